@@ -1,0 +1,31 @@
+"""runvitals watches machine-learning training runs through their logs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from os import PathLike
+
+    from monitor.report import Report
+
+__version__ = "0.1.0"
+__all__ = ["__version__", "scan"]
+
+
+def scan(
+    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+    *,
+    config: str | PathLike[str] | None = None,
+    rules: str | PathLike[str] | None = None,
+    series: bool = False,
+) -> Report:
+    """Read finished logs (files, folders or globs) and report their signals and incidents.
+
+    An input that cannot be read is listed in `Report.errors`; the others are still reported.
+    """
+    # Imported here so that `import monitor.forecast` and `--version` stay light.
+    from monitor.scanner import scan_paths
+
+    return scan_paths(paths, config=config, rules=rules, series=series)

@@ -1,0 +1,40 @@
+"""The `runvitals` command. Each subcommand is a module that imports what it needs when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor import __version__
+from monitor.errors import UserError
+from monitor.text import printable
+
+app = typer.Typer(
+    help="Watch machine-learning training runs through their logs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"runvitals {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="runvitals")
+    except UserError as error:
+        print(f"runvitals: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

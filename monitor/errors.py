@@ -1,0 +1,5 @@
+"""The one error that users see."""
+
+
+class UserError(Exception):
+    """A fault in what the user gave us. Its text is one line that names the cause."""

@@ -1,0 +1,173 @@
+"""One run, from bytes to incidents. There is no I/O, clock or thread in here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from monitor import snapshot
+from monitor.detect import Judge, Rules
+from monitor.model import (
+    RAW_KEY,
+    Binding,
+    Change,
+    Event,
+    EventKind,
+    Incident,
+    Item,
+    RunIdentity,
+    Sample,
+)
+from monitor.parse import Reader, Vocabulary
+from monitor.report import RunReport, SignalReport
+from monitor.series import PLOT_POINTS, Series
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from monitor.forecast import Forecaster
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How to read and judge a run. Runs with the same settings share one."""
+
+    vocabulary: Vocabulary
+    rules: Rules
+    forecaster: Forecaster | None = None
+
+    def shared(self) -> dict[str, object]:
+        """The objects that a snapshot refers to by name."""
+        return {"vocabulary": self.vocabulary, "forecaster": self.forecaster, **self.rules.shared()}
+
+
+@snapshot.stateful
+class Pipeline:
+    """Feed it a run's bytes, and it returns what became of the run's incidents.
+
+    A `source` is the name of one of the run's files. Not thread-safe.
+    """
+
+    def __init__(self, identity: RunIdentity, profile: Profile, every_point: bool = False) -> None:
+        self.identity = identity
+        self.reader = Reader(profile.vocabulary)
+        self.judge = Judge(identity, profile.rules, profile.forecaster)
+        self.last_step_at: float | None = None
+        self._series: dict[str, Series] = {}
+        self._points = None if every_point else PLOT_POINTS
+        self._overflows = 0
+
+    def feed(self, source: str, data: bytes, now: float | None = None) -> list[Change]:
+        """Read the next bytes of a file. `now` is when they were written, as far as is known."""
+        records = self.reader.records
+        items = self.reader.feed(source, data)
+        if now is not None and self.reader.records != records:
+            self.last_step_at = now
+        return self._judge(items, now)
+
+    def restart(self, source: str, now: float | None = None) -> list[Change]:
+        """The file was rotated, truncated or rewritten: what is fed next is from its start."""
+        return self._judge(self.reader.restart(source), now)
+
+    def close(self, source: str, now: float | None = None) -> list[Change]:
+        """The file has ended, or is gone: read its unfinished last line."""
+        return self._judge(self.reader.close(source), now)
+
+    def tick(self, now: float) -> list[Change]:
+        """Let time pass. Call it only when every file has been read to its end."""
+        return self._judge([self._event(EventKind.TICK, value=now, count=self.reader.lines)], now)
+
+    def unreadable(self, reason: str, now: float) -> list[Change]:
+        """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
+        return self._judge([self._event(EventKind.UNREADABLE, detail=reason)], now)
+
+    def end(self, now: float | None = None, job_over: bool = False) -> list[Change]:
+        """No more input will come. With `job_over`, a run that stopped short has died."""
+        items = self.reader.close_all()
+        return self._judge([*items, self._event(EventKind.END, count=int(job_over))], now)
+
+    def expire(self, now: float) -> list[Change]:
+        """End every open incident, because the run is about to be forgotten."""
+        return self.judge.expire(now)
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.judge.incidents
+
+    def report(self, points: Iterable[str] | bool = False) -> RunReport:
+        """The run as it stands, with the curves of all signals or of those named."""
+        reader, judge = self.reader, self.judge
+        drawn = self._series if points is True else set(points or ())
+        bands = judge.forecasts()
+        return RunReport(
+            run=self.identity.name,
+            path=reader.main_source,
+            paths=reader.sources,
+            labels=self.identity.labels,
+            format=reader.format,
+            status=judge.status,
+            attempts=reader.attempts,
+            records=reader.records,
+            last_step=reader.step,
+            total_steps=reader.total_steps,
+            last_step_at=self.last_step_at,
+            overflows=self._overflows,
+            signals={
+                name: SignalReport(
+                    series.key,
+                    series.count,
+                    series.first,
+                    series.last,
+                    series.points() if name in drawn else None,
+                    bands.get(name),
+                )
+                for name, series in self._series.items()
+                if series.count
+            },
+            unused_keys=reader.unused_keys(),
+            armed=judge.armed(),
+            incidents=list(judge.incidents),
+            incident_counts=dict(judge.counts),
+            skipped_input=dict(reader.skipped),
+        )
+
+    def snapshot(self, profile: Profile) -> dict[str, Any]:
+        """The whole state as data for `json.dumps`, with NaN allowed."""
+        return {"version": snapshot.version(), "state": snapshot.dump(self, profile.shared())}
+
+    @staticmethod
+    def restore(data: Any, profile: Profile) -> Pipeline:
+        """Carry on from a snapshot, under `profile`. Raises `SnapshotError` if it is not ours."""
+        if not isinstance(data, dict) or data.get("version") != snapshot.version():
+            raise snapshot.SnapshotError("it was written by another version")
+        pipeline = snapshot.load(data.get("state"), profile.shared())
+        if not isinstance(pipeline, Pipeline):
+            raise snapshot.SnapshotError("it holds no pipeline")
+        pipeline.judge.reconfigure(profile.rules, profile.forecaster)
+        return pipeline
+
+    def _event(self, kind: EventKind, **fields: Any) -> Event:
+        return Event(kind, self.reader.step, self.reader.records, **fields)
+
+    def _judge(self, items: list[Item], now: float | None) -> list[Change]:
+        self._remember(items)
+        return self.judge.feed(items, now, self.reader.trainer, self.reader.total_steps)
+
+    def _remember(self, items: list[Item]) -> None:
+        samples: list[Sample] = []
+        for item in items:
+            if type(item) is Sample:
+                samples.append(item)
+            elif type(item) is Event:
+                if item.kind is EventKind.SKIP:
+                    self._overflows += item.count
+            elif type(item) is Binding and item.fresh and not item.signal.startswith(RAW_KEY):
+                self._extend(samples)
+                samples = []
+                self._series[item.signal] = Series(item.traits.key, self._points)
+        self._extend(samples)
+
+    def _extend(self, samples: list[Sample]) -> None:
+        for name, series in self._series.items():
+            if having := [sample for sample in samples if name in sample.values]:
+                series.extend([s.step for s in having], [s.values[name] for s in having])

@@ -1,0 +1,112 @@
+"""What is known about runs, as typed objects and as the JSON of `scan` and the API."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from monitor.model import Band, Incident, Status
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class SignalReport:
+    key: str
+    count: int
+    first: float
+    last: float
+    points: list[tuple[int, float]] | None = None  #: (step, value), if asked for.
+    forecast: Band | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunReport:
+    run: str
+    path: str | None = None
+    paths: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    format: str | None = None
+    status: Status = "running"
+    attempts: int = 1
+    records: int = 0
+    last_step: int | None = None
+    total_steps: int | None = None  #: The last planned step, where the log tells it.
+    last_step_at: float | None = None  #: Unix time; None under `scan`.
+    overflows: int = 0  #: Skipped steps.
+    signals: dict[str, SignalReport] = field(default_factory=dict)
+    unused_keys: list[str] = field(default_factory=list)
+    armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.
+    incidents: list[Incident] = field(default_factory=list)  #: Oldest first; a bounded number.
+    incident_counts: dict[str, int] = field(default_factory=dict)  #: All alerts ever, by kind.
+    skipped_input: dict[str, int] = field(default_factory=dict)  #: Pieces not read, by reason.
+    lag_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    runs: list[RunReport]
+    errors: list[str] = field(default_factory=list)  #: One line for each input not read.
+
+    @property
+    def alerts(self) -> list[Incident]:
+        return [incident for run in self.runs for incident in run.incidents if incident.is_alert]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that is strict JSON."""
+        return {
+            "version": VERSION,
+            "runs": [run_json(run) for run in self.runs],
+            "errors": self.errors,
+        }
+
+
+def number_json(value: float | None) -> float | str | None:
+    return value if value is None or math.isfinite(value) else str(value)
+
+
+def time_json(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def incident_json(incident: Incident) -> dict[str, Any]:
+    data = {name: getattr(incident, name) for name in Incident.__slots__}
+    return data | {
+        "state": incident.state,
+        "started_at": time_json(incident.started_at),
+        "ended_at": time_json(incident.ended_at),
+        "before": number_json(incident.before),
+        "after": number_json(incident.after),
+        "recent": [number_json(value) for value in incident.recent],
+        "excerpt": list(incident.excerpt),
+        "advice": list(incident.advice),
+    }
+
+
+def _signal_json(signal: SignalReport) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "key": signal.key,
+        "count": signal.count,
+        "first": number_json(signal.first),
+        "last": number_json(signal.last),
+        "forecast": None,
+    }
+    if band := signal.forecast:
+        data["forecast"] = {"step": band.step} | {
+            bound: [number_json(value) for value in getattr(band, bound)]
+            for bound in ("lower", "median", "upper")
+        }
+    if signal.points is not None:
+        data["points"] = [[step, number_json(value)] for step, value in signal.points]
+    return data
+
+
+def run_json(run: RunReport) -> dict[str, Any]:
+    data = {name: getattr(run, name) for name in RunReport.__slots__}
+    return data | {
+        "last_step_at": time_json(run.last_step_at),
+        "signals": {name: _signal_json(signal) for name, signal in run.signals.items()},
+        "incidents": [incident_json(incident) for incident in run.incidents],
+    }

@@ -1,0 +1,78 @@
+"""A signal's history in bounded memory, for reports and plots."""
+
+from array import array
+
+from monitor.snapshot import stateful
+
+#: Points kept of each signal, unless every point is asked for.
+PLOT_POINTS = 512
+
+
+@stateful
+class Series:
+    """Counts a signal's values, and keeps the lowest and highest of each equal stretch of them.
+
+    When the points fill up, neighbouring stretches merge, so a spike is never thinned away.
+    """
+
+    __slots__ = ("_limit", "_open", "_width", "count", "first", "key", "last", "steps", "values")
+
+    def __init__(self, key: str, limit: int | None = PLOT_POINTS) -> None:
+        self.key = key
+        self.count = 0
+        self.first = self.last = float("nan")
+        self.steps = array("q")
+        self.values = array("d")
+        self._limit = limit or 1 << 62
+        self._width = 2  # Values to a stretch; each finished stretch is two points.
+        self._open = 0  # Points at the end that are not yet thinned.
+
+    def extend(self, steps: list[int], values: list[float]) -> None:
+        if not values:
+            return
+        if not self.count:
+            self.first = values[0]
+        self.last = values[-1]
+        done = 0
+        while done < len(values):
+            done += self._take(steps, values, done)
+
+    def _take(self, steps: list[int], values: list[float], start: int) -> int:
+        """Add values up to the end of the current stretch, or of the room that is left."""
+        if self._width == 2:
+            room = self._limit - self.count
+        else:
+            room = self._width - self.count % self._width
+        taken = min(room, len(values) - start)
+        self.steps.extend(steps[start : start + taken])
+        self.values.extend(values[start : start + taken])
+        self.count += taken
+        if self._width > 2:
+            self._open += taken
+            if self._open > 2:
+                self._thin(len(self.values) - self._open, self._open)
+                self._open = 2
+        if taken == room:
+            self._open = 0
+            if len(self.values) >= self._limit:
+                self._thin(0, 4)
+                self._width *= 2
+        return taken
+
+    def _thin(self, start: int, group: int) -> None:
+        """From `start` on, keep the two extremes of each `group` points. NaN is an extreme."""
+        steps, values = self.steps[start:], self.values[start:].tolist()
+        del self.steps[start:], self.values[start:]
+        for at in range(0, len(values), group):
+            part = values[at : at + group]
+            total = sum(part)
+            if total != total:
+                part = [value if value == value else float("inf") for value in part]
+            low = part.index(min(part))
+            high = len(part) - 1 - part[::-1].index(max(part))
+            for index in (low, high) if low < high else (high, low):
+                self.steps.append(steps[at + index])
+                self.values.append(values[at + index])
+
+    def points(self) -> list[tuple[int, float]]:
+        return list(zip(self.steps, self.values, strict=True))

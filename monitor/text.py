@@ -1,0 +1,43 @@
+"""Small pieces of wording that the terminal, the messages and the pages share."""
+
+import math
+import re
+from collections.abc import Sequence
+
+_BARS = "▁▂▃▄▅▆▇█"
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing that could steer a terminal or fail to encode."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def number(value: float) -> str:
+    """Three significant digits, and no exponent for everyday sizes."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def sparkline(values: Sequence[float], width: int = 40) -> str:
+    """One bar for each stretch of values, at its mean; `!` where nothing in it is finite."""
+    cells = min(width, len(values))
+    means: list[float | None] = []
+    for cell in range(cells):
+        stretch = values[cell * len(values) // cells : (cell + 1) * len(values) // cells]
+        finite = [value for value in stretch if math.isfinite(value)]
+        # Quartered, so that neither the sum nor the range of huge values overflows.
+        means.append(sum(value / 4 / len(finite) for value in finite) if finite else None)
+    known = [mean for mean in means if mean is not None]
+    low, high = min(known, default=0.0), max(known, default=0.0)
+    if math.isclose(low, high):
+        return "".join("!" if mean is None else _BARS[3] for mean in means)
+    return "".join(
+        "!" if mean is None else _BARS[round((mean - low) / (high - low) * 7)] for mean in means
+    )

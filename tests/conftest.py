@@ -1,0 +1,59 @@
+"""Fixtures that the whole suite shares."""
+
+import gzip
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(os.environ.get("RUNVITALS_TEST_DATA", Path(__file__).parents[2] / "shared"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def require(present, what):
+    """Skip a test that lacks `what`, except in CI, where it must be there."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of labelled logs, which is not part of the repository."""
+    require((SHARED / "corpus").is_dir(), f"the corpus of labelled logs ({SHARED})")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def real_log(shared):
+    """Gives the bytes of a labelled log, by its id."""
+
+    def read(name):
+        (folder,) = shared.glob(f"c*/{name}")
+        label = json.loads((folder / "label.json").read_text())
+        return gzip.decompress((folder / f"{label['file']}.gz").read_bytes())
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives the path of a program that a test needs, such as promtool."""
+
+    def find(name):
+        path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+        require(path, name)
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def runvitals():
+    """The path of the installed command."""
+    return os.environ.get("RUNVITALS_TEST_COMMAND") or str(Path(sys.executable).parent / "runvitals")
