@@ -1,0 +1,18 @@
+"""What the forecaster tells the detectors."""
+
+from typing import NamedTuple
+
+from monitor.model import Severity
+
+
+class Omen(NamedTuple):
+    """A sign that an incident is on its way or, when it no longer `holds`, that it was not."""
+
+    kind: str
+    signal: str
+    holds: bool
+    severity: Severity
+    onset_step: int
+    before: float
+    after: float
+    summary: str
