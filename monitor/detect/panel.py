@@ -1,0 +1,56 @@
+"""The detectors at work on one run, and which of them hears what."""
+
+from monitor.detect import custom
+from monitor.detect.contract import Detector, Settings
+from monitor.detect.table import DETECTORS
+from monitor.snapshot import stateful
+
+
+@stateful
+class Seat:
+    """One detector, judging for one rule."""
+
+    __slots__ = ("detector", "firing", "name", "rule", "signals")
+
+    def __init__(self, rule: str, signals: tuple[str, ...], detector: Detector, how: str) -> None:
+        self.rule = rule
+        self.signals = signals
+        self.detector = detector
+        self.name = f"{rule} {how} {signals}"  #: A reload keeps the seats whose names stay.
+        self.firing = False
+
+    def hears(self, hook: str) -> bool:
+        return getattr(type(self.detector), hook) is not getattr(Detector, hook)
+
+
+def seats_for(settings: dict[str, Settings]) -> list[Seat]:
+    """Fresh detectors for the rules that are on."""
+    seats = []
+    for rule, keys in settings.items():
+        if not keys.enabled:
+            continue
+        if isinstance(keys, custom.CustomKeys):
+            seats.append(Seat(rule, (keys.source,), custom.build(keys), keys.detector or ""))
+        elif (detector := DETECTORS[rule]).per_signal:
+            seats += [Seat(rule, (signal,), detector(), "") for signal in detector.signals]
+        else:
+            seats.append(Seat(rule, detector.signals, detector(), ""))
+    return seats
+
+
+@stateful
+class Panel:
+    """Seats every rule afresh, but for those of `kept` that still apply."""
+
+    def __init__(self, settings: dict[str, Settings], kept: list[Seat]) -> None:
+        known = {seat.name: seat for seat in kept}
+        self.seats = [known.get(seat.name, seat) for seat in seats_for(settings)]
+        self.on_step = [seat for seat in self.seats if seat.hears("on_step")]
+        self.on_event = [seat for seat in self.seats if seat.hears("on_event")]
+        self.on_signal: dict[str, list[Seat]] = {}
+        for seat in self.seats:
+            for signal in seat.signals:
+                self.on_signal.setdefault(signal, []).append(seat)
+
+    def firing(self, rule: str) -> bool:
+        return any(seat.firing and seat.rule == rule for seat in self.seats)

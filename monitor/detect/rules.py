@@ -1,0 +1,132 @@
+"""Loading rules: the shipped ones, a user's file over them, and overlays for some runs."""
+
+import functools
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, RootModel
+
+from monitor.detect.advice import Tip
+from monitor.detect.contract import Settings, Strict
+from monitor.detect.custom import CustomKeys
+from monitor.detect.table import DETECTORS
+from monitor.errors import UserError
+from monitor.files import read_yaml, shipped_rules, validate
+from monitor.model import RunIdentity
+
+#: Keys by detector, as a file gives them.
+Layer = Mapping[str, Mapping[str, Any] | None]
+
+
+class _ForRuns(Strict):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    match: dict[str, str] = Field(min_length=1)
+    detectors: dict[str, dict[str, Any] | None]
+
+    def fits(self, identity: RunIdentity) -> bool:
+        labels = {**identity.labels, "run": identity.name}
+        return all(key in labels and fnmatchcase(labels[key], v) for key, v in self.match.items())
+
+
+class _File(Strict):
+    version: Literal[1] = 1
+    detectors: dict[str, dict[str, Any] | None] = {}
+    custom: list[dict[str, Any]] = []
+    runs: list[_ForRuns] = []
+    advice: dict[str, list[Tip]] = {}
+
+
+def _read(path: Path) -> _File:
+    sections = {key: value for key, value in read_yaml(path).items() if value is not None}
+    return validate(_File, sections, path)
+
+
+@functools.cache
+def _shipped(name: str) -> _File:
+    return _read(shipped_rules(name))
+
+
+def _check(model: type[Settings], keys: Mapping[str, Any], origin: str, where: str) -> Any:
+    """Validate `keys`, so that an error names them as they stand at `where` in the file."""
+    placed = RootModel[dict[str, model]]  # type: ignore[valid-type]
+    return validate(placed, {where: keys}, origin).root[where]
+
+
+class Rules:
+    """The settings of every rule. Whatever can be wrong with them is found by `load`."""
+
+    def __init__(self, file: _File, origin: str, overlay: Layer, overlay_origin: str) -> None:
+        self._file, self._origin = file, origin
+        self._overlay, self._overlay_origin = overlay, overlay_origin
+        self._resolved: dict[tuple[int, ...], dict[str, Settings]] = {}
+        shipped = _shipped("advice.yaml").advice
+        for kind in file.advice.keys() - {*DETECTORS, "custom"}:
+            raise UserError(f"{origin}: advice.{kind}: unknown kind")
+        self.advice = {
+            kind: [*file.advice.get(kind, ()), *shipped.get(kind, ())]
+            for kind in (*DETECTORS, "custom")
+        }
+        variants = [self.settings(())] + [self.settings((at,)) for at in range(len(file.runs))]
+        #: The logged keys that custom rules need.
+        self.raw_keys = frozenset(
+            keys.key
+            for variant in variants
+            for keys in variant.values()
+            if isinstance(keys, CustomKeys) and keys.key
+        )
+
+    @staticmethod
+    def load(path: Path | None = None, overlay: Layer | None = None, origin: str = "") -> "Rules":
+        """The shipped rules, under the file at `path`, under `overlay`, which is from `origin`."""
+        origin = origin or "config"
+        layer = validate(_File, {"detectors": overlay or {}}, origin).detectors
+        return Rules(_read(path) if path else _File(), str(path or "rules"), layer, origin)
+
+    def shared(self) -> dict[str, object]:
+        return {"rules": self}
+
+    def matching(self, identity: RunIdentity) -> tuple[int, ...]:
+        """Which entries of `runs` apply to a run."""
+        return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))
+
+    def settings(self, matching: tuple[int, ...]) -> dict[str, Settings]:
+        """The keys of every rule, by name, for the runs that match these entries."""
+        if matching not in self._resolved:
+            self._resolved[matching] = self._resolve(matching)
+        return self._resolved[matching]
+
+    def _resolve(self, matching: tuple[int, ...]) -> dict[str, Settings]:
+        data: dict[str, dict[str, Any]] = {kind: {} for kind in DETECTORS}
+        settings: dict[str, Settings] = {}
+        for at, rule in enumerate(self._file.custom):
+            custom = _check(CustomKeys, rule, self._origin, f"custom[{at}]")
+            if custom.name in data:
+                raise UserError(f"{self._origin}: custom[{at}].name: used twice")
+            data[custom.name], settings[custom.name] = dict(rule), custom
+        layers: list[tuple[Layer, str, str]] = [
+            (_shipped("detectors.yaml").detectors, "shipped rules", "detectors"),
+            (self._file.detectors, self._origin, "detectors"),
+            *(
+                (self._file.runs[n].detectors, self._origin, f"runs[{n}].detectors")
+                for n in matching
+            ),
+            (self._overlay, self._overlay_origin, "detectors"),
+        ]
+        for layer, origin, where in layers:
+            for name, changes in layer.items():
+                if name not in data:
+                    known = ", ".join(data)
+                    raise UserError(f"{origin}: {where}.{name}: unknown detector; use {known}")
+                data[name] |= changes or {}
+                model = DETECTORS[name].Keys if name in DETECTORS else CustomKeys
+                settings[name] = _check(model, data[name], origin, f"{where}.{name}")
+        for name, keys in settings.items():
+            if isinstance(keys, CustomKeys) and keys.detector:
+                merged = data[keys.detector] | (keys.settings or {})
+                where = f"custom.{name}.settings"
+                borrowed = _check(DETECTORS[keys.detector].Keys, merged, self._origin, where)
+                settings[name] = keys.model_copy(update={"settings": borrowed})
+        return settings
