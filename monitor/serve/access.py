@@ -1,0 +1,48 @@
+"""Who may ask, and what a stranger is not shown."""
+
+import base64
+import hmac
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from monitor.model import Incident
+from monitor.report import RunReport
+from monitor.serve.address import is_loopback
+
+#: Their summaries may quote the log.
+_QUOTING_KINDS = {"crash": "The run crashed", "custom": "A custom rule fired"}
+
+
+def holds_token(authorization: str, token: str) -> bool:
+    """As a bearer token, or as the password of Basic authentication, which browsers ask for."""
+    scheme, _, credentials = authorization.partition(" ")
+    given = credentials.strip().encode("latin-1")  # WSGI's spelling of the header's bytes.
+    if scheme.lower() == "basic":
+        try:
+            given = base64.b64decode(given).partition(b":")[2]
+        except ValueError:
+            return False
+    elif scheme.lower() != "bearer":
+        return False
+    return hmac.compare_digest(given, token.encode(errors="surrogateescape"))
+
+
+def names_loopback(host_header: str) -> bool:
+    """False for a request through a proxy, or from a web page whose name points at 127.0.0.1."""
+    try:
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "localhost")
+    except ValueError:
+        return False
+
+
+def without_log_text(run: RunReport) -> RunReport:
+    if not run.incidents:
+        return run
+    return replace(run, incidents=[_without_log_text(each) for each in run.incidents])
+
+
+def _without_log_text(incident: Incident) -> Incident:
+    summary = incident.summary
+    if incident.excerpt and incident.signal is None:
+        summary = _QUOTING_KINDS.get(incident.kind, summary)
+    return replace(incident, excerpt=(), checkpoint=None, summary=summary)

@@ -1,0 +1,129 @@
+"""The pages. Each is one self-contained file, and all that goes into it is escaped."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import time
+from collections import Counter
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from monitor import __version__, text
+from monitor.report import Report, RunReport, time_json
+from monitor.serve.chart import charts
+from monitor.serve.standing import LEVELS, Standing, standing, worst_first
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from jinja2 import Environment
+
+    from monitor.serve.view import DaemonStatus
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_MOST_POINTS = 1024
+_TITLES = {
+    "kl": "KL",
+    "approx_kl": "Approximate KL",
+    "grad_norm": "Gradient norm",
+    "kl_blowup": "KL blow-up",
+    "nonfinite": "Non-finite value",
+}
+
+
+def render_list(
+    runs: Sequence[RunReport], status: DaemonStatus, warnings: Sequence[str], now: float
+) -> str:
+    rows = worst_first(runs)
+    pending = status.outbox_pending
+    return _render(
+        "list", rows=rows, tally=_tally(rows), pending=pending, warnings=warnings, now=now
+    )
+
+
+def render_run(run: RunReport, warnings: Sequence[str], log_text: bool, now: float) -> str:
+    """`log_text` is false if log lines have been taken out of `run`."""
+    drawn = charts(run, _MOST_POINTS, forecasts=run.status == "running")
+    return _render(
+        "run", row=standing(run), charts=drawn, warnings=warnings, log_text=log_text, now=now
+    )
+
+
+def render_missing(name: str) -> str:
+    return _render("missing", name=name, warnings=())
+
+
+def render_report(report: Report) -> str:
+    """The list and every run's page in one file. The more runs, the fewer points each gets."""
+    rows = worst_first(report.runs)
+    limit = _MOST_POINTS if len(rows) <= 4 else 256 if len(rows) <= 64 else 128
+    return _render(
+        "report",
+        rows=rows,
+        tally=_tally(rows),
+        draw=partial(charts, limit=limit, forecasts=False),
+        warnings=report.errors,
+        written=time.time(),
+    )
+
+
+def _tally(rows: Sequence[Standing]) -> list[tuple[str, int]]:
+    counts = Counter(row.level for row in rows)
+    return [(level, counts[level]) for level in LEVELS if counts[level]]
+
+
+def _render(page: str, **values: object) -> str:
+    return _environment().get_template(f"{page}.html").render(values)
+
+
+def _title(name: str) -> str:
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
+
+
+def _printable(value: object) -> object:
+    """For every value that a template prints; markup has a type of its own, and passes."""
+    return text.printable(value) if type(value) is str else value
+
+
+@cache
+def _environment() -> Environment:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+    from markupsafe import Markup
+
+    from monitor.parse.limits import explain
+
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "number": text.number,
+        "duration": lambda seconds: text.duration(max(seconds, 0)),
+        "grouped": "{:,}".format,
+        "heading": _title,
+        "explain": explain,
+        "moment": lambda moment: f"{time_json(moment)}".replace("T", " ").replace("Z", " UTC"),
+        "quoted": partial(quote, safe="", errors="surrogateescape"),
+    }
+    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    environment.globals |= {
+        "version": __version__,
+        "style": Markup(style),
+        "script": Markup(script),
+        # A second line of defence: the browser runs and loads nothing but these two.
+        "policy": f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
+    }
+    return environment
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,163 @@
+"""/metrics, built from the reports at each scrape, so that no value can go stale."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from monitor import __version__
+from monitor.model import SEVERITY_RANK, Status
+from monitor.report import RunReport
+from monitor.serve.view import Area, DaemonStatus
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+#: A run that is not running shows its last values this long: enough for any scrape to get them.
+LINGER_SECONDS = 15 * 60
+
+#: Every metric, without its prefix. Those that end in `_total` are counters, the rest gauges.
+HELP = {
+    "loss": "Latest training loss.",
+    "reward": "Latest mean reward.",
+    "kl": "Latest KL divergence from the reference model.",
+    "approx_kl": "Latest KL divergence between the old and the new policy.",
+    "entropy": "Latest policy entropy.",
+    "grad_norm": "Latest gradient norm.",
+    "loss_scale": "Latest mixed-precision loss scale.",
+    "throughput": "Current speed, in the log's own unit.",
+    "step_time_seconds": "Duration of the latest step.",
+    "response_length": "Latest mean response length, in the log's own unit.",
+    "forecast": "Quantiles of a signal at the far end of its forecast.",
+    "run_info": "Always 1; its labels give the run's format and status.",
+    "step": "Latest step.",
+    "planned_steps": "Last planned step, where the log tells it.",
+    "last_step_timestamp_seconds": "When the latest step was logged.",
+    "records_total": "Logged training steps, over all attempts.",
+    "attempts_total": "Attempts: one more each time the step count goes back.",
+    "overflows_total": "Optimizer steps skipped because of an overflow.",
+    "detectors_armed": "Rules that have what they need to fire.",
+    "tail_lag_bytes": "Bytes written to the run's files and not yet read.",
+    "skipped_input_total": "Pieces of input that were past a limit, and not read.",
+    "incident_active": "1 while an incident of this kind and severity is open, else 0.",
+    "incidents_total": "Incidents that reached warning or critical.",
+    "build_info": "Always 1; its label gives the version.",
+    "healthy": "1 while the poll loop turns, 0 if it is stuck.",
+    "runs": "Runs being watched.",
+    "problems": "Standing faults of the daemon's own; its front page names them.",
+    "notifications_total": "Attempts to deliver a message.",
+    "outbox_pending": "Messages not yet delivered.",
+}
+_SIGNAL_METRICS = {"step_time": "step_time_seconds"}
+#: Counted from 0, or `increase()` would miss a run's first incident.
+_KINDS = (
+    "overflow_streak",
+    "kl_blowup",
+    "reward_collapse",
+    "throughput_drop",
+    "nonfinite",
+    "loss_divergence",
+    "crash",
+    "stall",
+    "blind",
+    "custom",
+)
+_OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason"}
+_PROMETHEUS_LABELS = {"job", "le", "quantile"}
+_NOT_FINITE = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
+
+#: A metric's name, its labels as they are written (each after a comma), and its value.
+Reading = tuple[str, str, float | None]
+
+
+def render_metrics(
+    runs: Sequence[RunReport], status: DaemonStatus, healthy: bool, now: float
+) -> bytes:
+    """Prometheus's text format.
+
+    The lines are written here, because prometheus_client escapes and sorts the labels of each
+    sample anew, which takes it over a second for 1,000 runs.
+    """
+    from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+    lines: dict[str, list[str]] = {name: [] for name in HELP}
+    sources = [(_run_labels(run), _run_readings(run, now)) for run in runs]
+    for common, readings in [*sources, ("", _daemon_readings(runs, status, healthy))]:
+        for name, own, value in readings:
+            if value is not None:
+                labels = f"{{{(common + own)[1:]}}}" if common or own else ""
+                text = str(value)
+                lines[name].append(f"runvitals_{name}{labels} {_NOT_FINITE.get(text, text)}\n")
+    families = [
+        f"# HELP runvitals_{name} {HELP[name]}\n"
+        f"# TYPE runvitals_{name} {'counter' if name.endswith('_total') else 'gauge'}\n"
+        + "".join(samples)
+        for name, samples in lines.items()
+        if samples
+    ]
+    process = CollectorRegistry()
+    ProcessCollector(registry=process)
+    return "".join(families).encode() + generate_latest(process)
+
+
+def _label(name: str, value: str) -> str:
+    # File names need not be UTF-8; spelling out their odd bytes keeps two such runs apart.
+    value = value.encode(errors="backslashreplace").decode()
+    value = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f',{name}="{value}"'
+
+
+def _run_labels(run: RunReport) -> str:
+    labels = {"run": run.run}
+    for key, value in run.labels.items():
+        name = re.sub(r"\W", "_", key, flags=re.ASCII)
+        if name in _OWN_LABELS or name in _PROMETHEUS_LABELS or not name[:1].isalpha():
+            name = f"label_{name}"
+        if name != "instance":
+            labels[name] = value
+    return "".join(_label(name, value) for name, value in labels.items())
+
+
+def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
+    yield "run_info", _label("format", run.format or "") + f',status="{run.status}"', 1
+    yield "step", "", run.last_step
+    yield "planned_steps", "", run.total_steps
+    yield "last_step_timestamp_seconds", "", run.last_step_at
+    yield "records_total", "", run.records
+    yield "attempts_total", "", run.attempts
+    yield "overflows_total", "", run.overflows
+    yield "detectors_armed", "", len(run.armed)
+    yield "tail_lag_bytes", "", run.lag_bytes
+    for reason, count in run.skipped_input.items():
+        yield "skipped_input_total", f',reason="{reason}"', count
+    for kind, count in (dict.fromkeys(_KINDS, 0) | run.incident_counts).items():
+        yield "incidents_total", f',kind="{kind}"', count
+    active = {(each.kind, each.severity) for each in run.incidents if each.active}
+    for kind in dict.fromkeys(each.kind for each in run.incidents):
+        for severity in SEVERITY_RANK:  # All of them, so that an escalation leaves a 0 behind.
+            labels = f',kind="{kind}",severity="{severity}"'
+            yield "incident_active", labels, int((kind, severity) in active)
+
+    running = run.status == "running"
+    if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
+        for name, signal in run.signals.items():
+            yield _SIGNAL_METRICS.get(name, name), "", signal.last
+            if running and (band := signal.forecast):
+                yield "forecast", f',signal="{name}",bound="lower"', band.lower[-1]
+                yield "forecast", f',signal="{name}",bound="median"', band.median[-1]
+                yield "forecast", f',signal="{name}",bound="upper"', band.upper[-1]
+
+
+def _daemon_readings(
+    runs: Sequence[RunReport], status: DaemonStatus, healthy: bool
+) -> Iterator[Reading]:
+    yield "build_info", _label("version", __version__), 1
+    yield "healthy", "", int(healthy)
+    statuses = Counter(run.status for run in runs)
+    for name in get_args(Status):
+        yield "runs", _label("status", name), statuses[name]
+    areas = Counter(problem.area for problem in status.problems)
+    for area in get_args(Area):
+        yield "problems", _label("area", area), areas[area]
+    for (receiver, outcome), count in status.notifications.items():
+        labels = _label("receiver", receiver) + _label("outcome", outcome)
+        yield "notifications_total", labels, count
+    yield "outbox_pending", "", status.outbox_pending

@@ -1,0 +1,104 @@
+"""The HTTP server: waitress, arranged so that no client can keep it from the others."""
+
+import logging
+import socket
+import threading
+
+from waitress import wasyncore
+from waitress.adjustments import Adjustments
+from waitress.channel import HTTPChannel
+from waitress.server import TcpWSGIServer
+from waitress.task import WSGITask
+
+from monitor.serve.address import bind, is_loopback
+from monitor.serve.routes import Routes
+from monitor.serve.view import DaemonView
+
+MAX_CLIENTS = 128
+#: Replies that wait for slow readers may take this much memory in all.
+MAX_UNSENT_BYTES = 32 << 20
+_WORKERS = 4
+
+
+class _OnlyRequest(WSGITask):
+    """Ends the connection, as a worker would wait for a slow reader before a second reply."""
+
+    def execute(self) -> None:
+        self.request.headers["CONNECTION"] = "close"
+        super().execute()
+
+
+class _Client(HTTPChannel):
+    task_class = _OnlyRequest
+
+
+class _Listener(TcpWSGIServer):
+    """Makes room for a new client by dropping the quietest, where waitress would stop accepting."""
+
+    channel_class = _Client
+    active_channels: dict[int, HTTPChannel]
+
+    def handle_accept(self) -> None:
+        # Accept first: the new socket must not get the number of one that this round still names.
+        clients = list(self.active_channels.values())
+        super().handle_accept()
+        spare = MAX_CLIENTS - len(clients) - 1
+        unsent = sum(client.total_outbufs_len for client in clients)
+        for client in sorted(clients, key=lambda client: client.last_activity):
+            hoarding = client.total_outbufs_len and unsent > MAX_UNSENT_BYTES
+            if (spare < 0 or hoarding) and not client.requests:
+                spare += 1
+                unsent -= client.total_outbufs_len
+                client.handle_close()
+
+
+class Server:
+    """Binds at once, so that a port in use is reported before anything else starts."""
+
+    def __init__(self, listen: str, view: DaemonView, token: str | None = None) -> None:
+        self._socket = bind(listen)
+        host, port = self._socket.getsockname()[:2]
+        #: `HOST:PORT` as bound, with the real port where 0 was asked for.
+        self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        self.loopback = is_loopback(host)
+        self._routes = Routes(view, token, self.loopback)
+        self._sockets: dict[int, socket.socket] = {}
+        self._running: tuple[_Listener, threading.Thread] | None = None
+
+    def set_token(self, token: str | None) -> None:
+        self._routes.token = token
+
+    def start(self) -> None:
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        sock = self._socket
+        listener = _Listener(
+            self._routes,
+            self._sockets,
+            _sock=sock,
+            bind_socket=False,
+            sockinfo=(sock.family, sock.type, sock.proto, sock.getsockname()),
+            adj=Adjustments(
+                threads=_WORKERS,
+                ident="runvitals",
+                connection_limit=2 * MAX_CLIENTS,
+                channel_timeout=30,
+                cleanup_interval=10,
+                asyncore_loop_timeout=10,
+                asyncore_use_poll=True,  # select() fails once the daemon has 1,024 files open.
+                max_request_header_size=32 << 10,
+                max_request_body_size=1 << 10,
+                outbuf_overflow=1 << 40,  # Never spill to a disk, which may be full or read-only.
+                log_socket_errors=False,
+            ),
+        )
+        thread = threading.Thread(target=listener.run, name="http", daemon=True)
+        thread.start()
+        self._running = listener, thread
+
+    def stop(self) -> None:
+        if self._running:
+            (listener, thread), self._running = self._running, None
+            listener.task_dispatcher.shutdown(timeout=0.2)
+            listener.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+            thread.join(1)
+        self._socket.close()

@@ -1,0 +1,49 @@
+"""How badly a run is doing, and so where it stands in a list."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from monitor.model import SEVERITY_RANK, Incident
+from monitor.report import RunReport
+
+#: Worst first.
+LEVELS = ("critical", "warning", "no data", "past alerts", "ok")
+
+
+class Standing(NamedTuple):
+    run: RunReport
+    level: str
+    incidents: list[Incident]  #: Open before ended, then worst and newest first.
+
+    @property
+    def alerts(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.is_alert]
+
+
+def standing(run: RunReport) -> Standing:
+    incidents = sorted(
+        run.incidents[::-1],
+        key=lambda each: (
+            not each.is_alert,
+            not each.active,
+            -SEVERITY_RANK[each.severity],
+            each.symptom_of is not None,
+        ),
+    )
+    if incidents and incidents[0].is_alert:
+        level = incidents[0].severity if incidents[0].active else "past alerts"
+    else:
+        level = "ok" if run.records else "no data"
+    return Standing(run, level, incidents)
+
+
+def worst_first(runs: Iterable[RunReport]) -> list[Standing]:
+    """Within a level, runs that still hold their machines come before those that have ended."""
+    return sorted(
+        map(standing, runs),
+        key=lambda each: (
+            LEVELS.index(each.level),
+            each.run.status not in ("running", "stalled"),
+            each.run.run,
+        ),
+    )

@@ -1,0 +1,85 @@
+// The pages are complete without this. It adds the filter, the read-out and the live update.
+"use strict";
+
+const filter = document.getElementById("filter");
+const offline = document.getElementById("offline");
+const unfolded = new Map(); // What the reader opened or closed, by id.
+let pointer = null;
+let heard = new Date();
+
+function applyFilter() {
+  if (!filter) return;
+  const words = filter.value.toLowerCase().split(/\s+/);
+  for (const run of document.querySelectorAll("[data-filter]")) {
+    const text = run.dataset.filter.toLowerCase();
+    run.hidden = !words.every((word) => text.includes(word));
+  }
+  filter.hidden = !filter.value && document.querySelectorAll("tr[data-filter]").length < 2;
+}
+
+// Shows, in every chart of a run, the reading nearest to the step under the pointer.
+function readOut() {
+  for (const figure of document.querySelectorAll(".reading")) figure.classList.remove("reading");
+  const under = pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest("figure");
+  if (!under) return;
+  const [first, last, width] = ["first", "last", "width"].map((key) => Number(under.dataset[key]));
+  const axis = under.querySelector(".axis").getBoundingClientRect();
+  const wanted = first + ((pointer.x - axis.left) / axis.width) * (last - first);
+  for (const figure of under.parentElement.children) {
+    const [step, value] = figure.dataset.readings
+      .split(";")
+      .map((reading) => reading.split("="))
+      .reduce((a, b) => (Math.abs(b[0] - wanted) < Math.abs(a[0] - wanted) ? b : a));
+    const at = `${((step - first) / (last - first)) * width}%`;
+    for (const end of ["x1", "x2"]) figure.querySelector(".pointer").setAttribute(end, at);
+    figure.querySelector("output").value = `${value} at step ${Number(step).toLocaleString("en")}`;
+    figure.classList.add("reading");
+  }
+}
+
+function show(page) {
+  document.title = page.title;
+  if (getSelection().toString()) return; // The reader is copying something.
+  const main = document.querySelector("main");
+  const stops = () => [...document.querySelectorAll("main a, main summary")];
+  const focused = stops().indexOf(document.activeElement);
+  main.replaceChildren(...page.querySelector("main").children);
+  for (const [id, open] of unfolded) document.getElementById(id)?.toggleAttribute("open", open);
+  applyFilter();
+  stops()[focused]?.focus({ preventScroll: true });
+  readOut();
+}
+
+async function update() {
+  const began = performance.now();
+  if (!document.hidden) {
+    try {
+      const url = location.origin + location.pathname + location.search;
+      const reply = await fetch(url, { signal: AbortSignal.timeout(10000) });
+      const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+      if (!("live" in page.body.dataset)) throw new Error("a refusal, or a proxy's own page");
+      show(page);
+      heard = new Date();
+      offline.hidden = true;
+    } catch {
+      offline.textContent = `The daemon does not answer. This is how things stood at ${heard.toLocaleTimeString()}.`;
+      offline.hidden = false;
+    }
+  }
+  // A page that is slow to make is asked for less often.
+  setTimeout(update, Math.min(Math.max(2000, 10 * (performance.now() - began)), 15000));
+}
+
+for (const type of ["pointermove", "pointerdown"]) {
+  document.addEventListener(type, (event) => {
+    pointer = { x: event.clientX, y: event.clientY };
+    readOut();
+  });
+}
+document.addEventListener("click", (event) => {
+  const details = event.target.closest("summary")?.parentElement;
+  if (details) unfolded.set(details.id, !details.open);
+});
+filter?.addEventListener("input", applyFilter);
+applyFilter();
+if ("live" in document.body.dataset) setTimeout(update, 2000);

@@ -1,0 +1,42 @@
+"""All that the HTTP server knows of the daemon."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from monitor.report import RunReport
+
+Area = Literal["input", "state", "config"]
+
+
+class Problem(NamedTuple):
+    """A standing fault of the daemon's own, such as a path that matches nothing or a full disk."""
+
+    area: Area
+    text: str  #: One line, with no secret and no log text in it.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DaemonStatus:
+    #: Delivery attempts by (receiver, outcome).
+    notifications: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    outbox_pending: int = 0
+    problems: Sequence[Problem] = ()
+
+
+class DaemonView(Protocol):
+    """Called from the server's threads. No method may wait on a file or a receiver."""
+
+    def runs(self) -> list[RunReport]:
+        """Every run, without points."""
+
+    def run(self, name: str) -> RunReport | None:
+        """One run, with the points of every signal."""
+
+    def healthy(self) -> bool:
+        """False while the poll loop is stuck."""
+
+    def ready(self) -> bool:
+        """True from the end of start-up until shutdown begins. It never waits for a log."""
+
+    def status(self) -> DaemonStatus: ...
