@@ -5,12 +5,8 @@ import hmac
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from monitor.model import Incident
 from monitor.report import RunReport
 from monitor.serve.address import is_loopback
-
-#: Their summaries may quote the log.
-_QUOTING_KINDS = {"crash": "The run crashed", "custom": "A custom rule fired"}
 
 
 def holds_token(authorization: str, token: str) -> bool:
@@ -36,13 +32,6 @@ def names_loopback(host_header: str) -> bool:
 
 
 def without_log_text(run: RunReport) -> RunReport:
-    if not run.incidents:
-        return run
-    return replace(run, incidents=[_without_log_text(each) for each in run.incidents])
-
-
-def _without_log_text(incident: Incident) -> Incident:
-    summary = incident.summary
-    if incident.excerpt and incident.signal is None:
-        summary = _QUOTING_KINDS.get(incident.kind, summary)
-    return replace(incident, excerpt=(), checkpoint=None, summary=summary)
+    """Summaries and advice stay: they are our own words."""
+    incidents = [replace(each, excerpt=(), checkpoint=None) for each in run.incidents]
+    return replace(run, incidents=incidents)

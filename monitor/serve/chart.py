@@ -9,7 +9,7 @@ from typing import NamedTuple
 from monitor.model import SIGNALS, Band, Incident
 from monitor.report import RunReport, SignalReport
 from monitor.series import Series
-from monitor.serve.scale import Scale, tick_label, value_scale
+from monitor.serve.scale import Scale, tick_labels, value_scale
 from monitor.text import number
 
 #: A forecast gets a strip of its own: to scale, it would be too thin to see on a long run.
@@ -105,8 +105,8 @@ def _chart(
         line=_path(latest, x, y),
         earlier="".join(_path(part, x, y) for part in earlier),
         not_finite=sorted({round(x(step), 1) for step, v in points if not math.isfinite(v)}),
-        x_ticks=[Tick(x(step), tick_label(step)) for step in steps.ticks(whole=True)],
-        y_ticks=[Tick(y(value), tick_label(value)) for value in scale.ticks()] if finite else [],
+        x_ticks=_ticks(steps.ticks(whole=True), x),
+        y_ticks=_ticks(scale.ticks(), y) if finite else [],
         logarithmic=scale.base is not None,
         spans=[
             _span(incident, x, steps.high)
@@ -116,6 +116,10 @@ def _chart(
         fan=_fan(band, y, width) if band else None,
         readings=";".join(f"{step}={number(value)}" for step, value in latest),
     )
+
+
+def _ticks(values: list[float], place: Place) -> list[Tick]:
+    return list(map(Tick, map(place, values), tick_labels(values)))
 
 
 def _path(points: Points, x: Place, y: Place) -> str:

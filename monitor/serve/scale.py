@@ -51,10 +51,18 @@ def value_scale(values: Sequence[float], halving: bool) -> Scale:
     return Scale(low - margin, high + margin, base) if low or high else Scale(-1, 1, base)
 
 
-def tick_label(value: float) -> str:
-    if 1e5 <= abs(value) < 1e12:
+def tick_labels(ticks: Sequence[float]) -> list[str]:
+    """Short, but with the digits that it takes to tell them apart."""
+    largest = max(map(abs, ticks), default=0)
+    for digits in range(4, 18):
+        labels = [_label(tick, digits, largest >= 1e5) for tick in ticks]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
+def _label(value: float, digits: int, abridged: bool) -> str:
+    if 1e3 <= abs(value) < 1e12:
         size, unit = next(pair for pair in _UNITS if abs(value) >= pair[0])
-        return f"{value / size:.4g}{unit}"
-    if 1e3 <= abs(value) < 1e5:
-        return f"{value:,.6g}"
-    return f"{value:.5g}" if 1e-3 <= abs(value) < 1e3 else f"{value:.2g}"
+        return f"{value / size:.{digits}g}{unit}" if abridged else f"{value:,.{digits + 1}g}"
+    return f"{value:.{digits}g}"

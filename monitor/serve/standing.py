@@ -22,12 +22,13 @@ class Standing(NamedTuple):
 
 def standing(run: RunReport) -> Standing:
     incidents = sorted(
-        run.incidents[::-1],
+        run.incidents,
         key=lambda each: (
             not each.is_alert,
             not each.active,
             -SEVERITY_RANK[each.severity],
             each.symptom_of is not None,
+            -(each.record or 0),
         ),
     )
     if incidents and incidents[0].is_alert:

@@ -1,0 +1,102 @@
+"""Hand-built reports, and a daemon that only holds them."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+from monitor.model import Band, Incident
+from monitor.report import RunReport, SignalReport
+from monitor.serve.view import DaemonStatus
+
+HTML = """</title></pre></script>"'><img src=x onerror="document.body.id='owned'"><b id=x>&amp;"""
+
+
+def signal(values, key="key", steps=None, forecast=None):
+    points = list(zip(steps or range(len(values)), values, strict=True))
+    return SignalReport(key, len(values), values[0], values[-1], points, forecast)
+
+
+def incident(**fields):
+    usual = {
+        "id": "3f9c",
+        "kind": "reward_collapse",
+        "rule": "reward_collapse",
+        "signal": "reward",
+        "severity": "critical",
+        "attempt": 1,
+        "step": 160,
+        "record": 161,
+        "line": 322,
+        "onset_step": 150,
+        "summary": "Reward fell from 0.9 to -1.2 since step 150",
+        "before": 0.9,
+        "after": -1.2,
+        "excerpt": ("step 160 reward -1.2 prompt: a private sentence",),
+        "checkpoint": "/private/checkpoint-100",
+        "advice": ("Go back to the last checkpoint.",),
+    }
+    return Incident(**usual | fields)
+
+
+def report(name="ppo/train", **fields):
+    """A healthy run, at step 200."""
+    reward = [0.9 + math.sin(step) / 20 for step in range(201)]
+    band = Band(200, (0.8, 0.7), (0.9, 0.91), (1.0, 1.1))
+    usual = {
+        "run": name,
+        "paths": [f"logs/{name}.log"],
+        "labels": {"instance": "node7", "team": "rl"},
+        "format": "verl",
+        "records": 201,
+        "last_step": 200,
+        "last_step_at": time.time() - 300,
+        "signals": {"reward": signal(reward, "critic/score/mean", forecast=band)},
+        "armed": ["reward_collapse", "stall"],
+    }
+    return RunReport(**usual | fields)
+
+
+def collapsed(name="ppo/train", **fields):
+    return report(name, incidents=[incident(**fields)], incident_counts={"reward_collapse": 1})
+
+
+def all_html():
+    """A run in which every text that can come from outside is HTML."""
+    words = {"summary": HTML, "excerpt": (HTML,), "advice": (HTML,), "checkpoint": HTML}
+    return report(
+        HTML,
+        labels={"team": HTML},
+        format=HTML,
+        armed=[HTML],
+        unused_keys=[HTML],
+        signals={"reward": signal([1.0] * 201, HTML)},
+        incidents=[incident(kind="custom", rule=HTML, **words)],
+    )
+
+
+@dataclass
+class Shelf:
+    """A `DaemonView` of fixed reports."""
+
+    reports: list = field(default_factory=list)
+    is_healthy: bool = True
+    is_ready: bool = True
+    daemon: DaemonStatus = field(default_factory=DaemonStatus)
+
+    def runs(self):
+        return [
+            replace(run, signals={k: replace(s, points=None) for k, s in run.signals.items()})
+            for run in self.reports
+        ]
+
+    def run(self, name):
+        return next((run for run in self.reports if run.run == name), None)
+
+    def healthy(self):
+        return self.is_healthy
+
+    def ready(self):
+        return self.is_ready
+
+    def status(self):
+        return self.daemon

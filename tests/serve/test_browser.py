@@ -1,0 +1,139 @@
+"""The daemon's pages and the report of `scan`, in headless Chromium."""
+
+import pytest
+from selenium.webdriver import ActionChains
+from selenium.webdriver.support.wait import WebDriverWait
+
+from monitor.report import Report
+from monitor.serve.html import render_report
+from tests.serve.reports import HTML, all_html, collapsed, report
+
+
+class Page:
+    """Reads by script, in one go, because the live pages replace their elements."""
+
+    def __init__(self, browser):
+        self.browser = browser
+
+    def each(self, selector, expression="e.innerText"):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def wait(self, condition):
+        WebDriverWait(self.browser, 60, 0.05).until(lambda _: condition())
+
+    def open(self, url):
+        self.browser.get(url)
+
+    def follow(self, selector):
+        self.open(self.each(selector, "e.href")[0])
+
+    def emulate(self, width, scheme):
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def errors(self):
+        return [entry["message"] for entry in self.browser.get_log("browser")]
+
+
+@pytest.fixture
+def page(browser):
+    page = Page(browser)
+    page.emulate(1280, "light")
+    page.errors()
+    yield page
+    page.open("about:blank")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*runs):
+        path = tmp_path / "report.html"
+        path.write_text(render_report(Report(list(runs), [HTML])), encoding="utf-8")
+        return path.as_uri()
+
+    return save
+
+
+def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(page, url, shelf):
+    shelf.reports = [report("a/healthy"), collapsed("ppo/train")]
+    page.open(url)
+    assert [" ".join(text.split()) for text in page.each("tbody tr:last-child td")] == (
+        ["ok", "a/healthy", "running", "200", "5 min ago", "verl", "reward_collapse, stall"]
+    )
+    page.browser.find_element("id", "filter").send_keys("RL heal")
+    assert page.each("tbody tr", "e.checkVisibility()") == [False, True]
+    page.follow("tbody a")
+    assert page.each("h1") == ["ppo/train"]
+    assert page.each(".incident li") == ["Go back to the last checkpoint."]
+    curve, span, fan = (
+        page.each(f".plot {shape}", "e.getBoundingClientRect().toJSON()")[0]
+        for shape in (".curve", ".span rect", ".fan")
+    )
+    assert curve["width"] > 500
+    assert span["left"] == pytest.approx(curve["left"] + curve["width"] * 150 / 200, abs=3)
+    assert fan["left"] == pytest.approx(curve["right"], abs=3)
+    assert fan["height"] > 50
+    pointer = ActionChains(page.browser, duration=0)
+    pointer.w3c_actions.pointer_action.move_to_location(round(span["left"]), round(span["top"] + 9))
+    pointer.perform()
+    assert page.each("output") == ["0.864 at step 150"]
+    assert page.errors() == []
+
+
+def test_with_a_token_a_page_updates_by_itself_and_says_when_it_cannot(page, server, shelf):
+    shelf.reports = [report()]
+    server.set_token("s3cret")
+    page.open(f"http://me:s3cret@{server.address}/run?name=ppo/train")
+    assert page.each(".pill") == ["ok"]
+    shelf.reports = [collapsed()]
+    page.wait(lambda: page.each(".heading .pill") == ["critical"])
+    assert page.each("#offline", "e.checkVisibility()") == [False]
+    server.stop()
+    page.wait(lambda: page.each("#offline", "e.checkVisibility()") == [True])
+    assert page.each("h1") == ["ppo/train"]
+
+
+def test_html_in_names_and_log_lines_stays_text(page, url, shelf, saved):
+    def check(*selectors):
+        for selector in selectors:
+            assert page.each(selector, "e.textContent")[0] == HTML
+        assert page.each("img, #x, #owned") == []
+        assert page.errors() == []
+
+    shelf.reports = [all_html()]
+    page.open(url)
+    check("tbody a", ".name p", ".armed")
+    page.follow("tbody a")
+    check("h1", "pre", ".incident li", ".key")
+    page.each("h1", "e.id = 'before-update'")
+    page.wait(lambda: not page.each("#before-update"))
+    check("h1", "pre")
+    page.open(saved(all_html(), report()))
+    check("tbody a", "article h1", "pre", "main .notice")
+
+
+def test_the_report_needs_nothing_but_itself(page, saved):
+    page.open(saved(report("healthy"), collapsed()))
+    assert page.each("tbody a", "document.querySelector(e.hash + ' h1').innerText") == (
+        ["ppo/train", "healthy"]
+    )
+    assert page.each(".curve", "e.getBoundingClientRect().width > 500") == [True, True]
+    assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert page.errors() == []
+
+
+def test_every_view_fits_a_phone_and_follows_its_colours(page, url, shelf, saved):
+    long = "a_name_without_a_break_" * 8
+    shelf.reports = [collapsed(long, excerpt=(long,)), report()]
+    for address in (url, f"{url}/run?name={long}", saved(*shelf.reports)):
+        page.open(address)
+        shades = {}
+        for scheme in ("light", "dark"):
+            page.emulate(340, scheme)
+            assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+            (colour,) = page.each("body", "getComputedStyle(e).backgroundColor.match(/\\d+/g)")
+            shades[scheme] = int(colour[0])
+        assert shades["dark"] < 64 < 192 < shades["light"]

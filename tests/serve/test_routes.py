@@ -1,0 +1,121 @@
+import json
+from dataclasses import replace
+
+import httpx
+import pytest
+
+from monitor.report import Report
+from monitor.serve.routes import PROBES, ROUTES, Routes
+from monitor.serve.view import DaemonStatus, Problem
+from tests.serve.reports import collapsed, report, signal
+
+TOKEN = "s3cret:tökén"
+GUARDED = [f"{path}?name=ppo/train" for path in ROUTES if path not in PROBES]
+
+
+@pytest.fixture
+def client(url):
+    with httpx.Client(base_url=url, timeout=30, trust_env=False, verify=False) as client:
+        yield client
+
+
+def test_probes_follow_the_daemon(client, shelf):
+    assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
+    shelf.is_healthy = False
+    assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [503, 200]
+    assert "poll loop is stuck" in client.get("/").text
+    shelf.is_healthy, shelf.is_ready = True, False
+    assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+def test_the_api_gives_strict_json_in_the_form_of_scan(client, shelf):
+    shelf.reports = [collapsed(), report("nan", signals={"loss": signal([1.0, float("nan")])})]
+    shelf.daemon = DaemonStatus(problems=[Problem("input", "logs/*.out matches nothing")])
+    reply = client.get("/api/v1/runs")
+    data = json.loads(reply.text, parse_constant=pytest.fail)
+    assert reply.headers["content-type"] == "application/json"
+    assert data == Report(shelf.runs(), ["logs/*.out matches nothing"]).to_json()
+    (run,) = client.get("/api/v1/runs?name=nan").json()["runs"]
+    assert run["signals"]["loss"]["points"] == [[0, 1.0], [1, "nan"]]
+
+
+@pytest.mark.parametrize("name", ["a b+c&d=e#f%20?", "../ü/模型", "not utf-8 \udcff", "two\nlines"])
+def test_any_name_links_to_its_page(client, shelf, name):
+    shelf.reports = [collapsed(name)]
+    link = client.get("/").text.split('href="run?')[1].split('"')[0]
+    assert "Reward fell" in client.get(f"/run?{link}").text
+
+
+def test_wrong_requests_get_a_clear_answer(client):
+    assert "/metrics" in client.get("/metric").text
+    for path in ("/metric", "/run", "/run?name=gone", "/api/v1/runs?name=gone", "/run?name=%ff%"):
+        assert client.get(path).status_code == 404
+    assert client.post("/metrics").status_code == 405
+    assert client.post("/metrics", content=b"x" * 2000).status_code == 413
+
+
+def test_head_and_compression(client):
+    plain = client.get("/", headers={"Accept-Encoding": "identity"})
+    packed = client.get("/")
+    assert (packed.headers["content-encoding"], packed.text) == ("gzip", plain.text)
+    head = client.head("/", headers={"Accept-Encoding": "identity"})
+    assert (head.content, int(head.headers["content-length"])) == (b"", len(plain.content))
+
+
+def test_a_token_guards_every_route_but_the_probes(client, server, shelf):
+    shelf.reports = [collapsed()]
+    server.set_token(TOKEN)
+    wrong = ["", "Bearer", "Bearer s3cret", "Basic !", "Basic é", "Basic Og==", TOKEN, f"X {TOKEN}"]
+    for path in [*GUARDED, "/unknown", "/healthz/../metrics"]:
+        for header in wrong:
+            reply = client.get(path, headers={"Authorization": header.encode()})
+            assert reply.status_code == 401
+            assert reply.headers["www-authenticate"].startswith("Basic")
+    for path in GUARDED:
+        bearer = client.get(path, headers={"Authorization": f"bearer {TOKEN}".encode()})
+        assert bearer.status_code == client.get(path, auth=("anyone", TOKEN)).status_code == 200
+        assert "s3cret" not in bearer.text
+    assert all(client.get(path).status_code == 200 for path in PROBES)
+    server.set_token("another")
+    assert client.get("/metrics", auth=("", TOKEN)).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("loopback", "host", "token", "shown"),
+    [
+        (True, "127.0.0.1:9779", None, True),
+        (True, "localhost", None, True),
+        (True, "[::1]:9779", None, True),
+        (True, "rebound.example", None, False),
+        (True, "[", None, False),
+        (False, "localhost", None, False),
+        (False, "node7:9779", TOKEN, True),
+    ],
+)
+def test_log_text_stays_on_the_machine_without_a_token(shelf, loopback, host, token, shown):
+    shelf.reports = [collapsed()]
+    transport = httpx.WSGITransport(Routes(shelf, token, loopback))
+    client = httpx.Client(transport=transport, base_url="http://app", auth=("", TOKEN))
+    texts = {
+        path: client.get(path, headers={"Host": host}).text for path in [*GUARDED, "/api/v1/runs"]
+    }
+    for path in ("/api/v1/runs", "/run?name=ppo/train"):
+        assert "Reward fell" in texts[path]
+        assert ("a private sentence" in texts[path]) is shown
+    assert any("private" in text for text in texts.values()) is shown
+
+
+def test_the_list_puts_the_worst_first(client, shelf):
+    order = [
+        collapsed("z-critical"),
+        replace(collapsed("a-critical-but-over"), status="crashed"),
+        collapsed("warning", severity="warning"),
+        report("unread", records=0, last_step=None, last_step_at=None, format=None, signals={}),
+        collapsed("recovered", end_reason="recovered"),
+        collapsed("only-a-note", severity="info"),
+        report("finished", status="finished"),
+    ]
+    shelf.reports = order[::-1]
+    links = client.get("/").text.split('href="run?name=')[1:]
+    assert [link.split('"')[0] for link in links] == [run.run for run in order]
+    assert all(client.get("/run", params={"name": run.run}).is_success for run in order)
