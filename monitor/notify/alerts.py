@@ -1,0 +1,41 @@
+"""An incident in Alertmanager's terms, which the webhook borrows."""
+
+from dataclasses import replace
+from typing import Any
+
+from monitor.model import Incident
+from monitor.notify.message import Notice, labels_of, run_link
+from monitor.notify.wording import notice_card
+from monitor.report import time_json
+from monitor.text import printable
+
+
+def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[str, Any]:
+    """`endsAt` is None while the incident is active."""
+    card = notice_card(replace(notice, incidents=(incident,)), external_url)
+    start = incident.started_at or incident.ended_at or notice.at
+    annotations = {
+        "title": card.title,
+        "summary": incident.summary,
+        "incident": incident.id,
+        "signal": incident.signal,
+        "before": incident.before,
+        "after": incident.after,
+        "checkpoint": incident.checkpoint,
+        "predicted": "true" if incident.predicted else None,
+        "symptom_of": incident.symptom_of,
+        "end_reason": incident.end_reason,
+        "end_step": incident.end_step,
+    }
+    steps = {"step": incident.step, "onset_step": incident.onset_step}
+    return {
+        "labels": {k: printable(v) for k, v in labels_of(notice.run, incident).items()},
+        "annotations": {k: printable(str(v)) for k, v in annotations.items() if v is not None}
+        | {k: "" if v is None else str(v) for k, v in steps.items()}
+        | {"description": card.plain()},
+        "startsAt": time_json(start),
+        "endsAt": None
+        if incident.active
+        else time_json(max(start, incident.ended_at or notice.at)),
+        "generatorURL": run_link(external_url, notice.run) or "",
+    }

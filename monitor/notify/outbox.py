@@ -1,0 +1,200 @@
+"""The messages owed, kept in memory and mirrored in the daemon's database.
+
+A message is saved before it is sent and removed after it has arrived, so a crash can repeat it,
+under the same id, but cannot lose it. When the database fails, sending goes on from memory.
+"""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from monitor.model import Change, Incident, RunIdentity
+from monitor.notify.delivery import attempt
+from monitor.notify.lane import OUTCOMES, Lane
+from monitor.notify.ledger import Ledger
+from monitor.notify.message import Message
+from monitor.notify.receivers.base import Receiver
+from monitor.notify.routing import MuteSettings
+from monitor.notify.storage import Mirror
+
+Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
+
+
+class Outbox:
+    """Thread-safe. Each receiver has a thread of its own, so that none delays another.
+
+    `transaction` must keep other threads out while it is open. Within one, call only the methods
+    that take its connection.
+    """
+
+    def __init__(
+        self,
+        receivers: Sequence[Receiver],
+        mutes: Sequence[MuteSettings] = (),
+        external_url: str | None = None,
+        transaction: Transaction | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._transaction, self._clock = transaction, clock
+        self._lock = threading.Condition()
+        self._ledger = Ledger()
+        self._lanes: dict[str, Lane] = {}
+        self._mirror = Mirror(self._ledger, self._lanes)
+        self._saving = threading.Lock()
+        self._senders: set[str] = set()
+        self._position = self._flushes = 0
+        self._running = False
+        if transaction:
+            with transaction() as db:
+                self._position = self._mirror.load(db)
+        self.reconfigure(receivers, mutes, external_url)
+
+    def reconfigure(
+        self, receivers: Sequence[Receiver], mutes: Sequence[MuteSettings], external_url: str | None
+    ) -> None:
+        """What a removed receiver is owed waits for it, in case it was removed by mistake."""
+        for receiver in receivers:
+            receiver.check()
+        with self._lock:
+            self._ledger.receivers, self._ledger.mutes = receivers, mutes
+            self._receivers = {receiver.name: receiver for receiver in receivers}
+            self._external_url = external_url
+            for name in self._receivers:
+                self._lanes.setdefault(name, Lane(name)).hurry()
+            if self._running:
+                self.start()
+
+    def start(self) -> None:
+        with self._lock:
+            self._running = True
+            for name in self._receivers.keys() - self._senders:
+                self._senders.add(name)
+                threading.Thread(target=self._send_all, args=[name], daemon=True).start()
+            self._lock.notify_all()
+
+    def stop(self) -> None:
+        """Start no further attempt. One that is under way is not waited for."""
+        self._save()
+        with self._lock:
+            self._running, self._transaction = False, None
+            self._lock.notify_all()
+
+    def enqueue(
+        self, run: RunIdentity, changes: Iterable[Change], db: sqlite3.Connection | None = None
+    ) -> None:
+        """Owe the messages that `changes` call for, as part of the transaction open on `db`."""
+        self._record(run, [change.incident for change in changes], db)
+
+    def reconcile(
+        self, run: RunIdentity, incidents: Iterable[Incident], db: sqlite3.Connection | None = None
+    ) -> None:
+        """End what was sent as open but is not active among `incidents`, the run's whole list."""
+        known = {incident.id: incident for incident in incidents}
+        with self._lock:
+            turns = [
+                known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._clock())
+                for sent in self._ledger.active(run.name)
+            ]
+            self._record(run, turns, db)
+
+    def forget(self, run: str, db: sqlite3.Connection | None = None) -> None:
+        """The run has expired: a later one of its name starts with a clean slate."""
+        with self._lock:
+            self.reconcile(RunIdentity(run), [], db)
+            self._ledger.forget(run)
+            if db:
+                self._mirror.write(db)
+
+    def tick(self, over: Container[str] = ()) -> None:
+        """Owe what time has made due. Runs that are `over` get no reminders."""
+        with self._lock:
+            now = self._clock()
+            for lane in self._lanes.values():
+                lane.drop_stale(now)
+            busy = {name for name, lane in self._lanes.items() if lane.messages}
+            self._append(self._ledger.review(now, over, busy))
+        self._save()
+
+    def flush(self, seconds: float) -> bool:
+        """Send what is owed as fast as the services allow. Returns whether all of it went."""
+        with self._lock:
+            self._flushes += 1
+            for lane in self._lanes.values():
+                lane.hurry()
+            self.start()
+            done = self._lock.wait_for(lambda: not any(self.pending().values()), seconds)
+            self._flushes -= 1
+        self._save()
+        return done
+
+    def pending(self) -> dict[str, int]:
+        with self._lock:
+            return {name: len(self._lanes[name].messages) for name in self._receivers}
+
+    def counts(self) -> dict[tuple[str, str], int]:
+        """Messages by receiver and outcome, since the start of this process."""
+        with self._lock:
+            return {(n, o): self._lanes[n].counts[o] for n in self._receivers for o in OUTCOMES}
+
+    def failing(self) -> dict[str, str]:
+        """The receivers whose latest attempt failed, and why."""
+        with self._lock:
+            return {name: why for name in self._receivers if (why := self._lanes[name].failure)}
+
+    def _record(
+        self, run: RunIdentity, turns: list[Incident], db: sqlite3.Connection | None
+    ) -> None:
+        if not turns:
+            return
+        with self._lock:
+            self._append(self._ledger.record(run, turns, self._clock()))
+            if db:
+                self._mirror.write(db)
+
+    def _append(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._position += 1
+            self._lanes[message.receiver].append(self._position, message)
+        if messages:
+            self._lock.notify_all()
+
+    def _save(self) -> None:
+        """Only a commit of our own counts as saved: the caller's may have been rolled back."""
+        with self._saving:
+            with self._lock:
+                transaction = self._transaction
+                if not (transaction and self._mirror.behind):
+                    return
+            written: set[str | tuple[str, int]] = set()
+            try:
+                with transaction() as db, self._lock:
+                    self._mirror.write(db, again=True)
+                    written, self._mirror.unsure = self._mirror.unsure, set()
+            except (sqlite3.Error, OSError):  # The daemon says that it cannot save.
+                with self._lock:
+                    self._mirror.unsure |= written
+
+    def _send_all(self, name: str) -> None:
+        lane = self._lanes[name]
+        while True:
+            with self._lock:
+                if not self._running or name not in self._receivers:
+                    self._senders.remove(name)
+                    return
+                receiver, hurried = self._receivers[name], self._flushes > 0
+                if not lane.messages:
+                    self._lock.wait()
+                    continue
+                if (wait := lane.due(receiver.pace, hurried) - time.monotonic()) > 0:
+                    self._lock.wait(wait)
+                    continue
+                position, message = lane.take(receiver.pace, hurried)
+            self._save()
+            result = attempt(receiver, message, self._external_url)
+            with self._lock:
+                lane.finish(position, result, receiver.pace, time.monotonic())
+                self._lock.notify_all()
+            self._save()

@@ -1,0 +1,46 @@
+"""Prometheus Alertmanager, which does its own grouping, routing and repeating."""
+
+import time
+from typing import ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from monitor.notify.alerts import alert
+from monitor.notify.message import Message
+from monitor.notify.receivers.base import Pace
+from monitor.notify.receivers.web import GuardedReceiver, encode
+from monitor.report import time_json
+
+_PATH = "/api/v2/alerts"
+#: How long an alert stays firing without word from us. Long, because Alertmanager reports a lapse
+#: as "resolved", and a daemon that restarts or ends with its job has seen no recovery.
+_LEASE = 3600
+
+
+class Alertmanager(GuardedReceiver):
+    pace: ClassVar[Pace] = Pace(digest=200)
+    forgetful: ClassVar[bool] = True
+
+    type: Literal["alertmanager"] = "alertmanager"
+    merge_symptoms: Literal[False] = False
+    remind_seconds: float = Field(default=60, gt=0, le=_LEASE / 2)
+
+    def address(self) -> str:
+        parts = urlsplit(super().address())
+        return parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
+
+    def send(self, message: Message, external_url: str | None) -> float:
+        now, alerts = time.time(), []
+        for notice in message.notices:
+            item = alert(notice, notice.lead, external_url)
+            if notice.previous not in (None, notice.lead.severity):
+                # The labels are an alert's identity, so the one of the old severity has to end.
+                old = {
+                    "labels": item["labels"] | {"severity": notice.previous},
+                    "annotations": item["annotations"] | {"end_reason": "escalated"},
+                    "endsAt": max(item["startsAt"], time_json(now)),
+                }
+                alerts.append(item | old)
+            alerts.append(item | {"endsAt": item["endsAt"] or time_json(now + _LEASE)})
+        return self.post(encode(alerts), self.authorization())

@@ -1,0 +1,52 @@
+"""Discord webhooks."""
+
+import re
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from monitor.notify.message import Message
+from monitor.notify.receivers.web import ChatReceiver, encode
+from monitor.notify.wording import card, clip
+
+_COLOURS = {"critical": 0xD32F2F, "warning": 0xF57C00, "good": 0x2E7D32, "neutral": 0x9E9E9E}
+_MARKUP = re.compile(r"([\\`*_~|<>\[\]#@]|:(?=//))")
+_FIELD = 1000
+
+
+class Discord(ChatReceiver):
+    type: Literal["discord"] = "discord"
+
+    def address(self) -> str:
+        """Without `wait`, Discord reports success for a message that it did not store."""
+        parts = urlsplit(super().address())
+        query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("wait=")]
+        return parts._replace(query="&".join([*query, "wait=true"])).geturl()
+
+    def send(self, message: Message, external_url: str | None) -> float:
+        words = card(message, external_url)
+        # With at most six facts, the limits below add up to less than the 6,000 of a message.
+        fields = [
+            {"name": name, "value": _literal([value], 200), "inline": True}
+            for name, value in words.facts.items()
+        ]
+        if words.advice:
+            advice = _literal([f"• {line}" for line in words.advice], _FIELD)
+            fields.append({"name": "What to try", "value": advice})
+        if words.excerpt:
+            log = clip("\n".join(words.excerpt).replace("`", "'"), _FIELD)
+            fields.append({"name": "Log", "value": f"```\n{log}\n```"})
+        embed: dict[str, Any] = {
+            "title": _literal([words.heading], 256),
+            "description": _literal([*words.lines, words.spark], 1900 if fields else 4096),
+            "color": _COLOURS[words.tone],
+            "fields": fields,
+        }
+        if words.labels:
+            embed["footer"] = {"text": clip(words.labels, 400)}  # A footer takes no markup.
+        if words.link and len(words.link) <= 2048:
+            embed["url"] = words.link
+        return self.post(encode({"embeds": [embed], "allowed_mentions": {"parse": []}}))
+
+
+def _literal(lines: list[str], limit: int) -> str:
+    return clip(_MARKUP.sub(r"\\\1", "\n".join(filter(None, lines))), limit)

@@ -1,0 +1,59 @@
+"""PagerDuty's Events API, version 2. A failure and its symptoms are one alert there."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, SecretStr
+
+from monitor.notify.message import Message
+from monitor.notify.receivers.base import Pace
+from monitor.notify.receivers.web import WebReceiver, encode
+from monitor.notify.wording import clip, notice_card
+from monitor.report import time_json
+from monitor.text import printable
+
+DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
+
+
+class PagerDuty(WebReceiver):
+    pace: ClassVar[Pace] = Pace(gap=0.55)  # 120 events a minute are allowed.
+    required_secrets: ClassVar[tuple[str, ...]] = ("routing_key",)
+
+    type: Literal["pagerduty"] = "pagerduty"
+    routing_key: SecretStr | None = None
+    routing_key_file: str | None = Field(default=None, repr=False)
+    routing_key_env: str | None = Field(default=None, repr=False)
+
+    def address(self) -> str:
+        return super().address() or DEFAULT_URL
+
+    def check(self) -> None:
+        super().check()
+        if len(self.read_secret("routing_key")) != 32:
+            raise self.fault("routing_key", "expected the 32 characters of an integration key")
+
+    def send(self, message: Message, external_url: str | None) -> float:
+        (notice,) = message.notices
+        event: dict[str, Any] = {
+            "routing_key": self.read_secret("routing_key"),
+            "dedup_key": notice.event,
+            "event_action": "trigger" if notice.active else "resolve",
+        }
+        if notice.active:
+            notice = replace(notice, incidents=tuple(notice.active), others=())
+            words, lead, run = notice_card(notice, external_url), notice.lead, notice.run
+            details = {"log": words.excerpt, "try": words.advice, "labels": words.labels}
+            event["client"] = "runvitals"
+            event["links"] = [{"href": words.link, "text": "Open in runvitals"}] * bool(words.link)
+            event["payload"] = {
+                "summary": clip(f"{words.title}: {words.lines[0]}", 1024),
+                "source": clip(printable(run.labels.get("instance") or run.name), 255),
+                "severity": notice.severity,
+                "timestamp": time_json(lead.started_at or notice.at),
+                "component": clip(printable(run.name), 255),
+                "class": lead.kind,
+                "custom_details": {"what": words.lines, "trend": words.spark}
+                | words.facts
+                | details,
+            }
+        return self.post(encode(event))

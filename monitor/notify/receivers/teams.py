@@ -1,0 +1,55 @@
+"""Microsoft Teams, through a workflow that a webhook request triggers."""
+
+from typing import Any, Literal
+
+from monitor.notify.message import Message
+from monitor.notify.receivers.web import ChatReceiver, encode
+from monitor.notify.wording import Card, card, clip
+
+_COLOURS = {"critical": "attention", "warning": "warning", "good": "good", "neutral": "default"}
+_MOST_BYTES = 24_000  # Teams takes about 28 KB.
+
+
+class Teams(ChatReceiver):
+    type: Literal["teams"] = "teams"
+
+    def send(self, message: Message, external_url: str | None) -> float:
+        words = card(message, external_url)
+        body = _body(words)
+        while len(payload := _payload(body, words.link)) > _MOST_BYTES and len(body) > 1:
+            body.pop()
+        return self.post(payload)
+
+
+def _text(text: str, **style: object) -> dict[str, Any]:
+    """A TextRun is shown as it is; a TextBlock would read Markdown links in it."""
+    run = {"type": "TextRun", "text": clip(text, 4000), **style}
+    return {"type": "RichTextBlock", "inlines": [run]}
+
+
+def _body(words: Card) -> list[dict[str, Any]]:
+    body = [_text(words.heading, weight="bolder", size="medium", color=_COLOURS[words.tone])]
+    facts = [f"{name}: {value}" for name, value in words.facts.items()]
+    body += [_text(line) for line in [*words.lines, words.spark, *facts] if line]
+    body += [_text(f"Try: {line}") for line in words.advice]
+    body += [_text(line, fontType="monospace", size="small") for line in words.excerpt]
+    if words.labels:
+        body.append(_text(words.labels, isSubtle=True, size="small"))
+    return body
+
+
+def _payload(body: list[dict[str, Any]], link: str | None) -> bytes:
+    content: dict[str, Any] = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.2",
+        "body": body,
+    }
+    if link and len(link) <= 2048:
+        content["actions"] = [{"type": "Action.OpenUrl", "title": "Open in runvitals", "url": link}]
+    attachment = {
+        "contentType": "application/vnd.microsoft.card.adaptive",
+        "contentUrl": None,
+        "content": content,
+    }
+    return encode({"type": "message", "attachments": [attachment]})

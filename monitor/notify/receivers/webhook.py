@@ -1,0 +1,78 @@
+"""Any HTTP endpoint. The body is Alertmanager's version 4, signed as Standard Webhooks."""
+
+import base64
+import hmac
+import time
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, SecretStr
+
+from monitor.notify.alerts import alert
+from monitor.notify.message import Message
+from monitor.notify.receivers.base import Pace
+from monitor.notify.receivers.web import REMIND_SECONDS, GuardedReceiver, encode
+
+_NEVER = "0001-01-01T00:00:00Z"
+
+
+def signature(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:
+    digest = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return f"v1,{base64.b64encode(digest).decode()}"
+
+
+class Webhook(GuardedReceiver):
+    pace: ClassVar[Pace] = Pace(digest=25, gather=1)
+
+    type: Literal["webhook"] = "webhook"
+    remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
+    secret: SecretStr | None = None
+    secret_file: str | None = Field(default=None, repr=False)
+    secret_env: str | None = Field(default=None, repr=False)
+
+    def send(self, message: Message, external_url: str | None) -> float:
+        body, now = encode(self._payload(message, external_url)), str(int(time.time()))
+        headers = self.authorization() | {"webhook-id": message.id, "webhook-timestamp": now}
+        if key := self._key():
+            headers["webhook-signature"] = signature(key, message.id, now, body)
+        return self.post(body, headers)
+
+    def check(self) -> None:
+        super().check()
+        self._key()
+
+    def _key(self) -> bytes:
+        secret = self.read_secret("secret")
+        text = secret.removeprefix("whsec_").rstrip("=")
+        try:
+            key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        except ValueError:
+            key = b""
+        if secret and len(key) < 24:
+            raise self.fault("secret", "expected whsec_ and the base64 of at least 24 bytes")
+        return key
+
+    def _payload(self, message: Message, external_url: str | None) -> dict[str, Any]:
+        alerts: list[dict[str, Any]] = [
+            alert(notice, incident, external_url)
+            | {"fingerprint": incident.id, "status": "firing" if incident.active else "resolved"}
+            | ({"endsAt": _NEVER} if incident.active else {})
+            for notice in message.notices
+            for incident in notice.incidents
+        ]
+        labels = _common([each["labels"] for each in alerts])
+        return {
+            "version": "4",
+            "groupKey": message.notices[0].event if len(message.notices) == 1 else message.id,
+            "truncatedAlerts": 0,
+            "status": "firing" if any(a["status"] == "firing" for a in alerts) else "resolved",
+            "receiver": self.name,
+            "groupLabels": {"run": labels["run"]} if "run" in labels else {},
+            "commonLabels": labels,
+            "commonAnnotations": _common([each["annotations"] for each in alerts]),
+            "externalURL": external_url or "",
+            "alerts": alerts,
+        }
+
+
+def _common(maps: list[dict[str, str]]) -> dict[str, str]:
+    return {k: v for k, v in maps[0].items() if all(other.get(k) == v for other in maps)}

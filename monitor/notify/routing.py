@@ -1,0 +1,40 @@
+"""Matching incidents by their labels, for routes and for mutes."""
+
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+#: Shell-style patterns by label. Every label must match one of its patterns.
+Match = dict[str, Annotated[list[str], BeforeValidator(lambda v: v if type(v) is list else [v])]]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+def matches(match: Match, labels: dict[str, str]) -> bool:
+    """A label that is missing counts as empty. A value with brackets in it also matches itself."""
+    return all(
+        labels.get(name) in patterns
+        or any(fnmatchcase(labels.get(name, ""), pattern) for pattern in patterns)
+        for name, patterns in match.items()
+    )
+
+
+def _zoned(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class MuteSettings(Settings):
+    """Holds back what matches. What is still wrong when the mute runs out is sent then."""
+
+    match: Match = Field(min_length=1)
+    until: Annotated[datetime, AfterValidator(_zoned)]
+    comment: str = ""
+
+    def covers(self, labels: dict[str, str], now: float) -> bool:
+        return now < self.until.timestamp() and matches(self.match, labels)

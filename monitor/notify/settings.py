@@ -1,0 +1,45 @@
+"""The table of receivers, as the configuration sees them."""
+
+from collections import Counter
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from monitor.errors import UserError
+from monitor.notify.receivers.alertmanager import Alertmanager
+from monitor.notify.receivers.command import Command
+from monitor.notify.receivers.discord import Discord
+from monitor.notify.receivers.pagerduty import PagerDuty
+from monitor.notify.receivers.slack import Slack
+from monitor.notify.receivers.teams import Teams
+from monitor.notify.receivers.webhook import Webhook
+from monitor.notify.routing import MuteSettings
+
+__all__ = ["MuteSettings", "ReceiverSettings", "Receivers", "receiver"]
+
+ReceiverSettings = Annotated[
+    Alertmanager | Command | Discord | PagerDuty | Slack | Teams | Webhook,
+    Field(discriminator="type"),
+]
+
+
+def _named_apart(receivers: list[ReceiverSettings]) -> list[ReceiverSettings]:
+    for name, count in Counter(each.name for each in receivers).items():
+        if count > 1:
+            raise ValueError(f"{count} receivers are named {name}: give each a name of its own")
+    return receivers
+
+
+Receivers = Annotated[list[ReceiverSettings], AfterValidator(_named_apart)]
+
+
+def receiver(
+    kind: Literal["slack", "webhook"], url: str, origin: str, name: str | None = None
+) -> ReceiverSettings:
+    """The receiver that a flag or a variable, named by `origin`, stands for."""
+    made = (Slack if kind == "slack" else Webhook)(name=name or kind, url=SecretStr(url))
+    try:
+        made.check()
+    except UserError:
+        raise UserError(f"{origin}: expected a URL that starts with https:// or http://") from None
+    return made

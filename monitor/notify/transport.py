@@ -1,0 +1,132 @@
+"""One HTTP POST, with a deadline for all of it and with errors that never quote the URL."""
+
+import contextlib
+import functools
+import logging
+import math
+import re
+import socket
+import ssl
+import threading
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from monitor import __version__
+from monitor.notify.receivers.base import DeliveryError
+
+LONGEST_WAIT = 3600.0
+_WORTH_A_RETRY = frozenset({408, 425, 429})
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+#: Slack names its errors in one such word. Any other reply could echo the URL or the key.
+_ERROR_WORD = re.compile(rb"[a-z]+(_[a-z]+){1,5}")
+_HEADERS = {"content-type": "application/json", "user-agent": f"runvitals/{__version__}"}
+
+for _name in ("httpx", "httpcore"):  # They log whole URLs, and those are secrets.
+    logging.getLogger(_name).setLevel(logging.WARNING)
+
+
+class _Deadline:
+    """Cuts the connection when time is up. httpx's own timeouts restart with every byte."""
+
+    def __init__(self, seconds: float) -> None:
+        self.passed = False
+        self._sockets: list[socket.socket] = []
+        self._timer = threading.Timer(seconds, self._cut)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith("connect_tcp.complete"):
+            # A duplicate, because TLS takes the original over.
+            self._sockets.append(info["return_value"].get_extra_info("socket").dup())
+            if self.passed:
+                self._cut()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._timer.join()
+        for connection in self._sockets:
+            connection.close()
+
+    def _cut(self) -> None:
+        self.passed = True
+        for connection in self._sockets:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> float:
+    """Raise `DeliveryError` unless it is accepted. Returns the seconds the service asks to rest."""
+    with contextlib.closing(_Deadline(seconds)) as deadline:
+        try:
+            # No proxy can reach our loopback, whatever the proxy variables say.
+            remote = not _LOOPBACK.fullmatch(httpx.URL(url).host)
+            with (
+                httpx.Client(verify=_trust(), timeout=seconds, trust_env=remote) as client,
+                client.stream(
+                    "POST",
+                    url,
+                    content=body,
+                    headers=_HEADERS | headers,
+                    extensions={"trace": deadline.trace},
+                ) as response,
+            ):
+                return _verdict(response, url)
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+            raise DeliveryError("the URL is not valid", retry=False) from None
+        except (httpx.HTTPError, OSError) as error:
+            late = deadline.passed or isinstance(error, httpx.TimeoutException)
+            reason = f"no answer within {seconds:g} s" if late else _cause(error)
+            raise DeliveryError(reason, retry=True) from None
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    """certifi's authorities, or those of SSL_CERT_FILE, and the system's: sites have their own."""
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
+
+
+def _verdict(response: httpx.Response, url: str) -> float:
+    status, headers = response.status_code, response.headers
+    if response.is_success:
+        spent = headers.get("x-ratelimit-remaining") == "0"
+        return _seconds(headers.get("x-ratelimit-reset-after", "")) if spent else 0.0
+    reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
+    with contextlib.suppress(httpx.HTTPError):
+        word = next(response.iter_raw(), b"")[:80].strip()
+        if _ERROR_WORD.fullmatch(word) and word.decode() not in url:
+            reason += f" ({word.decode()})"
+    retry = status >= 500 or status in _WORTH_A_RETRY
+    wait = _seconds(headers.get("retry-after", "")) if retry else 0.0
+    raise DeliveryError(reason, retry=retry, wait=wait)
+
+
+def _seconds(header: str) -> float:
+    """A wait given in seconds or as a date."""
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(header).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return 0.0
+    return 0.0 if math.isnan(seconds) else min(max(seconds, 0.0), LONGEST_WAIT)
+
+
+def _cause(error: BaseException) -> str:
+    """The system's own words for a network error."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ssl.SSLError):
+            return f"TLS failed: {str(cause.reason or 'no handshake').lower().replace('_', ' ')}"
+        if isinstance(cause, OSError) and cause.strerror:
+            return cause.strerror.lower()
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, httpx.ProxyError):
+        return "the proxy refused the connection"
+    return "the connection ended without a valid answer"

@@ -1,0 +1,177 @@
+"""The words of a message, free of any service's markup. Each string is one printable line."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from monitor.model import SEVERITY_RANK, Incident
+from monitor.notify.message import Message, Notice, run_link
+from monitor.text import duration, number, printable, sparkline
+
+Tone = Literal["critical", "warning", "good", "neutral"]
+
+MARKS: dict[Tone, str] = {"critical": "🔴", "warning": "🟠", "good": "✅", "neutral": "⚪"}
+_NAMES = {
+    "kl_blowup": "KL blow-up",
+    "nonfinite": "NaN or infinity",
+    "blind": "Blind spot",
+}
+_ENDINGS = {
+    "recovered": "{} is over, but not all is well",
+    "withdrawn": "{} is no longer predicted",
+    "superseded": "{} closed, as the run restarted",
+    "expired": "{} is no longer watched",
+}
+_LINE = 300
+_DIGEST_EXAMPLES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    title: str
+    tone: Tone
+    lines: list[str]
+    spark: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    excerpt: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    labels: str = ""
+    link: str | None = None
+
+    @property
+    def heading(self) -> str:
+        return f"{MARKS[self.tone]} {self.title}"
+
+    def plain(self) -> str:
+        """All but the title, as text."""
+        lines = [*self.lines, self.spark, *(f"{k}: {v}" for k, v in self.facts.items())]
+        lines += [f"Log: {line}" for line in self.excerpt]
+        lines += [f"Try: {line}" for line in self.advice]
+        return "\n".join(filter(None, [*lines, self.labels, self.link]))
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` UTF-16 units, which is how the services count characters."""
+    units = text.encode("utf-16-le", "replace")
+    if len(units) <= 2 * limit:
+        return text
+    return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def card(message: Message, external_url: str | None) -> Card:
+    # Each event is told as it stands by now.
+    latest = list({notice.event: notice for notice in message.notices}.values())
+    if len(message.notices) == 1 or (len(latest) == 1 and latest[0].reason != "ended"):
+        return notice_card(latest[0], external_url)
+    return _digest(latest, external_url)
+
+
+def notice_card(notice: Notice, external_url: str | None) -> Card:
+    lead, run = notice.lead, notice.run
+    lines = [_summary(notice)]
+    for other in notice.incidents + notice.others:
+        if other is not lead:
+            also = "Still open" if other.active and not lead.active else "Also"
+            lines.append(f"{also}: {other.summary}")
+    told = [lead, *notice.incidents] if lead.active else []
+    return Card(
+        title=f"{_headline(notice)} · {_line(run.name)}",
+        tone=_tone(notice),
+        lines=_lines(lines, 8) or [_name(lead)],
+        spark=sparkline(lead.recent, 24) if lead.active and len(lead.recent) > 1 else "",
+        facts={name: _line(value) for name, value in _facts(notice).items()},
+        excerpt=_lines((line for incident in told for line in incident.excerpt), 8),
+        advice=_lines((line for incident in told for line in incident.advice), 3),
+        labels=_line("  ".join(f"{name}={value}" for name, value in run.labels.items()), 1000),
+        link=run_link(external_url, run),
+    )
+
+
+def _line(text: str, limit: int = _LINE) -> str:
+    return clip(printable(text).strip(), limit)
+
+
+def _lines(texts: Iterable[str], most: int) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(_line, texts))))[:most]
+
+
+def _name(incident: Incident) -> str:
+    if incident.kind == "custom":
+        return _line(f"Rule {incident.rule}", 60)
+    return _NAMES.get(incident.kind) or incident.kind.replace("_", " ").capitalize()
+
+
+def _headline(notice: Notice) -> str:
+    lead = notice.lead
+    if _tone(notice) == "good":
+        return f"Resolved: {_name(lead)}"
+    if lead.end_reason:
+        return _ENDINGS[lead.end_reason].format(_name(lead))
+    state = "predicted" if lead.predicted else lead.severity
+    prefix = {"escalated": "now ", "reminder": "still "}.get(notice.reason, "")
+    return f"{_name(lead)} ({prefix}{state})"
+
+
+def _tone(notice: Notice) -> Tone:
+    if notice.active:
+        return "critical" if notice.severity == "critical" else "warning"
+    endings = {incident.end_reason for incident in notice.incidents} - {"withdrawn"}
+    return "good" if endings == {"recovered"} else "neutral"
+
+
+def _summary(notice: Notice) -> str:
+    lead = notice.lead
+    if lead.active:
+        return lead.summary
+    return f"{'Recovered from' if lead.end_reason == 'recovered' else 'Was'}: {lead.summary}"
+
+
+def _facts(notice: Notice) -> dict[str, str]:
+    lead = notice.lead
+    facts: dict[str, object] = {"Since step": lead.onset_step}
+    if lead.active:
+        facts["Seen at step"] = lead.step
+        if lead.before is not None and lead.after is not None:
+            name = "Before → expected" if lead.predicted else "Before → after"
+            facts[name] = f"{number(lead.before)} → {number(lead.after)}"
+        facts["Last checkpoint before it"] = lead.checkpoint
+    else:
+        facts["Until step"] = lead.end_step
+    if lead.started_at and notice.reason in ("reminder", "ended"):
+        facts["Open for"] = duration(max(0.0, (lead.ended_at or notice.at) - lead.started_at))
+    if lead.attempt > 1:
+        facts["Attempt"] = lead.attempt
+    return {name: str(value) for name, value in facts.items() if value not in (None, "")}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _digest(notices: Sequence[Notice], external_url: str | None) -> Card:
+    """Counts first, then examples, then names: a service that cuts the text cuts the least."""
+    groups: dict[str, list[Notice]] = defaultdict(list)
+    for notice in sorted(notices, key=lambda n: (not n.active, -SEVERITY_RANK[n.severity])):
+        groups[_headline(notice)].append(notice)
+    lines = [f"{headline}: {_count(len(group), 'run')}" for headline, group in groups.items()]
+    for group in groups.values():
+        lines += [_line(f"• {n.run.name}: {_summary(n)}") for n in group[:_DIGEST_EXAMPLES]]
+    for headline, group in groups.items():
+        if rest := group[_DIGEST_EXAMPLES:]:
+            lines.append(f"{headline}, also: {', '.join(_line(n.run.name) for n in rest)}")
+    troubled = {notice.run.name for notice in notices if notice.active}
+    closed = sum(not notice.active for notice in notices)
+    parts = [f"{_count(len(troubled), 'run')} in trouble"] if troubled else []
+    parts += [f"{_count(closed, 'incident')} over"] if closed else []
+    tones = {_tone(notice) for notice in notices}
+    worst: tuple[Tone, ...] = ("critical", "warning", "neutral", "good")
+    shared = notices[0].run.labels.items()
+    common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
+    return Card(
+        title=f"Digest: {', '.join(parts)}",
+        tone=min(tones, key=worst.index),
+        lines=lines,
+        labels=_line("  ".join(common), 1000),
+        link=external_url,
+    )
