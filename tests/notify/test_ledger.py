@@ -1,0 +1,170 @@
+"""What is news to whom."""
+
+from dataclasses import replace
+
+import pytest
+
+from monitor.model import RunIdentity
+from monitor.notify.ledger import Ledger
+from monitor.notify.settings import MuteSettings
+from tests.support.incidents import COLLAPSE, RUN, configured, ended, incident
+
+WARNING = replace(COLLAPSE, severity="warning")
+CRASH = incident("c1", "crash", symptom_of="a1")
+HOUR = 3600
+
+
+def ledger(type="slack", mutes=(), **settings):
+    made = Ledger()
+    where = {"command": ["true"]} if type == "command" else {"url": "http://127.0.0.1:1"}
+    made.receivers = [configured(type, **where, **settings)]
+    made.mutes = [MuteSettings(**mute) for mute in mutes]
+    return made
+
+
+def said(messages):
+    return [(n.reason, *(i.id for i in n.incidents)) for m in messages for n in m.notices]
+
+
+def one_by_one(book, *turns, now=0):
+    return said(message for turn in turns for message in book.record(RUN, [turn], now))
+
+
+def test_an_incident_is_told_when_it_opens_worsens_and_ends():
+    told = one_by_one(ledger(), WARNING, COLLAPSE, ended(COLLAPSE))
+    assert told == [("opened", "a1"), ("escalated", "a1"), ("ended", "a1")]
+
+
+def test_a_whole_life_in_one_batch_is_a_firing_and_an_ending():
+    messages = ledger().record(RUN, [WARNING, COLLAPSE, ended(COLLAPSE)], 0)
+    assert said(messages) == [("opened", "a1"), ("ended", "a1")]
+    assert messages[0].notices[0].severity == "critical"
+
+
+def test_messages_keep_the_order_of_their_turns():
+    other = incident("b1", "stall")
+    messages = ledger().record(RUN, [COLLAPSE, other, ended(other), ended(COLLAPSE)], 0)
+    assert said(messages) == [("opened", "a1"), ("opened", "b1"), ("ended", "b1"), ("ended", "a1")]
+
+
+def test_notes_are_not_sent_until_they_become_alerts():
+    note = replace(COLLAPSE, severity="info")
+    assert one_by_one(ledger(), note, ended(note)) == []
+    assert one_by_one(ledger(), note, WARNING) == [("opened", "a1")]
+
+
+def test_the_end_of_what_was_never_told_is_silent():
+    assert one_by_one(ledger(), ended(COLLAPSE), COLLAPSE) == []
+
+
+@pytest.mark.parametrize("seen", [1, 2, 3])
+def test_reading_a_log_again_sends_nothing_twice(seen):
+    book, turns = ledger(), [WARNING, COLLAPSE, ended(COLLAPSE)]
+    told = one_by_one(book, *turns[:seen]) + one_by_one(book, *turns)
+    assert told == one_by_one(ledger(), *turns)
+
+
+def test_a_forgotten_run_can_fail_the_same_way_again():
+    book = ledger()
+    one_by_one(book, COLLAPSE, ended(COLLAPSE))
+    book.forget(RUN.name)
+    assert one_by_one(book, COLLAPSE) == [("opened", "a1")]
+
+
+def test_a_prediction_that_comes_true_is_news():
+    told = one_by_one(ledger(), replace(WARNING, predicted=True), WARNING)
+    assert told == [("opened", "a1"), ("escalated", "a1")]
+
+
+def test_symptoms_that_come_together_are_one_message():
+    book = ledger()
+    assert said(book.record(RUN, [COLLAPSE, CRASH], 0)) == [("opened", "a1", "c1")]
+    assert said(book.record(RUN, [ended(COLLAPSE), ended(CRASH)], 0)) == [("ended", "a1", "c1")]
+    assert not book.cases
+
+
+def test_a_later_symptom_is_sent_only_if_it_is_worse():
+    assert one_by_one(ledger(), COLLAPSE, CRASH) == [("opened", "a1")]
+    assert one_by_one(ledger(), WARNING, CRASH) == [("opened", "a1"), ("escalated", "c1")]
+
+
+def test_a_held_symptom_is_named_when_its_cause_ends():
+    book = ledger()
+    one_by_one(book, COLLAPSE, CRASH)
+    (message,) = book.record(RUN, [ended(COLLAPSE)], 0)
+    assert message.notices[0].active == [CRASH]
+    assert one_by_one(book, ended(CRASH)) == [("ended", "c1")]
+
+
+def test_a_symptom_reaches_a_receiver_that_never_heard_of_its_cause():
+    assert one_by_one(ledger(kinds=["crash"]), COLLAPSE, CRASH) == [("opened", "c1")]
+
+
+def test_a_command_gets_every_symptom_but_no_prediction_or_ending():
+    turns = replace(WARNING, predicted=True), COLLAPSE, CRASH, ended(COLLAPSE)
+    assert one_by_one(ledger("command"), *turns) == [("opened", "a1"), ("opened", "c1")]
+
+
+@pytest.mark.parametrize(
+    ("route", "gets"),
+    [
+        ({"min_severity": "critical"}, False),
+        ({"kinds": ["crash", "stall"]}, False),
+        ({"kinds": ["reward_collapse"]}, True),
+        ({"match": {"team": "rl", "run": "ppo/*"}}, True),
+        ({"match": {"team": "rl", "run": "sft/*"}}, False),
+        ({"match": {"team": ["vision", "rl"]}}, True),
+        ({"match": {"cluster": "east"}}, False),
+        ({"match": {"cluster": ""}}, True),
+        ({"match": {"severity": "warning"}}, True),
+    ],
+)
+def test_routes(route, gets):
+    assert bool(one_by_one(ledger(**route), WARNING, ended(WARNING))) == gets
+
+
+def test_a_name_with_brackets_matches_itself():
+    assert ledger(match={"run": "sweep[3]"}).record(RunIdentity("sweep[3]"), [COLLAPSE], 0)
+
+
+def test_an_escalation_is_the_first_word_to_a_critical_only_receiver():
+    assert one_by_one(ledger(min_severity="critical"), WARNING, COLLAPSE) == [("opened", "a1")]
+
+
+def test_what_is_still_wrong_is_sent_when_its_mute_runs_out():
+    book = ledger(mutes=[{"match": {"run": "ppo/*"}, "until": "1970-01-01T01:00:00"}])
+    brief = incident("b1", "stall")
+    assert one_by_one(book, COLLAPSE, brief, ended(brief)) == []
+    assert book.record(RunIdentity("sft"), [incident("s1")], 0)
+    assert book.review(HOUR - 1, (), ()) == []
+    assert said(book.review(HOUR, (), ())) == [("opened", "a1")]
+
+
+def test_a_mute_does_not_swallow_the_end_of_what_was_told():
+    book = ledger()
+    one_by_one(book, COLLAPSE)
+    book.mutes = [MuteSettings(match={"run": "*"}, until="2100-01-01")]
+    assert book.review(9 * HOUR, (), ()) == []
+    assert one_by_one(book, ended(COLLAPSE)) == [("ended", "a1")]
+
+
+def reminded(book, turn, over=(), busy=()):
+    book.record(RUN, [turn], 0)
+    return {hour: m.id for hour in range(30) for m in book.review(hour * HOUR, over, busy)}
+
+
+def test_what_stays_critical_gets_three_reminders_each_with_its_own_id():
+    reminders = reminded(ledger(), COLLAPSE)
+    assert list(reminders) == [4, 8, 12]
+    assert len(set(reminders.values())) == 3
+
+
+def test_no_reminder_for_a_warning_a_run_that_is_over_or_a_receiver_that_is_behind():
+    assert not reminded(ledger(), WARNING)
+    assert not reminded(ledger(), COLLAPSE, over={RUN.name})
+    assert not reminded(ledger(), COLLAPSE, busy={"slack"})
+    assert not reminded(ledger(remind_seconds=0), COLLAPSE)
+
+
+def test_alertmanager_is_told_again_for_as_long_as_anything_is_active():
+    assert len(reminded(ledger("alertmanager"), WARNING, over={RUN.name})) == 29

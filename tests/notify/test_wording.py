@@ -1,0 +1,64 @@
+"""What people read."""
+
+from dataclasses import replace
+
+import pytest
+
+from monitor.model import RunIdentity
+from monitor.notify.wording import card, clip
+from tests.support.incidents import COLLAPSE, ended, incident, message, notice
+
+KL = incident("k1", "kl_blowup", severity="warning", summary="KL rose to 9", symptom_of="a1")
+
+
+def words(*notices):
+    return card(message(*notices), None)
+
+
+@pytest.mark.parametrize(
+    ("turn", "heading"),
+    [
+        (notice(COLLAPSE), "🔴 Reward collapse (critical)"),
+        (notice(COLLAPSE, reason="escalated"), "🔴 Reward collapse (now critical)"),
+        (notice(COLLAPSE, reason="reminder"), "🔴 Reward collapse (still critical)"),
+        (notice(replace(KL, predicted=True)), "🟠 KL blow-up (predicted)"),
+        (notice(replace(KL, kind="custom", rule="hot_gpu")), "🟠 Rule hot_gpu (warning)"),
+        (notice(ended(COLLAPSE)), "✅ Resolved: Reward collapse"),
+        (notice(ended(COLLAPSE), KL), "🟠 Reward collapse is over, but not all is well"),
+        (notice(ended(COLLAPSE), others=(KL,)), "🟠 Reward collapse is over, but not all is well"),
+        (notice(ended(COLLAPSE, "superseded")), "⚪ Reward collapse closed, as the run restarted"),
+        (notice(ended(KL, "withdrawn")), "⚪ KL blow-up is no longer predicted"),
+        (notice(ended(KL, "expired")), "⚪ KL blow-up is no longer watched"),
+    ],
+)
+def test_only_a_full_recovery_is_good_news(turn, heading):
+    assert words(turn).heading == f"{heading} · ppo/train"
+
+
+def test_the_worst_symptom_leads_and_the_others_are_listed_once():
+    both = words(notice(KL, COLLAPSE))
+    assert both.lines == [COLLAPSE.summary, "Also: KL rose to 9"]
+    assert (both.advice, both.excerpt) == (list(COLLAPSE.advice), list(COLLAPSE.excerpt))
+
+
+def test_an_ending_says_how_long_it_lasted_and_gives_no_advice():
+    over = words(notice(ended(COLLAPSE)))
+    assert over.facts == {"Since step": "201", "Until step": "390", "Open for": "10 min"}
+    assert over.advice == over.excerpt == []
+
+
+def test_a_digest_counts_each_event_as_it_stands_worst_first():
+    runs = [RunIdentity(f"r{n}", {"cluster": "east", "job": str(n)}) for n in range(6)]
+    crashes = [notice(incident(run.name, "crash", summary="OOM"), run=run) for run in runs[:5]]
+    brief = [notice(turn, run=runs[5]) for turn in (COLLAPSE, ended(COLLAPSE))]
+    digest = words(*brief, *crashes)
+    assert digest.heading == "🔴 Digest: 5 runs in trouble, 1 incident over"
+    assert digest.lines[0] == "Crash (critical): 5 runs"
+    assert "• r0: OOM" in digest.lines
+    assert digest.lines[-1] == "Crash (critical), also: r3, r4"
+    assert digest.labels == "cluster=east"
+
+
+def test_clipping_counts_as_the_services_do_and_splits_no_character():
+    assert clip("😀" * 5, 6) == "😀😀…"
+    assert clip("short", 5) == "short"
