@@ -24,7 +24,7 @@ class _OnlyRequest(WSGITask):
     """Ends the connection, as a worker would wait for a slow reader before a second reply."""
 
     def execute(self) -> None:
-        self.request.headers["CONNECTION"] = "close"
+        self.set_close_on_finish()
         super().execute()
 
 
@@ -36,7 +36,7 @@ class _Listener(TcpWSGIServer):
     """Makes room for a new client by dropping the quietest, where waitress would stop accepting."""
 
     channel_class = _Client
-    active_channels: dict[int, HTTPChannel]
+    active_channels: dict[int, HTTPChannel]  # type: ignore[assignment]
 
     def handle_accept(self) -> None:
         # Accept first: the new socket must not get the number of one that this round still names.
@@ -83,22 +83,26 @@ class Server:
                 connection_limit=2 * MAX_CLIENTS,
                 channel_timeout=30,
                 cleanup_interval=10,
-                asyncore_loop_timeout=10,
-                asyncore_use_poll=True,  # select() fails once the daemon has 1,024 files open.
                 max_request_header_size=32 << 10,
                 max_request_body_size=1 << 10,
                 outbuf_overflow=1 << 40,  # Never spill to a disk, which may be full or read-only.
                 log_socket_errors=False,
             ),
         )
-        thread = threading.Thread(target=listener.run, name="http", daemon=True)
-        thread.start()
+        thread = threading.Thread(target=self._poll, name="http", daemon=True)
         self._running = listener, thread
+        thread.start()
 
     def stop(self) -> None:
         if self._running:
             (listener, thread), self._running = self._running, None
-            listener.task_dispatcher.shutdown(timeout=0.2)
-            listener.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
-            thread.join(1)
+            listener.pull_trigger()
+            thread.join()
+            listener.task_dispatcher.shutdown(timeout=1)
+            wasyncore.close_all(self._sockets)
         self._socket.close()
+
+    def _poll(self) -> None:
+        while self._running:
+            # With poll(), because select() fails once the daemon has 1,024 files open.
+            wasyncore.loop(timeout=10, use_poll=True, map=self._sockets, count=1)

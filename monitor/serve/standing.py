@@ -31,11 +31,9 @@ def standing(run: RunReport) -> Standing:
             -(each.record or 0),
         ),
     )
-    if incidents and incidents[0].is_alert:
-        level = incidents[0].severity if incidents[0].active else "past alerts"
-    else:
-        level = "ok" if run.records else "no data"
-    return Standing(run, level, incidents)
+    if incidents and (worst := incidents[0]).is_alert:
+        return Standing(run, worst.severity if worst.active else "past alerts", incidents)
+    return Standing(run, "ok" if run.records else "no data", incidents)
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[Standing]:

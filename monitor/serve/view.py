@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from monitor.report import RunReport
 
-Area = Literal["input", "state", "config"]
+Area = Literal["input", "state", "config", "delivery"]
 
 
 class Problem(NamedTuple):

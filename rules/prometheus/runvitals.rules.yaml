@@ -39,7 +39,7 @@ groups:
 
       # A run whose log cannot be read or understood raises RunvitalsIncident, of kind "blind".
       - alert: RunvitalsProblem
-        expr: runvitals_problems > 0
+        expr: runvitals_problems{area!="delivery"} > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -66,7 +66,9 @@ groups:
           description: "Messages are kept and retried. The daemon's log gives the error."
 
       - alert: RunvitalsMessageLost
-        expr: sum without (outcome) (increase(runvitals_notifications_total{outcome="failed"}[15m])) > 0
+        expr: >-
+          sum without (outcome)
+          (increase(runvitals_notifications_total{outcome="failed"}[15m])) > 0
         labels: {severity: critical}
         annotations:
           summary: "runvitals on {{ $labels.instance }} gave up on a message to {{ $labels.receiver }}"

@@ -73,7 +73,7 @@ def test_values():
     assert values(run, "incidents_total", kind="reward_collapse") == [1]
     assert values(run, "incidents_total", kind="crash") == [0]
     assert values(run, "notifications_total", receiver="on-call", outcome="sent") == [3]
-    assert values(run, "problems") == [0, 1, 0]
+    assert values(run, "problems") == [0, 1, 0, 0]
     assert values(run, "run_info", format="verl", status="running") == [1]
 
 
