@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
+from monitor.cli.train import train
 from monitor.errors import UserError
 from monitor.text import printable
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
+app.command()(train)
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,14 +7,17 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from monitor.forecast.features import LEADS, SHORTEST, Floats, encode, windows
+from monitor.forecast.features import LARGEST, LEADS, SHORTEST, Floats, encode, windows
+from monitor.model import SIGNALS
 from monitor.simulate import curves as simulated
 
 #: The curves of one run.
 Run = Sequence[Floats]
+Curves = Iterator[Floats]
 #: A curve teaches something once it has this many points.
 SHORTEST_CURVE = 32
 _WINDOWS_A_DRAW = 32
+_LEARNT = set(SIGNALS) - {"loss_scale"}  # That one only doubles and halves.
 
 
 class Examples(NamedTuple):
@@ -24,10 +27,8 @@ class Examples(NamedTuple):
 
 def usable(signals: Mapping[str, Iterable[float]]) -> Run:
     """The curves of a run that are long enough and vary, without their non-finite values."""
-    curves = (
-        np.fromiter(values, float) for name, values in signals.items() if name != "loss_scale"
-    )
-    finite = (curve[np.isfinite(curve)] for curve in curves)
+    curves = (np.fromiter(values, float) for name, values in signals.items() if name in _LEARNT)
+    finite = (np.clip(curve[np.isfinite(curve)], -LARGEST, LARGEST) for curve in curves)
     return [curve for curve in finite if len(curve) >= SHORTEST_CURVE and curve.min() < curve.max()]
 
 
@@ -38,13 +39,13 @@ def split(runs: Sequence[Run], share: float, rng: Generator) -> tuple[list[Run],
     return shuffled[held:], shuffled[:held]
 
 
-def made_up(rng: Generator) -> Iterator[Floats]:
+def made_up(rng: Generator) -> Curves:
     """Simulated curves, without end."""
     while True:
         yield simulated.curve(rng)
 
 
-def drawn(runs: Sequence[Run], rng: Generator, vary: bool) -> Iterator[Floats]:
+def drawn(runs: Sequence[Run], rng: Generator, vary: bool) -> Curves:
     """The runs' curves, without end. Long curves come more often, but not in proportion."""
     curves = [curve for run in runs for curve in run]
     odds = np.sqrt([min(len(curve), 400) for curve in curves])
@@ -64,13 +65,13 @@ def _varied(curve: Floats, rng: Generator) -> Floats:
     return -curve if rng.random() < 0.15 else curve
 
 
-def sample(curves: Iterator[Floats], count: int, rng: Generator) -> Examples:
+def sample(curves: Curves, count: int, rng: Generator) -> Examples:
     """`count` windows, a few from each curve, with what followed them."""
     inputs, targets = [], []
     for _ in range(-(-count // _WINDOWS_A_DRAW)):
         curve = next(curves)
         ends = rng.integers(SHORTEST, len(curve) - 4, _WINDOWS_A_DRAW)
-        ends[:3] = rng.integers(SHORTEST, 24, 3)  # Every run starts, however long it gets.
+        ends[:4] = rng.integers(SHORTEST + 4, 24, 4)  # Every run starts, however long it gets.
         encoded = encode(windows(curve, ends))
         future = np.append(curve, np.nan)[np.minimum(ends[:, None] + LEADS - 1, len(curve))]
         future[encoded.spread[:, 0] == 0] = np.nan  # A constant has no scale to learn on.

@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from monitor.forecast.features import INPUTS, LEADS, LEVELS, OUTPUTS
-from monitor.forecast.weights import Weights
+from monitor.forecast.features import INPUTS, LEADS, LEVELS, OUTPUTS, Floats
+from monitor.forecast.weights import Layers, Weights
 
 WIDTHS = (128, 96, 96)
 #: The next 16 points are what the product uses; later ones count for less.
 _LEAD_WEIGHTS = [1.0 if lead <= 16 else 0.25 for lead in LEADS]
+_LOWER, _UPPER = LEVELS.index(0.1), LEVELS.index(0.9)
+
+
+class Score(NamedTuple):
+    loss: float
+    coverage: float  #: Of the 80% band.
 
 
 class Network(nn.Module):
@@ -39,27 +45,44 @@ class Network(nn.Module):
         return flat.view(-1, len(LEADS), len(LEVELS))
 
     def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        """The mean pinball loss over the targets that are known."""
-        counts = targets.isfinite() * self.lead_weights
-        errors = targets.nan_to_num()[:, :, None] - self(inputs).float()
-        pinball = errors * self.levels + (-errors).relu()
-        mean: Tensor = (pinball.mean(dim=2) * counts).sum() / counts.sum().clamp(min=1)
-        return mean
+        """The pinball loss to train on. A narrow band counts for more, as a relative error does."""
+        outputs = self(inputs).float()
+        widths = (outputs[:, :, _UPPER] - outputs[:, :, _LOWER]).detach().relu()
+        return self._pinball(outputs, targets, self.lead_weights * (widths + 0.1) ** -0.7)
 
-    def export(self, card: dict[str, Any]) -> Weights:
-        def array(tensor: Tensor) -> Any:
-            return tensor.detach().cpu().double().contiguous().numpy()
+    def assess(self, inputs: Tensor, targets: Tensor) -> Score:
+        with torch.no_grad():
+            outputs = self(inputs)
+        inside = (outputs[:, :, _LOWER] <= targets) & (targets <= outputs[:, :, _UPPER])
+        return Score(
+            float(self._pinball(outputs, targets, self.lead_weights)),
+            float(inside.sum() / targets.isfinite().sum().clamp(min=1)),
+        )
 
-        return Weights(tuple((array(it.weight.T), array(it.bias)) for it in self._layers()), card)
+    def _pinball(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        """The weighted mean over the targets that are known."""
+        weights = weights * targets.isfinite()
+        weights = weights / (len(LEVELS) * weights.sum().clamp(min=1e-6))
+        errors = targets.nan_to_num()[:, :, None] - outputs
+        slopes = (self.levels - (errors < 0).float()) * weights[:, :, None]
+        return (errors * slopes).sum()
+
+    def layers(self) -> Layers:
+        """A copy of the weights, in NumPy."""
+
+        def array(tensor: Tensor) -> Floats:
+            return tensor.detach().cpu().numpy().astype(float, order="C")
+
+        return tuple((array(layer.weight.T), array(layer.bias)) for layer in self._linear())
 
     @classmethod
     def of(cls, weights: Weights) -> "Network":
         network = cls([len(bias) for _, bias in weights.layers[:-1]])
         with torch.no_grad():
-            for layer, (matrix, bias) in zip(network._layers(), weights.layers, strict=True):
+            for layer, (matrix, bias) in zip(network._linear(), weights.layers, strict=True):
                 layer.weight.copy_(torch.tensor(matrix.T))
                 layer.bias.copy_(torch.tensor(bias))
         return network
 
-    def _layers(self) -> list[nn.Linear]:
+    def _linear(self) -> list[nn.Linear]:
         return [module for module in self.modules() if isinstance(module, nn.Linear)]

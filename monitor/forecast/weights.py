@@ -20,12 +20,15 @@ VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped.npz")
 _MOST_BYTES = 64 << 20
 
+#: Each layer is a matrix of shape (in, out) and a bias.
+Layers = tuple[tuple[Floats, Floats], ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """A trained network. Each layer is a matrix of shape (in, out) and a bias."""
+    """A trained network, and the facts of its training."""
 
-    layers: tuple[tuple[Floats, Floats], ...]
+    layers: Layers
     card: dict[str, Any]
 
     @property

@@ -3,8 +3,6 @@
 Each family draws a healthy shape and a kind of noise, and now and then a failure.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -69,12 +67,17 @@ def _failure(rng: Generator, length: int, chance: float) -> Curve:
     return failed * np.exp(-since / _between(rng, 10, 200)) if rng.random() < 0.3 else failed
 
 
-def _spikes(rng: Generator, length: int, chance: float) -> Curve:
+def _spikes(rng: Generator, length: int, chance: float, often: float = 0.15) -> Curve:
     """Rare bursts of about unit size."""
     if rng.random() >= chance:
         return np.zeros(length)
-    shocks = (rng.random(length) < _between(rng, 0.003, 0.15)) * rng.exponential(size=length)
+    shocks = (rng.random(length) < _between(rng, 0.003, often)) * rng.exponential(size=length)
     return _lagging(shocks, rng.uniform(0, 0.85) * (rng.random() < 0.4))
+
+
+def _idle(rng: Generator, length: int) -> NDArray[np.bool_]:
+    """Steps whose answers all score alike: with no advantage, loss and gradient are exactly 0."""
+    return rng.random(length) < rng.uniform(0, 0.95) * (rng.random() < 0.15)
 
 
 def _rolling(rng: Generator, curve: Curve, chance: float) -> Curve:
@@ -93,7 +96,8 @@ def _rolling(rng: Generator, curve: Curve, chance: float) -> Curve:
 def loss(rng: Generator, length: int) -> Curve:
     if rng.random() < 0.25:  # A policy loss stays around zero.
         size = np.exp(rng.normal() * _growth(rng, length) + _spikes(rng, length, 0.3))
-        return _noise(rng, length) * size + rng.normal(0, 2) * _growth(rng, length)
+        policy: Curve = _noise(rng, length) * size + rng.normal(0, 2) * _growth(rng, length)
+        return np.where(_idle(rng, length), 0.0, policy)
     level = -_between(rng, 0.2, 5) * _growth(rng, length)
     if rng.random() < 0.15:  # It steps down with each epoch, or each cut of the learning rate.
         level -= np.arange(length) // rng.integers(20, 300) * _between(rng, 0.02, 0.4)
@@ -122,8 +126,8 @@ def kl(rng: Generator, length: int) -> Curve:
 def grad_norm(rng: Generator, length: int) -> Curve:
     size = rng.normal(-0.4, 1) * _growth(rng, length) + _failure(rng, length, 0.08) * 4
     size += _between(rng, 0.03, 0.7) * _noise(rng, length) + 1.5 * _spikes(rng, length, 0.4)
-    idle = rng.random(length) < rng.random() * (rng.random() < 0.1)  # No advantage, no gradient.
-    return np.where(idle, 0.0, np.exp(np.minimum(size, 30)))
+    size += _between(rng, 1, 8) * _spikes(rng, length, 0.15, often=0.4)
+    return np.where(_idle(rng, length), 0.0, np.exp(np.minimum(size, 30)))
 
 
 def speed(rng: Generator, length: int) -> Curve:
@@ -138,9 +142,8 @@ def speed(rng: Generator, length: int) -> Curve:
     return _rolling(rng, np.exp(np.clip(time, -8, 8) * rng.choice([-1, 1], p=[0.4, 0.6])), 0.15)
 
 
-FAMILIES: tuple[Callable[[Generator, int], Curve], ...] = (
-    *(loss, loss, reward, reward, speed, speed, kl, grad_norm),
-)
+#: In about the proportions in which logs hold them.
+FAMILIES = (loss, loss, reward, reward, speed, speed, kl, grad_norm)
 
 
 def curve(rng: Generator) -> Curve:

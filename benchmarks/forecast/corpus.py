@@ -1,0 +1,53 @@
+"""The labelled runs, as the forecaster's benchmarks need them."""
+
+import gzip
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.cli.train import STEPS
+from monitor.forecast import examples, training
+from monitor.forecast.weights import Weights
+
+FOLDS = 4
+MODELS = Path("build/forecast")
+
+
+class LabelledRun(NamedTuple):
+    folder: Path
+    repository: str
+    series: dict[str, list]  #: (step, value) pairs, by signal.
+
+
+def read(corpus: Path) -> list[LabelledRun]:
+    """Every run. Those whose repository is unknown count as one repository."""
+    runs = [
+        LabelledRun(
+            label.parent,
+            json.loads(label.read_text())["source"]["repo"] or "",
+            json.loads(gzip.decompress(label.with_name("series.json.gz").read_bytes())),
+        )
+        for label in sorted(corpus.glob("*/label.json"))
+    ]
+    if not runs:
+        raise SystemExit(f"no labelled runs in {corpus}")
+    return runs
+
+
+def folds(runs: list[LabelledRun]) -> dict[Path, list[LabelledRun]]:
+    """Groups of runs that share no repository, each under the model that has not seen it."""
+    names = sorted({run.repository for run in runs})
+    return {
+        MODELS / f"fold{at + 1}.npz": [run for run in runs if run.repository in names[at::FOLDS]]
+        for at in range(FOLDS)
+    }
+
+
+def fit(runs: list[LabelledRun], device: str) -> Weights:
+    """Train as the shipped weights are trained: on all of `runs`, for a fixed number of steps."""
+    curves = [
+        examples.usable({name: [float(v) for _, v in pairs] for name, pairs in run.series.items()})
+        for run in runs
+    ]
+    plan = training.Plan(STEPS, validation=0)
+    return training.train([run for run in curves if run], plan, training.find_device(device))

@@ -1,0 +1,130 @@
+"""`runvitals train`: fit the forecaster to simulated curves and to your own logs."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import monitor
+from monitor.errors import UserError
+from monitor.text import printable
+
+if TYPE_CHECKING:
+    from monitor.forecast.examples import Run
+    from monitor.forecast.weights import Weights
+
+STEPS, FINE_TUNING_STEPS = 6000, 1000
+
+
+class DeviceChoice(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+def train(
+    logs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders or globs. Without any, only simulated curves."),
+    ] = None,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")] = Path(
+        "forecaster.npz"
+    ),
+    fine_tune: Annotated[
+        bool, typer.Option("--fine-tune", help="Start from the shipped model.")
+    ] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings for reading the logs.")
+    ] = None,
+    device: Annotated[
+        DeviceChoice, typer.Option(help="auto is CUDA where there is one.")
+    ] = DeviceChoice.AUTO,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Training steps.",
+            show_default=f"{STEPS}, or {FINE_TUNING_STEPS} to fine-tune",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Makes a run repeatable.")] = 0,
+    validation: Annotated[
+        float, typer.Option(help="The share of runs to hold out, to pick the best model by.")
+    ] = 0.2,
+) -> None:
+    """Train the forecaster, or fine-tune it on your own runs."""
+    if importlib.util.find_spec("torch") is None:
+        raise UserError("training needs torch: pip install 'runvitals[train]'")
+    if not 0 <= validation < 1:
+        raise UserError(f"--validation must be at least 0 and less than 1, not {validation}")
+    if fine_tune and not logs:
+        raise UserError("--fine-tune needs logs to learn from")
+    if os.path.isdir(output) or not os.access(f"{output.parent}/.", os.W_OK):
+        raise UserError(
+            f"cannot write the model {output}: name a file in a folder you may write to"
+        )
+
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    from monitor.forecast import training, weights
+
+    where = training.find_device(device)
+    start = weights.load(weights.SHIPPED) if fine_tune else None
+    runs = _read(logs, config) if logs else []
+    plan = training.Plan(steps or (FINE_TUNING_STEPS if fine_tune else STEPS), seed, validation)
+    with Progress(console=Console(stderr=True)) as bars:
+        stages: dict[str, TaskID] = {}
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage, total=total)
+            bars.update(stages[stage], completed=done)
+
+        model = training.train(runs, plan, where, start, show)
+    weights.save(model, output)
+    print(_outcome(model, output))
+
+
+def _read(logs: list[str], config: Path | None) -> list[Run]:
+    from monitor.forecast import examples
+
+    report = monitor.scan(logs, config=config, series=True)
+    for error in report.errors:
+        print(f"runvitals: {printable(error)}", file=sys.stderr)
+    runs = [
+        examples.usable(
+            {name: [value for _, value in it.points or ()] for name, it in run.signals.items()}
+        )
+        for run in report.runs
+    ]
+    usable = [run for run in runs if run]
+    enough = f"signal with {examples.SHORTEST_CURVE} or more values that vary"
+    if not usable:
+        raise UserError(f"nothing to learn from: the logs hold no {enough}")
+    if left_out := len(runs) - len(usable):
+        print(f"runvitals: left out {left_out} of {len(runs)} runs: no {enough}", file=sys.stderr)
+    return usable
+
+
+def _outcome(model: Weights, output: Path) -> str:
+    card = model.card
+    held_out = card["validation_runs"]
+    lines = [
+        f"Trained {model.parameters:,} parameters for {card['steps']:,} steps on {card['device']}.",
+        f"Runs: {card['training_runs']} to learn from, {held_out} held out.",
+        f"Loss on {'held-out runs' if held_out else 'fresh simulated curves'}: "
+        f"{card['first_loss']:.4f} before, {card['loss']:.4f} after. "
+        f"The 80% band covers {card['coverage']:.0%}.",
+    ]
+    if not card["kept_step"]:
+        lines.append("Training did not help on the held-out runs, so the model is as it began.")
+    path = json.dumps(str(output.absolute()))
+    return "\n".join([*lines, "To use it, add to your config:", f"  forecaster: {{model: {path}}}"])
