@@ -1,0 +1,171 @@
+"""Which run a file belongs to, and under which name, labels and settings."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import NamedTuple
+
+from monitor.config import Config, RunSettings
+from monitor.model import RunIdentity
+from monitor.parse.files import run_file
+from monitor.tail.naming import fill_template, natural_order, pod_labels, without_suffix
+from monitor.tail.pattern import STDIN, Pattern
+from monitor.tail.search import Search, split_rotated
+from monitor.text import printable
+
+_STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
+
+
+@dataclass(frozen=True)
+class FoundRun:
+    identity: RunIdentity
+    settings: RunSettings | None  #: Its entry in the config's `runs`.
+    pattern: str  #: The PATH that found it.
+    files: list[str] = field(default_factory=list)  #: As given, in natural order; `-` is stdin.
+    #: By file: its rotated copies, oldest first. They are the earlier part of the same log.
+    rotated: dict[str, list[str]] = field(default_factory=dict)
+
+
+class _Default(NamedTuple):
+    """What a file's run is called when no setting names it."""
+
+    name: str
+    origin: str  #: Absolute. Files with the same origin are one run.
+    folder: PurePath  #: The run's own folder, or else the one that holds the file.
+
+
+class Namer:
+    """Places files in runs. A name, once given, stays with its run."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        config: Config,
+        name: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        self._config, self._name, self._labels = config, name, dict(labels or {})
+        self._given = set(paths)
+        self._entries = [(Pattern(path), run) for run in config.runs for path in run.paths]
+        everything = [*map(Pattern, paths), *(pattern for pattern, _ in self._entries)]
+        #: Those of the command line, then those of the config.
+        self.patterns = {pattern.text: pattern for pattern in everything}
+        self._plain = {p.root: p for p in reversed(everything) if not p.parts and p.text != STDIN}
+        self._globs = [pattern for pattern in self.patterns.values() if pattern.parts]
+        self._rank = {text: rank for rank, text in enumerate(self.patterns)}
+        self._names: dict[str, str] = {}  # By origin.
+        self._taken: dict[str, str] = {}  # The origin of each name.
+        # `a/train.log b/train.log` gives `a/train` and `b/train`: neither has the better claim.
+        named = {d.origin: d for d in (_default(root, ()) for root in self._plain)}
+        self._disputed = Counter(name for d in named.values() for name in _candidates(d))
+
+    def place(self, file: str, keep: str | None = None) -> FoundRun | None:
+        """The run of a file, with no files listed; None if no PATH takes the file in.
+
+        `keep` is the name that the file's run had earlier.
+        """
+        if file == STDIN:
+            pattern = self.patterns.get(STDIN)
+            return pattern and self._run(pattern, STDIN, _Default("stdin", STDIN, PurePath()), keep)
+        path = os.path.abspath(file)
+        holders = (path, *map(str, PurePath(path).parents))
+        likely = [self._plain[holder] for holder in holders if holder in self._plain] + self._globs
+        for pattern in sorted(likely, key=lambda pattern: self._rank[pattern.text]):
+            if (below := pattern.below(path)) is not None:
+                return self._run(pattern, path, _default(path, below), keep)
+        return None
+
+    def stand_in(self, pattern: Pattern) -> FoundRun:
+        """A run that stands for a PATH itself, to say that something is wrong with it."""
+        settings = next((run for p, run in self._entries if p.text == pattern.text), None)
+        settings = settings or self._settings(pattern.root)
+        name = printable(pattern.text)
+        if name in self._taken:
+            name += "/"
+        return FoundRun(RunIdentity(name, self._labels_of(settings, "")), settings, pattern.text)
+
+    def release(self, name: str) -> None:
+        """The run is gone, and its name is free."""
+        self._names.pop(self._taken.pop(name, ""), None)
+
+    def _run(self, pattern: Pattern, path: str, default: _Default, keep: str | None) -> FoundRun:
+        settings = self._settings(path)
+        flag = self._name if pattern.text in self._given or not self._given else None
+        if template := flag or (settings and settings.name):
+            name = printable(fill_template(template, default.name, PurePath(path), default.folder))
+            self._taken.setdefault(name, "")
+        else:
+            name = self._claim(default, keep, given=path == pattern.root)
+        return FoundRun(RunIdentity(name, self._labels_of(settings, path)), settings, pattern.text)
+
+    def _settings(self, path: str) -> RunSettings | None:
+        for pattern, settings in self._entries:
+            if path == pattern.text or pattern.below(path) is not None:
+                return settings
+        return None
+
+    def _labels_of(self, settings: RunSettings | None, path: str) -> dict[str, str]:
+        labels = {"instance": self._config.instance, **self._config.labels, **pod_labels(path)}
+        return labels | (settings.labels if settings else {}) | self._labels
+
+    def _claim(self, default: _Default, keep: str | None, given: bool) -> str:
+        if default.origin not in self._names:
+            names = list(_candidates(default))
+            if given:
+                names = [name for name in names if self._disputed[name] <= 1]
+            free = [name for name in names if name not in self._taken]
+            name = keep if keep in free else next(iter(free), printable(default.origin))
+            self._names[default.origin] = name
+            self._taken[name] = default.origin
+        return self._names[default.origin]
+
+
+def _default(path: str, below: tuple[str, ...]) -> _Default:
+    """`below` is the part of `path` under the fixed part of its PATH; empty for a named file."""
+    file = PurePath(path)
+    folder = PurePath("/", run_file(file.relative_to("/")))
+    if folder != file:
+        depth = len(below) - (len(file.parts) - len(folder.parts))
+        return _Default("/".join(folder.parts[-max(depth, 1) :]), str(folder), folder)
+    name = without_suffix("/".join(below) or file.name)
+    # Files named one by one are separate runs, unless they are one job's output and errors.
+    together = below or path.endswith(_STREAM_SUFFIXES)
+    return _Default(name, without_suffix(path) + ".*" if together else path, file.parent)
+
+
+def _candidates(default: _Default) -> Iterator[str]:
+    """The default name, then ever longer ones, for when another run has it."""
+    origin = default.origin.removesuffix(".*")
+    folders = origin.strip("/").split("/")[: -default.name.count("/") - 1]
+    for depth in range(len(folders) + 1):
+        yield printable("/".join([*folders[len(folders) - depth :], default.name]))
+    if os.path.basename(origin) != os.path.basename(default.name):
+        yield printable(os.path.basename(origin))
+
+
+def discover(
+    paths: Sequence[str],
+    config: Config,
+    name: str | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> tuple[list[FoundRun], list[str]]:
+    """The runs under `paths`, or under the config's if none is given, and a line per problem."""
+    namer = Namer(paths, config, name, labels)
+    listings = [Search(namer.patterns[text]).run() for text in paths or namer.patterns]
+    files: dict[str, str] = {}
+    for listing in listings:
+        for file in sorted(listing.files, key=natural_order):
+            files.setdefault(os.path.abspath(file), file)
+    runs: dict[str, FoundRun] = {}
+    for file, copies in split_rotated(list(files.values())).items():
+        if found := namer.place(file):
+            run = runs.setdefault(found.identity.name, found)
+            run.files.append(file)
+            if copies:
+                run.rotated[file] = copies
+    for run in runs.values():
+        run.files.sort(key=natural_order)
+    problems = dict.fromkeys(error for listing in listings for error in listing.errors)
+    return list(runs.values()), list(problems)

@@ -1,0 +1,76 @@
+"""What runs and rotated logs are called. Nothing here touches a file."""
+
+import re
+import string
+from collections.abc import Mapping
+from pathlib import PurePath
+
+_FIELDS = ("run", "parent", "stem", "file", "namespace", "pod", "container")
+#: A suffix has a letter first, so `lr0.001` and `job.12345` keep their ends.
+_SUFFIX = re.compile(r"(?<=[^/.])(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
+_ROTATED = re.compile(
+    r"(?P<live>.+?)(?:\.(?P<number>\d{1,3})|[-.](?P<date>20\d\d-?\d\d-?\d\d[-_\d]*))(?:\.gz)?"
+)
+_POD_LOGS = (
+    re.compile(
+        r"/(?P<namespace>[a-z0-9-]+)_(?P<pod>[a-z0-9.-]+)_[0-9a-f-]+"
+        r"/(?P<container>[a-z0-9-]+)/\d+\.log$"
+    ),
+    re.compile(
+        r"/(?P<pod>[a-z0-9.-]+)_(?P<namespace>[a-z0-9-]+)"
+        r"_(?P<container>[a-z0-9-]+)-[0-9a-f]{64}\.log$"
+    ),
+)
+
+
+def without_suffix(path: str) -> str:
+    return _SUFFIX.sub("", path, count=1)
+
+
+def natural_order(path: str) -> list[str | int]:
+    """A sort key under which `checkpoint-20` comes before `checkpoint-100`, and deeper first.
+
+    A run folder's own `trainer_state.json` is written last, after its checkpoints.
+    """
+    parts = re.split(r"([0-9]{1,18})", path)
+    return [-path.count("/"), *(int(p) if i % 2 else p for i, p in enumerate(parts))]
+
+
+def rotation(path: str) -> tuple[str, tuple[int, str]] | None:
+    """For `train.log.2.gz` or `0.log.20270115-080000`: the live file, and a key, oldest first."""
+    match = _ROTATED.fullmatch(path)
+    if match is None:
+        return None
+    return match["live"], (-int(match["number"] or 0), match["date"] or "")
+
+
+def pod_labels(path: str) -> dict[str, str]:
+    """The namespace, pod and container that the path of a Kubernetes log spells out."""
+    for layout in _POD_LOGS:
+        if match := layout.search(path):
+            return match.groupdict()
+    return {}
+
+
+def check_template(template: str) -> str:
+    try:
+        parts = list(string.Formatter().parse(template))
+    except ValueError:
+        raise ValueError("unbalanced braces; write {{ or }} for a brace itself") from None
+    for _, field, spec, conversion in parts:
+        if field is not None and (field not in _FIELDS or spec or conversion):
+            known = ", ".join(f"{{{name}}}" for name in _FIELDS)
+            raise ValueError(f"unknown field {{{field}}}; the fields are {known}")
+    return template
+
+
+def fill_template(template: str, run: str, file: PurePath, folder: PurePath) -> str:
+    fields: Mapping[str, str] = {
+        **dict.fromkeys(_FIELDS, ""),
+        **pod_labels(str(file)),
+        "run": run,
+        "parent": folder.name,
+        "stem": without_suffix(file.name),
+        "file": file.name,
+    }
+    return template.format_map(fields).strip("/") or run

@@ -1,0 +1,80 @@
+"""Searching one PATH for logs, again and again, without opening a file twice."""
+
+import os
+from collections.abc import Container
+from pathlib import Path
+
+from monitor.parse.files import is_log
+from monitor.tail.naming import rotation
+from monitor.tail.pattern import Listing, Pattern
+
+_HEAD = 4096
+
+
+class Search:
+    """Lists a PATH, and leaves out what is not a log and second names of the same log."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        self.pattern = pattern
+        #: By file: True or False for good, or the size at which it did not yet look like a log.
+        self._verdicts: dict[str, bool | int] = {}
+
+    def run(self) -> Listing:
+        try:
+            listing = self.pattern.search()
+        except OSError as error:
+            missing = isinstance(error, FileNotFoundError) and self.pattern.parts
+            why = "no file matches" if missing else error.strerror
+            return Listing(errors=[f"{self.pattern.text}: {why}"])
+        if not listing.is_stream:
+            self._verdicts = {file: self._judge(file) for file in listing.files}
+            listing.files = [file for file, verdict in self._verdicts.items() if verdict is True]
+        if not listing.files and not listing.errors:
+            why = "no log file matches" if self.pattern.parts else "no log file in this folder"
+            listing.errors.append(f"{self.pattern.text}: {why}")
+        return listing
+
+    def _judge(self, file: str) -> bool | int:
+        verdict = self._verdicts.get(file)
+        if isinstance(verdict, bool):
+            return verdict
+        if verdict is None:
+            path = os.path.abspath(file)
+            if self._is_alias(path):
+                return False
+            if self.pattern.asks_for(path):
+                return True
+        try:
+            if os.stat(file).st_size == verdict:
+                return verdict
+            with open(file, "rb") as stream:
+                head = stream.read(_HEAD)
+        except OSError:
+            return True  # Whoever reads it will say why it cannot be read.
+        return is_log(Path(file), head) or (len(head) < _HEAD and len(head))
+
+    def _is_alias(self, path: str) -> bool:
+        """Whether it is reached through a link, such as `latest`, to a file that also matches."""
+        root = self.pattern.root
+        below = os.path.relpath(os.path.realpath(path), os.path.realpath(root))
+        direct = os.path.normpath(os.path.join(root, below))
+        return direct != path and self.pattern.below(direct) is not None
+
+
+def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, list[str]]:
+    """Each live file with its rotated copies, oldest first.
+
+    Copies of a file in `followed` are left out, even while that file itself is missing.
+    """
+    present = set(files)
+    live: dict[str, list[str]] = {}
+    copies = []
+    for file in files:
+        rotated = rotation(file)
+        if rotated and rotated[0] in present and not rotation(rotated[0]):
+            copies.append((rotated[1], file, rotated[0]))
+        elif not rotated or os.path.abspath(rotated[0]) not in followed:
+            live[file] = []
+    for _, file, of in sorted(copies):
+        live[of].append(file)
+    return live
