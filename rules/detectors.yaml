@@ -1,11 +1,46 @@
+# The defaults. Do not copy this file: give `--rules` one that holds only the keys you change.
+# Every detector also takes `enabled` and `severity`. "Steps" are logged steps, except for skips.
 version: 1
 detectors:
+  overflow_streak:
+    skips: 8                # skipped steps that clean ones have not made up for
+    startup_skips: 16       # the same during the start-up search, if the first scale is not known
+    scale_fall: 4096        # the scale is this many times below its peak
+    min_scale: 0.02         # or below this
+  kl_blowup:
+    factor: 3               # times the level that the run's own trend leads one to expect
+    floor: 0.1              # smaller values never count
+    ceiling: 500            # KL to the reference above this always counts
+    for_steps: 3
+  reward_collapse:
+    min_drop: 0.3           # share of the best reward that is lost
+    min_gain_lost: 0.7      # share of the gain since the start that is lost
+    min_noise_multiple: 2   # the fall, in step-to-step standard deviations
+    false_alarm_rate: 1.0e-6  # chance per step that noise alone passes for a fall
+  throughput_drop:
+    min_drop: 0.25          # share of the best speed that is lost
+    note_drop: 0.04         # the same, for a note on a very steady run
+    for_steps: 8
+    false_alarm_rate: 1.0e-6
+  nonfinite:
+    for_steps: 2            # of a NaN or infinite loss
+    disguised_steps: 4      # of a zero or missing loss, or a NaN gradient norm
+    startup_steps: 10       # of either, when there has been no sound value yet
+  loss_divergence:
+    min_rise: 0.25          # share above the best loss
+    for_steps: 8
+    false_alarm_rate: 1.0e-6
   crash:
-    wait_seconds: 60
+    wait_seconds: 60        # without a step after a traceback
   stall:
-    min_seconds: 600
-    factor: 3
+    min_seconds: 600        # the shortest silence that counts
+    factor: 3               # times the longest wait for a step so far
   blind:
     min_seconds: 300
-    min_lines: 20
-    startup_factor: 6
+    min_lines: 20           # read, with no step among them
+    startup_factor: 6       # times as long, once a known trainer has shown its banner
+  spike:
+    factor: 10              # times the highest recent KL or gradient norm
+    loss_factor: 1.5        # times the highest recent loss
+  entropy_collapse:
+    share: 0.1              # of the highest entropy that is left

@@ -1,0 +1,54 @@
+"""A note of one value far above its neighbours: worth a look, and never a page."""
+
+from pydantic import Field
+
+from monitor.detect.contract import Detector, Finding, Settings, Verdict
+from monitor.detect.run import Curve, Run
+from monitor.detect.stats import middle
+from monitor.snapshot import stateful
+from monitor.text import number
+
+_NEIGHBOURS = 32
+#: A spiky run gets one note in so many values.
+_REST = 200
+
+
+class SpikeKeys(Settings):
+    notes = True
+
+    factor: float = Field(gt=1)
+    loss_factor: float = Field(gt=1)
+
+
+@stateful
+class Spike(Detector):
+    Keys = SpikeKeys
+    signals = ("loss", "grad_norm", "kl", "approx_kl")
+    per_signal = True
+
+    def __init__(self) -> None:
+        self.awake_at = _NEIGHBOURS // 2
+
+    def on_value(self, keys: SpikeKeys, run: Run, curve: Curve) -> Verdict:
+        if curve.count < self.awake_at:
+            return None
+        factor = keys.factor
+        if curve.signal == "loss":
+            if not curve.traits.supervised:
+                return None
+            factor = keys.loss_factor
+        values = curve.values
+        peak = values[-2]
+        if peak <= factor * abs(values[-3]) or peak <= abs(curve.last):
+            return None
+        earlier = [abs(value) for value in values[-_NEIGHBOURS - 2 : -2]]
+        usual = middle(earlier)
+        if not usual or peak <= factor * max(earlier) or curve.last - usual > (peak - usual) * 0.8:
+            return None
+        self.awake_at = curve.count + _REST
+        step = curve.steps[-2]
+        summary = f"{curve.label} spiked from {number(usual)} to {number(peak)} at step {step}"
+        return Finding("info", summary, step, curve.signal, usual, peak, over=True)
+
+    def armed(self, keys: SpikeKeys, run: Run, curves: list[Curve]) -> bool:
+        return any(curve.signal != "loss" or curve.traits.supervised for curve in curves)
