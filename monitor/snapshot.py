@@ -28,7 +28,10 @@ class SnapshotError(Exception):
 
 
 def stateful(cls: Class) -> Class:
-    """Allow instances of a class, named tuple or enum in snapshots."""
+    """Allow instances of a class, named tuple or enum in snapshots.
+
+    Attributes that the class names in `TRANSIENT` come back as None.
+    """
     name = f"{cls.__module__.removeprefix('monitor.')}.{cls.__qualname__}"
     _CLASSES[name], _NAMES[cls] = cls, name
     return cls
@@ -84,6 +87,7 @@ def dump(root: object, shared: Mapping[str, object]) -> Any:
         seen[id(value)] = len(seen)
         fields = {name: getattr(value, name) for name in _slots(cls)}
         fields.update(getattr(value, "__dict__", ()))
+        fields.update(dict.fromkeys(getattr(cls, "TRANSIENT", ())))
         return [_NAMES[cls], list(fields), each(fields.values())]
 
     return one(root)

@@ -1,1 +1,151 @@
+# Which logged keys feed which signal. To map a key of your own, use `signals:` in the config.
+#
+# A key is read as words, whatever its case and punctuation: `critic/score/mean`,
+# `critic_score_mean` and `CriticScoreMean` are all "critic score mean". The longest phrase below
+# that is found in a key decides its role. `keys` is ranked, best first; commas separate phrases of
+# equal rank, and `a|b` is either word. A key with further words, other than `filler`, ranks
+# below all keys without. `partial` says on which side such words may stand, if at all.
 version: 1
+
+# A key with one of these words, or after one in its line, is not about training.
+evaluation: >
+  eval evals evaluate evaluating evaluation evaluator val valid validate validating validation
+  test testing dev heldout holdout sanity inference predict predicting prediction
+
+# A key with one of these words is a spread, an extreme, a setting or a count, not the value itself.
+never: >
+  std stddev stdev sd var variance min max minimum maximum best worst top lowest highest p50 p90 p95
+  p99 quantile quantiles quartiles percentile hist histogram sum cumulative accumulated
+  coef coeff coefs coefficient beta alpha lambda weight weights factor multiplier target threshold
+  thresh limit clip clipping cap bonus initial init final prev previous delta diff change ratio frac
+  fraction pct percent share count num number n interval every freq frequency window warmup decay
+  type fn func function mode config cfg args hparams default expected estimated remaining eta left
+  no not zero nan ppl perplexity
+
+# Words that only say where a key is filed, or that it is a mean over the batch.
+filler: >
+  train training trainer learner actor policy default agent model main global step iter iteration
+  batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
+  objective optim perf misc rollout env all runners data ppo grpo rl rlhf progress value total
+
+# A key with one of these words is a rolling mean.
+smoothed: running moving rolling smoothed smooth ema
+
+# A speed with one of these words is a mean since the start, which hides a drop.
+whole_run: running avg average overall mean
+
+# A run that logs one of these words has a policy or preference loss, which may be 0 or negative.
+reinforcement: >
+  reward rewards rew return returns kl advantage advantages actor critic policy ppo grpo pg
+  surrogate chosen rejected td q completion completions episode episodic discriminator generator gan
+
+# A line that is introduced by one of these words shows settings or a single sample.
+not_metrics: >
+  config configs configuration args arguments namespace hyperparameters hyperparams hparams
+  settings options kwargs prompt completion question answer solution trajectory example idx
+  best warning error usage
+
+# An entry with two of these words in its keys, and no step, is a dump of settings.
+settings: seed dir path warmup decay workers accumulation optimizer scheduler dropout dataset
+
+roles:
+  loss:
+    partial: both
+    unless: scale scaler scaling mask time ms tokens
+    keys:
+      - loss, lm loss, gpt loss, sft loss, loss per token, loss tok
+      - pg|policy|actor|act|ppo|grpo|pi loss, loss policy|pi|actor, policy gradient loss
+      - total|tot loss, loss total|all
+      - cross entropy, cross entropy loss, ce|nll|mlm|mse|td|q|qf|dpo loss, nll, xent
+      - value|vf|critic|cri|v loss, value function loss, loss value|v|q|critic
+      - surrogate loss, loss surrogate
+  reward:
+    partial: both
+    unless: >
+      chosen rejected margin margins accuracy accuracies acc time timing ms len length scale
+      penalty last normalized norm pred predicted shaping non loss rm f1 bleu
+    smoothed: ep rew mean, eprewmean, episode reward|return mean
+    keys:
+      - critic score, objective scores, raw reward|rewards
+      - reward, rewards, reward score, ep rew|reward|return, ep rew mean, eprewmean, eprew,
+        episode|episodic reward|rewards|return|returns, episode reward|return mean, ep ret,
+        reward|rewards total, total reward|rewards, reward per episode
+      - critic rewards, rlhf reward, filtered reward
+      - return, returns, rew
+    exact: [score, scores]
+  kl:
+    partial: both
+    unless: error time ms ctl ctrl controller scale vllm sampler mismatch rollout
+    keys:
+      - objective kl, critic kl, reward kl penalty, kl ref, ref kl, kl to ref, kl per seq
+      - kl, kl div|divergence, kld, kl per token
+      - kl loss, loss kl
+      - kl penalty
+  approx_kl:
+    partial: before
+    keys:
+      - approx kl, approxkl, ppo kl, kl approx, approximate kl, approx kl div
+      - old approx kl, kl old, kl sample train, kl sample train v1|v2
+  entropy:
+    partial: before
+    keys:
+      - policy entropy
+      - entropy, token entropy, approx entropy, ent
+      - entropy loss, loss entropy
+  grad_norm:
+    partial: before
+    keys:
+      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm
+  loss_scale:
+    keys:
+      - loss scale, grad scale, amp scale, scaler scale, lossscale
+  throughput:
+    partial: before
+    unless: generation generate gen input output prompt decode prefill read write load
+    keys:
+      - cur|curr|current samples per sec, e2e tokens per sec
+      - tokens|token|tok|toks|words per sec, tokens|token|tok per sec gpu|device, tps, wps, tgs,
+        tokens|tok per sec per gpu|device, tokens per gpu per sec, throughput
+      - samples|sample|examples|images|img|imgs|im|seq|seqs|sequences|frames per sec, ips
+      - steps|step|it|its|iter|iters|iterations|batches|updates per sec, ups
+      - throughput per gpu, tflops, tflop per sec, tflop per sec gpu
+    exact: [per sec]
+  step_time:
+    unless: data
+    keys:
+      - elapsed time per iteration, e2e latency, end to end latency, timing s step,
+        time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
+        step|iter|iteration seconds|duration|secs|sec, time this iter, timing step total,
+        sec|ms per step|it|iter|iteration|batch, dt
+  response_length:
+    keys:
+      - response|responses|completion|completions|generation|gen length|len|lengths,
+        completions|response mean length, completion|response tokens
+
+  # The roles below are not signals. They place an entry in the run, or give its speed.
+  step:
+    partial: before
+    unless: per total eval save logging log accumulation accum micro start resume skipped inner sub
+    keys:
+      - training iteration, num updates, total timesteps
+      - global step|steps, current steps, globalstep
+      - step, iter, iteration, itr, iter num, step num, num steps
+      - update, updates, nupdates, iterations, iters, it, timestep, timesteps, time step
+      - batch, batch idx|id|num, progress
+      - episode, round, rollout, steps, env steps
+  total:
+    keys: ["step total, max steps|iters|iter|iterations, total steps|iters|iterations"]
+  epochs:
+    keys: ["epoch total, total|max|num epochs"]
+  epoch:
+    keys: ["epoch, ep, epochs"]
+  # Seconds, either of this step or since the start: its values tell which.
+  time:
+    keys:
+      - time elapsed, elapsed, elapsed time, time total, total time, wall, walltime, wall time,
+        runtime, time, duration, took, timestamp
+  # A speed that is usually a mean since the start.
+  mean_speed:
+    keys: ["fps, sps, speed, train tokens|samples|steps per sec, train speed iter per sec"]
+  skips:
+    keys: ["number of skipped iterations, skipped iterations"]

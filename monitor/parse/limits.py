@@ -1,0 +1,26 @@
+"""How much one piece of a log may hold. A piece past a limit is skipped and counted."""
+
+LINE_BYTES = 1 << 20
+ENTRY_BYTES = 16 << 20
+NESTING = 32
+KEYS = 4096
+
+_EXPLANATIONS = {
+    "long_line": f"line longer than {LINE_BYTES >> 20} MiB",
+    "large_entry": f"JSON entry or TensorBoard record larger than {ENTRY_BYTES >> 20} MiB",
+    "deep_nesting": f"JSON nested more than {NESTING} deep",
+    "many_keys": f"entry with more than {KEYS} keys",
+    "bad_checksum": "TensorBoard record that is damaged",
+    "bad_json": "entry that is not valid JSON",
+    "bad_row": "table row that does not fit its header",
+    "bad_gzip": "gzip data that is damaged or cut short",
+    "binary": "binary data that is no log format",
+}
+
+
+class SkippedError(Exception):
+    """A piece cannot be read. The argument is the reason under which it is counted."""
+
+
+def explain(reason: str) -> str:
+    return _EXPLANATIONS[reason]

@@ -1,0 +1,74 @@
+"""What Python, torch, launchers and schedulers say when a job saves, ends or dies."""
+
+import re
+
+from monitor.model import EventKind
+from monitor.parse.trainer import Message
+
+FATAL, STOPPED, TRACEBACK = EventKind.FATAL, EventKind.STOPPED, EventKind.TRACEBACK
+
+TRACEBACK_START = Message(TRACEBACK, "traceback (most recent call last)", detail="exception")
+#: Python prints this before a traceback that it has already survived.
+HARMLESS_TRACEBACK = Message(None, "exception ignored", r"^ *+exception ignored (?:in|on|while)")
+LOGGING_ERROR = Message(None, "--- logging error ---")
+#: The last line of a traceback. Anywhere else it may be just talk.
+EXCEPTION = Message(
+    TRACEBACK, "", r"^ *+[\w.#]{0,120}(?:Error|Exception)(?:\([\w.]{1,80}\))?(?::|$)", "exception"
+)
+
+_SLURM = r"\*\*\* (?:JOB|STEP) \S{1,40} ON \S{1,80} CANCELLED AT \S{1,40}"
+_OVER = r"(?:finished|completed?|done|ended)"
+
+#: In order: the first that matches a line has it.
+MESSAGES = (
+    TRACEBACK_START,
+    HARMLESS_TRACEBACK,
+    LOGGING_ERROR,
+    Message(FATAL, "due to time limit", _SLURM + " DUE TO TIME LIMIT", "time_limit"),
+    Message(FATAL, "due to node failure", _SLURM + " DUE TO NODE FAILURE", "node_failure"),
+    Message(STOPPED, "due to preemption", _SLURM + " DUE TO PREEMPTION", "preempted"),
+    Message(STOPPED, "due to job requeue", _SLURM + " DUE TO JOB REQUEUE", "preempted"),
+    Message(STOPPED, "cancelled at", _SLURM, "cancelled"),
+    Message(STOPPED, "keyboardinterrupt", r"^ *+(?:\^C)*+KeyboardInterrupt\b", "interrupted"),
+    Message(STOPPED, "detected keyboardinterrupt", detail="interrupted"),
+    Message(STOPPED, "death signal", r"received \S{1,30} death signal", "cancelled"),
+    Message(STOPPED, "signalexception", r"SignalException: Process # got signal", "cancelled"),
+    Message(STOPPED, "was stopped", r"^ *+job '[^']{1,200}' was stopped", "cancelled"),
+    Message(FATAL, "oom", r"(?:detected # |error: )oom[-_]kill", "out_of_memory"),
+    Message(FATAL, "out of memory", r"srun: error: .{1,200}: out of memory", "out_of_memory"),
+    Message(FATAL, "watchdog caught collective operation timeout", detail="nccl_timeout"),
+    Message(FATAL, "childfailederror", r"ChildFailedError(?::|$)", "exit_code"),
+    Message(FATAL, "srun: error", r"srun: error: .{1,200}: exited with exit code", "exit_code"),
+    Message(FATAL, "srun: error", r"srun: error: .{1,200}: (?:killed|segm|abort|bus)", "killed"),
+    Message(FATAL, "' failed", r"^ *+job '[^']{1,200}' failed", "exit_code"),
+    Message(TRACEBACK, "ray.exceptions.outofmemoryerror", detail="out_of_memory"),
+    Message(
+        TRACEBACK,
+        "out of memory",
+        r"(?:Error: (?:CUDA|HIP|XPU|NPU|MPS backend)(?: error:)?|RESOURCE_EXHAUSTED:) out of memory",
+        "out_of_memory",
+    ),
+    Message(TRACEBACK, "memoryerror", r"^ *+[\w.]{0,80}MemoryError(?::|$)", "out_of_memory"),
+    Message(TRACEBACK, "killed", r"^ *+Killed$|: line #: {1,9}# Killed ", "killed"),
+    Message(TRACEBACK, "(core dumped)", detail="killed"),
+    Message(TRACEBACK, "segmentation fault", r"(?:^ *+|# |error: )segmentation fault", "killed"),
+    Message(TRACEBACK, "terminate called after throwing", detail="exception"),
+    Message(EventKind.FINISHED, "succeeded", r"^ *+job '[^']{1,200}' succeeded"),
+    Message(EventKind.FINISHED, "`trainer.fit` stopped"),
+    Message(
+        EventKind.FINISHED,
+        "training",
+        rf"(?:^|[^\w ]) {{0,80}}(?:(?:\w{{1,12}} )?training (?:is |has )?{_OVER}|{_OVER} training)"
+        r"(?: successfully)?(?: ?[^\w ]|$| in #| after #)",
+    ),
+    Message(
+        EventKind.CHECKPOINT,
+        "sav",
+        r"\b(?:sav(?:ing|ed?)\b(?: \w{1,12}){0,3} (?:checkpoint|ckpt|model)s?"
+        r"|(?:checkpoint|ckpt|model)(?: \w{1,12})? saved)\b"
+        r"(?:(?: to| at| in| as| for|:){0,2} ++(?P<name>(?:step|iter\w*|epoch) #|\S{0,300}[/#]\S*+))?",
+    ),
+)
+
+#: Lines that quote source code or shell commands say nothing of their own.
+QUOTED_CODE = re.compile(r'^ *+(?:File "|raise |print\(|logg\w{1,8}\.\w{1,9}\(|\+{1,3} \w)')

@@ -1,0 +1,66 @@
+"""Splits a block of lines into their shapes and their numbers, all at once.
+
+A line's shape is the line with `#` for each number. A log has few shapes, so what a shape means is
+worked out once, and reading a line is then a look-up and a few conversions.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_MARGIN = b"\n" * 4
+_MARK, _NOT_MARK = b"#~"
+
+
+class Block(NamedTuple):
+    shapes: list[bytes]
+    data: bytes
+    edges: Sequence[int]  #: Where each number starts and ends in `data`, in turn.
+
+
+def split(lines: bytes) -> Block:
+    """`lines` ends with a newline."""
+    data = _MARGIN + lines + _MARGIN
+    byte = np.frombuffer(data, np.uint8)
+    digit = byte - np.uint8(ord("0")) < 10
+    lower = byte | np.uint8(0x20)
+    number = digit.copy()
+    number[1:-1] |= (byte[1:-1] == ord(".")) & (digit[:-2] | digit[2:])
+
+    signed = (byte[1:-1] == ord("-")) | (byte[1:-1] == ord("+"))
+    signed &= number[2:]
+    exponent = (lower[1:-2] == ord("e")) & number[:-3] & (digit[2:-1] | signed[1:])
+    in_word = digit | (lower - np.uint8(ord("a")) < 26)
+    in_word[1:-2] &= ~exponent
+    number[1:-2] |= exponent
+    number[1:-1] |= signed & ~in_word[:-2]  # The dashes of a date are no signs.
+    if b"," in lines:
+        group = digit[:-5] & digit[2:-3] & digit[3:-2] & digit[4:-1] & ~digit[5:]
+        number[1:-4] |= (byte[1:-4] == ord(",")) & group
+
+    edges = np.flatnonzero(number[1:] != number[:-1]) + 1
+    marked = byte.copy()
+    if b"#" in lines:
+        marked[byte == _MARK] = _NOT_MARK
+    starts = edges[::2]
+    marked[starts] = _MARK
+    number[starts] = False
+    shapes = marked[~number].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
+    return Block(shapes, data, edges.data)
+
+
+def to_float(token: bytes) -> float | None:
+    """The value of a number that `split` found, or None for one like `1.2.3`."""
+    try:
+        return float(token)
+    except ValueError:
+        whole, _, rest = token.partition(b",")
+        if b"." in whole:  # A list without spaces.
+            token = whole
+        elif whole.lstrip(b"+-").startswith(b"0"):  # A decimal comma.
+            token = whole + b"." + rest
+        try:
+            return float(token.replace(b",", b"").rstrip(b"."))
+        except ValueError:
+            return None

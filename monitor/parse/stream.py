@@ -1,0 +1,129 @@
+"""One file's way from raw bytes to its format's reader, chosen by content."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from monitor.parse import container, decoding, document, tensorboard, tfrecord
+from monitor.parse.columns import Columns
+from monitor.parse.entries import Feeder, Replay
+from monitor.parse.files import is_binary
+from monitor.parse.ledger import Ledger
+from monitor.parse.text import Text
+from monitor.parse.tracker import Tracker
+from monitor.parse.vocabulary import Vocabulary
+from monitor.snapshot import stateful
+
+#: The format is told from at most this much of the beginning.
+_HEAD = 1 << 15
+_OPENERS = b"[{| \t\r\n"
+
+
+@stateful
+class Shared:
+    """What the files of one run have in common."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.ledger = Ledger()
+        self.tracker = Tracker(self.ledger)
+        self.scalars = tensorboard.Scalars(vocabulary, self.ledger, self.tracker.recorder)
+        self._replays: dict[str, Replay] = {}
+
+    def feeder(self, source: str) -> Feeder:
+        replay = self._replays.setdefault(source, Replay())
+        return Feeder(source, self.vocabulary, self.tracker, replay)
+
+
+@stateful
+class Stream:
+    """Each layer waits for just enough bytes to be sure, so how they are cut changes nothing."""
+
+    def __init__(self, source: str, shared: Shared) -> None:
+        self._shared = shared
+        self.speaks_as = source  #: Copies of one document, and event files, speak as one source.
+        self._head = b""
+        self._gunzip: decoding.Gunzip | None = None
+        self._inflated = False  # Whether we know if it is gzip.
+        self._transcoder: decoding.Transcoder | None = None
+        self._container: container.Container | None = None
+        self.reader: Text | document.Document | tensorboard.EventFile | None = None
+        self._binary = False
+        self.columns: Columns | None = None  #: The header of the file before it was rotated.
+
+    def feed(self, data: bytes, last: bool = False) -> None:
+        if not self._inflated:
+            data, self._head = self._head + data, b""
+            if len(data) < len(decoding.GZIP_MAGIC) and not last:
+                self._head = data
+                return
+            self._inflated = True
+            if data.startswith(decoding.GZIP_MAGIC):
+                self._gunzip = decoding.Gunzip(self._shared.ledger)
+        for piece in self._gunzip.feed(data) if self._gunzip else (data,):
+            self._decode(piece, False)
+        if last:
+            self._decode(b"", True)
+            if self._gunzip:
+                self._gunzip.close()
+            if self._container:
+                self._unwrap(self._container.close())
+            if self.reader and not isinstance(self.reader, tensorboard.EventFile):
+                self.reader.close()
+
+    def _decode(self, data: bytes, last: bool) -> None:
+        shared = self._shared
+        if not (self._transcoder or self.reader or self._binary):
+            data, self._head = self._head + data, b""
+            if len(data) < tfrecord.HEADER_BYTES and not last:
+                self._head = data
+                return
+            if tfrecord.payload_length(data[: tfrecord.HEADER_BYTES]) is not None:
+                self.reader, self.speaks_as = (
+                    tensorboard.EventFile(shared.ledger),
+                    tensorboard.SOURCE,
+                )
+            elif is_binary(data[: tfrecord.HEADER_BYTES]):
+                self._binary = True
+                shared.ledger.skip("binary")
+            else:
+                name, mark = decoding.encoding(data)
+                self._transcoder, data = decoding.Transcoder(name), data[mark:]
+        if self._binary:
+            shared.ledger.lines += data.count(b"\n")
+        elif isinstance(self.reader, tensorboard.EventFile):
+            for scalar in self.reader.feed(data):
+                shared.scalars.take(*scalar, leads=shared.tracker.lead is None)
+        elif self._transcoder:
+            self._read(self._transcoder.feed(data), last)
+
+    def _read(self, data: bytes, last: bool) -> None:
+        if self.reader is None:
+            data, self._head = self._head + data, b""
+            if not self._choose(data[:_HEAD], last):
+                self._head = data
+                return
+        if self._container:
+            self._unwrap(self._container.feed(data))
+        elif self.reader:
+            self.reader.feed(data)
+
+    def _choose(self, head: bytes, last: bool) -> bool:
+        shared, ledger = self._shared, self._shared.ledger
+        content = head.lstrip(_OPENERS)
+        if container.START.match(head):
+            self._container = container.Container(ledger)
+        elif document.START.match(head):
+            self.speaks_as = PurePath(self.speaks_as).name
+            self.reader = document.Document(ledger, shared.feeder(self.speaks_as))
+            return True
+        elif not (last or len(head) == _HEAD or b"\n" in content or b"\r" in content):
+            return False
+        source = self.speaks_as
+        self.reader = Text(source, shared.vocabulary, ledger, shared.tracker, shared.feeder(source))
+        self.reader.columns = self.columns
+        return True
+
+    def _unwrap(self, pieces: Iterable[tuple[bytes, int]]) -> None:
+        assert isinstance(self.reader, Text)
+        for lines, line in pieces:
+            self.reader.read(lines, line)

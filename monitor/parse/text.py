@@ -1,0 +1,171 @@
+"""Reads a stream of lines: text logs, JSON Lines and tables, in any mixture."""
+
+import json
+import re
+
+from monitor.parse import limits, shapes
+from monitor.parse.blocks import Blocks
+from monitor.parse.columns import Columns, Header
+from monitor.parse.entries import Entry, Feeder, name_value
+from monitor.parse.events import Events
+from monitor.parse.ledger import Ledger
+from monitor.parse.linebuffer import LineBuffer
+from monitor.parse.numbers import Numbers
+from monitor.parse.plan import Bar, Json, Part, Plan, Row, Said, Values, make_plan
+from monitor.parse.tracker import Tracker
+from monitor.parse.vocabulary import Vocabulary
+from monitor.snapshot import stateful
+
+_ESCAPES = re.compile(
+    rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
+)
+_MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
+_MOST_SPELLINGS = 64
+_KEPT_TEXT = 4096
+
+
+@stateful
+class Text:
+    def __init__(
+        self, source: str, vocabulary: Vocabulary, ledger: Ledger, tracker: Tracker, feeder: Feeder
+    ) -> None:
+        self._source, self._vocabulary = source, vocabulary
+        self._ledger, self._tracker, self._feeder = ledger, tracker, feeder
+        self._buffer = LineBuffer(ledger)
+        self._events = Events(source, ledger, tracker)
+        self._blocks = Blocks(source, vocabulary, tracker)
+        self.columns: Columns | None = None
+        self.format = "text"
+        self._line = 1
+
+    def feed(self, data: bytes) -> None:
+        for lines in self._buffer.feed(data):
+            self.read(lines)
+
+    def close(self) -> None:
+        """A last line without its newline is read. It may have been cut, but rarely in a number."""
+        self.read(self._buffer.close())
+        self._blocks.close(self._line)
+
+    def read(self, lines: bytes, line: int | None = None) -> None:
+        """Read whole lines. With `line`, they all stand in that line of the file."""
+        if not lines:
+            return
+        if b"\x1b" in lines:
+            lines = _ESCAPES.sub(b"", lines)
+        if b"\r" in lines:
+            lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\r\n")
+        block, data, edges = shapes.split(lines)
+        vocabulary, blocks = self._vocabulary, self._blocks
+        known, always = vocabulary.plans.get, bool(vocabulary.patterns)
+        counts, first = line is None, self._line
+        line = first if line is None else line
+        at = 0
+        for shape, raw in zip(block, lines.split(b"\n"), strict=False):
+            try:
+                if self.columns and self._row(self.columns, raw, line):
+                    at += 2 * shape.count(b"#")
+                    line += counts and not raw.endswith(b"\r")
+                    continue
+                plan = known(shape) or vocabulary.plan(shape)
+                if (plan.active or blocks.open or always) and raw.strip():
+                    self._read_line(plan, shape, raw, Numbers(data, edges, at), line)
+            except limits.SkippedError as error:
+                self._ledger.skip(error.args[0])
+                plan = vocabulary.plan(shape)
+            at += plan.width
+            line += plan.newline and counts
+        if counts:
+            self._line = line
+            self._ledger.lines += line - first
+
+    def _read_line(self, plan: Plan, shape: bytes, raw: bytes, numbers: Numbers, line: int) -> None:
+        if plan.spelled:
+            plan = self._respell(plan, shape, numbers)
+        text = raw[:_KEPT_TEXT].decode(errors="replace")
+        if self._vocabulary.patterns and self._match_patterns(text.rstrip("\r"), line):
+            return
+        if (self._blocks.open or plan.opens) and self._blocks.take(plan, numbers.field, line):
+            return
+        for part in plan.parts:
+            if type(part) is Values:
+                values = numbers.values(part, self._tracker.recorder.wants_clock)
+                self._tracker.take(self._source, part.layout, values, line, text)
+            else:
+                self._read_part(part, raw, text, numbers, line)
+
+    def _read_part(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
+        match part:
+            case Bar(shown):
+                values = numbers.values(shown, False)
+                self._tracker.bar(self._source, shown.layout, values, line, text)
+            case Said():
+                told = {name: numbers.number(at) for name, at in part.numbers.items()}
+                name = numbers.spell(*part.name) if part.name else ""
+                self._events.tell(
+                    part, {k: v for k, v in told.items() if v is not None}, name, line, text
+                )
+            case Row():
+                self._blocks.row(part, part.field and numbers.field(part.field), line)
+            case Header(delimiter):
+                columns = Columns(raw.decode(errors="replace").rstrip("\r"), delimiter)
+                if len(columns.names) > limits.KEYS:
+                    raise limits.SkippedError("many_keys")
+                self.columns = columns
+            case Json():
+                self._json(raw, line)
+            case _:
+                raise limits.SkippedError("many_keys")
+
+    def _respell(self, plan: Plan, shape: bytes, numbers: Numbers) -> Plan:
+        tokens = [numbers.token(at) for at in plan.spelled]
+        spelling = b" ".join(tokens)
+        if spelling not in plan.spellings:
+            if len(plan.spellings) >= _MOST_SPELLINGS:
+                plan.spellings.clear()
+            digits = {at: token.decode() for at, token in zip(plan.spelled, tokens, strict=True)}
+            plan.spellings[spelling] = make_plan(self._vocabulary, shape, digits)
+        return plan.spellings[spelling]
+
+    def _match_patterns(self, text: str, line: int) -> bool:
+        for pattern in self._vocabulary.patterns:
+            if match := pattern.search(text):
+                entry = Entry()
+                for key, value in match.groupdict().items():
+                    entry.add_text(key, value or "")
+                layout, values = entry.read(self._vocabulary, "group")
+                self._tracker.take(self._source, layout, values, line, text)
+                return True
+        return False
+
+    def _row(self, columns: Columns, raw: bytes, line: int) -> bool:
+        cells = columns.cells(raw.decode(errors="replace").rstrip("\r")) if raw.strip() else None
+        if not cells:
+            return cells is not None
+        entry, comma = Entry(), columns.delimiter == ";"
+        for name, cell in name_value(dict(zip(columns.names, cells, strict=False))).items():
+            if cell:
+                entry.add_text(name, cell, comma)
+        if not entry.keys or (len(entry.keys) < 2 and not columns.rows):
+            return False
+        columns.rows += 1
+        if self._feeder.put(entry, line) and columns.delimiter in ",;\t":
+            self.format = "tsv" if columns.delimiter == "\t" else "csv"
+        return True
+
+    def _json(self, raw: bytes, line: int) -> None:
+        try:
+            data = json.loads(raw.decode(errors="replace").strip().rstrip(","), strict=False)
+        except RecursionError:
+            raise limits.SkippedError("deep_nesting") from None
+        except ValueError:
+            raise limits.SkippedError("bad_json") from None
+        entry = Entry()
+        entry.add_json(data)
+        if self._feeder.put(entry, line):
+            self.format = "jsonl"
+            return
+        # A structured logger wraps each ordinary line in an object.
+        message = next((data[key] for key in _MESSAGE_KEYS if type(data.get(key)) is str), None)
+        if message and not message.lstrip().startswith('{"'):
+            self.read(message.encode(errors="replace") + b"\n", line)

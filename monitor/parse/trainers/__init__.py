@@ -1,0 +1,22 @@
+"""The trainers known by name. Where two could claim an entry, the earlier one has it."""
+
+from monitor.parse.trainers import amp, deepspeed, gym, huggingface, llm_rl, megatron, pretraining
+
+TRAINERS = (
+    deepspeed.DEEPSPEED_CHAT,
+    megatron.GPT_NEOX,
+    megatron.MEGATRON,
+    amp.FAIRSEQ,
+    llm_rl.VERL,
+    llm_rl.OPENRLHF,
+    llm_rl.NEMO_RL,
+    llm_rl.SLIME,
+    huggingface.TRL,
+    huggingface.TRANSFORMERS,
+    pretraining.TORCHTITAN,
+    pretraining.NANOGPT,
+    gym.STABLE_BASELINES3,
+    gym.RSL_RL,
+    deepspeed.DEEPSPEED,
+    amp.APEX,
+)

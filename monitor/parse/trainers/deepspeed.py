@@ -1,0 +1,50 @@
+"""DeepSpeed's engine, and DeepSpeed-Chat's RLHF loop on top of it."""
+
+from monitor.model import EventKind
+from monitor.parse.keys import TIER, Meaning
+from monitor.parse.trainer import Message, Trainer
+
+DEEPSPEED = Trainer(
+    "deepspeed",
+    marks=("step, skipped", "running avg samples per sec", "steps, iter time s"),
+    keys={
+        "skipped": Meaning("skips_so_far", 0),
+        # It times the engine alone, so a trainer's own figure for the whole step is better.
+        "curr samples per sec": Meaning("throughput", 3 * TIER),
+        "epoch": None,  # The timer's own count, not the trainer's.
+    },
+    messages=(
+        Message(
+            EventKind.SKIP,
+            "skipping step",
+            r"(?:overflow! rank (?P<rank>#)|overflow detected\.|loss scale overflow!) skipping step"
+            r"(?:\. attempted loss scale: (?P<old>#)(?:, reducing to (?P<scale>#))?)?",
+            every_line=True,
+        ),
+        # Every rank of the fused optimizer says these too, of the skip that is counted above.
+        Message(None, "grad overflow"),
+        Message(None, "dynamic loss scale from"),
+        Message(None, "invalidate trace cache"),
+        Message(None, "time (ms) |"),
+        Message(EventKind.FATAL, "loss scale already at minimum", detail="loss_scale_floor"),
+        Message(EventKind.FATAL, "exits with return code", detail="exit_code"),
+        Message(EventKind.FINISHED, "exits successfully", r"process # exits successfully"),
+        Message(EventKind.CHECKPOINT, "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"),
+        Message(None, "[torch] sav"),  # Each shard of the checkpoint above.
+    ),
+    scale_floor=1.0,
+    library=True,
+)
+
+DEEPSPEED_CHAT = Trainer(
+    "deepspeed-chat",
+    marks=("ppo ep, act loss", "ppo epoch, actor loss", "latency, tflops, time seq"),
+    keys={"latency": Meaning("step_time", 0), "ppo ep": None, "ppo epoch": None},
+    messages=(
+        Message(None, "=> latency", r"(?:generation|training) {1,8}=> latency"),
+        Message(None, "too short", r"too short (?:generated answer|for rank)"),
+        Message(EventKind.SKIP, "overflow, skipping both"),
+        Message(EventKind.FINISHED, "saving model ...", r"^ *+saving model \.\.\.$"),
+    ),
+    scale_floor=1.0,
+)

@@ -1,0 +1,19 @@
+"""Trainers for control tasks, which print a table or a block for each iteration."""
+
+from monitor.model import EventKind
+from monitor.parse.keys import TIER, Meaning
+from monitor.parse.trainer import Message, Trainer
+
+STABLE_BASELINES3 = Trainer(
+    "stable-baselines3",
+    marks=("time total timesteps", "time fps", "rollout ep rew mean", "train entropy loss"),
+    keys={"train entropy loss": Meaning("entropy", 0, scale=-1.0)},
+    messages=(Message(None, "early stopping at step # due to reaching max kl"),),
+)
+
+RSL_RL = Trainer(
+    "rsl_rl",
+    marks=("learning iteration", "mean action noise std"),
+    keys={"learning iteration": Meaning("step", 2 * TIER)},
+    messages=(Message(EventKind.FATAL, "environment contained nan", detail="nonfinite"),),
+)

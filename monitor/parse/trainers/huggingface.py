@@ -1,0 +1,29 @@
+"""The Hugging Face Trainer, 4 and 5, and TRL's trainers, which log through it."""
+
+from monitor.model import EventKind
+from monitor.parse.trainer import Message, Trainer
+
+TRANSFORMERS = Trainer(
+    "transformers",
+    marks=("loss, learning rate, epoch",),
+    messages=(
+        Message(EventKind.FINISHED, "training completed. do not forget"),
+        Message(EventKind.FINISHED, "***** train metrics *****"),
+    ),
+    closing="train loss, train runtime",
+    library=True,
+)
+
+TRL = Trainer(
+    "trl",
+    marks=(
+        "reward, reward std, epoch",
+        "objective kl, objective scores",
+        "rewards chosen, rewards rejected, epoch",
+    ),
+    keys={"episode": None},  # PPO counts samples in it.
+    messages=(
+        Message(None, "kl divergence is starting to become negative"),
+        Message(EventKind.SKIP, "skipping batch", r"exceeds threshold #\. skipping batch"),
+    ),
+)

@@ -1,0 +1,17 @@
+"""torchtitan, and nanoGPT with its kin."""
+
+from monitor.model import EventKind
+from monitor.parse.trainer import Message, Trainer
+
+TORCHTITAN = Trainer(
+    "torchtitan",
+    marks=("step, loss, memory, tps", "step, loss, memory, wps"),
+    messages=(Message(EventKind.FATAL, "loss or gradient norm is not finite", detail="nonfinite"),),
+)
+
+NANOGPT = Trainer(
+    "nanogpt",
+    marks=("iter, loss, time ms", "step, loss, norm, dt ms"),
+    # Both of its losses are estimates made during evaluation.
+    messages=(Message(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),),
+)
