@@ -1,1 +1,151 @@
+# Things to try, by kind of incident. An alert carries the first three that fit, and tips in your
+# own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless` name
+# facts: rl, fp16, startup, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
+# of a crash.
 version: 1
+advice:
+  overflow_streak:
+    - when: [startup]
+      text: No step has been clean yet. Check the data and the initial weights for NaN, and run a few steps in fp32.
+    - unless: [startup]
+      text: Resume from a checkpoint before the onset, with a learning rate at least 10% lower.
+    - trainers: [deepspeed, deepspeed-chat, gpt-neox]
+      when: [fp16]
+      text: If the GPUs support it, enable `bf16` in place of `fp16` in the DeepSpeed config.
+    - trainers: [transformers, trl]
+      text: If this run uses `fp16=True` and the GPUs support it, use `bf16=True`.
+    - trainers: [megatron]
+      when: [fp16]
+      text: If the GPUs support it, replace `--fp16` with `--bf16`.
+    - trainers: [fairseq]
+      text: Only if the loss looks healthy, lower `--min-loss-scale` or set `--fp16-scale-tolerance`.
+    - text: Use a larger batch or more gradient accumulation, so that gradients vary less.
+    - text: Check that gradient clipping is on.
+
+  kl_blowup:
+    - when: [negative]
+      text: Check the generation settings first. Anything but plain sampling, such as a minimum length or top-k, drives the estimate negative.
+    - trainers: [stable-baselines3]
+      text: Set `target_kl` so that an update stops early, and lower `learning_rate` or `n_epochs`.
+    - trainers: [trl]
+      when: [kl]
+      text: Raise the KL penalty, which is `beta` in GRPO and `kl_coef` in PPO.
+    - trainers: [verl]
+      when: [kl]
+      text: Set `actor.use_kl_loss=True` and raise `actor.kl_loss_coef`.
+    - trainers: [openrlhf]
+      when: [kl]
+      text: Raise `--init_kl_coef`. If KL comes in spikes, try `--kl_estimator k2`.
+    - when: [kl]
+      text: Read some recent samples. A policy that games the reward can look fine on the reward curve.
+    - text: Resume from before the onset with a lower learning rate.
+    - text: Make fewer updates on each batch of rollouts.
+
+  reward_collapse:
+    - text: Go back to the best checkpoint before the onset, not the latest, and lower the learning rate.
+    - trainers: [verl]
+      text: Log `rollout_probs_diff_mean`. Above 0.01, rollout and trainer disagree, so turn on importance-sampling correction.
+    - trainers: [trl]
+      text: See whether completions hit the length cap. If so, raise `max_completion_length` or set `mask_truncated_completions`.
+    - trainers: [deepspeed-chat]
+      text: If answers are one repeated token, run without `--enable_hybrid_engine`.
+    - trainers: [stable-baselines3]
+      text: Set `target_kl`, and keep the best model with an `EvalCallback`.
+    - text: Look at recent episodes or samples, and check that the reward function and its services still work.
+    - text: Compare KL, entropy and gradient norm just before the onset, to find the update that did it.
+
+  throughput_drop:
+    - trainers: [verl]
+      text: Compare the `timing_s/*` timers before and after the onset, to see which phase grew.
+    - trainers: [deepspeed, deepspeed-chat, torchtitan]
+      text: Search the log for allocator cache flushes or allocation retries. If there are any, use less GPU memory.
+    - when: [rl]
+      text: Check whether responses or episodes have grown longer.
+    - text: Look for one slow or throttled GPU with `nvidia-smi`, and for other jobs on its node. Exclude that node.
+    - text: Check the data loader and the file system, and whether host memory is growing. A resume often clears a creep.
+
+  nonfinite:
+    - when: [startup]
+      unless: [rl]
+      text: It was so from the start. Check that truncation or a wrong response marker has not masked every label.
+    - when: [startup]
+      trainers: [verl]
+      text: Check that the micro-batch is no larger than each GPU's share of the mini-batch.
+    - when: [startup]
+      text: Stop the job, and run a few steps in fp32 to tell a data fault from a precision fault.
+    - unless: [startup]
+      text: Stop the job, as it is no longer learning. Resume from before the onset with a lower learning rate.
+    - when: [fp16]
+      text: If the GPUs support it, train in bf16.
+    - trainers: [transformers, trl]
+      text: Set `logging_nan_inf_filter=False`, so that the log shows the true loss.
+    - trainers: [stable-baselines3]
+      text: Wrap the environment in `VecCheckNan` to find the first NaN.
+    - text: If it recurs on the same step, inspect that batch. If not, suspect a GPU; `TORCH_NCCL_NAN_CHECK=1` names the rank.
+
+  loss_divergence:
+    - text: If the loss is not back within a few dozen steps, resume from before the onset with a lower learning rate.
+    - trainers: [megatron]
+      text: Skip the batches around the onset, with `--skip-train-iteration-range` if your fork has it.
+    - text: Check whether the data or the learning-rate schedule changed at the onset.
+    - text: Look for gradient-norm spikes before the onset, and clip harder if there are any.
+
+  crash:
+    - when: [out_of_memory]
+      trainers: [transformers, trl]
+      text: Lower `per_device_train_batch_size` and raise `gradient_accumulation_steps`, or set `gradient_checkpointing`.
+    - when: [out_of_memory]
+      trainers: [verl]
+      text: Lower the micro-batch size for each GPU, or `rollout.gpu_memory_utilization`.
+    - when: [out_of_memory]
+      trainers: [deepspeed, deepspeed-chat]
+      text: Use a higher ZeRO stage, or offload the optimizer.
+    - when: [out_of_memory]
+      text: Use a smaller micro-batch or shorter sequences, and check that nothing else holds memory on the device.
+    - when: [out_of_memory]
+      text: If much memory is reserved but unallocated, set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`.
+    - when: [nccl_timeout]
+      text: The ranks that time out are only waiting. Find the one that logged another error first, or nothing, and exclude its node.
+    - when: [nccl_timeout]
+      text: Set `TORCH_NCCL_TRACE_BUFFER_SIZE`, so that the next timeout says which collective hung.
+    - when: [time_limit]
+      text: Ask for more time, or have the job requeue itself, with a checkpoint shortly before the limit.
+    - when: [loss_scale_floor]
+      text: If the GPUs support it, train in bf16.
+    - when: [loss_scale_floor, nonfinite]
+      text: Resume from a checkpoint before the values went wrong, with a lower learning rate.
+    - when: [nonfinite]
+      text: Check the inputs for NaN and for extreme values.
+    - when: [node_failure]
+      text: Exclude the failed node, and report it to the cluster's operators.
+    - when: [killed]
+      text: Check whether the host ran out of memory (`dmesg`, `sacct` or `kubectl describe pod`), or the job was preempted.
+    - when: [exception, exit_code]
+      text: Read the first traceback in the log. Those after it are usually the launcher cleaning up.
+    - unless: [loss_scale_floor, nonfinite]
+      text: Check that the job has released its GPUs, then resume from the last checkpoint.
+
+  stall:
+    - text: Run `py-spy dump` on every rank, and look for the one that is somewhere else.
+    - when: [chatter]
+      text: Read the end of the log. It may be a long evaluation, or step lines in a new format.
+    - text: Check that the job still exists, and that its output is not buffered (`PYTHONUNBUFFERED=1`).
+    - text: Under Slurm, use `srun --kill-on-bad-exit=1`, so that one dead rank ends the job.
+
+  blind:
+    - when: [unreadable]
+      text: Check the path, and that the daemon's user may read the file and its folders.
+    - when: [unreadable]
+      text: Check that the job has started, and that its log volume is mounted where the daemon runs.
+    - when: [unrecognised]
+      text: Run `runvitals scan` on the file to see what is found in it.
+    - when: [unrecognised]
+      text: Map your own keys with `signals`, or add `patterns`, in the run's entry in the config.
+
+  spike:
+    - text: Nothing needs doing unless spikes grow more frequent.
+    - text: If they do, inspect the batches at those steps and clip gradients harder.
+
+  entropy_collapse:
+    - text: Check whether reward is still rising. If it has levelled off, the policy has stopped exploring.
+    - text: Add an entropy bonus, or sample at a higher temperature.
