@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
+from monitor.cli.demo import demo
+from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.errors import UserError
 from monitor.text import printable
@@ -16,6 +18,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
+app.command()(demo)
+app.command("test-alert")(send_test_alert)
 app.command()(train)
 
 

@@ -1,0 +1,121 @@
+"""`runvitals demo`: watch simulated trainers fail."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import signal
+import socket
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from monitor.simulate.demo import Demo
+    from monitor.simulate.inbox import Alert
+
+_USUAL_PORT = 9779
+_PAUSE_STEPS = 360
+
+
+def demo(
+    speed: Annotated[
+        float, typer.Option(min=0.01, max=1000, help="How many times faster than 40 s a round.")
+    ] = 1.0,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help=f"Where to serve the page. By default 127.0.0.1:{_USUAL_PORT}, or any free port.",
+        ),
+    ] = None,
+    keep_running: Annotated[
+        bool, typer.Option("--keep-running", help="Start the runs again and again, until stopped.")
+    ] = False,
+) -> None:
+    """Watch simulated trainers fail in four ways, and see the alerts arrive."""
+    from rich.console import Console
+
+    from monitor.serve.address import parse_listen
+    from monitor.simulate.demo import JOBS, STEPS_PER_SECOND, started
+
+    if math.isnan(speed):
+        raise UserError("--speed: expected a number")
+    if listen:
+        parse_listen(listen)
+    console = Console(highlight=False, markup=False, emoji=False)
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # So that the daemon and the logs go with us.
+        signal.signal(stop, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), started(listen or _free_address()) as running:
+        console.print("These trainers are simulated. The daemon that watches them is real.\n")
+        for job in JOBS:
+            fate = f"{job.failure} from step {job.onset}" if job.failure else "stays healthy"
+            console.print(f"  {job.run:24}{job.trainer + ' log':20}{fate}")
+        console.print(f"\nStatus page: {running.address()}", style="bold")
+        console.print("Alerts are shown as they arrive at a built-in webhook.\n")
+        alerts = _round(running, speed, console)
+        while keep_running:
+            for _ in range(_PAUSE_STEPS):
+                _show(running.listen(1 / STEPS_PER_SECOND / speed), console)
+            _round(running, speed, console)
+        alerts += _show(running.finish(), console)
+        _sum_up(alerts, console)
+
+
+def _free_address() -> str:
+    try:
+        with socket.create_server(("127.0.0.1", _USUAL_PORT)):
+            return f"127.0.0.1:{_USUAL_PORT}"
+    except OSError:
+        return "127.0.0.1:0"
+
+
+def _round(running: Demo, speed: float, console: Console) -> list[Alert]:
+    alerts: list[Alert] = []
+    with console.status("Training") as status:
+        for step, arrived in running.play(speed):
+            status.update(f"Training: step {step}")
+            alerts += _show(arrived, console)
+    return alerts
+
+
+def _show(alerts: list[Alert], console: Console) -> list[Alert]:
+    from rich.panel import Panel
+    from rich.text import Text
+
+    for alert in alerts:
+        notes = alert["annotations"]
+        if alert["status"] == "firing":
+            colour = "red" if alert["labels"]["severity"] == "critical" else "yellow"
+        else:
+            colour = "green" if notes["end_reason"] == "recovered" else "white"
+        title, body = Text(notes["title"], "bold"), Text(notes["description"])
+        width = min(console.width, 100)
+        console.print(
+            Panel(body, title=title, title_align="left", border_style=colour, width=width)
+        )
+    return alerts
+
+
+def _sum_up(alerts: list[Alert], console: Console) -> None:
+    """Compare what arrived with what the trainers were told to do."""
+    from monitor.simulate.demo import JOBS
+
+    console.print()
+    as_planned = True
+    for job in JOBS:
+        own = [a for a in alerts if a["labels"]["run"] == job.run and a["status"] == "firing"]
+        caught = [a["annotations"]["step"] for a in own if a["labels"]["kind"] == job.failure]
+        if job.failure:
+            verdict = f"{job.failure} " + (f"reported at step {caught[0]}" if caught else "MISSED")
+        else:
+            verdict = "FALSE ALARM" if own else "healthy, and no alert"
+        as_planned &= bool(caught) if job.failure else not own
+        console.print(f"  {job.run:24}{verdict}")
+    console.print("\nNow try your own logs: runvitals scan PATH, or runvitals watch PATH")
+    if not as_planned:
+        raise typer.Exit(1)

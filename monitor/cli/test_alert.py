@@ -1,0 +1,41 @@
+"""`runvitals test-alert`: send a sample to each receiver."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.errors import UserError
+
+
+def send_test_alert(
+    config: Annotated[Path | None, typer.Option(help="The config file.")] = None,
+    slack: Annotated[str | None, typer.Option(metavar="URL", help="A Slack webhook.")] = None,
+    webhook: Annotated[str | None, typer.Option(metavar="URL", help="Any webhook.")] = None,
+    receiver: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this receiver. May be repeated.")
+    ] = None,
+    resolve: Annotated[
+        bool, typer.Option("--resolve", help="End the test alert that was sent earlier.")
+    ] = False,
+) -> None:
+    """Send a sample alert to each receiver, whatever its route, and say whether it was accepted."""
+    from monitor.config import load_config
+    from monitor.model import RunIdentity
+    from monitor.notify.sample import SAMPLE_RUN, send_sample
+
+    settings = load_config(config, {"slack": slack, "webhook": webhook})
+    known = {each.name: each for each in settings.receivers}
+    if not known:
+        raise UserError("there is no receiver: give --config, --slack or --webhook")
+    if unknown := [name for name in receiver or () if name not in known]:
+        raise UserError(f"no receiver is named {unknown[0]}; there are: {', '.join(known)}")
+    chosen = [each for name, each in known.items() if not receiver or name in receiver]
+    run = RunIdentity(SAMPLE_RUN, {"instance": settings.instance} | settings.labels)
+    failed = False
+    for each, failure in send_sample(chosen, run, settings.external_url, resolve):
+        print(f"{each.name} ({each.type}): {f'failed: {failure}' if failure else 'sent'}")
+        failed |= bool(failure)
+        if each.type in ("pagerduty", "alertmanager") and not (failure or resolve):
+            print("  It stays open there: end it with the same command and --resolve.")
+    raise typer.Exit(int(failed))

@@ -1,0 +1,65 @@
+"""The alert that `test-alert` sends."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from monitor.errors import UserError
+from monitor.model import Incident, RunIdentity
+from monitor.notify.delivery import attempt
+from monitor.notify.message import Message, Notice, Reason, message_id
+from monitor.notify.receivers.base import DeliveryError, Receiver
+
+SAMPLE_RUN = "runvitals-test"
+
+AnyReceiver = TypeVar("AnyReceiver", bound=Receiver)
+
+
+def send_sample(
+    receivers: Sequence[AnyReceiver], run: RunIdentity, external_url: str | None, resolve: bool
+) -> Iterator[tuple[AnyReceiver, str | None]]:
+    """One attempt for each, all at once. Gives each receiver with its failure, if it had one."""
+    now = time.time()
+
+    def send(receiver: Receiver) -> str | None:
+        try:
+            receiver.check()
+        except UserError as error:
+            return str(error).removeprefix(f"receiver {receiver.name}: ")
+        notice = _notice(run, now, resolve)
+        message = Message(message_id(receiver.name, now), receiver.name, (notice,))
+        result = attempt(receiver, message, external_url)
+        return str(result) if isinstance(result, DeliveryError) else None
+
+    with ThreadPoolExecutor(len(receivers)) as pool:
+        yield from zip(receivers, pool.map(send, receivers), strict=True)
+
+
+def _notice(run: RunIdentity, now: float, resolve: bool) -> Notice:
+    # It is of no real kind, so that a command that acts on some kinds leaves it alone.
+    incident = Incident(
+        id=hashlib.sha256(repr(run).encode()).hexdigest()[:16],
+        kind="custom",
+        rule="test_alert",
+        signal="reward",
+        severity="warning",
+        attempt=1,
+        step=212,
+        record=212,
+        line=None,
+        onset_step=201,
+        started_at=now,
+        ended_at=now if resolve else None,
+        end_reason="recovered" if resolve else None,
+        summary="This is a test of runvitals, with made-up values. No run is in trouble.",
+        before=0.9,
+        after=0.1,
+        recent=(0.7, 0.75, 0.82, 0.8, 0.86, 0.9, 0.88, 0.91, 0.6, 0.3, 0.12, 0.1),
+        excerpt=("step=212 reward=0.1",),
+        checkpoint="checkpoint-200",
+        advice=("Nothing: a real alert says here what to try.",),
+    )
+    reason: Reason = "ended" if resolve else "opened"
+    return Notice(event=incident.id, reason=reason, run=run, incidents=(incident,), at=now)

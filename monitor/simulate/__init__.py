@@ -1,0 +1,1 @@
+"""Made-up trainers, for the demo, the tests and the forecaster."""

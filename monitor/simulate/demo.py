@@ -1,0 +1,120 @@
+"""Simulated trainers write logs, a real `runvitals watch` reads them, and its alerts come back."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.errors import UserError
+from monitor.simulate.inbox import Alert, Inbox
+from monitor.simulate.trainers import by_step
+from monitor.simulate.training import Failure
+
+STEPS, STEPS_PER_SECOND = 240, 6
+_START_SECONDS = 60
+
+
+class Job(NamedTuple):
+    name: str
+    trainer: str
+    failure: Failure | None = None
+    onset: int | None = None
+    until: int | None = None
+
+    @property
+    def run(self) -> str:
+        return f"simulated/{self.name}"
+
+
+JOBS = (
+    Job("sft-llama", "transformers"),
+    Job("pretrain-gpt", "megatron", "throughput_drop", 60, 130),
+    Job("grpo-math", "verl", "kl_blowup", 105),
+    Job("grpo-code", "trl", "reward_collapse", 155),
+    Job("ppo-chat", "deepspeed-chat", "overflow_streak", 205),
+)
+
+
+class Demo:
+    """A running daemon, the folder that it watches and the receiver that it sends to."""
+
+    def __init__(self, folder: Path, inbox: Inbox, listen: str) -> None:
+        self._inbox, self._output = inbox, folder / "daemon.txt"
+        self.logs = folder / "logs" / "simulated"
+        self.logs.mkdir(parents=True)
+        # The user's own settings stay out: a simulated failure must not page anyone.
+        variables = {k: v for k, v in os.environ.items() if not k.startswith("RUNVITALS_")}
+        variables.pop("NOTIFY_SOCKET", None)
+        command = [sys.executable, "-P", "-m", "monitor", "watch", str(self.logs.parent)]
+        command += ["--listen", listen, "--state-dir", str(folder / "state")]
+        command += ["--label", "simulated=true", "--interval", "0.2"]
+        with self._output.open("wb") as output:
+            self._daemon = subprocess.Popen(
+                command,
+                env=variables | {"RUNVITALS_WEBHOOK": inbox.url, "PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    def address(self) -> str:
+        """The status page's address, once the daemon has said it."""
+        deadline = time.monotonic() + _START_SECONDS
+        while not (found := re.search(r"(http://\S+:\d+)\D", self._said())):
+            if time.monotonic() > deadline:
+                raise UserError(f"the daemon did not start within {_START_SECONDS} s")
+            self.listen(0.05)
+        return found[1]
+
+    def play(self, speed: float) -> Iterator[tuple[int, list[Alert]]]:
+        """Write each job's log from its start. Gives each step, and the alerts that came in it."""
+        scripts = [by_step(job.trainer, STEPS, seed, *job[2:]) for seed, job in enumerate(JOBS)]
+        start = time.monotonic()
+        with ExitStack() as stack:
+            paths = [self.logs / f"{job.name}.log" for job in JOBS]
+            files = [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
+            for step, lines in enumerate(zip(*scripts, strict=True), 1):
+                for file, own in zip(files, lines, strict=True):
+                    print(*own, sep="\n", file=file, flush=True)
+                yield step, self.listen(start + step / STEPS_PER_SECOND / speed - time.monotonic())
+
+    def listen(self, seconds: float) -> list[Alert]:
+        time.sleep(max(0.0, seconds))
+        if (status := self._daemon.poll()) is not None:
+            last = self._said().strip().rpartition("\n")[2].removeprefix("runvitals: ")
+            raise UserError(
+                last if status == 2 else f"the daemon ended with status {status}: {last}"
+            )
+        return self._inbox.take()
+
+    def close(self) -> None:
+        """End the daemon, which first reads to the end and sends what it owes."""
+        self._daemon.terminate()
+        try:
+            self._daemon.wait(30)
+        except subprocess.TimeoutExpired:
+            self._daemon.kill()
+            self._daemon.wait()
+
+    def finish(self) -> list[Alert]:
+        self.close()
+        return self._inbox.take()
+
+    def _said(self) -> str:
+        return self._output.read_text(errors="replace")
+
+
+@contextmanager
+def started(listen: str) -> Iterator[Demo]:
+    with (
+        tempfile.TemporaryDirectory(prefix="runvitals-demo-") as folder,
+        closing(Inbox()) as inbox,
+        closing(Demo(Path(folder), inbox, listen)) as demo,
+    ):
+        yield demo
