@@ -1,0 +1,80 @@
+# A training Job with runvitals as a native sidecar (Kubernetes 1.29 or later).
+# Put your own image and command in `trainer`, and keep the `tee`.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      labels:
+        runvitals: metrics
+    spec:
+      restartPolicy: Never
+      automountServiceAccountToken: false
+      # A Service named runvitals would set RUNVITALS_* variables of its own.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        - name: runvitals
+          image: runvitals
+          # This makes it a sidecar: it gets SIGTERM when the trainer has exited, reads the last
+          # lines, sends what it owes, and lets the Job finish.
+          restartPolicy: Always
+          args: [watch, /logs/train.log, --name, $(JOB), --final-on-exit]
+          env:
+            - name: JOB
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            - name: RUNVITALS_LABELS
+              value: namespace=$(NAMESPACE)
+            - name: RUNVITALS_SLACK
+              valueFrom:
+                # Optional, because a missing Secret would otherwise keep the trainer from starting.
+                secretKeyRef: {name: runvitals, key: slack, optional: true}
+          ports:
+            - {name: runvitals, containerPort: 9779}
+          # No startup or readiness probe: the trainer would wait for the one, and its Services
+          # for the other.
+          livenessProbe:
+            httpGet: {path: /healthz, port: runvitals}
+            initialDelaySeconds: 30
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 10
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {cpu: "1", memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: logs, mountPath: /logs, readOnly: true}
+            - {name: runvitals-state, mountPath: /var/lib/runvitals}
+            - {name: runvitals-tmp, mountPath: /tmp}
+      containers:
+        - name: trainer
+          image: registry.example.org/your-trainer:1.0
+          command: [bash, -o, pipefail, -c, "python -u train.py 2>&1 | tee -a /logs/train.log"]
+          resources:
+            limits: {nvidia.com/gpu: 1}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: logs, mountPath: /logs}
+      volumes:
+        - {name: logs, emptyDir: {}}
+        - {name: runvitals-state, emptyDir: {}}
+        - {name: runvitals-tmp, emptyDir: {}}
