@@ -47,6 +47,7 @@ class RunReport:
 class Report:
     runs: list[RunReport]
     errors: list[str] = field(default_factory=list)  #: One line for each input not read.
+    ignored: list[str] = field(default_factory=list)  #: The same for other files in a folder.
 
     @property
     def alerts(self) -> list[Incident]:
@@ -58,6 +59,7 @@ class Report:
             "version": VERSION,
             "runs": [run_json(run) for run in self.runs],
             "errors": self.errors,
+            "ignored": self.ignored,
         }
 
 

@@ -1,5 +1,7 @@
 """The `runvitals` command. Each subcommand is a module that imports what it needs when it runs."""
 
+import io
+import os
 import sys
 from typing import Annotated
 
@@ -8,6 +10,7 @@ import typer
 from monitor import __version__
 from monitor.cli.demo import demo
 from monitor.cli.test_alert import send_test_alert
+from monitor.cli.scan import scan
 from monitor.cli.train import train
 from monitor.errors import UserError
 from monitor.text import printable
@@ -18,6 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
+app.command()(scan)
 app.command()(demo)
 app.command("test-alert")(send_test_alert)
 app.command()(train)
@@ -39,6 +43,11 @@ def _options(
 
 
 def main() -> None:
+    # Our matrices are tiny, and idle BLAS threads spin on cores that the training job needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     try:
         app(prog_name="runvitals")
     except UserError as error:

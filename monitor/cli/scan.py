@@ -1,0 +1,92 @@
+"""`runvitals scan`: report on finished logs."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.errors import UserError
+from monitor.text import printable
+
+#: Input smaller than this is read before a progress bar could be seen.
+_LONG_INPUT = 8 << 20
+
+
+def scan(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH...", help="Log files, folders, globs, or - for stdin."),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings.")] = None,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    series: Annotated[
+        bool, typer.Option("--series", help="With --json, add every point of each signal.")
+    ] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
+    ] = None,
+) -> None:
+    """Report on finished logs. Exits 0 if all is well, 1 on alerts, 2 on input it cannot read."""
+    from monitor.parse.limits import explain
+    from monitor.scanner import scan_paths
+
+    with _progress_bar() as progress:
+        report = scan_paths(
+            paths or [],
+            config=config,
+            rules=rules,
+            series=series,
+            plots=bool(html) or not as_json,
+            progress=progress,
+        )
+    if as_json:
+        data = report.to_json()
+        for run in data["runs"] if not series else ():
+            for signal in run["signals"].values():
+                signal.pop("points", None)
+        print(json.dumps(data, allow_nan=False))
+    else:
+        from monitor.cli.summary import print_report
+
+        print_report(report)
+    warnings = [
+        f"{run.path}: warning: skipped {count} x {explain(reason)}"
+        for run in report.runs
+        for reason, count in run.skipped_input.items()
+    ]
+    for line in (*warnings, *report.errors):
+        print(f"runvitals: {printable(line)}", file=sys.stderr)
+    if html:
+        from monitor.serve.html import render_report
+
+        try:
+            html.write_text(render_report(report), encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise UserError(f"--html: {html}: {error.strerror}") from None
+    raise typer.Exit(2 if report.errors else int(bool(report.alerts)))
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", visible=False)
+
+        def show(done: int, total: int) -> None:
+            long = max(done, total) > _LONG_INPUT
+            bar.update(task, completed=done, total=total if total >= done else None, visible=long)
+
+        yield show

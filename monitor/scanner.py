@@ -1,0 +1,137 @@
+"""Runs the pipeline over finished logs."""
+
+import contextlib
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from monitor.config import config_path, load_config
+from monitor.errors import UserError
+from monitor.model import SIGNALS
+from monitor.parse import limits
+from monitor.parse.decoding import GZIP_MAGIC
+from monitor.parse.files import is_binary
+from monitor.pipeline import Pipeline, Profile
+from monitor.profiles import Profiles
+from monitor.report import Report, RunReport
+from monitor.tail.discover import FoundRun, discover
+from monitor.tail.pattern import STDIN
+
+_PIECE = 1 << 19
+_KEYS_SHOWN = 8
+
+PathLike = str | os.PathLike[str]
+#: Told how many bytes have been read, and how many there are in all.
+Progress = Callable[[int, int], None]
+
+
+def scan_paths(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    config: PathLike | None = None,
+    rules: PathLike | None = None,
+    series: bool = False,
+    plots: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """`series` keeps every point of each signal; `plots` keeps enough of them to draw it."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    file = config_path(Path(config) if config else None)
+    settings = load_config(file, {"rules": rules})
+    profiles = Profiles(settings, origin=str(file or ""))
+    names = [os.fspath(path) for path in given]
+    if not (names or settings.runs):
+        raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
+    found, errors = discover(names, settings)
+    meter = _Meter(found, progress)
+    runs = []
+    for run in found:
+        report = _scan_run(run, profiles.of(run), series, series or plots, meter, errors)
+        if report:
+            runs.append(report)
+    # A folder of runs also holds files that are no logs. That is a fault only if none is one.
+    read = {run.pattern for run in found if any(r.run == run.identity.name for r in runs)}
+    errors += [text for pattern, text in meter.strays if pattern not in read]
+    return Report(runs, errors, [text for pattern, text in meter.strays if pattern in read])
+
+
+class _Meter:
+    def __init__(self, runs: list[FoundRun], progress: Progress | None) -> None:
+        self._progress, self._done, self._total = progress, 0, 0
+        self.strays: list[tuple[str, str]] = []
+        for run in runs if progress else ():
+            for file in run.files:
+                for part in (*run.rotated.get(file, ()), file):
+                    with contextlib.suppress(OSError):
+                        self._total += os.path.getsize(part)
+
+    def add(self, size: int) -> None:
+        self._done += size
+        if self._progress:
+            self._progress(self._done, self._total)
+
+
+def _scan_run(
+    run: FoundRun,
+    profile: Profile,
+    every_point: bool,
+    points: bool,
+    meter: _Meter,
+    errors: list[str],
+) -> RunReport | None:
+    pipeline = Pipeline(run.identity, profile, every_point)
+    head, faults = b"", len(errors)
+    # A job's errors come after its steps, or they would seem to have been survived.
+    for file in sorted(run.files, key=lambda name: name.endswith((".err", "stderr", "stderr.log"))):
+        for part in (*run.rotated.get(file, ()), file):
+            try:
+                for piece in _pieces(part, inflate=part != file):
+                    head = head or piece[:4096]
+                    pipeline.feed(file, piece)
+                    meter.add(len(piece))
+            except (OSError, EOFError, zlib.error) as error:
+                errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
+        pipeline.close(file)
+    pipeline.end()
+    report = pipeline.report(points)
+    if report.records or any(incident.is_alert for incident in report.incidents):
+        return report
+    if len(errors) == faults:
+        text = f"{run.files[0]}: {_why_unread(report, head)}"
+        if os.path.isdir(run.pattern):
+            meter.strays.append((run.pattern, text))
+        else:
+            errors.append(text)
+    return None
+
+
+def _pieces(path: str, inflate: bool) -> Iterator[bytes]:
+    with contextlib.ExitStack() as stack:
+        file = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+        if inflate and file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
+            file = cast(BinaryIO, stack.enter_context(gzip.open(path)))
+        elif inflate:
+            file.seek(0)
+        while piece := file.read(_PIECE):
+            yield piece
+
+
+def _why_unread(report: RunReport, head: bytes) -> str:
+    if not head.strip():
+        return "the file is empty"
+    if report.skipped_input.keys() & {"binary"} or (is_binary(head) and not report.unused_keys):
+        if head.startswith(GZIP_MAGIC) and "bad_gzip" in report.skipped_input:
+            return limits.explain("bad_gzip")
+        if not head.startswith(GZIP_MAGIC):
+            return limits.explain("binary")
+    why = "no training steps recognised"
+    if skipped := ", ".join(map(limits.explain, report.skipped_input)):
+        why += f" (skipped: {skipped})"
+    if keys := report.unused_keys[:_KEYS_SHOWN]:
+        signals = ", ".join(SIGNALS[:3])
+        why += f"; it has the keys {', '.join(keys)}: map one to {signals}, ... under `signals:`"
+    return why
