@@ -51,11 +51,12 @@ def demo(
     for stop in (signal.SIGTERM, signal.SIGHUP):  # So that the daemon and the logs go with us.
         signal.signal(stop, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), started(listen or _free_address()) as running:
+        address = running.address()
         console.print("These trainers are simulated. The daemon that watches them is real.\n")
         for job in JOBS:
             fate = f"{job.failure} from step {job.onset}" if job.failure else "stays healthy"
             console.print(f"  {job.run:24}{job.trainer + ' log':20}{fate}")
-        console.print(f"\nStatus page: {running.address()}", style="bold")
+        console.print(f"\nStatus page: {address}", style="bold")
         console.print("Alerts are shown as they arrive at a built-in webhook.\n")
         alerts = _round(running, speed, console)
         while keep_running:
@@ -84,6 +85,7 @@ def _round(running: Demo, speed: float, console: Console) -> list[Alert]:
 
 
 def _show(alerts: list[Alert], console: Console) -> list[Alert]:
+    from rich.console import Group
     from rich.panel import Panel
     from rich.text import Text
 
@@ -93,10 +95,15 @@ def _show(alerts: list[Alert], console: Console) -> list[Alert]:
             colour = "red" if alert["labels"]["severity"] == "critical" else "yellow"
         else:
             colour = "green" if notes["end_reason"] == "recovered" else "white"
-        title, body = Text(notes["title"], "bold"), Text(notes["description"])
-        width = min(console.width, 100)
+        lines = [
+            Text(line, "dim", no_wrap=True, overflow="ellipsis")
+            if line.startswith("Log: ")
+            else Text(line)
+            for line in notes["description"].splitlines()
+        ]
+        title, width = Text(notes["title"], "bold"), min(console.width, 110)
         console.print(
-            Panel(body, title=title, title_align="left", border_style=colour, width=width)
+            Panel(Group(*lines), title=title, title_align="left", border_style=colour, width=width)
         )
     return alerts
 

@@ -1,6 +1,7 @@
 """One receiver's line of messages: whose turn it is, and when. Time is passed in."""
 
 import logging
+import math
 import random
 from collections import Counter, deque
 from itertools import islice
@@ -29,6 +30,7 @@ class Lane:
         self.failure: str | None = None  #: Why the latest attempt failed.
         #: The first message may have arrived already, so it must go out again as it is.
         self.head_tried = False
+        self.finish_by = math.inf  #: When the line should be empty, if we are about to exit.
         self._failures = 0
         self._back_off_until = self._rest_until = 0.0
         self._sent_at: deque[float] = deque(maxlen=STORM)
@@ -48,19 +50,19 @@ class Lane:
         """Cut our own back-off short. What the service asked for still holds."""
         self._back_off_until, self._failures = 0.0, 0
 
-    def due(self, pace: Pace, hurried: bool) -> float:
-        """When the next message may go, on the clock that `finish` is given."""
+    def wait(self, pace: Pace, now: float) -> float:
+        """Seconds until the next message may go."""
         due = max(self._back_off_until, self._rest_until)
-        if self._storm() and not hurried and not self.head_tried:
-            filling = len(self.messages) == len(self._mergeable(pace)) < pace.digest
-            return max(due, self._sent_at[-1] + pace.gather * filling)
-        return due
+        patient = self.finish_by == math.inf and not self.head_tried and self._storm(now)
+        if patient and len(self.messages) == len(self._mergeable(pace)) < pace.digest:
+            due = max(due, self._sent_at[-1] + pace.gather)
+        return due - now
 
-    def take(self, pace: Pace, hurried: bool) -> tuple[int, Message]:
+    def take(self, pace: Pace, now: float) -> tuple[int, Message]:
         """The message to send now. A digest replaces its parts for good, so that its id lasts."""
-        position = next(iter(self.messages))
-        most = 1 if self._storm() or (hurried and pace.gap) else DIGEST_ABOVE
-        if not self.head_tried and len(self.messages) > most:
+        position, waiting = next(iter(self.messages)), len(self.messages)
+        too_slow = pace.gap and now + (waiting - 1) * pace.gap > self.finish_by
+        if not self.head_tried and (waiting > DIGEST_ABOVE or too_slow or self._storm(now)):
             keys = self._mergeable(pace)
             if len(keys) > 1:
                 parts = [self.messages[key] for key in keys]
@@ -96,8 +98,8 @@ class Lane:
             self._remove([position])
             self._failures, self.head_tried = 0, False
 
-    def _storm(self) -> bool:
-        return len(self._sent_at) == STORM and self._sent_at[-1] - self._sent_at[0] < 60
+    def _storm(self, now: float) -> bool:
+        return len(self._sent_at) == STORM and now - self._sent_at[0] < 60
 
     def _mergeable(self, pace: Pace) -> list[int]:
         """The first messages that fit in one. A machine gets each event once, to keep the order."""

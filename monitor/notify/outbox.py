@@ -4,6 +4,7 @@ A message is saved before it is sent and removed after it has arrived, so a cras
 under the same id, but cannot lose it. When the database fails, sending goes on from memory.
 """
 
+import math
 import sqlite3
 import threading
 import time
@@ -21,6 +22,9 @@ from monitor.notify.routing import MuteSettings
 from monitor.notify.storage import Mirror
 
 Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
+
+#: Kubernetes may kill a sidecar 2 s after SIGTERM. What would take longer becomes a digest.
+_FLUSH_AIM = 1.2
 
 
 class Outbox:
@@ -45,7 +49,7 @@ class Outbox:
         self._mirror = Mirror(self._ledger, self._lanes)
         self._saving = threading.Lock()
         self._senders: set[str] = set()
-        self._position = self._flushes = 0
+        self._position = 0
         self._running = False
         if transaction:
             with transaction() as db:
@@ -121,12 +125,13 @@ class Outbox:
     def flush(self, seconds: float) -> bool:
         """Send what is owed as fast as the services allow. Returns whether all of it went."""
         with self._lock:
-            self._flushes += 1
             for lane in self._lanes.values():
                 lane.hurry()
+                lane.finish_by = time.monotonic() + min(seconds, _FLUSH_AIM)
             self.start()
             done = self._lock.wait_for(lambda: not any(self.pending().values()), seconds)
-            self._flushes -= 1
+            for lane in self._lanes.values():
+                lane.finish_by = math.inf
         self._save()
         return done
 
@@ -184,14 +189,14 @@ class Outbox:
                 if not self._running or name not in self._receivers:
                     self._senders.remove(name)
                     return
-                receiver, hurried = self._receivers[name], self._flushes > 0
+                receiver, now = self._receivers[name], time.monotonic()
                 if not lane.messages:
                     self._lock.wait()
                     continue
-                if (wait := lane.due(receiver.pace, hurried) - time.monotonic()) > 0:
+                if (wait := lane.wait(receiver.pace, now)) > 0:
                     self._lock.wait(wait)
                     continue
-                position, message = lane.take(receiver.pace, hurried)
+                position, message = lane.take(receiver.pace, now)
             self._save()
             result = attempt(receiver, message, self._external_url)
             with self._lock:

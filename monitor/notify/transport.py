@@ -62,10 +62,8 @@ def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> floa
     """Raise `DeliveryError` unless it is accepted. Returns the seconds the service asks to rest."""
     with contextlib.closing(_Deadline(seconds)) as deadline:
         try:
-            # No proxy can reach our loopback, whatever the proxy variables say.
-            remote = not _LOOPBACK.fullmatch(httpx.URL(url).host)
             with (
-                httpx.Client(verify=_trust(), timeout=seconds, trust_env=remote) as client,
+                _client(httpx.URL(url).host, seconds) as client,
                 client.stream(
                     "POST",
                     url,
@@ -81,6 +79,18 @@ def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> floa
             late = deadline.passed or isinstance(error, httpx.TimeoutException)
             reason = f"no answer within {seconds:g} s" if late else _cause(error)
             raise DeliveryError(reason, retry=True) from None
+
+
+def _client(host: str, seconds: float) -> httpx.Client:
+    try:
+        # No proxy can reach our loopback, whatever the proxy variables say.
+        return httpx.Client(
+            verify=_trust(), timeout=seconds, trust_env=not _LOOPBACK.fullmatch(host)
+        )
+    except OSError:
+        raise DeliveryError("SSL_CERT_FILE or SSL_CERT_DIR cannot be used", retry=True) from None
+    except (ImportError, ValueError, httpx.InvalidURL):
+        raise DeliveryError("the proxy variables name no HTTP proxy", retry=True) from None
 
 
 @functools.cache

@@ -51,16 +51,24 @@ class Demo:
         # The user's own settings stay out: a simulated failure must not page anyone.
         variables = {k: v for k, v in os.environ.items() if not k.startswith("RUNVITALS_")}
         variables.pop("NOTIFY_SOCKET", None)
-        command = [sys.executable, "-P", "-m", "monitor", "watch", str(self.logs.parent)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "monitor.simulate.tethered",
+            "watch",
+            str(self.logs.parent),
+        ]
         command += ["--listen", listen, "--state-dir", str(folder / "state")]
         command += ["--label", "simulated=true", "--interval", "0.2"]
         with self._output.open("wb") as output:
             self._daemon = subprocess.Popen(
                 command,
                 env=variables | {"RUNVITALS_WEBHOOK": inbox.url, "PYTHONUNBUFFERED": "1"},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
+                start_new_session=True,  # Ctrl-C is ours to pass on.
             )
 
     def address(self) -> str:
@@ -95,9 +103,10 @@ class Demo:
 
     def close(self) -> None:
         """End the daemon, which first reads to the end and sends what it owes."""
-        self._daemon.terminate()
+        if self._daemon.returncode is not None:
+            return
         try:
-            self._daemon.wait(30)
+            self._daemon.communicate(timeout=30)
         except subprocess.TimeoutExpired:
             self._daemon.kill()
             self._daemon.wait()

@@ -24,8 +24,8 @@ def filled(count):
     return lane
 
 
-def attempt(lane, result, now, pace=Slack.pace, hurried=False):
-    position, message = lane.take(pace, hurried)
+def attempt(lane, result, now, pace=Slack.pace):
+    position, message = lane.take(pace, now)
     lane.finish(position, result, pace, now)
     return message
 
@@ -34,7 +34,7 @@ def test_back_off_grows_to_a_minute_and_an_outage_is_logged_ever_more_rarely(cap
     lane, waits = filled(1), []
     for _ in range(100):
         attempt(lane, OUTAGE, 0, Webhook.pace)
-        waits.append(lane.due(Webhook.pace, False))
+        waits.append(lane.wait(Webhook.pace, 0))
     assert waits[:7] == sorted(waits[:7])
     assert waits[0] <= 0.5
     assert 40 < waits[-1] <= 60
@@ -46,7 +46,7 @@ def test_hurrying_skips_our_back_off_but_not_the_wait_the_service_asked_for():
     for _ in range(10):
         attempt(lane, DeliveryError("HTTP 429", retry=True, wait=7), 100)
     lane.hurry()
-    assert lane.due(Slack.pace, True) == 107
+    assert lane.wait(Slack.pace, 100) == 7
 
 
 def test_a_message_that_was_tried_is_never_folded_into_a_digest():
@@ -63,17 +63,24 @@ def test_a_message_that_was_tried_is_never_folded_into_a_digest():
 
 def test_a_few_messages_go_one_by_one_unless_time_is_short():
     assert len(attempt(filled(5), 0, 0).notices) == 1
-    assert len(attempt(filled(5), 0, 0, hurried=True).notices) == 5
+    for waiting, together in [(2, 1), (3, 3)]:
+        lane = filled(waiting)
+        lane.finish_by = 1.2
+        assert len(attempt(lane, 0, 0).notices) == together
 
 
 def test_a_steady_stream_of_failures_is_gathered_into_digests():
     lane, sent = Lane("on-call"), []
     for second in range(0, 600, 2):
         add(lane, second)
-        if lane.due(Slack.pace, False) <= second:
+        if lane.wait(Slack.pace, second) <= 0:
             sent.append(attempt(lane, 0, second))
     assert sum(len(message.notices) for message in sent) + len(lane.messages) == 300
     assert len(sent) <= 110
+    lane.messages.clear()  # An hour later, the storm is forgotten.
+    add(lane, 1000)
+    add(lane, 1001)
+    assert len(attempt(lane, 0, 4000).notices) == 1
 
 
 def test_a_machine_never_gets_two_turns_of_one_incident_in_one_request():

@@ -77,6 +77,12 @@ def test_loopback_is_reached_without_the_proxy(monkeypatch):
     assert (len(hook.requests), proxy.requests) == (1, [])
 
 
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("https_proxy", "ftp://user:password@127.0.0.1:1")
+    with pytest.raises(DeliveryError, match=r"^the proxy variables name no HTTP proxy$"):
+        transport._client("example.org", 1)
+
+
 def test_tls_is_verified_and_has_the_same_deadline(tmp_path, program, monkeypatch):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     make = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

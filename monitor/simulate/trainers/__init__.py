@@ -29,7 +29,7 @@ TRAINERS = {
     ),
     "jsonl": Trainer(
         jsonl.lines,
-        ("kl_blowup", "reward_collapse", "throughput_drop", "nonfinite", "loss_divergence"),
+        ("kl_blowup", "reward_collapse", "throughput_drop", "nonfinite"),
     ),
     "megatron": Trainer(
         megatron.lines,

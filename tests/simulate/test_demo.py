@@ -1,0 +1,69 @@
+"""`runvitals demo`, as a user runs it."""
+
+import os
+import re
+import socket
+import subprocess
+
+import httpx
+import pytest
+
+from tests.support.receivers import Slack
+
+HEADLINES = ("Throughput drop", "KL blow-up", "Reward collapse", "Overflow streak")
+
+
+@pytest.fixture
+def demo(runvitals, tmp_path):
+    """Gives the arguments for `subprocess`. Afterwards, the demo must have left no file behind."""
+
+    def arguments(*options, listen="127.0.0.1:0", **variables):
+        return {
+            "args": [runvitals, "demo", "--listen", listen, *options],
+            "env": os.environ | {"TMPDIR": str(tmp_path), "COLUMNS": "100"} | variables,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+            "encoding": "utf-8",
+        }
+
+    yield arguments
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_four_failures_are_reported_and_nobody_real_is_paged(demo):
+    with Slack() as slack:
+        done = subprocess.run(**demo("--speed", "20", RUNVITALS_SLACK=slack.url), timeout=120)
+    assert done.returncode == 0, done.stdout
+    assert "These trainers are simulated" in done.stdout
+    assert [name for name in HEADLINES if f"{name} (" not in done.stdout] == []
+    assert "Resolved: Throughput drop" in done.stdout
+    assert "healthy, and no alert" in done.stdout
+    assert slack.requests == []
+
+
+def test_it_can_keep_running_and_takes_its_daemon_with_it(demo):
+    with subprocess.Popen(**demo("--speed", "200", "--keep-running")) as process:
+        try:
+            lines = iter(process.stdout)
+            page = next(
+                found[1] for line in lines if (found := re.match("Status page: (.+)", line))
+            )
+            streaks = (line for line in lines if "Overflow streak (" in line and "now" not in line)
+            assert [next(streaks), next(streaks)]
+            runs = httpx.get(f"{page}/api/v1/runs", trust_env=False, timeout=30).json()["runs"]
+        finally:
+            process.terminate()
+            process.communicate(timeout=60)
+    assert [run["labels"]["simulated"] for run in runs] == ["true"] * 5
+    assert process.returncode == 0
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(page, trust_env=False)
+
+
+def test_a_port_in_use_gets_one_clear_line(demo):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        done = subprocess.run(**demo(listen=address), timeout=120)
+    (line,) = done.stdout.splitlines()
+    assert done.returncode == 2
+    assert address in line
