@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
+from monitor.cli.check import check
 from monitor.cli.demo import demo
 from monitor.cli.test_alert import send_test_alert
 from monitor.cli.scan import scan
 from monitor.cli.train import train
+from monitor.cli.watch import watch
 from monitor.errors import UserError
 from monitor.text import printable
 
@@ -21,8 +23,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
+app.command()(watch)
 app.command()(scan)
 app.command()(demo)
+app.command()(check)
 app.command("test-alert")(send_test_alert)
 app.command()(train)
 

@@ -1,0 +1,52 @@
+"""`runvitals check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.text import printable
+
+
+def check(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="Also show which runs these would give.", show_default=False
+        ),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
+    ] = None,
+) -> None:
+    """Check the settings, rules and secrets that `watch` would use. Nothing is sent."""
+    from monitor.daemon.setup import Options, Setup
+    from monitor.errors import UserError
+    from monitor.forecast import Forecaster
+    from monitor.tail.discover import discover
+
+    for path in paths or ():
+        if path.endswith((".yaml", ".yml")):
+            raise UserError(f"{path}: give it as --config {path} or as --rules {path}")
+    setup = Setup(Options(config=config, flags={"rules": rules}))
+    settings = setup.config
+    if settings.forecaster.enabled and setup.profiles.forecaster is None:
+        Forecaster.load(settings.forecaster.model)  # `watch` would go on without it; say why.
+    receivers = [f"{receiver.name} ({receiver.type})" for receiver in settings.receivers]
+    runs, problems = discover([*(paths or ()), *setup.namer.patterns], settings)
+    lines = [
+        f"config: {setup.file or 'no file; defaults and RUNVITALS_* variables'}",
+        f"rules: {settings.rules or 'as shipped'}",
+        f"receivers: {', '.join(receivers) or 'none, so alerts would only be shown'}",
+        *(f"run {run.identity.name}: {_some(run.files)}" for run in runs[:20]),
+        *([f"and {len(runs) - 20:,} more runs"] if len(runs) > 20 else []),
+        *(f"note: {problem}" for problem in problems),
+        "OK",
+    ]
+    for line in lines:
+        print(printable(line))
+
+
+def _some(files: list[str]) -> str:
+    return files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")

@@ -1,0 +1,117 @@
+"""`runvitals watch`."""
+
+import logging
+import os
+import queue
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def watch(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH...",
+            help="Files, folders or quoted globs, which need not exist yet, or - for stdin.",
+            show_default=False,
+        ),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
+    ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT|off",
+            help="Where to serve the status page and metrics; 127.0.0.1:9779 unless set.",
+        ),
+    ] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to keep what survives a restart.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", envvar="RUNVITALS_NAME", help="Treat the PATHs as this run."),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A label for every run. May be repeated."),
+    ] = None,
+    slack: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="A Slack webhook. Prefer RUNVITALS_SLACK: arguments show in ps."
+        ),
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Time between polls; 0.5 unless set.")
+    ] = None,
+    replay: Annotated[
+        bool,
+        typer.Option(
+            "--replay",
+            envvar="RUNVITALS_REPLAY",
+            help="Also send what is over in the logs' history.",
+        ),
+    ] = False,
+    final_on_exit: Annotated[
+        bool,
+        typer.Option(
+            "--final-on-exit",
+            envvar="RUNVITALS_FINAL_ON_EXIT",
+            help="Take SIGTERM as the end of the job, and report a run that stopped short.",
+        ),
+    ] = False,
+) -> None:
+    """Follow training logs, and send an alert when a run fails."""
+    # Signals are caught before anything slow is imported: a sidecar may be stopped at once.
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: _caught(number, signals))
+
+    from monitor.config import parse_labels
+    from monitor.daemon.console import Console
+    from monitor.daemon.service import Daemon
+    from monitor.daemon.setup import Options
+
+    flags = {
+        "rules": rules,
+        "listen": listen,
+        "state_dir": state_dir,
+        "labels": parse_labels(label, "--label") if label else None,
+        "slack": slack,
+        "webhook": webhook,
+        "interval": interval,
+    }
+    options = Options(
+        paths=paths or (),
+        config=config,
+        flags=flags,
+        name=name,
+        replay=replay,
+        final_on_exit=final_on_exit,
+    )
+    console = Console()
+    console.install()
+    status = 0
+    daemon = Daemon(options, signals)
+    try:
+        daemon.run()
+    except Exception:
+        logging.getLogger("monitor").exception("runvitals has failed")
+        status = 1
+    console.flush()
+    os._exit(status)  # A normal exit would wait for any thread that hangs in a read.
+
+
+def _caught(number: int, signals: "queue.SimpleQueue[int]") -> None:
+    signals.put(number)
+    if number == signal.SIGINT:  # A second Ctrl-C does not wait.
+        signal.signal(number, signal.SIG_DFL)

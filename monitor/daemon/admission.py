@@ -1,0 +1,118 @@
+"""Which of the files that match are followed, and how much of each is history."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from monitor.daemon.console import chatter
+from monitor.daemon.lookout import Lookout, Sighting
+from monitor.daemon.run import Run
+from monitor.daemon.setup import Setup
+from monitor.tail.follower import Follower
+from monitor.tail.handle import Handle
+from monitor.tail.position import Position
+
+
+class Shelved(NamedTuple):
+    """A file that is left alone until it changes."""
+
+    size: int
+    mtime: float
+    history: int
+    waiting: bool = False  #: Only for want of room.
+
+
+class Admission:
+    """Remembers the files that were passed over, or whose runs have expired."""
+
+    def __init__(self) -> None:
+        self._shelf: dict[str, Shelved] = {}
+        self._missing: set[str] = set()
+        self._own_output = set()
+        for fd in (1, 2):
+            with contextlib.suppress(OSError):
+                self._own_output.add(os.fstat(fd).st_ino)
+
+    def candidates(
+        self, lookout: Lookout, sightings: list[Sighting], runs: Iterable[Run], setup: Setup
+    ) -> list[tuple[Sighting, int]]:
+        """The files to follow if there is room, newest first, each with its bytes of history."""
+        changed = [seen for seen in sightings if not self._unchanged(seen)]
+        positions = _positions(runs) if changed else {}
+        candidates = []
+        for seen in sorted(changed, key=lambda seen: -seen.mtime):
+            if seen.is_stream:
+                candidates.append((seen, 0))
+            elif self._is_own_output(seen) and seen.path != lookout.pattern.root:
+                if seen.path not in self._shelf:
+                    chatter.info("%s is left out: it is the output of this daemon", seen.name)
+                self.shelve(seen, seen.size)
+            elif _holds(seen.path, positions.get(seen.inode, ())):
+                self.shelve(seen, seen.size)  # A followed log under a new name.
+            else:
+                candidates.append((seen, self._history(seen, lookout.first, setup)))
+        return candidates
+
+    def shelve(self, seen: Sighting, history: int, waiting: bool = False) -> None:
+        self._shelf[seen.path] = Shelved(seen.size, seen.mtime, history, waiting)
+
+    def shelve_read(self, path: str, position: Position) -> None:
+        """Its run has expired. If it is written again, what it holds now is history."""
+        self._shelf[path] = Shelved(-1, position.mtime_ns / 1e9, position.offset)
+
+    def admitted(self, seen: Sighting) -> None:
+        self._shelf.pop(seen.path, None)
+
+    def waiting(self, lookout: Lookout) -> dict[str, Shelved]:
+        shelved = ((path, self._shelf.get(path)) for path in lookout.unfollowed)
+        return {path: entry for path, entry in shelved if entry and entry.waiting}
+
+    def reconsider(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._shelf[path] = self._shelf[path]._replace(mtime=-1.0)
+
+    def prune(self, lookouts: Iterable[Lookout]) -> None:
+        """Forget the files that have not matched since before the last call."""
+        matching = set[str]().union(*(lookout.unfollowed for lookout in lookouts))
+        for path in self._missing - matching:
+            self._shelf.pop(path, None)
+        self._missing = self._shelf.keys() - matching
+
+    def _unchanged(self, seen: Sighting) -> bool:
+        shelved = self._shelf.get(seen.path)
+        if shelved is None or abs(shelved.mtime - seen.mtime) > 1e-6:
+            return False
+        return shelved.size in (-1, seen.size)
+
+    def _history(self, seen: Sighting, at_start: bool, setup: Setup) -> int:
+        if shelved := self._shelf.get(seen.path):
+            return shelved.history if seen.size >= shelved.history else 0
+        old = time.time() - seen.mtime > setup.config.history.older_than_seconds
+        return seen.size if (at_start or old) and not setup.options.replay else 0
+
+    def _is_own_output(self, seen: Sighting) -> bool:
+        if seen.inode not in self._own_output:
+            return False
+        with contextlib.suppress(OSError):
+            return any(os.path.samestat(os.stat(seen.path), os.fstat(fd)) for fd in (1, 2))
+        return False
+
+
+def _positions(runs: Iterable[Run]) -> dict[int, list[Position]]:
+    positions: dict[int, list[Position]] = {}
+    for source in (each.source for run in runs for each in run.inputs):
+        if isinstance(source, Follower):
+            for position in (source.position, source.former):
+                if position and position.length:
+                    positions.setdefault(position.inode, []).append(position)
+    return positions
+
+
+def _holds(path: str, positions: Iterable[Position]) -> bool:
+    for position in positions:
+        with contextlib.suppress(OSError), contextlib.closing(Handle(path)) as file:
+            if position.is_in(file):
+                return True
+    return False

@@ -1,0 +1,93 @@
+"""What `watch` prints. A terminal that blocks, or a flood of runs, must not hold up the work."""
+
+import contextlib
+import logging
+import queue
+import sys
+import threading
+import time
+
+from monitor.model import Change
+from monitor.parse.limits import explain
+from monitor.report import RunReport
+from monitor.text import printable
+
+log = logging.getLogger("monitor")
+#: For lines that each run gives: at most this many are printed in a minute.
+chatter = logging.getLogger("monitor.runs")
+_CHATTER_PER_MINUTE = 200
+_WORDS = {"recovered": "RECOVERED", "escalated": "ESCALATED", "opened": "FIRING"}
+
+
+class Console(logging.Handler):
+    """Warnings go to stderr, and the rest to stdout."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[tuple[bool, str]] = queue.Queue(10_000)
+        self._minute, self._count = 0.0, 0
+        threading.Thread(target=self._print_all, name="console", daemon=True).start()
+
+    def install(self) -> None:
+        logging.getLogger().addHandler(self)
+        log.setLevel(logging.INFO)
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # Skipped turns are normal.
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = printable(record.getMessage())
+        if record.name == chatter.name:
+            if record.created - self._minute > 60:
+                self._minute, self._count = record.created, 0
+            self._count += 1
+            if self._count > _CHATTER_PER_MINUTE:
+                return
+            if self._count == _CHATTER_PER_MINUTE:
+                text = "too many runs to describe here; the status page and the API list them all"
+        if record.exc_info:
+            text += "\n" + logging.Formatter().formatException(record.exc_info)
+        warning = record.levelno >= logging.WARNING
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))
+        with contextlib.suppress(queue.Full):
+            self._lines.put_nowait((warning, f"{when} {'warning: ' * warning}{text}\n"))
+
+    def flush(self) -> None:
+        with self._lines.all_tasks_done:
+            self._lines.all_tasks_done.wait_for(lambda: not self._lines.unfinished_tasks, 0.3)
+
+    def _print_all(self) -> None:
+        while True:
+            warning, line = self._lines.get()
+            stream = sys.stderr if warning else sys.stdout
+            with contextlib.suppress(OSError, AttributeError):  # The terminal has gone away.
+                stream.buffer.write(line.encode(stream.encoding, "replace"))
+                stream.flush()
+            self._lines.task_done()
+
+
+def announce(run: str, change: Change) -> None:
+    incident = change.incident
+    if change.what != "ended":
+        word = _WORDS[change.what] if incident.is_alert else "note"
+        at = "" if incident.step is None else f" at step {incident.step}"
+        how = f"{incident.severity}{', predicted' * incident.predicted}"
+        logger = log if incident.is_alert else chatter
+        logger.info("%s: %s %s (%s)%s: %s", run, word, incident.rule, how, at, incident.summary)
+    elif incident.is_alert:
+        word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
+        at = "" if incident.end_step is None else f" at step {incident.end_step}"
+        log.info("%s: %s %s%s", run, word, incident.rule, at)
+
+
+def describe(report: RunReport, lines: int, empty: bool) -> list[str]:
+    """What has been made of a run's files. It changes only when there is news."""
+    if report.records:
+        keys = {name: signal.key for name, signal in report.signals.items()}
+        signals = [name if key == name else f"{name} ({key})" for name, key in keys.items()]
+        told = f"read as {report.format}; signals: {', '.join(signals) or 'none'}"
+    elif empty:
+        told = "empty so far"
+    elif lines or report.skipped_input:
+        told = "no training step recognised so far"
+    else:
+        told = "no complete line or entry so far"
+    return [told, *(f"skipped input: {explain(reason)}" for reason in report.skipped_input)]

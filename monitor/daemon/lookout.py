@@ -1,0 +1,84 @@
+"""Looks out for new files under one PATH."""
+
+import os
+import time
+from collections.abc import Container
+from typing import NamedTuple, Protocol
+
+from monitor.daemon.rota import Left
+from monitor.tail.pattern import Pattern
+from monitor.tail.search import Search, split_rotated
+
+#: A search rests this many times as long as it took, so a big tree costs a small share of a core.
+_REST_FACTOR = 40
+_MAX_REST = 30.0
+_FOUND_REST = 10.0
+
+
+class Sighting(NamedTuple):
+    """A matching file that is not being followed."""
+
+    name: str
+    path: str
+    size: int = 0
+    mtime: float = 0.0
+    inode: int = 0
+    is_stream: bool = False
+
+
+class Intake(Protocol):
+    @property
+    def followed(self) -> Container[str]: ...
+
+    def take_in(self, lookout: "Lookout", sightings: list[Sighting]) -> None: ...
+
+
+class Lookout:
+    def __init__(self, pattern: Pattern, intake: Intake) -> None:
+        self.pattern = pattern
+        self.group = pattern.root.split("/")[1]
+        self.first = True  #: No search has ended yet: what is found now was there at start-up.
+        self.errors: list[str] = []
+        self.matches = 0
+        self.unfollowed: set[str] = set()
+        self.problem = ""
+        self.waiting = 0  #: Files that the limit on runs keeps out.
+        self.crowded = ""  #: The problem that this is, if any of them is in use.
+        self._search, self._intake = Search(pattern), intake
+        self._due = 0.0
+        self._files: list[str] = []
+        self._paths: dict[str, str] = {}
+
+    def visit(self, hurry: bool) -> Left:
+        if time.monotonic() < self._due and not hurry:
+            return Left.NOTHING
+        started = time.thread_time()
+        listing = self._search.run()
+        followed = self._intake.followed
+        if listing.files != self._files:
+            self._files = listing.files
+            self._paths = {os.path.abspath(f): f for f in split_rotated(listing.files, followed)}
+        self.errors, self.matches = listing.errors, len(listing.files)
+        new = {path: name for path, name in self._paths.items() if path not in followed}
+        self.unfollowed = set(new)
+        if listing.is_stream:
+            sightings = [Sighting(name, path, is_stream=True) for path, name in new.items()]
+        else:
+            sightings = [seen for path, name in new.items() if (seen := _sight(name, path))]
+        self._intake.take_in(self, sightings)
+        rest = min((time.thread_time() - started) * _REST_FACTOR, _MAX_REST)
+        if self.first:  # The first search opens every file; later ones only list them.
+            rest /= 10
+        self.first = False
+        self._due = time.monotonic() + (_FOUND_REST if self.pattern.root in followed else rest)
+        return Left.NOTHING
+
+
+def _sight(name: str, path: str) -> Sighting | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    except OSError:
+        return Sighting(name, path, mtime=time.time())  # Its follower will say what is wrong.
+    return Sighting(name, path, status.st_size, status.st_mtime, status.st_ino)

@@ -1,0 +1,49 @@
+"""What is stored of a run. Later releases must go on reading it: add fields with defaults."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from monitor.daemon.gate import Gate
+from monitor.snapshot import SnapshotError
+from monitor.tail.position import Position
+
+
+@dataclass
+class Record:
+    pattern: str  #: The PATH that found the run.
+    seen_at: float
+    written_at: float = 0.0
+    stand_in: bool = False  #: It stands for a PATH that something is wrong with.
+    reading: str = ""  #: A digest of the settings under which the log was parsed.
+    #: By absolute path: the name under which the file was found, and how far it has been read.
+    files: dict[str, tuple[str, Position]] = field(default_factory=dict)
+    gate: Gate = field(default_factory=Gate)
+    rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
+
+    def encode(self) -> str:
+        files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}
+        return json.dumps(vars(self) | {"files": files, "gate": vars(self.gate)})
+
+    @staticmethod
+    def decode(text: str) -> "Record":
+        """Raises `ValueError` if it is damaged."""
+        try:
+            data = json.loads(text)
+            files = {path: (name, Position(**at)) for path, (name, at) in data["files"].items()}
+            return Record(**data | {"files": files, "gate": Gate(**data["gate"])})
+        except (TypeError, LookupError, AttributeError) as error:
+            raise ValueError(f"a run's record cannot be read: {error}") from None
+
+
+def pack(snapshot: dict[str, Any]) -> bytes:
+    text = json.dumps(snapshot, separators=(",", ":"), check_circular=False)
+    return zlib.compress(text.encode(), 1)
+
+
+def unpack(blob: bytes | None) -> Any:
+    try:
+        return json.loads(zlib.decompress(blob or b""))
+    except (zlib.error, ValueError, TypeError):
+        raise SnapshotError("it is damaged") from None

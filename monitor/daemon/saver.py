@@ -1,0 +1,109 @@
+"""Saves runs, and hands their news to the outbox in the same transaction."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable
+
+from monitor import store
+from monitor.daemon.run import Run, Update
+from monitor.notify.outbox import Outbox
+
+_BATCH = 25
+
+
+class Saver:
+    """A run with news is saved at once, and others as time allows: a log can be read again."""
+
+    def __init__(self, state: store.Store, outbox: Outbox) -> None:
+        self._store, self._outbox = state, outbox
+        self._urgent: dict[Run, None] = {}
+        self._wake = threading.Condition()
+        self._saving = threading.RLock()
+        self._saved_at: dict[Run, float] = {}
+        self._unforgotten: set[str] = set()
+        self._busy_since: float | None = None
+
+    def hurry(self, run: Run) -> None:
+        with self._wake:
+            self._urgent[run] = None
+            self._wake.notify()
+
+    def serve(self) -> None:
+        """The loop of a thread of its own, so that a slow disk does not hold up reading."""
+        while True:
+            with self._wake:
+                self._wake.wait_for(lambda: self._urgent)
+            self.save_urgent()
+
+    def save_urgent(self) -> None:
+        with self._saving:
+            while True:
+                with self._wake:
+                    runs = list(self._urgent)[:_BATCH]
+                    for run in runs:
+                        del self._urgent[run]
+                if not runs:
+                    return
+                self._commit({run: run.update() for run in runs})
+
+    def save_changed(self, runs: Iterable[Run], seconds: float) -> None:
+        """Save those that have waited longest, for about `seconds` of processor time."""
+        deadline = time.thread_time() + seconds
+        waiting = [run for run in runs if run.dirty]
+        waiting.sort(key=lambda run: self._saved_at.get(run, 0.0), reverse=True)
+        while waiting and time.thread_time() < deadline:
+            with self._saving:
+                self.save_urgent()  # A run that is gone makes way for a new one of its name.
+                updates: dict[Run, Update] = {}
+                while waiting and len(updates) < _BATCH and time.thread_time() < deadline:
+                    if not (run := waiting.pop()).retired:
+                        updates[run] = run.update()
+                self._commit(updates)
+
+    def forget(self, name: str) -> None:
+        """Drop a stored run that is no longer watched."""
+        self._unforgotten.add(name)
+        self._outbox.forget(name)
+        with self._saving:
+            self._commit({})
+
+    def stuck_for(self) -> float:
+        since = self._busy_since
+        return time.monotonic() - since if since else 0.0
+
+    def _commit(self, updates: dict[Run, Update]) -> None:
+        self._busy_since = now = time.monotonic()
+        for run, update in updates.items():
+            if update.row:
+                self._saved_at[run] = now
+                self._unforgotten.discard(run.name)
+            else:
+                self._saved_at.pop(run, None)
+                self._unforgotten.add(run.name)
+        unsent = list(updates.values())
+        try:
+            with self._store.transaction() as db:
+                while unsent:
+                    self._send(unsent[0], db)
+                    del unsent[0]
+                for name in self._unforgotten:
+                    store.delete(db, name)
+                for update in updates.values():
+                    if update.row:
+                        store.put(db, update.row)
+            self._unforgotten.clear()
+        except sqlite3.Error:  # The store has said so. Alerts still go out, from memory.
+            for update in unsent:
+                self._send(update, None)
+            for run in updates:
+                run.dirty = True
+        finally:
+            self._busy_since = None
+
+    def _send(self, update: Update, db: sqlite3.Connection | None) -> None:
+        self._outbox.enqueue(update.identity, update.changes, db)
+        if update.reread is not None:
+            self._outbox.reconcile(update.identity, update.reread, db)
+        if update.row is None:
+            self._outbox.forget(update.identity.name, db)

@@ -1,0 +1,203 @@
+"""The daemon's life: start, schedule, reload and stop."""
+
+import contextlib
+import gc
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from monitor import __version__
+from monitor.daemon import systemd
+from monitor.daemon.console import log
+from monitor.daemon.fleet import Fleet
+from monitor.daemon.saver import Saver
+from monitor.daemon.setup import Options, Setup
+from monitor.daemon.state import open_state
+from monitor.daemon.view import View
+from monitor.errors import UserError
+from monitor.tail.stream import Stream
+
+#: Turns of one kind that may hang at once.
+_TURNS = 48
+#: Every so many seconds, changed runs are saved for at most so much processor time.
+_SAVE_EVERY, _SAVE_FOR = 2.0, 0.08
+_FLUSH_SECONDS = 5.0
+
+
+class Daemon:
+    """`signals` gets the number of each signal that arrives."""
+
+    def __init__(self, options: Options, signals: "queue.SimpleQueue[int]") -> None:
+        self._options, self._signals = options, signals
+        setup = Setup(options)
+        if not setup.namer.patterns:
+            raise UserError("nothing to watch: give a PATH, or a config file that has `runs`")
+        self._store, self._outbox, self._stored = open_state(setup)
+        self._saver = Saver(self._store, self._outbox)
+        self._fleet = Fleet(setup, self._saver)
+        self._view = View(self._fleet, self._store, self._outbox, self._saver)
+        self._server = None
+        if setup.config.listen != "off":
+            from monitor.serve.server import Server
+
+            self._server = Server(setup.config.listen, self._view, setup.token)
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(2 * _TURNS + 8)},
+            job_defaults={"misfire_grace_time": None},
+        )
+        self._first = setup.config
+        self._stamp = self._last_stamp = setup.stamp
+        self._reloading = threading.Lock()
+
+    def run(self) -> None:
+        """Watch until a signal says to stop, or until every input is a pipe that has ended."""
+        self._start()
+        ping = systemd.watchdog_seconds()
+        while not self._pipes_ended():
+            with contextlib.suppress(queue.Empty):
+                if self._signals.get(timeout=min(ping or 0.5, 0.5)) != signal.SIGHUP:
+                    break
+                threading.Thread(target=self._reload, daemon=True).start()
+            if ping and self._view.healthy():
+                systemd.notify("WATCHDOG=1")
+        self._stop()
+
+    def _start(self) -> None:
+        fleet, setup = self._fleet, self._fleet.setup
+        self._introduce(setup)
+        gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
+        fleet.resume(self._stored)
+        self._stored = []
+        self._outbox.start()
+        threading.Thread(target=self._saver.serve, name="saver", daemon=True).start()
+        if self._server:
+            self._server.start()
+        self._schedule_polls(setup.config.interval)
+        self._every(1, self._deliver)
+        self._every(1, self._check_settings)
+        self._every(2, fleet.tidy)
+        self._every(_SAVE_EVERY, self._save)
+        self._scheduler.start()
+        # What is there at start-up is history, so it is listed before anyone is told to go ahead.
+        deadline = time.monotonic() + 1
+        while any(each.first for each in fleet.lookouts.values()) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._view.is_ready = True
+        systemd.notify("READY=1", f"STATUS=Watching {len(fleet.lookouts)} path(s)")
+
+    def _introduce(self, setup: Setup) -> None:
+        paths = list(setup.namer.patterns)
+        more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
+        log.info("runvitals %s is watching %s%s", __version__, ", ".join(paths[:5]), more)
+        if self._store.folder:
+            log.info("state is kept in %s", self._store.folder)
+        if self._server:
+            log.info("status page and metrics: http://%s", self._server.address)
+            if not self._server.loopback and not setup.token:
+                log.info("log excerpts are not served beyond loopback without a token")
+        if names := [receiver.name for receiver in setup.config.receivers]:
+            log.info("alerts go to %s", ", ".join(names))
+        else:
+            log.info("no receiver is set, so alerts are only shown; see --slack and --webhook")
+
+    def _every(
+        self, seconds: float, job: Callable[[], None], name: str = "", turns: int = 1
+    ) -> None:
+        self._scheduler.add_job(
+            job,
+            "interval",
+            seconds=seconds,
+            id=name or job.__name__,
+            max_instances=turns,
+            next_run_time=datetime.now(UTC),
+            replace_existing=True,
+        )
+
+    def _schedule_polls(self, interval: float) -> None:
+        self._every(interval, self._fleet.searching.turn, "search", _TURNS)
+        self._every(interval, self._fleet.reading.turn, "read", _TURNS)
+
+    def _deliver(self) -> None:
+        runs = self._fleet.everything()
+        self._outbox.tick(over={r.name for r in runs if r.status not in ("running", "stalled")})
+
+    def _save(self) -> None:
+        self._saver.save_changed(self._fleet.everything(), _SAVE_FOR)
+
+    def _check_settings(self) -> None:
+        """Reload a changed file once it has stopped changing, since half of one may be valid."""
+        previous, self._last_stamp = self._last_stamp, self._fleet.setup.current_stamp()
+        if self._last_stamp == previous != self._stamp:
+            self._reload()
+
+    def _reload(self) -> None:
+        with self._reloading:
+            systemd.reloading()
+            self._stamp = self._fleet.setup.current_stamp()
+            try:
+                self._apply(Setup(self._options))
+                self._view.config_problem = ""
+                log.info("the settings were reloaded")
+            except UserError as error:
+                self._view.config_problem = f"reload failed, so the old settings stay: {error}"
+                log.warning("%s", self._view.config_problem)
+            finally:
+                systemd.notify("READY=1")
+
+    def _apply(self, setup: Setup) -> None:
+        config = setup.config
+        if not setup.namer.patterns:
+            raise UserError(f"{setup.file}: it leaves nothing to watch")
+        self._outbox.reconfigure(config.receivers, config.mutes, config.external_url)
+        if self._server:
+            self._server.set_token(setup.token)
+        self._fleet.reconfigure(setup)
+        self._schedule_polls(config.interval)
+        self._stamp = setup.stamp
+        for key in ("listen", "state_dir"):
+            if getattr(config, key) != getattr(self._first, key):
+                log.warning("the new %s takes effect at the next start", key)
+
+    def _pipes_ended(self) -> bool:
+        """End the runs whose pipes have. Returns whether nothing else is watched."""
+        fleet, ended = self._fleet, 0
+        for lookout in list(fleet.lookouts.values()):
+            run = fleet.followed.get(lookout.pattern.root)
+            if run and all(isinstance(e.source, Stream) and e.source.ended for e in run.inputs):
+                run.end(self._options.final_on_exit)
+                ended += 1
+        return ended == len(fleet.lookouts)
+
+    def _stop(self) -> None:
+        """Read to the end and send first: the last lines are the crash, and time is short."""
+        fleet, final = self._fleet, self._options.final_on_exit
+        self._view.is_ready = False
+        systemd.notify("STOPPING=1")
+        self._scheduler.shutdown(wait=False)
+        fleet.searching.finish(0.5, 0.5)
+        unread = fleet.reading.finish(10, 10 if final else 0.5)
+        for run in fleet.everything():
+            if final and run not in unread:
+                run.end(job_over=True)
+        sender = threading.Thread(target=self._send_and_save, daemon=True)
+        sender.start()
+        sender.join(_FLUSH_SECONDS + 5)  # The state may be on a file system that hangs.
+        if unread:
+            log.warning("%d run(s) were not read to the end", len(unread))
+        if owed := sum(self._outbox.pending().values()):
+            log.warning("%d message(s) could not be sent yet; the next start sends them", owed)
+        log.info("stopped")
+
+    def _send_and_save(self) -> None:
+        self._saver.save_urgent()
+        self._outbox.flush(0)  # Cut short any back-off, so that sending goes on while we save.
+        self._saver.save_changed(self._fleet.everything(), 0.5)
+        self._outbox.flush(_FLUSH_SECONDS)
+        self._outbox.stop()

@@ -1,0 +1,53 @@
+"""Opening the state at start-up."""
+
+import itertools
+import os
+import sqlite3
+
+from monitor.daemon.console import log
+from monitor.daemon.record import Record
+from monitor.daemon.setup import Setup
+from monitor.notify.outbox import Outbox
+from monitor.store import InUse, Row, Store, Unwritable, default_folder
+from monitor.tail.pattern import STDIN
+
+
+def open_state(setup: Setup) -> tuple[Store, Outbox, list[tuple[Row, Record]]]:
+    """The store, the outbox with what it still owes, and the stored runs."""
+    store = _open_store(setup)
+    try:
+        return _load(store, setup)
+    except sqlite3.OperationalError as error:
+        store.use_memory(str(error))
+    except (sqlite3.DatabaseError, ValueError) as error:
+        store.set_aside(str(error))
+    return _load(store, setup)
+
+
+def _load(store: Store, setup: Setup) -> tuple[Store, Outbox, list[tuple[Row, Record]]]:
+    config = setup.config
+    stored = [(row, Record.decode(row.record)) for row in store.rows()]
+    outbox = Outbox(config.receivers, config.mutes, config.external_url, store.transaction)
+    return store, outbox, stored
+
+
+def _open_store(setup: Setup) -> Store:
+    config, options = setup.config, setup.options
+    if config.state_dir:
+        return Store(config.state_dir)
+    # The config's own paths are left out, so that editing them does not lose the state.
+    watched = [os.path.abspath(os.path.expanduser(path)) for path in options.paths]
+    if setup.file and (config.runs or not watched):
+        watched.append(os.path.abspath(setup.file))
+    # Two jobs may each pipe into a daemon of their own, and `-` does not tell them apart.
+    piped = any(path == STDIN or path.startswith("/dev/") for path in options.paths)
+    for slot in itertools.count():
+        try:
+            return Store(default_folder(config.instance, [*watched, "." * slot]))
+        except InUse:
+            if not piped:
+                raise
+        except Unwritable as error:
+            log.warning("%s; nothing survives a restart unless you give a --state-dir", error)
+            break
+    return Store(None)

@@ -1,0 +1,181 @@
+"""The daemon's state: one SQLite file in a folder that only one daemon may use."""
+
+import errno
+import fcntl
+import hashlib
+import logging
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.errors import UserError
+
+log = logging.getLogger(__name__)
+
+SCHEMA_VERSION = 1
+_FILE = "state.db"
+_SCHEMA = f"""
+PRAGMA auto_vacuum = FULL;
+BEGIN;
+CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);
+PRAGMA user_version = {SCHEMA_VERSION};
+COMMIT;
+"""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class Row(NamedTuple):
+    name: str
+    record: str  #: JSON that every later release can read.
+    snapshot: bytes | None  #: A cache, of use only to the release that wrote it.
+
+
+def default_folder(instance: str, watched: Iterable[str]) -> Path:
+    """A folder of its own for each host and set of paths, since home folders are often shared."""
+    if systemd := os.environ.get("STATE_DIRECTORY"):
+        base = Path(systemd.split(":")[0])
+    else:
+        base = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+        base /= "runvitals"
+    key = hashlib.sha256(os.fsencode("\0".join(sorted(set(watched))))).hexdigest()[:12]
+    return base / f"{instance.replace('/', '_')}-{key}"
+
+
+class InUse(UserError):
+    """Another daemon has the folder."""
+
+
+class Unwritable(UserError):
+    """The folder cannot be made or written."""
+
+
+class Store:
+    """With no folder, or on a full disk, the state lives in memory and `problem` says so."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.problem = ""
+        self._lock = threading.Lock()
+        self._claim: int | None = None
+        self._db = _connect(":memory:")
+        self._on_disk = False
+        if folder is None:
+            return
+        try:
+            self._take(folder)
+            self._open(folder / _FILE)
+        except (OSError, sqlite3.OperationalError) as error:
+            why = str(error.strerror if isinstance(error, OSError) else error)
+            if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+                self.close()
+                raise Unwritable(f"cannot keep state in {folder}: {why}") from None
+            self.use_memory(why)
+
+    def _take(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._claim = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise InUse(
+                f"the state in {folder} is in use: another runvitals is already running on it; "
+                "stop that one, or choose another --state-dir"
+            ) from None
+        except OSError as error:  # Some cluster file systems are mounted without locks.
+            log.warning("cannot lock %s: %s; start no second daemon on it", folder, error.strerror)
+
+    def _open(self, path: Path) -> None:
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))  # It holds log lines.
+        try:
+            self._db, self._on_disk = _connect(str(path)), True
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            self.set_aside(str(error))
+
+    def use_memory(self, why: str) -> None:
+        """The disk has no room to start with."""
+        self._db.close()
+        self._db, self._on_disk, self.problem = _connect(":memory:"), False, ""
+        self._complain(f"{why}; it is kept in memory until the next start")
+
+    def set_aside(self, why: str) -> None:
+        """Keep damaged state under another name, and start afresh."""
+        assert self.folder is not None
+        path = self.folder / _FILE
+        kept = path.with_name(f"{_FILE}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+        self._db.close()
+        self.problem = ""
+        path.rename(kept)
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}-journal", f"{kept}-journal")
+        log.warning("the state is damaged (%s); starting afresh, and keeping it as %s", why, kept)
+        self._open(path)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Raises `sqlite3.Error` if it cannot be committed; `problem` then says why."""
+        with self._lock:
+            changes = self._db.total_changes
+            try:
+                with self._db:
+                    self._db.execute("BEGIN")
+                    yield self._db
+            except sqlite3.Error as error:
+                self._complain(f"{error}; alerts are still sent")
+                raise
+            if self.problem and self._on_disk and self._db.total_changes > changes:
+                self.problem = ""
+                log.info("the state is being saved again")
+
+    def rows(self) -> list[Row]:
+        with self.transaction() as db:
+            return [Row(*row) for row in db.execute("SELECT name, record, snapshot FROM runs")]
+
+    def close(self) -> None:
+        self._db.close()
+        if self._claim is not None:
+            os.close(self._claim)
+            self._claim = None
+
+    def _complain(self, why: str) -> None:
+        if not self.problem:
+            self.problem = f"cannot save state in {self.folder}: {why}"
+            log.warning("%s", self.problem)
+
+
+def put(db: sqlite3.Connection, row: Row) -> None:
+    db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", row)
+
+
+def delete(db: sqlite3.Connection, name: str) -> None:
+    db.execute("DELETE FROM runs WHERE name = ?", [name])
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION:
+            raise UserError(
+                f"{path} was written by a newer runvitals (state version {version}, ours is "
+                f"{SCHEMA_VERSION}); upgrade, or choose another --state-dir"
+            )
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it fails SQLite's check")
+        db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
+        tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master")]
+        if not tables:
+            db.executescript(_SCHEMA)
+        elif not version or "runs" not in tables:
+            raise sqlite3.DatabaseError("it is some other database")
+    except BaseException:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,223 @@
+"""Following one path through appends, rotation, truncation and a network file system's lies."""
+
+import contextlib
+import errno
+import os
+import resource
+import time
+from collections.abc import Callable
+from zlib import crc32
+
+from monitor.tail.handle import Handle
+from monitor.tail.position import OPENING, Position
+from monitor.tail.rotated import find_moved, find_next
+from monitor.tail.source import CHUNK, GONE, Chunk
+
+#: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
+NUL_PATIENCE = 5
+SIZE_PATIENCE = 90
+#: Seconds for which a silent file is kept open, and a deleted one, which still takes up space.
+_HOLD = 600
+_HOLD_DELETED = 10
+_SETTLED = 120  # A file not written for this long has no NULs that are yet to be filled.
+
+
+class _Doubt(Exception):
+    """What the file shows may not be true yet: look again later."""
+
+
+class Follower:
+    """The path is opened anew for each poll, which also makes NFS refresh what it has cached.
+
+    A log in use is kept open as well, while descriptors are plentiful, so that its last lines can
+    be read after it has been deleted or moved to another folder.
+    """
+
+    def __init__(
+        self, path: str, position: Position, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.path, self.position = path, position
+        self.former: Position | None = None  #: The end of the file that was here before.
+        self.trouble = ""
+        self.lag = max(position.history - position.offset, 0)
+        self.device = 0
+        self.written_at = position.mtime_ns / 1e9
+        self._clock = clock
+        self._held: Handle | None = None
+        self._read_at = clock()
+        self._idle: object = None  # How things stood when there was last nothing to do.
+        self._doubt_since: float | None = None
+        self._patient = True
+        self._trusted = 0  # NULs before this offset are real.
+        # Trainers delete checkpoint folders, which on NFS fails while a file in them is open.
+        spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+        self._highest_fd = 0 if path.endswith(".json") else spare
+
+    def poll(self, patient: bool = True) -> Chunk | None:
+        self._patient = patient
+        live = self._open()
+        try:
+            chunk = self._poll(live)
+        except _Doubt:
+            return None
+        except OSError as error:  # Such as a stale handle: the next poll starts from the path.
+            self.close()
+            self.trouble = error.strerror or "it cannot be read"
+            return None
+        finally:
+            if live and live is not self._held:
+                live.close()
+        self._doubt_since = None
+        if self._held and not chunk:
+            patience = _HOLD_DELETED if self._held.deleted else _HOLD
+            moved = not self._held.deleted and (not live or live.inode != self._held.inode)
+            if self._clock() - self._read_at > patience and not moved:
+                self.close()
+        if self.trouble == GONE and self._held:
+            self.trouble = ""
+        return chunk
+
+    def close(self) -> None:
+        self._hold(None)
+
+    def _open(self) -> Handle | None:
+        try:
+            live = Handle(self.path)
+        except OSError as error:
+            gone = error.errno in (errno.ENOENT, errno.ENOTDIR)
+            self.trouble = GONE if gone else error.strerror or "it cannot be opened"
+            with contextlib.suppress(OSError):
+                self.written_at = os.stat(self.path).st_mtime
+            return None
+        self.trouble, self.device = "", live.device
+        return live
+
+    def _poll(self, live: Handle | None) -> Chunk | None:
+        old = self._held if self._held and not (live and live.inode == self._held.inode) else None
+        if old:
+            old.refresh()
+        state = (live and live.stamp, old and old.stamp)
+        if state == self._idle:
+            return None
+        chunk = self._read(live, old)
+        self._idle = None if chunk else state
+        return chunk
+
+    def _read(self, live: Handle | None, old: Handle | None) -> Chunk | None:
+        position = self.position
+        in_place = live is not None and live.inode == position.inode
+        holds = False
+        if live and position.length and not position.cut:
+            before, data = position.around(live, self._limit())
+            holds = position.is_tail(before) and position.same_head(live)
+            if holds and in_place:
+                return self._deliver(live, before, data, live)
+        if not old and position.inode and (position.length or not in_place):
+            old = find_moved(self.path, position)
+        if live and holds and (not old or old.deleted or old.inode != position.inode):
+            if old is not self._held and old:
+                old.close()
+            return self._deliver(live, before, data, live)  # Copied over, or given a new inode.
+        if live and in_place and position.length and not position.cut:
+            if not old:
+                self._suspect_cache(live, before)
+            self.position = position._replace(cut=True)
+        if old:
+            self._hold(old)
+            before, data = position.around(old, self._limit())
+            if position.is_tail(before) and (chunk := self._deliver(old, before, data, live)):
+                return chunk
+        return self._move_on(live)
+
+    def _suspect_cache(self, live: Handle, before: bytes) -> None:
+        """The file no longer shows what was read. Is that only what a cache says?"""
+        if live.size < self.position.offset and live.mtime_ns <= self.position.mtime_ns:
+            self._doubt(SIZE_PATIENCE)
+        elif b"\0" in before and not self.position.binary:
+            self._doubt(NUL_PATIENCE)
+
+    def _move_on(self, live: Handle | None) -> Chunk | None:
+        """All of the old file is read. Its writer may go on in it until a newer one has bytes."""
+        old = self.position
+        # Read before the copies are listed, so that a truncation in between loses nothing.
+        start, data = self._beginning(live) if live else (0, b"")
+        kept, copy = find_next(self.path, old, live) if old.inode else (False, None)
+        if copy:
+            self._hold(copy)
+            start, data = self._beginning(copy)
+        file = copy or live
+        if not (file and data):
+            self.lag = 0
+            if live and not old.length and (not self._held or self._held.deleted):
+                self.position = Position(inode=live.inode, mtime_ns=live.mtime_ns)
+                self._keep(live)
+            return None
+        if start and not (old.cut or kept):
+            self._doubt_nuls(file)
+        history = 0 if old.length or copy else min(old.history, file.size)
+        self._trusted = 0
+        new = Position(start, start, history)
+        data = self._sure(new, file, data[: history - start] if history > start else data)
+        self.position, self.former = new, old if old.length else None
+        # Rotation may cut a line or a record in two, so what follows it is more of the same text,
+        # unless it starts as the old file did, with a header or a banner.
+        goes_on = kept and not old.binary and crc32(data[:OPENING]) != old.opening
+        chunk = self._deliver(file, b"", data, live)
+        return chunk and chunk._replace(restart=bool(old.length) and not goes_on)
+
+    def _beginning(self, file: Handle) -> tuple[int, bytes]:
+        start = file.content_start()
+        return start, file.read(start, CHUNK)
+
+    def _limit(self) -> int:
+        """A chunk is all history or none."""
+        left = self.position.history - self.position.offset
+        return min(left, CHUNK) if left > 0 else CHUNK
+
+    def _deliver(
+        self, file: Handle, before: bytes, data: bytes, live: Handle | None
+    ) -> Chunk | None:
+        position = self.position
+        data = self._sure(position, file, data)
+        self.position = position.after(before, data, file)
+        self.lag = max(file.size - self.position.offset, 0)
+        if file is live:
+            self._keep(file)
+        elif data:  # The size of a compressed copy says nothing of how much text is left.
+            self.lag = max(self.lag + (live.size if live else 0), int(len(data) == CHUNK))
+        if not data:
+            return None
+        self._read_at, self.written_at = self._clock(), file.mtime_ns / 1e9
+        return Chunk(data, self.written_at, history=position.offset < position.history)
+
+    def _sure(self, position: Position, file: Handle, data: bytes) -> bytes:
+        """NFS shows NULs where a writer's data has yet to arrive, so stop before them a while."""
+        nul = data.find(0, max(self._trusted - position.offset, 0))
+        if nul < 0 or position.is_binary(data):
+            return data
+        if nul:
+            return data[:nul]
+        self._doubt_nuls(file)
+        self._trusted = file.size
+        return data
+
+    def _doubt_nuls(self, file: Handle) -> None:
+        if time.time() - file.mtime_ns / 1e9 < _SETTLED:
+            self._doubt(NUL_PATIENCE)
+
+    def _doubt(self, seconds: float) -> None:
+        if self._doubt_since is None:
+            self._doubt_since = self._clock()
+        if self._patient and self._clock() - self._doubt_since < seconds:
+            raise _Doubt
+
+    def _keep(self, live: Handle) -> None:
+        if not (self._held and self._held.inode == live.inode):
+            # Descriptors are handed out lowest first, so a low number means that few are in use.
+            in_use = time.time() - live.mtime_ns / 1e9 < _HOLD
+            self._hold(live if in_use and live.fd < self._highest_fd else None)
+
+    def _hold(self, file: Handle | None) -> None:
+        if self._held and self._held is not file:
+            self._held.close()
+        self._held = file

@@ -1,0 +1,69 @@
+"""How far a log has been read, and how to know that log again.
+
+Neither the inode nor the first lines identify a file: inodes are reused, and jobs share banners.
+So a position also has a checksum of the bytes just before it.
+"""
+
+import re
+from typing import NamedTuple
+from zlib import crc32
+
+from monitor.tail.handle import Handle
+
+OPENING = 8
+_HEAD = 1024
+_TAIL = 256
+#: Control codes, gzip's mark, or a lone NUL as in UTF-16. A run of NULs may be a hole in text.
+_NOT_TEXT = re.compile(rb"[\x01-\x06\x10-\x1a\x1f]|[^\0]\0[^\0]")
+
+
+class Position(NamedTuple):
+    offset: int = 0
+    start: int = 0  #: Where the content begins, after any hole.
+    history: int = 0  #: What lies before this offset was there when the file was first seen.
+    inode: int = 0
+    mtime_ns: int = 0
+    opening: int = 0  #: With `head` and `tail`: checksums of what was read.
+    head: int = 0
+    tail: int = 0
+    binary: bool = False
+    cut: bool = False  #: The file with this inode was seen truncated, whatever it holds now.
+
+    @property
+    def length(self) -> int:
+        return self.offset - self.start
+
+    def same_head(self, file: Handle) -> bool:
+        return crc32(file.read(self.start, min(self.length, _HEAD))) == self.head
+
+    def around(self, file: Handle, limit: int) -> tuple[bytes, bytes]:
+        """The bytes before and after the offset, in one read, so that they are of one version."""
+        known = min(self.length, _TAIL)
+        data = file.read(self.offset - known, known + limit)
+        return data[:known], data[known:]
+
+    def is_tail(self, before: bytes) -> bool:
+        return len(before) == min(self.length, _TAIL) and crc32(before) == self.tail
+
+    def is_in(self, file: Handle) -> bool:
+        """Whether `file` holds what was read."""
+        return self.same_head(file) and self.is_tail(self.around(file, 0)[0])
+
+    def is_binary(self, data: bytes) -> bool:
+        """Whether the content is not plain text, given that `data` comes next."""
+        return self.binary or (self.length < _TAIL and bool(_NOT_TEXT.search(data, 0, _TAIL)))
+
+    def after(self, before: bytes, data: bytes, file: Handle) -> "Position":
+        """The position once `data` has been read from `file`."""
+        length = self.length
+        return Position(
+            self.offset + len(data),
+            self.start,
+            self.history,
+            file.inode,
+            file.mtime_ns,
+            crc32(data[: OPENING - length], self.opening) if length < OPENING else self.opening,
+            crc32(data[: _HEAD - length], self.head) if length < _HEAD else self.head,
+            crc32((before + data[-_TAIL:])[-_TAIL:]),
+            self.is_binary(data),
+        )

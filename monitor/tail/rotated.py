@@ -1,0 +1,101 @@
+"""Finding where a log went when it was rotated, and which copies came after it."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from monitor.tail.handle import GzipHandle, Handle
+from monitor.tail.naming import rotation
+from monitor.tail.position import Position
+
+_SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time down.
+_SAMPLE = 4096
+
+
+class _Sibling(NamedTuple):
+    path: str
+    inode: int
+    mtime_ns: int
+    order: tuple[int, str] | None  #: Its place among the rotated copies, if it is named as one.
+
+    def open(self) -> Handle:
+        compressed = self.order and self.path.endswith(".gz")
+        file = (GzipHandle if compressed else Handle)(self.path)
+        if file.inode != self.inode:
+            file.close()
+            raise OSError(errno.EAGAIN, "It is being rotated")
+        return file
+
+
+def _siblings(path: str, position: Position) -> list[_Sibling]:
+    """The files beside `path` that are named after it or have its inode, and are not older."""
+    folder, name = os.path.split(os.path.realpath(path))
+    try:
+        with os.scandir(folder) as scan:
+            entries = {
+                entry.name: entry
+                for entry in scan
+                if entry.name != name
+                and (entry.name.startswith(name) or entry.inode() == position.inode)
+                and entry.is_file()
+            }
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+    siblings = []
+    for other, entry in entries.items():
+        status, rotated = entry.stat(), rotation(other)
+        half_compressed = other.endswith(".gz") and other.removesuffix(".gz") in entries
+        if status.st_mtime_ns >= position.mtime_ns - _SLACK_NS and not half_compressed:
+            order = rotated[1] if rotated and rotated[0] == name else None
+            siblings.append(_Sibling(entry.path, status.st_ino, status.st_mtime_ns, order))
+    return siblings
+
+
+def _opened(sibling: _Sibling) -> Iterator[Handle]:
+    """Gives the file once, or not at all if it is private, and closes it afterwards."""
+    with contextlib.suppress(PermissionError), contextlib.closing(sibling.open()) as file:
+        yield file
+
+
+def _holder(siblings: list[_Sibling], position: Position) -> _Sibling | None:
+    """The one that holds what was read. With nothing read, only the inode can tell."""
+    for sibling in sorted(siblings, key=lambda s: (s.inode != position.inode, -s.mtime_ns)):
+        if position.length or sibling.inode == position.inode:
+            for file in _opened(sibling):
+                if position.is_in(file):
+                    return sibling
+    return None
+
+
+def find_moved(path: str, position: Position) -> Handle | None:
+    """The renamed or copied file in which reading goes on."""
+    holder = _holder(_siblings(path, position), position)
+    return holder.open() if holder else None
+
+
+def find_next(path: str, position: Position, live: Handle | None) -> tuple[bool, Handle | None]:
+    """Whether the finished file is still around, and the oldest unread copy after it."""
+    siblings = _siblings(path, position)
+    holder = _holder(siblings, position)
+    for order, copy in sorted((s.order, s) for s in siblings if s.order and s != holder):
+        if holder and holder.order:
+            later = order > holder.order
+        else:
+            later = copy.mtime_ns > position.mtime_ns
+        for file in _opened(copy) if later else ():
+            start = file.content_start()
+            sample = file.read(start, _SAMPLE)
+            # With no holder, a copy that starts the same was made a moment before our last read.
+            ours = not holder and position.length and position.same_head(file)
+            if sample and not ours and not (live and _is_start_of(file, live)):
+                return bool(holder), copy.open()
+    return bool(holder), None
+
+
+def _is_start_of(copy: Handle, live: Handle) -> bool:
+    """Whether it is a copy of the live file, which has yet to be truncated."""
+    offset = max(copy.size - _SAMPLE, 0)
+    size = copy.size - offset
+    return type(copy) is Handle and copy.read(offset, size) == live.read(offset, size)
