@@ -78,7 +78,7 @@ def notice_card(notice: Notice, external_url: str | None) -> Card:
     return Card(
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
-        lines=_lines(lines, 8) or [_name(lead)],
+        lines=_lines(lines, 8) or [incident_name(lead)],
         spark=sparkline(lead.recent, 24) if lead.active and len(lead.recent) > 1 else "",
         facts={name: _line(value) for name, value in _facts(notice).items()},
         excerpt=_lines((line for incident in told for line in incident.excerpt), 8),
@@ -96,7 +96,7 @@ def _lines(texts: Iterable[str], most: int) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_line, texts))))[:most]
 
 
-def _name(incident: Incident) -> str:
+def incident_name(incident: Incident) -> str:
     if incident.kind == "custom":
         return _line(f"Rule {incident.rule}", 60)
     return _NAMES.get(incident.kind) or incident.kind.replace("_", " ").capitalize()
@@ -105,12 +105,12 @@ def _name(incident: Incident) -> str:
 def _headline(notice: Notice) -> str:
     lead = notice.lead
     if _tone(notice) == "good":
-        return f"Resolved: {_name(lead)}"
+        return f"Resolved: {incident_name(lead)}"
     if lead.end_reason:
-        return _ENDINGS[lead.end_reason].format(_name(lead))
+        return _ENDINGS[lead.end_reason].format(incident_name(lead))
     state = "predicted" if lead.predicted else lead.severity
     prefix = {"escalated": "now ", "reminder": "still "}.get(notice.reason, "")
-    return f"{_name(lead)} ({prefix}{state})"
+    return f"{incident_name(lead)} ({prefix}{state})"
 
 
 def _tone(notice: Notice) -> Tone:
