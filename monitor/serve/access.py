@@ -34,4 +34,4 @@ def names_loopback(host_header: str) -> bool:
 def without_log_text(run: RunReport) -> RunReport:
     """Summaries and advice stay: they are our own words."""
     incidents = [replace(each, excerpt=(), checkpoint=None) for each in run.incidents]
-    return replace(run, incidents=incidents)
+    return replace(run, incidents=incidents, unused_keys=[])

@@ -87,7 +87,8 @@ def _chart(
 ) -> Chart:
     values = [value for _, value in points] + ([*band.lower, *band.upper] if band else [])
     finite = [value for value in values if math.isfinite(value)]
-    scale = value_scale(finite or [0.0], halving=name == "loss_scale")
+    scaler = name == "loss_scale"  # It jumps by factors of two, and may be logged only then.
+    scale = value_scale(finite or [0.0], halving=scaler)
 
     def x(step: float) -> float:
         return round(steps.share(step) * width, 2)
@@ -102,8 +103,8 @@ def _chart(
         signal=run.signals[name],
         steps=steps,
         width=width,
-        line=_path(latest, x, y),
-        earlier="".join(_path(part, x, y) for part in earlier),
+        line=_path(latest, x, y, scaler),
+        earlier="".join(_path(part, x, y, scaler) for part in earlier),
         not_finite=sorted({round(x(step), 1) for step, v in points if not math.isfinite(v)}),
         x_ticks=_ticks(steps.ticks(whole=True), x),
         y_ticks=_ticks(scale.ticks(), y) if finite else [],
@@ -122,14 +123,18 @@ def _ticks(values: list[float], place: Place) -> list[Tick]:
     return list(map(Tick, map(place, values), tick_labels(values)))
 
 
-def _path(points: Points, x: Place, y: Place) -> str:
+def _path(points: Points, x: Place, y: Place, stairs: bool) -> str:
     """Breaks where a value is not finite. Each piece starts with a dot, so a lone point shows."""
-    moves, drawing = [], False
+    moves, before = [], math.nan
     for step, value in points:
-        if finite := math.isfinite(value):
+        if math.isfinite(value):
             place = f"{x(step):g} {y(value):g}"
-            moves.append(f" {place}" if drawing else f"M{place} {place}")
-        drawing = finite
+            if not math.isfinite(before):
+                moves.append(f"M{place}")
+            elif stairs and value != before:
+                moves.append(f" {x(step):g} {y(before):g}")
+            moves.append(f" {place}")
+        before = value
     return "".join(moves)
 
 

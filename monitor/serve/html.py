@@ -29,6 +29,7 @@ _TITLES = {
     "kl": "KL",
     "approx_kl": "Approximate KL",
     "grad_norm": "Gradient norm",
+    "step_time": "Step time (s)",
     "kl_blowup": "KL blow-up",
     "nonfinite": "Non-finite value",
 }
@@ -66,6 +67,7 @@ def render_report(report: Report) -> str:
         tally=_tally(rows),
         draw=partial(charts, limit=limit, forecasts=False),
         warnings=report.errors,
+        ignored=report.ignored,
         written=time.time(),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from monitor import __version__
+from monitor.detect.table import DETECTORS
 from monitor.model import SEVERITY_RANK, Status
 from monitor.report import RunReport
 from monitor.serve.view import Area, DaemonStatus
@@ -48,18 +49,7 @@ HELP = {
 }
 _SIGNAL_METRICS = {"step_time": "step_time_seconds"}
 #: Counted from 0, or `increase()` would miss a run's first incident.
-_KINDS = (
-    "overflow_streak",
-    "kl_blowup",
-    "reward_collapse",
-    "throughput_drop",
-    "nonfinite",
-    "loss_divergence",
-    "crash",
-    "stall",
-    "blind",
-    "custom",
-)
+_KINDS = (*DETECTORS, "custom")
 _OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason"}
 _PROMETHEUS_LABELS = {"job", "le", "quantile"}
 _NOT_FINITE = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}

@@ -33,7 +33,7 @@ class _Client(HTTPChannel):
 
 
 class _Listener(TcpWSGIServer):
-    """Makes room for a new client by dropping the quietest, where waitress would stop accepting."""
+    """Makes room for a new client by dropping the oldest, where waitress would stop accepting."""
 
     channel_class = _Client
     active_channels: dict[int, HTTPChannel]  # type: ignore[assignment]
@@ -44,7 +44,7 @@ class _Listener(TcpWSGIServer):
         super().handle_accept()
         spare = MAX_CLIENTS - len(clients) - 1
         unsent = sum(client.total_outbufs_len for client in clients)
-        for client in sorted(clients, key=lambda client: client.last_activity):
+        for client in clients:
             hoarding = client.total_outbufs_len and unsent > MAX_UNSENT_BYTES
             if (spare < 0 or hoarding) and not client.requests:
                 spare += 1

@@ -51,6 +51,7 @@ def report(name="ppo/train", **fields):
         "last_step": 200,
         "last_step_at": time.time() - 300,
         "signals": {"reward": signal(reward, "critic/score/mean", forecast=band)},
+        "unused_keys": ["private words"],
         "armed": ["reward_collapse", "stall"],
     }
     return RunReport(**usual | fields)

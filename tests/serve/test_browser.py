@@ -1,5 +1,7 @@
 """The daemon's pages and the report of `scan`, in headless Chromium."""
 
+import subprocess
+
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.wait import WebDriverWait
@@ -7,6 +9,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from monitor.report import Report
 from monitor.serve.html import render_report
 from tests.serve.reports import HTML, all_html, collapsed, report
+from tests.serve.stack import Stack
 
 
 class Page:
@@ -137,3 +140,33 @@ def test_every_view_fits_a_phone_and_follows_its_colours(page, url, shelf, saved
             (colour,) = page.each("body", "getComputedStyle(e).backgroundColor.match(/\\d+/g)")
             shades[scheme] = int(colour[0])
         assert shades["dark"] < 64 < 192 < shades["light"]
+
+
+def test_the_real_commands_show_a_crash_whose_name_and_log_are_html(page, runvitals, tmp_path):
+    name, line = "<img src=x onerror=alert(1)>", f"RuntimeError: CUDA out of memory {HTML}"
+    log, saved = tmp_path / "logs" / f"{name}.log", tmp_path / "report.html"
+    log.parent.mkdir()
+    steps = [f"step {step} loss {2 + 50 / step:.3f}" for step in range(1, 60)]
+    log.write_text("\n".join([*steps, "Traceback (most recent call last):", line, ""]))
+
+    def check():
+        assert page.each("h1", "e.textContent") == [name]
+        assert line in page.each("pre span", "e.textContent")
+        assert page.each("figure", "e.dataset.signal") == ["loss"]
+        assert page.each("img, #x, #owned") == page.errors() == []
+
+    scan = subprocess.run([runvitals, "scan", log.parent, "--html", saved], check=False)
+    assert scan.returncode == 1
+    page.open(saved.as_uri())
+    check()
+    with Stack(tmp_path) as stack:
+        rules = tmp_path / "rules.yaml"
+        rules.write_text("{version: 1, detectors: {crash: {wait_seconds: 0}}}")
+        url = f"http://{stack.watch(runvitals, log.parent, '--rules', rules)}"
+        stack.wait(lambda: "pill critical" in stack.http.get(url).text)
+        page.open(url)
+        page.follow("tbody a")
+        check()
+        afar = stack.http.get(f"{url}/api/v1/runs", headers={"Host": "node7"}).text
+        assert '"crash"' in afar
+        assert "owned" not in afar

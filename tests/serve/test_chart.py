@@ -61,6 +61,12 @@ def test_an_incident_is_drawn_from_its_onset_on_its_own_signal_which_comes_first
     assert [span.incident for span in loss.spans] == [crash]
 
 
+def test_the_loss_scale_holds_its_level_between_two_messages():
+    *_, (_, high), corner, (end, low) = places(chart_of([8.0, 4.0], "loss_scale", [0, 50]).line)
+    assert corner == (end, high)
+    assert high < low
+
+
 def test_a_forecast_has_room_of_its_own():
     (chart,) = charts(report(), 512, forecasts=True)
     assert max(x for x, _ in places(chart.line)) == chart.width < 100

@@ -1,5 +1,6 @@
 """Binding, stopping, and clients that hold on to their connections."""
 
+import json
 import socket
 import threading
 from contextlib import ExitStack, suppress
@@ -62,8 +63,7 @@ def test_clients_that_never_read_hold_no_worker_and_bounded_memory(
     assert len(read_all(clients[0])) < BIG
     last = read_all(clients[-1])
     assert len(last) > BIG
-    assert last.endswith(b'"errors": []}')
-    assert b"HTTP/1.1" not in last
+    assert json.loads(last.partition(b"\r\n\r\n")[2])["version"] == 1  # One reply, and whole.
 
 
 def test_garbage_gets_400_and_logs_nothing(connect, caplog):
