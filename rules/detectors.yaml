@@ -8,19 +8,21 @@ detectors:
     scale_fall: 4096        # the scale is this many times below its peak
     min_scale: 0.02         # or below this
   kl_blowup:
-    factor: 3               # times the level that the run's own trend leads one to expect
+    factor: 4               # times the level that the run's own growth leads one to expect
+    plateau_factor: 3       # the same, for KL that had levelled off
     floor: 0.1              # smaller values never count
     ceiling: 500            # KL to the reference above this always counts
     for_steps: 3
   reward_collapse:
-    min_drop: 0.3           # share of the best reward that is lost
+    min_drop: 0.35          # share of the best reward that is lost
     min_gain_lost: 0.7      # share of the gain since the start that is lost
-    min_noise_multiple: 2   # the fall, in step-to-step standard deviations
+    min_noise_multiple: 3   # the fall, in step-to-step standard deviations
     false_alarm_rate: 1.0e-6  # chance per step that noise alone passes for a fall
   throughput_drop:
     min_drop: 0.25          # share of the best speed that is lost
     note_drop: 0.04         # the same, for a note on a very steady run
     for_steps: 8
+    min_seconds: 120        # quick steps must be slow for this long, or for 24 steps
     false_alarm_rate: 1.0e-6
   nonfinite:
     for_steps: 2            # of a NaN or infinite loss

@@ -19,7 +19,7 @@ never: >
   coef coeff coefs coefficient beta alpha lambda weight weights factor multiplier target threshold
   thresh limit clip clipping cap bonus initial init final prev previous delta diff change ratio frac
   fraction pct percent share count num number n interval every freq frequency window warmup decay
-  type fn func function mode config cfg args hparams default expected estimated remaining eta left
+  type fn func function mode config cfg args hparams expected estimated remaining eta left
   no not zero nan ppl perplexity
 
 # Words that only say where a key is filed, or that it is a mean over the batch.
@@ -27,6 +27,7 @@ filler: >
   train training trainer learner actor policy default agent model main global step iter iteration
   batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
   objective optim perf misc rollout env all runners data ppo grpo rl rlhf progress value total
+  time timing elapsed
 
 # A key with one of these words is a rolling mean.
 smoothed: running moving rolling smoothed smooth ema
@@ -63,7 +64,7 @@ roles:
     partial: both
     unless: >
       chosen rejected margin margins accuracy accuracies acc time timing ms len length scale
-      penalty last normalized norm pred predicted shaping non loss rm f1 bleu
+      penalty last normalized norm pred predicted shaping non loss rm code
     smoothed: ep rew mean, eprewmean, episode reward|return mean
     keys:
       - critic score, objective scores, raw reward|rewards
@@ -85,7 +86,8 @@ roles:
     partial: before
     keys:
       - approx kl, approxkl, ppo kl, kl approx, approximate kl, approx kl div
-      - old approx kl, kl old, kl sample train, kl sample train v1|v2
+      - old approx kl, kl old, kl sample train v2
+      - kl sample train, kl sample train v1
   entropy:
     partial: before
     keys:
@@ -111,7 +113,7 @@ roles:
       - throughput per gpu, tflops, tflop per sec, tflop per sec gpu
     exact: [per sec]
   step_time:
-    unless: data
+    unless: data policy actor env rollout optim model
     keys:
       - elapsed time per iteration, e2e latency, end to end latency, timing s step,
         time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
@@ -125,7 +127,9 @@ roles:
   # The roles below are not signals. They place an entry in the run, or give its speed.
   step:
     partial: before
-    unless: per total eval save logging log accumulation accum micro start resume skipped inner sub
+    unless: >
+      per eval save logging log accumulation accum micro start resume skipped inner sub
+      stop
     keys:
       - training iteration, num updates, total timesteps
       - global step|steps, current steps, globalstep
@@ -138,9 +142,11 @@ roles:
   epochs:
     keys: ["epoch total, total|max|num epochs"]
   epoch:
+    unless: rollout ppo policy
     keys: ["epoch, ep, epochs"]
   # Seconds, either of this step or since the start: its values tell which.
   time:
+    unless: data policy actor env rollout optim model
     keys:
       - time elapsed, elapsed, elapsed time, time total, total time, wall, walltime, wall time,
         runtime, time, duration, took, timestamp

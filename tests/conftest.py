@@ -56,4 +56,6 @@ def program():
 @pytest.fixture(scope="session")
 def runvitals():
     """The path of the installed command."""
-    return os.environ.get("RUNVITALS_TEST_COMMAND") or str(Path(sys.executable).parent / "runvitals")
+    return os.environ.get("RUNVITALS_TEST_COMMAND") or str(
+        Path(sys.executable).parent / "runvitals"
+    )

@@ -10,7 +10,6 @@ from monitor.daemon.console import chatter
 from monitor.daemon.lookout import Lookout, Sighting
 from monitor.daemon.run import Run
 from monitor.daemon.setup import Setup
-from monitor.tail.follower import Follower
 from monitor.tail.handle import Handle
 from monitor.tail.position import Position
 
@@ -18,8 +17,8 @@ from monitor.tail.position import Position
 class Shelved(NamedTuple):
     """A file that is left alone until it changes."""
 
-    size: int
-    mtime: float
+    mtime_ns: int
+    size: int | None
     history: int
     waiting: bool = False  #: Only for want of room.
 
@@ -56,11 +55,11 @@ class Admission:
         return candidates
 
     def shelve(self, seen: Sighting, history: int, waiting: bool = False) -> None:
-        self._shelf[seen.path] = Shelved(seen.size, seen.mtime, history, waiting)
+        self._shelf[seen.path] = Shelved(seen.mtime_ns, seen.size, history, waiting)
 
     def shelve_read(self, path: str, position: Position) -> None:
         """Its run has expired. If it is written again, what it holds now is history."""
-        self._shelf[path] = Shelved(-1, position.mtime_ns / 1e9, position.offset)
+        self._shelf[path] = Shelved(position.mtime_ns, None, position.offset)
 
     def admitted(self, seen: Sighting) -> None:
         self._shelf.pop(seen.path, None)
@@ -71,7 +70,7 @@ class Admission:
 
     def reconsider(self, paths: Iterable[str]) -> None:
         for path in paths:
-            self._shelf[path] = self._shelf[path]._replace(mtime=-1.0)
+            self._shelf[path] = self._shelf[path]._replace(size=-1)
 
     def prune(self, lookouts: Iterable[Lookout]) -> None:
         """Forget the files that have not matched since before the last call."""
@@ -82,9 +81,11 @@ class Admission:
 
     def _unchanged(self, seen: Sighting) -> bool:
         shelved = self._shelf.get(seen.path)
-        if shelved is None or abs(shelved.mtime - seen.mtime) > 1e-6:
-            return False
-        return shelved.size in (-1, seen.size)
+        return (
+            shelved is not None
+            and shelved.mtime_ns == seen.mtime_ns
+            and shelved.size in (None, seen.size)
+        )
 
     def _history(self, seen: Sighting, at_start: bool, setup: Setup) -> int:
         if shelved := self._shelf.get(seen.path):
@@ -102,11 +103,10 @@ class Admission:
 
 def _positions(runs: Iterable[Run]) -> dict[int, list[Position]]:
     positions: dict[int, list[Position]] = {}
-    for source in (each.source for run in runs for each in run.inputs):
-        if isinstance(source, Follower):
-            for position in (source.position, source.former):
-                if position and position.length:
-                    positions.setdefault(position.inode, []).append(position)
+    for follower in (each for run in runs for each in run.inputs.followers):
+        for position in (follower.position, follower.former):
+            if position and position.length:
+                positions.setdefault(position.inode, []).append(position)
     return positions
 
 

@@ -7,16 +7,12 @@ import sys
 import threading
 import time
 
-from monitor.model import Change
-from monitor.parse.limits import explain
-from monitor.report import RunReport
 from monitor.text import printable
 
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.
 chatter = logging.getLogger("monitor.runs")
 _CHATTER_PER_MINUTE = 200
-_WORDS = {"recovered": "RECOVERED", "escalated": "ESCALATED", "opened": "FIRING"}
 
 
 class Console(logging.Handler):
@@ -62,32 +58,3 @@ class Console(logging.Handler):
                 stream.buffer.write(line.encode(stream.encoding, "replace"))
                 stream.flush()
             self._lines.task_done()
-
-
-def announce(run: str, change: Change) -> None:
-    incident = change.incident
-    if change.what != "ended":
-        word = _WORDS[change.what] if incident.is_alert else "note"
-        at = "" if incident.step is None else f" at step {incident.step}"
-        how = f"{incident.severity}{', predicted' * incident.predicted}"
-        logger = log if incident.is_alert else chatter
-        logger.info("%s: %s %s (%s)%s: %s", run, word, incident.rule, how, at, incident.summary)
-    elif incident.is_alert:
-        word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
-        at = "" if incident.end_step is None else f" at step {incident.end_step}"
-        log.info("%s: %s %s%s", run, word, incident.rule, at)
-
-
-def describe(report: RunReport, lines: int, empty: bool) -> list[str]:
-    """What has been made of a run's files. It changes only when there is news."""
-    if report.records:
-        keys = {name: signal.key for name, signal in report.signals.items()}
-        signals = [name if key == name else f"{name} ({key})" for name, key in keys.items()]
-        told = f"read as {report.format}; signals: {', '.join(signals) or 'none'}"
-    elif empty:
-        told = "empty so far"
-    elif lines or report.skipped_input:
-        told = "no training step recognised so far"
-    else:
-        told = "no complete line or entry so far"
-    return [told, *(f"skipped input: {explain(reason)}" for reason in report.skipped_input)]

@@ -9,18 +9,18 @@ from monitor.daemon.console import chatter, log
 from monitor.daemon.lookout import Lookout, Sighting
 from monitor.daemon.record import Record
 from monitor.daemon.rota import Rota
-from monitor.daemon.run import GONE_SECONDS, Run
+from monitor.daemon.run import Run
 from monitor.daemon.saver import Saver
 from monitor.daemon.setup import Setup
 from monitor.store import Row
 from monitor.tail.discover import FoundRun
-from monitor.tail.follower import Follower
 from monitor.tail.position import Position
-from monitor.tail.stream import Stream
 from monitor.text import duration
 
 #: Seconds after which a read or a search that has not returned is reported.
 _HUNG_SECONDS = 15
+#: How long a deleted file is waited for.
+_GONE_SECONDS = 600
 _EVICTIONS_PER_SEARCH = 50
 _PRUNE_SECONDS = 600
 
@@ -45,8 +45,9 @@ class Fleet:
         for row, record in sorted(stored, key=lambda each: (each[1].stand_in, -each[1].written_at)):
             if found := self._place(row.name, record):
                 record.pattern = found.pattern
-                run = self._start(found, record)
-                run.resume(row, self.setup.options.replay)
+                run = self._start(found, record, row.snapshot)
+                if self.setup.options.replay and (record.gate.withheld or record.gate.held):
+                    run.read_again(replay=True)
                 self.followed.update(dict.fromkeys(record.files, run))
             else:
                 self._saver.forget(row.name)
@@ -56,15 +57,11 @@ class Fleet:
         with self._lock:
             self.setup = setup
             for run in self.everything():
-                pipes = [each.name for each in run.inputs if isinstance(each.source, Stream)]
-                found = self._place(run.name, run.record, pipes)
-                if found is None:
+                if found := self._place(run.name, run.record, run.inputs.pipes):
+                    run.record.pattern = found.pattern
+                    run.assign(setup.assign(found))
+                else:
                     self._retire(run)
-                elif (
-                    found != run.assignment.found
-                    or setup.profiles.of(found) is not run.assignment.profile
-                ):
-                    run.assignment, run.record.pattern = setup.assign(found), found.pattern
             self._counts = Counter(run.record.pattern for run in self.runs.values())
             for text in self.lookouts.keys() - setup.namer.patterns.keys():
                 self.searching.remove(self.lookouts.pop(text))
@@ -86,12 +83,14 @@ class Fleet:
                 self._admit_all(lookout, candidates)
                 waiting = self._admission.waiting(lookout)
                 room = max(limit - self._counts[text], 0)
-                self._admission.reconsider(sorted(waiting, key=lambda p: -waiting[p].mtime)[:room])
+                self._admission.reconsider(
+                    sorted(waiting, key=lambda p: -waiting[p].mtime_ns)[:room]
+                )
                 recent = time.time() - self.setup.config.history.older_than_seconds
                 if waiting and not lookout.waiting:
                     log.warning("%s: %s", text, _over_limit(len(waiting), limit))
                 lookout.waiting = len(waiting)
-                in_use = any(shelved.mtime > recent for shelved in waiting.values())
+                in_use = any(shelved.mtime_ns / 1e9 > recent for shelved in waiting.values())
                 lookout.crowded = f"{text}: {_over_limit(len(waiting), limit)}" if in_use else ""
             # A run whose file has vanished says so itself.
             vanished = not lookout.matches and self._counts[text] > 0
@@ -147,17 +146,17 @@ class Fleet:
         elif recent and history:
             run.record.gate.wake(now, stepped=True)
         run.record.written_at = max(run.record.written_at, min(seen.mtime, now))
-        source = (
-            Stream(seen.name) if seen.is_stream else Follower(seen.path, Position(history=history))
-        )
-        run.add(seen.path, seen.name, source)
+        position = Position(history=history, inode=seen.inode, mtime_ns=seen.mtime_ns)
+        run.add(seen.path, seen.name, None if seen.is_stream else position)
         self.followed[seen.path] = run
         self._admission.admitted(seen)
         if not history:  # Were it not known after a crash, it would be taken for history.
             self._saver.hurry(run)
 
-    def _start(self, found: FoundRun, record: Record, first: bool = False) -> Run:
-        run = Run(self.setup.assign(found), record, self._saver.hurry)
+    def _start(
+        self, found: FoundRun, record: Record, snapshot: bytes | None = None, first: bool = False
+    ) -> Run:
+        run = Run(self.setup.assign(found), record, snapshot, self._saver.hurry)
         if record.stand_in:
             self.stand_ins[found.pattern] = run
         else:
@@ -184,7 +183,7 @@ class Fleet:
             record = Record(text, seen_at=time.time(), stand_in=True)
             run = self._start(self.setup.namer.stand_in(lookout.pattern), record)
         if run:
-            run.fault = problem
+            run.record.fault = problem
             if not problem:
                 self._retire(run)
 
@@ -195,10 +194,9 @@ class Fleet:
         return runs[:_EVICTIONS_PER_SEARCH][::-1]
 
     def _expire(self, run: Run, now: float) -> None:
-        gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > GONE_SECONDS]
+        gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > _GONE_SECONDS]
         silence = now - max(run.record.written_at, run.record.seen_at)
-        piped = len(run.inputs) > len(run.record.files)
-        if silence > self.setup.config.retention_seconds and not piped:
+        if silence > self.setup.config.retention_seconds and not run.inputs.pipes:
             chatter.info("%s: forgotten, after %s of silence", run.name, duration(silence))
             self._shelve(run)
         elif len(gone) < len(run.inputs):

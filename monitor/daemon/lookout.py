@@ -21,9 +21,13 @@ class Sighting(NamedTuple):
     name: str
     path: str
     size: int = 0
-    mtime: float = 0.0
+    mtime_ns: int = 0
     inode: int = 0
     is_stream: bool = False
+
+    @property
+    def mtime(self) -> float:
+        return self.mtime_ns / 1e9
 
 
 class Intake(Protocol):
@@ -80,5 +84,5 @@ def _sight(name: str, path: str) -> Sighting | None:
     except FileNotFoundError:
         return None
     except OSError:
-        return Sighting(name, path, mtime=time.time())  # Its follower will say what is wrong.
-    return Sighting(name, path, status.st_size, status.st_mtime, status.st_ino)
+        return Sighting(name, path, mtime_ns=time.time_ns())  # Its follower will say what is wrong.
+    return Sighting(name, path, status.st_size, status.st_mtime_ns, status.st_ino)

@@ -16,6 +16,8 @@ class Record:
     seen_at: float
     written_at: float = 0.0
     stand_in: bool = False  #: It stands for a PATH that something is wrong with.
+    fault: str = ""  #: What that is.
+    compressed: bool = False  #: zlib's state cannot be saved, so the run has no snapshot.
     reading: str = ""  #: A digest of the settings under which the log was parsed.
     #: By absolute path: the name under which the file was found, and how far it has been read.
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)

@@ -1,39 +1,27 @@
-"""One watched run: its files, its pipeline, and what has yet to be saved and sent."""
+"""One watched run: its inputs, its pipeline, and what has yet to be saved and sent."""
 
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-from monitor.daemon.console import announce, chatter, describe, log
+from monitor.daemon.console import chatter, log
+from monitor.daemon.inputs import Input, Inputs
+from monitor.daemon.narrator import Narrator
 from monitor.daemon.record import Record, pack, unpack
 from monitor.daemon.rota import Left
 from monitor.daemon.setup import Assignment
 from monitor.model import Change, Incident, RunIdentity
+from monitor.parse.decoding import GZIP_MAGIC
 from monitor.pipeline import Pipeline
 from monitor.report import RunReport
 from monitor.snapshot import SnapshotError
 from monitor.store import Row
-from monitor.tail.follower import Follower
-from monitor.tail.naming import natural_order
+from monitor.tail.chunk import Chunk
 from monitor.tail.position import Position
-from monitor.tail.source import GONE, Chunk
-from monitor.tail.stream import Stream
 
 _TICK_SECONDS = 1.0
-_IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
-#: How long a deleted file is waited for.
-GONE_SECONDS = 600
-
-
-@dataclass(slots=True)
-class Input:
-    path: str  #: Absolute.
-    name: str  #: As it was found, and as the pipeline knows it.
-    source: Follower | Stream
-    poll_at: float = 0.0
-    gone_since: float | None = None
 
 
 class Update(NamedTuple):
@@ -49,309 +37,265 @@ class Run:
     """One thread at a time visits it. Files are read outside the lock, so nothing waits on them."""
 
     def __init__(
-        self, assignment: Assignment, record: Record, notify: Callable[["Run"], None]
+        self,
+        assignment: Assignment,
+        record: Record,
+        snapshot: bytes | None,
+        notify: Callable[["Run"], None],
     ) -> None:
         """`notify` is called when there is something to save and send at once."""
-        self.assignment, self.record = assignment, record
         self.name = assignment.found.identity.name
-        self.inputs: list[Input] = []
-        self.fault = ""  #: Why it cannot be read, where no input says so.
-        self.dirty = self.retired = False
-        self._notify = notify
+        self.record = record
+        self.inputs = Inputs()
+        self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
+        self.dirty = self.retired = self.ended = False
+        self._assignment = self._in_force = assignment
+        self._snapshot, self._notify = snapshot, notify
         self._lock = threading.RLock()
-        self._stored: Row | None = None
-        self._loaded: Pipeline | None = None
-        self._judged_by = assignment
+        self._pipeline: Pipeline | None = None  # Made at the first visit, so start-up is quick.
+        self._narrator = Narrator(self.name, record.gate)
         self._changes: list[Change] = []
         self._reread: list[Incident] | None = None
         self._report: RunReport | None = None
-        self._trouble: str | None = None
-        self._tick_at = 0.0
-        self._described: list[str] = []
-        self._describe_at: float | None = 0.0
-        self._describe_gap = 0.25
-        self._withheld = record.gate.withheld + len(record.gate.held)
-        self._failed = False
-
-    def resume(self, row: Row, replay: bool) -> None:
-        """Carry on from the stored state, which is unpacked only when the run is first visited."""
-        gate = self.record.gate
-        self._stored = row
-        for path, (name, position) in self.record.files.items():
-            self.add(path, name, Follower(path, position))
-        if replay and (gate.withheld or gate.held):
-            gate.release_at = 0.0
-            self._read_again(replay=True)
-        elif self.record.reading != self.assignment.reading:
-            self._read_again()
-
-    def add(self, path: str, name: str, source: Follower | Stream) -> None:
-        with self._lock:
-            inputs = [*self.inputs, Input(path, name, source)]
-            self.inputs = sorted(inputs, key=lambda each: natural_order(each.name))
-            if isinstance(source, Follower):
-                self.record.files[path] = (name, source.position)
+        self._ticked_at = 0.0
+        self._failure = ""
+        self._failed_before = False
+        for path, (name, position) in record.files.items():
+            self.inputs.add(path, name, position)
 
     @property
     def group(self) -> int:
-        source = self.inputs[0].source if self.inputs else None
-        return source.device if isinstance(source, Follower) else 0
+        return next((follower.device for follower in self.inputs.followers), 0)
 
     @property
-    def trouble(self) -> str:
-        return self._trouble or ""
-
-    @property
-    def status(self) -> str:
-        return self._loaded.judge.status if self._loaded else "running"
+    def over(self) -> bool:
+        pipeline = self._pipeline
+        return pipeline is not None and pipeline.judge.status not in ("running", "stalled")
 
     @property
     def in_training(self) -> bool:
         """Whether its silence would be news."""
-        if self.record.gate.dormant or (self._loaded and not self._loaded.reader.records):
-            return False
-        return self.status in ("running", "stalled")
+        pipeline = self._pipeline
+        stepless = pipeline is not None and not pipeline.reader.records
+        return not (stepless or self.record.gate.dormant or self.over)
+
+    def add(self, path: str, name: str, position: Position | None) -> None:
+        with self._lock:
+            self.inputs.add(path, name, position)
+            self._report = None
+            if position is not None:
+                self.record.files[path] = (name, position)
+
+    def drop(self, gone: Input) -> None:
+        with self._lock:
+            self.inputs.remove(gone)
+            self.record.files.pop(gone.path, None)
+            self._step(lambda pipeline: pipeline.close(gone.name, time.time()))
+            self._touch()
+
+    def assign(self, assignment: Assignment) -> None:
+        """Settings that differ from those in force are applied at the next visit."""
+        old = self._assignment
+        if (old.reading, old.judging) != (assignment.reading, assignment.judging):
+            self._assignment = assignment
 
     def visit(self, hurry: bool) -> Left:
-        if self._loaded is None or self._judged_by is not self.assignment:
+        if self._pipeline is None or self._in_force is not self._assignment:
             self._load()
         now = time.time()
-        for each in self.inputs:
-            if now < each.poll_at and not hurry:
+        for each, chunk in self.inputs.read(now, hurry):
+            if chunk is None:
+                self._rest(each, now)
                 continue
-            source = each.source
-            if chunk := source.poll(patient=not hurry):
-                self._feed(each, chunk)
-                if source.lag:
-                    return Left.HISTORY if chunk.history else Left.NEWS
-            elif isinstance(source, Follower):
-                self._note_idle(each, source, now)
-        if now >= self._tick_at or now < self._tick_at - _TICK_SECONDS:
+            self._feed(each, chunk)
+            if each.source.lag:
+                return Left.HISTORY if chunk.history else Left.NEWS
+        if abs(now - self._ticked_at) >= _TICK_SECONDS:
             self.tick(now)
-        if self._describe_at is not None and now >= self._describe_at:
-            self._describe(now)
+        if now >= self._narrator.due:
+            self._describe()
+        if self.inputs.ended:
+            self.end()
         return Left.NOTHING
 
     def tick(self, now: float, hung: str = "") -> None:
-        """Let time pass. The run has been read to its end, unless it is `hung`."""
+        """Let time pass. The run has been read to its end, unless a read has `hung`."""
         with self._lock:
-            pipeline, gate = self._loaded, self.record.gate
-            if pipeline is None:
+            if self._pipeline is None or self.ended:
                 return
-            self._tick_at = now + _TICK_SECONDS
-            trouble = hung or self.fault or self._input_trouble()
-            if trouble != self._trouble:
-                if trouble and not self.fault:
-                    chatter.warning("%s: cannot read %s", self.name, trouble)
-                elif self._trouble and not trouble and self.inputs:
-                    chatter.info("%s: it can be read again", self.name)
-                self._trouble = trouble
-                self._take(pipeline.unreadable(trouble, now))
-            self._take(pipeline.tick(now))
-            if gate.held and not hung:
-                self._tell(gate.release(pipeline.incidents, now))
-            if self.record.rereading and not hung:
-                self.record.rereading = False
-                self._reread = gate.settle(pipeline.incidents)
-                self._notify(self)
+            self._ticked_at, record = now, self.record
+            trouble = hung or self._failure or self.inputs.trouble(self.in_training)
+            if (trouble := trouble or record.fault) != self.trouble:
+                if not record.stand_in:
+                    self._narrator.trouble(self.trouble, trouble)
+                self.trouble = trouble
+                self._step(lambda pipeline: pipeline.unreadable(trouble, now))
+            self._step(lambda pipeline: pipeline.tick(now))
+            if record.gate.held and not hung:
+                self._tell(record.gate.release(self._pipeline.incidents, now))
+            if record.rereading and not hung:
+                record.rereading, self._reread = False, record.gate.settle(self._pipeline.incidents)
+                self._save_soon()
 
-    def end(self, job_over: bool) -> None:
+    def end(self) -> None:
         """No more input will come."""
         with self._lock:
-            if self._loaded:
-                self._take(self._loaded.end(time.time(), job_over))
-                self._report, self.dirty = None, True
-                self._describe(time.time())
+            if not self.ended:
+                self._step(lambda pipeline: pipeline.end(time.time(), self._in_force.job_over))
+                self._touch()
+                self._describe()
+                self.ended = True
 
     def retire(self) -> None:
         """End its incidents, and have the store forget it."""
         with self._lock:
-            if self._loaded:
-                now = time.time()
-                if self.record.stand_in and not self.fault:
-                    self._take(self._loaded.unreadable("", now))
-                self._take(self._loaded.expire(now))
+            if self.record.stand_in and not self.record.fault:
+                self._step(lambda pipeline: pipeline.unreadable("", time.time()))
+            self._step(lambda pipeline: pipeline.expire(time.time()))
             self.retired = True
             self._notify(self)
 
-    def drop(self, gone: Input) -> None:
-        with self._lock:
-            self.inputs = [each for each in self.inputs if each is not gone]
-            self.record.files.pop(gone.path, None)
-            if self._loaded:
-                self._take(self._loaded.close(gone.name, time.time()))
-            self._report, self.dirty = None, True
-
     def report(self, points: bool = False) -> RunReport:
         with self._lock:
-            if self._loaded is None:
-                identity = self.assignment.found.identity
-                report = RunReport(run=self.name, labels=identity.labels)
-            elif points or self._report is None:
-                report = self._loaded.report(points)
-            else:
-                report = self._report
             lag = sum(each.source.lag for each in self.inputs)
+            if not points and self._report and self._report.lag_bytes == lag:
+                return self._report
+            report = RunReport(run=self.name, labels=self._assignment.found.identity.labels)
+            if self._pipeline:
+                report = self._pipeline.report(points)
             names = [each.name for each in self.inputs]
-            if lag != report.lag_bytes or names != report.paths:
-                path = report.path if report.path in names else next(iter(names), None)
-                report = replace(report, lag_bytes=lag, paths=names, path=path)
-            if self.record.gate.aliases:
-                report = replace(
-                    report, incidents=[*map(self.record.gate.as_sent, report.incidents)]
-                )
-            if self._loaded and not points:
+            report = replace(
+                report,
+                path=report.path if report.path in names else next(iter(names), None),
+                paths=names,
+                lag_bytes=lag,
+                incidents=[self.record.gate.as_sent(incident) for incident in report.incidents],
+            )
+            if not points:
                 self._report = report
             return report
 
     def update(self) -> Update:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
         with self._lock:
-            row = None
-            if not self.retired:
-                blob = self._stored.snapshot if self._stored else None
-                if self._loaded:
-                    blob = pack(self._loaded.snapshot(self._judged_by.profile))
-                row = Row(self.name, self.record.encode(), blob)
-            update = Update(self.assignment.found.identity, self._changes, row, self._reread)
+            row = None if self.retired else Row(self.name, self.record.encode(), self._packed())
+            update = Update(self._in_force.found.identity, self._changes, row, self._reread)
             self._changes, self._reread, self.dirty = [], None, False
             return update
 
-    def _load(self) -> None:
-        """Make the pipeline, or bring it under the settings that are now in force."""
-        with self._lock:
-            old, new = self._judged_by, self.assignment
-            if self._loaded and (old.reading, old.judging) == (new.reading, new.judging):
-                self._judged_by = new._replace(profile=old.profile)
-                self.assignment = self._judged_by
-                return
-            try:
-                if old.reading != new.reading:
-                    self._read_again()
-                elif self._loaded:
-                    self._loaded = Pipeline.restore(self._loaded.snapshot(old.profile), new.profile)
-                elif self._stored and self._stored.snapshot:
-                    self._loaded = Pipeline.restore(unpack(self._stored.snapshot), new.profile)
-            except SnapshotError as error:
-                chatter.info(
-                    "%s: reading the log again; its snapshot is no use: %s", self.name, error
-                )
-                self._read_again()
-            self._loaded = self._loaded or Pipeline(new.found.identity, new.profile)
-            self._loaded.identity = new.found.identity
-            self.record.reading = new.reading
-            self._judged_by, self._stored, self._report, self.dirty = new, None, None, True
+    def read_again(self, replay: bool = False) -> None:
+        """Start from nothing. Unless `replay`, what was read before is history."""
+        record, gate = self.record, self.record.gate
+        self._pipeline = self._snapshot = self.trouble = None
+        record.rereading, gate.held, gate.withheld, gate.aliases = True, [], 0, {}
+        if replay:
+            gate.release_at = 0.0
+        self._narrator.reading_again(replay)
+        for path, (name, old) in list(record.files.items()):
+            self.add(path, name, Position(history=0 if replay else max(old.offset, old.history)))
 
-    def _read_again(self, replay: bool = False) -> None:
-        """Start from nothing. What was read before is history, so it is not sent a second time."""
-        record = self.record
-        self._loaded = self._stored = self._trouble = None
-        record.rereading, record.gate.held, record.gate.withheld = True, [], 0
-        record.gate.aliases = {}
-        self._withheld = 0 if replay else 1 << 62
-        for each in self.inputs:
-            if isinstance(each.source, Follower):
-                old = each.source.position
-                position = Position(history=0 if replay else max(old.offset, old.history))
-                each.source.close()
-                each.source = Follower(each.path, position)
-                record.files[each.path] = (each.name, position)
+    def _load(self) -> None:
+        """Make the pipeline, or bring it under new settings."""
+        with self._lock:
+            new, record = self._assignment, self.record
+            if self._pipeline:
+                self._snapshot, self._pipeline = self._packed(), None
+            if self._snapshot and record.reading == new.reading:
+                try:
+                    self._pipeline = Pipeline.restore(unpack(self._snapshot), new.profile)
+                except SnapshotError as error:
+                    chatter.info(
+                        "%s: reading the log again; as for its snapshot, %s", self.name, error
+                    )
+            if self._pipeline is None and any(at.offset for _, at in record.files.values()):
+                self.read_again()
+            self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
+            self._pipeline.identity = new.found.identity
+            record.reading, self._in_force, self._snapshot = new.reading, new, None
+            self._touch()
+
+    def _packed(self) -> bytes | None:
+        if self._pipeline is None or self.record.compressed:
+            return self._snapshot
+        try:
+            return pack(self._pipeline.snapshot(self._in_force.profile))
+        except Exception as error:  # It is only a cache, and the alerts beside it must go out.
+            self._fail(error)
+            return None
 
     def _feed(self, each: Input, chunk: Chunk) -> None:
         with self._lock:
-            pipeline, record, source = self._loaded, self.record, each.source
-            if pipeline is None:
+            if self._pipeline is None:
                 return
-            now = time.time()
+            now, record, reader = time.time(), self.record, self._pipeline.reader
             # A file server's clock may differ from ours, so it is asked only about the past.
-            past = chunk.history or self._trouble is None
-            when = min(chunk.written_at, now) if past else now
+            when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
             record.written_at = max(record.written_at, when)
-            records, rotated = pipeline.reader.records, False
-            if isinstance(source, Follower):
-                rotated = (
-                    source.position.offset - len(chunk.data) != record.files[each.path][1].offset
-                )
-                record.files[each.path] = (each.name, source.position)
+            if chunk.position:
+                record.files[each.path] = (each.name, chunk.position)
+                if chunk.position.length == len(chunk.data):
+                    record.compressed |= chunk.data.startswith(GZIP_MAGIC)
             if not chunk.history:
                 record.gate.wake(now)
-            try:
-                if chunk.restart:
-                    self._take(pipeline.restart(each.name, when), chunk.history)
-                self._take(pipeline.feed(each.name, chunk.data, when), chunk.history)
-                self.fault = ""
-            except Exception as error:  # A fault of ours in one run must stop no other.
-                self.fault = f"{each.name}: runvitals failed on it ({type(error).__name__})"
-                log.error("%s: cannot read %s", self.name, self.fault, exc_info=not self._failed)
-                self._failed = True
-            if not chunk.history and pipeline.reader.records != records:
+            records, self._failure = reader.records, ""
+            if chunk.restart:
+                self._step(lambda pipeline: pipeline.restart(each.name, when))
+            self._step(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
+            if not chunk.history and reader.records != records:
                 record.gate.wake(now, stepped=True)
-            if record.gate.held and not any(
-                at.offset < at.history for _, at in record.files.values()
-            ):
-                self._tell(record.gate.release(pipeline.incidents, now))
-            self._report, self.dirty, each.poll_at, each.gone_since = None, True, 0.0, None
-            if self._describe_at is None:
-                self._describe_at = now + self._describe_gap
-            if rotated or chunk.restart and not each.name.endswith(".json"):
-                self._notify(self)  # What came before can no longer be read again.
+            if record.gate.held and all(at.offset >= at.history for _, at in record.files.values()):
+                self._tell(record.gate.release(self._pipeline.incidents, now))
+            self._touch()
+            self._narrator.heard(now)
+            if chunk.rotated:  # What came before it may not be there to read again.
+                self._save_soon()
 
-    def _note_idle(self, each: Input, source: Follower, now: float) -> None:
-        if now - source.written_at > _IDLE_SECONDS:
-            each.poll_at = now + _IDLE_POLL_SECONDS
-        elif source.trouble and source.written_at > self.record.written_at:
-            self.record.gate.wake(now, stepped=True)  # It is being written, and we cannot see it.
-        each.gone_since = (each.gone_since or now) if source.trouble == GONE else None
-        stored = self.record.files.get(each.path)
-        if stored and stored[1] is not source.position:
+    def _rest(self, each: Input, now: float) -> None:
+        """An input had nothing new, but may have been moved, or be written where we cannot see."""
+        source, record = each.source, self.record
+        if source.trouble and source.written_at > record.written_at + 1:
+            record.written_at = source.written_at
+            record.gate.wake(now, stepped=True)
+        stored = record.files.get(each.path)
+        if stored and source.position and stored[1] is not source.position:
             with self._lock:
-                self.record.files[each.path] = (each.name, source.position)
-                self.dirty = True
+                record.files[each.path], self.dirty = (each.name, source.position), True
 
-    def _input_trouble(self) -> str:
-        for each in self.inputs:
-            trouble = each.source.trouble
-            if trouble and trouble != GONE:
-                return f"{each.name}: {trouble}"
-        if self.inputs and all(each.gone_since for each in self.inputs) and self.in_training:
-            return f"{self.inputs[-1].name}: {GONE}"
-        return ""
-
-    def _take(self, changes: list[Change], history: bool = False) -> None:
+    def _step(self, call: Callable[[Pipeline], list[Change]], history: bool = False) -> None:
+        try:
+            changes = call(self._pipeline) if self._pipeline else []
+        except Exception as error:  # A fault of ours makes this run blind, and stops no other.
+            self._fail(error)
+            self._failure = f"the log, because runvitals failed on it ({type(error).__name__})"
+            return
         if changes:
-            self._report, self.dirty = None, True
+            self._touch()
             self._tell(self.record.gate.sift(changes, history))
 
-    def _tell(self, news: list[Change]) -> None:
-        if news and not self.retired:
-            for change in news:
-                announce(self.name, change)
-            self._changes += news
-            if any(change.incident.is_alert for change in news):
-                self._notify(self)
+    def _fail(self, error: Exception) -> None:
+        if not self._failed_before:
+            self._failed_before = True
+            log.error("%s: a fault in runvitals; please report it", self.name, exc_info=error)
 
-    def _describe(self, now: float) -> None:
-        """Say what has been recognised, and look for news of that kind ever less often."""
+    def _tell(self, news: list[Change]) -> None:
+        for change in news:
+            self._narrator.announce(change)
+        self._changes += news
+        if any(change.incident.is_alert for change in news):
+            self._save_soon()
+
+    def _describe(self) -> None:
         with self._lock:
-            self._describe_at, self._describe_gap = None, min(self._describe_gap * 2, 60)
-            if not self._loaded or not self.inputs or self._trouble:
-                return
-            report, gate = self.report(), self.record.gate
-            empty = not self.record.written_at or (
-                bool(self.record.files)
-                and not any(at.offset for _, at in self.record.files.values())
-            )
-            lines = describe(report, self._loaded.reader.lines, empty)
-            for line in lines:
-                if line not in self._described:
-                    chatter.info("%s: %s: %s", self.name, report.path, line)
-            self._described = lines
-            held = sum(i.is_alert and i.id in gate.held for i in report.incidents)
-            if gate.withheld + held > self._withheld:
-                self._withheld = count = gate.withheld + held
-                what = (
-                    "1 alert in its history was"
-                    if count == 1
-                    else f"{count} alerts in its history were"
+            if self.inputs and not self.trouble:
+                files = self.record.files.values()
+                empty = (
+                    not any(at.offset for _, at in files) if files else not self.record.written_at
                 )
-                chatter.info("%s: %s not sent; --replay sends everything", self.name, what)
+                self._narrator.describe(self.report(), self.record.gate, empty)
+
+    def _touch(self) -> None:
+        self._report, self.dirty = None, True
+
+    def _save_soon(self) -> None:
+        if not self.retired:
+            self._notify(self)

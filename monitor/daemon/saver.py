@@ -50,6 +50,9 @@ class Saver:
     def save_changed(self, runs: Iterable[Run], seconds: float) -> None:
         """Save those that have waited longest, for about `seconds` of processor time."""
         deadline = time.thread_time() + seconds
+        if self._unforgotten:
+            with self._saving:
+                self._commit({})
         waiting = [run for run in runs if run.dirty]
         waiting.sort(key=lambda run: self._saved_at.get(run, 0.0), reverse=True)
         while waiting and time.thread_time() < deadline:
@@ -62,11 +65,9 @@ class Saver:
                 self._commit(updates)
 
     def forget(self, name: str) -> None:
-        """Drop a stored run that is no longer watched."""
+        """Drop a stored run that is no longer watched. Its row goes with the next commit."""
         self._unforgotten.add(name)
         self._outbox.forget(name)
-        with self._saving:
-            self._commit({})
 
     def stuck_for(self) -> float:
         since = self._busy_since

@@ -21,7 +21,6 @@ from monitor.daemon.setup import Options, Setup
 from monitor.daemon.state import open_state
 from monitor.daemon.view import View
 from monitor.errors import UserError
-from monitor.tail.stream import Stream
 
 #: Turns of one kind that may hang at once.
 _TURNS = 48
@@ -125,8 +124,7 @@ class Daemon:
         self._every(interval, self._fleet.reading.turn, "read", _TURNS)
 
     def _deliver(self) -> None:
-        runs = self._fleet.everything()
-        self._outbox.tick(over={r.name for r in runs if r.status not in ("running", "stalled")})
+        self._outbox.tick(over={run.name for run in self._fleet.everything() if run.over})
 
     def _save(self) -> None:
         self._saver.save_changed(self._fleet.everything(), _SAVE_FOR)
@@ -166,14 +164,9 @@ class Daemon:
                 log.warning("the new %s takes effect at the next start", key)
 
     def _pipes_ended(self) -> bool:
-        """End the runs whose pipes have. Returns whether nothing else is watched."""
-        fleet, ended = self._fleet, 0
-        for lookout in list(fleet.lookouts.values()):
-            run = fleet.followed.get(lookout.pattern.root)
-            if run and all(isinstance(e.source, Stream) and e.source.ended for e in run.inputs):
-                run.end(self._options.final_on_exit)
-                ended += 1
-        return ended == len(fleet.lookouts)
+        fleet = self._fleet
+        runs = (fleet.followed.get(each.pattern.root) for each in list(fleet.lookouts.values()))
+        return all(run and run.ended for run in runs)
 
     def _stop(self) -> None:
         """Read to the end and send first: the last lines are the crash, and time is short."""
@@ -185,7 +178,7 @@ class Daemon:
         unread = fleet.reading.finish(10, 10 if final else 0.5)
         for run in fleet.everything():
             if final and run not in unread:
-                run.end(job_over=True)
+                run.end()
         sender = threading.Thread(target=self._send_and_save, daemon=True)
         sender.start()
         sender.join(_FLUSH_SECONDS + 5)  # The state may be on a file system that hangs.

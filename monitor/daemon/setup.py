@@ -34,6 +34,7 @@ class Assignment(NamedTuple):
     profile: Profile
     reading: str
     judging: str
+    job_over: bool  #: Whether the end of its input is the end of the job.
 
 
 class Setup:
@@ -59,7 +60,9 @@ class Setup:
         own = found.settings
         reading = _digest(own.signals, own.patterns) if own else _digest({}, [])
         judging = _digest(self._rules, own.detectors if own else {}, found.identity.labels)
-        return Assignment(found, self.profiles.of(found), reading, judging)
+        return Assignment(
+            found, self.profiles.of(found), reading, judging, self.options.final_on_exit
+        )
 
     def current_stamp(self) -> object:
         """Differs from `stamp` once a file that the settings come from has changed."""

@@ -38,7 +38,7 @@ class View:
 
     def status(self) -> DaemonStatus:
         problems = [Problem("input", each.problem) for each in list(self._fleet.lookouts.values())]
-        problems += [Problem("input", run.trouble) for run in list(self._fleet.runs.values())]
+        problems += [Problem("input", run.trouble or "") for run in list(self._fleet.runs.values())]
         problems += [Problem("state", self._store.problem), Problem("config", self.config_problem)]
         for receiver, why in self._outbox.failing().items():
             problems.append(Problem("delivery", f"cannot deliver to {receiver}: {why}"))

@@ -8,8 +8,11 @@ from monitor.snapshot import stateful
 
 #: Values to a level. Medians of so many ignore evaluations, checkpoints and bad batches.
 BLOCK = 32
+LONGEST_WINDOW = 3 * BLOCK
 #: A median is this much noisier than a mean, and an interquartile range this much wider than sigma.
 _MEDIAN_ERROR, _IQR = 1.25, 1.35
+#: How far off a level may be that was read from a single value.
+_DOUBT = 0.67
 
 
 @stateful
@@ -32,14 +35,15 @@ class Baseline:
         young = count < BLOCK and count > 1 and not count & (count - 1)
         if count % BLOCK and not young:
             return False
-        del self.values[: -3 * BLOCK]
+        del self.values[:-LONGEST_WINDOW]
         if not learn:
             return False
         block = sorted(self.values[-BLOCK:])
         level, size = middle(block), len(block)
         noise = (block[-1 - size // 4] - block[size // 4]) / _IQR
-        if self.size < BLOCK and self.best - level > 2 * self._doubt() + 2 * self.noise:
-            return False  # Too far off to be a better reading of the same level.
+        # While the run is young, more values give a better reading, unless it is another level.
+        if 0 < self.size < BLOCK and self.best - level > _DOUBT / self.size**0.5 + 2 * self.noise:
+            return False
         self.noise += (noise - self.noise) / (4 if self.size == BLOCK else 1)
         if self.size == BLOCK and level <= self.best:
             return False
@@ -60,13 +64,10 @@ class Baseline:
         return gap if gap > limit(rate, 4 * BLOCK) * error else 0.0
 
     def is_back(self, within: float) -> bool:
-        """Whether three in four of the last block's values are this close to the best level."""
-        recent = sorted(self.values[-BLOCK:])
+        """Whether three in four of the latest values are this close to the best level."""
+        recent = sorted(self.values[-3 * BLOCK // 2 :])
         return self.best - recent[len(recent) // 4] < within + self.noise
 
     def since(self, gap: float) -> int:
         """How many values ago the decline by `gap` began."""
         return change_point(self.values, self.best - gap / 3)
-
-    def _doubt(self) -> float:
-        return 1 / math.sqrt(max(self.size, 1)) / 3

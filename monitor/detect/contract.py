@@ -1,12 +1,15 @@
 """What a detector is: its settings, the hooks it may have, and what it may conclude."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from monitor.detect.run import Curve, Run
 from monitor.model import EndReason, Event, Severity
 from monitor.snapshot import stateful
+
+
+FalseAlarmRate = Annotated[float, Field(ge=1e-15, le=0.1)]
 
 
 class Strict(BaseModel):

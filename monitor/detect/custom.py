@@ -52,6 +52,8 @@ class CustomKeys(Settings):
 class Threshold(Detector):
     """Fires after `for_steps` values past a limit, and recovers after as many within it."""
 
+    per_signal = True
+
     def __init__(self) -> None:
         self.firing = False
         self.streak = 0  # Values in a row that speak for the other state.
@@ -85,6 +87,8 @@ class Threshold(Detector):
 @stateful
 class Borrowed(Detector):
     """Passes on what a built-in detector finds, once that has lasted `for_steps` values."""
+
+    per_signal = True
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector

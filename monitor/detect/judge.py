@@ -155,7 +155,8 @@ class Judge:
             return
         self._start(binding.signal, binding.traits)
         if known:
-            kept = [seat for seat in self._panel.seats if seat.signals != (binding.signal,)]
+            fed = self._panel.on_signal.get(binding.signal, [])
+            kept = [s for s in self._panel.seats if not (s.detector.per_signal and s in fed)]
             self._reseat(kept, "superseded")
 
     def _start(self, signal: str, traits: Traits) -> Curve:

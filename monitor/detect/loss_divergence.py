@@ -4,8 +4,8 @@ import math
 
 from pydantic import Field
 
-from monitor.detect.baseline import BLOCK, Baseline
-from monitor.detect.contract import Detector, Finding, Settings, Verdict
+from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
+from monitor.detect.contract import Detector, FalseAlarmRate, Finding, Settings, Verdict
 from monitor.detect.run import Curve, Run
 from monitor.snapshot import stateful
 from monitor.text import number
@@ -17,8 +17,8 @@ _PROGRESS_SHARE, _LARGE_RISE = 0.1, 0.5
 
 class LossKeys(Settings):
     min_rise: float = Field(gt=0)
-    for_steps: int = Field(ge=2, le=3 * BLOCK)
-    false_alarm_rate: float = Field(ge=1e-15, le=0.1)
+    for_steps: int = Field(ge=2, le=LONGEST_WINDOW)
+    false_alarm_rate: FalseAlarmRate
 
 
 def _applies(curve: Curve) -> bool:
@@ -52,7 +52,8 @@ class LossDivergence(Detector):
                 return None
             self.fired_at = 0
             return "recovered"
-        if baseline.best - level < least / 2:
+        # Two values are a baseline only at the very start, where a run can blow up at once.
+        if baseline.best - level < least / 2 or (baseline.size < 8 and run.attempt > 1):
             return None
         gap = baseline.shortfall(keys.for_steps, least, keys.false_alarm_rate)
         if not gap and not baseline.count % 8:

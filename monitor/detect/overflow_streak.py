@@ -80,6 +80,8 @@ class OverflowStreak(Detector):
             run.scaled = True
             if not self.announced:
                 self._skip(run, round(math.log2(before) - math.log2(scale)))
+        elif before is not None and scale > before and not self.announced:
+            self.settled, self.debt = True, 0.0  # A scaler grows its scale only after clean steps.
         self.scale = scale
         if self.settled and scale >= min(self.peak, _USUAL_START):
             self.peak, self.peak_step = min(scale, _USUAL_START), run.step

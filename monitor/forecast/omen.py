@@ -16,3 +16,6 @@ class Omen(NamedTuple):
     before: float
     after: float
     summary: str
+    #: Where the signal is heading. The omen counts only if that is past the detector's limit.
+    #: None for a precursor, which is about another signal than the detector's.
+    level: float | None = None

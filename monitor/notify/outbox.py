@@ -127,7 +127,7 @@ class Outbox:
         with self._lock:
             for lane in self._lanes.values():
                 lane.hurry()
-                lane.finish_by = time.monotonic() + min(seconds, _FLUSH_AIM)
+                lane.finish_by = time.monotonic() + _FLUSH_AIM
             self.start()
             done = self._lock.wait_for(lambda: not any(self.pending().values()), seconds)
             for lane in self._lanes.values():

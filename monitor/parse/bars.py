@@ -13,7 +13,7 @@ class Bars:
         self.rate: float | None = None
         self.went_back = False  #: Since the main bar last gave a record its step.
         self._other: tuple[int | None, int] | None = None
-        self._proven = False
+        self.is_proven = False  #: Training entries have been printed under the main bar.
 
     def see(
         self, source: str, values: dict[str, float], epoch: float | None, ended: bool
@@ -25,7 +25,7 @@ class Bars:
         main = self.main
         if main is None or main.total != total:
             over = main is None or main.printed < 1 or main.printed == main.total or ended
-            if not over or self._proven:
+            if not over or self.is_proven:
                 self._other = total, count
                 return None
             main = self._adopt(source, total)
@@ -45,17 +45,17 @@ class Bars:
     def prefer(self, total: int | None) -> None:
         """A bar that shows a loss or a reward is the main one."""
         if self.main and self.main.total != total:
-            self.main, self._proven = None, False
+            self.main, self.is_proven = None, False
 
     def step_of_entry(self, source: str, ended: bool) -> int | None:
         """The step of a training entry that prints none. The bar it is printed under is proven."""
         main = self.main
-        if self._other and (ended or not self._proven):
-            (total, count), self.went_back = self._other, self._proven
-            if self._proven or main is None or (total or 0) > (main.total or 0):
+        if self._other and (ended or not self.is_proven):
+            (total, count), self.went_back = self._other, self.is_proven
+            if self.is_proven or main is None or (total or 0) > (main.total or 0):
                 main = self._adopt(source, total)
                 main.move(count, None, ended)
-        self._proven = main is not None
+        self.is_proven = main is not None
         return None if main is None else max(main.step, 0)
 
     def _adopt(self, source: str, total: int | None) -> Counter:

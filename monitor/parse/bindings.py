@@ -25,7 +25,8 @@ class _Owner:
     attempt: int  #: In which it last gave a value.
     count: int = 0
     rival: Claim | None = None
-    streak: int = 0
+    rival_step: int | None = None
+    streak: int = 0  #: Steps in a row at which the rival came, and it did not.
 
 
 @stateful
@@ -55,10 +56,12 @@ class Bindings:
         owner = self.owners.get(claim.signal)
         return owner is not None and owner.claim == claim
 
-    def release(self) -> None:
-        """Forget every key, and the values that they gave."""
-        self._ledger.out += [Binding(name, o.traits, True) for name, o in self.owners.items()]
-        self.owners.clear()
+    def release(self, derived_only: bool = False) -> None:
+        """Forget keys, and the values that they gave."""
+        for signal, owner in list(self.owners.items()):
+            if owner.claim.derived or not derived_only:
+                self._ledger.out.append(Binding(signal, owner.traits, True))
+                del self.owners[signal]
 
     def note_reinforcement(self) -> None:
         if not self._reinforcement:
@@ -78,8 +81,11 @@ class Bindings:
             return True
         if not leads:
             return False
-        owner.streak = owner.streak + 1 if owner.rival == claim else 1
-        owner.rival = claim
+        if owner.rival != claim:
+            owner.rival, owner.streak = claim, 0
+        if owner.rival_step != self._ledger.step or not owner.streak:
+            owner.rival_step = self._ledger.step
+            owner.streak += 1
         if owner.attempt < self._ledger.attempts and not doubtful:
             return owner.streak >= 2 * SHORT_STREAK  # The restarted job logs other keys.
         equal = claim.tier == held.tier and not doubtful

@@ -6,7 +6,7 @@ from typing import NamedTuple
 _DATE = r"#[-/]#(?:[-/]#)?"
 _PREFIX = re.compile(
     r" *+(?:"
-    r"\([\w.#<> ]{0,80}pid=#[^)]{0,60}\)"  # Ray
+    r"\([^()]{0,120}pid=#[^)]{0,60}\)"  # Ray
     r"|\[(?:rank|default|trainer|worker|node|gpu)[ :_=]?(?P<rank>#)(?:/#)?\]:?"  # torchrun
     r"|(?P<task>#):(?= |\[|$)"  # srun --label
     r"|[\w.#-]{1,60}#: (?=[\[(])"  # pdsh

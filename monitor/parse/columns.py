@@ -77,8 +77,13 @@ class Columns:
             return []
         cells = split(line, self.delimiter) if self.delimiter != " " else line.split()
         missing = len(self.names) - len(cells)
-        if missing and not starts_row:
+        if missing and not (starts_row and (self.rows or missing > 0)):
             return None
         if missing < 0 and any(cell.strip() for cell in cells[len(self.names) :]):
             raise limits.SkippedError("bad_row")  # Its cells may have slipped into other columns.
         return cells
+
+    def close(self) -> list[str]:
+        """The cells of a last row that was cut short in a quoted cell."""
+        cut, self._open = self._open, ""
+        return split(cut + '"', self.delimiter)[:-1] if cut else []

@@ -52,7 +52,7 @@ class Counter:
 
     def move(self, printed: int, epoch: float | None, ended: bool, wraps: bool = False) -> Move:
         """`ended`: the job has said it is over. `wraps`: reaching the total ends an epoch."""
-        last, before, self._epoch = self.printed, self._epoch, epoch
+        last, before = self.printed, self._epoch
         move = Move.ON
         if printed > last:
             if last < 0:
@@ -66,11 +66,10 @@ class Counter:
             self._copies = True
             return Move.STAYS
         elif self._copies and not ended and last - printed <= _LAG * self._stride < last:
-            self._epoch = before
             return Move.LAGS
         else:
             move, self.first, self._offset, self._stride = Move.BACK, printed, 0, 0
-        self.printed = printed
+        self.printed, self._epoch = printed, epoch
         self.step = self._offset + printed
         self.advances += 1
         return move

@@ -18,7 +18,7 @@ _UNIT = re.compile(
     r"(?P<size>[kKM](?![A-Za-z]))? ?(?:"
     r"(?P<rate>[A-Za-z]{0,10}/s(?:ec)?(?:/[A-Za-z]{3,6})?|(?:m?s|sec)/(?:it|iter|step|batch))"
     r"|(?P<time>ms|us|s|secs?|seconds|mins?|minutes|hours)"
-    r")(?![\w/])(?! ?[:=]| [-+]?(?:#|nan))"
+    r")(?![\w/\]])(?! ?[:=]| [-+]?(?:#|nan))"
     r"|(?P<short>[kKM](?![\w/]))|[A-Za-z%]{1,6}+"
 )
 _SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
@@ -27,6 +27,7 @@ _BEHIND = re.compile(
     r"(?P<open>[ \t]*+[\[(]?[ '\"]*+)(?P<joint>[:=]|>[-=]|si |fo )?(?P<quote>[ \t]*+['\"]?)"
     r"(?P<key>(?:\)[\w/ ]{1,24}\( ?)?(?:[\w#@/.\-]++(?: (?![ \-])(?=[\w#]))?){1,8})?"
 )
+_ONE_NAME = re.compile("[_/]")
 _TRAIN_WORDS = frozenset({"train", "training"})
 
 
@@ -57,11 +58,12 @@ def scan(text: str, glossary: Glossary, role: Callable[[str], str | None]) -> Sc
             break
         own = words(field.key)
         # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
-        counts = role(" ".join(w for w in own if w not in glossary.evaluation) or "step")
-        for word in spoken + (own if counts in ("step", "epoch") and not valued else ()):
+        rest = role(" ".join(word for word in own if word not in glossary.evaluation))
+        titles = rest in ("step", "epoch") or (rest is None and not _ONE_NAME.search(field.key))
+        for word in spoken + (own if titles and not valued else ()):
             if word in glossary.evaluation:
                 context = word
-            elif word in _TRAIN_WORDS and not spoken[-2:] == ("of", "training"):
+            elif word in _TRAIN_WORDS and "end" not in spoken:  # "at the end of training"
                 context = ""
         if own[:1] and own[0] in _TRAIN_WORDS:
             context = ""
@@ -126,7 +128,8 @@ def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
     return key, (end - len(key), end)
 
 
-_THEN_FRACTION = re.compile(r"[\]):, ]{0,4}[\[( ] {0,8}# {0,8}/ {0,8}#|, {0,8}#\]")
+_THEN_FRACTION = re.compile(r"[\]):, ]{0,4}[\[( ] {0,8}# {0,8}/ {0,8}#")
+_PAIR = re.compile(r" *+\[ {0,8}(?P<epoch>#), {0,8}(?P<progress>#)\] [A-Za-z]")
 
 
 def _place(
@@ -135,9 +138,11 @@ def _place(
     """Name the counters that have no key, as in `Train: [4][120/321]` or `[2, 400] loss`."""
     if role(key) is not None:
         return key
+    if not key and (pair := _PAIR.match(text)):
+        return next((name for name in ("epoch", "progress") if pair.end(name) == end), "")
     anonymous = not key or key.lower() in _TRAIN_WORDS
     if anonymous and (key or "[" in opening) and _THEN_FRACTION.match(text, end):
         return "epoch"
-    if anonymous and (fraction or ("[" in opening and key) or text[end - 12 : end].count("[#,")):
+    if anonymous and (fraction or ("[" in opening and key)):
         return "progress"
     return key

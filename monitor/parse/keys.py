@@ -11,7 +11,8 @@ from monitor.files import read_yaml, shipped_rules, validate
 
 #: Ranks are `tier * TIER + words outside the phrase`; lower is better.
 TIER = 10
-_UNKNOWN_BEFORE, _UNKNOWN_AFTER = 20, 40  # In tiers.
+#: Tiers added for unknown words before and after the phrase.
+PARTIAL, _UNKNOWN_AFTER = 20, 40
 _LONGEST_PHRASE, _LONGEST_KEY = 6, 12  # In words.
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0}
 _SECONDS |= {"seconds": 1.0, "min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
@@ -130,7 +131,7 @@ class Glossary:
         elif not before <= self._filler:
             if phrase.partial is None:
                 return None
-            tier += _UNKNOWN_BEFORE
+            tier += PARTIAL
         smoothed = phrase.smoothed or not others.isdisjoint(self._smoothed)
         return Meaning(role, tier * TIER + min(len(others), TIER - 1), scale, smoothed)
 

@@ -19,6 +19,7 @@ class Ledger:
         self.filled: set[str] = set()  #: The signals that the current record has.
         self.owed: dict[str, float] = {}  #: Values that belong to the next record.
         self.ended = False  #: Since the last record, something has said that the job is over.
+        self._finished_at = -1
         self.lines = 0
         self.skipped: dict[str, int] = {}
 
@@ -64,6 +65,10 @@ class Ledger:
         value: float | None = None,
         count: int = 1,
     ) -> None:
+        if kind is EventKind.FINISHED:
+            if self._finished_at == self.records and self.ended:
+                return  # Every rank says so, and so does the bar.
+            self._finished_at = self.records
         self.ended |= kind in _ENDINGS
         self.out.append(Event(kind, self.step, self.records, line, text, detail, value, count))
 

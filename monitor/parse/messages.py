@@ -61,6 +61,8 @@ MESSAGES = (
         rf"(?:^|[^\w ]) {{0,80}}(?:(?:\w{{1,12}} )?training (?:is |has )?{_OVER}|{_OVER} training)"
         r"(?: successfully)?(?: ?[^\w ]|$| in #| after #)",
     ),
+    Message(None, "rank_#", r"\bsav\w{1,3} .{1,300}rank_#"),  # One rank's share of a checkpoint.
+    Message(None, "preparing to save"),
     Message(
         EventKind.CHECKPOINT,
         "sav",

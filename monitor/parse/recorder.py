@@ -53,7 +53,7 @@ class Recorder:
             signal = claim.signal
             if signal in values and accept(claim, source, leads) and signal not in filled:
                 kept[signal] = values[signal]
-        if self.wants_clock:
+        if self.wants_clock or layout.paced:
             self._add_speed(source, leads, layout, values, kept, opens, step)
         if ledger.owed and opens:
             scale = ledger.owed.pop("loss_scale")
@@ -112,17 +112,18 @@ class Recorder:
         opens: bool,
         step: int | None,
     ) -> None:
-        if "throughput" in kept or "step_time" in kept:
+        if self.wants_clock and ("throughput" in kept or "step_time" in kept):
             self.wants_clock = False
-            return
+            self.bindings.release(derived_only=True)
         if "rate" in values:
             reading = (_BAR_RATE, values["rate"]) if opens else None
-        elif opens or layout.paced:
+        elif (opens or layout.paced) and "step_time" not in kept:
             at = self._ledger.step or 0 if step is None else step
-            reading = self.speed.read(at, layout.names, values)
+            reading = self.speed.read(at, layout.names, values, exact=opens)
         else:
             return
-        if reading and self.bindings.accept(reading[0], source, leads):
-            signal = reading[0].signal
-            if signal not in self._ledger.filled:
-                kept[signal] = reading[1]
+        if reading is None or not (self.wants_clock or reading[0].signal == "step_time"):
+            return
+        claim, speed = reading
+        if self.bindings.accept(claim, source, leads) and claim.signal not in self._ledger.filled:
+            kept[claim.signal] = speed

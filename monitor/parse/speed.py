@@ -91,18 +91,24 @@ class MeanKey:
         self.key = key
         self._is_current = False
         self._passed = 0.0
+        self._step: int | None = None
+        self._slack = 0
         self._resolution = 1000.0
         self._stretch = _Stretch()
 
     def restart(self) -> None:
         self._passed, self._stretch.start = 0.0, None
 
-    def read(self, step: int, value: float) -> Reading:
+    def read(self, step: int, value: float, exact: bool) -> Reading:
+        """Unless `exact`, the speed was printed somewhere between `step` and the next one."""
         if not 1e-9 < value < 1e15:
             return None
         self._resolution = _resolution(value, self._resolution)
         passed = step / value
-        error = passed * max(self._resolution / value, 1e-6)
+        if not exact and self._step is not None:
+            self._slack = max(self._slack, step - self._step)
+        self._step = step
+        error = passed * max(self._resolution / value, 1e-6) + self._slack / value
         # Time never runs backwards, so a speed that says it does is no mean since the start.
         self._is_current |= passed < self._passed - 2 * error
         self._passed = passed
@@ -153,7 +159,9 @@ class Speedometer:
             if meter:
                 meter.restart()
 
-    def read(self, step: int, names: dict[str, str], values: dict[str, float]) -> Reading:
+    def read(
+        self, step: int, names: dict[str, str], values: dict[str, float], exact: bool
+    ) -> Reading:
         """The best speed that this entry gives. The first key of each kind is the one followed."""
         if "time" in values:
             self.time = self.time or TimeKey(names["time"])
@@ -162,7 +170,7 @@ class Speedometer:
         if "mean_speed" in values and not self.time:
             self.mean = self.mean or MeanKey(names["mean_speed"])
             if self.mean.key == names["mean_speed"]:
-                return self.mean.read(step, values["mean_speed"])
+                return self.mean.read(step, values["mean_speed"], exact)
         if "stamp" in values and not (self.time or self.mean):
             return self.stamps.read(step, values["stamp"])
         return None

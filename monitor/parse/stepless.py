@@ -19,6 +19,7 @@ class Stepless:
         self._fresh = self._went_back = False
         self._epoch: float | None = None
         self._epoch_is_step = True
+        self._bar_step = -1
         self._last: dict[str, float] | None = None
 
     @property
@@ -75,13 +76,17 @@ class Stepless:
         if not (by_epoch and layout.style == "line"):
             step = bars.step_of_entry(source, ledger.ended)
         if step is not None:
-            went_back = went_back if epoch is not None else bars.went_back
+            went_back |= bars.went_back
             bars.went_back = False
-            if bars.rate is not None and step != current:
+            moved, self._bar_step = step != self._bar_step, step
+            if bars.rate is not None and moved:
                 values["rate"] = bars.rate
-            if is_copy and step == current:
+            if is_copy and not moved:
                 return None
-            return (step if went_back else max(step, current or 0)), went_back
+            # Buffered output brings several entries at once, under one drawing of the bar.
+            if current is not None and step <= current and not went_back:
+                step = max(min(current + 1, ledger.total_steps or current + 1), current)
+            return step, went_back
         if by_epoch and epoch is not None and layout.style != "group":
             return None if epoch == before else (int(epoch), went_back)
         return (1 if went_back or current is None else current + 1), went_back

@@ -46,6 +46,8 @@ class Text:
         """A last line without its newline is read. It may have been cut, but rarely in a number."""
         self.read(self._buffer.close())
         self._blocks.close(self._line)
+        if self.columns:
+            self._cells(self.columns, self.columns.close(), self._line)
 
     def read(self, lines: bytes, line: int | None = None) -> None:
         """Read whole lines. With `line`, they all stand in that line of the file."""
@@ -140,8 +142,13 @@ class Text:
 
     def _row(self, columns: Columns, raw: bytes, line: int) -> bool:
         cells = columns.cells(raw.decode(errors="replace").rstrip("\r")) if raw.strip() else None
-        if not cells:
-            return cells is not None
+        if cells == [] or (cells and self._cells(columns, cells, line)):
+            return True
+        if not columns.rows and raw.strip(b" \t\r-=+|:"):
+            self.columns = None  # It was no header.
+        return False
+
+    def _cells(self, columns: Columns, cells: list[str], line: int) -> bool:
         entry, comma = Entry(), columns.delimiter == ";"
         for name, cell in name_value(dict(zip(columns.names, cells, strict=False))).items():
             if cell:

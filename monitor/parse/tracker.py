@@ -23,6 +23,8 @@ _OF_A_RANK = re.compile(r"(?:rank|worker|gpu|node|proc)[-_.]?\d", re.IGNORECASE)
 #: Another rank's steps are copies, until it has printed this many while the leading one was silent.
 _RANK_SILENCE = 256
 _MOST_RIVALS = 16
+#: A count with no values that goes back before this many records counted something else.
+_SURE_COUNT = 20
 
 
 @stateful
@@ -71,17 +73,16 @@ class Tracker:
             if values.get("loss") == -1 and not layout.reinforcement:
                 del values["loss"]  # Pipeline stages other than the last have no loss.
         step = whole(values.get("step")) if layout.counter else None
-        if step is None:
-            self._without_step(source, layout, values, line, text)
-            return
         lead = self.lead
         counter = lead and lead.counter
-        if not (
+        if step is None:
+            self._without_step(source, layout, values, line, text)
+        elif not (
             lead
             and counter
             and counter.name == layout.counter
             and counter.source == source
-            and (layout.weight > _SIDE_VALUE or lead.weight < _SIDE_VALUE)
+            and (layout.weight > _SIDE_VALUE) == (lead.weight > _SIDE_VALUE)
         ):
             self._other_count(source, layout, values, step, line, text)
         elif values.get("rank") == lead.rank or self._rank_leads(
@@ -90,6 +91,8 @@ class Tracker:
             lead.ignored = 0
             self._advance(lead, counter, counter.move(step, self._epoch, self._ledger.ended),
                           layout, values, line, text)  # fmt: skip
+        if layout.closing:
+            self._ledger.event(EventKind.FINISHED, line, text)
 
     def bar(
         self, source: str, layout: Layout, values: dict[str, float], line: int | None, text: str
@@ -121,7 +124,11 @@ class Tracker:
     def _follow_bar(self, bar: Counter, line: int | None, text: str) -> None:
         """A bar that keeps pace with the leading entries tells how long the run is."""
         ledger = self._ledger
-        if ledger.stride and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride:
+        if (
+            self._bars.is_proven
+            or ledger.stride
+            and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
+        ):
             ledger.total_steps = bar.total
             if bar.printed == bar.total:
                 ledger.event(EventKind.FINISHED, line, text)
@@ -139,6 +146,10 @@ class Tracker:
         ledger, recorder = self._ledger, self.recorder
         if move is not _ON:
             if move is _LAGS:
+                return
+            if move is _BACK and lead.weight == Weight.COUNTER and lead.opened < _SURE_COUNT:
+                ledger.forget_records()
+                self.lead = None
                 return
             if move is _BACK:
                 self._new_attempt(line)
@@ -180,6 +191,8 @@ class Tracker:
         text: str,
     ) -> None:
         ledger, lead, weight = self._ledger, self.lead, layout.weight
+        if weight is not Weight.COUNTER and self._gives_way(weight):
+            self._rivals.pop((source, layout.counter or ""), None)
         rival = self._rival(source, layout.counter or "")
         counter = rival.counter
         move = counter.move(step, self._epoch, ledger.ended)
@@ -211,9 +224,7 @@ class Tracker:
         if layout.counter:  # Its step is no whole number, so it is something else.
             weight = Weight.GROUP if weight is Weight.STEPPED else Weight.NONE
         if weight < _SIDE_VALUE:
-            if layout.closing:
-                ledger.event(EventKind.FINISHED, line, text)
-            elif lead and (layout.claims or layout.paced):
+            if lead and (layout.claims or layout.paced):
                 leads = source == lead.source
                 self.recorder.record(source, leads, layout, values, line, text, False)
             elif lead is None or layout.style == "data" or layout.trainer:
@@ -274,14 +285,18 @@ class Tracker:
 
     def _is_settled(self, lead: _Lead) -> bool:
         """A lead that has proved itself is not given up for one weightier entry."""
-        sure = lead.weight >= _GROUP or (lead.weight > Weight.COUNTER and self._stepless.counted)
+        sure = lead.weight in (Weight.SIDE_STEP, _GROUP, Weight.STEPPED)
+        sure |= lead.counter is None and self._stepless.counted
         return sure and lead.opened > SHORT_STREAK
 
     def _gives_way(self, weight: int) -> bool:
         lead = self.lead
         if lead is None or weight <= lead.weight:
             return lead is None
-        return not self._is_settled(lead) or lead.weight < Weight.LOOSE
+        return not self._is_settled(lead) or (weight, lead.weight) == (
+            Weight.STEPPED,
+            Weight.SIDE_STEP,
+        )
 
     def _is_outlasted(self, rival: _Rival, weight: int) -> bool:
         lead, counter = self.lead, rival.counter
@@ -303,7 +318,7 @@ class Tracker:
         line: int | None,
     ) -> _Lead:
         ledger, old = self._ledger, self.lead
-        if old and weight > old.weight and self._gives_way(weight) or (old and old.opened <= 1):
+        if old and not self._is_settled(old) and (weight > old.weight or old.opened <= 1):
             ledger.forget_records()
             self.recorder.start_over()
             self._stepless.start_over()

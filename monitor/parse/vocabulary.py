@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
 from monitor.model import RAW_KEY, SIGNALS
-from monitor.parse.keys import TIER, Glossary, Meaning, words
+from monitor.parse.keys import PARTIAL, TIER, Glossary, Meaning, words
 from monitor.parse.layout import Claim, Layout, Slot, Style, Weight
 from monitor.parse.messages import MESSAGES
 from monitor.parse.trainer import Message, Trainer
@@ -158,10 +158,11 @@ class Vocabulary:
                 best[meaning.role] = meaning, position
             if spelled in self._raw:
                 best.setdefault(self._raw[spelled], (Meaning(self._raw[spelled], 0), position))
-        self._apply_context(best, [spelled for spelled, _ in read], every_word)
+        self._apply_context(best, [spelled for spelled, _ in read], every_word, style)
         closing = self.is_closing(keys)
-        if closing:
-            best.clear()
+        if closing:  # Its loss and its speeds are means over the whole run.
+            best = {role: best[role] for role in best.keys() - {"loss", "mean_speed", "time"}}
+            best = dict(sorted(best.items()))
 
         stepped = "step" in best
         loose = style == "line" and not stepped
@@ -192,10 +193,22 @@ class Vocabulary:
         best: dict[str, tuple[Meaning, int]],
         keys: list[tuple[str, ...]],
         every_word: set[str],
+        style: Style,
     ) -> None:
         """Correct the roles that depend on what else is in the entry."""
         if "step" not in best and len(every_word & self.glossary.settings) >= 2:
             best.clear()
+        guessed = {role for role, (meaning, _) in best.items() if meaning.rank >= PARTIAL * TIER}
+        if "epoch" in best and "step" in guessed:
+            del best["step"]
+        placed = "step" in best or "epoch" in best
+        for role in guessed if style == "line" and not placed else ():
+            del best[role]  # In free text, only a key that we know in full is taken at its word.
+        # A bare `score` is as often an accuracy or a BLEU as a reward.
+        if "reward" in best and keys[best["reward"][1]][-1].startswith("score"):
+            rewarded = not every_word.isdisjoint(self.glossary.reinforcement)
+            if best["reward"][0].rank != _USER_RANK and not rewarded:
+                del best["reward"]
         # An agent that plays episodes has no reference model, so its KL is that of the update.
         if "kl" in best and "reward" in best and best["kl"][0].rank != _USER_RANK:
             episodic = not _EPISODE_WORDS.isdisjoint(keys[best["reward"][1]])

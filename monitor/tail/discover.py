@@ -10,7 +10,7 @@ from typing import NamedTuple
 from monitor.config import Config, RunSettings
 from monitor.model import RunIdentity
 from monitor.parse.files import run_file
-from monitor.tail.naming import fill_template, natural_order, pod_labels, without_suffix
+from monitor.tail.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.tail.pattern import STDIN, Pattern
 from monitor.tail.search import Search, split_rotated
 from monitor.text import printable
@@ -23,7 +23,7 @@ class FoundRun:
     identity: RunIdentity
     settings: RunSettings | None  #: Its entry in the config's `runs`.
     pattern: str  #: The PATH that found it.
-    files: list[str] = field(default_factory=list)  #: As given, in natural order; `-` is stdin.
+    files: list[str] = field(default_factory=list)  #: As given, in reading order; `-` is stdin.
     #: By file: its rotated copies, oldest first. They are the earlier part of the same log.
     rotated: dict[str, list[str]] = field(default_factory=dict)
 
@@ -68,7 +68,8 @@ class Namer:
         """
         if file == STDIN:
             pattern = self.patterns.get(STDIN)
-            return pattern and self._run(pattern, STDIN, _Default("stdin", STDIN, PurePath()), keep)
+            default = _Default("stdin", STDIN, PurePath())
+            return self._run(pattern, STDIN, default, keep) if pattern else None
         path = os.path.abspath(file)
         holders = (path, *map(str, PurePath(path).parents))
         likely = [self._plain[holder] for holder in holders if holder in self._plain] + self._globs
@@ -156,7 +157,7 @@ def discover(
     listings = [Search(namer.patterns[text]).run() for text in paths or namer.patterns]
     files: dict[str, str] = {}
     for listing in listings:
-        for file in sorted(listing.files, key=natural_order):
+        for file in sorted(listing.files, key=reading_order):
             files.setdefault(os.path.abspath(file), file)
     runs: dict[str, FoundRun] = {}
     for file, copies in split_rotated(list(files.values())).items():
@@ -166,6 +167,6 @@ def discover(
             if copies:
                 run.rotated[file] = copies
     for run in runs.values():
-        run.files.sort(key=natural_order)
+        run.files.sort(key=reading_order)
     problems = dict.fromkeys(error for listing in listings for error in listing.errors)
     return list(runs.values()), list(problems)

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from zlib import crc32
 
+from monitor.tail.chunk import CHUNK, GONE, Chunk
 from monitor.tail.handle import Handle
 from monitor.tail.position import OPENING, Position
 from monitor.tail.rotated import find_moved, find_next
-from monitor.tail.source import CHUNK, GONE, Chunk
 
 #: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
 NUL_PATIENCE = 5
@@ -33,6 +33,8 @@ class Follower:
     be read after it has been deleted or moved to another folder.
     """
 
+    ended = False
+
     def __init__(
         self, path: str, position: Position, clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -53,7 +55,11 @@ class Follower:
         spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
         self._highest_fd = 0 if path.endswith(".json") else spare
 
+    def __del__(self) -> None:
+        self.close()
+
     def poll(self, patient: bool = True) -> Chunk | None:
+        """The next bytes, if any. It may block. Unless `patient`, doubtful ones are taken too."""
         self._patient = patient
         live = self._open()
         try:
@@ -141,7 +147,9 @@ class Follower:
         old = self.position
         # Read before the copies are listed, so that a truncation in between loses nothing.
         start, data = self._beginning(live) if live else (0, b"")
-        kept, copy = find_next(self.path, old, live) if old.inode else (False, None)
+        untouched = live and (live.inode, live.mtime_ns) == (old.inode, old.mtime_ns)
+        new_here = not old.inode or (untouched and not old.length)
+        kept, copy = (False, None) if new_here else find_next(self.path, old, live)
         if copy:
             self._hold(copy)
             start, data = self._beginning(copy)
@@ -163,7 +171,7 @@ class Follower:
         # unless it starts as the old file did, with a header or a banner.
         goes_on = kept and not old.binary and crc32(data[:OPENING]) != old.opening
         chunk = self._deliver(file, b"", data, live)
-        return chunk and chunk._replace(restart=bool(old.length) and not goes_on)
+        return chunk and chunk._replace(restart=bool(old.length) and not goes_on, rotated=kept)
 
     def _beginning(self, file: Handle) -> tuple[int, bytes]:
         start = file.content_start()
@@ -188,7 +196,8 @@ class Follower:
         if not data:
             return None
         self._read_at, self.written_at = self._clock(), file.mtime_ns / 1e9
-        return Chunk(data, self.written_at, history=position.offset < position.history)
+        history = position.offset < position.history
+        return Chunk(data, self.written_at, history=history, position=self.position)
 
     def _sure(self, position: Position, file: Handle, data: bytes) -> bytes:
         """NFS shows NULs where a writer's data has yet to arrive, so stop before them a while."""

@@ -27,13 +27,19 @@ def without_suffix(path: str) -> str:
     return _SUFFIX.sub("", path, count=1)
 
 
-def natural_order(path: str) -> list[str | int]:
-    """A sort key under which `checkpoint-20` comes before `checkpoint-100`, and deeper first.
+def holds_errors(path: str) -> bool:
+    return path.endswith((".err", "stderr", "stderr.log"))
 
-    A run folder's own `trainer_state.json` is written last, after its checkpoints.
+
+def reading_order(path: str) -> list[str | int]:
+    """A sort key for a run's files, under which `checkpoint-20` comes before `checkpoint-100`.
+
+    A run folder's own `trainer_state.json` is written after its checkpoints, and a job's errors
+    after its steps.
     """
     parts = re.split(r"([0-9]{1,18})", path)
-    return [-path.count("/"), *(int(p) if i % 2 else p for i, p in enumerate(parts))]
+    numbered = (int(part) if index % 2 else part for index, part in enumerate(parts))
+    return [holds_errors(path), -path.count("/"), *numbered]
 
 
 def rotation(path: str) -> tuple[str, tuple[int, str]] | None:

@@ -5,8 +5,8 @@ import select
 import threading
 import time
 
+from monitor.tail.chunk import CHUNK, Chunk
 from monitor.tail.pattern import STDIN
-from monitor.tail.source import CHUNK, Chunk
 
 _BUFFER = 16 * 1024 * 1024
 
@@ -14,8 +14,11 @@ _BUFFER = 16 * 1024 * 1024
 class Stream:
     """A thread empties the pipe into a buffer, so that the job that writes to it does not wait."""
 
+    position = None
+
     def __init__(self, path: str) -> None:
         self.trouble = ""
+        self.written_at = time.time()
         self._path = path
         self._buffer = bytearray()
         self._room = threading.Condition()
@@ -35,17 +38,15 @@ class Stream:
             data = bytes(self._buffer[:CHUNK])
             del self._buffer[:CHUNK]
             self._room.notify()
-        return Chunk(data, time.time()) if data else None
-
-    def close(self) -> None:
-        self._open = False
+        self.written_at = time.time()
+        return Chunk(data, self.written_at) if data else None
 
     def _drain(self) -> None:
         try:
             if self._path == STDIN or self._path.startswith(("/dev/", "/proc/")):
                 self._copy(0 if self._path == STDIN else os.open(self._path, os.O_RDONLY))
                 return
-            while self._open:  # A named pipe may have one writer after another.
+            while True:  # A named pipe may have one writer after another.
                 with open(self._path, "rb", buffering=0) as pipe:
                     self._copy(pipe.fileno())
         except OSError as error:
@@ -54,7 +55,7 @@ class Stream:
             self._open = False
 
     def _copy(self, fd: int) -> None:
-        while self._open:
+        while True:
             try:
                 data = os.read(fd, CHUNK)
             except BlockingIOError:  # The parent process left the pipe non-blocking.

@@ -5,7 +5,8 @@ from monitor.parse.trainer import Message, Trainer
 
 TRANSFORMERS = Trainer(
     "transformers",
-    marks=("loss, learning rate, epoch",),
+    marks=("loss, learning rate, epoch", "loss, grad norm, epoch", "current steps, total steps"),
+    keys={"throughput": None},  # LLaMA-Factory's mean since the start, or 0.
     messages=(
         Message(EventKind.FINISHED, "training completed. do not forget"),
         Message(EventKind.FINISHED, "***** train metrics *****"),

@@ -1,0 +1,93 @@
+"""The files and pipes of one run, and the order in which they are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from monitor.tail.chunk import GONE, Chunk
+from monitor.tail.follower import Follower
+from monitor.tail.naming import holds_errors, reading_order
+from monitor.tail.position import Position
+from monitor.tail.stream import Stream
+
+#: A file that has been silent for so long is polled only so often.
+_IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
+
+
+@dataclass(slots=True, eq=False)
+class Input:
+    path: str  #: Absolute.
+    name: str  #: As it was found, and as the pipeline knows it.
+    source: Follower | Stream
+    ahead: Chunk | None = None  #: Read, and not yet given out.
+    poll_at: float = 0.0
+    gone_since: float | None = None
+
+    def poll(self, now: float, hurry: bool) -> Chunk | None:
+        if now < self.poll_at and not hurry:
+            return None
+        source = self.source
+        chunk = source.poll(patient=not hurry)
+        idle = not chunk and now - source.written_at > _IDLE_SECONDS
+        self.poll_at = now + _IDLE_POLL_SECONDS if idle else 0.0
+        self.gone_since = (self.gone_since or now) if source.trouble == GONE else None
+        return chunk
+
+
+class Inputs:
+    def __init__(self) -> None:
+        self._all: tuple[Input, ...] = ()
+        self._errors: tuple[Input, ...] = ()
+
+    def __iter__(self) -> Iterator[Input]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def add(self, path: str, name: str, position: Position | None) -> None:
+        """Without a position, it is a pipe."""
+        source = Stream(name) if position is None else Follower(path, position)
+        self._arrange([*(each for each in self if each.path != path), Input(path, name, source)])
+
+    def remove(self, gone: Input) -> None:
+        self._arrange([each for each in self if each is not gone])
+
+    def read(self, now: float, hurry: bool) -> Iterator[tuple[Input, Chunk | None]]:
+        """One chunk of each input, in order. Stop at an input that has more."""
+        # Errors are read first and given last: a step that was written before a crash, but read
+        # after it, would pass for a recovery.
+        for each in self._errors:
+            each.ahead = each.ahead or each.poll(now, hurry)
+        for each in self._all:
+            if self._errors and each in self._errors:
+                chunk, each.ahead = each.ahead, None
+                yield each, chunk
+            else:
+                yield each, each.poll(now, hurry)
+
+    @property
+    def followers(self) -> list[Follower]:
+        return [each.source for each in self._all if isinstance(each.source, Follower)]
+
+    @property
+    def pipes(self) -> list[str]:
+        return [each.name for each in self._all if isinstance(each.source, Stream)]
+
+    @property
+    def ended(self) -> bool:
+        """Whether they are all pipes that have been closed and emptied."""
+        return bool(self._all) and all(each.source.ended for each in self._all)
+
+    def trouble(self, wanted: bool) -> str:
+        """Why one cannot be read. Deletion counts if all are gone, and they are `wanted`."""
+        gone = 0
+        for each in self._all:
+            if each.gone_since:
+                gone += 1
+            elif each.source.trouble:
+                return f"{each.name}: {each.source.trouble}"
+        return f"{self._all[-1].name}: {GONE}" if wanted and 0 < gone == len(self._all) else ""
+
+    def _arrange(self, inputs: list[Input]) -> None:
+        self._all = tuple(sorted(inputs, key=lambda each: reading_order(each.name)))
+        self._errors = tuple(each for each in self._all[1:] if holds_errors(each.name))

@@ -1,0 +1,18 @@
+"""A piece of a followed file or of a pipe."""
+
+from typing import NamedTuple
+
+from monitor.tail.position import Position
+
+#: The most that one read gives. A run with more waits for its next turn.
+CHUNK = 128 * 1024
+GONE = "the file is gone"
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    written_at: float
+    restart: bool = False  #: It is the start of new content, not the rest of what came before.
+    history: bool = False
+    position: Position | None = None  #: After it, in a file.
+    rotated: bool = False  #: It is the first of a file that has taken over from another.
