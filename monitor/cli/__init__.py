@@ -10,8 +10,8 @@ import typer
 from monitor import __version__
 from monitor.cli.check import check
 from monitor.cli.demo import demo
-from monitor.cli.test_alert import send_test_alert
 from monitor.cli.scan import scan
+from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.cli.watch import watch
 from monitor.errors import UserError

@@ -8,7 +8,6 @@ from monitor.detect.run import Curve, Run
 from monitor.model import EndReason, Event, Severity
 from monitor.snapshot import stateful
 
-
 FalseAlarmRate = Annotated[float, Field(ge=1e-15, le=0.1)]
 
 

@@ -109,7 +109,7 @@ class OverflowStreak(Detector):
 
     def _judge(self, keys: OverflowKeys, run: Run, text: str) -> Verdict:
         curve = run.curves.get("loss_scale")
-        lowest = max(1.0, curve and curve.traits.floor or 0.0)
+        lowest = max(1.0, (curve and curve.traits.floor) or 0.0)
         bottom = self.scale is not None and self.scale <= lowest
         allowed: float = keys.skips
         if not self.settled:

@@ -105,7 +105,7 @@ class Document:
 
     def _keep(self, piece: bytearray, data: bytes) -> None:
         if piece is self._frame and (
-            not self._open or self._entries and not data.strip(b", \t\r\n|")
+            not self._open or (self._entries and not data.strip(b", \t\r\n|"))
         ):
             if data not in (b"[", b"{"):
                 return

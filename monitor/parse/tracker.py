@@ -126,8 +126,8 @@ class Tracker:
         ledger = self._ledger
         if (
             self._bars.is_proven
-            or ledger.stride
-            and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
+            or (ledger.stride
+            and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride)
         ):
             ledger.total_steps = bar.total
             if bar.printed == bar.total:

@@ -180,7 +180,7 @@ class Vocabulary:
             weight=_weight(best.keys(), style),
             counter=phrases[best["step"][1]] if stepped else None,
             repeats=style == "data"
-            or (style != "bar" and stepped and _VAGUE_STEP < best["step"][0].rank // TIER * TIER),
+            or (style != "bar" and stepped and best["step"][0].rank // TIER * TIER > _VAGUE_STEP),
             reinforcement=not every_word.isdisjoint(self.glossary.reinforcement),
             paced="time" in best or "mean_speed" in best,
             has_placeholders="loss_scale" in best or "loss" in best,
