@@ -87,7 +87,7 @@ class Event(NamedTuple):
     text: str = ""  #: The line itself, unscrubbed.
     detail: str = ""
     value: float | None = None
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]  # It hides `tuple.count`, which nobody calls.
 
 
 Item = Sample | Binding | Event

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Class = TypeVar("Class", bound=type)
 
@@ -85,7 +85,7 @@ def dump(root: object, shared: Mapping[str, object]) -> Any:
         if id(value) in seen:
             return ["again", seen[id(value)]]
         seen[id(value)] = len(seen)
-        fields = {name: getattr(value, name) for name in _slots(cls)}
+        fields = {name: getattr(value, name) for name in _slots(cast(type, cls))}
         fields.update(getattr(value, "__dict__", ()))
         fields.update(dict.fromkeys(getattr(cls, "TRANSIENT", ())))
         return [_NAMES[cls], list(fields), each(fields.values())]

@@ -38,7 +38,7 @@ class Blocks:
             self._entry.add(key, number)
 
     def take(self, plan: Plan, read: Callable[[Field], float | None], line: int) -> bool:
-        """Look at any line while a block is open, or at one that opens a dict. True if it is ours."""
+        """Look at a line that opens a dict, or at any while a block is open. True if ours."""
         if self._braces and not (plan.continues and self._lines < _MOST_LINES):
             self._reset()  # It never closes, so it was no dict of values.
         if not self._braces:

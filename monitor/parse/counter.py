@@ -25,7 +25,7 @@ def whole(value: float | None) -> int | None:
 
 @stateful
 class Counter:
-    """Steps that start anew in each epoch are counted on, so that `step` never falls in an attempt."""
+    """Steps that start anew in each epoch are counted on: `step` never falls in an attempt."""
 
     __slots__ = (
         "_copies",

@@ -104,10 +104,9 @@ class Document:
         return 1
 
     def _keep(self, piece: bytearray, data: bytes) -> None:
-        if piece is self._frame and (
-            not self._open or (self._entries and not data.strip(b", \t\r\n|"))
-        ):
-            if data not in (b"[", b"{"):
+        if piece is self._frame and data not in (b"[", b"{"):
+            between_entries = self._entries and not data.strip(b", \t\r\n|")
+            if between_entries or not self._open:
                 return
         if len(piece) + len(data) > limits.ENTRY_BYTES:
             self._too_large = True
@@ -149,7 +148,7 @@ class Document:
         self._entries = 0
 
     def _read_whole(self, data: Any) -> None:
-        """A document with no list of entries: a list for each key, an entry for each step, or one."""
+        """With no list of entries, there is a list for each key, an entry for each step, or one."""
         if not isinstance(data, dict):
             return
         self._list = ""

@@ -113,7 +113,7 @@ def name_value(data: dict[str, Any]) -> dict[str, Any]:
 
 @stateful
 class Replay:
-    """Passes on only the new entries of a file that is rewritten whole, or saved again elsewhere."""
+    """Passes on only the new entries of a file that is rewritten, or saved again elsewhere."""
 
     def __init__(self) -> None:
         self._first: tuple[int, float] | None = None

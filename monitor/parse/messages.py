@@ -45,7 +45,8 @@ MESSAGES = (
     Message(
         TRACEBACK,
         "out of memory",
-        r"(?:Error: (?:CUDA|HIP|XPU|NPU|MPS backend)(?: error:)?|RESOURCE_EXHAUSTED:) out of memory",
+        r"(?:Error: (?:CUDA|HIP|XPU|NPU|MPS backend)(?: error:)?|RESOURCE_EXHAUSTED:)"
+        r" out of memory",
         "out_of_memory",
     ),
     Message(TRACEBACK, "memoryerror", r"^ *+[\w.]{0,80}MemoryError(?::|$)", "out_of_memory"),
@@ -68,7 +69,8 @@ MESSAGES = (
         "sav",
         r"\b(?:sav(?:ing|ed?)\b(?: \w{1,12}){0,3} (?:checkpoint|ckpt|model)s?"
         r"|(?:checkpoint|ckpt|model)(?: \w{1,12})? saved)\b"
-        r"(?:(?: to| at| in| as| for|:){0,2} ++(?P<name>(?:step|iter\w*|epoch) #|\S{0,300}[/#]\S*+))?",
+        r"(?:(?: to| at| in| as| for|:){0,2} ++"
+        r"(?P<name>(?:step|iter\w*|epoch) #|\S{0,300}[/#]\S*+))?",
     ),
 )
 

@@ -25,7 +25,7 @@ class Reader:
         return self._read(source, data, False)
 
     def restart(self, source: str) -> list[Item]:
-        """The file begins anew. Its unfinished line may have been cut in a number, and is dropped."""
+        """The file begins anew. Its unfinished line may be cut in a number, so it is dropped."""
         if old := self._streams.get(source):
             self._streams[source] = Stream(source, self._shared)
             if isinstance(old.reader, Text):  # A rotated table does not repeat its header.

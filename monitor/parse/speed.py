@@ -44,7 +44,7 @@ class _Stretch:
 
 @stateful
 class TimeKey:
-    """A key like `time` or `elapsed`, which is a step's duration in one log and a clock in the next."""
+    """A key like `time` or `elapsed`: a step's duration in one log, and a clock in the next."""
 
     def __init__(self, key: str) -> None:
         self.key = key

@@ -124,10 +124,8 @@ class Tracker:
     def _follow_bar(self, bar: Counter, line: int | None, text: str) -> None:
         """A bar that keeps pace with the leading entries tells how long the run is."""
         ledger = self._ledger
-        if (
-            self._bars.is_proven
-            or (ledger.stride
-            and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride)
+        if self._bars.is_proven or (
+            ledger.stride and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
         ):
             ledger.total_steps = bar.total
             if bar.printed == bar.total:
@@ -202,11 +200,11 @@ class Tracker:
             opened = lead.opened if lead else 0
             rival.streak = rival.streak + 1 if rival.since == opened and move is _ON else 1
             rival.since = opened
-            if weight is not Weight.COUNTER or rival.streak >= SHORT_STREAK:
-                if self._gives_way(weight) or self._is_outlasted(rival, weight):
-                    lead = self._take_lead(source, counter, weight, values, line)
-                    self._advance(lead, counter, _ON, layout, values, line, text)
-                    return
+            credible = weight is not Weight.COUNTER or rival.streak >= SHORT_STREAK
+            if credible and (self._gives_way(weight) or self._is_outlasted(rival, weight)):
+                lead = self._take_lead(source, counter, weight, values, line)
+                self._advance(lead, counter, _ON, layout, values, line, text)
+                return
             self._stepless.heading(counter, move is _BACK, line)
         if "skips_so_far" in values:
             self.recorder.skips.total(values["skips_so_far"], line, text)

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+#: The folder that holds `corpus/` and `cases/`, the labelled logs.
+DATA ?= ../shared
+
+.PHONY: run test bench forecaster check-deploy clean
+
+# Watch LOGS, or without them run the demo. ARGS go to the command.
+run: $(VENV)/.run
+	@set -f; exec $(BIN)/runvitals $(if $(LOGS),watch $(LOGS),demo) $(ARGS)
+
+test: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 2 $(ARGS)
+
+# Build the image and scan a log in it; have a real API server accept the manifests.
+check-deploy:
+	deploy/checks/image.sh
+	deploy/checks/manifests.sh
+
+clean:
+	rm -rf $(VENV)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"runvitals needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev,train]'
+	@touch $@ $(VENV)/.run
