@@ -49,7 +49,8 @@ class Encoded(NamedTuple):
 def windows(values: Floats, ends: NDArray[np.intp]) -> Floats:
     """The points before each index of `ends`, padded with NaN on the left."""
     padded = np.concatenate([np.full(WINDOW, np.nan), np.clip(values, -LARGEST, LARGEST)])
-    return padded[ends[:, None] + np.arange(WINDOW)]
+    batch: Floats = padded[ends[:, None] + np.arange(WINDOW)]
+    return batch
 
 
 def encode(batch: Floats) -> Encoded:

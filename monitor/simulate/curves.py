@@ -24,7 +24,7 @@ def _lagging(shocks: Curve, memory: float) -> Curve:
 def _wander(rng: Generator, length: int) -> Curve:
     """A slow drift of about unit size."""
     memory = 1 - _between(rng, 0.003, 0.3)
-    drift = _lagging(rng.standard_t(5, length), memory) * np.sqrt(1 - memory**2)
+    drift: Curve = _lagging(rng.standard_t(5, length), memory) * np.sqrt(1 - memory**2)
     if rng.random() < 0.3:
         inertia = rng.uniform(0.3, 0.95)
         drift = _lagging(drift, inertia) * (1 - inertia)
@@ -86,7 +86,7 @@ def _rolling(rng: Generator, curve: Curve, chance: float) -> Curve:
         return curve
     width = int(_between(rng, 2, 150))
     if rng.random() < 0.25:
-        return curve[0] + _lagging(curve - curve[0], 1 - 1 / width) / width
+        return float(curve[0]) + _lagging(curve - curve[0], 1 - 1 / width) / width
     ends, totals = np.arange(1, len(curve) + 1), np.cumsum(np.append(0.0, curve))
     starts = np.maximum(ends - width, 0) if rng.random() < 0.7 else (ends - 1) // width * width
     means: Curve = (totals[ends] - totals[starts]) / (ends - starts)
@@ -136,7 +136,7 @@ def speed(rng: Generator, length: int) -> Curve:
     time += rng.normal(0, 4) * jitter * _growth(rng, length) * (rng.random() < 0.5)
     time += _failure(rng, length, 0.15) * rng.normal(0.2, 0.3)
     for _ in range(rng.choice(3, p=[0.6, 0.3, 0.1])):  # Evaluations and checkpoints.
-        period = rng.choice([2, 4, 5, 5, 8, 10, 10, 20, 25, 50, 100, rng.integers(3, 64)])
+        period = rng.choice([2, 4, 5, 5, 8, 10, 10, 20, 25, 50, 100, int(rng.integers(3, 64))])
         time[rng.integers(period) :: period] += min(jitter * _between(rng, 3, 100), 3)
     time[0] += rng.exponential() * (rng.random() < 0.6)  # The first step warms up.
     return _rolling(rng, np.exp(np.clip(time, -8, 8) * rng.choice([-1, 1], p=[0.4, 0.6])), 0.15)
