@@ -4,7 +4,7 @@ from pydantic import Field
 
 from monitor.detect.contract import Detector, Finding, Settings, Verdict
 from monitor.detect.run import Run
-from monitor.model import Event, EventKind
+from monitor.model import Event, EventKind, Severity
 from monitor.snapshot import stateful
 
 #: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
@@ -102,7 +102,7 @@ class Crash(Detector):
         else:
             when = f"after step {run.step}" if run.records else "before its first step"
         summary = f"The job {CAUSES[self.cause]} {when}"
-        severity = "warning" if done else "critical"
+        severity: Severity = "warning" if done else "critical"
         return Finding(severity, summary, run.step, topic=self.cause, lines=tuple(self.lines))
 
     def _vanished(self, run: Run) -> Verdict:

@@ -80,7 +80,7 @@ class Nonfinite(Detector):
             self.sound = 0
         if curve.signal == "loss":
             self.missing.length = 0
-            # Before the first update, and during the scaler's search, trainers print NaN for "none".
+            # Before the first update and in the scaler's search, trainers print NaN for "none".
             needed = keys.for_steps if curve.count else keys.startup_steps
             if not curve.count and run.record - self.skipped_at <= 1:
                 return None
@@ -109,9 +109,9 @@ class Nonfinite(Detector):
             return None
         # Zeros that came now and then before are rounding, or batches with nothing to learn from.
         earlier = curve.values[-needed - 50 : -needed]
-        if self.loss is not None and earlier:
-            if abs(middle(earlier[-5:])) < _ROUNDING or earlier.count(0.0) > 1:
-                return None
+        known = self.loss is not None and earlier
+        if known and (abs(middle(earlier[-5:])) < _ROUNDING or earlier.count(0.0) > 1):
+            return None
         what = "Loss has been exactly 0, as some trainers print NaN,"
         return self._finding(what, self.zeros, "loss", self.loss, 0.0)
 

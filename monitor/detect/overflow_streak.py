@@ -6,7 +6,7 @@ from pydantic import Field
 
 from monitor.detect.contract import Detector, Finding, Settings, Verdict
 from monitor.detect.run import Curve, Run
-from monitor.model import Event, EventKind
+from monitor.model import Event, EventKind, Severity
 from monitor.snapshot import stateful
 from monitor.text import number
 
@@ -120,7 +120,8 @@ class OverflowStreak(Detector):
         streak = debt >= allowed
         if not streak and not self._sunk(keys):
             return None
-        severity = "critical" if bottom or debt >= allowed + 2 * keys.skips else "warning"
+        grave = bottom or debt >= allowed + 2 * keys.skips
+        severity: Severity = "critical" if grave else "warning"
         if self.told in (severity, "critical"):
             return None
         self.told = severity

@@ -33,10 +33,10 @@ class _ForRuns(Strict):
 
 class _File(Strict):
     version: Literal[1] = 1
-    detectors: dict[str, dict[str, Any] | None] = {}
-    custom: list[dict[str, Any]] = []
-    runs: list[_ForRuns] = []
-    advice: dict[str, list[Tip]] = {}
+    detectors: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    custom: list[dict[str, Any]] = Field(default_factory=list)
+    runs: list[_ForRuns] = Field(default_factory=list)
+    advice: dict[str, list[Tip]] = Field(default_factory=dict)
 
 
 def _read(path: Path) -> _File:
