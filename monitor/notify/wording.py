@@ -1,15 +1,18 @@
 """The words of a message, free of any service's markup. Each string is one printable line."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from monitor.model import SEVERITY_RANK, Incident
 from monitor.notify.message import Message, Notice, run_link
 from monitor.text import duration, number, printable, sparkline
 
 Tone = Literal["critical", "warning", "good", "neutral"]
+Part = TypeVar("Part")
 
 MARKS: dict[Tone, str] = {"critical": "🔴", "warning": "🟠", "good": "✅", "neutral": "⚪"}
 _NAMES = {
@@ -24,6 +27,7 @@ _ENDINGS = {
     "expired": "{} is no longer watched",
 }
 _LINE = 300
+_SPARK = 24  # Bars that fit on one line of a phone.
 _DIGEST_EXAMPLES = 3
 
 
@@ -36,6 +40,7 @@ class Card:
     facts: dict[str, str] = field(default_factory=dict)
     excerpt: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
+    log_first: bool = False  #: No curve tells what happened, so the log goes before the advice.
     labels: str = ""
     link: str | None = None
 
@@ -43,11 +48,16 @@ class Card:
     def heading(self) -> str:
         return f"{MARKS[self.tone]} {self.title}"
 
+    def in_order(self, advice: list[Part], log: list[Part]) -> list[Part]:
+        """A service's own rendering of the two, with the one that matters more in front."""
+        return log + advice if self.log_first else advice + log
+
     def plain(self) -> str:
         """All but the title, as text."""
         lines = [*self.lines, self.spark, *(f"{k}: {v}" for k, v in self.facts.items())]
-        lines += [f"Log: {line}" for line in self.excerpt]
-        lines += [f"Try: {line}" for line in self.advice]
+        lines += self.in_order(
+            [f"Try: {line}" for line in self.advice], [f"Log: {line}" for line in self.excerpt]
+        )
         return "\n".join(filter(None, [*lines, self.labels, self.link]))
 
 
@@ -79,17 +89,26 @@ def notice_card(notice: Notice, external_url: str | None) -> Card:
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
         lines=_lines(lines, 8) or [incident_name(lead)],
-        spark=sparkline(lead.recent, 24) if lead.active and len(lead.recent) > 1 else "",
+        spark=_spark(lead.recent) if lead.active else "",
         facts={name: _line(value) for name, value in _facts(notice).items()},
         excerpt=_lines((line for incident in told for line in incident.excerpt), 8),
         advice=_lines((line for incident in told for line in incident.advice), 3),
-        labels=_line("  ".join(f"{name}={value}" for name, value in run.labels.items()), 1000),
+        log_first=lead.signal is None,
+        labels=_line(", ".join(f"{name}={value}" for name, value in run.labels.items()), 1000),
         link=run_link(external_url, run),
     )
 
 
 def _line(text: str, limit: int = _LINE) -> str:
     return clip(printable(text).strip(), limit)
+
+
+def _spark(values: Sequence[float]) -> str:
+    """Nothing for a flat line. Values that end in NaN are not averaged, which would hide that."""
+    if values and not math.isfinite(values[-1]):
+        values = values[-_SPARK:]
+    bars = sparkline(values, _SPARK)
+    return bars if len(set(bars)) > 1 else ""
 
 
 def _lines(texts: Iterable[str], most: int) -> list[str]:
@@ -128,14 +147,20 @@ def _summary(notice: Notice) -> str:
 
 
 def _facts(notice: Notice) -> dict[str, str]:
+    """What the summary has not said already: a phone shows little."""
     lead = notice.lead
-    facts: dict[str, object] = {"Since step": lead.onset_step}
+    facts: dict[str, object] = {}
+    if not _mentions(lead.summary, f"step {lead.onset_step}"):
+        facts["Since step"] = lead.onset_step
     if lead.active:
-        facts["Seen at step"] = lead.step
+        if not _mentions(lead.summary, f"step {lead.step}"):
+            facts["Seen at step" if notice.reason == "opened" else "First seen at step"] = lead.step
         if lead.before is not None and lead.after is not None:
-            name = "Before → expected" if lead.predicted else "Before → after"
-            facts[name] = f"{number(lead.before)} → {number(lead.after)}"
-        facts["Last checkpoint before it"] = lead.checkpoint
+            values = number(lead.before), number(lead.after)
+            if not all(_mentions(lead.summary, value) for value in values):
+                name = "Before → expected" if lead.predicted else "Before → after"
+                facts[name] = " → ".join(values)
+        facts["Last checkpoint before it"] = lead.checkpoint and " ".join(lead.checkpoint.split())
     else:
         facts["Until step"] = lead.end_step
     if lead.started_at and notice.reason in ("reminder", "ended"):
@@ -143,6 +168,11 @@ def _facts(notice: Notice) -> dict[str, str]:
     if lead.attempt > 1:
         facts["Attempt"] = lead.attempt
     return {name: str(value) for name, value in facts.items() if value not in (None, "")}
+
+
+def _mentions(text: str, words: str) -> bool:
+    """As words of their own: neither 0.5 nor -5 mentions 5."""
+    return bool(re.search(rf"(?<!\S){re.escape(words)}(?![.,]?\w)", text, re.IGNORECASE))
 
 
 def _count(number: int, noun: str) -> str:
@@ -172,6 +202,6 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Card:
         title=f"Digest: {', '.join(parts)}",
         tone=min(tones, key=worst.index),
         lines=lines,
-        labels=_line("  ".join(common), 1000),
+        labels=_line(", ".join(common), 1000),
         link=external_url,
     )

@@ -70,7 +70,7 @@ def hostile(filler, size):
 @pytest.mark.parametrize("type", WEB_TYPES)
 def test_a_message_is_enough_to_act_on(type):
     body = sent(type, notice(COLLAPSE)).text
-    wanted = ["ppo/train", "node7", COLLAPSE.summary, "201", "0.9 → -1.2", "███▆▁▁"]
+    wanted = ["ppo/train", "node7", COLLAPSE.summary, "212", "███▆▁▁"]
     wanted += [*COLLAPSE.excerpt, *COLLAPSE.advice, "checkpoint-200"]
     assert [text for text in wanted if text not in body] == []
     assert f"{PAGE}/run?name=ppo%2Ftrain" in body

@@ -43,8 +43,41 @@ def test_the_worst_symptom_leads_and_the_others_are_listed_once():
 
 def test_an_ending_says_how_long_it_lasted_and_gives_no_advice():
     over = words(notice(ended(COLLAPSE)))
-    assert over.facts == {"Since step": "201", "Until step": "390", "Open for": "10 min"}
+    assert over.facts == {"Until step": "390", "Open for": "10 min"}
     assert over.advice == over.excerpt == []
+
+
+@pytest.mark.parametrize(
+    ("summary", "added"),
+    [
+        ("Reward fell from 0.9 to -1.2 since step 201", []),
+        ("It is -1.2 since step 201; it was 0.9.", []),
+        ("Reward fell from 0.95 to -1.2 since step 2010", ["Since step", "Before → after"]),
+        ("Reward fell from -0.9 to -1.2 since step 201", ["Before → after"]),
+    ],
+)
+def test_the_onset_and_the_values_are_told_once(summary, added):
+    facts = words(notice(replace(COLLAPSE, summary=summary, step=None, checkpoint=None))).facts
+    assert list(facts) == added
+
+
+def test_an_escalation_does_not_pass_off_its_first_step_as_the_latest():
+    assert words(notice(COLLAPSE, reason="escalated")).facts["First seen at step"] == "212"
+
+
+def test_a_crash_shows_its_error_before_the_advice():
+    crash = words(notice(incident(kind="crash", signal=None))).plain()
+    curve = words(notice(COLLAPSE)).plain()
+    assert crash.index("Log: ") < crash.index("Try: ")
+    assert curve.index("Try: ") < curve.index("Log: ")
+
+
+def test_the_sparkline_shows_a_final_nan_and_no_flat_line():
+    def spark(*values):
+        return words(notice(replace(COLLAPSE, recent=values))).spark
+
+    assert spark(*range(70), float("nan")).endswith("█!")
+    assert spark(0.0, 0.0, 0.0) == spark(1.0) == spark() == ""
 
 
 def test_a_digest_counts_each_event_as_it_stands_worst_first():

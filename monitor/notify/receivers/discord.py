@@ -29,12 +29,12 @@ class Discord(ChatReceiver):
             {"name": name, "value": _literal([value], 200), "inline": True}
             for name, value in words.facts.items()
         ]
-        if words.advice:
-            advice = _literal([f"• {line}" for line in words.advice], _FIELD)
-            fields.append({"name": "What to try", "value": advice})
-        if words.excerpt:
-            log = clip("\n".join(words.excerpt).replace("`", "'"), _FIELD)
-            fields.append({"name": "Log", "value": f"```\n{log}\n```"})
+        advice = _literal([f"• {line}" for line in words.advice], _FIELD)
+        log = clip("\n".join(words.excerpt).replace("`", "'"), _FIELD)
+        fields += words.in_order(
+            [{"name": "What to try", "value": advice}] if advice else [],
+            [{"name": "Log", "value": f"```\n{log}\n```"}] if log else [],
+        )
         embed: dict[str, Any] = {
             "title": _literal([words.heading], 256),
             "description": _literal([*words.lines, words.spark], 1900 if fields else 4096),

@@ -53,10 +53,11 @@ def _blocks(words: Card) -> list[dict[str, Any]]:
     if words.facts:
         fields = [_plain(f"{name}: {value}", 2000) for name, value in words.facts.items()]
         blocks.append({"type": "section", "fields": fields})
-    if words.advice:
-        blocks.append(_section(["What to try", *(f"• {line}" for line in words.advice)]))
-    if words.excerpt:
-        blocks += [{"type": "divider"}, *map(_context, words.excerpt)]
+    advice = ["What to try", *(f"• {line}" for line in words.advice)]
+    log = [{"type": "divider"}, *map(_context, words.excerpt)]
+    blocks += words.in_order(
+        [_section(advice)] if words.advice else [], log if words.excerpt else []
+    )
     if words.labels:
         blocks.append(_context(words.labels))
     if words.link and len(words.link) < _SECTION - 500:

@@ -31,8 +31,10 @@ def _body(words: Card) -> list[dict[str, Any]]:
     body = [_text(words.heading, weight="bolder", size="medium", color=_COLOURS[words.tone])]
     facts = [f"{name}: {value}" for name, value in words.facts.items()]
     body += [_text(line) for line in [*words.lines, words.spark, *facts] if line]
-    body += [_text(f"Try: {line}") for line in words.advice]
-    body += [_text(line, fontType="monospace", size="small") for line in words.excerpt]
+    body += words.in_order(
+        [_text(f"Try: {line}") for line in words.advice],
+        [_text(line, fontType="monospace", size="small") for line in words.excerpt],
+    )
     if words.labels:
         body.append(_text(words.labels, isSubtle=True, size="small"))
     return body
