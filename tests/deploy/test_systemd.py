@@ -1,11 +1,15 @@
-"""The units, as systemd reads them."""
+"""The units, as systemd reads them, and the daemon's side of its protocol."""
 
+import signal
+import socket
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
 
 from monitor.config import load_config
+from tests.support.daemon import Watch
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "systemd"
 
@@ -27,3 +31,36 @@ def test_the_config_finds_the_units_credential(tmp_path, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (slack,) = load_config(FOLDER / "config.yaml").receivers
     assert slack.address() == "http://127.0.0.1:1/hook"
+
+
+def test_the_daemon_says_ready_feeds_the_watchdog_reloads_and_stops(runvitals, tmp_path):
+    name = f"runvitals-test-{uuid.uuid4()}"
+    config = tmp_path / "config.yaml"
+    config.write_text("{version: 1, runs: [{paths: [not-yet.log]}]}")
+    variables = {"NOTIFY_SOCKET": f"@{name}", "WATCHDOG_USEC": "300000"}
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager,
+        Watch(runvitals, tmp_path, "--config", config, env=variables) as daemon,
+    ):
+        manager.bind(f"\0{name}")
+        manager.settimeout(60)
+        heard = iter(lambda: manager.recv(4096).decode().splitlines(), None)
+        news = (lines for lines in heard if lines != ["WATCHDOG=1"])
+
+        daemon.spawn()
+        assert next(heard)[0] == "READY=1"
+        assert [next(heard) for _ in range(3)] == [["WATCHDOG=1"]] * 3
+
+        daemon.process.send_signal(signal.SIGHUP)
+        reloading, clock = next(news)
+        assert (reloading, clock.partition("=")[0]) == ("RELOADING=1", "MONOTONIC_USEC")
+        assert next(news) == ["READY=1"]
+
+        config.write_text("no: such key")  # A reload that fails must end too, or systemd waits.
+        assert [next(news)[0], next(news)[0]] == ["RELOADING=1", "READY=1"]
+        daemon.wait(lambda: "reload failed" in daemon.output)
+        assert next(heard) == ["WATCHDOG=1"]
+
+        daemon.process.terminate()
+        assert next(news) == ["STOPPING=1"]
+        assert daemon.process.wait(60) == 0
