@@ -123,6 +123,7 @@ def _sum_up(alerts: list[Alert], console: Console) -> None:
             verdict = "FALSE ALARM" if own else "healthy, and no alert"
         as_planned &= bool(caught) if job.failure else not own
         console.print(f"  {job.run:24}{verdict}")
-    console.print("\nNow try your own logs: runvitals scan PATH, or runvitals watch PATH")
+    console.print("\nTo look around the pages at leisure: runvitals demo --keep-running")
+    console.print("Now try your own logs: runvitals scan PATH, or runvitals watch PATH")
     if not as_planned:
         raise typer.Exit(1)
