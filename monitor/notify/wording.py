@@ -5,16 +5,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, TypeVar
 
-from monitor.model import SEVERITY_RANK, Incident
-from monitor.notify.message import Message, Notice, run_link
+from monitor.model import Incident
+from monitor.notify.message import Message, Notice, level, run_link
 from monitor.text import duration, number, printable, sparkline
 
 Tone = Literal["critical", "warning", "good", "neutral"]
 Part = TypeVar("Part")
 
 MARKS: dict[Tone, str] = {"critical": "🔴", "warning": "🟠", "good": "✅", "neutral": "⚪"}
+_TONES: tuple[Tone, ...] = ("critical", "warning", "neutral", "good")  # Worst first.
 _NAMES = {
     "kl_blowup": "KL blow-up",
     "nonfinite": "NaN or infinity",
@@ -179,29 +181,33 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+def _example(notice: Notice) -> str:
+    """What is still wrong with the run, or else what was."""
+    worst = max(notice.active or [notice.lead], key=level)
+    return _line(f"• {notice.run.name}: {worst.summary}")
+
+
 def _digest(notices: Sequence[Notice], external_url: str | None) -> Card:
-    """Counts first, then examples, then names: a service that cuts the text cuts the least."""
-    groups: dict[str, list[Notice]] = defaultdict(list)
-    for notice in sorted(notices, key=lambda n: (not n.active, -SEVERITY_RANK[n.severity])):
-        groups[_headline(notice)].append(notice)
-    lines = [f"{headline}: {_count(len(group), 'run')}" for headline, group in groups.items()]
-    for group in groups.values():
-        lines += [_line(f"• {n.run.name}: {_summary(n)}") for n in group[:_DIGEST_EXAMPLES]]
-    for headline, group in groups.items():
-        if rest := group[_DIGEST_EXAMPLES:]:
-            lines.append(f"{headline}, also: {', '.join(_line(n.run.name) for n in rest)}")
+    """Worst first, and long lists of names last: a service that cuts the text cuts the least."""
+    groups: dict[str, dict[str, Notice]] = defaultdict(dict)
+    for notice in sorted(notices, key=lambda notice: _TONES.index(_tone(notice))):
+        groups[f"{MARKS[_tone(notice)]} {_headline(notice)}"][notice.run.name] = notice
+    lines, names = [], []
+    for heading, runs in groups.items():
+        lines.append(f"{heading}: {_count(len(runs), 'run')}")
+        lines += [_example(notice) for notice in islice(runs.values(), _DIGEST_EXAMPLES)]
+        if rest := list(runs)[_DIGEST_EXAMPLES:]:
+            names.append(f"{heading}, also: {', '.join(map(_line, rest))}")
     troubled = {notice.run.name for notice in notices if notice.active}
     closed = sum(not notice.active for notice in notices)
     parts = [f"{_count(len(troubled), 'run')} in trouble"] if troubled else []
     parts += [f"{_count(closed, 'incident')} over"] if closed else []
-    tones = {_tone(notice) for notice in notices}
-    worst: tuple[Tone, ...] = ("critical", "warning", "neutral", "good")
     shared = notices[0].run.labels.items()
     common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
     return Card(
         title=f"Digest: {', '.join(parts)}",
-        tone=min(tones, key=worst.index),
-        lines=lines,
+        tone=min(map(_tone, notices), key=_TONES.index),
+        lines=lines + names,
         labels=_line(", ".join(common), 1000),
         link=external_url,
     )

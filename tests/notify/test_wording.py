@@ -86,10 +86,23 @@ def test_a_digest_counts_each_event_as_it_stands_worst_first():
     brief = [notice(turn, run=runs[5]) for turn in (COLLAPSE, ended(COLLAPSE))]
     digest = words(*brief, *crashes)
     assert digest.heading == "🔴 Digest: 5 runs in trouble, 1 incident over"
-    assert digest.lines[0] == "Crash (critical): 5 runs"
-    assert "• r0: OOM" in digest.lines
-    assert digest.lines[-1] == "Crash (critical), also: r3, r4"
+    assert digest.lines == [
+        "🔴 Crash (critical): 5 runs",
+        *(f"• r{n}: OOM" for n in range(3)),
+        "✅ Resolved: Reward collapse: 1 run",
+        f"• r5: {COLLAPSE.summary}",
+        "🔴 Crash (critical), also: r3, r4",
+    ]
     assert digest.labels == "cluster=east"
+
+
+def test_a_digest_counts_a_run_once_and_names_what_is_still_open():
+    twice = [notice(ended(incident(id, "throughput_drop"))) for id in "xy"]
+    assert words(*twice, notice(ended(COLLAPSE), others=(KL,))).lines[:3] == [
+        "🟠 Reward collapse is over, but not all is well: 1 run",
+        "• ppo/train: KL rose to 9",
+        "✅ Resolved: Throughput drop: 1 run",
+    ]
 
 
 def test_clipping_counts_as_the_services_do_and_splits_no_character():
