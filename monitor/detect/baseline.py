@@ -1,8 +1,8 @@
 """The best level that a positive signal has kept up, and how far it now falls short of it."""
 
 import math
-from array import array
 
+from monitor.detect.run import Curve
 from monitor.detect.stats import change_point, limit, middle
 from monitor.snapshot import stateful
 
@@ -17,30 +17,46 @@ _DOUBT = 0.67
 
 @stateful
 class Baseline:
-    """Works on logarithms, where higher is better. The best level never follows a decline."""
+    """A level is the logarithm of a value, signed so that higher is better.
 
-    __slots__ = ("best", "count", "noise", "size", "values")
+    The best level never follows a decline. Values that are not positive have no level.
+    """
 
-    def __init__(self) -> None:
-        self.values = array("d")
-        self.count = 0
+    __slots__ = ("best", "due", "noise", "sign", "size", "skip")
+
+    def __init__(self, skip: int = 0) -> None:
+        self.skip = skip  #: Values at the start that say nothing.
+        self.sign = -1  #: 1 where higher values are better.
         self.best = -math.inf
         self.size = 0  #: Values behind `best`: fewer than a block only while the run is young.
         self.noise = 0.0
+        self.due = skip + 2  #: The count at which the next level is read.
 
-    def add(self, value: float, learn: bool) -> bool:
-        """Take the next value, and say whether it set a new best level."""
-        self.values.append(value)
-        count = self.count = self.count + 1
-        young = count < BLOCK and count > 1 and not count & (count - 1)
-        if count % BLOCK and not young:
+    def level(self, value: float) -> float:
+        return self.sign * math.log(value)
+
+    def value(self, gap: float = 0.0) -> float:
+        """The value that falls short of the best by `gap`."""
+        return math.exp(max(min(self.sign * (self.best - gap), 700), -700))
+
+    def levels(self, curve: Curve, window: int) -> list[float]:
+        """Of the last values, oldest first."""
+        sign, log = self.sign, math.log
+        values = curve.values[-min(window, max(curve.count - self.skip, 1)) :]
+        return [sign * log(value) for value in values if value > 0]
+
+    def update(self, curve: Curve, learn: bool) -> bool:
+        """Read a level if one is due, and say whether it is a new best."""
+        if curve.count < self.due:
             return False
-        del self.values[:-LONGEST_WINDOW]
-        if not learn:
+        count = curve.count - self.skip
+        self.due = curve.count + min(count, BLOCK)
+        block = sorted(self.levels(curve, BLOCK))
+        size = min(count, BLOCK)
+        if not learn or 2 * len(block) <= size:
             return False
-        block = sorted(self.values[-BLOCK:])
-        level, size = middle(block), len(block)
-        noise = (block[-1 - size // 4] - block[size // 4]) / _IQR
+        level, quarter = middle(block), len(block) // 4
+        noise = (block[-1 - quarter] - block[quarter]) / _IQR
         # While the run is young, more values give a better reading, unless it is another level.
         if 0 < self.size < BLOCK and self.best - level > _DOUBT / self.size**0.5 + 2 * self.noise:
             return False
@@ -50,24 +66,49 @@ class Baseline:
         self.best, self.size = level, size
         return True
 
-    def shortfall(self, window: int, least: float, rate: float) -> float:
+    def rest(self, curve: Curve, gap: float) -> None:
+        """Let the curve rest until a level is due, or a value falls short by nearly `gap`."""
+        if not self.size:
+            curve.narrow(due=self.due)
+        elif self.sign > 0:
+            curve.narrow(low=self.value(gap * 0.999), due=self.due)
+        else:
+            curve.narrow(high=self.value(gap * 0.999), due=self.due)
+
+    def widened(self, least: float) -> float:
+        """The gap that counts as `least`. A best level that was read from few values needs more."""
+        return least * math.sqrt(BLOCK / self.size)
+
+    def shortfall(self, curve: Curve, window: int, least: float, rate: float) -> float:
         """How far the last values lie below the best level, if that is `least` and is no noise."""
-        if self.count < window + self.size or not self.size:
+        if not self.size or curve.count - self.skip < window + self.size:
             return 0.0
-        recent = sorted(self.values[-window:])
-        gap = self.best - middle(recent)
-        least *= math.sqrt(BLOCK / self.size)
+        levels = self.levels(curve, window)
+        recent, half = sorted(levels), len(levels) // 2
+        if 2 * len(recent) <= window:
+            return 0.0
+        gap, least = self.best - middle(recent), self.widened(least)
         # The window must be low nearly throughout: a pause among good steps is not a level.
         if gap < least or self.best - recent[-1 - window // 12] < least / 2:
+            return 0.0
+        # What is already passing needs nobody.
+        if middle(levels[half:]) - middle(levels[:half]) >= gap / 5:
             return 0.0
         error = self.noise * _MEDIAN_ERROR * (window**-0.5 + self.size**-0.5)
         return gap if gap > limit(rate, 4 * BLOCK) * error else 0.0
 
-    def is_back(self, within: float) -> bool:
-        """Whether three in four of the latest values are this close to the best level."""
-        recent = sorted(self.values[-3 * BLOCK // 2 :])
-        return self.best - recent[len(recent) // 4] < within + self.noise
+    def is_back(self, curve: Curve, within: float, since: int) -> bool:
+        """Whether the curve has been this close to the best level for a while after count `since`.
 
-    def since(self, gap: float) -> int:
-        """How many values ago the decline by `gap` began."""
-        return change_point(self.values, self.best - gap / 3)
+        Three in four of its values must be, and as many of the very latest.
+        """
+        levels = self.levels(curve, min(curve.count - since + 1, 2 * BLOCK))
+        if len(levels) < BLOCK:
+            return False
+        stretches = sorted(levels), sorted(levels[-BLOCK // 4 :])
+        return all(self.best - some[len(some) // 4] < within + self.noise for some in stretches)
+
+    def onset(self, curve: Curve, gap: float) -> int:
+        """The step at which the decline by `gap` began."""
+        levels = self.levels(curve, len(curve.values))
+        return curve.step_back(change_point(levels, self.best - gap / 3))

@@ -48,6 +48,7 @@ class Detector:
     """Override the hooks that you need. State is bounded, and is plain data for snapshots.
 
     Settings are passed in and never kept, so that a reload changes limits and keeps baselines.
+    `rest` and `counts_steps` only spare calls: a detector concludes the same without them.
     """
 
     Keys: ClassVar[type[Settings]] = Settings
@@ -60,6 +61,10 @@ class Detector:
         """The curve has a new, finite value."""
         return None
 
+    def rest(self, keys: Any, run: Run, curve: Curve) -> None:
+        """After `on_value`: say with `curve.narrow` which of the coming values need a look."""
+        curve.narrow(due=0)
+
     def on_nonfinite(self, keys: Any, run: Run, curve: Curve) -> Verdict:
         """The curve's latest value is NaN or infinite."""
         return None
@@ -68,6 +73,10 @@ class Detector:
         """A new logged step begins. Its values follow."""
         return None
 
+    def counts_steps(self) -> bool:
+        """Whether `on_step` is needed even if no event comes and the clock stands still."""
+        return True
+
     def on_event(self, keys: Any, run: Run, event: Event) -> Verdict:
         """An event, which `run` already reflects."""
         return None
@@ -75,3 +84,7 @@ class Detector:
     def armed(self, keys: Any, run: Run, curves: list[Curve]) -> bool:
         """Whether it has what it needs to fire. `curves` are those of its signals with values."""
         return bool(curves) or not self.signals
+
+    def limit(self, keys: Any, run: Run, curve: Curve) -> tuple[float, float] | None:
+        """The curve's usual level, and the level that would be an alert if it lasted."""
+        return None

@@ -1,5 +1,7 @@
 """The job died: a message that is always fatal, or an error that no step follows."""
 
+import re
+
 from pydantic import Field
 
 from monitor.detect.contract import Detector, Finding, Settings, Verdict
@@ -25,6 +27,7 @@ _TEARDOWN = {"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"
 #: Other ranks may log a step or two after one has died.
 _STEPS_TO_RECOVER = 3
 _LINES = 4
+_EXCEPTION = re.compile(r"\b([A-Z]\w{0,60}(?:Error|Exception))\b")
 
 
 class CrashKeys(Settings):
@@ -55,13 +58,14 @@ class Crash(Detector):
         self.steps_owed -= 1
         return None if self.steps_owed else "recovered"
 
+    def counts_steps(self) -> bool:
+        return self.steps_owed > 0
+
     def on_event(self, keys: CrashKeys, run: Run, event: Event) -> Verdict:
         match event.kind:
             case EventKind.TRACEBACK | EventKind.FATAL:
                 return self._error(run, event)
-            case EventKind.STOPPED:
-                self._forget(run)
-            case EventKind.FINISHED:
+            case EventKind.STOPPED | EventKind.FINISHED:
                 self._forget(run)
             case EventKind.TICK if self.cause and self.error_at is not None and run.now is not None:
                 # A survivor's next step cannot come sooner than its pace allows.
@@ -101,7 +105,10 @@ class Crash(Detector):
             when = "after its last step"
         else:
             when = f"after step {run.step}" if run.records else "before its first step"
-        summary = f"The job {CAUSES[self.cause]} {when}"
+        what = CAUSES[self.cause]
+        if self.cause == "exception" and (named := _EXCEPTION.search("\n".join(self.lines))):
+            what += f" ({named[1]})"
+        summary = f"The job {what} {when}"
         severity: Severity = "warning" if done else "critical"
         return Finding(severity, summary, run.step, topic=self.cause, lines=tuple(self.lines))
 

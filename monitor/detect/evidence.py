@@ -25,16 +25,20 @@ class Evidence:
         """Remember a checkpoint. Older ones are thinned, so a distant onset still finds one."""
         step = event.step or 0
         self._checkpoints = [known for known in self._checkpoints if known[0] < step]
-        self._checkpoints.append((step, scrub(event.detail)[:300]))
+        name = scrub(event.detail)[:300]
+        unnamed = not name or name.isdigit()
+        self._checkpoints.append((step, f"the one saved at step {step}" if unnamed else name))
         if len(self._checkpoints) > _CHECKPOINTS:
             del self._checkpoints[1 : _CHECKPOINTS // 2 : 2]
 
     def checkpoint(self, finding: Finding) -> str | None:
         """The last one before the onset. One at the onset is sound only if the values were."""
-        if finding.onset_step is None:
-            return None
-        limit = finding.onset_step + (finding.signal is None)
-        return next((name for step, name in reversed(self._checkpoints) if step < limit), None)
+        for step, name in reversed(self._checkpoints if finding.onset_step is not None else ()):
+            if step < (finding.onset_step or 0):
+                return name
+            if step == finding.onset_step and finding.signal is None:
+                return f"{name} (no step followed it, so check that it is whole)"
+        return None
 
     def lines(self, finding: Finding, run: Run) -> tuple[str, ...]:
         curve = run.curves.get(finding.signal or "")

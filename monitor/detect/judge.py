@@ -30,6 +30,7 @@ class Judge:
         self._panel = Panel({}, [])
         self._matching: tuple[int, ...] = ()
         self._outlook: Outlook | None = None
+        self._stepping = True  # Some detector needs to hear of the next step.
         self.reconfigure(rules, forecaster)
 
     def reconfigure(self, rules: Rules, forecaster: Forecaster | None) -> None:
@@ -54,20 +55,43 @@ class Judge:
         total_steps: int | None = None,
     ) -> list[Change]:
         run, clerk, settings = self._run, self._clerk, self._settings
+        self._stepping |= now != run.now
         run.now, run.total_steps, run.recognised = now, total_steps, trainer is not None
         clerk.trainer = trainer
-        omens = self._outlook.feed(items) if self._outlook else {}
-        for index, item in enumerate(items):
-            if type(item) is Sample:
-                self._sample(item, settings)
-            elif type(item) is Event:
-                self._event(item, settings)
-            elif type(item) is Binding:
-                self._bind(item)
-            if index in omens:
-                for omen in omens[index]:
-                    if omen.kind in settings and settings[omen.kind].enabled:
-                        clerk.foreseen(settings[omen.kind], omen, getattr(item, "line", None))
+        if self._outlook:
+            self._outlook.feed(items)
+        curves, keep = run.curves, clerk.evidence.samples.append
+        woken: list[tuple[Curve, bool]] = []
+        # This loop runs for every line of every log, so an ordinary sample makes no call in it.
+        for item in items:
+            if type(item) is not Sample:
+                self._other(item, settings)
+                curves = run.curves
+                continue
+            step, record, line, values, _, _ = item
+            keep(item)
+            if record != run.record:
+                if run.records and run.step is not None and step > run.step:
+                    run.stride = step - run.step
+                run.step, run.record, run.said = step, record, "running"
+                run.records += 1
+                if self._stepping:
+                    self._step(settings, line)
+            for signal in values:
+                curve = curves.get(signal) or self._start(signal, Traits(signal))
+                curve.last = value = values[signal]
+                curve.record = record
+                if curve.low < value < curve.high and (count := curve.count + 1) < curve.due:
+                    curve.count = count
+                    curve.steps.append(step)
+                    curve.values.append(value)
+                else:
+                    woken.append((curve, curve.add(step, value)))
+            # Detectors look across at other curves, so all of them are brought up to date first.
+            if woken:
+                for curve, finite in woken:
+                    self._wake(curve, finite, settings, line)
+                woken.clear()
         return clerk.ledger.take()
 
     def expire(self, now: float) -> list[Change]:
@@ -106,31 +130,38 @@ class Judge:
     def _settings(self) -> dict[str, Settings]:
         return self._clerk.rules.settings(self._matching)
 
-    def _sample(self, sample: Sample, settings: dict[str, Settings]) -> None:
-        run, panel = self._run, self._panel
-        step, record, line, values, _, _ = sample
-        self._clerk.evidence.samples.append(sample)
-        if record != run.record:
-            if run.records and run.step is not None and step > run.step:
-                run.stride = step - run.step
-            run.step, run.record, run.said = step, record, "running"
-            run.records += 1
-            for seat in panel.on_step:
-                if verdict := seat.detector.on_step(settings[seat.rule], run):
-                    self._heed(seat, verdict, line)
-        # Every curve is brought up to date first, since detectors look across at one another's.
-        fed = []
-        for signal, value in values.items():
-            curve = run.curves.get(signal) or self._start(signal, Traits(signal))
-            fed.append((curve, curve.add(step, record, value)))
-        for curve, finite in fed:
-            for seat in panel.on_signal.get(curve.signal, ()):
-                if finite:
-                    verdict = seat.detector.on_value(settings[seat.rule], run, curve)
-                else:
-                    verdict = seat.detector.on_nonfinite(settings[seat.rule], run, curve)
-                if verdict:
-                    self._heed(seat, verdict, line)
+    def _step(self, settings: dict[str, Settings], line: int | None) -> None:
+        self._stepping = False
+        for seat in self._panel.on_step:
+            if verdict := seat.detector.on_step(settings[seat.rule], self._run):
+                self._heed(seat, verdict, line)
+            self._stepping = self._stepping or seat.detector.counts_steps()
+
+    def _wake(
+        self, curve: Curve, finite: bool, settings: dict[str, Settings], line: int | None
+    ) -> None:
+        """Show a curve's latest value to its detectors, and let them set its next rest."""
+        run = self._run
+        for seat in self._panel.on_signal.get(curve.signal, ()):
+            detector, keys = seat.detector, settings[seat.rule]
+            if finite:
+                verdict = detector.on_value(keys, run, curve)
+                detector.rest(keys, run, curve)
+            else:
+                verdict = detector.on_nonfinite(keys, run, curve)
+            if verdict:
+                self._heed(seat, verdict, line)
+                run.rouse()
+            if seat.steps:
+                self._stepping = self._stepping or detector.counts_steps()
+
+    def _other(self, item: Item, settings: dict[str, Settings]) -> None:
+        self._stepping = True
+        if type(item) is Event:
+            self._event(item, settings)
+        elif type(item) is Binding:
+            self._bind(item)
+            self._run.rouse()
 
     def _event(self, event: Event, settings: dict[str, Settings]) -> None:
         run = self._run
@@ -176,7 +207,8 @@ class Judge:
     def _reseat(self, kept: list[Seat], reason: EndReason) -> None:
         """Replace the seats that are not kept, and end the incidents that nothing upholds."""
         settings, ledger = self._settings, self._clerk.ledger
-        self._panel = Panel(settings, kept)
+        self._panel, self._stepping = Panel(settings, kept), True
+        self._run.rouse()
         for incident in [ledger.by_id[known] for known in ledger.open.values()]:
             foreseen = incident.predicted and self._outlook and settings[incident.rule].enabled
             if not foreseen and not self._panel.firing(incident.rule):

@@ -12,10 +12,12 @@ from monitor.text import number
 
 #: The usual level is read from so many values, every `_EVERY` values, and so many readings stay.
 _BLOCK, _EVERY, _READINGS = 16, 8, 12
-#: A plateau is three readings in which the usual level grew by less than this.
-_FLAT = 1.5
+#: A plateau is so many values over which the usual level grew by less than so many times.
+_PLATEAU, _FLAT = 24, 1.5
 #: Below this KL has not begun to move, so its flatness is warm-up and not a plateau.
 _BEGUN = 0.01
+#: From such a level, or for `approx_kl`, which never drifts, it takes a leap of this many times.
+_LEAP = 30
 #: KL that is this many times past the limit is critical.
 _CRITICAL = 10
 
@@ -35,7 +37,8 @@ class KlBlowup(Detector):
     per_signal = True
 
     def __init__(self) -> None:
-        self.readings: list[tuple[int, float]] = []  # A count, and the highest usual level by then.
+        # A count, the highest usual level by then, and whether that was a plateau.
+        self.readings: list[tuple[int, float, bool]] = []
         self.passed: float | None = None  # The limit, while the incident is open.
         self.before = 0.0
         self.calm = 0
@@ -44,49 +47,60 @@ class KlBlowup(Detector):
     def on_value(self, keys: KlKeys, run: Run, curve: Curve) -> Verdict:
         if self.passed is not None:
             return self._follow(keys, curve, self.passed)
-        if not curve.count % _EVERY:
+        if not curve.count % _every(curve):
             self._read(curve)
-        size = abs(curve.last)
-        if size <= keys.floor or curve.count < keys.for_steps:
+        if abs(curve.last) <= self._lowest(keys) or curve.count < keys.for_steps:
             return None
-        # No limit is lower than this, which spares most values the search for theirs.
-        usual = self.readings[0][1] if self.readings else 0.0
-        if size <= min(usual * min(keys.factor, keys.plateau_factor), keys.ceiling):
-            return None
+        before, line = self.limit(keys, run, curve)
         level = _held(keys, curve)
-        line, before = self._limit(keys, curve)
-        if level <= max(line, keys.floor):
+        if level <= line:
             return None
-        self.passed, self.before, self.calm = max(line, keys.floor), before, 0
-        self.critical = level > _CRITICAL * self.passed
+        self.passed, self.before, self.calm = line, before, 0
+        self.critical = level > _CRITICAL * line
         return self._finding(keys, curve)
 
+    def rest(self, keys: KlKeys, run: Run, curve: Curve) -> None:
+        lowest = self._lowest(keys)
+        curve.narrow(-lowest, lowest, curve.next(_every(curve)) if self.passed is None else 0)
+
     def armed(self, keys: KlKeys, run: Run, curves: list[Curve]) -> bool:
-        return len(self.readings) > 1
+        return bool(self.readings)
 
-    def _read(self, curve: Curve) -> None:
-        block = sorted(map(abs, curve.values[-_BLOCK:]))
-        earlier = self.readings[-1][1] if self.readings else 0.0
-        self.readings.append((curve.count, max(earlier, block[-1 - len(block) // 8])))
-        del self.readings[:-_READINGS]
-
-    def _limit(self, keys: KlKeys, curve: Curve) -> tuple[float, float]:
-        """The lowest limit that any earlier reading sets for now, and that reading's level.
+    def limit(self, keys: KlKeys, run: Run, curve: Curve) -> tuple[float, float]:
+        """Of the earlier readings, the one that sets the lowest limit for now, and that limit.
 
         A policy that drifts steadily from its reference gains KL with the square of its age. One
         that had come to rest gains it no faster than its age.
         """
         drifts = curve.signal != "approx_kl"
         limits = [(keys.ceiling if curve.signal == "kl" else math.inf, 0.0)]
-        for at, (count, usual) in enumerate(self.readings):
-            if count < _BLOCK or curve.count - count < keys.for_steps - 1:
-                continue
+        for count, usual, flat in self.readings:
+            if curve.count - count < keys.for_steps - 1:
+                break
             age = curve.count / count
-            limits.append((keys.factor * max(usual, 2 * keys.floor) * age**2, usual))
-            flat = at >= 3 and _BEGUN <= usual <= _FLAT * self.readings[at - 3][1]
-            if flat and drifts and curve.count - count <= 2 * _BLOCK:
-                limits.append((keys.plateau_factor * usual * age, usual))
-        return min(limits)
+            # The learning rate warms up in the first steps, and KL then grows faster still.
+            growth = age**2 * (_CRITICAL if count < _BLOCK else 1)
+            limits.append((keys.factor * max(usual, 2 * keys.floor) * growth, usual))
+            if flat and curve.count - count <= 2 * _BLOCK:
+                factor = keys.plateau_factor if drifts and usual >= _BEGUN else _LEAP
+                limits.append((factor * max(usual, _BEGUN) * age, usual))
+        line, usual = min(limits)
+        return usual, max(line, keys.floor)
+
+    def _lowest(self, keys: KlKeys) -> float:
+        """No limit is below this, which spares most values the search for theirs."""
+        usual = self.readings[0][1] if self.readings else 0.0
+        return max(
+            keys.floor, min(usual * min(keys.factor, keys.plateau_factor, _LEAP), keys.ceiling)
+        )
+
+    def _read(self, curve: Curve) -> None:
+        count, readings = curve.count, self.readings
+        block = sorted(map(abs, curve.values[-_BLOCK:]))
+        usual = max(readings[-1][1] if readings else 0.0, block[-1 - len(block) // 8])
+        earlier = [level for at, level, _ in readings if _EVERY <= at <= count - _PLATEAU]
+        flat = bool(earlier) and usual <= _FLAT * earlier[-1]
+        self.readings = [*readings[1 - _READINGS :], (count, usual, flat)]
 
     def _follow(self, keys: KlKeys, curve: Curve, passed: float) -> Verdict:
         size = abs(curve.last)
@@ -118,6 +132,11 @@ class KlBlowup(Detector):
             after,
             topic="negative" if after < 0 else curve.signal,
         )
+
+
+def _every(curve: Curve) -> int:
+    """A young run is read twice as often."""
+    return _EVERY if curve.count >= 2 * _BLOCK else _EVERY // 2
 
 
 def _held(keys: KlKeys, curve: Curve) -> float:

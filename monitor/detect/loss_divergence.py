@@ -13,6 +13,8 @@ from monitor.text import number
 #: Near zero a loss doubles and halves freely, so a rise must also undo this share of the
 #: progress made, or be this large in itself.
 _PROGRESS_SHARE, _LARGE_RISE = 0.1, 0.5
+#: A loss that has made no progress to measure by must rise by this much.
+_SMALL_RISE = 0.1
 
 
 class LossKeys(Settings):
@@ -39,35 +41,58 @@ class LossDivergence(Detector):
         self.fired_at = 0
 
     def on_value(self, keys: LossKeys, run: Run, curve: Curve) -> Verdict:
-        if curve.last <= 0 or self.signed or not _applies(curve):
-            self.signed |= curve.last < 0 and not self.fired_at
+        if self.signed or not _applies(curve):
             return None
-        baseline, level = self.baseline, -math.log(curve.last)
-        if baseline.add(level, learn=not self.fired_at) and not self.start:
-            self.start = math.exp(-baseline.best)
-        least = math.log1p(keys.min_rise)
+        baseline, least = self.baseline, math.log1p(keys.min_rise)
+        if baseline.update(curve, learn=not self.fired_at) and not self.start:
+            self.start = baseline.value()
+        if curve.last <= 0:
+            self.signed = curve.last < 0 and not self.fired_at
+            return None
         if self.fired_at:
-            waited = baseline.count - self.fired_at
-            if waited < 2 * BLOCK or waited % 8 or not baseline.is_back(least / 2):
+            if curve.count % 8 or not baseline.is_back(curve, least / 2, self.fired_at):
                 return None
             self.fired_at = 0
             return "recovered"
-        # Two values are a baseline only at the very start, where a run can blow up at once.
-        if baseline.best - level < least / 2 or (baseline.size < 8 and run.attempt > 1):
+        if not self._ready(run):
             return None
-        gap = baseline.shortfall(keys.for_steps, least, keys.false_alarm_rate)
-        if not gap and not baseline.count % 8:
-            gap = baseline.shortfall(max(BLOCK, keys.for_steps), least, keys.false_alarm_rate)
-        return self._finding(curve, gap) if gap else None
-
-    def armed(self, keys: LossKeys, run: Run, curves: list[Curve]) -> bool:
-        return bool(self.baseline.size) and not self.signed
-
-    def _finding(self, curve: Curve, gap: float) -> Verdict:
-        before, after = math.exp(-self.baseline.best), math.exp(gap - self.baseline.best)
-        if after - before < min(_PROGRESS_SHARE * (self.start - before), _LARGE_RISE):
+        least, rate = self._least(keys), keys.false_alarm_rate
+        if baseline.best - baseline.level(curve.last) < least / 2:
             return None
-        self.fired_at = self.baseline.count
-        onset = curve.step_back(self.baseline.since(gap))
+        gap = baseline.shortfall(curve, keys.for_steps, least, rate)
+        if not gap and not curve.count % 8:
+            gap = baseline.shortfall(curve, max(BLOCK, keys.for_steps), least, rate)
+        if not gap:
+            return None
+        self.fired_at = curve.count
+        before, after, onset = baseline.value(), baseline.value(gap), baseline.onset(curve, gap)
         summary = f"{curve.label} rose from {number(before)} to {number(after)} since step {onset}"
         return Finding("critical", summary, onset, curve.signal, before, after)
+
+    def rest(self, keys: LossKeys, run: Run, curve: Curve) -> None:
+        if self.signed or not _applies(curve):
+            return
+        if self.fired_at:
+            curve.narrow(due=min(curve.next(8), self.baseline.due))
+        else:
+            curve.narrow(low=0)
+            self.baseline.rest(curve, self._least(keys) / 2 if self.baseline.size else 0)
+
+    def armed(self, keys: LossKeys, run: Run, curves: list[Curve]) -> bool:
+        return self._ready(run) and any(map(_applies, curves))
+
+    def limit(self, keys: LossKeys, run: Run, curve: Curve) -> tuple[float, float] | None:
+        if not self.armed(keys, run, [curve]):
+            return None
+        return self.baseline.value(), self.baseline.value(self.baseline.widened(self._least(keys)))
+
+    def _ready(self, run: Run) -> bool:
+        """Two values are a baseline only at the very start, where a run can blow up at once."""
+        return not self.signed and self.baseline.size >= (2 if run.attempt == 1 else 8)
+
+    def _least(self, keys: LossKeys) -> float:
+        """The smallest gap that counts."""
+        best = self.baseline.value()
+        progress = self.start - best
+        rise = _PROGRESS_SHARE * progress if progress > keys.min_rise * best else _SMALL_RISE
+        return math.log1p(max(keys.min_rise, min(rise, _LARGE_RISE) / best))

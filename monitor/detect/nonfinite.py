@@ -47,26 +47,21 @@ class Nonfinite(Detector):
     signals = ("loss", "grad_norm")
 
     def __init__(self) -> None:
-        self.nan_loss, self.nan_norm = Streak(), Streak()
-        self.zeros, self.missing = Streak(), Streak()
-        self.habit = 0
+        self.nan_loss, self.nan_norm, self.zeros = Streak(), Streak(), Streak()
         self.skipped_at = -2  # The record at which a step was last skipped for overflow.
-        self.loss: float | None = None  # The last sound one.
+        self.loss: float | None = None  # The last one before the zeros.
         self.sound: int | None = None  # Good steps in a row, while the incident is open.
 
     def on_value(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> Verdict:
         if curve.signal == "grad_norm":
             self.nan_norm.length = 0
-            if "loss" in run.curves:
-                return self._vanished(keys, run)
+            if (loss := run.curves.get("loss")) and loss.record:
+                return self._vanished(keys, run, loss, curve)
         else:
             self.nan_loss.length = 0
-            if self.missing.length:
-                self.habit *= self.missing.length < 2 or self.sound is not None
-                self.missing.length = 0
             if curve.last == 0 and curve.traits.supervised:
                 return self._zero(keys, run, curve)
-            self.zeros.length, self.loss = 0, curve.last
+            self.zeros.length = 0
         if self.sound is None or self.nan_norm.length:
             return None
         self.sound += 1
@@ -75,11 +70,20 @@ class Nonfinite(Detector):
         self.sound = None
         return "recovered"
 
+    def rest(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> None:
+        if self.sound is not None or self.zeros.length:
+            curve.narrow(due=0)
+        elif curve.signal == "grad_norm":
+            loss = run.curves.get("loss")
+            missing = run.record - loss.record if loss and loss.record else 0
+            curve.narrow(due=curve.count + keys.disguised_steps - missing)
+        elif curve.traits.supervised:
+            curve.narrow(low=0)
+
     def on_nonfinite(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> Verdict:
         if self.sound:
             self.sound = 0
         if curve.signal == "loss":
-            self.missing.length = 0
             # Before the first update and in the scaler's search, trainers print NaN for "none".
             needed = keys.for_steps if curve.count else keys.startup_steps
             if not curve.count and run.record - self.skipped_at <= 1:
@@ -94,7 +98,7 @@ class Nonfinite(Detector):
             return None
         what = f"{curve.label} has been {'NaN' if math.isnan(curve.last) else 'infinite'}"
         before = curve.values[-1] if curve.count else None
-        return self._finding(what, streak, curve.signal, before, curve.last)
+        return self._finding(what, streak.onset, curve.signal, before, curve.last)
 
     def on_event(self, keys: NonfiniteKeys, run: Run, event: Event) -> Verdict:
         if event.kind is EventKind.SKIP:
@@ -104,6 +108,8 @@ class Nonfinite(Detector):
     def _zero(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> Verdict:
         if self.sound:
             self.sound = 0
+        if not self.zeros.length and curve.count > 1:
+            self.loss = curve.values[-2]
         needed = keys.startup_steps if self.loss is None else keys.disguised_steps
         if self.zeros.grow(run) != needed:
             return None
@@ -113,27 +119,28 @@ class Nonfinite(Detector):
         if known and (abs(middle(earlier[-5:])) < _ROUNDING or earlier.count(0.0) > 1):
             return None
         what = "Loss has been exactly 0, as some trainers print NaN,"
-        return self._finding(what, self.zeros, "loss", self.loss, 0.0)
+        return self._finding(what, self.zeros.onset, "loss", self.loss, 0.0)
 
-    def _vanished(self, keys: NonfiniteKeys, run: Run) -> Verdict:
-        if run.curves["loss"].record == run.record:
-            self.habit += 1
+    def _vanished(self, keys: NonfiniteKeys, run: Run, loss: Curve, norm: Curve) -> Verdict:
+        missing = run.record - max(loss.record, self.skipped_at + 1)
+        if missing < keys.disguised_steps or loss.count < _HABIT:
             return None
-        if run.record - self.skipped_at <= 1:
-            return None
-        if self.missing.grow(run) < keys.disguised_steps or self.habit < _HABIT:
+        # It means something only if the two used to come together, and the norm goes on alone.
+        steps, last = norm.steps, loss.steps[-1]
+        alone = steps[::-1].index(last) if last in steps else 0
+        if alone < keys.disguised_steps or steps[-alone - _HABIT : -alone] != loss.steps[-_HABIT:]:
             return None
         what = "The loss has been left out of the log, as some trainers do with NaN,"
-        return self._finding(what, self.missing, "loss", self.loss, None)
+        return self._finding(what, steps[-alone], "loss", loss.values[-1], None)
 
     def _finding(
-        self, what: str, streak: Streak, signal: str, before: float | None, after: float | None
+        self, what: str, onset: int | None, signal: str, before: float | None, after: float | None
     ) -> Verdict:
         told, self.sound = self.sound is not None, 0
         if told:
             return None
-        summary = f"{what} since step {streak.onset}"
+        summary = f"{what} since step {onset}"
         if before is not None:
             summary += f"; it was {number(before)} before"
         topic = "startup" if before is None else ""
-        return Finding("critical", summary, streak.onset, signal, before, after, topic)
+        return Finding("critical", summary, onset, signal, before, after, topic)

@@ -10,7 +10,7 @@ from monitor.snapshot import stateful
 class Seat:
     """One detector, judging for one rule."""
 
-    __slots__ = ("detector", "firing", "name", "rule", "signals")
+    __slots__ = ("detector", "firing", "name", "rule", "signals", "steps")
 
     def __init__(self, rule: str, signals: tuple[str, ...], detector: Detector, how: str) -> None:
         self.rule = rule
@@ -18,6 +18,7 @@ class Seat:
         self.detector = detector
         self.name = f"{rule} {how} {signals}"  #: A reload keeps the seats whose names stay.
         self.firing = False
+        self.steps = self.hears("on_step")
 
     def hears(self, hook: str) -> bool:
         return getattr(type(self.detector), hook) is not getattr(Detector, hook)
@@ -45,7 +46,7 @@ class Panel:
     def __init__(self, settings: dict[str, Settings], kept: list[Seat]) -> None:
         known = {seat.name: seat for seat in kept}
         self.seats = [known.get(seat.name, seat) for seat in seats_for(settings)]
-        self.on_step = [seat for seat in self.seats if seat.hears("on_step")]
+        self.on_step = [seat for seat in self.seats if seat.steps]
         self.on_event = [seat for seat in self.seats if seat.hears("on_event")]
         self.on_signal: dict[str, list[Seat]] = {}
         for seat in self.seats:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from monitor.detect.contract import Detector, FalseAlarmRate, Finding, Settings, Verdict
 from monitor.detect.run import Curve, Run
-from monitor.detect.stats import change_point, limit, part_means
+from monitor.detect.stats import change_point, limit, middle, part_means
 from monitor.snapshot import stateful
 from monitor.text import number
 
@@ -16,8 +16,8 @@ from monitor.text import number
 WINDOWS = (4, 12, 40, 128)
 #: The best level is read over the longest window that fits into the run this many times.
 _FITS = 5
-#: Values over which the noise is averaged.
-_NOISE_SPAN = 64
+#: Values over which the noise is averaged, and how far apart those that are compared lie.
+_NOISE_SPAN, _LAG = 64, 4
 #: A fall of so many times the noise matters even if it is small beside the reward itself.
 _UNMISTAKABLE = 20
 #: A rolling mean hides its noise and wanders far, so it must fall this many times as much.
@@ -40,6 +40,17 @@ def _level(curve: Curve, window: int) -> tuple[float, float]:
     return (low + high) / 2, top
 
 
+def _noise(curve: Curve) -> float:
+    """Of one value, from the differences between near ones. A cliff at the end is left out.
+
+    Once the run is old enough they are taken further apart, which also sees a reward wander.
+    """
+    values = curve.values[-_NOISE_SPAN - 4 : -4]
+    lag = _LAG if len(values) == _NOISE_SPAN else 1
+    pairs = len(values) - lag
+    return math.dist(values[lag:], values[:-lag]) / math.sqrt(2 * pairs) if pairs > 0 else 0.0
+
+
 @stateful
 class RewardCollapse(Detector):
     Keys = RewardKeys
@@ -47,8 +58,7 @@ class RewardCollapse(Detector):
     per_signal = True
 
     def __init__(self) -> None:
-        self.variance = 0.0  # Of one value, from the differences between neighbours.
-        self.bests = [(-math.inf, 0.0)] * len(WINDOWS)  # Each with the variance at that time.
+        self.bests = [(-math.inf, 0.0)] * len(WINDOWS)  # Each with the noise at that time.
         self.tier = 0  # The window whose best level is the bar.
         self.start = 0.0
         self.line = -math.inf  # A level above it is no collapse.
@@ -58,55 +68,70 @@ class RewardCollapse(Detector):
     def on_value(self, keys: RewardKeys, run: Run, curve: Curve) -> Verdict:
         count = curve.count
         if self.low is not None:
-            return None if count % 4 else self._recovery(curve, self.low)
-        if count > 5:
-            # The latest values are left out: a cliff is not noise.
-            step = curve.values[-5] - curve.values[-6]
-            self.variance += (step * step / 2 - self.variance) / min(count - 5, _NOISE_SPAN)
-        if not count % max(WINDOWS[self.tier] // 4, 1) and count >= WINDOWS[0]:
+            if count % 4 or curve.last <= self.line:
+                return None
+            return self._recovery(curve, self.low)
+        if not count % (WINDOWS[self.tier] // 4) and count >= WINDOWS[0]:
             self._learn(keys, curve)
         if curve.last >= self.line:
             return None
         for window in WINDOWS:
-            if count < window + 4:
-                break
-            if not count % (window // 4) and (finding := self._judge(keys, curve, window)):
-                return finding
+            due = count >= window + 4 and not count % (window // 4)
+            if due and (level := self._fallen(keys, curve, window)) is not None:
+                return self._finding(curve, level, window)
+        if streak := _gone(curve.values, self.bests[self.tier][0], keys.false_alarm_rate):
+            return self._finding(curve, middle(curve.values[-streak:]), streak)
         return None
+
+    def rest(self, keys: RewardKeys, run: Run, curve: Curve) -> None:
+        if self.low is None:
+            curve.narrow(low=self.line, due=curve.next(WINDOWS[self.tier] // 4))
+        else:
+            curve.narrow(high=self.line)
 
     def armed(self, keys: RewardKeys, run: Run, curves: list[Curve]) -> bool:
         return self.line > -math.inf
 
+    def limit(self, keys: RewardKeys, run: Run, curve: Curve) -> tuple[float, float] | None:
+        if self.line == -math.inf:
+            return None
+        best, noise = self.bests[self.tier]
+        # A reward that is never negative is gone near zero, however noisy it was.
+        gone = _GONE * best if best > 0 and self.start >= 0 else -math.inf
+        return best, min(self.line, max(best - keys.min_noise_multiple * noise, gone))
+
     def _learn(self, keys: RewardKeys, curve: Curve) -> None:
-        if curve.count == WINDOWS[0]:
+        count, bests = curve.count, self.bests
+        if count == WINDOWS[0]:
             self.start = _level(curve, WINDOWS[0])[0]
-        elif curve.count == WINDOWS[1]:
+        elif count == WINDOWS[1]:
             self.start = min(self.start, _level(curve, WINDOWS[1])[0])
-        for tier, window in enumerate(WINDOWS):
-            if tier >= self.tier and curve.count >= window and self._due(curve, window):
-                self.bests[tier] = max(self.bests[tier], (_level(curve, window)[0], self.variance))
-                if curve.count >= _FITS * window:
+        # Only the bar's own window and the next are read, each once in a quarter of its length.
+        every = WINDOWS[self.tier] // 4
+        for tier in range(self.tier, min(self.tier + 2, len(WINDOWS))):
+            window = WINDOWS[tier]
+            if count >= window and count % (window // 4) < every:
+                if (level := _level(curve, window)[0]) >= bests[tier][0]:
+                    bests[tier] = level, _noise(curve)
+                if count >= _FITS * window:
                     self.tier = tier
-        best, noise = self._bar()
+        best, noise = bests[self.tier]
         if curve.traits.smoothed:
             relative = _SMOOTHED * keys.min_drop * abs(best)
         else:
             relative = min(keys.min_drop * abs(best), _UNMISTAKABLE * noise or math.inf)
         self.line = best - max(relative, keys.min_gain_lost * (best - self.start))
 
-    def _bar(self) -> tuple[float, float]:
-        """The best level, and the noise. A run that goes quiet as it falls gets no finer test."""
-        best, variance = self.bests[self.tier]
-        return best, math.sqrt(max(variance, self.variance))
-
-    def _due(self, curve: Curve, window: int) -> bool:
-        return curve.count % (window // 4) < WINDOWS[self.tier] // 4
-
-    def _judge(self, keys: RewardKeys, curve: Curve, window: int) -> Finding | None:
+    def _fallen(self, keys: RewardKeys, curve: Curve, window: int) -> float | None:
+        """The level of the last values, if it is too low for noise."""
         level, top = _level(curve, window)
-        best, noise = self._bar()
+        best, noise = self.bests[self.tier]
         drop = best - level
         if level >= self.line or best - top < drop / 2:
+            return None
+        # A run that goes quiet as it falls gets no finer test.
+        noise = max(noise, _noise(curve))
+        if drop < min(keys.min_drop * abs(best), _UNMISTAKABLE * noise):
             return None
         gone = level <= _GONE * best and min(curve.values) >= 0
         if drop < keys.min_noise_multiple * noise and not gone:
@@ -116,8 +141,12 @@ class RewardCollapse(Detector):
             return None
         if window == WINDOWS[0] and _is_luck(curve.values, top, drop, keys.false_alarm_rate):
             return None
+        return level
+
+    def _finding(self, curve: Curve, level: float, window: int) -> Finding:
         self.low, self.fired_at, self.fired_window = level, curve.count, window
-        onset = curve.step_back(change_point(curve.values, best - drop / 2))
+        best = self.bests[self.tier][0]
+        onset = curve.step_back(change_point(curve.values, (best + level) / 2))
         summary = f"{curve.label} fell from {number(best)} to {number(level)} since step {onset}"
         return Finding("critical", summary, onset, curve.signal, best, level)
 
@@ -128,10 +157,27 @@ class RewardCollapse(Detector):
         # Back for good: most of the way up, and in no quarter of the window down again.
         line = max(low, self.line)
         means = part_means(curve.values[-window:], 4)
-        if min(means) <= line or sum(means) / 4 < (line + self._bar()[0]) / 2:
+        if min(means) <= line or sum(means) / 4 < (line + self.bests[self.tier][0]) / 2:
             return None
         self.low = None
         return "recovered"
+
+
+def _gone(values: Sequence[float], best: float, rate: float) -> int:
+    """How many of the last values are next to nothing, if that is too many for chance.
+
+    It needs no measure of noise, which one early dip or the fall itself inflates in a short run.
+    """
+    line = _GONE * best
+    if best <= 0 or max(values[-WINDOWS[0] :]) > line or min(values) < 0:
+        return 0
+    high = [value > line for value in values]
+    if True not in high:
+        return 0
+    streak = high[::-1].index(True)
+    earlier = high[high.index(True) : -streak]  # Not the time before it had learned anything.
+    chance = (earlier.count(False) + 1) / (len(earlier) + 2)
+    return streak if len(earlier) >= WINDOWS[0] and chance**streak < rate else 0
 
 
 def _is_luck(values: Sequence[float], top: float, drop: float, rate: float) -> bool:

@@ -41,14 +41,15 @@ class Stall(Detector):
         self.stalled = False
         return "recovered"
 
+    def counts_steps(self) -> bool:
+        return False
+
     def on_event(self, keys: StallKeys, run: Run, event: Event) -> Verdict:
         if event.kind is EventKind.TICK:
             return self._tick(keys, run, event.count)
         if self.stalled and run.said != "running":
             self.stalled = False
             return "recovered" if run.said == "finished" else "expired"
-        if event.kind is EventKind.UNREADABLE and not event.detail and self.step_at is not None:
-            self.lines = None
         return None
 
     def armed(self, keys: StallKeys, run: Run, curves: list[Curve]) -> bool:
@@ -74,10 +75,15 @@ class Stall(Detector):
         return Finding("critical", summary, run.step, topic=topic)
 
     def _pace(self, run: Run) -> float:
-        timed = run.curves.get("step_time")
-        if self.waits >= _ENOUGH_WAITS or timed is None or not timed.count:
+        """The longest wait for a step, by our clock or, until that has run, by the log's."""
+        if self.waits >= _ENOUGH_WAITS:
             return self.longest
-        return max(self.longest, max(timed.values) * run.stride)
+        timed, rate = run.curves.get("step_time"), run.curves.get("throughput")
+        if timed and timed.count:
+            return max(self.longest, max(timed.values) * run.stride)
+        if rate and rate.count and rate.traits.derived and min(rate.values) > 0:
+            return max(self.longest, run.stride / min(rate.values))
+        return self.longest
 
     def _limit(self, keys: StallKeys, run: Run) -> float:
         # Until something is known of the pace, the shortest silence that counts stands in for it.

@@ -17,8 +17,12 @@ _WARM_UP = 2
 _LEAST_BASELINE = 8
 #: However quick the steps, this many slow ones are enough.
 _ENOUGH = 24
+#: A speed read off a clock includes evaluations and checkpoints, so it must fall twice as far.
+_DERIVED = 2
 #: Two dips that passed by themselves within this many values are a habit, such as an epoch's start.
 _HABIT_SPAN = 192
+#: No habit excuses a dip that has lasted this many seconds.
+_LONGEST_HABIT = 1800
 #: A note needs a run so steady that the slowdown is this many times its noise.
 _STEADY = 5
 
@@ -45,6 +49,18 @@ def _outranked(run: Run, curve: Curve) -> bool:
     return bool(timed and timed.count and timed.traits.derived < curve.traits.derived)
 
 
+def _seconds(run: Run, curve: Curve) -> float:
+    """From one logged step to the next, or 0 if the log does not say."""
+    if (timed := run.curves.get("step_time")) and timed.count:
+        return max(middle(timed.values[-8:]), 0.0) * run.stride
+    rate = middle(curve.values[-8:])
+    return run.stride / rate if curve.traits.derived and rate > 0 else 0.0
+
+
+def _alert_gap(keys: ThroughputKeys, curve: Curve) -> float:
+    return -math.log1p(-keys.min_drop) * (_DERIVED if curve.traits.derived else 1)
+
+
 @stateful
 class ThroughputDrop(Detector):
     Keys = ThroughputKeys
@@ -52,86 +68,118 @@ class ThroughputDrop(Detector):
     per_signal = True
 
     def __init__(self) -> None:
-        self.baseline = Baseline()
+        self.baseline = Baseline(skip=_WARM_UP)
         self.outranked = False
         self.length = 0.0  # Of responses, at the best speed.
         self.dip = 0  # Slow values in a row.
-        self.dips: list[tuple[int, int]] = []  # When the last two ended, and their lengths.
+        self.dips: list[tuple[int, int]] = []  # When the latest ones ended, and their lengths.
         self.alerted = False
         self.passed = 0.0  # The limit that was passed, while a note or an alert is open.
+        self.fired_at = 0
 
     def on_value(self, keys: ThroughputKeys, run: Run, curve: Curve) -> Verdict:
-        if curve.count <= _WARM_UP or not curve.count % BLOCK:
-            self.outranked = not self.passed and _outranked(run, curve)
-        if self.outranked or curve.count <= _WARM_UP or curve.last <= 0:
-            return None
         baseline = self.baseline
-        speed = -math.log(curve.last) if curve.signal == "step_time" else math.log(curve.last)
-        if baseline.add(speed, learn=not self.alerted):
-            self.length = _response_length(run, BLOCK)
-        if baseline.size < _LEAST_BASELINE:
+        if curve.count >= baseline.due:
+            baseline.sign = -1 if curve.signal == "step_time" else 1
+            self.outranked = not self.passed and _outranked(run, curve)
+            if baseline.update(curve, learn=not (self.alerted or self.outranked)):
+                self.length = _response_length(run, BLOCK)
+        if curve.last <= 0 or not self._ready(curve):
             return None
-        behind, alert = baseline.best - speed, -math.log1p(-keys.min_drop)
+        behind, alert = baseline.best - baseline.level(curve.last), _alert_gap(keys, curve)
         if behind > alert / 2:
             self.dip += 1
-            looks = self.dip >= keys.for_steps or not baseline.count % 8
+            looks = self.dip >= keys.for_steps or not curve.count % 8
             if looks and not self.alerted and (gap := self._lasting(keys, run, curve, alert)):
                 self.alerted, self.passed = True, alert
                 return self._finding(curve, gap)
         elif self.dip:
             if keys.for_steps <= 2 * self.dip <= 2 * LONGEST_WINDOW:
-                self.dips = [*self.dips[-1:], (baseline.count, self.dip)]
+                self.dips = [*self._habit(curve.count), (curve.count, self.dip)]
             self.dip = 0
-        if baseline.count % 8:
+        if curve.count % 8:
             return None
         if self.passed:
-            if not baseline.is_back(self.passed / 3 + self._excuse(run, curve, BLOCK)):
+            within = self.passed / 3 + self._excuse(run, curve, BLOCK)
+            if not baseline.is_back(curve, within, self.fired_at):
                 return None
             self.alerted, self.passed = False, 0.0
             return "recovered"
-        note = max(-math.log1p(-keys.note_drop), _STEADY * baseline.noise)
+        note = self._note_gap(keys)
         if behind > note and (gap := self._gap(keys, run, curve, BLOCK, note)):
             self.passed = note
             return self._finding(curve, gap)
         return None
 
+    def rest(self, keys: ThroughputKeys, run: Run, curve: Curve) -> None:
+        baseline = self.baseline
+        if not self._ready(curve):
+            curve.narrow(due=baseline.due)
+        elif self.dip:
+            curve.narrow(due=0)
+        else:
+            baseline.rest(curve, min(_alert_gap(keys, curve) / 2, self._note_gap(keys)))
+            if self.passed:
+                curve.narrow(due=curve.next(8))
+
     def armed(self, keys: ThroughputKeys, run: Run, curves: list[Curve]) -> bool:
-        return self.baseline.size >= _LEAST_BASELINE
+        return any(map(self._ready, curves))
+
+    def limit(self, keys: ThroughputKeys, run: Run, curve: Curve) -> tuple[float, float] | None:
+        if not self._ready(curve):
+            return None
+        gap = self.baseline.widened(_alert_gap(keys, curve))
+        gap += self._excuse(run, curve, keys.for_steps)
+        return self.baseline.value(), self.baseline.value(gap)
+
+    def _ready(self, curve: Curve) -> bool:
+        """A clock also times the filling of a replay buffer, so it needs a full baseline."""
+        least = BLOCK if curve.traits.derived else _LEAST_BASELINE
+        return not self.outranked and self.baseline.size >= least
+
+    def _note_gap(self, keys: ThroughputKeys) -> float:
+        steady = max(-math.log1p(-keys.note_drop), _STEADY * self.baseline.noise)
+        return min(steady, -math.log1p(-keys.min_drop))
+
+    def _habit(self, count: int) -> list[tuple[int, int]]:
+        return [dip for dip in self.dips if count - dip[0] < _HABIT_SPAN]
 
     def _lasting(self, keys: ThroughputKeys, run: Run, curve: Curve, least: float) -> float:
         """The slowdown over the shortest window that makes a level, or over a quieter long one."""
         window = keys.for_steps
-        timed = run.curves.get("step_time")
-        if timed and timed.count and (seconds := middle(timed.values[-8:]) * run.stride) > 0:
+        if seconds := _seconds(run, curve):
             window = max(window, math.ceil(min(keys.min_seconds / seconds, _ENOUGH)))
-        if len(self.dips) == 2 and self.baseline.count - self.dip - self.dips[0][0] < _HABIT_SPAN:
-            window = max(window, min(3 * max(length for _, length in self.dips), LONGEST_WINDOW))
+        if len(dips := self._habit(curve.count - self.dip)) > 1:
+            longest = min(_LONGEST_HABIT / seconds, LONGEST_WINDOW) if seconds else LONGEST_WINDOW
+            window = max(window, min(3 * max(length for _, length in dips), int(longest)))
         gap = self._gap(keys, run, curve, window, least)
         return gap or self._gap(keys, run, curve, max(window, BLOCK), least)
 
     def _gap(
         self, keys: ThroughputKeys, run: Run, curve: Curve, window: int, least: float
     ) -> float:
-        gap = self.baseline.shortfall(window, least, keys.false_alarm_rate)
+        gap = self.baseline.shortfall(curve, window, least, keys.false_alarm_rate)
         if not gap or gap - self._excuse(run, curve, window) < least:
             return 0.0
-        # A pause leaves a trail in averaged speeds. What is already passing needs nobody.
-        recent, half = self.baseline.values[-window:], window // 2
-        return gap if middle(recent[half:]) - middle(recent[:half]) < gap / 5 else 0.0
+        if curve.traits.smoothed:
+            # A pause leaves a trail in an averaged speed, and the trail is no level.
+            trail = self.baseline.levels(curve, LONGEST_WINDOW)[-max(self.dip, BLOCK) :]
+            if trail[-1] - min(trail) > gap:
+                return 0.0
+        return gap
 
     def _excuse(self, run: Run, curve: Curve, window: int) -> float:
         """The slowdown that responses explain: long ones take time, short ones waste a batch."""
-        length = _response_length(run, window)
-        if not length or not self.length:
+        length = self.length and _response_length(run, window)
+        if not length:
             return 0.0
         change = math.log(length) - math.log(self.length)
         return max(change, 0.0) if curve.signal == "step_time" else abs(change)
 
     def _finding(self, curve: Curve, gap: float) -> Finding:
-        baseline = self.baseline
-        sign, verb, unit = (-1, "rose", " s") if curve.signal == "step_time" else (1, "fell", "")
-        before, after = math.exp(sign * baseline.best), math.exp(sign * (baseline.best - gap))
-        onset = curve.step_back(baseline.since(gap))
+        baseline, self.fired_at = self.baseline, curve.count
+        verb, unit = ("rose", " s") if curve.signal == "step_time" else ("fell", "")
+        before, after, onset = baseline.value(), baseline.value(gap), baseline.onset(curve, gap)
         summary = (
             f"{curve.label} {verb} from {number(before)}{unit} to {number(after)}{unit} "
             f"since step {onset}: {-math.expm1(-gap):.0%} less speed"
