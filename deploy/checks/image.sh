@@ -10,6 +10,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 export BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker  # The OCI format drops health checks.
 buildah() { command buildah --storage-driver vfs --root "$work/store" --runroot "$work/run" "$@"; }
 check() { echo "image: $1"; }
+trap 'echo "image: failed at line $LINENO" >&2' ERR
 
 if [ -z "${BASE_ROOT:-}" ]; then
     BASE_ROOT=$work/root
@@ -28,15 +29,18 @@ buildah commit --quiet --rm "$base" base > /dev/null
 check "building"
 buildah build --quiet --pull-never --build-arg BASE_IMAGE=localhost/base --tag runvitals . > /dev/null
 container=$(buildah from --pull-never runvitals)
-install -d -m 0777 "$work/logs" "$work/state"
+install -d -m 0755 "$work/logs" "$work/nothing"
+# buildah has no read-only root, so the folders that anyone may write to are covered instead.
 inside() {
-    buildah run --volume "$work/logs:/logs" --volume "$work/state:/var/lib/runvitals" \
+    buildah run --volume "$work/logs:/logs:ro" --volume "$work/nothing:/tmp:ro" \
+        --volume "$work/nothing:/var/tmp:ro" --volume "$work/nothing:/run/lock:ro" \
         --env RUNVITALS_LISTEN="127.0.0.1:${port:-0}" "$container" -- "$@"
 }
 
-check "it runs as a user who can write nowhere but to the state folder and temporary ones"
+check "it runs as a user who can write nowhere but to the state folder"
 [ "$(inside id -u)" = 10001 ]
-[ -z "$(inside find /opt /usr /etc -writable -not -type l -print -quit 2> /dev/null)" ]
+writable=$(inside bash -c 'find / -xdev -writable -not -type l 2> /dev/null; true')
+[ "$writable" = /var/lib/runvitals ] || { echo "writable: $writable"; exit 1; }
 
 check "it has a health check, and no PyTorch"
 buildah inspect --type image --format '{{.Docker.Config.Healthcheck.Test}}' runvitals | grep -q healthcheck
@@ -44,21 +48,25 @@ inside python3 -c 'import importlib.util as u; assert u.find_spec("numpy") and n
 
 check "it finds the reward collapse in a log"
 inside python3 -c 'from monitor.simulate.trainers import log
-open("/logs/train.log", "w").writelines(log("deepspeed-chat", failure="reward_collapse"))'
-status=0
-inside runvitals scan --json /logs/train.log > "$work/report.json" || status=$?
-[ "$status" = 1 ]
+print(*log("deepspeed-chat", failure="reward_collapse"), sep="", end="")' > "$work/train.log"
+install -m 0644 "$work/train.log" "$work/logs/"
+inside bash -c 'runvitals scan --json /logs/train.log; [ $? = 1 ]' > "$work/report.json"
 grep -Eq '"kind": ?"reward_collapse"' "$work/report.json"
 
-check "the health check fails without the daemon and passes with it"
+check "the daemon keeps its state and draws the run; the health check passes only while it is up"
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 inside bash -ec '
     healthy() { python3 -I /opt/runvitals/healthcheck.py 2> /dev/null; }
+    drawn() {
+        python3 -c "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read())" \
+            "http://$RUNVITALS_LISTEN/run?name=train" 2> /dev/null | grep -q "Reward collapse"
+    }
     if healthy; then exit 1; fi
     timeout 90 runvitals watch /logs > /dev/null &
-    for _ in {1..60}; do healthy && break; sleep 1; done
+    for _ in {1..60}; do drawn && break; sleep 1; done
+    drawn
     healthy
     kill $!
-    wait $!'
-[ -n "$(ls "$work/state")" ]
+    wait $!
+    [ -s /var/lib/runvitals/state.db ]'
 check "passed; runvitals and its libraries take $(inside du -sm /opt/runvitals | cut -f1) MiB"
