@@ -39,7 +39,6 @@ class Sample(NamedTuple):
     line: int | None
     values: dict[str, float]  #: By signal. May be empty: the step alone shows progress.
     text: str = ""  #: The line itself, unscrubbed; empty in other than text logs.
-    time: float | None = None  #: Seconds on the log's own clock, where the reader needed it.
 
 
 @stateful

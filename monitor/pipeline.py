@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -73,9 +74,10 @@ class Pipeline:
         """The file has ended, or is gone: read its unfinished last line."""
         return self._judge(self.reader.close(source), now)
 
-    def tick(self, now: float) -> list[Change]:
-        """Let time pass. Call it only when every file has been read to its end."""
-        return self._judge([self._event(EventKind.TICK, value=now, count=self.reader.lines)], now)
+    def tick(self, now: float, stray: bool = False) -> list[Change]:
+        """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
+        lines = 0 if stray else self.reader.lines
+        return self._judge([self._event(EventKind.TICK, value=now, count=lines)], now)
 
     def unreadable(self, reason: str, now: float) -> list[Change]:
         """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
@@ -154,20 +156,18 @@ class Pipeline:
         return self.judge.feed(items, now, self.reader.trainer, self.reader.total_steps)
 
     def _remember(self, items: list[Item]) -> None:
-        samples: list[Sample] = []
+        fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
         for item in items:
             if type(item) is Sample:
-                samples.append(item)
+                for name, value in item.values.items():
+                    steps, values = fresh[name]
+                    steps.append(item.step)
+                    values.append(value)
             elif type(item) is Event:
                 if item.kind is EventKind.SKIP:
                     self._overflows += item.count
             elif type(item) is Binding and item.fresh and not item.signal.startswith(RAW_KEY):
-                self._extend(samples)
-                samples = []
+                fresh.pop(item.signal, None)
                 self._series[item.signal] = Series(item.traits.key, self._points)
-        self._extend(samples)
-
-    def _extend(self, samples: list[Sample]) -> None:
-        for name, series in self._series.items():
-            if having := [sample for sample in samples if name in sample.values]:
-                series.extend([s.step for s in having], [s.values[name] for s in having])
+        for name in fresh.keys() & self._series.keys():
+            self._series[name].extend(*fresh[name])

@@ -41,6 +41,7 @@ class RunReport:
     incident_counts: dict[str, int] = field(default_factory=dict)  #: All alerts ever, by kind.
     skipped_input: dict[str, int] = field(default_factory=dict)  #: Pieces not read, by reason.
     lag_bytes: int = 0
+    dormant: bool = False  #: Old history, which `watch` shows but holds back from receivers.
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,8 @@
 # that is found in a key decides its role. `keys` is ranked, best first; commas separate phrases of
 # equal rank, and `a|b` is either word. A key with further words, other than `filler`, ranks
 # below all keys without. `partial` says on which side such words may stand, if at all.
+# `exact` phrases rank last and allow no such words. `alone` words count only as a whole key, beside
+# a step or a loss. A key with a word of `unless` never has the role.
 version: 1
 
 # A key with one of these words, or after one in its line, is not about training.
@@ -40,11 +42,13 @@ reinforcement: >
   reward rewards rew return returns kl advantage advantages actor critic policy ppo grpo pg
   surrogate chosen rejected td q completion completions episode episodic discriminator generator gan
 
-# A line that is introduced by one of these words shows settings or a single sample.
-not_metrics: >
+# A line that is introduced by one of these words, or indented under one, shows settings.
+asides: >
   config configs configuration args arguments namespace hyperparameters hyperparams hparams
-  settings options kwargs prompt completion question answer solution trajectory example idx
-  best warning error usage
+  settings options kwargs
+
+# A line that is introduced by one of these words shows a single sample, or is talk.
+not_metrics: prompt completion question answer solution trajectory example idx best warning error usage
 
 # An entry with two of these words in its keys, and no step, is a dump of settings.
 settings: seed dir path warmup decay workers accumulation optimizer scheduler dropout dataset
@@ -54,12 +58,13 @@ roles:
     partial: both
     unless: scale scaler scaling mask time ms tokens
     keys:
-      - loss, lm loss, gpt loss, sft loss, loss per token, loss tok
+      - loss, lm loss, gpt loss, sft loss, loss per token, loss tok, 损失|训练损失|平均损失|总损失
       - pg|policy|actor|act|ppo|grpo|pi loss, loss policy|pi|actor, policy gradient loss
       - total|tot loss, loss total|all
       - cross entropy, cross entropy loss, ce|nll|mlm|mse|td|q|qf|dpo loss, nll, xent
       - value|vf|critic|cri|v loss, value function loss, loss value|v|q|critic
       - surrogate loss, loss surrogate
+    alone: cost
   reward:
     partial: both
     unless: >
@@ -70,7 +75,8 @@ roles:
       - critic score, objective scores, raw reward|rewards
       - reward, rewards, reward score, ep rew|reward|return, ep rew mean, eprewmean, eprew,
         episode|episodic reward|rewards|return|returns, episode reward|return mean, ep ret,
-        reward|rewards total, total reward|rewards, reward per episode
+        reward|rewards total, total reward|rewards, reward per episode, mean median reward,
+        奖励|平均奖励|总奖励
       - critic rewards, rlhf reward, filtered reward
       - return, returns, rew
     exact: [score, scores]
@@ -97,12 +103,14 @@ roles:
   grad_norm:
     partial: before
     keys:
-      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm
+      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm, grdn
+    alone: norm
   loss_scale:
     keys:
       - loss scale, grad scale, amp scale, scaler scale, lossscale
   throughput:
     partial: before
+    filler: throughput speed device gpu
     unless: generation generate gen input output prompt decode prefill read write load
     keys:
       - cur|curr|current samples per sec, e2e tokens per sec
@@ -118,7 +126,8 @@ roles:
       - elapsed time per iteration, e2e latency, end to end latency, timing s step,
         time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
         step|iter|iteration seconds|duration|secs|sec, time this iter, timing step total,
-        sec|ms per step|it|iter|iteration|batch, dt
+        sec|ms per step|it|iter|iteration|batch, dt, timing step, step timing, step timing in,
+        batch cost, updt|update s
   response_length:
     keys:
       - response|responses|completion|completions|generation|gen length|len|lengths,
@@ -133,23 +142,25 @@ roles:
     keys:
       - training iteration, num updates, total timesteps
       - global step|steps, current steps, globalstep
-      - step, iter, iteration, itr, iter num, step num, num steps
+      - step, iter, iteration, itr, iter num, step num, num steps, 步数|步骤|迭代
       - update, updates, nupdates, iterations, iters, it, timestep, timesteps, time step
       - batch, batch idx|id|num, progress
-      - episode, round, rollout, steps, env steps
+      - episode, round, rollout, steps, env steps, 回合
+    alone: up
   total:
     keys: ["step total, max steps|iters|iter|iterations, total steps|iters|iterations"]
   epochs:
     keys: ["epoch total, total|max|num epochs"]
   epoch:
     unless: rollout ppo policy
-    keys: ["epoch, ep, epochs"]
+    keys: ["epoch, ep, epochs, 轮次"]
   # Seconds, either of this step or since the start: its values tell which.
   time:
     unless: data policy actor env rollout optim model
     keys:
       - time elapsed, elapsed, elapsed time, time total, total time, wall, walltime, wall time,
         runtime, time, duration, took, timestamp
+    alone: seconds, secs, sec
   # A speed that is usually a mean since the start.
   mean_speed:
     keys: ["fps, sps, speed, train tokens|samples|steps per sec, train speed iter per sec"]

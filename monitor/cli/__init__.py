@@ -1,5 +1,6 @@
 """The `runvitals` command. Each subcommand is a module that imports what it needs when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -49,6 +50,8 @@ def _options(
 def main() -> None:
     # Our matrices are tiny, and idle BLAS threads spin on cores that the training job needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Reading makes many short-lived objects and hardly any cycles, so collect seldom.
+    gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

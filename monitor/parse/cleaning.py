@@ -31,6 +31,9 @@ _STRING = re.compile(r"""(?<![\w#])(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(?
 _KEPT_STRING = re.compile(r"""['"](?:[-+]?(?:#(?:/#|:#:#)?|nan|inf)|eval|val|valid\w*|test)['"]""")
 _DICT = re.compile(r"""[\w#)]['"]: """ r"""|\{ ?['"][\w/ #-]{1,80}['"]:""")
 
+#: pprint puts a whole message in quotes.
+_QUOTED_LINE = re.compile(r""" *+\(?"(?=[A-Z][\w ]{1,80}: \{')""")
+
 
 class Cleaned(NamedTuple):
     text: str
@@ -55,7 +58,8 @@ def _hide_string(match: re.Match[str]) -> str:
 
 
 def clean(shape: str) -> Cleaned:
-    text = _NOISE.sub(_spaces, shape)
+    noisy = "(" in shape or "[" in shape or "=" in shape
+    text = _NOISE.sub(_spaces, shape) if noisy else shape
     rank = clock = None
     end = 0
     while prefix := _PREFIX.match(text, end):
@@ -67,7 +71,9 @@ def clean(shape: str) -> Cleaned:
     if clock is None and (stamp := _CLOCK.search(text, 0, 120)):
         clock = stamp.start("clock")
     text = blank(text, 0, end)
-    is_dict = _DICT.search(text) is not None
+    is_dict = ":" in text and _DICT.search(text) is not None
     if is_dict:
+        if quote := _QUOTED_LINE.match(text):
+            text = blank(text, 0, quote.end())
         text = _STRING.sub(_hide_string, text)
     return Cleaned(text.rstrip(), rank, clock, is_dict)

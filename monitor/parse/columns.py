@@ -51,7 +51,8 @@ def find_header(shape: str, vocabulary: Vocabulary) -> Header | None:
         meaning = vocabulary.read_key(name)[1]
         if meaning and meaning.role in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
             return Header(delimiter)
-    return None
+    known = len(names) <= limits.KEYS and vocabulary.layout(tuple(names), "data").trainer
+    return Header(delimiter) if known else None
 
 
 @stateful

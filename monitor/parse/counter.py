@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from monitor.snapshot import stateful
 
-_LARGEST = 2.0**53
+LARGEST = 2**53
 #: Ranks print out of turn, so a step that lies this few back may be a slow rank's copy.
 _LAG = 3
 
@@ -18,7 +18,7 @@ class Move(Enum):
 
 def whole(value: float | None) -> int | None:
     """A count, if `value` can be one."""
-    if value is not None and 0 <= value < _LARGEST and value.is_integer():
+    if value is not None and 0 <= value < LARGEST and value.is_integer():
         return int(value)
     return None
 

@@ -24,10 +24,11 @@ _UNIT = re.compile(
 _SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
 #: Read backwards from the value: what joins it to its key, and then the key.
 _BEHIND = re.compile(
-    r"(?P<open>[ \t]*+[\[(]?[ '\"]*+)(?P<joint>[:=]|>[-=]|si |fo )?(?P<quote>[ \t]*+['\"]?)"
+    r"(?P<open>[ \t]*+[\[(]?[ '\"]*+)(?P<joint>[:=\uff1a]|>[-=]|si |fo )?(?P<quote>[ \t]*+['\"]?)"
     r"(?P<key>(?:\)[\w/ ]{1,24}\( ?)?(?:[\w#@/.\-]++(?: (?![ \-])(?=[\w#]))?){1,8})?"
 )
 _ONE_NAME = re.compile("[_/]")
+_COUNTS = frozenset({"step", "epoch"})
 _TRAIN_WORDS = frozenset({"train", "training"})
 
 
@@ -49,6 +50,8 @@ class Scan(NamedTuple):
 def scan(text: str, glossary: Glossary, role: Callable[[str], str | None]) -> Scan:
     """The fields of a shape. Those that follow a word like `validation` get it in their key."""
     fields: list[Field] = []
+    if "#" not in text and "nan" not in (lower := text.lower()) and "inf" not in lower:
+        return Scan(fields, 0, "{" in text and not glossary.not_metrics.isdisjoint(words(text)))
     chatter, foreign, context, valued = 0, False, "", False
     for field, between in _fields(text, role):
         spoken = words(between)
@@ -59,7 +62,8 @@ def scan(text: str, glossary: Glossary, role: Callable[[str], str | None]) -> Sc
         own = words(field.key)
         # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
         rest = role(" ".join(word for word in own if word not in glossary.evaluation))
-        titles = rest in ("step", "epoch") or (rest is None and not _ONE_NAME.search(field.key))
+        counts = not _COUNTS.isdisjoint((rest, own[-2:-1] == ("at",) and role(own[-1])))
+        titles = counts or (rest is None and not _ONE_NAME.search(field.key))
         for word in spoken + (own if titles and not valued else ()):
             if word in glossary.evaluation:
                 context = word
@@ -86,7 +90,7 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
         key, span = _key(behind, start)
         if value["word"] and not key:
             continue
-        joined = behind["joint"] in (":", "=")
+        joined = behind["joint"] in (":", "=", "\uff1a")
         between = text[done : span[0]]
         done = end
         if "[" in behind["open"] and text[end : end + 1] in (",", " ") and joined:
@@ -108,6 +112,8 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
             scale = _SIZES.get(unit["size"] or unit["short"], 1.0)
             if unit["rate"]:
                 key = f"{key} {unit['rate']}" if joined and not role(key) else unit["rate"]
+            elif unit["time"] and not key and text[start - 1 : start] in " (":
+                key = f"time ({unit['time']})"
             elif unit["time"] not in (None, "s") and role(key) in ("time", "step_time"):
                 key = f"{key} ({unit['time']})"
             elif role(key) in ("step", "epoch") and scale == 1:
@@ -140,7 +146,7 @@ def _place(
         return key
     if not key and (pair := _PAIR.match(text)):
         return next((name for name in ("epoch", "progress") if pair.end(name) == end), "")
-    anonymous = not key or key.lower() in _TRAIN_WORDS
+    anonymous = not key or key.rpartition(" ")[2].lower() in _TRAIN_WORDS
     if anonymous and (key or "[" in opening) and _THEN_FRACTION.match(text, end):
         return "epoch"
     if anonymous and (fraction or ("[" in opening and key)):

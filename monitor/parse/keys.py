@@ -34,7 +34,9 @@ class _Role(BaseModel):
     model_config = ConfigDict(extra="forbid")
     keys: list[str]
     exact: list[str] = []  # Ranked last, and never with unknown words.
+    alone: str = ""
     partial: Literal["before", "both"] | None = None
+    filler: str = ""
     unless: str = ""
     smoothed: str = ""
 
@@ -48,6 +50,7 @@ class _File(BaseModel):
     smoothed: str
     whole_run: str
     reinforcement: str
+    asides: str
     not_metrics: str
     settings: str
     roles: dict[str, _Role]
@@ -57,6 +60,7 @@ class _Phrase(NamedTuple):
     role: str
     tier: int
     partial: str | None
+    filler: frozenset[str]
     unless: frozenset[str]
     smoothed: bool
 
@@ -81,19 +85,25 @@ class Glossary:
         file = validate(_File, read_yaml(path), path)
         self.evaluation = frozenset(file.evaluation.split())
         self.reinforcement = frozenset(file.reinforcement.split())
-        self.not_metrics = frozenset(file.not_metrics.split())
+        self.asides = frozenset(file.asides.split())
+        self.not_metrics = frozenset(file.not_metrics.split()) | self.asides
         self.settings = frozenset(file.settings.split())
         self._never = frozenset(file.never.split()) | self.evaluation
-        self._filler = frozenset(file.filler.split())
         self._smoothed = frozenset(file.smoothed.split())
         self._whole_run = frozenset(file.whole_run.split())
         self._phrases: dict[tuple[str, ...], _Phrase] = {}
+        #: Words that have a role only as a whole key, in an entry that has a step or a loss.
+        self.alone: dict[tuple[str, ...], Meaning] = {}
         for name, role in file.roles.items():
+            filler = frozenset(f"{file.filler} {role.filler}".split())
+            last = Meaning(name, len(role.keys + role.exact) * TIER)
+            self.alone |= dict.fromkeys(_expand(role.alone), last)
             unless, smoothed = frozenset(role.unless.split()), set(_expand(role.smoothed))
             for tier, phrases in enumerate(role.keys + role.exact):
                 partial = role.partial if tier < len(role.keys) else None
                 for phrase in _expand(phrases):
-                    self._phrases[phrase] = _Phrase(name, tier, partial, unless, phrase in smoothed)
+                    rolls = phrase in smoothed
+                    self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
         self._first_words = frozenset(phrase[0] for phrase in self._phrases)
 
     def meaning(self, key: tuple[str, ...]) -> Meaning | None:
@@ -116,19 +126,17 @@ class Glossary:
         if role in ("time", "step_time"):
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
             after -= _SECONDS.keys()
-            if role == "time" and scale < 1 and key[start] == "time":
-                role = "step_time"  # Nobody counts a whole run in milliseconds.
         others = before | after
         if not (others.isdisjoint(self._never) and others.isdisjoint(phrase.unless)):
             return None
         if role == "throughput" and not others.isdisjoint(self._whole_run):
             role = "mean_speed"
         tier = phrase.tier
-        if not after <= self._filler:
+        if not after <= phrase.filler:
             if phrase.partial != "both":
                 return None
             tier += _UNKNOWN_AFTER
-        elif not before <= self._filler:
+        elif not before <= phrase.filler:
             if phrase.partial is None:
                 return None
             tier += PARTIAL

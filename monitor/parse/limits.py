@@ -4,6 +4,8 @@ LINE_BYTES = 1 << 20
 ENTRY_BYTES = 16 << 20
 NESTING = 32
 KEYS = 4096
+#: Of a line that is read, this many bytes are kept to be shown.
+KEPT_TEXT = 4096
 
 _EXPLANATIONS = {
     "long_line": f"line longer than {LINE_BYTES >> 20} MiB",

@@ -55,7 +55,6 @@ MESSAGES = (
     Message(TRACEBACK, "segmentation fault", r"(?:^ *+|# |error: )segmentation fault", "killed"),
     Message(TRACEBACK, "terminate called after throwing", detail="exception"),
     Message(EventKind.FINISHED, "succeeded", r"^ *+job '[^']{1,200}' succeeded"),
-    Message(EventKind.FINISHED, "`trainer.fit` stopped"),
     Message(
         EventKind.FINISHED,
         "training",
@@ -72,6 +71,7 @@ MESSAGES = (
         r"(?:(?: to| at| in| as| for|:){0,2} ++"
         r"(?P<name>(?:step|iter\w*|epoch) #|\S{0,300}[/#]\S*+))?",
     ),
+    EXCEPTION,
 )
 
 #: Lines that quote source code or shell commands say nothing of their own.

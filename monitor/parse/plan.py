@@ -12,7 +12,8 @@ from monitor.parse.columns import Header, find_header
 from monitor.parse.fields import Field
 from monitor.parse.keys import words
 from monitor.parse.layout import Layout, Style, Weight
-from monitor.parse.messages import EXCEPTION, QUOTED_CODE
+from monitor.parse.messages import QUOTED_CODE
+from monitor.parse.outline import Heading, find_heading
 from monitor.parse.trainer import Message, Trainer
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 
 _BAR = re.compile(
     r"(?:#%\|[^|]{0,400}\| *+(?P<n>#)[kM]?/(?P<total>#)[kM]?|(?<![\w#/])(?P<count>#)[a-z]{2,8})"
-    r" \[[#:]{3,5}(?:<[#:?]{1,5})?, *+(?:(?P<rate>#)|\?)(?P<unit> ?[A-Za-z]{1,12}/[A-Za-z ]{1,12})"
+    r" \[(?P<passed>[#:]{3,5})(?:<[#:?]{1,5})?, *+"
+    r"(?:(?P<rate>#)|\?)(?P<unit> ?[A-Za-z]{1,12}/[A-Za-z ]{1,12})"
     r"(?P<postfix>,(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,2000}+)?\]"
 )
 _STEP_UNITS = frozenset({"it", "batch", "batches", "step", "steps", "iter", "epoch", "update"})
@@ -70,16 +72,18 @@ class Crowded(NamedTuple):
     """The line has more keys than we read."""
 
 
-Part = Values | Bar | Said | Row | Header | Json | Crowded
+Part = Values | Bar | Said | Row | Header | Heading | Json | Crowded
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Plan:
     width: int  #: Twice the count of its numbers.
     newline: int  #: 0 if it ends at a carriage return.
     parts: tuple[Part, ...] = ()
     active: bool = False  #: It has parts, or opens a dict.
+    only: Values | None = None  #: Its one part, if it is a whole line of signals and no more.
     border: bool = False
+    indent: int = 0  #: With any prefix.
     #: For a dict over several lines: its fields here, and the braces it leaves open or closes.
     fields: tuple[Field, ...] = ()
     opens: tuple[str, ...] = ()
@@ -98,6 +102,9 @@ def make_plan(vocabulary: Vocabulary, shape: bytes, spelling: dict[int, str] | N
     else:
         _Planner(vocabulary, shape.decode(errors="replace"), plan, spelling).run()
     plan.active = bool(plan.parts or plan.opens)
+    match plan.parts:
+        case (Values() as part,) if part.layout.claims and plan.newline and not plan.opens:
+            plan.only = part
     return plan
 
 
@@ -111,17 +118,22 @@ class _Planner:
 
     def run(self) -> None:
         plan, text = self.plan, self.cleaned.text
+        plan.indent = len(text) - len(text.lstrip())
         if _BORDER.match(text):
             plan.border = True
         elif header := find_header(self.shape.rstrip("\r"), self.vocabulary):
-            plan.parts = (header,)
+            plan.parts = () if self._said(0, len(text)) else (header,)
         elif row := _ROW.match(text):
             plan.parts = self._row(row)
-        if plan.border or plan.parts or QUOTED_CODE.match(text):
+        if plan.border or plan.parts:
+            return
+        heading = find_heading(text, self.vocabulary.glossary)
+        if QUOTED_CODE.match(text):
+            plan.parts = (heading,) if heading else ()
             return
         parts: list[Part] = []
         start = 0
-        for bar in _BAR.finditer(text):
+        for bar in _BAR.finditer(text) if " [#:#" in text else ():
             # What stands before a bar is its title, unless it is a whole dict.
             title = max(start, text.rfind("}", start, bar.start()) + 1)
             parts += self._piece(start, title) + self._bar(bar, title)
@@ -129,6 +141,8 @@ class _Planner:
             if len(parts) > 8:
                 break
         plan.parts = (*parts, *self._piece(start, len(text)))
+        if heading and not plan.parts:
+            plan.parts = (heading,)
         self._braces()
 
     def _number(self, place: int) -> int:
@@ -177,9 +191,8 @@ class _Planner:
         text = self.cleaned.text[start:end][: 1 << 12]
         if start:  # A message glued to a bar brings its own prefix.
             text = cleaning.clean(text).text
-        lower = text.lower()
-        for message, trainer in (*self.vocabulary.messages, (EXCEPTION, None)):
-            if message.needle in lower and (match := message.regex.search(text)):
+        for message, trainer in self.vocabulary.messages_in(text):
+            if match := message.regex.search(text):
                 groups = {name: start + match.start(name) for name in match.groupdict()}
                 numbers = {n: self._number(at) for n, at in groups.items() if match[n]}
                 name = (match["name"], numbers.pop("name")) if "name" in numbers else None
@@ -243,7 +256,11 @@ class _Planner:
             chore = _CHORES.search(" ".join(title)) or (title and title.isdisjoint(_TRAINING_BAR))
             if chore or _STEP_UNITS.isdisjoint((unit, per)):
                 return []
-        if bar["rate"]:
+        if values.layout.trainer and values.layout.trainer.bar_shows_mean:
+            places = range(bar.start("passed"), bar.end("passed"), 2)
+            terms = tuple((self._number(at), 60.0 ** ((places[-1] - at) // 2)) for at in places)
+            values = values._replace(other=(*values.other, ("stamp", Field("", terms), 1.0)))
+        elif bar["rate"]:
             rate = ("pace" if unit == "s" else "rate", self._number(bar.start("rate")), 1.0)
             values = values._replace(plain=(*values.plain, rate))
         return [Bar(values)]
@@ -264,7 +281,7 @@ class _Planner:
     def _braces(self) -> None:
         plan, text = self.plan, self.cleaned.text
         opens: list[str] = []
-        for brace in _BRACE.finditer(text):
+        for brace in _BRACE.finditer(text) if "{" in text or "}" in text else ():
             if brace[0] != "}":
                 opens.append(brace["key"] or "")
             elif opens:
@@ -275,5 +292,6 @@ class _Planner:
             plan.opens = tuple(opens[: limits.NESTING])
         plan.continues = _CONTINUES_DICT.match(text) is not None
         plan.foreign |= "[{" in text
-        if not (plan.parts or plan.opens or plan.continues):
+        lone = plan.indent and len(plan.fields) == 1  # It may stand under a heading.
+        if not (plan.parts or plan.opens or plan.continues or lone):
             plan.fields, plan.spelled = (), ()

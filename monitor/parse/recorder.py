@@ -54,7 +54,7 @@ class Recorder:
             if signal in values and accept(claim, source, leads) and signal not in filled:
                 kept[signal] = values[signal]
         if self.wants_clock or layout.paced:
-            self._add_speed(source, leads, layout, values, kept, opens, step)
+            self.add_speed(source, leads, layout, values, kept, opens, step)
         if ledger.owed and opens:
             scale = ledger.owed.pop("loss_scale")
             if "loss_scale" not in kept and accept(_ANNOUNCED_SCALE, source, leads):
@@ -62,8 +62,13 @@ class Recorder:
         if "grad_norm" in kept and not math.isfinite(kept["grad_norm"]):
             self.skips.gradient(kept.get("loss", 0.0), line, text)
         if kept or opens:
-            time = self.speed.stamps.now if "stamp" in values else None
-            ledger.sample(kept, line, text, time, step)
+            ledger.sample(kept, line, text, step)
+
+    def is_routine(self, source: str, layout: Layout) -> bool:
+        """Whether there is nothing left to learn from an entry of this layout."""
+        return self._seen.get(layout.digest, 0) >= _REGULAR and all(
+            self.bindings.is_routine(claim, source) for claim in layout.claims
+        )
 
     def note(self, layout: Layout, times: int = 1) -> None:
         """Remember the keys of an entry, and what they tell about the run."""
@@ -72,6 +77,7 @@ class Recorder:
             return
         if len(self._seen) >= _MOST_LAYOUTS:
             self._seen.clear()
+            self._ledger.turns += 1
         self._seen[layout.digest] = seen + times
         if seen + times < _REGULAR:
             return
@@ -102,7 +108,7 @@ class Recorder:
         self.speed, self.wants_clock = Speedometer(), True
         self._seen, self._keys = {}, {}
 
-    def _add_speed(
+    def add_speed(
         self,
         source: str,
         leads: bool,
@@ -114,6 +120,7 @@ class Recorder:
     ) -> None:
         if self.wants_clock and ("throughput" in kept or "step_time" in kept):
             self.wants_clock = False
+            self._ledger.turns += 1
             self.bindings.release(derived_only=True)
         if "rate" in values:
             reading = (_BAR_RATE, values["rate"]) if opens else None

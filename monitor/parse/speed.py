@@ -11,6 +11,7 @@ BAR_TIER, _TIME_TIER, _MEAN_TIER, _STAMP_TIER = 100, 101, 102, 103
 _RESOLUTIONS = 20
 #: Durations rise this often in a row once in 720 times; a clock always does.
 _RISES_OF_A_CLOCK = 5
+_REGULAR = 3
 _UNIX_TIME = 1e9
 _DAY = 86400.0
 
@@ -128,6 +129,7 @@ class Stamps:
 
     def __init__(self) -> None:
         self.now: float | None = None
+        self._time_of_day: float | None = None
         self._resolution = 1.0
         self._stretch = _Stretch()
 
@@ -137,9 +139,10 @@ class Stamps:
     def read(self, step: int, time_of_day: float) -> Reading:
         if not 0 <= time_of_day <= _DAY:
             return None
-        passed = (time_of_day - (self.now or 0.0)) % _DAY
-        if self.now is not None and passed > _DAY - 2 * 3600:  # The clock was set back.
-            self.restart()
+        last, self._time_of_day = self._time_of_day, time_of_day
+        passed = 0.0 if last is None else (time_of_day - last) % _DAY
+        if passed > _DAY / 2:  # More likely, the clock was set back.
+            passed, self._stretch.start = 0.0, None
         self.now = (self.now or 0.0) + passed
         self._resolution = _resolution(time_of_day % 1, self._resolution)
         # Lines are stamped when they are printed, which is a little off when steps end.
@@ -153,6 +156,7 @@ class Speedometer:
         self.time: TimeKey | None = None
         self.mean: MeanKey | None = None
         self.stamps = Stamps()
+        self._entries = 0  # Those that had the key which is followed.
 
     def restart(self) -> None:
         for meter in (self.time, self.mean, self.stamps):
@@ -162,15 +166,20 @@ class Speedometer:
     def read(
         self, step: int, names: dict[str, str], values: dict[str, float], exact: bool
     ) -> Reading:
-        """The best speed that this entry gives. The first key of each kind is the one followed."""
+        """The best speed that this entry gives. Of each kind, one key is followed."""
         if "time" in values:
-            self.time = self.time or TimeKey(names["time"])
+            # A duration that was told once, as of loading the model, is not worth following.
+            stray = exact and self._entries < _REGULAR
+            if not self.time or (stray and self.time.key != names["time"]):
+                self.time, self._entries = TimeKey(names["time"]), 0
             if self.time.key == names["time"]:
+                self._entries += 1
                 return self.time.read(step, values["time"])
-        if "mean_speed" in values and not self.time:
+        timed = self._entries >= _REGULAR
+        if "mean_speed" in values and not timed:
             self.mean = self.mean or MeanKey(names["mean_speed"])
             if self.mean.key == names["mean_speed"]:
                 return self.mean.read(step, values["mean_speed"], exact)
-        if "stamp" in values and not (self.time or self.mean):
+        if "stamp" in values and not (timed or self.mean):
             return self.stamps.read(step, values["stamp"])
         return None

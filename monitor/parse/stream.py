@@ -15,6 +15,7 @@ from monitor.snapshot import stateful
 
 #: The format is told from at most this much of the beginning.
 _HEAD = 1 << 15
+_PROBE = 4096
 _OPENERS = b"[{| \t\r\n"
 
 
@@ -48,6 +49,7 @@ class Stream:
         self._container: container.Container | None = None
         self.reader: Text | document.Document | tensorboard.EventFile | None = None
         self._binary = False
+        self._probe: bytes | None = b""
         self.columns: Columns | None = None  #: The header of the file before it was rotated.
 
     def feed(self, data: bytes, last: bool = False) -> None:
@@ -94,7 +96,19 @@ class Stream:
             for scalar in self.reader.feed(data):
                 shared.scalars.take(*scalar, leads=shared.tracker.lead is None)
         elif self._transcoder:
-            self._read(self._transcoder.feed(data), last)
+            room = _PROBE - len(self._probe) if self._probe is not None else len(data)
+            self._read(self._transcoder.feed(data[:room]), last)
+            if self._probe is not None:
+                self._look_for_noise(self._probe + data[:room])
+                if data[room:]:
+                    self._decode(data[room:], last)
+
+    def _look_for_noise(self, head: bytes) -> None:
+        """Data with no signature may still be no text, which takes more bytes to tell."""
+        self._probe = head if len(head) < _PROBE else None
+        if len(head) == _PROBE and is_binary(head) and not self._shared.ledger.records:
+            self._binary = True
+            self._shared.ledger.skip("binary")
 
     def _read(self, data: bytes, last: bool) -> None:
         if self.reader is None:

@@ -11,7 +11,9 @@ from monitor.parse.events import Events
 from monitor.parse.ledger import Ledger
 from monitor.parse.linebuffer import LineBuffer
 from monitor.parse.numbers import Numbers
+from monitor.parse.outline import Heading, Outline
 from monitor.parse.plan import Bar, Json, Part, Plan, Row, Said, Values, make_plan
+from monitor.parse.shortcut import Shortcut, find_shortcut
 from monitor.parse.tracker import Tracker
 from monitor.parse.vocabulary import Vocabulary
 from monitor.snapshot import stateful
@@ -20,12 +22,14 @@ _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
 )
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
-_MOST_SPELLINGS = 64
-_KEPT_TEXT = 4096
+_MINUS = "\u2212".encode()
+_MOST_SPELLINGS, _MOST_SHORTCUTS = 64, 32
 
 
 @stateful
 class Text:
+    TRANSIENT = ("_shortcuts",)
+
     def __init__(
         self, source: str, vocabulary: Vocabulary, ledger: Ledger, tracker: Tracker, feeder: Feeder
     ) -> None:
@@ -34,6 +38,8 @@ class Text:
         self._buffer = LineBuffer(ledger)
         self._events = Events(source, ledger, tracker)
         self._blocks = Blocks(source, vocabulary, tracker)
+        self._outline = Outline(vocabulary)
+        self._shortcuts: dict[Plan, Shortcut] | None = None
         self.columns: Columns | None = None
         self.format = "text"
         self._line = 1
@@ -57,37 +63,63 @@ class Text:
             lines = _ESCAPES.sub(b"", lines)
         if b"\r" in lines:
             lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\r\n")
+        if not lines.isascii():
+            lines = lines.replace(_MINUS, b"-")
         block, data, edges = shapes.split(lines)
-        vocabulary, blocks = self._vocabulary, self._blocks
-        known, always = vocabulary.plans.get, bool(vocabulary.patterns)
-        counts, first = line is None, self._line
+        ledger, counts, first = self._ledger, line is None, self._line
         line = first if line is None else line
-        at = 0
+        known, at, busy = self._vocabulary.plans.get, 0, self._is_busy()
+        shortcuts = self._shortcuts = self._shortcuts or {}
         for shape, raw in zip(block, lines.split(b"\n"), strict=False):
-            try:
-                if self.columns and self._row(self.columns, raw, line):
-                    at += 2 * shape.count(b"#")
-                    line += counts and not raw.endswith(b"\r")
-                    continue
-                plan = known(shape) or vocabulary.plan(shape)
-                if (plan.active or blocks.open or always) and raw.strip():
-                    self._read_line(plan, shape, raw, Numbers(data, edges, at), line)
-            except limits.SkippedError as error:
-                self._ledger.skip(error.args[0])
-                plan = vocabulary.plan(shape)
+            if busy and self.columns and self._row(self.columns, raw, line):
+                at += 2 * shape.count(b"#")
+                line += counts and not raw.endswith(b"\r")
+                continue
+            plan = known(shape) or self._vocabulary.plan(shape)
+            if busy or (
+                plan.active
+                and not (plan in shortcuts and shortcuts[plan].take(data, edges, at, line, raw))
+            ):
+                self._read_long_way(plan, shape, raw, Numbers(data, edges, at), line)
+                busy = self._is_busy()
             at += plan.width
-            line += plan.newline and counts
+            if counts:
+                line += plan.newline
         if counts:
             self._line = line
-            self._ledger.lines += line - first
+            ledger.lines += line - first
 
-    def _read_line(self, plan: Plan, shape: bytes, raw: bytes, numbers: Numbers, line: int) -> None:
-        if plan.spelled:
-            plan = self._respell(plan, shape, numbers)
-        text = raw[:_KEPT_TEXT].decode(errors="replace")
-        if self._vocabulary.patterns and self._match_patterns(text.rstrip("\r"), line):
+    def _is_busy(self) -> bool:
+        """Whether what a line means may depend on the lines above it, or on more than its shape."""
+        open_ = self._blocks.open or self._outline.headings or self.columns
+        return bool(open_ or self._vocabulary.patterns)
+
+    def _read_long_way(
+        self, plan: Plan, shape: bytes, raw: bytes, numbers: Numbers, line: int
+    ) -> None:
+        if not raw.strip():
+            return
+        if not (plan.active or plan.fields or self._blocks.open or self._vocabulary.patterns):
+            self._outline.follow(plan.indent)
+            return
+        meant = self._respell(plan, shape, numbers) if plan.spelled else plan
+        try:
+            self._read_line(meant, raw, numbers, line)
+        except limits.SkippedError as error:
+            self._ledger.skip(error.args[0])
+        if (only := meant.only) and (shortcuts := self._shortcuts) is not None:
+            if len(shortcuts) >= _MOST_SHORTCUTS:
+                shortcuts.clear()
+            if way := find_shortcut(self._tracker, self._source, only, numbers, plan.spelled):
+                shortcuts[plan] = way
+
+    def _read_line(self, plan: Plan, raw: bytes, numbers: Numbers, line: int) -> None:
+        text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode(errors="replace")
+        if self._vocabulary.patterns and self._match_patterns(text, line):
             return
         if (self._blocks.open or plan.opens) and self._blocks.take(plan, numbers.field, line):
+            return
+        if self._outline.headings and self._read_indented(plan, numbers, line, text):
             return
         for part in plan.parts:
             if type(part) is Values:
@@ -95,6 +127,24 @@ class Text:
                 self._tracker.take(self._source, part.layout, values, line, text)
             else:
                 self._read_part(part, raw, text, numbers, line)
+
+    def _read_indented(self, plan: Plan, numbers: Numbers, line: int, text: str) -> bool:
+        """Whether the headings above the line settle what it means."""
+        outline = self._outline
+        outline.follow(plan.indent)
+        # A line with a step, a bar or a message speaks for itself.
+        plain = all(type(part) is Values and not part.layout.counter for part in plan.parts)
+        if not (outline.headings and plain):
+            return False
+        if outline.is_aside():
+            return True
+        if len(plan.fields) != 1 or not (key := outline.full_key(plan.fields[0].key)):
+            return False
+        entry = Entry()
+        if (number := numbers.field(plan.fields[0])) is not None:
+            entry.add(key, number)
+            self._tracker.take(self._source, *entry.read(self._vocabulary, "line"), line, text)
+        return True
 
     def _read_part(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
         match part:
@@ -114,6 +164,8 @@ class Text:
                 if len(columns.names) > limits.KEYS:
                     raise limits.SkippedError("many_keys")
                 self.columns = columns
+            case Heading():
+                self._outline.enter(part)
             case Json():
                 self._json(raw, line)
             case _:
@@ -141,8 +193,14 @@ class Text:
         return False
 
     def _row(self, columns: Columns, raw: bytes, line: int) -> bool:
-        cells = columns.cells(raw.decode(errors="replace").rstrip("\r")) if raw.strip() else None
-        if cells == [] or (cells and self._cells(columns, cells, line)):
+        try:
+            cells = (
+                columns.cells(raw.decode(errors="replace").rstrip("\r")) if raw.strip() else None
+            )
+            if cells == [] or (cells and self._cells(columns, cells, line)):
+                return True
+        except limits.SkippedError as error:
+            self._ledger.skip(error.args[0])
             return True
         if not columns.rows and raw.strip(b" \t\r-=+|:"):
             self.columns = None  # It was no header.

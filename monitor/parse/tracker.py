@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from monitor.model import EventKind
 from monitor.parse.bars import Bars
 from monitor.parse.bindings import SHORT_STREAK, outlasts
-from monitor.parse.counter import Counter, Move, whole
+from monitor.parse.counter import LARGEST, Counter, Move, whole
 from monitor.parse.layout import Layout, Weight
 from monitor.parse.ledger import Ledger
 from monitor.parse.recorder import Recorder
@@ -51,7 +51,7 @@ class _Rival:
 @stateful
 class Tracker:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self.ledger = ledger
         self.recorder = Recorder(ledger)
         self.lead: _Lead | None = None
         self._rivals: dict[tuple[str, str], _Rival] = {}
@@ -65,8 +65,7 @@ class Tracker:
     ) -> None:
         """Place one entry. `values` are by role."""
         if "epoch" in values:
-            self._epoch = values["epoch"]
-            self._epochs = values.get("epochs", self._epochs)
+            self.note_epoch(values)
         if layout.has_placeholders:
             if values.get("loss_scale", 0) < 0:
                 del values["loss_scale"]
@@ -89,16 +88,34 @@ class Tracker:
             lead, values, step > counter.printed
         ):
             lead.ignored = 0
-            self._advance(lead, counter, counter.move(step, self._epoch, self._ledger.ended),
+            self._advance(lead, counter, counter.move(step, self._epoch, self.ledger.ended),
                           layout, values, line, text)  # fmt: skip
         if layout.closing:
-            self._ledger.event(EventKind.FINISHED, line, text)
+            self.ledger.event(EventKind.FINISHED, line, text)
+
+    def note_epoch(self, values: dict[str, float]) -> None:
+        self._epoch = values["epoch"]
+        self._epochs = values.get("epochs", self._epochs)
+
+    def step_on(self, printed: int) -> bool:
+        """Open the next record of the leading count, if this step is plainly that."""
+        ledger, lead = self.ledger, self.lead
+        assert lead is not None
+        counter = lead.counter
+        assert counter is not None
+        if ledger.owed or not counter.printed < printed < LARGEST:
+            return False
+        counter.move(printed, self._epoch, False)
+        lead.opened += 1
+        lead.ignored = 0
+        ledger.open_record(counter.step)
+        return True
 
     def bar(
         self, source: str, layout: Layout, values: dict[str, float], line: int | None, text: str
     ) -> None:
         """Place one drawing of a progress bar."""
-        ledger, bars, lead = self._ledger, self._bars, self.lead
+        ledger, bars, lead = self.ledger, self._bars, self.lead
         if layout.weight is Weight.BAR and not (lead and lead.weight >= Weight.BAR):
             bars.prefer(whole(values.get("total")))
         epoch = values.get("epoch", self._epoch if lead is None or lead.counter else None)
@@ -112,6 +129,7 @@ class Tracker:
             values["rate"] = bars.rate
         weight = Weight.BAR if layout.weight is Weight.BAR else Weight.COUNTER
         if lead and lead.counter is counter:
+            ledger.turns += weight > lead.weight
             lead.weight = max(lead.weight, weight)
             self._advance(lead, counter, move, layout, values, line, text)
         elif self._gives_way(weight) or (lead and lead.weight == weight and lead.counter):
@@ -123,7 +141,7 @@ class Tracker:
 
     def _follow_bar(self, bar: Counter, line: int | None, text: str) -> None:
         """A bar that keeps pace with the leading entries tells how long the run is."""
-        ledger = self._ledger
+        ledger = self.ledger
         if self._bars.is_proven or (
             ledger.stride and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
         ):
@@ -141,7 +159,7 @@ class Tracker:
         line: int | None,
         text: str,
     ) -> None:
-        ledger, recorder = self._ledger, self.recorder
+        ledger, recorder = self.ledger, self.recorder
         if move is not _ON:
             if move is _LAGS:
                 return
@@ -160,24 +178,25 @@ class Tracker:
             recorder.speed.restart()
         if layout.weight > lead.weight:
             lead.weight = layout.weight
+            ledger.turns += 1
         lead.opened += 1
         lead.last = values
         ledger.open_record(counter.step)
         recorder.record(lead.source, True, layout, values, line, text, True)
         if "total" in values:
-            counter.total = whole(values["total"])
-            self._check_total(counter, line, text)
+            self.check_total(counter, values["total"], line, text)
 
-    def _check_total(self, counter: Counter, line: int | None, text: str) -> None:
+    def check_total(self, counter: Counter, total: float, line: int | None, text: str) -> None:
         """A total is the end of the run if it is not just the end of an epoch."""
+        counter.total = whole(total)
         epoch = self._epoch
         if epoch is None or not epoch.is_integer() or counter.name in _RUN_WIDE:
             final = not counter.wrapped
-            self._ledger.total_steps = counter.total if final else None
+            self.ledger.total_steps = counter.total if final else None
         else:
             final = epoch == self._epochs
         if final and counter.at_total():
-            self._ledger.event(EventKind.FINISHED, line, text)
+            self.ledger.event(EventKind.FINISHED, line, text)
 
     def _other_count(
         self,
@@ -188,7 +207,7 @@ class Tracker:
         line: int | None,
         text: str,
     ) -> None:
-        ledger, lead, weight = self._ledger, self.lead, layout.weight
+        ledger, lead, weight = self.ledger, self.lead, layout.weight
         if weight is not Weight.COUNTER and self._gives_way(weight):
             self._rivals.pop((source, layout.counter or ""), None)
         rival = self._rival(source, layout.counter or "")
@@ -218,7 +237,7 @@ class Tracker:
     def _without_step(
         self, source: str, layout: Layout, values: dict[str, float], line: int | None, text: str
     ) -> None:
-        ledger, lead, weight = self._ledger, self.lead, layout.weight
+        ledger, lead, weight = self.ledger, self.lead, layout.weight
         if layout.counter:  # Its step is no whole number, so it is something else.
             weight = Weight.GROUP if weight is Weight.STEPPED else Weight.NONE
         if weight < _SIDE_VALUE:
@@ -253,22 +272,23 @@ class Tracker:
         if place is None:
             return False
         step, went_back = place
-        if went_back and self._ledger.attempt_records:
+        if went_back and self.ledger.attempt_records:
             self._new_attempt(line)
         lead.opened += 1
         lead.ignored = 0
-        self._ledger.open_record(step)
+        self.ledger.open_record(step)
         return True
 
     def _is_repeat(self, layout: Layout) -> bool:
         """Whether the current record already has a value from one of these keys."""
-        filled, holds = self._ledger.filled, self.recorder.bindings.holds
+        filled, holds = self.ledger.filled, self.recorder.bindings.holds
         return any(claim.signal in filled and holds(claim) for claim in layout.claims)
 
     def _rank_leads(self, lead: _Lead, values: dict[str, float], is_ahead: bool) -> bool:
         lead.ignored += 1
-        if is_ahead or lead.ignored > _RANK_SILENCE or self._ledger.ended:
+        if is_ahead or lead.ignored > _RANK_SILENCE or self.ledger.ended:
             lead.rank = values.get("rank")
+            self.ledger.turns += 1
             return True
         return False
 
@@ -277,7 +297,7 @@ class Tracker:
         if rival is None:
             if len(self._rivals) >= _MOST_RIVALS:
                 del self._rivals[next(iter(self._rivals))]
-            successor = self._ledger.ended and not _OF_A_RANK.search(source)
+            successor = self.ledger.ended and not _OF_A_RANK.search(source)
             rival = self._rivals[source, name] = _Rival(Counter(source, name), successor)
         return rival
 
@@ -298,13 +318,17 @@ class Tracker:
 
     def _is_outlasted(self, rival: _Rival, weight: int) -> bool:
         lead, counter = self.lead, rival.counter
-        if lead is None or weight < lead.weight:
+        if lead is None:
+            return False
+        # A loss that was mentioned in passing does not outweigh a timer that counts the steps.
+        in_passing = (lead.weight, weight) == (Weight.LOOSE, Weight.SIDE_STEP) and lead.opened == 1
+        if weight < lead.weight and not in_passing:
             return False
         if counter.source == lead.source:
             return outlasts(rival.streak, lead.opened)
         # Another file: the log of a later job, or of another rank, whose steps are copies.
         resumed = lead.counter is not None and counter.first > lead.counter.first
-        ahead = counter.step > (self._ledger.step or 0) and rival.streak >= SHORT_STREAK
+        ahead = counter.step > (self.ledger.step or 0) and rival.streak >= SHORT_STREAK
         return rival.successor or ahead or (resumed and rival.streak >= SHORT_STREAK)
 
     def _take_lead(
@@ -315,7 +339,7 @@ class Tracker:
         values: dict[str, float],
         line: int | None,
     ) -> _Lead:
-        ledger, old = self._ledger, self.lead
+        ledger, old = self.ledger, self.lead
         if old and not self._is_settled(old) and (weight > old.weight or old.opened <= 1):
             ledger.forget_records()
             self.recorder.start_over()
@@ -324,11 +348,12 @@ class Tracker:
             self._new_attempt(line)
         if counter:
             self._rivals.pop((source, counter.name), None)
+        ledger.turns += 1
         self.lead = _Lead(source, counter, weight, values.get("rank"))
         return self.lead
 
     def _new_attempt(self, line: int | None) -> None:
-        self._ledger.new_attempt(line)
+        self.ledger.new_attempt(line)
         self.recorder.speed.restart()
 
 

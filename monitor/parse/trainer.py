@@ -41,4 +41,6 @@ class Trainer:
     closing: str = ""
     scale_floor: float | None = None
     counts_skipped_steps: bool = True  #: Its step number advances on a skipped step.
+    in_dicts: bool = False  #: Its marks are common words, so they count only in a dict.
+    bar_shows_mean: bool = False  #: Its bar's rate is the mean since the epoch began.
     library: bool = False  #: Other trainers are built on it, and their name says more.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
@@ -79,10 +80,11 @@ class Vocabulary:
         self.glossary = _glossary()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self.trainers = {trainer.name: trainer for trainer in trainers}
-        self.messages: list[tuple[Message, Trainer | None]] = [
+        self._messages: list[tuple[Message, Trainer | None]] = [
             *((message, trainer) for trainer in trainers for message in trainer.messages),
             *((message, None) for message in MESSAGES),
         ]
+        self._needles = [message.needle.encode() for message, _ in self._messages]
         self.plans: Cache = Cache()
         self._mapped = {words(key): signal for signal, key in signals.items()}
         self._raw = {words(key): RAW_KEY + key for key in raw_keys}
@@ -108,6 +110,11 @@ class Vocabulary:
             plan = make_plan(self, shape)
             self.plans.keep(shape, plan, len(shape) + 40 * plan.width * bool(plan.parts))
         return plan
+
+    def messages_in(self, text: str) -> Iterator[tuple[Message, Trainer | None]]:
+        """The messages whose needles a line holds, in order."""
+        lower = text.encode().lower()
+        return itertools.compress(self._messages, map(lower.__contains__, self._needles))
 
     def read_key(self, key: str) -> tuple[tuple[str, ...], Meaning | None]:
         """A key's words, and what it means wherever it stands."""
@@ -146,9 +153,8 @@ class Vocabulary:
         read = [self.read_key(key) for key in keys]
         phrases = [" ".join(spelled) for spelled, _ in read]
         every_word = {word for spelled, _ in read for word in spelled}
-        trainer = next(
-            (t for t in self.trainers.values() if any(_has(m, phrases) for m in t.marks)), None
-        )
+        possible = (t for t in self.trainers.values() if style != "line" or not t.in_dicts)
+        trainer = next((t for t in possible if any(_has(m, phrases) for m in t.marks)), None)
         best: dict[str, tuple[Meaning, int]] = {}
         for position, (spelled, meaning) in enumerate(read):
             if trainer and spelled not in self._mapped:
@@ -198,6 +204,11 @@ class Vocabulary:
         """Correct the roles that depend on what else is in the entry."""
         if "step" not in best and len(every_word & self.glossary.settings) >= 2:
             best.clear()
+        if not best.keys().isdisjoint(("step", "epoch", "loss")):
+            for position, key in enumerate(keys):
+                meaning = self.glossary.alone.get(key)
+                if meaning and meaning.role not in self._mapped.values():
+                    best.setdefault(meaning.role, (meaning, position))
         guessed = {role for role, (meaning, _) in best.items() if meaning.rank >= PARTIAL * TIER}
         if "epoch" in best and "step" in guessed:
             del best["step"]

@@ -1,6 +1,15 @@
 """The trainers known by name. Where two could claim an entry, the earlier one has it."""
 
-from monitor.parse.trainers import amp, deepspeed, gym, huggingface, llm_rl, megatron, pretraining
+from monitor.parse.trainers import (
+    amp,
+    deepspeed,
+    gym,
+    huggingface,
+    lightning,
+    llm_rl,
+    megatron,
+    pretraining,
+)
 
 TRAINERS = (
     deepspeed.DEEPSPEED_CHAT,
@@ -17,6 +26,7 @@ TRAINERS = (
     pretraining.NANOGPT,
     gym.STABLE_BASELINES3,
     gym.RSL_RL,
+    lightning.LIGHTNING,
     deepspeed.DEEPSPEED,
     amp.APEX,
 )

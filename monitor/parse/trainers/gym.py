@@ -6,14 +6,23 @@ from monitor.parse.trainer import Message, Trainer
 
 STABLE_BASELINES3 = Trainer(
     "stable-baselines3",
-    marks=("time total timesteps", "time fps", "rollout ep rew mean", "train entropy loss"),
-    keys={"train entropy loss": Meaning("entropy", 0, scale=-1.0)},
+    marks=(
+        "time total timesteps",
+        "time fps",
+        "rollout ep rew mean",
+        "train entropy loss",
+        "r, l, t",  # The columns of monitor.csv: an episode's reward, length and time.
+    ),
+    keys={"train entropy loss": Meaning("entropy", 0, scale=-1.0), "r": Meaning("reward", TIER)},
     messages=(Message(None, "early stopping at step # due to reaching max kl"),),
 )
 
 RSL_RL = Trainer(
     "rsl_rl",
     marks=("learning iteration", "mean action noise std"),
-    keys={"learning iteration": Meaning("step", 2 * TIER)},
+    keys={
+        "learning iteration": Meaning("step", 2 * TIER),
+        "mean reward": Meaning("reward", TIER, smoothed=True),  # Of the last 100 episodes.
+    },
     messages=(Message(EventKind.FATAL, "environment contained nan", detail="nonfinite"),),
 )

@@ -12,6 +12,7 @@ TRANSFORMERS = Trainer(
         Message(EventKind.FINISHED, "***** train metrics *****"),
     ),
     closing="train loss, train runtime",
+    in_dicts=True,
     library=True,
 )
 

@@ -1,6 +1,7 @@
 """torchtitan, and nanoGPT with its kin."""
 
 from monitor.model import EventKind
+from monitor.parse.keys import Meaning
 from monitor.parse.trainer import Message, Trainer
 
 TORCHTITAN = Trainer(
@@ -12,6 +13,7 @@ TORCHTITAN = Trainer(
 NANOGPT = Trainer(
     "nanogpt",
     marks=("iter, loss, time ms", "step, loss, norm, dt ms"),
+    keys={"time ms": Meaning("step_time", 0, scale=1e-3)},
     # Both of its losses are estimates made during evaluation.
     messages=(Message(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),),
 )

@@ -1,0 +1,113 @@
+"""What holds for every format."""
+
+import functools
+import itertools
+import json
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor import snapshot
+from monitor.parse import Reader
+from tests.parse.files import FILES
+from tests.parse.samples import GENERIC, NAMED, TABLES
+from tests.support.logs import VOCABULARY, read, same, write
+
+SHARED = {"vocabulary": VOCABULARY}
+TEXTS = {name: ("", step) for name, step in (NAMED | GENERIC).items()} | TABLES
+EVERY = {
+    f"{name} text": functools.partial(
+        lambda head, step, steps: write(step, head, steps=steps), *log
+    )
+    for name, log in TEXTS.items()
+} | FILES
+JUNK = [
+    b"",
+    b"UserWarning: 3 workers are more than the 2 cores of this machine",
+    b"node7:411:502 [0] NCCL INFO Channel 00/02 : 0 1 2 3",
+    b"\xff\xfe\x01 \x1b[2K} ] ' \"",
+    b"{{{{ [[[[ 1e999 -- 12:61:00",
+    b"wandb: Synced 5 files in 2.1s",
+]
+
+
+def saved(reader):
+    return json.dumps(snapshot.dump(reader, SHARED))
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_bytes_one_by_one_give_the_same(name):
+    log = EVERY[name](4)
+    assert same(read(*(log[at : at + 1] for at in range(len(log)))).items, read(log).items)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_a_shortcut_reads_as_the_long_way_does(name, monkeypatch):
+    chance, lines = random.Random(1), EVERY[f"{name} text"](60).splitlines(True) * 2
+    for _ in range(12):
+        at, odd = (
+            chance.randrange(len(lines)),
+            chance.choice([b"-1", b"0", b"1e999", b"1.2.3", b"7"]),
+        )
+        numbers = list(re.finditer(rb"\d[\d.]*", lines[at]))
+        if numbers:
+            start, end = chance.choice(numbers).span()
+            lines[at] = lines[at][:start] + odd + lines[at][end:]
+        lines.insert(at, chance.choice(lines))
+    quick = read(b"".join(lines))
+    monkeypatch.setattr("monitor.parse.text.find_shortcut", lambda *_: None)
+    assert same(quick.items, read(b"".join(lines)).items)
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(list(EVERY)), st.lists(st.floats(0, 1), max_size=12))
+def test_how_the_bytes_are_cut_changes_nothing(name, shares):
+    log = EVERY[name](25)
+    cuts = [0, *sorted(int(share * len(log)) for share in shares), len(log)]
+    assert same(read(*(log[a:b] for a, b in itertools.pairwise(cuts))).items, read(log).items)
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if "gzip" not in name])
+def test_a_snapshot_carries_on_as_if_nothing_had_happened(name):
+    log, reader, items = EVERY[name](25), Reader(VOCABULARY), []
+    size = len(log) // 5 + 1
+    for start in range(0, len(log), size):
+        items += reader.feed("log", log[start : start + size])
+        reader = snapshot.load(json.loads(saved(reader)), SHARED)
+    assert same(items + reader.close_all(), read(log).items)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_junk_between_steps_changes_no_value(name):
+    head, step = TEXTS[name]
+    chance, pieces = random.Random(0), write(step + "\n\0", head).split(b"\0\n")
+    mixed = b"".join(piece + chance.choice(JUNK) + b"\n" for piece in pieces)
+    assert read(mixed).values == read(*pieces).values
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if name != "json-columns"])
+def test_memory_does_not_grow_with_the_log(name):
+    def size(steps):
+        reader = Reader(VOCABULARY)
+        reader.feed("log", EVERY[name](steps)[:-5])
+        return len(saved(reader))
+
+    assert size(400) < 1.1 * size(40)
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(list(EVERY)),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.binary(max_size=4)), max_size=6),
+)
+def test_damage_never_raises_and_is_read_alike_in_pieces(name, changes):
+    log = bytearray(EVERY[name](6))
+    for share, length, replacement in changes:
+        at = int(share * len(log))
+        log[at : at + length] = replacement
+    pieces = [bytes(log[at : at + 37]) for at in range(0, len(log), 37)]
+    whole, cut = read(bytes(log)), read(*pieces)
+    assert "gzip" in name or same(whole.items, cut.items)
