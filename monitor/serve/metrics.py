@@ -29,6 +29,7 @@ HELP = {
     "response_length": "Latest mean response length, in the log's own unit.",
     "forecast": "Quantiles of a signal at the far end of its forecast.",
     "run_info": "Always 1; its labels give the run's format and status.",
+    "dormant": "1 while the run is old history, whose incidents are not sent.",
     "step": "Latest step.",
     "planned_steps": "Last planned step, where the log tells it.",
     "last_step_timestamp_seconds": "When the latest step was logged.",
@@ -38,7 +39,7 @@ HELP = {
     "detectors_armed": "Rules that have what they need to fire.",
     "tail_lag_bytes": "Bytes written to the run's files and not yet read.",
     "skipped_input_total": "Pieces of input that were past a limit, and not read.",
-    "incident_active": "1 while an incident of this kind and severity is open, else 0.",
+    "incident_active": "1 while such an incident is open and is not old history, else 0.",
     "incidents_total": "Incidents that reached warning or critical.",
     "build_info": "Always 1; its label gives the version.",
     "healthy": "1 while the poll loop turns, 0 if it is stuck.",
@@ -108,6 +109,7 @@ def _run_labels(run: RunReport) -> str:
 
 def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
     yield "run_info", _label("format", run.format or "") + f',status="{run.status}"', 1
+    yield "dormant", "", int(run.dormant)
     yield "step", "", run.last_step
     yield "planned_steps", "", run.total_steps
     yield "last_step_timestamp_seconds", "", run.last_step_at
@@ -120,7 +122,8 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
         yield "skipped_input_total", f',reason="{reason}"', count
     for kind, count in (dict.fromkeys(_KINDS, 0) | run.incident_counts).items():
         yield "incidents_total", f',kind="{kind}"', count
-    active = {(each.kind, each.severity) for each in run.incidents if each.active}
+    # What the daemon holds back from its own receivers must not page through Prometheus either.
+    active = {(i.kind, i.severity) for i in run.incidents if i.active and not run.dormant}
     for kind in dict.fromkeys(each.kind for each in run.incidents):
         for severity in SEVERITY_RANK:  # All of them, so that an escalation leaves a 0 behind.
             labels = f',kind="{kind}",severity="{severity}"'

@@ -91,6 +91,12 @@ def test_an_incident_is_active_at_one_severity_until_it_ends():
     assert values(again, "incident_active", severity="critical") == [0]
 
 
+def test_history_that_is_held_back_is_counted_but_not_active():
+    old = replace(collapsed(), dormant=True)
+    assert values(old, "incident_active") == [0, 0, 0]
+    assert values(old, "dormant") == values(old, "incidents_total", kind="reward_collapse") == [1]
+
+
 @pytest.mark.parametrize("status", ["finished", "crashed", "stopped", "stalled"])
 def test_a_run_that_is_not_running_does_not_look_alive(status):
     fresh = replace(collapsed(), status=status)
