@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from monitor import __version__, text
+from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
 from monitor.serve.chart import charts
 from monitor.serve.standing import LEVELS, Standing, standing, worst_first
@@ -30,9 +31,8 @@ _TITLES = {
     "approx_kl": "Approximate KL",
     "grad_norm": "Gradient norm",
     "step_time": "Step time (s)",
-    "kl_blowup": "KL blow-up",
-    "nonfinite": "Non-finite value",
 }
+_ENDINGS = {"superseded": "closed by a restart", "withdrawn": "no longer predicted"}
 
 
 def render_list(
@@ -111,6 +111,8 @@ def _environment() -> Environment:
         "duration": lambda seconds: text.duration(max(seconds, 0)),
         "grouped": "{:,}".format,
         "heading": _title,
+        "name": incident_name,
+        "ending": lambda reason: _ENDINGS.get(reason, reason),
         "explain": explain,
         "moment": lambda moment: f"{time_json(moment)}".replace("T", " ").replace("Z", " UTC"),
         "quoted": partial(quote, safe="", errors="surrogateescape"),

@@ -7,7 +7,7 @@ from monitor.model import SEVERITY_RANK, Incident
 from monitor.report import RunReport
 
 #: Worst first.
-LEVELS = ("critical", "warning", "no data", "past alerts", "ok")
+LEVELS = ("critical", "warning", "no data", "past alerts", "ok", "history")
 
 
 class Standing(NamedTuple):
@@ -32,7 +32,8 @@ def standing(run: RunReport) -> Standing:
         ),
     )
     if incidents and (worst := incidents[0]).is_alert:
-        return Standing(run, worst.severity if worst.active else "past alerts", incidents)
+        level = "history" if run.dormant else worst.severity
+        return Standing(run, level if worst.active else "past alerts", incidents)
     return Standing(run, "ok" if run.records else "no data", incidents)
 
 

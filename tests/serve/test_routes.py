@@ -114,6 +114,7 @@ def test_the_list_puts_the_worst_first(client, shelf):
         collapsed("recovered", end_reason="recovered"),
         collapsed("only-a-note", severity="info"),
         report("finished", status="finished"),
+        replace(collapsed("a-month-old"), dormant=True),
     ]
     shelf.reports = order[::-1]
     links = client.get("/").text.split('href="run?name=')[1:]
