@@ -126,16 +126,16 @@ class Config(_Section):
             raise ValueError("give token or token_file, not both")
         return self
 
-    def read_token(self) -> str | None:
-        """The token that the HTTP server asks for, if there is one."""
+    def read_token(self, origin: object) -> str | None:
+        """The token that the HTTP server asks for, if there is one. `origin` is for errors."""
         if self.token_file is None:
             return self.token.get_secret_value() if self.token else None
         try:
             token = self.token_file.read_text(errors="replace").strip()
         except OSError as error:
-            raise UserError(f"token_file: {self.token_file}: {error.strerror}") from None
+            raise UserError(f"{origin}: token_file: {self.token_file}: {error.strerror}") from None
         if not token:
-            raise UserError(f"token_file: {self.token_file} is empty")
+            raise UserError(f"{origin}: token_file: {self.token_file} is empty")
         return token
 
 
@@ -163,11 +163,12 @@ def load_config(path: Path | None = None, flags: Mapping[str, Any] | None = None
         config = validate(Config, _anchored(read_yaml(path), path.parent), path)
     for key in VARIABLES:
         variable = f"RUNVITALS_{key.upper()}"
-        if flags and flags.get(key) is not None:
-            config = _override(config, key, flags[key], "--" + key.replace("_", "-"))
-        elif text := os.environ.get(variable):
+        flag = (flags or {}).get(key)
+        if (text := os.environ.get(variable)) and (flag is None or key == "labels"):
             value = parse_labels(text.split(","), variable) if key == "labels" else text
             config = _override(config, key, value, variable)
+        if flag is not None:
+            config = _override(config, key, flag, "--" + key.replace("_", "-"))
     return config
 
 

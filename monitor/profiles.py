@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.detect import Rules
@@ -22,9 +21,9 @@ log = logging.getLogger(__name__)
 class Profiles:
     """Builds every profile at once, so that a bad rule is found before any log is read."""
 
-    def __init__(self, config: Config, rules_path: Path | None = None, origin: str = "") -> None:
+    def __init__(self, config: Config, origin: str = "") -> None:
         """`origin` names the config file in errors."""
-        self._rules_path = rules_path or config.rules
+        self._rules_path = config.rules
         self.forecaster = _load_forecaster(config.forecaster)
         rules = Rules.load(self._rules_path)
         default = Profile(Vocabulary.load(raw_keys=rules.raw_keys), rules, self.forecaster)
@@ -51,7 +50,9 @@ class Profiles:
 def _load_forecaster(settings: ForecasterSettings) -> Forecaster | None:
     if not settings.enabled:
         return None
-    from monitor.forecast import Forecaster  # NumPy is loaded only if it is needed.
+    # NumPy is loaded only if it is needed. A snapshot can name only classes that are loaded.
+    import monitor.forecast.outlook  # noqa: F401
+    from monitor.forecast import Forecaster
 
     try:
         return Forecaster.load(settings.model)

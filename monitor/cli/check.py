@@ -21,6 +21,7 @@ def check(
     ] = None,
 ) -> None:
     """Check the settings, rules and secrets that `watch` would use. Nothing is sent."""
+    from monitor.config import load_config
     from monitor.daemon.setup import Options, Setup
     from monitor.errors import UserError
     from monitor.forecast import Forecaster
@@ -29,10 +30,11 @@ def check(
     for path in paths or ():
         if path.endswith((".yaml", ".yml")):
             raise UserError(f"{path}: give it as --config {path} or as --rules {path}")
+    forecaster = load_config(config).forecaster
+    if forecaster.enabled:
+        Forecaster.load(forecaster.model)  # `watch` would only warn, and go on without it.
     setup = Setup(Options(config=config, flags={"rules": rules}))
     settings = setup.config
-    if settings.forecaster.enabled and setup.profiles.forecaster is None:
-        Forecaster.load(settings.forecaster.model)  # `watch` would go on without it; say why.
     receivers = [f"{receiver.name} ({receiver.type})" for receiver in settings.receivers]
     runs, problems = discover([*(paths or ()), *setup.namer.patterns], settings)
     lines = [

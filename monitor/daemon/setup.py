@@ -45,9 +45,14 @@ class Setup:
         self.file = config_path(options.config)
         self.config = config = load_config(self.file, options.flags)
         self.stamp = self.current_stamp()
-        self.token = config.read_token()
+        self.token = config.read_token(
+            "RUNVITALS_TOKEN_FILE" if os.environ.get("RUNVITALS_TOKEN_FILE") else self.file
+        )
         for receiver in config.receivers:
-            receiver.check()
+            try:
+                receiver.check()
+            except UserError as error:
+                raise UserError(f"{self.file}: {error}") from None
         self.profiles = Profiles(config, origin=str(self.file or ""))
         try:
             name = options.name and check_template(options.name)
