@@ -17,15 +17,12 @@ from monitor.errors import UserError
 
 log = logging.getLogger(__name__)
 
-SCHEMA_VERSION = 1
+#: Script N takes state from version N to N + 1; an empty file has version 0. The version also
+#: covers the JSON of a run's record and the outbox's tables: any change to those needs a script
+#: here, even an empty one, so that an older release refuses the state and does not misread it.
+MIGRATIONS = ("CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",)
 _FILE = "state.db"
-_SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
-BEGIN;
-CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
+_DISUSED = 30 * 86400
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -44,6 +41,23 @@ def default_folder(instance: str, watched: Iterable[str]) -> Path:
         base /= "runvitals"
     key = hashlib.sha256(os.fsencode("\0".join(sorted(set(watched))))).hexdigest()[:12]
     return base / f"{instance.replace('/', '_')}-{key}"
+
+
+def sweep(base: Path) -> None:
+    """Delete the default folders in `base` that no daemon has used for a month.
+
+    Each job that watches a path of its own leaves one. Any that holds other files is left alone.
+    """
+    for folder in base.glob("*-" + "[0-9a-f]" * 12):
+        with suppress(OSError), open(folder / "lock", "r+b") as lock:
+            files = list(folder.iterdir())
+            ours = {file.name for file in files} <= {"lock", _FILE, f"{_FILE}-journal"}
+            if ours and all(time.time() - file.stat().st_mtime > _DISUSED for file in files):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for file in files:
+                    file.unlink()
+                lock.close()  # NFS keeps a deleted file in the folder while it is open.
+                folder.rmdir()
 
 
 class InUse(UserError):
@@ -162,19 +176,22 @@ def _connect(path: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION:
+        if version > len(MIGRATIONS):
             raise UserError(
                 f"{path} was written by a newer runvitals (state version {version}, ours is "
-                f"{SCHEMA_VERSION}); upgrade, or choose another --state-dir"
+                f"{len(MIGRATIONS)}); upgrade, or choose another --state-dir"
             )
         if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's check")
-        db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master")]
-        if not tables:
-            db.executescript(_SCHEMA)
-        elif not version or "runs" not in tables:
+        if "runs" not in tables if version else tables:
             raise sqlite3.DatabaseError("it is some other database")
+        db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
+        if not version:
+            db.execute("PRAGMA auto_vacuum = FULL")  # The file shrinks when runs expire.
+        if version < len(MIGRATIONS):
+            scripts = "\n".join(MIGRATIONS[version:])
+            db.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
     except BaseException:
         db.close()
         raise

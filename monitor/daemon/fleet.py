@@ -110,7 +110,9 @@ class Fleet:
                 if problem != lookout.problem:
                     chatter.warning("%s", problem)
                 self._set_problem(lookout, problem)
+            fruitful = {run.record.pattern for run in self.runs.values() if run.has_steps}
             for run in list(self.runs.values()):
+                run.among_logs = run.record.pattern in fruitful
                 self._expire(run, now)
             if time.monotonic() > self._prune_at:
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS

@@ -9,8 +9,9 @@ from monitor.daemon.rota import Left
 from monitor.tail.pattern import Pattern
 from monitor.tail.search import Search, split_rotated
 
-#: A search rests this many times as long as it took, so a big tree costs a small share of a core.
-_REST_FACTOR = 40
+#: A search rests this many times as long as it worked, so a big tree costs a small share of a core,
+#: and this many times as long as it took, so that a slow file server is not kept busy.
+_REST_PER_WORK, _REST_PER_WAIT = 40, 4
 _MAX_REST = 30.0
 _FOUND_REST = 10.0
 
@@ -56,8 +57,9 @@ class Lookout:
     def visit(self, hurry: bool) -> Left:
         if time.monotonic() < self._due and not hurry:
             return Left.NOTHING
-        started = time.thread_time()
+        worked, started = time.thread_time(), time.monotonic()
         listing = self._search.run()
+        waited = time.monotonic() - started
         followed = self._intake.followed
         if listing.files != self._files:
             self._files = listing.files
@@ -70,7 +72,8 @@ class Lookout:
         else:
             sightings = [seen for path, name in new.items() if (seen := _sight(name, path))]
         self._intake.take_in(self, sightings)
-        rest = min((time.thread_time() - started) * _REST_FACTOR, _MAX_REST)
+        worked = time.thread_time() - worked
+        rest = min(max(worked * _REST_PER_WORK, waited * _REST_PER_WAIT), _MAX_REST)
         if self.first:  # The first search opens every file; later ones only list them.
             rest /= 10
         self.first = False

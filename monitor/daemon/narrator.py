@@ -4,7 +4,7 @@ import math
 
 from monitor.daemon.console import chatter, log
 from monitor.daemon.gate import Gate
-from monitor.model import Change
+from monitor.model import Change, Incident
 from monitor.parse.limits import explain
 from monitor.report import RunReport
 
@@ -41,20 +41,28 @@ class Narrator:
             word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
             log.info("%s: %s %s%s", run, word, incident.rule, at)
 
+    def resumed(self, incidents: list[Incident], gate: Gate) -> None:
+        for each in incidents:
+            if each.active and each.is_alert and each.id not in gate.held:
+                chatter.info("%s: still firing: %s: %s", self._run, each.rule, each.summary)
+
     def trouble(self, before: str | None, now: str) -> None:
         if now:
             chatter.warning("%s: cannot read %s", self._run, now)
         elif before:
             chatter.info("%s: it can be read again", self._run)
 
-    def describe(self, report: RunReport, gate: Gate, empty: bool) -> None:
+    def describe(self, report: RunReport, trainer: str | None, empty: bool) -> None:
+        """Say what has changed in how the log is read."""
         self.due, self._gap = math.inf, min(self._gap * 2, _MAX_GAP)
-        lines = [_recognised(report, empty)]
+        lines = [_recognised(report, trainer, empty)]
         lines += [f"skipped: {explain(reason)}" for reason in report.skipped_input]
         for line in lines:
             if line not in self._said:
                 chatter.info("%s: %s: %s", self._run, report.path, line)
         self._said = lines
+
+    def caught_up(self, report: RunReport, gate: Gate) -> None:
         count = gate.withheld + sum(i.is_alert and i.id in gate.held for i in report.incidents)
         if count > self._withheld:
             self._withheld = count
@@ -62,13 +70,15 @@ class Narrator:
             chatter.info("%s: %s not sent, being history; --replay sends all", self._run, alerts)
 
 
-def _recognised(report: RunReport, empty: bool) -> str:
+def _recognised(report: RunReport, trainer: str | None, empty: bool) -> str:
     if report.records:
         keys = {name: signal.key for name, signal in report.signals.items()}
         signals = [name if key == name else f"{name} ({key})" for name, key in keys.items()]
         return f"read as {report.format}; signals: {', '.join(signals) or 'none'}"
     if empty:
         return "empty so far"
+    if trainer:
+        return f"looks like {trainer}; waiting for its first step"
     unused = ", ".join(report.unused_keys[:_KEYS_SHOWN])
     hint = f"; it has the keys {unused}, which `signals:` can map" if unused else ""
     return f"no training step recognised so far{hint}"

@@ -1,4 +1,4 @@
-"""What is stored of a run. Later releases must go on reading it: add fields with defaults."""
+"""What is stored of a run. A change to its fields needs an entry in `store.MIGRATIONS`."""
 
 import json
 import zlib

@@ -22,6 +22,7 @@ from monitor.tail.chunk import Chunk
 from monitor.tail.position import Position
 
 _TICK_SECONDS = 1.0
+_STRAY_SECONDS = 120
 
 
 class Update(NamedTuple):
@@ -49,6 +50,7 @@ class Run:
         self.inputs = Inputs()
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
+        self.among_logs = False  #: Its PATH also gives runs that have steps.
         self._assignment = self._in_force = assignment
         self._snapshot, self._notify = snapshot, notify
         self._lock = threading.RLock()
@@ -73,10 +75,14 @@ class Run:
         return pipeline is not None and pipeline.judge.status not in ("running", "stalled")
 
     @property
+    def has_steps(self) -> bool:
+        pipeline = self._pipeline
+        return pipeline is not None and pipeline.reader.records > 0
+
+    @property
     def in_training(self) -> bool:
         """Whether its silence would be news."""
-        pipeline = self._pipeline
-        stepless = pipeline is not None and not pipeline.reader.records
+        stepless = self._pipeline is not None and not self.has_steps
         return not (stepless or self.record.gate.dormant or self.over)
 
     def add(self, path: str, name: str, position: Position | None) -> None:
@@ -109,6 +115,8 @@ class Run:
                 continue
             self._feed(each, chunk)
             if each.source.lag:
+                if now >= self._narrator.due:
+                    self._describe(caught_up=False)
                 return Left.HISTORY if chunk.history else Left.NEWS
         if abs(now - self._ticked_at) >= _TICK_SECONDS:
             self.tick(now)
@@ -130,7 +138,7 @@ class Run:
                     self._narrator.trouble(self.trouble, trouble)
                 self.trouble = trouble
                 self._step(lambda pipeline: pipeline.unreadable(trouble, now))
-            self._step(lambda pipeline: pipeline.tick(now))
+            self._step(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
             if record.gate.held and not hung:
                 self._tell(record.gate.release(self._pipeline.incidents, now))
             if record.rereading and not hung:
@@ -169,6 +177,7 @@ class Run:
                 path=report.path if report.path in names else next(iter(names), None),
                 paths=names,
                 lag_bytes=lag,
+                dormant=self.record.gate.dormant or bool(self.record.gate.held),
                 incidents=[self.record.gate.as_sent(incident) for incident in report.incidents],
             )
             if not points:
@@ -192,7 +201,8 @@ class Run:
             gate.release_at = 0.0
         self._narrator.reading_again(replay)
         for path, (name, old) in list(record.files.items()):
-            self.add(path, name, Position(history=0 if replay else max(old.offset, old.history)))
+            history = 0 if replay else max(old.offset, old.history)
+            self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
 
     def _load(self) -> None:
         """Make the pipeline, or bring it under new settings."""
@@ -207,6 +217,8 @@ class Run:
                     chatter.info(
                         "%s: reading the log again; as for its snapshot, %s", self.name, error
                     )
+            if self._pipeline and self.trouble is None:
+                self._narrator.resumed(self._pipeline.incidents, record.gate)
             if self._pipeline is None and any(at.offset for _, at in record.files.values()):
                 self.read_again()
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
@@ -250,12 +262,18 @@ class Run:
             if chunk.rotated:  # What came before it may not be there to read again.
                 self._save_soon()
 
+    def _is_stray(self, pipeline: Pipeline, now: float) -> bool:
+        """A folder of runs also holds notes and the logs of mute ranks, which are no fault."""
+        silent = self.among_logs and now - self.record.written_at > _STRAY_SECONDS
+        return silent and not (pipeline.reader.records or pipeline.reader.trainer)
+
     def _rest(self, each: Input, now: float) -> None:
         """An input had nothing new, but may have been moved, or be written where we cannot see."""
         source, record = each.source, self.record
         if source.trouble and source.written_at > record.written_at + 1:
             record.written_at = source.written_at
             record.gate.wake(now, stepped=True)
+            self._touch()
         stored = record.files.get(each.path)
         if stored and source.position and stored[1] is not source.position:
             with self._lock:
@@ -278,20 +296,27 @@ class Run:
             log.error("%s: a fault in runvitals; please report it", self.name, exc_info=error)
 
     def _tell(self, news: list[Change]) -> None:
+        if not news:
+            return
+        self._touch()
+        self._describe(caught_up=False)
         for change in news:
             self._narrator.announce(change)
         self._changes += news
         if any(change.incident.is_alert for change in news):
             self._save_soon()
 
-    def _describe(self) -> None:
+    def _describe(self, caught_up: bool = True) -> None:
         with self._lock:
-            if self.inputs and not self.trouble:
-                files = self.record.files.values()
-                empty = (
-                    not any(at.offset for _, at in files) if files else not self.record.written_at
-                )
-                self._narrator.describe(self.report(), self.record.gate, empty)
+            if not (self._pipeline and self.inputs) or self.trouble:
+                return
+            reader, report = self._pipeline.reader, self.report()
+            if caught_up or report.records or report.skipped_input:
+                self._narrator.describe(report, reader.trainer, empty=not reader.sources)
+            if caught_up:
+                self._narrator.caught_up(report, self.record.gate)
+            else:
+                self._narrator.heard(time.time())
 
     def _touch(self) -> None:
         self._report, self.dirty = None, True

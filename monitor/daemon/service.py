@@ -88,6 +88,7 @@ class Daemon:
         deadline = time.monotonic() + 1
         while any(each.first for each in fleet.lookouts.values()) and time.monotonic() < deadline:
             time.sleep(0.005)
+        self._scheduler.modify_job("read", next_run_time=datetime.now(UTC))
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(fleet.lookouts)} path(s)")
 

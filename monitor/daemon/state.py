@@ -3,12 +3,13 @@
 import itertools
 import os
 import sqlite3
+import threading
 
 from monitor.daemon.console import log
 from monitor.daemon.record import Record
 from monitor.daemon.setup import Setup
 from monitor.notify.outbox import Outbox
-from monitor.store import InUse, Row, Store, Unwritable, default_folder
+from monitor.store import InUse, Row, Store, Unwritable, default_folder, sweep
 from monitor.tail.pattern import STDIN
 
 
@@ -41,9 +42,14 @@ def _open_store(setup: Setup) -> Store:
         watched.append(os.path.abspath(setup.file))
     # Two jobs may each pipe into a daemon of their own, and `-` does not tell them apart.
     piped = any(path == STDIN or path.startswith("/dev/") for path in options.paths)
+    if piped and options.name:
+        watched.append(options.name)
     for slot in itertools.count():
         try:
-            return Store(default_folder(config.instance, [*watched, "." * slot]))
+            folder = default_folder(config.instance, [*watched, "." * slot])
+            store = Store(folder)
+            threading.Thread(target=sweep, args=[folder.parent], daemon=True).start()
+            return store
         except InUse:
             if not piped:
                 raise

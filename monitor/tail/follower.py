@@ -36,7 +36,7 @@ class Follower:
     ended = False
 
     def __init__(
-        self, path: str, position: Position, clock: Callable[[], float] = time.monotonic
+        self, path: str, position: Position, clock: Callable[[], float] | None = None
     ) -> None:
         self.path, self.position = path, position
         self.former: Position | None = None  #: The end of the file that was here before.
@@ -44,9 +44,9 @@ class Follower:
         self.lag = max(position.history - position.offset, 0)
         self.device = 0
         self.written_at = position.mtime_ns / 1e9
-        self._clock = clock
+        self._clock = clock or time.monotonic
         self._held: Handle | None = None
-        self._read_at = clock()
+        self._read_at = self._clock()
         self._idle: object = None  # How things stood when there was last nothing to do.
         self._doubt_since: float | None = None
         self._patient = True

@@ -19,6 +19,7 @@ class _Sibling(NamedTuple):
     inode: int
     mtime_ns: int
     order: tuple[int, str] | None  #: Its place among the rotated copies, if it is named as one.
+    namesake: bool  #: Its name begins with the log's.
 
     def open(self) -> Handle:
         compressed = self.order and self.path.endswith(".gz")
@@ -49,7 +50,11 @@ def _siblings(path: str, position: Position) -> list[_Sibling]:
         half_compressed = other.endswith(".gz") and other.removesuffix(".gz") in entries
         if status.st_mtime_ns >= position.mtime_ns - _SLACK_NS and not half_compressed:
             order = rotated[1] if rotated and rotated[0] == name else None
-            siblings.append(_Sibling(entry.path, status.st_ino, status.st_mtime_ns, order))
+            siblings.append(
+                _Sibling(
+                    entry.path, status.st_ino, status.st_mtime_ns, order, other.startswith(name)
+                )
+            )
     return siblings
 
 
@@ -60,9 +65,9 @@ def _opened(sibling: _Sibling) -> Iterator[Handle]:
 
 
 def _holder(siblings: list[_Sibling], position: Position) -> _Sibling | None:
-    """The one that holds what was read. With nothing read, only the inode can tell."""
+    """The one that holds what was read. With nothing read, inode and name must tell."""
     for sibling in sorted(siblings, key=lambda s: (s.inode != position.inode, -s.mtime_ns)):
-        if position.length or sibling.inode == position.inode:
+        if position.length or (sibling.inode == position.inode and sibling.namesake):
             for file in _opened(sibling):
                 if position.is_in(file):
                     return sibling

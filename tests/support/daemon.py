@@ -5,12 +5,14 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+COMMAND = os.environ.get("RUNVITALS_TEST_COMMAND") or str(Path(sys.executable).parent / "runvitals")
 _ADDRESS = re.compile(r"metrics: http://[\d.]+:(\d+)\n")
 
 

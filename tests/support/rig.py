@@ -1,0 +1,96 @@
+"""The daemon's parts in this process, with no scheduler: a test turns them, and moves the clock."""
+
+import json
+import os
+import time
+
+from monitor.daemon.fleet import Fleet
+from monitor.daemon.saver import Saver
+from monitor.daemon.setup import Options, Setup
+from monitor.daemon.state import open_state
+from monitor.daemon.view import View
+from tests.support.tailing import append
+
+
+class Rig:
+    """Watches `logs` in the current folder, and sends to `hook`."""
+
+    def __init__(self, folder, hook, monkeypatch):
+        self.folder, self.hook = folder, hook
+        self.fleet = None
+        self._ahead, real = 0.0, (time.time, time.monotonic)
+        monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead)
+        for module in ("daemon.lookout", "daemon.fleet", "tail.follower"):
+            monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
+        (folder / "logs").mkdir()
+        self.configure()
+
+    def configure(self, **settings):
+        receivers = [{"type": "webhook", "url": self.hook.url}]
+        usual = {"state_dir": "state", "receivers": receivers, "forecaster": {"enabled": False}}
+        (self.folder / "config.yaml").write_text(json.dumps(usual | settings))
+
+    def start(self, *paths, **options):
+        """As after `kill -9`, if it was running."""
+        self.kill()
+        config = self.folder / "config.yaml"
+        self._options = Options(paths=paths or ["logs"], config=config, **options)
+        setup = Setup(self._options)
+        self.store, self.outbox, stored = open_state(setup)
+        self.saver = Saver(self.store, self.outbox)
+        self.fleet = Fleet(setup, self.saver)
+        self.view = View(self.fleet, self.store, self.outbox, self.saver)
+        self.fleet.resume(stored)
+        return self.turn()
+
+    def reload(self, **settings):
+        self.configure(**settings)
+        self.fleet.reconfigure(Setup(self._options))
+        return self.turn()
+
+    def kill(self):
+        if self.fleet:
+            self.outbox._transaction = None  # Nothing more is saved.
+            self.outbox.stop()
+            self.store.close()
+            self.fleet = None
+
+    def turn(self, after=31):
+        """Let seconds pass, and then search, read, tidy and save news."""
+        self._ahead += after
+        self.fleet.searching.turn()
+        self.fleet.reading.turn()
+        self.fleet.tidy()
+        self.saver.save_urgent()
+        return self
+
+    def save(self):
+        self.saver.save_changed(self.fleet.everything(), 60)
+        return self
+
+    def write(self, name, *pieces, age=0):
+        """Append to a file in `logs`, as of `age` seconds ago on the moved clock."""
+        path = self.folder / "logs" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        append(path, b"".join(pieces))
+        os.utime(path, (time.time() - age,) * 2)
+        return path
+
+    def runs(self):
+        return {run.run: run for run in self.view.runs()}
+
+    def sent(self):
+        """Deliver what is owed. Gives (run, kind, status) of every alert so far."""
+        assert self.outbox.flush(60)
+        alerts = self.hook.alerts()
+        return [(each["labels"]["run"], each["labels"]["kind"], each["status"]) for each in alerts]
+
+
+class _Clock:
+    """The `time` module with another `monotonic`. Threads that wait must keep the real one."""
+
+    def __init__(self, monotonic):
+        self.monotonic = monotonic
+
+    def __getattr__(self, name):
+        return getattr(time, name)
