@@ -1,0 +1,1 @@
+"""Real logs are written and rotated while the daemon is killed and its receiver fails."""

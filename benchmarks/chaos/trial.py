@@ -1,0 +1,154 @@
+"""One seeded trial, and what it is held against: `scan` of the same logs, whole."""
+
+import itertools
+import json
+import random
+import signal
+import sqlite3
+import subprocess
+import time
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.chaos.writer import STYLES, Writer
+from tests.support.daemon import COMMAND, Watch
+from tests.support.receivers import Webhook
+
+FAULTS = ("hang", "reset", 429, 500)
+#: Turns of writing between two kills, and the first of them that pass with the daemon down.
+_TURNS, _DOWN = 12, 3
+_COMPARED = ("id", "kind", "severity", "step", "record", "line", "end_reason", "end_step")
+#: What only the clock raises is off, so that a slow machine gives the same incidents.
+_DETECTORS = {
+    "stall": {"enabled": False},
+    "blind": {"enabled": False},
+    "crash": {"wait_seconds": 1e6},
+}
+
+
+@dataclass
+class Outcome:
+    kills: int = 0
+    rotations: int = 0
+    records: int = 0
+    alerts: int = 0
+    refusals: int = 0  #: Requests that the receiver failed.
+    repeats: int = 0  #: Requests that carried the `webhook-id` of an earlier one.
+    faults: list[str] = field(default_factory=list)  #: Empty, if nothing was lost or doubled.
+
+
+def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate: str) -> Outcome:
+    rng, outcome = random.Random(seed), Outcome(kills)
+    for place in ("live", "whole"):
+        (folder / place).mkdir()
+    styles = itertools.cycle(STYLES)
+    writers = []
+    for name, text in logs.items():
+        (folder / f"whole/{name}.log").write_bytes(text)
+        writers.append(Writer(folder / f"live/{name}.log", text, next(styles), logrotate))
+    with (
+        Webhook() as hook,
+        Watch(COMMAND, folder, "live/*.log", "--config", "config.yaml") as daemon,
+    ):
+        hook.script(*FAULTS)
+        scripted = len(FAULTS)
+        receiver = {"type": "webhook", "url": hook.url, "merge_symptoms": False}
+        config = {"rules": "rules.yaml", "receivers": [receiver | {"timeout_seconds": 1}]}
+        (folder / "config.yaml").write_text(json.dumps(config))
+        (folder / "rules.yaml").write_text(json.dumps({"detectors": _DETECTORS}))
+        scan = [COMMAND, "scan", "whole", "--json", "--rules", "rules.yaml"]
+        scanned = subprocess.run(scan, cwd=folder, env=daemon.env, capture_output=True).stdout
+        expected = {run["run"]: run for run in json.loads(scanned)["runs"]}
+        assert expected.keys() == logs.keys()
+
+        # A log that the daemon has never seen would be history to it, which is not all sent.
+        daemon.start().wait(lambda: _stored(daemon) == len(logs))
+        daemon.stop(signal.SIGKILL)
+        for life in range(1, kills):
+            faults = rng.choices(FAULTS, k=rng.randrange(3))
+            if len(hook.requests) - len(hook.accepted) >= scripted:  # The last ones are used up.
+                hook.script(*faults)
+                scripted += len(faults)
+            for turn in range(_TURNS):
+                if turn == _DOWN:
+                    daemon.spawn() if rng.random() < 0.1 else daemon.start()
+                for writer in writers:
+                    writer.write((life - 1 + (turn + rng.random()) / _TURNS) / (kills - 1))
+                if rng.random() < 0.5:
+                    rng.choice(writers).rotate()
+                    outcome.rotations += 1
+                if turn >= _DOWN:
+                    time.sleep(rng.expovariate(15))
+            daemon.stop(signal.SIGKILL)
+            outcome.faults += [line for line in daemon.output.splitlines() if "Traceback" in line]
+        for writer in writers:
+            writer.write(1)
+            writer.close()
+        daemon.start()
+        counts = {name: run["records"] for name, run in expected.items()}
+        try:
+            daemon.wait(lambda: {n: run["records"] for n, run in daemon.runs().items()} == counts)
+            daemon.wait(lambda: not _differences(expected, daemon.runs()) + _unsent(expected, hook))
+        except AssertionError:
+            outcome.faults.append("the daemon did not catch up")
+        outcome.faults += _differences(expected, daemon.runs())
+        daemon.stop()
+    outcome.faults += _unsent(expected, hook) + _doubled(hook) + hook.violations
+    outcome.records = sum(counts.values())
+    outcome.alerts = sum(len(_alerts(run)) for run in expected.values())
+    outcome.refusals = len(hook.requests) - len(hook.accepted)
+    outcome.repeats = len(hook.requests) - len({r.headers["webhook-id"] for r in hook.requests})
+    return outcome
+
+
+def _stored(daemon: Watch) -> int:
+    with closing(sqlite3.connect(daemon.state / "state.db", timeout=60)) as db:
+        return db.execute("SELECT count(*) FROM runs").fetchone()[0]
+
+
+def _alerts(run: dict) -> list[dict]:
+    return [incident for incident in run["incidents"] if incident["severity"] != "info"]
+
+
+def _essence(run: dict) -> dict:
+    incidents = [[incident[key] for key in _COMPARED] for incident in run["incidents"]]
+    signals = {name: [each["count"], each["last"]] for name, each in run["signals"].items()}
+    counts = {key: run[key] for key in ("records", "attempts", "overflows")}
+    return counts | {"signals": signals, "incidents": incidents}
+
+
+def _differences(expected: dict, got: dict) -> list[str]:
+    if expected.keys() != got.keys():
+        return [f"the runs are {list(got)}"]
+    return [
+        f"{name}: {key}: scan has {value}, and the daemon {other}"
+        for name, run in expected.items()
+        for key, value in _essence(run).items()
+        if (other := _essence(got[name])[key]) != value
+    ]
+
+
+def _unsent(expected: dict, hook: Webhook) -> list[str]:
+    """Each alert must have fired, and the last word on it must be how it stands."""
+    heard = defaultdict(list)
+    for alert in hook.alerts():
+        heard[alert["fingerprint"]].append(alert["status"])
+    faults = []
+    for name, run in expected.items():
+        for incident in _alerts(run):
+            statuses = heard.pop(incident["id"], [])
+            last = "resolved" if incident["end_reason"] else "firing"
+            if statuses[:1] + statuses[-1:] != ["firing", last]:
+                faults.append(f"{name}: {incident['kind']}: the receiver heard {statuses}")
+    return faults + [f"{key} was sent, and scan has no such incident" for key in heard]
+
+
+def _doubled(hook: Webhook) -> list[str]:
+    ids = defaultdict(set)
+    for request in hook.requests:
+        for alert in request.json["alerts"]:
+            news = (alert["status"], alert["labels"]["severity"], alert["annotations"]["summary"])
+            ids[alert["fingerprint"], *news].add(request.headers["webhook-id"])
+    return [f"{news} came under {len(under)} ids" for news, under in ids.items() if len(under) > 1]

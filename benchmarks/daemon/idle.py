@@ -1,0 +1,35 @@
+"""One run of 1,000 steps, whose next step is yet to come."""
+
+import statistics
+import time
+from collections.abc import Iterator
+
+from benchmarks.daemon.rig import CoreShare, Row, watching
+from tests.support.receivers import Webhook
+from tests.support.runs import steps
+
+STEPS, STARTS, SECONDS = 1000, 5, 30
+
+
+def rows() -> Iterator[Row]:
+    with Webhook() as hook, watching("--webhook", hook.url) as daemon:
+        text = b"".join(steps("deepspeed-chat", 2 * STEPS)[:STEPS])
+        (daemon.folder / "logs/train.log").write_bytes(text)
+        waits = []
+        for _ in range(STARTS):
+            if daemon.process:
+                daemon.stop()
+            started = time.monotonic()
+            daemon.start()
+            waits.append(time.monotonic() - started)
+        daemon.wait(lambda: daemon.records("train") == STEPS)
+        for route in ("/metrics", "/", "/run?name=train"):  # Each loads code that then stays.
+            daemon.get(route).raise_for_status()
+        time.sleep(3)
+        meter = CoreShare(daemon)
+        time.sleep(SECONDS)
+        share, memory = meter.read(), daemon.mebibytes()
+    ready = statistics.median(waits)
+    yield "One run: resident memory", "at most 90 MiB", f"{memory:.0f} MiB", memory <= 90
+    yield "One run: idle", "at most 1% of a core", f"{share:.2%}", share <= 0.01
+    yield "One run: ready", "within 2 s", f"{ready:.2f} s (median of {STARTS})", ready <= 2
