@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from monitor.forecast.examples import Run
     from monitor.forecast.weights import Weights
 
-STEPS, FINE_TUNING_STEPS = 6000, 1000
+STEPS, FINE_TUNING_STEPS = 12000, 1000
 
 
 class DeviceChoice(StrEnum):

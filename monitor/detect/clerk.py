@@ -45,15 +45,14 @@ class Clerk:
     def foreseen(self, keys: Settings, omen: Omen, line: int | None) -> None:
         """Open a prediction, or withdraw one that no detector has confirmed."""
         old = self.ledger.current(omen.kind)
-        if not omen.holds:
+        if not omen.finding:
             if old and old.predicted and old.signal == omen.signal:
                 self.ledger.end(omen.kind, "withdrawn", self.run)
             return
-        severity = min(omen.severity, keys.severity or "critical", key=SEVERITY_RANK.__getitem__)
-        if old is None or (severity != "info" and not old.is_alert):
-            finding = Finding(
-                severity, omen.summary, omen.onset_step, omen.signal, omen.before, omen.after
-            )
+        finding = (
+            omen.finding._replace(severity="info") if keys.severity == "info" else omen.finding
+        )
+        if old is None or (finding.severity != "info" and not old.is_alert):
             self._write(omen.kind, keys, finding, line, predicted=True)
 
     def _write(

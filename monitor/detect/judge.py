@@ -58,8 +58,6 @@ class Judge:
         self._stepping |= now != run.now
         run.now, run.total_steps, run.recognised = now, total_steps, trainer is not None
         clerk.trainer = trainer
-        if self._outlook:
-            self._outlook.feed(items)
         curves, keep = run.curves, clerk.evidence.samples.append
         woken: list[tuple[Curve, bool]] = []
         # This loop runs for every line of every log, so an ordinary sample makes no call in it.
@@ -68,7 +66,7 @@ class Judge:
                 self._other(item, settings)
                 curves = run.curves
                 continue
-            step, record, line, values, _, _ = item
+            step, record, line, values = item[:4]
             keep(item)
             if record != run.record:
                 if run.records and run.step is not None and step > run.step:
@@ -92,6 +90,8 @@ class Judge:
                 for curve, finite in woken:
                     self._wake(curve, finite, settings, line)
                 woken.clear()
+        if self._outlook:
+            self._outlook.renew()
         return clerk.ledger.take()
 
     def expire(self, now: float) -> list[Change]:
@@ -124,7 +124,7 @@ class Judge:
         return list(armed)
 
     def forecasts(self) -> dict[str, Band]:
-        return self._outlook.bands() if self._outlook else {}
+        return self._outlook.bands(self._run.curves) if self._outlook else {}
 
     @property
     def _settings(self) -> dict[str, Settings]:
@@ -154,6 +154,18 @@ class Judge:
                 run.rouse()
             if seat.steps:
                 self._stepping = self._stepping or detector.counts_steps()
+        if finite and self._outlook:
+            for omen in self._outlook.look(curve, self._limit):
+                self._clerk.foreseen(settings[omen.kind], omen, line)
+
+    def _limit(self, rule: str, signal: str) -> tuple[float, float] | None:
+        """What the rule's detector holds a signal to, unless its alert is already open."""
+        known, curve = self._clerk.ledger.current(rule), self._run.curves.get(signal)
+        if curve and curve.count and not (known and known.is_alert):
+            for seat in self._panel.on_signal.get(signal, ()):
+                if seat.rule == rule:
+                    return seat.detector.limit(self._settings[rule], self._run, curve)
+        return None
 
     def _other(self, item: Item, settings: dict[str, Settings]) -> None:
         self._stepping = True

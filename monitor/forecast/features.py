@@ -26,6 +26,8 @@ _SPANS = (16, 64, WINDOW)
 _BLOCKS = np.array([0, 64, 128, 160, 192, 208, 224, 232, 240, 248, 252])
 _BLOCK_SIZES = np.diff(_BLOCKS, append=WINDOW)
 _LONGEST_PERIOD = 64
+#: A curve that has not moved for so many points is a constant, however wild it once was.
+_FLAT = 32
 INPUTS = 109
 
 
@@ -34,7 +36,7 @@ class Encoded(NamedTuple):
 
     inputs: Floats
     centre: Floats
-    spread: Floats  #: Zero for a constant window.
+    spread: Floats  #: Zero for a constant.
 
     def compress(self, values: Floats) -> Floats:
         """Put each row of `values` on the scale of the network's outputs."""
@@ -67,6 +69,7 @@ def encode(batch: Floats) -> Encoded:
     offsets[missing] = 0.0
     spread = 0.4 * (near[:, 6:7] - near[:, 2:3]) + 0.2 * (middle[:, 5:6] - middle[:, 3:4])
     spread = np.where(spread > 0, spread, np.abs(offsets).sum(axis=1, keepdims=True) / length)
+    spread *= offsets[:, -_FLAT:].any(axis=1, keepdims=True)
     points = _compress(offsets, spread)
 
     moves = points[:, -64:] - points[:, -65:-1]

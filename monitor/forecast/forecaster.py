@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from monitor.forecast import weights
 from monitor.forecast.features import LEADS, LEVELS, SHORTEST, Floats, encode, windows
 
-_BAND_LEADS = 16
-_BAND_LEVELS = [LEVELS.index(level) for level in (0.1, 0.5, 0.9)]
-_CHUNK = 128  # Windows at a time: more would leave the processor's cache.
+_NEAR_LEADS = 16
 
 
 class Forecaster:
@@ -56,14 +54,10 @@ class Forecaster:
         forecast: Floats = encoded.expand(grid[None])[0]
         return forecast
 
-    def bands(self, batch: Floats) -> Floats:
-        """The 10%, 50% and 90% quantiles of the 16 points after each of a batch of `windows`."""
-        bands = np.empty((len(batch), _BAND_LEADS, len(_BAND_LEVELS)))
-        for at in range(0, len(batch), _CHUNK):
-            encoded = encode(batch[at : at + _CHUNK])
-            grid = self.outputs(encoded.inputs, _BAND_LEADS)
-            bands[at : at + _CHUNK] = encoded.expand(grid[:, :, _BAND_LEVELS])
-        return bands
+    def quantiles(self, batch: Floats) -> Floats:
+        """Every trained level for the 16 points after each of a batch of `windows`."""
+        encoded = encode(batch)
+        return encoded.expand(self.outputs(encoded.inputs, _NEAR_LEADS))
 
     def outputs(self, inputs: Floats, leads: int) -> Floats:
         """The network's answer for its first `leads`, of shape (window, lead, level).

@@ -13,6 +13,8 @@ from monitor.forecast.weights import Layers, Weights
 WIDTHS = (128, 96, 96)
 #: The next 16 points are what the product uses; later ones count for less.
 _LEAD_WEIGHTS = [1.0 if lead <= 16 else 0.25 for lead in LEADS]
+#: A new run holds more surprises than those learnt from, so every band is aimed this much wider.
+_CAUTION = 1.06
 _LOWER, _UPPER = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
@@ -31,11 +33,12 @@ class Network(nn.Module):
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([INPUTS, *widths]))
         self.last = nn.Linear(widths[-1] + INPUTS, OUTPUTS)
-        self.register_buffer("levels", torch.tensor(LEVELS))
+        scores = torch.special.ndtri(torch.tensor(LEVELS)) * _CAUTION
+        self.register_buffer("levels", torch.special.ndtr(scores))
         self.register_buffer("lead_weights", torch.tensor(_LEAD_WEIGHTS))
         with torch.no_grad():  # Start from "normal noise around the centre".
             self.last.weight.zero_()
-            self.last.bias.copy_(torch.special.ndtri(self.levels).asinh().repeat(len(LEADS)))
+            self.last.bias.copy_(scores.asinh().repeat(len(LEADS)))
 
     def forward(self, inputs: Tensor) -> Tensor:
         state = inputs

@@ -1,38 +1,39 @@
-"""One run's forecasts: made at fixed sample counts, and held against the samples between."""
+"""One run's forecasts: the bands that are shown, and the watches that predict incidents."""
 
 from array import array
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from monitor.forecast.features import SHORTEST, WINDOW, Floats, windows
+from monitor.detect.run import Curve
+from monitor.forecast.features import LEVELS, SHORTEST, WINDOW
 from monitor.forecast.forecaster import Forecaster
 from monitor.forecast.omen import Omen
-from monitor.model import Band, Binding, Event, EventKind, Item, Sample
+from monitor.forecast.watch import SUBJECTS, Limits, Watch
+from monitor.model import Band
 from monitor.snapshot import stateful
 
-#: A signal is forecast anew after this many of its values.
+#: A signal's band is renewed after this many of its values.
 EVERY = SHORTEST
-FORECAST = ("reward", "kl", "approx_kl", "loss", "grad_norm", "throughput", "step_time")
+_SHOWN = [LEVELS.index(level) for level in (0.1, 0.5, 0.9)]
 
 
 @stateful
 class Track:
-    """One signal's last finite values, and its latest forecast."""
+    """One curve's watches, and its latest band."""
 
-    __slots__ = ("band", "band_step", "count", "history")
+    __slots__ = ("band", "count", "curve", "step", "watches")
 
-    def __init__(self) -> None:
-        self.history = array("d")
-        self.count = 0
+    def __init__(self, curve: Curve) -> None:
+        self.curve = curve
+        self.watches = [Watch(curve) for _ in SUBJECTS[curve.signal]]
         self.band = array("d")  #: Lower, median and upper for each point ahead, in one row.
-        self.band_step = 0
+        self.count = self.step = 0  #: Of the last value that the band has seen.
 
 
 @stateful
 class Outlook:
-    """Feed it a run's items, and it returns the omens that they bring."""
+    """It keeps no history, but reads the detectors' curves."""
 
     __slots__ = ("forecaster", "tracks")
 
@@ -40,38 +41,38 @@ class Outlook:
         self.forecaster = forecaster
         self.tracks: dict[str, Track] = {}
 
-    def feed(self, items: Sequence[Item]) -> dict[int, list[Omen]]:
-        """The omens of a batch, by the index of the item that brought them."""
-        samples: list[Sample] = []
-        for item in items:
-            if type(item) is Sample:
-                samples.append(item)
-            elif type(item) is Binding and item.fresh and item.signal in FORECAST:
-                self._advance(samples)
-                samples = []
-                self.tracks[item.signal] = Track()
-            elif type(item) is Event and item.kind is EventKind.ATTEMPT:
-                samples = []
-                self.tracks = {name: Track() for name in self.tracks}
-        self._advance(samples)
-        return {}
+    def look(self, curve: Curve, limits: Limits) -> Iterator[Omen]:
+        """The omens of a finite value that has ended its curve's rest."""
+        if not (subjects := SUBJECTS.get(curve.signal)):
+            return
+        track = self.tracks.get(curve.signal)
+        if not track or track.curve is not curve:
+            for watch, subject in zip(track.watches if track else (), subjects, strict=False):
+                yield watch.withdraw(subject)
+            track = self.tracks[curve.signal] = Track(curve)
+        for watch, subject in zip(track.watches, subjects, strict=True):
+            if omen := watch.look(subject, self.forecaster, limits):
+                yield omen
 
-    def _advance(self, samples: list[Sample]) -> None:
-        for name, track in self.tracks.items():
-            having = [s for s in samples if isfinite(s.values.get(name, np.nan))]
-            track.history.extend([s.values[name] for s in having])
-            track.count += len(having)
-            if (since := track.count % EVERY) < len(having):
-                values: Floats = np.array(track.history)
-                batch = windows(values, np.array([len(values) - since]))
-                track.band = array("d", self.forecaster.bands(batch).tobytes())
-                track.band_step = having[-1 - since].step
-            del track.history[:-WINDOW]
+    def renew(self) -> None:
+        """Make the bands that are due, in one batch. Those already out of date are never made."""
+        due = [track for track in self.tracks.values() if track.curve.count >= track.count + EVERY]
+        if not due:
+            return
+        batch = np.full((len(due), WINDOW), np.nan)
+        for window, track in zip(batch, due, strict=True):
+            curve = track.curve
+            end = len(curve.values) - curve.count % EVERY
+            seen = curve.values[:end][-WINDOW:]
+            window[-len(seen) :] = seen
+            track.count, track.step = curve.count - curve.count % EVERY, curve.steps[end - 1]
+        for track, band in zip(due, self.forecaster.quantiles(batch)[:, :, _SHOWN], strict=True):
+            track.band = array("d", band.tobytes())
 
-    def bands(self) -> dict[str, Band]:
-        """The latest forecast of each signal that has one."""
+    def bands(self, curves: Mapping[str, Curve]) -> dict[str, Band]:
+        """The latest forecast of each of `curves` that has one."""
         return {
-            name: Band(track.band_step, *(tuple(track.band[level::3]) for level in range(3)))
+            name: Band(track.step, *(tuple(track.band[level::3]) for level in range(3)))
             for name, track in self.tracks.items()
-            if track.band
+            if track.band and track.curve is curves.get(name)
         }

@@ -62,7 +62,7 @@ class Columns:
     def __init__(self, header: str, delimiter: str) -> None:
         self.delimiter = delimiter
         self.names = [name.strip().lstrip("# ") for name in split(header, delimiter)]
-        self.rows = 0
+        self.rows = self.misses = 0
         self._open = ""  # A row so far, whose quoted cell goes on in the next line.
 
     def cells(self, line: str) -> list[str] | None:

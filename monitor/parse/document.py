@@ -1,17 +1,18 @@
 """Reads a JSON document entry by entry, so that half of one is as good as its entries so far."""
 
-import json
 import re
 from typing import Any
 
 from monitor.model import EventKind
 from monitor.parse import limits
-from monitor.parse.entries import Entry, Feeder
+from monitor.parse.entries import Entry, Feeder, parse_json
 from monitor.parse.ledger import Ledger
 from monitor.snapshot import stateful
 
 _GAP = rb"[\s|]*+"  # A copy from a web page has table bars around its lines.
 _LISTS = rb"(?:\w{0,20}history|logs?|records|metrics|steps|iterations|entries|data|train\w{0,8})"
+#: What people put above a document: a comment, or the fence of a Markdown block.
+PREAMBLE = re.compile(rb"(?:(?:```|//|# )[^\n]{0,200}\n){0,3}")
 #: How a document begins, as against JSON Lines and text.
 START = re.compile(
     _GAP + rb"(?:\[" + _GAP + rb"\{" + _GAP + rb'"'
@@ -21,22 +22,7 @@ START = re.compile(
 )
 #: A string ends at its line's end at the latest, so that one stray quote spoils no more.
 _TOKEN = re.compile(rb'[\[\]{}]|"(?:[^"\\\n]|\\.)*+(?P<end>"|\\?\n)?')
-_BARS = re.compile(r"^[ \t]*+\||(?:\|[ \t]*+){1,4}\r?$", re.MULTILINE)
-_TRAILING_COMMA = re.compile(r",(?=\s*+[}\]])")
 _LIST_NAME = re.compile(rb'"([^"]{1,80})"[\s|]*+:[\s|]*+$')
-
-
-def _parse(data: bytes | bytearray) -> Any:
-    text = data.decode(errors="replace")
-    try:
-        try:
-            return json.loads(text, strict=False)
-        except ValueError:
-            return json.loads(_TRAILING_COMMA.sub("", _BARS.sub("", text)), strict=False)
-    except ValueError:
-        raise limits.SkippedError("bad_json") from None
-    except RecursionError:
-        raise limits.SkippedError("deep_nesting") from None
 
 
 @stateful
@@ -120,11 +106,11 @@ class Document:
             if is_entry:
                 self._entries += 1
                 self._ledger.lines += 1
-                self._put(_parse(piece))
+                self._put(parse_json(piece))
             elif self._entries:
                 self._read_ending(piece)
             else:
-                self._read_whole(_parse(piece))
+                self._read_whole(parse_json(piece))
         except limits.SkippedError as error:
             self._ledger.skip(error.args[0])
         piece.clear()

@@ -1,6 +1,8 @@
 """Entries of data files and tables: keys with values, perhaps nested, perhaps read before."""
 
+import json
 import re
+import unicodedata
 import zlib
 from datetime import UTC, datetime
 from typing import Any
@@ -18,13 +20,30 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\xa0\u202f]\d{3})++(?:\.\d++)?")
 _DECIMAL_COMMA = re.compile(
     r"[-+]?(?:\d++|[1-9]\d{0,2}(?:[. \xa0\u202f]\d{3})++),\d++(?:[eE][-+]?\d++)?"
 )
+_DIGIT = re.compile(r"\d")
 _FRACTION = re.compile(r"(\d{1,15}) ?/ ?(\d{1,15})")
 _CLOCK = re.compile(r"(?:(\d{1,4}) days?, )?(\d{1,5}):(\d\d):(\d\d(?:\.\d{1,9})?)")
 _SPAN = re.compile(r"(?:(\d{1,4})d ?)?(?:(\d{1,4})h ?)?(?:(\d{1,4})m ?)?(\d{1,9}(?:\.\d{1,9})?)s")
+_BARS = re.compile(r"^[ \t]*+\||(?:\|[ \t]*+){1,4}\r?$", re.MULTILINE)
+_TRAILING_COMMA = re.compile(r",(?=\s*+[}\]])")
 #: Keys whose text says what kind of entry this is.
 KIND_KEYS = frozenset({"type", "mode", "phase", "split", "stage", "event", "kind", "subset"})
 #: In a table with one value to a row, the keys of the value's name and of the value.
 _NAME_KEYS, _VALUE_KEYS = ("tag", "metric", "name", "key"), ("value", "Value")
+
+
+def parse_json(data: bytes | bytearray) -> Any:
+    """Forgives trailing commas, and the table bars of a copy from a web page."""
+    text = data.decode(errors="replace")
+    try:
+        try:
+            return json.loads(text, strict=False)
+        except ValueError:
+            return json.loads(_TRAILING_COMMA.sub("", _BARS.sub("", text)), strict=False)
+    except ValueError:
+        raise limits.SkippedError("bad_json") from None
+    except RecursionError:
+        raise limits.SkippedError("deep_nesting") from None
 
 
 def to_number(text: str, decimal_comma: bool = False) -> float | None:
@@ -34,7 +53,7 @@ def to_number(text: str, decimal_comma: bool = False) -> float | None:
     try:
         return float(text)
     except ValueError:
-        text = text.strip().replace("\u2212", "-")
+        text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
     grouped = _GROUPED.fullmatch(text)
     if _DECIMAL_COMMA.fullmatch(text) and (decimal_comma or not grouped):
         return float(re.sub(r"[.\s]", "", text).replace(",", "."))
@@ -60,6 +79,7 @@ class Entry:
         self.keys: list[str] = []
         self.numbers: list[float] = []
         self.kind = ""
+        self.unread: list[str] = []  #: Keys whose text has digits, but is no number.
 
     def add(self, key: str, number: float) -> None:
         if len(self.keys) >= limits.KEYS:
@@ -76,6 +96,8 @@ class Entry:
             self.add(of or f"{name} total", float(fraction[2]))
         elif key.lower() in KIND_KEYS:
             self.kind += " " + text[:_LONGEST_VALUE]
+        elif len(text) <= _LONGEST_VALUE and _DIGIT.search(text):
+            self.unread.append(key)
 
     def add_json(self, data: dict[str, Any], prefix: str = "", depth: int = 1) -> None:
         if depth > limits.NESTING:

@@ -14,6 +14,7 @@ _EXPLANATIONS = {
     "many_keys": f"entry with more than {KEYS} keys",
     "bad_checksum": "TensorBoard record that is damaged",
     "bad_json": "entry that is not valid JSON",
+    "bad_number": "cell of a signal's column that is not a plain number",
     "bad_row": "table row that does not fit its header",
     "bad_gzip": "gzip data that is damaged or cut short",
     "binary": "binary data that is no log format",

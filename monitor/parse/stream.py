@@ -116,6 +116,8 @@ class Stream:
             if not self._choose(data[:_HEAD], last):
                 self._head = data
                 return
+            if isinstance(self.reader, document.Document):
+                data = document.PREAMBLE.sub(b"", data, 1)
         if self._container:
             self._unwrap(self._container.feed(data))
         elif self.reader:
@@ -123,10 +125,11 @@ class Stream:
 
     def _choose(self, head: bytes, last: bool) -> bool:
         shared, ledger = self._shared, self._shared.ledger
-        content = head.lstrip(_OPENERS)
+        body = document.PREAMBLE.sub(b"", head, 1)
+        content = body.lstrip(_OPENERS)
         if container.START.match(head):
             self._container = container.Container(ledger)
-        elif document.START.match(head):
+        elif document.START.match(body):
             self.speaks_as = PurePath(self.speaks_as).name
             self.reader = document.Document(ledger, shared.feeder(self.speaks_as))
             return True

@@ -1,12 +1,12 @@
 """Reads a stream of lines: text logs, JSON Lines and tables, in any mixture."""
 
-import json
 import re
 
+from monitor.model import SIGNALS
 from monitor.parse import limits, shapes
 from monitor.parse.blocks import Blocks
 from monitor.parse.columns import Columns, Header
-from monitor.parse.entries import Entry, Feeder, name_value
+from monitor.parse.entries import Entry, Feeder, name_value, parse_json
 from monitor.parse.events import Events
 from monitor.parse.ledger import Ledger
 from monitor.parse.linebuffer import LineBuffer
@@ -22,7 +22,8 @@ _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
 )
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
-_MINUS = "\u2212".encode()
+_MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
+_SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
 _MOST_SPELLINGS, _MOST_SHORTCUTS = 64, 32
 
 
@@ -64,7 +65,7 @@ class Text:
         if b"\r" in lines:
             lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\r\n")
         if not lines.isascii():
-            lines = lines.replace(_MINUS, b"-")
+            lines = lines.replace(_MINUS, b"-").replace(_HARD_SPACE, b" ")
         block, data, edges = shapes.split(lines)
         ledger, counts, first = self._ledger, line is None, self._line
         line = first if line is None else line
@@ -203,7 +204,9 @@ class Text:
             self._ledger.skip(error.args[0])
             return True
         if not columns.rows and raw.strip(b" \t\r-=+|:"):
-            self.columns = None  # It was no header.
+            columns.misses += 1
+            if columns.misses > _SECOND_HEADERS:
+                self.columns = None  # It was no header.
         return False
 
     def _cells(self, columns: Columns, cells: list[str], line: int) -> bool:
@@ -214,17 +217,15 @@ class Text:
         if not entry.keys or (len(entry.keys) < 2 and not columns.rows):
             return False
         columns.rows += 1
+        for name in entry.unread:
+            if (meaning := self._vocabulary.read_key(name)[1]) and meaning.role in SIGNALS:
+                self._ledger.skip("bad_number")
         if self._feeder.put(entry, line) and columns.delimiter in ",;\t":
             self.format = "tsv" if columns.delimiter == "\t" else "csv"
         return True
 
     def _json(self, raw: bytes, line: int) -> None:
-        try:
-            data = json.loads(raw.decode(errors="replace").strip().rstrip(","), strict=False)
-        except RecursionError:
-            raise limits.SkippedError("deep_nesting") from None
-        except ValueError:
-            raise limits.SkippedError("bad_json") from None
+        data = parse_json(raw.strip().rstrip(b","))
         entry = Entry()
         entry.add_json(data)
         if self._feeder.put(entry, line):

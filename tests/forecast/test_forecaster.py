@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from benchmarks.forecast import corpus, score
 from monitor.forecast import Forecaster
-from monitor.forecast.features import windows
+from monitor.forecast.features import LEVELS, windows
 from monitor.simulate import curves
 
 MODEL = Forecaster.load()
@@ -43,10 +43,10 @@ def test_any_finite_history_gives_finite_ordered_quantiles(history):
 def test_a_window_has_the_same_band_alone_and_in_any_batch(seed):
     values = made_up(seed)
     ends = np.linspace(8, len(values), 150).astype(int)
-    together = MODEL.bands(windows(values, ends))
+    together = MODEL.quantiles(windows(values, ends))
     for row in (0, 77, 149):
-        assert (MODEL.bands(windows(values, ends[row : row + 1]))[0] == together[row]).all()
-        assert MODEL.predict(values[: ends[row]]) == pytest.approx(together[row])
+        assert (MODEL.quantiles(windows(values, ends[row : row + 1]))[0] == together[row]).all()
+        assert MODEL.predict(values[: ends[row]], 16, LEVELS) == pytest.approx(together[row])
 
 
 def test_noise_gets_the_quantiles_of_its_distribution():
@@ -68,6 +68,7 @@ def test_a_regular_evaluation_is_expected():
 
 def test_a_constant_stays_constant():
     assert (MODEL.predict([3] * 16) == 3).all()
+    assert (MODEL.predict([*1e6 * NOISE, *[3] * 32]) == 3).all()
 
 
 def test_horizon_and_quantiles_only_select():

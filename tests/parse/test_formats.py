@@ -83,6 +83,11 @@ def test_late_and_sparse_columns():
     assert reading.steps("reward") == [3, 4]
 
 
+def test_a_cell_that_is_not_read_is_counted():
+    reading = read("step,loss,run\n1,3.0,a1\n2,(2.5),a1\n")
+    assert (reading.values["loss"], reading.reader.skipped) == ([3.0], {"bad_number": 1})
+
+
 def test_a_header_that_gains_a_column_half_way():
     reading = read("step,loss\n1,3.0\n2,2.5\nstep,kl,loss\n3,0.5,2.0\n")
     assert reading.values == {"loss": [3.0, 2.5, 2.0], "kl": [0.5]}

@@ -1,8 +1,10 @@
 """From a log line, through the daemon, Prometheus and Alertmanager, to a webhook."""
 
 import json
+import os
 import random
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -98,14 +100,17 @@ def test_a_collapse_reaches_a_webhook_and_every_dashboard_query_has_data(
     tmp_path, program, runvitals, monkeypatch
 ):
     monkeypatch.setenv("RUNVITALS_TOKEN", TOKEN)
-    log = tmp_path / "logs/train.jsonl"
+    log = tmp_path / "logs/ppo.jsonl"
     log.parent.mkdir()
     train(log, range(1, 200), lambda step: min(step / 80, 0.9))
     with log.open("a") as out:
         print("x" * (9 << 20), file=out)  # Too long to read, for the panel of skipped input.
+    old = log.with_name("last-month.jsonl")
+    train(old, range(1, 260), lambda step: 0.9 * (step < 200))
+    os.utime(old, (time.time() - 30 * 86400,) * 2)
 
     with Stack(tmp_path) as stack, AlertmanagersWebhook() as hook, Webhook() as own:
-        daemon = stack.watch(runvitals, log, "--name=ppo", "--label=team=rl", "--webhook", own.url)
+        daemon = stack.watch(runvitals, log.parent, "--label=team=rl", "--webhook", own.url)
         alertmanager = start_alertmanager(stack, program, hook.url)
         prometheus = start_prometheus(stack, program, daemon, alertmanager)
 
@@ -123,6 +128,7 @@ def test_a_collapse_reaches_a_webhook_and_every_dashboard_query_has_data(
             ]
 
         stack.wait(lambda: query('runvitals_records_total{run="ppo"} == 199'))
+        stack.wait(lambda: query('runvitals_incidents_total{run="last-month"} > 0'))
         assert query('runvitals_incident_active{severity!="info"} == 1') == []
 
         train(log, range(200, 260), lambda step: 0.0)
@@ -140,6 +146,7 @@ def test_a_collapse_reaches_a_webhook_and_every_dashboard_query_has_data(
 
         train(log, range(260, 400), lambda step: 0.9)
         stack.wait(lambda: alerts("resolved"))
+        assert {each["labels"].get("run") for each in hook.alerts() + own.alerts()} == {"ppo"}
 
 
 @pytest.mark.parametrize("path", DASHBOARDS, ids=lambda path: path.stem)

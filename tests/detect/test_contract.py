@@ -1,0 +1,188 @@
+"""What must hold of every detector. A new one is found in the table, and needs a story here."""
+
+import json
+import math
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor import snapshot
+from monitor.detect import Judge, Rules
+from monitor.detect.contract import Detector
+from monitor.detect.table import DETECTORS
+from monitor.model import SIGNALS, Binding, Event, EventKind, RunIdentity, Sample, Traits
+from tests.support.judging import DEFAULTS, INF, NAN, Trial, coins, jittered, noisy, rolling
+
+every_detector = pytest.mark.parametrize("kind", DETECTORS)
+LONG = 100_000
+SUPERVISED = Binding("loss", Traits("loss", supervised=True), True)
+
+
+def alone(kind):
+    return Rules.load(overlay={other: {"enabled": False} for other in DETECTORS if other != kind})
+
+
+def samples(curves):
+    rows = zip(*curves.values(), strict=True)
+    return [Sample(n, n, n, dict(zip(curves, row, strict=True))) for n, row in enumerate(rows, 1)]
+
+
+def healthy(count, seed):
+    """Curves that learn, with heavy tails, slow wandering, evaluations and a probing scaler."""
+    chance = random.Random(seed)
+    learned = [1 - (1 + n / 200) ** -0.5 for n in range(count)]
+    wander = [1 + 0.03 * math.sin(n / 170) for n in range(count)]
+    times = [2 * w * (8 if n % 250 == 0 else 1) for n, w in enumerate(wander)]
+    return {
+        "loss": jittered([8 - 6 * x for x in learned], 0.04, seed),
+        "reward": noisy([x * w for x, w in zip(learned, wander, strict=True)], 0.12, seed + 1),
+        "kl": [0.3 * x * chance.paretovariate(3) for x in learned],
+        "approx_kl": jittered([0.01] * count, 0.8, seed + 2),
+        "entropy": jittered([1.2 - 0.7 * x for x in learned], 0.1, seed + 3),
+        "grad_norm": [chance.paretovariate(2) for _ in learned],
+        "loss_scale": [2.0 ** (15 + n // 500 % 2) for n in range(count)],
+        "step_time": jittered(times, 0.08, seed + 4),
+    }
+
+
+def troubled(seed):
+    """A run in which each signal fails and recovers in turn, and then the job does."""
+    chance, curves = random.Random(seed), healthy(900, seed)
+    curves["throughput"] = [100 / seconds for seconds in curves["step_time"]]
+    factors = {"reward": 0, "entropy": 0.01, "throughput": 0.4, "loss": 2, "loss_scale": 1e-7}
+    for signal, values in curves.items():
+        at = chance.randrange(150, 500)
+        for n in range(at, at + chance.randrange(40, 150)):
+            values[n] *= factors.get(signal, 300)
+    curves["grad_norm"][100] = 1e5
+    curves["loss"][700:706] = [chance.choice([NAN, 0.0])] * 6
+    items = [SUPERVISED, *samples(curves)]
+    for sample in items[800:810]:
+        del sample.values["loss"]
+    items.insert(860, Event(EventKind.FATAL, 859, 859))
+    tick = Event(EventKind.TICK, 900, 900)
+    timed = [(item, 0.0) for item in items] + [(tick, 1e4)]
+    return [*timed, (Event(EventKind.UNREADABLE, 900, 900, detail="gone"), 2e4), (tick, 3e4)]
+
+
+def changes(rules, timed, between=None):
+    """All changes: from as few batches as can be, or item by item with `between` after each."""
+    judge, found = Judge(RunIdentity("run"), rules), []
+    if between is None:
+        for now in dict.fromkeys(now for _, now in timed):
+            found += judge.feed([item for item, at in timed if at == now], now)
+    for n, (item, now) in enumerate(timed if between else ()):
+        found += judge.feed([item], now)
+        judge = between(judge, n)
+    return [repr(change) for change in found]  # As text, since NaN is not equal to itself.
+
+
+def state(judge, rules):
+    return json.dumps(snapshot.dump(judge, rules.shared()))
+
+
+@every_detector
+def test_no_verdict_looks_ahead(kind):
+    rules, timed = alone(kind), troubled(0)
+    whole = changes(rules, timed)
+    assert whole, "the troubled run must make every detector speak"
+    assert changes(rules, timed, lambda judge, _: judge) == whole
+
+
+@every_detector
+def test_a_snapshot_loses_nothing(kind):
+    rules, timed = alone(kind), troubled(1)
+
+    def reborn(judge, n):
+        return judge if n % 41 else snapshot.load(json.loads(state(judge, rules)), rules.shared())
+
+    assert changes(rules, timed, reborn) == changes(rules, timed)
+
+
+@every_detector
+def test_resting_changes_no_verdict(kind, monkeypatch):
+    rules, runs = alone(kind), [troubled(seed) for seed in range(6)]
+    rested = [changes(rules, timed) for timed in runs]
+    for hook in ("rest", "counts_steps"):
+        monkeypatch.setattr(DETECTORS[kind], hook, getattr(Detector, hook))
+    assert [changes(rules, timed) for timed in runs] == rested
+
+
+@every_detector
+def test_memory_is_bounded_however_much_goes_wrong(kind):
+    rules, items = alone(kind), [item for item, _ in troubled(2)[1:-3]]
+    trial, sizes = Trial(rules).feed([SUPERVISED]), []
+    for _ in range(12):
+        trial.feed([trial.sample(i.values) if type(i) is Sample else i for i in items])
+        seats = [seat.detector for seat in trial.judge._panel.seats]
+        sizes.append(len(state(seats, rules)))
+    assert max(sizes[3:]) <= max(sizes[:3]) * 1.3 + 100
+    assert len(state(trial.judge, rules)) < 100_000
+
+
+@pytest.mark.parametrize("seed", [0, 10])
+def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
+    trial = Trial().feed([SUPERVISED, *samples(healthy(LONG, seed))])
+    assert not trial.judge.counts
+    assert set(trial.judge.armed()) == set(DETECTORS) - {"stall", "blind"}
+    assert len(state(trial.judge, DEFAULTS)) < 100_000
+
+
+@pytest.mark.parametrize(
+    ("make", "smoothed"),
+    [
+        pytest.param(lambda: coins([0.6] * LONG), False, id="0 or 1"),
+        pytest.param(lambda: rolling(coins([0.6] * LONG), 100), True, id="rolling mean"),
+    ],
+)
+def test_other_rewards_are_quiet_on_a_long_run(make, smoothed):
+    assert not Trial().bind("reward", smoothed=smoothed).log(reward=make()).judge.counts
+
+
+def test_the_clock_is_quiet_on_a_long_healthy_run():
+    trial = Trial()
+    for n in range(LONG // 20):
+        trial.now = (trial.now or 0) + (400 if n % 100 == 50 else 40)
+        trial.event("tick", count=20 * n).feed([trial.sample({}) for _ in range(20)])
+    assert not trial.judge.counts
+    assert {"stall", "blind"} <= set(trial.judge.armed())
+
+
+@every_detector
+@pytest.mark.parametrize("value", [1.0, 0.25, -1.0, 1e-300])
+def test_constants_are_no_news(kind, value):
+    assert not Trial(alone(kind)).log(**dict.fromkeys(SIGNALS, [value] * 300)).incidents
+
+
+@every_detector
+def test_stray_nans_and_gaps_neither_alarm_nor_blind(kind):
+    def holed(timed):
+        for n, (item, now) in enumerate(timed):
+            if type(item) is Sample and n % 17 in (3, 9):
+                yield item._replace(values=dict.fromkeys(item.values, NAN) if n % 2 else {}), now
+            else:
+                yield item, now
+
+    rules, calm = alone(kind), [(item, 0.0) for item in [SUPERVISED, *samples(healthy(900, 3))]]
+    assert not [c for c in changes(rules, list(holed(calm))) if "severity='info'" not in c]
+    assert changes(rules, list(holed(troubled(0))))
+
+
+ODD = st.sampled_from([0.0, -0.0, 1.0, -1.0, 5e-324, 1e-300, 1.7e308, -1.7e308, NAN, INF, -INF])
+STRETCHES = st.lists(st.tuples(ODD | st.floats(), st.integers(1, 70)), min_size=1, max_size=8)
+
+
+@given(STRETCHES, st.booleans(), st.booleans(), st.sampled_from(["throughput", "step_time"]))
+def test_no_value_breaks_any_of_them(stretches, smoothed, derived, speed):
+    values = [value for value, count in stretches for _ in range(count)]
+    signals = {*SIGNALS} - {"throughput", "step_time"} | {speed}
+    trial = Trial()
+    for signal in sorted(signals):
+        trial.bind(signal, supervised=True, smoothed=smoothed, derived=derived)
+    trial.now = 0.0
+    trial.log(**dict.fromkeys(sorted(signals), values)).now = 1e4
+    for incident in trial.event("tick").incidents:
+        assert incident.summary
+        assert all(map(math.isfinite, incident.recent))

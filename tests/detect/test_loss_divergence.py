@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.judging import Trial, jittered, ramp, settling
+
+TRAINED = settling(10, 3, 300, 40)
+
+
+def judged(values, supervised=True):
+    return Trial().bind("loss", supervised=supervised).log(loss=jittered(values, 0.02))
+
+
+def test_a_jump_to_a_high_plateau():
+    alert = judged(TRAINED + [6] * 500).only("loss_divergence")
+    assert (alert.onset_step, alert.step, alert.active) == (301, 308, True)
+
+
+def test_a_drift_with_no_spike():
+    assert 500 < judged(TRAINED + ramp(3, 6, 1000)).only("loss_divergence").step < 700
+
+
+def test_a_blowup_at_the_very_start():
+    assert judged([11, 11] + [45] * 8).only("loss_divergence").onset_step == 3
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param(TRAINED + settling(7, 3, 100, 6), id="a spike that passes"),
+        pytest.param(settling(3, 0.001, 400, 20) + [0.004] * 100, id="doubling near zero"),
+        pytest.param(ramp(0.0001, 0.01, 200), id="a tiny loss that never fell"),
+        pytest.param(ramp(50, -80, 200) + [40] * 50, id="a loss that goes below zero"),
+    ],
+)
+def test_healthy_losses_are_quiet(values):
+    assert not judged(values).alerts
+
+
+def test_a_policy_loss_may_rise():
+    trial = judged(TRAINED + [60] * 100, supervised=False)
+    assert not trial.incidents
+    assert "loss_divergence" not in trial.judge.armed()
+
+
+def test_recovery():
+    assert judged(TRAINED + [6] * 50 + [3] * 80).only("loss_divergence").end_reason == "recovered"

@@ -1,0 +1,62 @@
+import pytest
+
+from tests.support.judging import INF, NAN, Trial, jittered
+
+SOUND = jittered([0.8] * 50, 0.05)
+
+
+def supervised():
+    return Trial().bind("loss", supervised=True)
+
+
+@pytest.mark.parametrize(("bad", "word"), [(NAN, "NaN"), (INF, "infinite"), (-INF, "infinite")])
+def test_a_loss_that_is_not_finite(bad, word):
+    alert = supervised().log(loss=SOUND + [bad] * 100).only("nonfinite")
+    assert (alert.onset_step, alert.step, alert.severity) == (51, 52, "critical")
+    assert word in alert.summary
+
+
+def test_a_supervised_loss_printed_as_zero():
+    alert = supervised().log(loss=SOUND + [0.0] * 4, grad_norm=[1.0] * 54).only("nonfinite")
+    assert (alert.onset_step, alert.before) == (51, SOUND[-1])
+
+
+def test_zero_from_the_start_points_at_the_labels():
+    assert "masked" in supervised().log(loss=[0.0] * 10).only("nonfinite").advice[0]
+
+
+@pytest.mark.parametrize("count", range(46, 51))
+def test_a_loss_field_that_vanishes(count):
+    trial = supervised().log(loss=SOUND[:count] + [None] * 20, grad_norm=[1.0] * (count + 20))
+    alert = trial.only("nonfinite")
+    assert (alert.onset_step, alert.step) == (count + 1, count + 4)
+
+
+def test_a_nan_gradient_norm_behind_a_finite_loss():
+    trial = Trial().log(loss=[0.0] * 60, grad_norm=SOUND + [NAN] * 10)
+    assert trial.only("nonfinite").signal == "grad_norm"
+
+
+def test_the_zero_loss_of_grpo_is_normal():
+    assert not Trial().log(loss=[0.3] * 20 + [0.0] * 200, grad_norm=[0.0, 0.4] * 110).incidents
+
+
+@pytest.mark.parametrize(
+    "curves",
+    [
+        pytest.param({"loss": [*SOUND, INF, *SOUND]}, id="one infinite loss"),
+        pytest.param({"loss": [NAN] * 3 + SOUND}, id="no loss yet"),
+        pytest.param({"grad_norm": [NAN] * 5 + [*SOUND, NAN, *SOUND]}, id="odd NaN norms"),
+        pytest.param({"loss": [0.0002] * 50 + [0.0] * 50}, id="rounded to zero"),
+        pytest.param({"loss": [0.8, *[None] * 9] * 30, "grad_norm": [1.0] * 300}, id="rare loss"),
+        pytest.param({"reward": [NAN] * 100}, id="no episode has ended"),
+    ],
+)
+def test_harmless_cases_are_quiet(curves):
+    assert not supervised().log(**curves).alerts
+
+
+def test_a_few_finite_values_are_no_recovery():
+    trial = supervised().log(loss=SOUND + ([NAN] * 5 + [0.8] * 10) * 10)
+    assert trial.only("nonfinite").active
+    assert trial.log(loss=SOUND).only("nonfinite").end_reason == "recovered"

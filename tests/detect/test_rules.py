@@ -1,0 +1,108 @@
+import re
+
+import pytest
+
+from monitor.detect import Rules
+from monitor.errors import UserError
+from monitor.model import RunIdentity
+from monitor.parse import Vocabulary
+from monitor.pipeline import Pipeline, Profile
+from tests.support.judging import DEFAULTS, Trial, noisy
+
+COLLAPSE = noisy([0.8] * 100, 0.02) + [0.0] * 30
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **overlay):
+        (path := tmp_path / "rules.yaml").write_text(text)
+        return Rules.load(path, overlay)
+
+    return load
+
+
+def scanned(rules, key, values):
+    pipeline = Pipeline(
+        RunIdentity("run"), Profile(Vocabulary.load(raw_keys=rules.raw_keys), rules)
+    )
+    lines = (f'{{"step": {n}, "loss": 1.0, "{key}": {v}}}\n' for n, v in enumerate(values, 1))
+    pipeline.feed("log", "".join(lines).encode())
+    return pipeline.incidents
+
+
+def test_a_file_overlays_the_defaults_key_by_key(load):
+    keys = load("detectors: {stall: {min_seconds: 5}}").settings(())["stall"]
+    assert (keys.min_seconds, keys.factor) == (5, DEFAULTS.settings(())["stall"].factor)
+
+
+def test_an_empty_file_changes_nothing(load):
+    assert load("detectors:\ncustom:\n").settings(()) == DEFAULTS.settings(())
+
+
+@pytest.mark.parametrize(
+    ("identity", "severities"),
+    [
+        ({"name": "sweep/1"}, []),
+        ({"name": "big", "labels": {"team": "rl"}}, ["warning"]),
+        ({"name": "big", "labels": {"team": "vision"}}, ["critical"]),
+    ],
+)
+def test_rules_for_some_runs(load, identity, severities):
+    rules = load("""
+        runs:
+          - {match: {run: "sweep/*"}, detectors: {reward_collapse: {enabled: false}}}
+          - {match: {team: rl}, detectors: {reward_collapse: {severity: warning}}}
+    """)
+    trial = Trial(rules, **identity).log(reward=COLLAPSE)
+    assert [alert.severity for alert in trial.alerts] == severities
+
+
+def test_the_config_of_a_run_beats_the_file(load):
+    rules = load("detectors: {stall: {factor: 9}}", stall={"factor": 2})
+    assert rules.settings(())["stall"].factor == 2
+
+
+def test_a_threshold_on_any_key_with_a_duration(load):
+    rules = load("custom: [{name: clip, key: clip_frac, above: 0.5, for_steps: 3, advice: [Wait]}]")
+    (alert,) = scanned(rules, "clip_frac", [0.1, 0.9, 0.9, 0.1, 0.9, 0.9, 0.9, 0.1, 0.1, 0.1])
+    assert (alert.kind, alert.rule, alert.signal) == ("custom", "clip", "clip_frac")
+    assert (alert.onset_step, alert.step, alert.end_step, alert.advice) == (5, 7, 10, ("Wait",))
+
+
+def test_a_lower_threshold_on_a_signal(load):
+    trial = Trial(load("custom: [{name: low, signal: entropy, below: 0.5, severity: critical}]"))
+    assert trial.log(entropy=[0.6, 0.4]).only("custom").severity == "critical"
+
+
+def test_a_built_in_detector_on_any_key_with_a_duration(load):
+    rule = "custom: [{{name: format, key: format_ok, detector: reward_collapse, for_steps: {}}}]"
+    (at_once,), (held,) = (scanned(load(rule.format(n)), "format_ok", COLLAPSE) for n in (1, 10))
+    assert (at_once.onset_step, held.step) == (101, at_once.step + 9)
+
+
+def test_own_advice_comes_first(load):
+    rules = load("advice: {reward_collapse: [{text: Read the runbook.}]}")
+    assert Trial(rules).log(reward=COLLAPSE).alerts[0].advice[0] == "Read the runbook."
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("detector: {}", "detector"),
+        ("version: 2", "version"),
+        ("detectors: {stal: {}}", "detectors.stal"),
+        ("detectors: {stall: {min_second: 5}}", "detectors.stall.min_second"),
+        ("detectors: {stall: {min_seconds: -1}}", "detectors.stall.min_seconds"),
+        ("detectors: {stall: {factor: .nan}}", "detectors.stall.factor"),
+        ("runs: [{match: {a: b}, detectors: {blind: {x: 1}}}]", "runs[0].detectors.blind.x"),
+        ("custom: [{name: a, key: b}]", "custom[0]"),
+        ("custom: [{name: stall, key: b, above: 1}]", "built-in"),
+        ("custom: [{name: a, key: b, detector: crash}]", "detector must be one of"),
+        ("custom: [{name: a, key: b, above: 1}, {name: a, key: c, above: 1}]", "used twice"),
+        ("custom: [{name: a, key: b, detector: spike, settings: {x: 1}}]", "settings.x"),
+        ("advice: {crsh: []}", "advice.crsh"),
+    ],
+)
+def test_a_fault_names_the_file_and_the_key(load, text, named):
+    with pytest.raises(UserError, match=rf"rules\.yaml.*{re.escape(named)}"):
+        load(text)

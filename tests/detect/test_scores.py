@@ -1,0 +1,57 @@
+"""The labelled runs. A change that makes these figures worse fails here."""
+
+import functools
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from benchmarks.detection import fetch, replay, runs, score
+from monitor.forecast import Forecaster
+from tests.support.judging import DEFAULTS
+
+AT_LEAST = {"caught": 64, "on time": 61}
+AT_MOST = {"healthy alarmed": 1, "false alarms": 4, "tolerated": 15, "symptoms": 4, "repeats": 3}
+
+
+@pytest.fixture(scope="module")
+def corpus(shared):
+    return replay.parse(runs.load([shared / "corpus"]))
+
+
+def test_real_runs(corpus):
+    total, disagreements = replay.tally(corpus, DEFAULTS, Forecaster.load())
+    assert (total["incidents"], total["healthy"]) == (66, 90)
+    worse = [name for name, least in AT_LEAST.items() if total[name] < least]
+    worse += [name for name, most in AT_MOST.items() if total[name] > most]
+    assert not worse, "\n".join([score.summary(total), *disagreements])
+
+
+def test_made_up_cases_through_the_command(shared, runvitals):
+    cases = runs.load([shared / "cases"])
+    total = score.score(cases, score.scan(runvitals, cases), verbose=True)
+    assert total["on time"] == total["incidents"] == 12
+    assert total["false alarms"] == total["repeats"] == 0
+
+
+def test_resting_changes_no_verdict_on_real_runs(corpus, monkeypatch):
+    short = [run for run in corpus if len(run.items) < 5000]
+    rested = [repr(run.incidents(DEFAULTS)) for run in short]
+    monkeypatch.setattr("monitor.detect.run.Curve.narrow", lambda c, *_, **__: setattr(c, "due", 0))
+    assert [repr(run.incidents(DEFAULTS)) for run in short] == rested
+
+
+def test_fetched_logs_lie_where_the_scorer_looks(tmp_path):
+    served, missing = [label for label in runs.labels() if label.get("source", {}).get("repo")][:2]
+    source = tmp_path.joinpath(*(served["source"][key] for key in ("repo", "commit", "path")))
+    source.parent.mkdir(parents=True)
+    source.write_bytes(b"step 1 loss 2\n")
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        (fault,) = fetch.fetch([served, missing], tmp_path / "logs", address)
+        server.shutdown()
+    assert fault.startswith(missing["id"])
+    (run,) = runs.load([tmp_path / "logs"])
+    assert (run.label, run.read()) == (served, b"step 1 loss 2\n")

@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.scrub import EXCERPT_WIDTH, excerpt, scrub
+
+#: Joined here, so that no scanner takes this file for a leak.
+KEY = "".join(["Zq8v", "T3kL", "m9Xw", "2RbN", "7cYd"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "HF_TOKEN={}",
+        "export WANDB_API_KEY='{}'",
+        "AWS_SECRET_ACCESS_KEY: {}",
+        '{{"password": "two words {}"}}',
+        "Namespace(hub_token='{}', lr=0.1)",
+        "train.py --hf-token {} --lr 0.1",
+        "Command '['train.py', '--api-key', '{}']' returned non-zero exit status 1",
+        "Authorization: Bearer {}",
+        "cannot reach postgres://admin:{}@db:5432/runs",
+        "403 for https://bucket.example.com/ckpt.pt?X-Amz-Signature={}&x=1",
+        "POST https://hooks.example.com/services/T01/B02/{} failed",
+        "invalid hf_{}",
+        "Incorrect key provided: sk-proj-{}",
+        "cloning with ghp_{}",
+        "logged in as {0}{0}",
+        "-----BEGIN RSA PRIVATE KEY----- {}",
+    ],
+)
+def test_secrets_are_removed(line):
+    for cleaned in (scrub(line.format(KEY)), excerpt(line.format(KEY))):
+        assert KEY[4:12] not in cleaned
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{'loss': 0.5, 'prompt': 'Alice has a private note'}",
+        '{"step": 3, "completions": ["Alice", "Bob"], "loss": 0.5}',
+        '{"loss": 0.5, "response": "He said \\"Alice\\" twice"}',
+        "loss 0.5 | Question: where does Alice live",
+        "loss=0.5 <|im_start|>user Alice",
+        "loss 0.5 ValueError: cannot parse 'the note that Alice wrote'",
+        "{'loss': 0.5, 'note': 'Alice的私人笔记内容'}",
+    ],
+)
+def test_training_text_is_removed(line):
+    assert "Alice" not in excerpt(line)
+    assert "loss" in excerpt(line) or "step" in excerpt(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "step 12 | loss 3.41 | tokens/s: 31577 | num_tokens=4096 | time_per_token: 0.002",
+        "{'loss': 0.5, 'completion_length': 170.6, 'completions/mean_length': 12.5}",
+        "step:9 - response_length/mean:212.5 - prompt_length/max:512 - actor/entropy:0.28",
+        "iteration 5/100 | consumed samples: 2560 | lm loss: 6.1E+00 | loss scale: 4096.0",
+        "Saving checkpoint to /scratch/run_2026/checkpoints/global_step_700",
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.21 GiB.",
+    ],
+)
+def test_metrics_and_errors_are_kept(line):
+    assert excerpt(line) == line
+
+
+def test_a_long_line_is_cut_around_the_key_that_matters():
+    line = "step:7 - " + "other/metric:0.125 - " * 50 + "critic/score/mean:0.02 - tail:1"
+    assert excerpt(line, "critic/score/mean").startswith("step:7")
+    assert "critic/score/mean:0.02" in excerpt(line, "critic/score/mean")
+
+
+@given(st.text(max_size=600))
+def test_any_text_becomes_one_short_harmless_line(text):
+    cleaned = excerpt(text)
+    assert len(cleaned.encode().decode()) <= EXCERPT_WIDTH
+    assert not set(cleaned) & set("\n\r\x1b\0")

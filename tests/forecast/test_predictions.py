@@ -1,0 +1,236 @@
+"""Early warnings, through the whole pipeline."""
+
+import json
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.detect import Judge, Rules
+from monitor.detect.run import Curve
+from monitor.forecast import Forecaster, watch
+from monitor.model import Binding, RunIdentity, Sample, Traits
+from monitor.parse import Vocabulary
+from monitor.pipeline import Pipeline, Profile
+
+MODEL, VOCABULARY, RUN = Forecaster.load(), Vocabulary.load(), RunIdentity("run")
+ON, OFF = (Profile(VOCABULARY, Rules.load(), model) for model in (MODEL, None))
+
+
+def steady(level, count=60, seed=0):
+    return list(level * (1 + 0.04 * np.random.default_rng(seed).normal(size=count)))
+
+
+CLIFF = steady(0.8) + steady(0.05, 20)
+DIP = [*steady(0.8), 0.1, 0.1, *steady(0.8, 20)]
+RUNAWAY = steady(0.02) + list(0.02 * 1.15 ** np.arange(1, 40))
+
+
+def log(**curves):
+    rows = zip(*curves.values(), strict=True)
+    entries = ({"step": n, **dict(zip(curves, row, strict=True))} for n, row in enumerate(rows, 1))
+    return "".join(json.dumps(entry) + "\n" for entry in entries).encode()
+
+
+def changes(data, profile=ON):
+    return Pipeline(RUN, profile).feed("log", data)
+
+
+def story(data, profile=ON):
+    return [
+        (what, it.kind, it.end_reason or it.severity, it.predicted, it.end_step or it.step)
+        for what, it in changes(data, profile)
+        if it.kind != "spike"
+    ]
+
+
+def test_a_cliff_is_predicted_and_the_detector_escalates_the_same_incident():
+    (_, warned), (what, confirmed) = changes(log(reward=CLIFF))
+    ((_, unaided),) = changes(log(reward=CLIFF), OFF)
+    assert (warned.severity, warned.predicted, warned.onset_step) == ("warning", True, 61)
+    assert warned.summary.startswith("Prediction: Reward is at 0.0")
+    assert (what, confirmed.id, confirmed.predicted) == ("escalated", warned.id, False)
+    assert (confirmed.severity, confirmed.summary) == ("critical", unaided.summary)
+    assert confirmed.step == 62 < unaided.step
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_forecast_through_the_limit_warns_before_the_curve_gets_there(sign):
+    data = log(kl=[sign * value for value in RUNAWAY])
+    (_, warned), (_, confirmed), *_ = changes(data)
+    assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "warning", True)
+    assert "is forecast at" in warned.summary
+    assert (confirmed.id, confirmed.predicted) == (warned.id, False)
+    assert warned.step <= changes(data, OFF)[0].incident.step - 3
+
+
+def test_a_dip_that_passes_is_withdrawn_and_its_like_is_not_predicted_again():
+    assert story(log(reward=DIP + DIP)) == [
+        ("opened", "reward_collapse", "warning", True, 62),
+        ("ended", "reward_collapse", "withdrawn", True, 62 + watch.CALM),
+    ]
+
+
+def test_a_collapse_after_a_withdrawal_is_a_new_incident():
+    *_, (_, withdrawn), (what, real) = changes(log(reward=DIP + CLIFF[60:]))
+    assert (what, real.predicted, real.severity) == ("opened", False, "critical")
+    assert real.id != withdrawn.id
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        [*steady(0.8), 0.0, *steady(0.8)],
+        [*steady(0.8), 0.0, 0.4, *steady(0.8)],
+        steady(0.8) + steady(1.6),
+        steady(0.8) + steady(0.65),
+        [1.0] * 60 + [0.0] * 2 + [1.0] * 20,
+        steady(0.8, 300) + DIP,
+        DIP[50:],
+    ],
+    ids=[
+        "one value",
+        "on its way back",
+        "up",
+        "short of the limit",
+        "constant",
+        "old run",
+        "young",
+    ],
+)
+def test_what_is_no_sign(reward):
+    assert story(log(reward=reward)) == []
+
+
+@pytest.mark.parametrize("signal", ["approx_kl", "grad_norm"])
+def test_a_precursor_is_a_note_that_lapses_or_is_escalated(signal):
+    jump = [*steady(0.005, 50), 0.03, 0.04, *steady(0.005, 70)]
+    noted = ("opened", "reward_collapse", "info", True, 52)
+    assert story(log(reward=steady(0.8, 122), **{signal: jump})) == [
+        noted,
+        ("ended", "reward_collapse", "withdrawn", True, 52 + watch.PATIENCE),
+    ]
+    assert story(log(reward=CLIFF + steady(0.05, 42), **{signal: jump})) == [
+        noted,
+        ("escalated", "reward_collapse", "warning", True, 62),
+        ("escalated", "reward_collapse", "critical", False, 62),
+    ]
+    assert story(log(loss=steady(1, 122), **{signal: jump})) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "factor", "kind"),
+    [("step_time", 2, "throughput_drop"), ("tokens_per_second", 0.5, "throughput_drop")],
+)
+def test_a_sign_that_does_not_help_is_a_note(key, factor, kind):
+    noted, confirmed = story(
+        log(loss=steady(2, 100), **{key: steady(90) + steady(90 * factor, 40)})
+    )
+    assert noted == ("opened", kind, "info", True, 62)
+    assert confirmed[:4] == ("escalated", kind, "warning", False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"enabled": False}, []),
+        ({"min_drop": 0.99, "min_gain_lost": 1000}, []),
+        ({"severity": "info"}, ["info", "withdrawn"]),
+        ({"severity": "critical"}, ["warning", "withdrawn"]),
+    ],
+)
+def test_predictions_follow_the_detectors_settings(keys, said):
+    profile = Profile(VOCABULARY, Rules.load(None, {"reward_collapse": keys}), MODEL)
+    assert [turn[2] for turn in story(log(reward=DIP), profile)] == said
+
+
+def test_a_restart_ends_a_prediction_and_its_band():
+    pipeline = Pipeline(RUN, ON)
+    pipeline.feed("log", log(reward=DIP[:62]) + log(reward=DIP[:7]))
+    assert [(it.predicted, it.end_reason) for it in pipeline.incidents] == [(True, "superseded")]
+    assert pipeline.report().signals["reward"].forecast is None
+
+
+def test_a_better_key_withdraws_a_prediction():
+    judge = Judge(RUN, ON.rules, MODEL)
+    judge.feed([Sample(n, n, n, {"reward": value}) for n, value in enumerate(DIP[:62], 1)])
+    judge.feed([Binding("reward", Traits("better"), True), Sample(63, 63, 63, {"reward": 5.0})])
+    assert [(it.predicted, it.active) for it in judge.incidents] == [(True, False)]
+
+
+def test_switching_the_forecaster_off_ends_its_predictions():
+    pipeline = Pipeline(RUN, ON)
+    pipeline.feed("log", log(reward=DIP[:62]))
+    pipeline.judge.reconfigure(OFF.rules, None)
+    assert [it.end_reason for it in pipeline.incidents] == ["expired"]
+
+
+def test_the_band_is_the_models_forecast_at_every_eighth_value():
+    reward = steady(0.8, 45)
+    pipeline = Pipeline(RUN, ON)
+    pipeline.feed("log", log(reward=reward))
+    step, *levels = pipeline.report().signals["reward"].forecast
+    assert step == 40
+    assert np.transpose(levels) == pytest.approx(MODEL.predict(reward[:40]))
+
+
+EVENTFUL = log(
+    reward=[*DIP, *steady(0.8, 188), float("nan"), *CLIFF[-30:]],
+    kl=steady(0.02, 202) + RUNAWAY,
+    grad_norm=[*steady(1, 150), 9, 9, *steady(1, 149)],
+)
+
+
+@given(st.lists(st.integers(0, len(EVENTFUL)), max_size=6), st.booleans())
+def test_neither_chunks_nor_snapshots_change_a_prediction_or_a_band(cuts, restore):
+    whole, pieces, told = Pipeline(RUN, ON), Pipeline(RUN, ON), []
+    expected = whole.feed("log", EVENTFUL)
+    edges = [0, *sorted(cuts), len(EVENTFUL)]
+    for start, end in pairwise(edges):
+        told += pieces.feed("log", EVENTFUL[start:end])
+        if restore:
+            pieces = Pipeline.restore(json.loads(json.dumps(pieces.snapshot(ON))), ON)
+    assert sum(it.predicted for what, it in expected if what == "opened") >= 3
+    assert told == expected
+    assert pieces.judge.forecasts() == whole.judge.forecasts()
+
+
+def test_resting_curves_change_no_prediction(monkeypatch):
+    expected = changes(EVENTFUL)
+    monkeypatch.setattr(Curve, "narrow", lambda curve, *_, **__: setattr(curve, "due", 0))
+    assert changes(EVENTFUL) == expected
+
+
+NOISES = {
+    "bell": lambda rng, count: 0.6 + 0.1 * rng.normal(size=count),
+    "heavy tails": lambda rng, count: 1 + 0.1 * rng.standard_t(3, count),
+    "0 or 1": lambda rng, count: rng.binomial(1, 0.7, count),
+    "a few tries": lambda rng, count: rng.binomial(8, 0.8, count) / 8,
+}
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_a_long_healthy_run_gets_no_prediction_and_few_forecasts(noise, monkeypatch):
+    calls, quantiles = [], MODEL.quantiles
+    monkeypatch.setattr(MODEL, "quantiles", lambda batch: calls.append(1) or quantiles(batch))
+    rng, count = np.random.default_rng(0), 100_000
+    pairs = zip(NOISES[noise](rng, count), 0.05 * rng.lognormal(0, 0.5, count), strict=True)
+    samples = [
+        Sample(n, n, n, {"reward": float(reward), "kl": float(kl)})
+        for n, (reward, kl) in enumerate(pairs, 1)
+    ]
+    told = Judge(RUN, ON.rules, MODEL).feed(samples)
+    assert [it for _, it in told if it.predicted and it.is_alert] == []
+    assert len(calls) < count / 500
+
+
+@given(st.lists(st.floats(), min_size=2, max_size=6), st.sampled_from(list(watch.SUBJECTS)))
+@pytest.mark.filterwarnings("error")
+def test_wild_values_give_finite_bands(wild, signal):
+    judge = Judge(RUN, ON.rules, MODEL)
+    values = map(float, steady(1, 40) + wild * 8)
+    samples = [Sample(n, n, n, {"reward": 1.0, signal: v}) for n, v in enumerate(values, 1)]
+    judge.feed([Binding(signal, Traits(signal, supervised=True), True), *samples])
+    assert np.isfinite(judge.forecasts()[signal][1:]).all()
