@@ -103,7 +103,9 @@ FILES = {
     "trainer-state-fenced": lambda steps: b"```json\n" + trainer_state(steps) + b"\n```\n",
     "trainer-state-gzip": lambda steps: gzip.compress(trainer_state(steps)),
     "csv": lambda steps: write("$step,$loss,$reward", "step,loss,reward\n", steps=steps),
-    "csv-units": lambda steps: write("$step,$loss,$reward", "step,loss,reward\n-,nats,-\n", "", steps),
+    "csv-units": lambda steps: write(
+        "$step,$loss,$reward", "step,loss,reward\n-,nats,-\n", "", steps
+    ),
     "hard-spaces": lambda steps: _text(steps).replace(b" ", "\xa0".encode()),
     "csv-long": _long_table,
     "tensorboard": event_file,
