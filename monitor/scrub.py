@@ -39,7 +39,7 @@ def _secrets() -> list[tuple[re.Pattern[str], str]]:
             rf"(?:{_QUOTED}|(?:(?:bearer|basic|token) )?[^\s,;}}]+)",
             rf"\1{HIDDEN}",
         ),
-        (rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME} +)\S+", rf"\1{HIDDEN}"),
+        (rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME}(?:['\"],)? +)\S+", rf"\1{HIDDEN}"),
         (
             r"\b(?:hf_[A-Za-z0-9]{16,}|(?:sk|pk|rk|tml|glpat|xox[a-z]|xapp)-[\w-]{10,}"
             r"|(?:gh[pousr]|github_pat|wandb_v\d)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"

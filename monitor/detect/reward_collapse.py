@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -33,6 +34,15 @@ class RewardKeys(Settings):
     false_alarm_rate: FalseAlarmRate
 
 
+@stateful
+class Best(NamedTuple):
+    """The best level over one window, and the curve's character at that time."""
+
+    level: float
+    noise: float
+    wins: float  #: A cautious share of values that were more than next to nothing.
+
+
 def _level(curve: Curve, window: int) -> tuple[float, float]:
     """The median and the highest of the means of a window's quarters. One outlier moves neither."""
     values = curve.values[-window:]
@@ -58,12 +68,13 @@ class RewardCollapse(Detector):
     per_signal = True
 
     def __init__(self) -> None:
-        self.bests = [(-math.inf, 0.0)] * len(WINDOWS)  # Each with the noise at that time.
+        self.bests = [Best(-math.inf, 0.0, 0.0)] * len(WINDOWS)
         self.tier = 0  # The window whose best level is the bar.
         self.start = 0.0
         self.line = -math.inf  # A level above it is no collapse.
         self.low: float | None = None  # The level that was reported, while the incident is open.
         self.fired_at = self.fired_window = 0
+        self.recovered_at = 0  # No best level is read from values before this count.
 
     def on_value(self, keys: RewardKeys, run: Run, curve: Curve) -> Verdict:
         count = curve.count
@@ -79,7 +90,7 @@ class RewardCollapse(Detector):
             due = count >= window + 4 and not count % (window // 4)
             if due and (level := self._fallen(keys, curve, window)) is not None:
                 return self._finding(curve, level, window)
-        if streak := _gone(curve.values, self.bests[self.tier][0], keys.false_alarm_rate):
+        if streak := _gone(curve.values, self.bests[self.tier].level, keys.false_alarm_rate):
             return self._finding(curve, middle(curve.values[-streak:]), streak)
         return None
 
@@ -95,7 +106,7 @@ class RewardCollapse(Detector):
     def limit(self, keys: RewardKeys, run: Run, curve: Curve) -> tuple[float, float] | None:
         if self.line == -math.inf:
             return None
-        best, noise = self.bests[self.tier]
+        best, noise, _ = self.bests[self.tier]
         # A reward that is never negative is gone near zero, however noisy it was.
         gone = _GONE * best if best > 0 and self.start >= 0 else -math.inf
         return best, min(self.line, max(best - keys.min_noise_multiple * noise, gone))
@@ -107,15 +118,15 @@ class RewardCollapse(Detector):
         elif count == WINDOWS[1]:
             self.start = min(self.start, _level(curve, WINDOWS[1])[0])
         # Only the bar's own window and the next are read, each once in a quarter of its length.
-        every = WINDOWS[self.tier] // 4
+        every, sound = WINDOWS[self.tier] // 4, count - self.recovered_at
         for tier in range(self.tier, min(self.tier + 2, len(WINDOWS))):
             window = WINDOWS[tier]
-            if count >= window and count % (window // 4) < every:
-                if (level := _level(curve, window)[0]) >= bests[tier][0]:
-                    bests[tier] = level, _noise(curve)
-                if count >= _FITS * window:
+            if sound >= window and count % (window // 4) < every:
+                if (level := _level(curve, window)[0]) >= bests[tier].level:
+                    bests[tier] = Best(level, _noise(curve), _wins(curve.values, level))
+                if sound >= _FITS * window:
                     self.tier = tier
-        best, noise = bests[self.tier]
+        best, noise, _ = bests[self.tier]
         if curve.traits.smoothed:
             relative = _SMOOTHED * keys.min_drop * abs(best)
         else:
@@ -125,7 +136,7 @@ class RewardCollapse(Detector):
     def _fallen(self, keys: RewardKeys, curve: Curve, window: int) -> float | None:
         """The level of the last values, if it is too low for noise."""
         level, top = _level(curve, window)
-        best, noise = self.bests[self.tier]
+        best, noise, wins = self.bests[self.tier]
         drop = best - level
         if level >= self.line or best - top < drop / 2:
             return None
@@ -133,9 +144,13 @@ class RewardCollapse(Detector):
         noise = max(noise, _noise(curve))
         if drop < min(keys.min_drop * abs(best), _UNMISTAKABLE * noise):
             return None
-        gone = level <= _GONE * best and min(curve.values) >= 0
-        if drop < keys.min_noise_multiple * noise and not gone:
-            return None
+        if drop < keys.min_noise_multiple * noise or len(set(curve.values)) <= 2:
+            # Wins and losses: the fall counts only if wins have become too rare for chance.
+            if level > _GONE * best or min(curve.values) < 0:
+                if drop < keys.min_noise_multiple * noise:
+                    return None
+            elif _drought(curve.values[-window:], best, wins) > keys.false_alarm_rate:
+                return None
         error = noise * math.sqrt(1 / window + 1 / WINDOWS[self.tier])
         if drop <= limit(keys.false_alarm_rate, 2 * min(curve.count, _NOISE_SPAN)) * error:
             return None
@@ -145,7 +160,7 @@ class RewardCollapse(Detector):
 
     def _finding(self, curve: Curve, level: float, window: int) -> Finding:
         self.low, self.fired_at, self.fired_window = level, curve.count, window
-        best = self.bests[self.tier][0]
+        best = self.bests[self.tier].level
         onset = curve.step_back(change_point(curve.values, (best + level) / 2))
         summary = f"{curve.label} fell from {number(best)} to {number(level)} since step {onset}"
         return Finding("critical", summary, onset, curve.signal, best, level)
@@ -157,10 +172,22 @@ class RewardCollapse(Detector):
         # Back for good: most of the way up, and in no quarter of the window down again.
         line = max(low, self.line)
         means = part_means(curve.values[-window:], 4)
-        if min(means) <= line or sum(means) / 4 < (line + self.bests[self.tier][0]) / 2:
+        if min(means) <= line or sum(means) / 4 < (line + self.bests[self.tier].level) / 2:
             return None
-        self.low = None
+        self.low, self.recovered_at = None, curve.count
         return "recovered"
+
+
+def _wins(values: Sequence[float], best: float) -> float:
+    """Less two standard errors, since a best level is read at a lucky time."""
+    share = sum(value > _GONE * best for value in values) / len(values)
+    return max(share - 2 * math.sqrt(share * (1 - share) / len(values)), 0.0)
+
+
+def _drought(values: Sequence[float], best: float, wins: float) -> float:
+    """The chance of so few wins among `values`, if they still came at the rate `wins`."""
+    size, won = len(values), sum(value > _GONE * best for value in values)
+    return sum(math.comb(size, n) * wins**n * (1 - wins) ** (size - n) for n in range(won + 1))
 
 
 def _gone(values: Sequence[float], best: float, rate: float) -> int:
@@ -177,7 +204,8 @@ def _gone(values: Sequence[float], best: float, rate: float) -> int:
     streak = high[::-1].index(True)
     earlier = high[high.index(True) : -streak]  # Not the time before it had learned anything.
     chance = (earlier.count(False) + 1) / (len(earlier) + 2)
-    return streak if len(earlier) >= WINDOWS[0] and chance**streak < rate else 0
+    was_usual = earlier.count(True) >= WINDOWS[0] and chance < 0.5
+    return streak if was_usual and chance**streak < rate else 0
 
 
 def _is_luck(values: Sequence[float], top: float, drop: float, rate: float) -> bool:
