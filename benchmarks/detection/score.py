@@ -1,4 +1,4 @@
-"""Score `runvitals scan` against labelled runs. The method is in docs/detectors.md."""
+"""Score `runvitals scan` against labelled runs. The method is in docs/benchmarks.md."""
 
 import argparse
 import json
