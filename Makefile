@@ -16,6 +16,14 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 2 $(ARGS)
 
+# Speed and cost against their targets. It needs mtail. ARGS may name parts, such as `speed`.
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+# Train the shipped weights again, on a GPU if there is one.
+forecaster: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.forecast.rebuild $(DATA)/corpus $(ARGS)
+
 # Build the image and scan a log in it; have a real API server accept the manifests.
 check-deploy:
 	deploy/checks/image.sh

@@ -7,7 +7,7 @@ KEYS = 4096
 #: Of a line that is read, this many bytes are kept to be shown.
 KEPT_TEXT = 4096
 
-_EXPLANATIONS = {
+EXPLANATIONS = {
     "long_line": f"line longer than {LINE_BYTES >> 20} MiB",
     "large_entry": f"JSON entry or TensorBoard record larger than {ENTRY_BYTES >> 20} MiB",
     "deep_nesting": f"JSON nested more than {NESTING} deep",
@@ -26,4 +26,4 @@ class SkippedError(Exception):
 
 
 def explain(reason: str) -> str:
-    return _EXPLANATIONS[reason]
+    return EXPLANATIONS[reason]

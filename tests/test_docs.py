@@ -1,0 +1,134 @@
+"""The manual against the real thing: examples, flags, keys, routes, metrics and links."""
+
+import re
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from monitor.cli import app
+from monitor.config import VARIABLES, Config, RunSettings, load_config
+from monitor.detect import Rules
+from monitor.detect.custom import CustomKeys
+from monitor.detect.table import DETECTORS
+from monitor.model import SIGNALS
+from monitor.notify.receivers.base import Receiver
+from monitor.parse import limits
+from monitor.parse.trainers import TRAINERS
+from monitor.profiles import Profiles
+from monitor.report import Report
+from monitor.serve.metrics import HELP
+from monitor.serve.routes import ROUTES
+from tests.serve.reports import collapsed
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLES = [
+    pytest.param(text, id=f"{page.stem}-{number}")
+    for page, whole in PAGES.items()
+    for number, text in enumerate(re.findall(r"```yaml\n(.+?)```", whole, re.DOTALL))
+]
+
+
+def text_of(page):
+    return PAGES[ROOT / f"docs/{page}.md"]
+
+
+def rows(page, heading):
+    """The table whose first column has that heading, with the code spans of each cell."""
+    table = text_of(page).split(f"\n| {heading} |")[1].split("\n\n")[0]
+    lines = [line.split("|")[1:-1] for line in table.splitlines()[2:]]
+    return [[re.findall("`(.+?)`", cell) for cell in line] for line in lines]
+
+
+def documented(page, heading, column=0):
+    return {name for row in rows(page, heading) for name in row[column]}
+
+
+@pytest.mark.parametrize("text", EXAMPLES)
+def test_every_example_loads(text, tmp_path):
+    path = tmp_path / text.splitlines()[0].removeprefix("# ")
+    path.write_text(text)
+    if path.name == "config.yaml":
+        config = load_config(path)
+        assert config.model_fields_set >= yaml.safe_load(text).keys()
+        Profiles(config.model_copy(update={"forecaster": Config().forecaster}))
+    elif path.name == "rules.yaml":
+        assert Rules.load(path).settings(()) != Rules.load().settings(())
+    else:
+        assert path.name == "prometheus.yml"
+        assert yaml.safe_load(text)["scrape_configs"]
+
+
+def test_commands_and_flags():
+    commands = typer.main.get_command(app).commands
+    assert {name.split()[0] for name in documented("configuration", "Command")} == set(commands)
+    flags = {name: set() for name in commands}
+    for names, users, _ in rows("configuration", "Flag"):
+        for user in users:
+            flags[user] |= {name.split()[0] for name in names}
+    for user, page in (("demo", "pages"), ("train", "forecaster")):
+        flags[user] |= {name.split()[0] for name in documented(page, "Flag")}
+    assert flags == {
+        name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        for name, command in commands.items()
+    }
+
+
+def test_config_keys_and_variables():
+    keys = set()
+    for name, field in Config.model_fields.items():
+        inner = getattr(field.annotation, "model_fields", None)
+        keys |= {f"{name}.{key}" for key in inner} if inner else {name}
+    assert documented("configuration", "Key") == keys
+    assert documented("configuration", "Key of a run") == set(RunSettings.model_fields)
+    assert documented("receivers", "Key") == {"type", *Receiver.model_fields}
+    for key in VARIABLES:
+        assert f"`RUNVITALS_{key.upper()}`" in text_of("configuration")
+
+
+def test_detectors_and_their_keys():
+    sections = dict(re.findall(r"### `(\w+)`\n\n(.+)", text_of("detectors")))
+    assert sections.keys() == DETECTORS.keys()
+    for kind, detector in DETECTORS.items():
+        keys = detector.Keys.model_fields.keys() - {"enabled", "severity"}
+        assert keys <= set(re.findall("`(.+?)`", sections[kind])), kind
+    assert documented("detectors", "Key of a custom rule") == set(CustomKeys.model_fields)
+
+
+def test_signals_trainers_and_limits():
+    assert documented("formats", "Signal") == set(SIGNALS)
+    assert documented("formats", "Trainer or file", 1) >= {trainer.name for trainer in TRAINERS}
+    for reason in limits.EXPLANATIONS:
+        assert f"`{reason}`" in text_of("formats")
+
+
+def test_routes_metrics_and_alerts():
+    assert documented("metrics", "Route") == set(ROUTES)
+    tables = documented("metrics", "Metric of a run"), documented("metrics", "Metric of the daemon")
+    assert set.union(*tables) == {f"runvitals_{name}" for name in HELP}
+    groups = yaml.safe_load((ROOT / "rules/prometheus/runvitals.rules.yaml").read_text())["groups"]
+    alerts = {rule["alert"] for group in groups for rule in group["rules"]}
+    assert documented("metrics", "Alert") == alerts
+
+
+def test_json_fields():
+    data = Report([collapsed()]).to_json()
+    (run,) = data["runs"]
+    assert documented("metrics", "Top level") == set(data)
+    assert documented("metrics", "A run") == set(run)
+    assert documented("metrics", "A signal") == set(run["signals"]["reward"])
+    assert documented("metrics", "An incident") == set(run["incidents"][0])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (page.parent / file).resolve() if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall("^#+ (.+)", PAGES[target], re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
+    if page.parent.name == "docs":
+        assert f"](docs/{page.name})" in PAGES[ROOT / "README.md"]

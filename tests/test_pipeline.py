@@ -1,0 +1,60 @@
+"""From bytes to incidents, with the forecaster on."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.forecast import Forecaster
+from monitor.model import RunIdentity
+from monitor.pipeline import Pipeline, Profile
+from monitor.simulate.trainers import TRAINERS
+from monitor.snapshot import SnapshotError
+from tests.support.judging import DEFAULTS
+from tests.support.logs import VOCABULARY
+from tests.support.runs import steps
+
+PROFILE = Profile(VOCABULARY, DEFAULTS, Forecaster.load())
+FAILURES = [(name, failure) for name, trainer in TRAINERS.items() for failure in trainer.shows]
+
+
+def outcome(pieces, restart=False):
+    """The changes and the report. With `restart`, each piece goes to a restored pipeline."""
+    pipeline, changes = Pipeline(RunIdentity("run"), PROFILE), []
+    for piece in pieces:
+        changes += pipeline.feed("log", piece)
+        if restart:
+            saved = json.dumps(pipeline.snapshot(PROFILE))
+            pipeline = Pipeline.restore(json.loads(saved), PROFILE)
+    changes += pipeline.end()
+    return repr(changes), pipeline.report(True).to_json()
+
+
+@pytest.mark.parametrize(("trainer", "failure"), FAILURES)
+@settings(max_examples=4)
+@given(shares=st.lists(st.floats(0, 1), min_size=1, max_size=12), restart=st.booleans())
+def test_how_the_bytes_are_chunked_changes_nothing(trainer, failure, shares, restart):
+    text = b"".join(steps(trainer, 600, failure=failure, onset=150, until=260))
+    cuts = sorted(int(share * len(text)) for share in shares)
+    pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    changes, report = outcome([text])
+    assert failure in report["incident_counts"]
+    assert outcome(pieces, restart) == (changes, report)
+
+
+def test_a_sample_is_judged_when_its_line_ends():
+    pipeline = Pipeline(RunIdentity("run"), PROFILE)
+    assert not pipeline.feed("log", b"step 1 loss 2\nstep 2 loss nan\nstep 3 loss nan")
+    (change,) = pipeline.feed("log", b"\n")
+    assert (change.incident.kind, change.incident.line) == ("nonfinite", 3)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"version": "0"}, {"state": ["os.system", ["x"], ["y"]]}, {"state": None}, {"state": []}],
+)
+def test_a_snapshot_that_is_not_ours_is_refused(damage):
+    saved = Pipeline(RunIdentity("run"), PROFILE).snapshot(PROFILE)
+    with pytest.raises(SnapshotError):
+        Pipeline.restore(saved | damage, PROFILE)
