@@ -3,12 +3,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from monitor.forecast import Forecaster
 from monitor.model import RunIdentity
 from monitor.pipeline import Pipeline, Profile
+from monitor.report import Report
 from monitor.simulate.trainers import TRAINERS
 from monitor.snapshot import SnapshotError
 from tests.support.judging import DEFAULTS
@@ -28,11 +29,11 @@ def outcome(pieces, restart=False):
             saved = json.dumps(pipeline.snapshot(PROFILE))
             pipeline = Pipeline.restore(json.loads(saved), PROFILE)
     changes += pipeline.end()
-    return repr(changes), pipeline.report(True).to_json()
+    return repr(changes), Report([pipeline.report(True)]).to_json()["runs"][0]
 
 
 @pytest.mark.parametrize(("trainer", "failure"), FAILURES)
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(shares=st.lists(st.floats(0, 1), min_size=1, max_size=12), restart=st.booleans())
 def test_how_the_bytes_are_chunked_changes_nothing(trainer, failure, shares, restart):
     text = b"".join(steps(trainer, 600, failure=failure, onset=150, until=260))

@@ -10,6 +10,7 @@ from monitor.detect import Rules
 from monitor.model import RunIdentity
 from monitor.parse import Vocabulary
 from monitor.pipeline import Pipeline, Profile
+from monitor.report import Report
 
 
 def tally(runs: list[Labelled], named_trainers: bool) -> Counter[str]:
@@ -19,7 +20,8 @@ def tally(runs: list[Labelled], named_trainers: bool) -> Counter[str]:
         pipeline = Pipeline(RunIdentity(run.label["id"]), profile)
         pipeline.feed(run.label["file"], run.read())
         pipeline.end()
-        total.update(judge_signals(run.label, pipeline.report().to_json())[0])
+        (report,) = Report([pipeline.report()]).to_json()["runs"]
+        total.update(judge_signals(run.label, report)[0])
     return total
 
 

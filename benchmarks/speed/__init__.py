@@ -65,7 +65,8 @@ def mtail(log: Path) -> list[str | Path]:
 
 
 def rows(data: Path) -> Iterator[Row]:
-    chat, verl = sample(data, "core-deepspeed-chat", "deepspeed-chat"), sample(data, VERL, "verl")
+    chat = sample(data, "core-deepspeed-chat", "deepspeed-chat")
+    verl = sample(data, "verl-qwen25-grpo-1", "verl")
     with tempfile.TemporaryDirectory() as folder:
         log = repeated(chat, SIZE, Path(folder, "chat.log"))
         long_lines = repeated(verl, SIZE, Path(folder, "verl.log"))
