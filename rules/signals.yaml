@@ -22,7 +22,7 @@ never: >
   thresh limit clip clipping cap bonus initial init final prev previous delta diff change ratio frac
   fraction pct percent share count num number n interval every freq frequency window warmup decay
   type fn func function mode config cfg args hparams expected estimated remaining eta left
-  no not zero nan ppl perplexity
+  no not zero nan ppl perplexity size
 
 # Words that only say where a key is filed, or that it is a mean over the batch.
 filler: >

@@ -30,12 +30,12 @@ class Subject(NamedTuple):
 #: A sign is a `warning` only where `benchmarks.forecast.ablation` shows that it helps.
 SUBJECTS: dict[str, tuple[Subject, ...]] = {
     "reward": (Subject("reward_collapse", departure="warning"),),
-    "kl": (Subject("kl_blowup", heading="warning"),),
+    "kl": (Subject("kl_blowup"),),
     "approx_kl": (Subject("kl_blowup"), Subject("reward_collapse", "info", None, "reward")),
     "grad_norm": (Subject("reward_collapse", "info", None, "reward"),),
     "loss": (Subject("loss_divergence"),),
     "throughput": (Subject("throughput_drop"),),
-    "step_time": (Subject("throughput_drop"),),
+    "step_time": (Subject("throughput_drop", heading="warning"),),
 }
 #: These count by their size, since their estimates can be negative.
 _SIZES = ("kl", "approx_kl")

@@ -202,7 +202,10 @@ class Vocabulary:
         style: Style,
     ) -> None:
         """Correct the roles that depend on what else is in the entry."""
-        if "step" not in best and len(every_word & self.glossary.settings) >= 2:
+        settings = len(every_word & self.glossary.settings)
+        # A config names counts too, such as `total_training_steps`, so a vague one is no proof.
+        sure = "step" in best and best["step"][0].rank < _VAGUE_STEP
+        if not sure and settings >= 2 + ("step" in best):
             best.clear()
         if not best.keys().isdisjoint(("step", "epoch", "loss")):
             for position, key in enumerate(keys):

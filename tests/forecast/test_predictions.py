@@ -57,13 +57,24 @@ def test_a_cliff_is_predicted_and_the_detector_escalates_the_same_incident():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_forecast_through_the_limit_warns_before_the_curve_gets_there(sign):
+def test_a_forecast_through_the_limit_is_told_before_the_curve_gets_there(sign):
     data = log(kl=[sign * value for value in RUNAWAY])
     (_, warned), (_, confirmed), *_ = changes(data)
-    assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "warning", True)
+    assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "info", True)
     assert "is forecast at" in warned.summary
     assert (confirmed.id, confirmed.predicted) == (warned.id, False)
     assert warned.step <= changes(data, OFF)[0].incident.step - 3
+
+
+def test_a_step_time_that_heads_through_the_limit_is_a_warning():
+    creep = [10 * 1.01**n * wobble**0.1 for n, wobble in enumerate(steady(1, 80))]
+    data = log(loss=steady(2, 140), step_time=[10 * v**0.1 for v in steady(1)] + creep)
+    warned, unaided = (
+        next(it for _, it in changes(data, profile) if it.is_alert) for profile in (ON, OFF)
+    )
+    assert (warned.kind, warned.predicted) == ("throughput_drop", True)
+    assert "is forecast at" in warned.summary
+    assert warned.step < unaided.step
 
 
 def test_a_dip_that_passes_is_withdrawn_and_its_like_is_not_predicted_again():

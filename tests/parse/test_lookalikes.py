@@ -1,5 +1,7 @@
 """Numbers that are not training signals stay out, before the first step and between steps."""
 
+import pprint
+
 import pytest
 
 from tests.support.logs import expected, read, write
@@ -71,3 +73,15 @@ def test_traits_tell_a_supervised_loss_from_a_policy_loss():
     assert read(write("step $step loss $loss")).traits["loss"].supervised
     assert not read(write(STEP)).traits["loss"].supervised
     assert read(write("step $step running_reward $reward")).traits["reward"].smoothed
+
+
+def test_a_config_that_names_a_count_is_no_step():
+    config = {
+        "data": {"seed": 1, "num_workers": 8},
+        "optim": {"warmup": 5, "weight_decay": 0.1},
+        "reward_model": {"enable": False, "nodes": 77},
+        "trainer": {"nodes": 1, "total_training_steps": 700},
+    }
+    head = pprint.pformat(config, width=30) + "\n"
+    assert read(head).reader.records == 0
+    assert read(write(STEP, head=head)).values == expected(STEP)
