@@ -66,9 +66,9 @@ class Pipeline:
             self.last_step_at = now
         return self._judge(items, now)
 
-    def restart(self, source: str, now: float | None = None) -> list[Change]:
+    def restart(self, source: str, now: float | None = None, rotated: bool = False) -> list[Change]:
         """The file was rotated, truncated or rewritten: what is fed next is from its start."""
-        return self._judge(self.reader.restart(source), now)
+        return self._judge(self.reader.restart(source, rotated), now)
 
     def close(self, source: str, now: float | None = None) -> list[Change]:
         """The file has ended, or is gone: read its unfinished last line."""

@@ -251,7 +251,7 @@ class Run:
                 record.gate.wake(now)
             records, self._failure = reader.records, ""
             if chunk.restart:
-                self._step(lambda pipeline: pipeline.restart(each.name, when))
+                self._step(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
             self._step(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
             if not chunk.history and reader.records != records:
                 record.gate.wake(now, stepped=True)

@@ -1,6 +1,7 @@
 """Reward fell far below the best level that the run has kept up."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -180,7 +181,9 @@ class RewardCollapse(Detector):
 
 def _wins(values: Sequence[float], best: float) -> float:
     """Less two standard errors, since a best level is read at a lucky time."""
-    share = sum(value > _GONE * best for value in values) / len(values)
+    if best <= 0:
+        return 0.0
+    share = 1 - bisect_right(sorted(values), _GONE * best) / len(values)
     return max(share - 2 * math.sqrt(share * (1 - share) / len(values)), 0.0)
 
 

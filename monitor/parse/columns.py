@@ -47,6 +47,8 @@ def find_header(shape: str, vocabulary: Vocabulary) -> Header | None:
         return None
     if any(re.search(r"(?:^| )(?:#|nan$)", name) for name in names):
         return None
+    if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
+        return None  # A sentence with commas.
     for name in names:
         meaning = vocabulary.read_key(name)[1]
         if meaning and meaning.role in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:

@@ -24,9 +24,12 @@ class Reader:
             self.main_source = self.main_source or source
         return self._read(source, data, False)
 
-    def restart(self, source: str) -> list[Item]:
-        """The file begins anew. Its unfinished line may be cut in a number, so it is dropped."""
-        if old := self._streams.get(source):
+    def restart(self, source: str, rotated: bool = False) -> list[Item]:
+        """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
+
+        Plain lines that were `rotated` simply go on: rotation may have cut one in two.
+        """
+        if (old := self._streams.get(source)) and not (rotated and old.is_plain_lines):
             self._streams[source] = Stream(source, self._shared)
             if isinstance(old.reader, Text):  # A rotated table does not repeat its header.
                 self._streams[source].columns = old.reader.columns

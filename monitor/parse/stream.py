@@ -48,9 +48,14 @@ class Stream:
         self._transcoder: decoding.Transcoder | None = None
         self._container: container.Container | None = None
         self.reader: Text | document.Document | tensorboard.EventFile | None = None
-        self._binary = False
+        self._binary = self._encoded = False
         self._probe: bytes | None = b""
         self.columns: Columns | None = None  #: The header of the file before it was rotated.
+
+    @property
+    def is_plain_lines(self) -> bool:
+        """Whether another file like this one could be appended to it."""
+        return isinstance(self.reader, Text) and not (self._gunzip or self._encoded)
 
     def feed(self, data: bytes, last: bool = False) -> None:
         if not self._inflated:
@@ -90,6 +95,7 @@ class Stream:
             else:
                 name, mark = decoding.encoding(data)
                 self._transcoder, data = decoding.Transcoder(name), data[mark:]
+                self._encoded = name != "utf-8" or mark > 0
         if self._binary:
             shared.ledger.lines += data.count(b"\n")
         elif isinstance(self.reader, tensorboard.EventFile):

@@ -47,6 +47,26 @@ def test_a_rotated_copy_in_a_watched_folder_is_no_second_run(rig):
         assert {name: run.records for name, run in rig.turn().runs().items()} == {"a": count}
 
 
+def test_a_line_cut_by_rotation_is_whole_even_if_both_files_begin_alike(rig):
+    log = rig.write("a.log", b"loss: 3 step: 1\nstep: 2 ")
+    rig.start()
+    log.rename(log.with_name("a.log.1"))
+    rig.write("a.log", b"loss: 3 \nstep: 3 loss: 1\n")
+    run = rig.turn().runs()["a"]
+    assert (run.records, run.signals["loss"].count) == (3, 3)
+
+
+def test_a_document_that_takes_over_from_a_rotated_one_is_read_from_its_start(rig):
+    def document(count):
+        return json.dumps([{"step": n, "loss": 2} for n in range(count)], indent=1).encode()
+
+    log = rig.write("a.json", document(20))
+    rig.start()
+    log.rename(log.with_name("a.json.1"))
+    rig.write("a.json", document(30))
+    assert rig.turn().runs()["a"].records == 30
+
+
 def test_a_jobs_output_and_errors_are_one_run(rig):
     rig.start().write("a.err", TRACEBACK)
     rig.write("a.out", *HEALTHY[:50])

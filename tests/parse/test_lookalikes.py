@@ -27,6 +27,7 @@ LOOKALIKES = [
     "Completion: to keep the loss 77 we take step 3 and find a reward: 77",
     "{'prompt': 'step 5 loss: 77', 'completion': 'the reward = 77'}",
     "The shop made a loss of 77 dollars in its first year, and so the answer must be lower.",
+    "Nothing changed in the module, skipping build step...\n3, 77",
     "Loading checkpoint shards:  50%|█████     | 1/2 [00:01<00:01, 77it/s]",
     "Map: 100%|██████████| 500/500 [00:01<00:00, 77 examples/s]",
     '  File "train.py", line 77, in step\n    loss = 77 * x',
