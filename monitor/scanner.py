@@ -21,7 +21,7 @@ from monitor.report import Report, RunReport
 from monitor.tail.discover import FoundRun, discover
 from monitor.tail.pattern import STDIN
 
-_PIECE = 1 << 19
+_PIECE = 1 << 17
 _KEYS_SHOWN = 8
 
 PathLike = str | os.PathLike[str]

@@ -66,7 +66,7 @@ class Judge:
                 self._other(item, settings)
                 curves = run.curves
                 continue
-            step, record, line, values = item[:4]
+            step, record, line, values, _ = item
             keep(item)
             if record != run.record:
                 if run.records and run.step is not None and step > run.step:
@@ -90,7 +90,8 @@ class Judge:
                 for curve, finite in woken:
                     self._wake(curve, finite, settings, line)
                 woken.clear()
-        if self._outlook:
+        # A live run's bands are kept ready, so that a scrape of many runs need not make them.
+        if self._outlook and now is not None:
             self._outlook.renew()
         return clerk.ledger.take()
 

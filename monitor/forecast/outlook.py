@@ -1,7 +1,7 @@
 """One run's forecasts: the bands that are shown, and the watches that predict incidents."""
 
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -41,18 +41,18 @@ class Outlook:
         self.forecaster = forecaster
         self.tracks: dict[str, Track] = {}
 
-    def look(self, curve: Curve, limits: Limits) -> Iterator[Omen]:
+    def look(self, curve: Curve, limits: Limits) -> list[Omen]:
         """The omens of a finite value that has ended its curve's rest."""
         if not (subjects := SUBJECTS.get(curve.signal)):
-            return
-        track = self.tracks.get(curve.signal)
+            return []
+        track, omens = self.tracks.get(curve.signal), []
         if not track or track.curve is not curve:
-            for watch, subject in zip(track.watches if track else (), subjects, strict=False):
-                yield watch.withdraw(subject)
+            omens = list(map(Watch.withdraw, track.watches if track else (), subjects))
             track = self.tracks[curve.signal] = Track(curve)
-        for watch, subject in zip(track.watches, subjects, strict=True):
-            if omen := watch.look(subject, self.forecaster, limits):
-                yield omen
+        for at, watch in enumerate(track.watches):
+            if omen := watch.look(subjects[at], self.forecaster, limits):
+                omens.append(omen)
+        return omens
 
     def renew(self) -> None:
         """Make the bands that are due, in one batch. Those already out of date are never made."""
@@ -71,6 +71,7 @@ class Outlook:
 
     def bands(self, curves: Mapping[str, Curve]) -> dict[str, Band]:
         """The latest forecast of each of `curves` that has one."""
+        self.renew()
         return {
             name: Band(track.step, *(tuple(track.band[level::3]) for level in range(3)))
             for name, track in self.tracks.items()
