@@ -100,7 +100,7 @@ class Pipeline:
         """The run as it stands, with the curves of all signals or of those named."""
         reader, judge = self.reader, self.judge
         drawn = self._series if points is True else set(points or ())
-        bands = judge.forecasts()
+        bands = judge.forecasts(latest=bool(points))
         return RunReport(
             run=self.identity.name,
             path=reader.main_source,

@@ -6,6 +6,8 @@ from monitor.snapshot import stateful
 
 #: Points kept of each signal, unless every point is asked for.
 PLOT_POINTS = 512
+#: Single values that may wait to be thinned.
+_SLACK = 16
 
 
 @stateful
@@ -33,31 +35,41 @@ class Series:
         if not self.count:
             self.first = values[0]
         self.last = values[-1]
+        if len(values) == 1 and self._open < _SLACK and (self.count + 1) % self._stretch():
+            self.steps.append(steps[0])  # What a live run does nearly every time.
+            self.values.append(values[0])
+            self.count += 1
+            self._open += self._width > 2
+            return
         done = 0
         while done < len(values):
             done += self._take(steps, values, done)
 
+    def _stretch(self) -> int:
+        """Until the points first fill up, nothing is thinned."""
+        return self._limit if self._width == 2 else self._width
+
     def _take(self, steps: list[int], values: list[float], start: int) -> int:
         """Add values up to the end of the current stretch, or of the room that is left."""
-        if self._width == 2:
-            room = self._limit - self.count
-        else:
-            room = self._width - self.count % self._width
+        room = self._stretch() - self.count % self._stretch()
         taken = min(room, len(values) - start)
         self.steps.extend(steps[start : start + taken])
         self.values.extend(values[start : start + taken])
         self.count += taken
         if self._width > 2:
             self._open += taken
-            if self._open > 2:
-                self._thin(len(self.values) - self._open, self._open)
-                self._open = 2
+            self._thin_open()
         if taken == room:
             self._open = 0
             if len(self.values) >= self._limit:
                 self._thin(0, 4)
                 self._width *= 2
         return taken
+
+    def _thin_open(self) -> None:
+        if self._open > 2:
+            self._thin(len(self.values) - self._open, self._open)
+            self._open = 2
 
     def _thin(self, start: int, group: int) -> None:
         """From `start` on, keep the two extremes of each `group` points. NaN is an extreme."""
@@ -75,4 +87,5 @@ class Series:
                 self.values.append(values[at + index])
 
     def points(self) -> list[tuple[int, float]]:
+        self._thin_open()
         return list(zip(self.steps, self.values, strict=True))

@@ -1,5 +1,6 @@
 """`runvitals watch`."""
 
+import contextlib
 import logging
 import os
 import queue
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
+_M_ARENA_MAX = -8
 
 
 def watch(
@@ -76,6 +79,7 @@ def watch(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: _caught(number, signals))
 
+    _use_one_heap()
     from monitor.config import parse_labels
     from monitor.daemon.console import Console
     from monitor.daemon.service import Daemon
@@ -109,6 +113,14 @@ def watch(
         status = 1
     console.flush()
     os._exit(status)  # A normal exit would wait for any thread that hangs in a read.
+
+
+def _use_one_heap() -> None:
+    """glibc gives each thread a heap that grows to its own peak. Our threads take turns anyway."""
+    with contextlib.suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _caught(number: int, signals: "queue.SimpleQueue[int]") -> None:

@@ -11,7 +11,7 @@ from monitor.tail.search import Search, split_rotated
 
 #: A search rests this many times as long as it worked, so a big tree costs a small share of a core,
 #: and this many times as long as it took, so that a slow file server is not kept busy.
-_REST_PER_WORK, _REST_PER_WAIT = 40, 4
+_REST_PER_WORK, _REST_PER_WAIT = 100, 4
 _MAX_REST = 30.0
 _FOUND_REST = 10.0
 

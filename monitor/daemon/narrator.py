@@ -54,7 +54,7 @@ class Narrator:
 
     def describe(self, report: RunReport, trainer: str | None, empty: bool) -> None:
         """Say what has changed in how the log is read."""
-        self.due, self._gap = math.inf, min(self._gap * 2, _MAX_GAP)
+        self.due, self._gap = math.inf, min(self._gap * 4, _MAX_GAP)
         lines = [_recognised(report, trainer, empty)]
         lines += [f"skipped: {explain(reason)}" for reason in report.skipped_input]
         for line in lines:

@@ -22,6 +22,8 @@ from monitor.tail.chunk import Chunk
 from monitor.tail.position import Position
 
 _TICK_SECONDS = 1.0
+#: A run whose last step is this recent has little need of the clock, so it gets it seldom.
+_STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
 _STRAY_SECONDS = 120
 
 
@@ -118,7 +120,7 @@ class Run:
                 if now >= self._narrator.due:
                     self._describe(caught_up=False)
                 return Left.HISTORY if chunk.history else Left.NEWS
-        if abs(now - self._ticked_at) >= _TICK_SECONDS:
+        if abs(now - self._ticked_at) >= self._tick_seconds(now):
             self.tick(now)
         if now >= self._narrator.due:
             self._describe()
@@ -203,6 +205,11 @@ class Run:
         for path, (name, old) in list(record.files.items()):
             history = 0 if replay else max(old.offset, old.history)
             self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
+
+    def _tick_seconds(self, now: float) -> float:
+        last_step_at = self._pipeline.last_step_at if self._pipeline else None
+        stepping = self.trouble == "" and abs(now - (last_step_at or 0)) < _STEPPING_SECONDS
+        return _SELDOM_SECONDS if stepping else _TICK_SECONDS
 
     def _load(self) -> None:
         """Make the pipeline, or bring it under new settings."""

@@ -25,7 +25,7 @@ from monitor.errors import UserError
 #: Turns of one kind that may hang at once.
 _TURNS = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
-_SAVE_EVERY, _SAVE_FOR = 2.0, 0.08
+_SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS = 5.0
 
 

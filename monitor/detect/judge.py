@@ -90,9 +90,8 @@ class Judge:
                 for curve, finite in woken:
                     self._wake(curve, finite, settings, line)
                 woken.clear()
-        # A live run's bands are kept ready, so that a scrape of many runs need not make them.
         if self._outlook and now is not None:
-            self._outlook.renew()
+            self._outlook.keep_fresh(now)
         return clerk.ledger.take()
 
     def expire(self, now: float) -> list[Change]:
@@ -124,7 +123,10 @@ class Judge:
                 armed[seat.rule] = True
         return list(armed)
 
-    def forecasts(self) -> dict[str, Band]:
+    def forecasts(self, latest: bool = False) -> dict[str, Band]:
+        """Those of a live run may be a little old, unless the `latest` are asked for."""
+        if self._outlook and (latest or self._run.now is None):
+            self._outlook.renew()
         return self._outlook.bands(self._run.curves) if self._outlook else {}
 
     @property

@@ -1,5 +1,6 @@
 """One run's forecasts: the bands that are shown, and the watches that predict incidents."""
 
+import math
 from array import array
 from collections.abc import Mapping
 
@@ -15,6 +16,8 @@ from monitor.snapshot import stateful
 
 #: A signal's band is renewed after this many of its values.
 EVERY = SHORTEST
+#: For a live run, at most once in so many seconds, unless somebody is looking at its page.
+_FRESH_SECONDS = 60
 _SHOWN = [LEVELS.index(level) for level in (0.1, 0.5, 0.9)]
 
 
@@ -35,11 +38,12 @@ class Track:
 class Outlook:
     """It keeps no history, but reads the detectors' curves."""
 
-    __slots__ = ("forecaster", "tracks")
+    __slots__ = ("forecaster", "renewed_at", "tracks")
 
     def __init__(self, forecaster: Forecaster) -> None:
         self.forecaster = forecaster
         self.tracks: dict[str, Track] = {}
+        self.renewed_at = -math.inf
 
     def look(self, curve: Curve, limits: Limits) -> list[Omen]:
         """The omens of a finite value that has ended its curve's rest."""
@@ -54,11 +58,16 @@ class Outlook:
                 omens.append(omen)
         return omens
 
-    def renew(self) -> None:
+    def keep_fresh(self, now: float) -> None:
+        """Have a live run's bands ready, so that a scrape of many runs need not make them."""
+        if abs(now - self.renewed_at) >= _FRESH_SECONDS and self.renew():
+            self.renewed_at = now
+
+    def renew(self) -> bool:
         """Make the bands that are due, in one batch. Those already out of date are never made."""
         due = [track for track in self.tracks.values() if track.curve.count >= track.count + EVERY]
         if not due:
-            return
+            return False
         batch = np.full((len(due), WINDOW), np.nan)
         for window, track in zip(batch, due, strict=True):
             curve = track.curve
@@ -68,10 +77,10 @@ class Outlook:
             track.count, track.step = curve.count - curve.count % EVERY, curve.steps[end - 1]
         for track, band in zip(due, self.forecaster.quantiles(batch)[:, :, _SHOWN], strict=True):
             track.band = array("d", band.tobytes())
+        return True
 
     def bands(self, curves: Mapping[str, Curve]) -> dict[str, Band]:
         """The latest forecast of each of `curves` that has one."""
-        self.renew()
         return {
             name: Band(track.step, *(tuple(track.band[level::3]) for level in range(3)))
             for name, track in self.tracks.items()

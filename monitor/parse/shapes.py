@@ -4,13 +4,27 @@ A line's shape is the line with `#` for each number. A log has few shapes, so wh
 worked out once, and reading a line is then a look-up and a few conversions.
 """
 
+import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 _MARGIN = b"\n" * 4
 _MARK, _NOT_MARK = b"#~"
+#: Below this many bytes, as when a live log gains one step, NumPy costs more than it saves.
+_FEW = 2048
+#: The same numbers as `_split_many` finds. A plain set comes first, so the search can skip.
+_NUMBER = re.compile(
+    rb"([-+.\d](?:(?<=\d)|(?<=\.)(?=\d)|(?<=[-+])(?<![\da-zA-Z].)(?=\.?\d))"
+    rb"(?:\d++"
+    rb"|\.(?:(?=\d)|(?<=\d\.))"
+    rb"|[eE](?:(?<=\d.)|(?<=\d\..))(?:(?=\d)|[-+](?=\.?\d))"
+    rb"|[-+](?<![\da-zA-Z].)(?=\.?\d)"
+    rb"|,(?<=\d,)(?=\d{3}(?!\d))"
+    rb")*+)"
+)
 
 
 class Block(NamedTuple):
@@ -21,6 +35,15 @@ class Block(NamedTuple):
 
 def split(lines: bytes) -> Block:
     """`lines` ends with a newline."""
+    return _split_few(lines) if len(lines) < _FEW else _split_many(lines)
+
+
+def _split_few(lines: bytes) -> Block:
+    parts = _NUMBER.split(lines.replace(b"#", b"~"))
+    return Block(b"#".join(parts[::2])[:-1].split(b"\n"), lines, list(accumulate(map(len, parts))))
+
+
+def _split_many(lines: bytes) -> Block:
     data = _MARGIN + lines + _MARGIN
     byte = np.frombuffer(data, np.uint8)
     digit = byte - np.uint8(ord("0")) < 10

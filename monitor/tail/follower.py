@@ -106,7 +106,10 @@ class Follower:
         if state == self._idle:
             return None
         chunk = self._read(live, old)
-        self._idle = None if chunk else state
+        # A log that was simply read to its end has no more until it changes.
+        position = self.position
+        plain = live and not old and (position.inode, position.offset) == (live.inode, live.size)
+        self._idle = state if not chunk or (plain and not position.cut) else None
         return chunk
 
     def _read(self, live: Handle | None, old: Handle | None) -> Chunk | None:

@@ -21,7 +21,7 @@ def signature(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:
 
 
 class Webhook(GuardedReceiver):
-    pace: ClassVar[Pace] = Pace(digest=25, gather=1)
+    pace: ClassVar[Pace] = Pace(digest=25, gather=0.5)
 
     type: Literal["webhook"] = "webhook"
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
