@@ -82,6 +82,7 @@ class Daemon:
         self._every(1, self._deliver)
         self._every(1, self._check_settings)
         self._every(2, fleet.tidy)
+        self._every(5, _collect_young)
         self._every(_SAVE_EVERY, self._save)
         self._scheduler.start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
@@ -195,3 +196,8 @@ class Daemon:
         self._saver.save_changed(self._fleet.everything(), 0.5)
         self._outbox.flush(_FLUSH_SECONDS)
         self._outbox.stop()
+
+
+def _collect_young() -> None:
+    """The collector's own threshold is high, so small cycles would pile up for hours."""
+    gc.collect(1)
