@@ -138,6 +138,8 @@ class Run:
             if (trouble := trouble or record.fault) != self.trouble:
                 if not record.stand_in:
                     self._narrator.trouble(self.trouble, trouble)
+                if self.trouble is None:  # It has caught up, and there is something to tell.
+                    self._narrator.due = now
                 self.trouble = trouble
                 self._step(lambda pipeline: pipeline.unreadable(trouble, now))
             self._step(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))

@@ -11,7 +11,7 @@ from zlib import crc32
 from monitor.tail.chunk import CHUNK, GONE, Chunk
 from monitor.tail.handle import Handle
 from monitor.tail.position import OPENING, Position
-from monitor.tail.rotated import find_moved, find_next
+from monitor.tail.rotated import find_moved, find_next, was_copied_away
 
 #: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
 NUL_PATIENCE = 5
@@ -19,6 +19,7 @@ SIZE_PATIENCE = 90
 #: Seconds for which a silent file is kept open, and a deleted one, which still takes up space.
 _HOLD = 600
 _HOLD_DELETED = 10
+_BANNER = 1 << 16  # Bytes with which any two logs of a job may begin alike.
 _SETTLED = 120  # A file not written for this long has no NULs that are yet to be filled.
 
 
@@ -50,6 +51,7 @@ class Follower:
         self._idle: object = None  # How things stood when there was last nothing to do.
         self._doubt_since: float | None = None
         self._patient = True
+        self._resumed = 0 < position.length < _BANNER  # And too little is read to know the file by.
         self._trusted = 0  # NULs before this offset are real.
         # Trainers delete checkpoint folders, which on NFS fails while a file in them is open.
         spare = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
@@ -116,6 +118,11 @@ class Follower:
         position = self.position
         in_place = live is not None and live.inode == position.inode
         holds = False
+        if live and self._resumed:
+            changed = in_place and live.mtime_ns != position.mtime_ns
+            if changed and was_copied_away(self.path, position, live):
+                self.position = position = position._replace(cut=True)
+            self._resumed = False
         if live and position.length and not position.cut:
             before, data = position.around(live, self._limit())
             holds = position.is_tail(before) and position.same_head(live)

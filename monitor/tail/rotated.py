@@ -66,7 +66,13 @@ def _opened(sibling: _Sibling) -> Iterator[Handle]:
 
 def _holder(siblings: list[_Sibling], position: Position) -> _Sibling | None:
     """The one that holds what was read. With nothing read, inode and name must tell."""
-    for sibling in sorted(siblings, key=lambda s: (s.inode != position.inode, -s.mtime_ns)):
+
+    def unlikeliness(sibling: _Sibling) -> tuple[bool, bool, int]:
+        """Several may share a banner. Ours is the first to be finished after we read it."""
+        since = sibling.mtime_ns - position.mtime_ns
+        return sibling.inode != position.inode, since < 0, abs(since)
+
+    for sibling in sorted(siblings, key=unlikeliness):
         if position.length or (sibling.inode == position.inode and sibling.namesake):
             for file in _opened(sibling):
                 if position.is_in(file):
@@ -78,6 +84,13 @@ def find_moved(path: str, position: Position) -> Handle | None:
     """The renamed or copied file in which reading goes on."""
     holder = _holder(_siblings(path, position), position)
     return holder.open() if holder else None
+
+
+def was_copied_away(path: str, position: Position, live: Handle) -> bool:
+    """Whether what was read is now in a rotated copy, though the live file begins the same."""
+    newer = [s for s in _siblings(path, position) if s.order and s.mtime_ns > position.mtime_ns]
+    holder = _holder(newer, position)
+    return any(not _is_start_of(copy, live) for copy in _opened(holder)) if holder else False
 
 
 def find_next(path: str, position: Position, live: Handle | None) -> tuple[bool, Handle | None]:

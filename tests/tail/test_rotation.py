@@ -139,3 +139,21 @@ def test_any_mix_of_logrotate_writes_and_restarts(log, tail, program, options):
         if rng.random() < 0.3:
             tail = tail.restarted()
     assert read + tail.read() == text
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_copies_that_all_begin_with_what_was_read_before_a_restart(tmp_path, copies):
+    log, banner = tmp_path / "train.log", b"=" * 40
+    log.write_bytes(banner)
+    age(log, 9)
+    tail = Tail(log)
+    text = tail.read()
+    tail = tail.restarted()
+    for number in range(copies):
+        append(log, lines(number, number + 1))
+        copytruncate(log, f".{copies - number}")
+        age(sibling(log, f".{copies - number}"), 5 - number)
+        append(log, banner)
+    append(log, lines(copies, copies + 1))
+    text += tail.read().replace(RESTART, b"")
+    assert text == b"".join(banner + lines(n, n + 1) for n in range(copies + 1))
