@@ -49,13 +49,15 @@ class Pipeline:
     A `source` is the name of one of the run's files. Not thread-safe.
     """
 
-    def __init__(self, identity: RunIdentity, profile: Profile, every_point: bool = False) -> None:
+    def __init__(
+        self, identity: RunIdentity, profile: Profile, points: int | None = PLOT_POINTS
+    ) -> None:
         self.identity = identity
         self.reader = Reader(profile.vocabulary)
         self.judge = Judge(identity, profile.rules, profile.forecaster)
         self.last_step_at: float | None = None
         self._series: dict[str, Series] = {}
-        self._points = None if every_point else PLOT_POINTS
+        self._points = points  # To keep of each signal; None for all.
         self._overflows = 0
 
     def feed(self, source: str, data: bytes, now: float | None = None) -> list[Change]:

@@ -18,6 +18,7 @@ from monitor.parse.files import is_binary
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
+from monitor.series import PLOT_POINTS
 from monitor.tail.discover import FoundRun, discover
 from monitor.tail.pattern import STDIN
 
@@ -48,9 +49,9 @@ def scan_paths(
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
     found, errors = discover(names, settings)
     meter = _Meter(found, progress)
-    runs = []
+    runs, points = [], None if series else PLOT_POINTS if plots else 0
     for run in found:
-        report = _scan_run(run, profiles.of(run), series, series or plots, meter, errors)
+        report = _scan_run(run, profiles.of(run), points, meter, errors)
         if report:
             runs.append(report)
     # A folder of runs also holds files that are no logs. That is a fault only if none is one.
@@ -76,17 +77,11 @@ class _Meter:
 
 
 def _scan_run(
-    run: FoundRun,
-    profile: Profile,
-    every_point: bool,
-    points: bool,
-    meter: _Meter,
-    errors: list[str],
+    run: FoundRun, profile: Profile, points: int | None, meter: _Meter, errors: list[str]
 ) -> RunReport | None:
-    pipeline = Pipeline(run.identity, profile, every_point)
+    pipeline = Pipeline(run.identity, profile, points)
     head, faults = b"", len(errors)
-    # A job's errors come after its steps, or they would seem to have been survived.
-    for file in sorted(run.files, key=lambda name: name.endswith((".err", "stderr", "stderr.log"))):
+    for file in run.files:
         for part in (*run.rotated.get(file, ()), file):
             try:
                 for piece in _pieces(part, inflate=part != file):
@@ -97,7 +92,7 @@ def _scan_run(
                 errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
         pipeline.close(file)
     pipeline.end()
-    report = pipeline.report(points)
+    report = pipeline.report(points != 0)
     if report.records or any(incident.is_alert for incident in report.incidents):
         return report
     if len(errors) == faults:

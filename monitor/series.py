@@ -15,6 +15,7 @@ class Series:
     """Counts a signal's values, and keeps the lowest and highest of each equal stretch of them.
 
     When the points fill up, neighbouring stretches merge, so a spike is never thinned away.
+    A `limit` of None keeps every point, and 0 keeps none.
     """
 
     __slots__ = ("_limit", "_open", "_width", "count", "first", "key", "last", "steps", "values")
@@ -25,7 +26,7 @@ class Series:
         self.first = self.last = float("nan")
         self.steps = array("q")
         self.values = array("d")
-        self._limit = limit or 1 << 62
+        self._limit = 1 << 62 if limit is None else limit
         self._width = 2  # Values to a stretch; each finished stretch is two points.
         self._open = 0  # Points at the end that are not yet thinned.
 
@@ -35,6 +36,9 @@ class Series:
         if not self.count:
             self.first = values[0]
         self.last = values[-1]
+        if not self._limit:
+            self.count += len(values)
+            return
         if len(values) == 1 and self._open < _SLACK and (self.count + 1) % self._stretch():
             self.steps.append(steps[0])  # What a live run does nearly every time.
             self.values.append(values[0])
