@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.daemon.rig import Row
@@ -87,8 +88,14 @@ def rows(data: Path) -> Iterator[Row]:
     ):
         ratio, speeds = peer.seconds / cost.seconds, (SIZE / 1e6 / c.seconds for c in (cost, peer))
         measured = "{:.2f} times ({:.1f} against {:.1f} MB/s)".format(ratio, *speeds)
-        yield f"{name} against mtail", f"at least {least} times as fast", measured, ratio >= least
-    growth = tenfold.seconds / ours.seconds
+        yield (
+            f"{name} against mtail",
+            "at least as fast" if least == 1 else "at least half as fast",
+            measured,
+            ratio >= least,
+        )
+    # The long scan ran once, through the machine's slow spells too, so it is held against a mean.
+    growth = tenfold.seconds / fmean(costs[1].seconds for costs in rounds)
     yield "Ten times the input: time", "at most 11 times", f"{growth:.1f} times", growth <= 11
     memory = f"{ours.mebibytes:.0f} MiB, then {tenfold.mebibytes:.0f} MiB"
     flat = tenfold.mebibytes <= 1.05 * ours.mebibytes

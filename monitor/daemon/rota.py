@@ -10,6 +10,8 @@ from typing import Generic, Protocol, TypeVar
 #: Seconds after which a visit counts as hung, and how many may hang on one file system.
 _HUNG = 1.0
 _HUNG_PER_GROUP = 8
+#: More items than this are visited only about once a second, since even a vain visit costs.
+_CROWD, _CROWD_SECONDS = 500, 0.9
 
 
 class Left(Enum):
@@ -51,6 +53,7 @@ class Rota(Generic[Item]):
         self._hurry = False
         self._owed: dict[Item, Left] = {}
         self._progress_at = time.monotonic()
+        self._round_at = 0.0
 
     def add(self, item: Item, first: bool = False) -> None:
         with self._lock:
@@ -68,8 +71,10 @@ class Rota(Generic[Item]):
             mine = self._turn
             hung = Counter(item.group for item in self._hung(_HUNG))
             self._blocked = {group for group, count in hung.items() if count >= _HUNG_PER_GROUP}
-            self._due += self._resting
-            self._resting = []
+            rested = time.monotonic() - self._round_at >= _CROWD_SECONDS
+            if rested or self._hurry or len(self._items) <= _CROWD:
+                self._due += self._resting
+                self._resting, self._round_at = [], time.monotonic()
             if backlog := self._backlog():  # Even when the others take up the whole interval.
                 self._due.append(backlog.popleft())
             if not self._busy:
