@@ -24,8 +24,6 @@ from monitor.report import RunReport, SignalReport
 from monitor.series import PLOT_POINTS, Series
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from monitor.forecast import Forecaster
 
 
@@ -69,7 +67,10 @@ class Pipeline:
         return self._judge(items, now)
 
     def restart(self, source: str, now: float | None = None, rotated: bool = False) -> list[Change]:
-        """The file was rotated, truncated or rewritten: what is fed next is from its start."""
+        """The file was rotated, truncated or rewritten: what is fed next is from its start.
+
+        Plain lines that were `rotated` are read on as one text.
+        """
         return self._judge(self.reader.restart(source, rotated), now)
 
     def close(self, source: str, now: float | None = None) -> list[Change]:
@@ -98,11 +99,10 @@ class Pipeline:
     def incidents(self) -> list[Incident]:
         return self.judge.incidents
 
-    def report(self, points: Iterable[str] | bool = False) -> RunReport:
-        """The run as it stands, with the curves of all signals or of those named."""
+    def report(self, points: bool = False) -> RunReport:
+        """The run as it stands, with its signals' curves if `points` are asked for."""
         reader, judge = self.reader, self.judge
-        drawn = self._series if points is True else set(points or ())
-        bands = judge.forecasts(latest=bool(points))
+        bands = judge.forecasts(latest=points)
         return RunReport(
             run=self.identity.name,
             path=reader.main_source,
@@ -122,7 +122,7 @@ class Pipeline:
                     series.count,
                     series.first,
                     series.last,
-                    series.points() if name in drawn else None,
+                    series.points() if points else None,
                     bands.get(name),
                 )
                 for name, series in self._series.items()

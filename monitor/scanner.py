@@ -49,13 +49,14 @@ def scan_paths(
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
     found, errors = discover(names, settings)
     meter = _Meter(found, progress)
-    runs, points = [], None if series else PLOT_POINTS if plots else 0
+    points = None if series else PLOT_POINTS if plots else 0
+    runs, read = [], set()
     for run in found:
         report = _scan_run(run, profiles.of(run), points, meter, errors)
         if report:
             runs.append(report)
+            read.add(run.pattern)
     # A folder of runs also holds files that are no logs. That is a fault only if none is one.
-    read = {run.pattern for run in found if any(r.run == run.identity.name for r in runs)}
     errors += [text for pattern, text in meter.strays if pattern not in read]
     return Report(runs, errors, [text for pattern, text in meter.strays if pattern in read])
 

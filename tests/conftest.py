@@ -1,14 +1,15 @@
 """Fixtures that the whole suite shares."""
 
-import gzip
-import json
+import functools
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.support.corpus import read_log
+from tests.support.daemon import COMMAND
 
 SHARED = Path(os.environ.get("RUNVITALS_TEST_DATA", Path(__file__).parents[2] / "shared"))
 
@@ -32,13 +33,7 @@ def shared():
 @pytest.fixture(scope="session")
 def real_log(shared):
     """Gives the bytes of a labelled log, by its id."""
-
-    def read(name):
-        (folder,) = shared.glob(f"c*/{name}")
-        label = json.loads((folder / "label.json").read_text())
-        return gzip.decompress((folder / f"{label['file']}.gz").read_bytes())
-
-    return read
+    return functools.partial(read_log, shared)
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +51,4 @@ def program():
 @pytest.fixture(scope="session")
 def runvitals():
     """The path of the installed command."""
-    return os.environ.get("RUNVITALS_TEST_COMMAND") or str(
-        Path(sys.executable).parent / "runvitals"
-    )
+    return COMMAND

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.chaos.trial import trial
-from benchmarks.chaos.writer import real_log
+from tests.support.corpus import read_log
 
 LOGS = """
     core-deepspeed-chat deepspeed-overflow-to-minimum-scale grpo-gpt2-chess-1 grpo-qwen15b-math-1
@@ -25,7 +25,7 @@ arguments = parser.parse_args()
 logrotate = shutil.which("logrotate") or shutil.which("logrotate", path="/usr/sbin")
 if not logrotate:
     sys.exit("logrotate is not installed")
-logs = {name: real_log(arguments.data, name) for name in LOGS.split()}
+logs = {name: read_log(arguments.data, name) for name in LOGS.split()}
 folder = Path(tempfile.mkdtemp())
 outcome = trial(logs, arguments.kills, arguments.seed, folder, logrotate)
 print(f"{len(logs)} logs: {outcome}")

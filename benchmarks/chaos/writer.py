@@ -1,7 +1,5 @@
 """A job that writes a log, and the logrotate that turns it over."""
 
-import gzip
-import json
 import subprocess
 from pathlib import Path
 
@@ -14,12 +12,6 @@ STYLES = {
     "nocreate": True,
     "create\ncompress\ndelaycompress": True,
 }
-
-
-def real_log(data: Path, name: str) -> bytes:
-    (folder,) = data.glob(f"c*/{name}")
-    label = json.loads((folder / "label.json").read_text())
-    return gzip.decompress((folder / f"{label['file']}.gz").read_bytes())
 
 
 class Writer:

@@ -1,6 +1,5 @@
 """`scan` against mtail, in processor time, and on ten times the input."""
 
-import gzip
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.daemon.rig import Row
+from tests.support.corpus import read_log
 from tests.support.daemon import COMMAND
 from tests.support.runs import steps
 
@@ -51,9 +51,8 @@ def repeated(text: bytes, size: int, path: Path) -> Path:
 
 def sample(data: Path, name: str, trainer: str) -> bytes:
     """A real log, or a simulated one where the corpus is absent."""
-    for path in (data / "corpus" / name).glob("*.gz"):
-        if path.name != "series.json.gz":
-            return gzip.decompress(path.read_bytes())
+    if (data / "corpus" / name).is_dir():
+        return read_log(data, name)
     print(f"{name} is not in {data}: using a simulated log", file=sys.stderr)
     return b"".join(steps(trainer, 1000))
 
