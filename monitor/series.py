@@ -6,8 +6,6 @@ from monitor.snapshot import stateful
 
 #: Points kept of each signal, unless every point is asked for.
 PLOT_POINTS = 512
-#: Single values that may wait to be thinned.
-_SLACK = 16
 
 
 @stateful
@@ -38,12 +36,6 @@ class Series:
         self.last = values[-1]
         if not self._limit:
             self.count += len(values)
-            return
-        if len(values) == 1 and self._open < _SLACK and (self.count + 1) % self._stretch():
-            self.steps.append(steps[0])  # What a live run does nearly every time.
-            self.values.append(values[0])
-            self.count += 1
-            self._open += self._width > 2
             return
         done = 0
         while done < len(values):
@@ -91,5 +83,4 @@ class Series:
                 self.values.append(values[at + index])
 
     def points(self) -> list[tuple[int, float]]:
-        self._thin_open()
         return list(zip(self.steps, self.values, strict=True))

@@ -66,15 +66,6 @@ class Baseline:
         self.best, self.size = level, size
         return True
 
-    def rest(self, curve: Curve, gap: float) -> None:
-        """Let the curve rest until a level is due, or a value falls short by nearly `gap`."""
-        if not self.size:
-            curve.narrow(due=self.due)
-        elif self.sign > 0:
-            curve.narrow(low=self.value(gap * 0.999), due=self.due)
-        else:
-            curve.narrow(high=self.value(gap * 0.999), due=self.due)
-
     def widened(self, least: float) -> float:
         """The gap that counts as `least`. A best level that was read from few values needs more."""
         return least * math.sqrt(BLOCK / self.size)

@@ -30,9 +30,6 @@ class Blind(Detector):
         self.told = ""
         return "recovered"
 
-    def counts_steps(self) -> bool:
-        return False
-
     def on_event(self, keys: BlindKeys, run: Run, event: Event) -> Verdict:
         if not run.unreadable:
             self.unreadable_at = None

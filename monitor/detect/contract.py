@@ -48,7 +48,6 @@ class Detector:
     """Override the hooks that you need. State is bounded, and is plain data for snapshots.
 
     Settings are passed in and never kept, so that a reload changes limits and keeps baselines.
-    `rest` and `counts_steps` only spare calls: a detector concludes the same without them.
     """
 
     Keys: ClassVar[type[Settings]] = Settings
@@ -61,10 +60,6 @@ class Detector:
         """The curve has a new, finite value."""
         return None
 
-    def rest(self, keys: Any, run: Run, curve: Curve) -> None:
-        """After `on_value`: say with `curve.narrow` which of the coming values need a look."""
-        curve.narrow(due=0)
-
     def on_nonfinite(self, keys: Any, run: Run, curve: Curve) -> Verdict:
         """The curve's latest value is NaN or infinite."""
         return None
@@ -72,10 +67,6 @@ class Detector:
     def on_step(self, keys: Any, run: Run) -> Verdict:
         """A new logged step begins. Its values follow."""
         return None
-
-    def counts_steps(self) -> bool:
-        """Whether `on_step` is needed even if no event comes and the clock stands still."""
-        return True
 
     def on_event(self, keys: Any, run: Run, event: Event) -> Verdict:
         """An event, which `run` already reflects."""

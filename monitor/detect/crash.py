@@ -58,9 +58,6 @@ class Crash(Detector):
         self.steps_owed -= 1
         return None if self.steps_owed else "recovered"
 
-    def counts_steps(self) -> bool:
-        return self.steps_owed > 0
-
     def on_event(self, keys: CrashKeys, run: Run, event: Event) -> Verdict:
         match event.kind:
             case EventKind.TRACEBACK | EventKind.FATAL:

@@ -43,6 +43,3 @@ class EntropyCollapse(Detector):
         fall = f"from {number(self.highest)} to {number(level)}"
         summary = f"{curve.label} fell {fall} since step {onset}"
         return Finding("info", summary, onset, curve.signal, self.highest, level)
-
-    def rest(self, keys: EntropyKeys, run: Run, curve: Curve) -> None:
-        curve.narrow(due=curve.next(_BLOCK))

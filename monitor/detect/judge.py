@@ -30,7 +30,6 @@ class Judge:
         self._panel = Panel({}, [])
         self._matching: tuple[int, ...] = ()
         self._outlook: Outlook | None = None
-        self._stepping = True  # Some detector needs to hear of the next step.
         self.reconfigure(rules, forecaster)
 
     def reconfigure(self, rules: Rules, forecaster: Forecaster | None) -> None:
@@ -55,12 +54,10 @@ class Judge:
         total_steps: int | None = None,
     ) -> list[Change]:
         run, clerk, settings = self._run, self._clerk, self._settings
-        self._stepping |= now != run.now
         run.now, run.total_steps, run.recognised = now, total_steps, trainer is not None
         clerk.trainer = trainer
         curves, keep = run.curves, clerk.evidence.samples.append
         woken: list[tuple[Curve, bool]] = []
-        # This loop runs for every line of every log, so an ordinary sample makes no call in it.
         for item in items:
             if type(item) is not Sample:
                 self._other(item, settings)
@@ -73,18 +70,10 @@ class Judge:
                     run.stride = step - run.step
                 run.step, run.record, run.said = step, record, "running"
                 run.records += 1
-                if self._stepping:
-                    self._step(settings, line)
+                self._step(settings, line)
             for signal in values:
                 curve = curves.get(signal) or self._start(signal, Traits(signal))
-                curve.last = value = values[signal]
-                curve.record = record
-                if curve.low < value < curve.high and (count := curve.count + 1) < curve.due:
-                    curve.count = count
-                    curve.steps.append(step)
-                    curve.values.append(value)
-                else:
-                    woken.append((curve, curve.add(step, value)))
+                woken.append((curve, curve.add(step, record, values[signal])))
             # Detectors look across at other curves, so all of them are brought up to date first.
             if woken:
                 for curve, finite in woken:
@@ -134,29 +123,23 @@ class Judge:
         return self._clerk.rules.settings(self._matching)
 
     def _step(self, settings: dict[str, Settings], line: int | None) -> None:
-        self._stepping = False
         for seat in self._panel.on_step:
             if verdict := seat.detector.on_step(settings[seat.rule], self._run):
                 self._heed(seat, verdict, line)
-            self._stepping = self._stepping or seat.detector.counts_steps()
 
     def _wake(
         self, curve: Curve, finite: bool, settings: dict[str, Settings], line: int | None
     ) -> None:
-        """Show a curve's latest value to its detectors, and let them set its next rest."""
+        """Show a curve's latest value to its detectors."""
         run = self._run
         for seat in self._panel.on_signal.get(curve.signal, ()):
             detector, keys = seat.detector, settings[seat.rule]
             if finite:
                 verdict = detector.on_value(keys, run, curve)
-                detector.rest(keys, run, curve)
             else:
                 verdict = detector.on_nonfinite(keys, run, curve)
             if verdict:
                 self._heed(seat, verdict, line)
-                run.rouse()
-            if seat.steps:
-                self._stepping = self._stepping or detector.counts_steps()
         if finite and self._outlook:
             for omen in self._outlook.look(curve, self._limit):
                 self._clerk.foreseen(settings[omen.kind], omen, line)
@@ -171,12 +154,10 @@ class Judge:
         return None
 
     def _other(self, item: Item, settings: dict[str, Settings]) -> None:
-        self._stepping = True
         if type(item) is Event:
             self._event(item, settings)
         elif type(item) is Binding:
             self._bind(item)
-            self._run.rouse()
 
     def _event(self, event: Event, settings: dict[str, Settings]) -> None:
         run = self._run
@@ -222,8 +203,7 @@ class Judge:
     def _reseat(self, kept: list[Seat], reason: EndReason) -> None:
         """Replace the seats that are not kept, and end the incidents that nothing upholds."""
         settings, ledger = self._settings, self._clerk.ledger
-        self._panel, self._stepping = Panel(settings, kept), True
-        self._run.rouse()
+        self._panel = Panel(settings, kept)
         for incident in [ledger.by_id[known] for known in ledger.open.values()]:
             foreseen = incident.predicted and self._outlook and settings[incident.rule].enabled
             if not foreseen and not self._panel.firing(incident.rule):

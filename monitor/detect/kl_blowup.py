@@ -59,10 +59,6 @@ class KlBlowup(Detector):
         self.critical = level > _CRITICAL * line
         return self._finding(keys, curve)
 
-    def rest(self, keys: KlKeys, run: Run, curve: Curve) -> None:
-        lowest = self._lowest(keys)
-        curve.narrow(-lowest, lowest, curve.next(_every(curve)) if self.passed is None else 0)
-
     def armed(self, keys: KlKeys, run: Run, curves: list[Curve]) -> bool:
         return bool(self.readings)
 

@@ -69,15 +69,6 @@ class LossDivergence(Detector):
         summary = f"{curve.label} rose from {number(before)} to {number(after)} since step {onset}"
         return Finding("critical", summary, onset, curve.signal, before, after)
 
-    def rest(self, keys: LossKeys, run: Run, curve: Curve) -> None:
-        if self.signed or not _applies(curve):
-            return
-        if self.fired_at:
-            curve.narrow(due=min(curve.next(8), self.baseline.due))
-        else:
-            curve.narrow(low=0)
-            self.baseline.rest(curve, self._least(keys) / 2 if self.baseline.size else 0)
-
     def armed(self, keys: LossKeys, run: Run, curves: list[Curve]) -> bool:
         return self._ready(run) and any(map(_applies, curves))
 

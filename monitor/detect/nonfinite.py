@@ -70,16 +70,6 @@ class Nonfinite(Detector):
         self.sound = None
         return "recovered"
 
-    def rest(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> None:
-        if self.sound is not None or self.zeros.length:
-            curve.narrow(due=0)
-        elif curve.signal == "grad_norm":
-            loss = run.curves.get("loss")
-            missing = run.record - loss.record if loss and loss.record else 0
-            curve.narrow(due=curve.count + keys.disguised_steps - missing)
-        elif curve.traits.supervised:
-            curve.narrow(low=0)
-
     def on_nonfinite(self, keys: NonfiniteKeys, run: Run, curve: Curve) -> Verdict:
         if self.sound:
             self.sound = 0

@@ -62,9 +62,6 @@ class OverflowStreak(Detector):
             return "recovered"
         return None
 
-    def counts_steps(self) -> bool:
-        return bool(self.fresh or self.debt or self.told or not self.settled)
-
     def on_event(self, keys: OverflowKeys, run: Run, event: Event) -> Verdict:
         if event.kind is not EventKind.SKIP:
             return None

@@ -95,12 +95,6 @@ class RewardCollapse(Detector):
             return self._finding(curve, middle(curve.values[-streak:]), streak)
         return None
 
-    def rest(self, keys: RewardKeys, run: Run, curve: Curve) -> None:
-        if self.low is None:
-            curve.narrow(low=self.line, due=curve.next(WINDOWS[self.tier] // 4))
-        else:
-            curve.narrow(high=self.line)
-
     def armed(self, keys: RewardKeys, run: Run, curves: list[Curve]) -> bool:
         return self.line > -math.inf
 

@@ -16,18 +16,11 @@ _LABELS = {"kl": "KL", "approx_kl": "Approximate KL", "grad_norm": "Gradient nor
 
 @stateful
 class Curve:
-    """The latest finite values of one signal, in one attempt.
-
-    Most values are no news. While they stay between `low` and `high`, and `count` stays below
-    `due`, the curve rests: the judge appends them and calls no detector.
-    """
+    """The latest finite values of one signal, in one attempt."""
 
     __slots__ = (
         "count",
-        "due",
-        "high",
         "last",
-        "low",
         "record",
         "signal",
         "steps",
@@ -43,32 +36,20 @@ class Curve:
         self.record = 0  #: The record that it came with.
         self.steps = array("q")
         self.values = array("d")
-        self.low, self.high, self.due = -HUGE, HUGE, 0
 
-    def add(self, step: int, value: float) -> bool:
-        """Take a value that ends the rest, and say whether it is finite."""
-        self.low, self.high = -HUGE, HUGE
+    def add(self, step: int, record: int, value: float) -> bool:
+        """Take a value, and say whether it is finite."""
+        self.last, self.record = value, record
         if not math.isfinite(value):
-            self.due = 0
             return False
         if not -HUGE < value < HUGE:
             self.last = value = math.copysign(HUGE, value)
         self.count += 1
         self.steps.append(step)
         self.values.append(value)
-        self.due = self.next(HISTORY)
         if not self.count % HISTORY:
             del self.steps[:-HISTORY], self.values[:-HISTORY]
         return True
-
-    def narrow(self, low: float = -HUGE, high: float = HUGE, due: int = 1 << 62) -> None:
-        """End the coming rest at a value outside these bounds, or when `count` reaches `due`."""
-        if low > self.low:
-            self.low = low
-        if high < self.high:
-            self.high = high
-        if due < self.due:
-            self.due = due
 
     def next(self, every: int) -> int:
         """The next count that is a multiple of `every`."""
@@ -115,11 +96,6 @@ class Run:
                 self.unreadable = event.detail
             case EventKind.SKIP if event.detail != "grad_norm":
                 self.scaled = True
-
-    def rouse(self) -> None:
-        """End every curve's rest, because what it was based on may have changed."""
-        for curve in self.curves.values():
-            curve.due = 0
 
     def restart(self) -> None:
         """Begin a new attempt, in which nothing is compared with the last."""

@@ -1,7 +1,5 @@
 """A note of one value far above its neighbours: worth a look, and never a page."""
 
-import math
-
 from pydantic import Field
 
 from monitor.detect.contract import Detector, Finding, Settings, Verdict
@@ -37,8 +35,6 @@ class Spike(Detector):
 
     def __init__(self) -> None:
         self.awake_at = _NEIGHBOURS // 2
-        self.bar = 0.0  # Nothing up to this is a spike, until the count reaches `bar_until`.
-        self.bar_until = 0
 
     def on_value(self, keys: SpikeKeys, run: Run, curve: Curve) -> Verdict:
         values = curve.values
@@ -55,21 +51,6 @@ class Spike(Detector):
         step = curve.steps[-2]
         summary = f"{curve.label} spiked from {number(usual)} to {number(peak)} at step {step}"
         return Finding("info", summary, step, curve.signal, usual, peak, over=True)
-
-    def rest(self, keys: SpikeKeys, run: Run, curve: Curve) -> None:
-        if not (factor := _factor(keys, curve)):
-            return
-        if curve.count < self.awake_at:
-            curve.narrow(due=self.awake_at)
-            return
-        if curve.count >= self.bar_until:
-            # These values stay among the neighbours until then.
-            self.bar = max(map(abs, curve.values[-_NEIGHBOURS // 4 - 1 : -1]))
-            self.bar_until = curve.count + 3 * _NEIGHBOURS // 4 - 1
-        high = factor * self.bar
-        # A spike is known by the value after it.
-        due = self.bar_until if curve.last <= high else 0
-        curve.narrow(high=math.nextafter(high, math.inf), due=due)
 
     def armed(self, keys: SpikeKeys, run: Run, curves: list[Curve]) -> bool:
         return any(_factor(keys, curve) for curve in curves)

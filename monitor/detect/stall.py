@@ -41,9 +41,6 @@ class Stall(Detector):
         self.stalled = False
         return "recovered"
 
-    def counts_steps(self) -> bool:
-        return False
-
     def on_event(self, keys: StallKeys, run: Run, event: Event) -> Verdict:
         if event.kind is EventKind.TICK:
             return self._tick(keys, run, event.count)

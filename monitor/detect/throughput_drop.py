@@ -111,17 +111,6 @@ class ThroughputDrop(Detector):
             return self._finding(curve, gap)
         return None
 
-    def rest(self, keys: ThroughputKeys, run: Run, curve: Curve) -> None:
-        baseline = self.baseline
-        if not self._ready(curve):
-            curve.narrow(due=baseline.due)
-        elif self.dip:
-            curve.narrow(due=0)
-        else:
-            baseline.rest(curve, min(_alert_gap(keys, curve) / 2, self._note_gap(keys)))
-            if self.passed:
-                curve.narrow(due=curve.next(8))
-
     def armed(self, keys: ThroughputKeys, run: Run, curves: list[Curve]) -> bool:
         return any(map(self._ready, curves))
 

@@ -46,7 +46,7 @@ class Outlook:
         self.renewed_at = -math.inf
 
     def look(self, curve: Curve, limits: Limits) -> list[Omen]:
-        """The omens of a finite value that has ended its curve's rest."""
+        """The omens of a curve's latest value, which is finite."""
         if not (subjects := SUBJECTS.get(curve.signal)):
             return []
         track, omens = self.tracks.get(curve.signal), []

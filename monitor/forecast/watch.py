@@ -61,7 +61,7 @@ class Watch:
         self.until = 0  # The count at which it lapses.
 
     def look(self, subject: Subject, forecaster: Forecaster, limits: Limits) -> Omen | None:
-        """Take the curve's latest value, and say when the next one is needed."""
+        """Take the curve's latest value."""
         curve, omen = self.curve, None
         if self.said and self._is_over(subject):
             omen = self.withdraw(subject)
@@ -69,7 +69,6 @@ class Watch:
             omen = self._predict(subject, forecaster, limits)
         if not self.said and curve.count >= self.due:
             self._aim(subject, limits)
-        curve.narrow(self.low, self.high, 0 if self.said else self.due)
         return omen
 
     def withdraw(self, subject: Subject) -> Omen:
@@ -82,7 +81,7 @@ class Watch:
         return self.curve.count >= self.until or (calm and not subject.precedes)
 
     def _aim(self, subject: Subject, limits: Limits) -> None:
-        """At fixed counts only, so that no verdict depends on what else ends the curve's rest."""
+        """Read the detector's levels anew. They move slowly, so every few values is enough."""
         curve = self.curve
         self.low, self.high, self.due = -inf, inf, curve.next(4 if curve.count < 64 else 32)
         if levels := self._levels(subject, limits):

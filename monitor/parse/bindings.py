@@ -43,7 +43,6 @@ class Bindings:
         if owner is None or owner.claim != claim or owner.source != source:
             if owner and owner.claim == claim and leads:
                 owner.source = source
-                self._ledger.turns += 1
             elif owner is None or self._displaces(claim, owner, leads):
                 owner = self._bind(claim, source)
             else:
@@ -57,19 +56,12 @@ class Bindings:
         owner = self.owners.get(claim.signal)
         return owner is not None and owner.claim == claim
 
-    def is_routine(self, claim: Claim, source: str) -> bool:
-        """Whether this key of this file has been feeding its signal in this attempt."""
-        owner = self.owners.get(claim.signal)
-        held = owner and (owner.claim, owner.source, owner.attempt)
-        return held == (claim, source, self._ledger.attempts)
-
     def release(self, derived_only: bool = False) -> None:
         """Forget keys, and the values that they gave."""
         for signal, owner in list(self.owners.items()):
             if owner.claim.derived or not derived_only:
                 self._ledger.out.append(Binding(signal, owner.traits, True))
                 del self.owners[signal]
-                self._ledger.turns += 1
 
     def note_reinforcement(self) -> None:
         if not self._reinforcement:
@@ -104,7 +96,6 @@ class Bindings:
             self.note_reinforcement()
         owner = _Owner(claim, source, self._traits(claim), self._ledger.attempts)
         self.owners[claim.signal] = owner
-        self._ledger.turns += 1
         self._ledger.filled.discard(claim.signal)
         self._ledger.out.append(Binding(claim.signal, owner.traits, True))
         return owner

@@ -21,7 +21,6 @@ class Ledger:
         self.ended = False  #: Since the last record, something has said that the job is over.
         self._finished_at = -1
         self.lines = 0
-        self.turns = 0  #: Counts the changes in what leads, and in which key feeds a signal.
         self.skipped: dict[str, int] = {}
 
     def open_record(self, step: int) -> None:
@@ -36,13 +35,11 @@ class Ledger:
     def new_attempt(self, line: int | None) -> None:
         self.event(EventKind.ATTEMPT, line)
         self.attempts += 1
-        self.turns += 1
         self.attempt_records = self.stride = 0
 
     def forget_records(self) -> None:
         """What was counted so far turned out not to be the training steps."""
         self.records -= self.attempt_records
-        self.turns += 1
         self.attempt_records = self.stride = 0
         self.total_steps = None
         self.filled = set()

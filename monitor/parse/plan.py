@@ -81,7 +81,6 @@ class Plan:
     newline: int  #: 0 if it ends at a carriage return.
     parts: tuple[Part, ...] = ()
     active: bool = False  #: It has parts, or opens a dict.
-    only: Values | None = None  #: Its one part, if it is a whole line of signals and no more.
     border: bool = False
     indent: int = 0  #: With any prefix.
     #: For a dict over several lines: its fields here, and the braces it leaves open or closes.
@@ -102,9 +101,6 @@ def make_plan(vocabulary: Vocabulary, shape: bytes, spelling: dict[int, str] | N
     else:
         _Planner(vocabulary, shape.decode(errors="replace"), plan, spelling).run()
     plan.active = bool(plan.parts or plan.opens)
-    match plan.parts:
-        case (Values() as part,) if part.layout.claims and plan.newline and not plan.opens:
-            plan.only = part
     return plan
 
 

@@ -54,7 +54,7 @@ class Recorder:
             if signal in values and accept(claim, source, leads) and signal not in filled:
                 kept[signal] = values[signal]
         if self.wants_clock or layout.paced:
-            self.add_speed(source, leads, layout, values, kept, opens, step)
+            self._add_speed(source, leads, layout, values, kept, opens, step)
         if ledger.owed and opens:
             scale = ledger.owed.pop("loss_scale")
             if "loss_scale" not in kept and accept(_ANNOUNCED_SCALE, source, leads):
@@ -64,12 +64,6 @@ class Recorder:
         if kept or opens:
             ledger.sample(kept, line, text, step)
 
-    def is_routine(self, source: str, layout: Layout) -> bool:
-        """Whether there is nothing left to learn from an entry of this layout."""
-        return self._seen.get(layout.digest, 0) >= _REGULAR and all(
-            self.bindings.is_routine(claim, source) for claim in layout.claims
-        )
-
     def note(self, layout: Layout, times: int = 1) -> None:
         """Remember the keys of an entry, and what they tell about the run."""
         seen = self._seen.get(layout.digest, 0)
@@ -77,7 +71,6 @@ class Recorder:
             return
         if len(self._seen) >= _MOST_LAYOUTS:
             self._seen.clear()
-            self._ledger.turns += 1
         self._seen[layout.digest] = seen + times
         if seen + times < _REGULAR:
             return
@@ -108,7 +101,7 @@ class Recorder:
         self.speed, self.wants_clock = Speedometer(), True
         self._seen, self._keys = {}, {}
 
-    def add_speed(
+    def _add_speed(
         self,
         source: str,
         leads: bool,
@@ -120,7 +113,6 @@ class Recorder:
     ) -> None:
         if self.wants_clock and ("throughput" in kept or "step_time" in kept):
             self.wants_clock = False
-            self._ledger.turns += 1
             self.bindings.release(derived_only=True)
         if "rate" in values:
             reading = (_BAR_RATE, values["rate"]) if opens else None

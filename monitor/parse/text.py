@@ -13,7 +13,6 @@ from monitor.parse.linebuffer import LineBuffer
 from monitor.parse.numbers import Numbers
 from monitor.parse.outline import Heading, Outline
 from monitor.parse.plan import Bar, Json, Part, Plan, Row, Said, Values, make_plan
-from monitor.parse.shortcut import Shortcut, find_shortcut
 from monitor.parse.tracker import Tracker
 from monitor.parse.vocabulary import Vocabulary
 from monitor.snapshot import stateful
@@ -24,13 +23,11 @@ _ESCAPES = re.compile(
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
 _MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
 _SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
-_MOST_SPELLINGS, _MOST_SHORTCUTS = 64, 32
+_MOST_SPELLINGS = 64
 
 
 @stateful
 class Text:
-    TRANSIENT = ("_shortcuts",)
-
     def __init__(
         self, source: str, vocabulary: Vocabulary, ledger: Ledger, tracker: Tracker, feeder: Feeder
     ) -> None:
@@ -40,7 +37,6 @@ class Text:
         self._events = Events(source, ledger, tracker)
         self._blocks = Blocks(source, vocabulary, tracker)
         self._outline = Outline(vocabulary)
-        self._shortcuts: dict[Plan, Shortcut] | None = None
         self.columns: Columns | None = None
         self.format = "text"
         self._line = 1
@@ -70,18 +66,14 @@ class Text:
         ledger, counts, first = self._ledger, line is None, self._line
         line = first if line is None else line
         known, at, busy = self._vocabulary.plans.get, 0, self._is_busy()
-        shortcuts = self._shortcuts = self._shortcuts or {}
         for shape, raw in zip(block, lines.split(b"\n"), strict=False):
             if busy and self.columns and self._row(self.columns, raw, line):
                 at += 2 * shape.count(b"#")
                 line += counts and not raw.endswith(b"\r")
                 continue
             plan = known(shape) or self._vocabulary.plan(shape)
-            if busy or (
-                plan.active
-                and not (plan in shortcuts and shortcuts[plan].take(data, edges, at, line, raw))
-            ):
-                self._read_long_way(plan, shape, raw, Numbers(data, edges, at), line)
+            if busy or plan.active:
+                self._read_planned(plan, shape, raw, Numbers(data, edges, at), line)
                 busy = self._is_busy()
             at += plan.width
             if counts:
@@ -95,7 +87,7 @@ class Text:
         open_ = self._blocks.open or self._outline.headings or self.columns
         return bool(open_ or self._vocabulary.patterns)
 
-    def _read_long_way(
+    def _read_planned(
         self, plan: Plan, shape: bytes, raw: bytes, numbers: Numbers, line: int
     ) -> None:
         if not raw.strip():
@@ -108,11 +100,6 @@ class Text:
             self._read_line(meant, raw, numbers, line)
         except limits.SkippedError as error:
             self._ledger.skip(error.args[0])
-        if (only := meant.only) and (shortcuts := self._shortcuts) is not None:
-            if len(shortcuts) >= _MOST_SHORTCUTS:
-                shortcuts.clear()
-            if way := find_shortcut(self._tracker, self._source, only, numbers, plan.spelled):
-                shortcuts[plan] = way
 
     def _read_line(self, plan: Plan, raw: bytes, numbers: Numbers, line: int) -> None:
         text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode(errors="replace")

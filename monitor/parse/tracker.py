@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from monitor.model import EventKind
 from monitor.parse.bars import Bars
 from monitor.parse.bindings import SHORT_STREAK, outlasts
-from monitor.parse.counter import LARGEST, Counter, Move, whole
+from monitor.parse.counter import Counter, Move, whole
 from monitor.parse.layout import Layout, Weight
 from monitor.parse.ledger import Ledger
 from monitor.parse.recorder import Recorder
@@ -65,7 +65,7 @@ class Tracker:
     ) -> None:
         """Place one entry. `values` are by role."""
         if "epoch" in values:
-            self.note_epoch(values)
+            self._note_epoch(values)
         if layout.has_placeholders:
             if values.get("loss_scale", 0) < 0:
                 del values["loss_scale"]
@@ -93,23 +93,9 @@ class Tracker:
         if layout.closing:
             self.ledger.event(EventKind.FINISHED, line, text)
 
-    def note_epoch(self, values: dict[str, float]) -> None:
+    def _note_epoch(self, values: dict[str, float]) -> None:
         self._epoch = values["epoch"]
         self._epochs = values.get("epochs", self._epochs)
-
-    def step_on(self, printed: int) -> bool:
-        """Open the next record of the leading count, if this step is plainly that."""
-        ledger, lead = self.ledger, self.lead
-        assert lead is not None
-        counter = lead.counter
-        assert counter is not None
-        if ledger.owed or not counter.printed < printed < LARGEST:
-            return False
-        counter.move(printed, self._epoch, False)
-        lead.opened += 1
-        lead.ignored = 0
-        ledger.open_record(counter.step)
-        return True
 
     def bar(
         self, source: str, layout: Layout, values: dict[str, float], line: int | None, text: str
@@ -129,7 +115,6 @@ class Tracker:
             values["rate"] = bars.rate
         weight = Weight.BAR if layout.weight is Weight.BAR else Weight.COUNTER
         if lead and lead.counter is counter:
-            ledger.turns += weight > lead.weight
             lead.weight = max(lead.weight, weight)
             self._advance(lead, counter, move, layout, values, line, text)
         elif self._gives_way(weight) or (lead and lead.weight == weight and lead.counter):
@@ -178,15 +163,14 @@ class Tracker:
             recorder.speed.restart()
         if layout.weight > lead.weight:
             lead.weight = layout.weight
-            ledger.turns += 1
         lead.opened += 1
         lead.last = values
         ledger.open_record(counter.step)
         recorder.record(lead.source, True, layout, values, line, text, True)
         if "total" in values:
-            self.check_total(counter, values["total"], line, text)
+            self._check_total(counter, values["total"], line, text)
 
-    def check_total(self, counter: Counter, total: float, line: int | None, text: str) -> None:
+    def _check_total(self, counter: Counter, total: float, line: int | None, text: str) -> None:
         """A total is the end of the run if it is not just the end of an epoch."""
         counter.total = whole(total)
         epoch = self._epoch
@@ -288,7 +272,6 @@ class Tracker:
         lead.ignored += 1
         if is_ahead or lead.ignored > _RANK_SILENCE or self.ledger.ended:
             lead.rank = values.get("rank")
-            self.ledger.turns += 1
             return True
         return False
 
@@ -348,7 +331,6 @@ class Tracker:
             self._new_attempt(line)
         if counter:
             self._rivals.pop((source, counter.name), None)
-        ledger.turns += 1
         self.lead = _Lead(source, counter, weight, values.get("rank"))
         return self.lead
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from monitor import snapshot
 from monitor.detect import Judge, Rules
-from monitor.detect.contract import Detector
 from monitor.detect.table import DETECTORS
 from monitor.model import SIGNALS, Binding, Event, EventKind, RunIdentity, Sample, Traits
 from tests.support.judging import DEFAULTS, INF, NAN, Trial, coins, jittered, noisy, rolling
@@ -99,15 +98,6 @@ def test_a_snapshot_loses_nothing(kind):
         return judge if n % 41 else snapshot.load(json.loads(state(judge, rules)), rules.shared())
 
     assert changes(rules, timed, reborn) == changes(rules, timed)
-
-
-@every_detector
-def test_resting_changes_no_verdict(kind, monkeypatch):
-    rules, runs = alone(kind), [troubled(seed) for seed in range(6)]
-    rested = [changes(rules, timed) for timed in runs]
-    for hook in ("rest", "counts_steps"):
-        monkeypatch.setattr(DETECTORS[kind], hook, getattr(Detector, hook))
-    assert [changes(rules, timed) for timed in runs] == rested
 
 
 @every_detector

@@ -38,13 +38,6 @@ def test_made_up_cases_through_the_command(shared, runvitals):
     assert total["false alarms"] == total["repeats"] == 0
 
 
-def test_resting_changes_no_verdict_on_real_runs(corpus, monkeypatch):
-    short = [run for run in corpus if len(run.items) < 5000]
-    rested = [repr(run.incidents(DEFAULTS)) for run in short]
-    monkeypatch.setattr("monitor.detect.run.Curve.narrow", lambda c, *_, **__: setattr(c, "due", 0))
-    assert [repr(run.incidents(DEFAULTS)) for run in short] == rested
-
-
 def test_fetched_logs_lie_where_the_scorer_looks(tmp_path):
     served, missing = [label for label in runs.labels() if label.get("source", {}).get("repo")][:2]
     source = tmp_path.joinpath(*(served["source"][key] for key in ("repo", "commit", "path")))

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.detect import Judge, Rules
-from monitor.detect.run import Curve
 from monitor.forecast import Forecaster, watch
 from monitor.model import Binding, RunIdentity, Sample, Traits
 from monitor.parse import Vocabulary
@@ -206,12 +205,6 @@ def test_neither_chunks_nor_snapshots_change_a_prediction_or_a_band(cuts, restor
     assert sum(it.predicted for what, it in expected if what == "opened") >= 3
     assert told == expected
     assert pieces.judge.forecasts() == whole.judge.forecasts()
-
-
-def test_resting_curves_change_no_prediction(monkeypatch):
-    expected = changes(EVENTFUL)
-    monkeypatch.setattr(Curve, "narrow", lambda curve, *_, **__: setattr(curve, "due", 0))
-    assert changes(EVENTFUL) == expected
 
 
 NOISES = {

@@ -4,7 +4,6 @@ import functools
 import itertools
 import json
 import random
-import re
 
 import pytest
 from hypothesis import given, settings
@@ -42,24 +41,6 @@ def saved(reader):
 def test_bytes_one_by_one_give_the_same(name):
     log = EVERY[name](4)
     assert same(read(*(log[at : at + 1] for at in range(len(log)))).items, read(log).items)
-
-
-@pytest.mark.parametrize("name", TEXTS)
-def test_a_shortcut_reads_as_the_long_way_does(name, monkeypatch):
-    chance, lines = random.Random(1), EVERY[f"{name} text"](60).splitlines(True) * 2
-    for _ in range(12):
-        at, odd = (
-            chance.randrange(len(lines)),
-            chance.choice([b"-1", b"0", b"1e999", b"1.2.3", b"7"]),
-        )
-        numbers = list(re.finditer(rb"\d[\d.]*", lines[at]))
-        if numbers:
-            start, end = chance.choice(numbers).span()
-            lines[at] = lines[at][:start] + odd + lines[at][end:]
-        lines.insert(at, chance.choice(lines))
-    quick = read(b"".join(lines))
-    monkeypatch.setattr("monitor.parse.text.find_shortcut", lambda *_: None)
-    assert same(quick.items, read(b"".join(lines)).items)
 
 
 @settings(max_examples=200)
