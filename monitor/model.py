@@ -42,7 +42,7 @@ class Sample(NamedTuple):
 
 
 @stateful
-class Traits(NamedTuple):
+class SeriesTraits(NamedTuple):
     """What a detector may know about a signal."""
 
     key: str  #: The log's own name for it.
@@ -57,7 +57,7 @@ class Binding(NamedTuple):
     """Comes before a signal's first sample, and whenever its traits change."""
 
     signal: str
-    traits: Traits
+    traits: SeriesTraits
     fresh: bool  #: A new key feeds the signal: forget its earlier values.
 
 
@@ -143,7 +143,7 @@ class Incident:
         return self.severity != "info"
 
 
-class Change(NamedTuple):
+class IncidentChange(NamedTuple):
     """A turn in an incident's life, with the incident as it then stood."""
 
     what: Literal["opened", "escalated", "ended"]
@@ -151,7 +151,7 @@ class Change(NamedTuple):
 
 
 @stateful
-class Band(NamedTuple):
+class PredictionInterval(NamedTuple):
     """The forecast of one signal: the 10%, 50% and 90% quantiles of its next values."""
 
     step: int  #: The last step that the forecast has seen.

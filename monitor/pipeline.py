@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from monitor import snapshot
-from monitor.detect import Judge, Rules
+from monitor.detect import RuleEvaluator, Rules
 from monitor.model import (
     RAW_KEY,
     Binding,
-    Change,
     Event,
     EventKind,
     Incident,
+    IncidentChange,
     Item,
     RunIdentity,
     Sample,
 )
-from monitor.parse import Reader, Vocabulary
+from monitor.parse import ParserConfig, Reader
 from monitor.report import RunReport, SignalReport
-from monitor.series import PLOT_POINTS, Series
+from monitor.series import PLOT_POINTS, DownsampledSeries
 
 if TYPE_CHECKING:
     from monitor.forecast import Forecaster
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class Profile:
     """How to read and judge a run. Runs with the same settings share one."""
 
-    vocabulary: Vocabulary
+    vocabulary: ParserConfig
     rules: Rules
     forecaster: Forecaster | None = None
 
@@ -52,13 +52,13 @@ class Pipeline:
     ) -> None:
         self.identity = identity
         self.reader = Reader(profile.vocabulary)
-        self.judge = Judge(identity, profile.rules, profile.forecaster)
+        self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
         self.last_step_at: float | None = None
-        self._series: dict[str, Series] = {}
+        self._series: dict[str, DownsampledSeries] = {}
         self._points = points  # To keep of each signal; None for all.
         self._overflows = 0
 
-    def feed(self, source: str, data: bytes, now: float | None = None) -> list[Change]:
+    def feed(self, source: str, data: bytes, now: float | None = None) -> list[IncidentChange]:
         """Read the next bytes of a file. `now` is when they were written, as far as is known."""
         records = self.reader.records
         items = self.reader.feed(source, data)
@@ -66,50 +66,52 @@ class Pipeline:
             self.last_step_at = now
         return self._judge(items, now)
 
-    def restart(self, source: str, now: float | None = None, rotated: bool = False) -> list[Change]:
+    def restart(
+        self, source: str, now: float | None = None, rotated: bool = False
+    ) -> list[IncidentChange]:
         """The file was rotated, truncated or rewritten: what is fed next is from its start.
 
         Plain lines that were `rotated` are read on as one text.
         """
         return self._judge(self.reader.restart(source, rotated), now)
 
-    def close(self, source: str, now: float | None = None) -> list[Change]:
+    def close(self, source: str, now: float | None = None) -> list[IncidentChange]:
         """The file has ended, or is gone: read its unfinished last line."""
         return self._judge(self.reader.close(source), now)
 
-    def tick(self, now: float, stray: bool = False) -> list[Change]:
+    def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
         lines = 0 if stray else self.reader.lines
         return self._judge([self._event(EventKind.TICK, value=now, count=lines)], now)
 
-    def unreadable(self, reason: str, now: float) -> list[Change]:
+    def unreadable(self, reason: str, now: float) -> list[IncidentChange]:
         """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
         return self._judge([self._event(EventKind.UNREADABLE, detail=reason)], now)
 
-    def end(self, now: float | None = None, job_over: bool = False) -> list[Change]:
+    def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
         """No more input will come. With `job_over`, a run that stopped short has died."""
         items = self.reader.close_all()
         return self._judge([*items, self._event(EventKind.END, count=int(job_over))], now)
 
-    def expire(self, now: float) -> list[Change]:
+    def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""
-        return self.judge.expire(now)
+        return self.evaluator.expire(now)
 
     @property
     def incidents(self) -> list[Incident]:
-        return self.judge.incidents
+        return self.evaluator.incidents
 
     def report(self, points: bool = False) -> RunReport:
         """The run as it stands, with its signals' curves if `points` are asked for."""
-        reader, judge = self.reader, self.judge
-        bands = judge.forecasts(latest=points)
+        reader, evaluator = self.reader, self.evaluator
+        bands = evaluator.forecasts(latest=points)
         return RunReport(
             run=self.identity.name,
             path=reader.main_source,
             paths=reader.sources,
             labels=self.identity.labels,
             format=reader.format,
-            status=judge.status,
+            status=evaluator.status,
             attempts=reader.attempts,
             records=reader.records,
             last_step=reader.step,
@@ -129,9 +131,9 @@ class Pipeline:
                 if series.count
             },
             unused_keys=reader.unused_keys(),
-            armed=judge.armed(),
-            incidents=list(judge.incidents),
-            incident_counts=dict(judge.counts),
+            armed=evaluator.armed(),
+            incidents=list(evaluator.incidents),
+            incident_counts=dict(evaluator.counts),
             skipped_input=dict(reader.skipped),
         )
 
@@ -147,15 +149,15 @@ class Pipeline:
         pipeline = snapshot.load(data.get("state"), profile.shared())
         if not isinstance(pipeline, Pipeline):
             raise snapshot.SnapshotError("it holds no pipeline")
-        pipeline.judge.reconfigure(profile.rules, profile.forecaster)
+        pipeline.evaluator.reconfigure(profile.rules, profile.forecaster)
         return pipeline
 
     def _event(self, kind: EventKind, **fields: Any) -> Event:
         return Event(kind, self.reader.step, self.reader.records, **fields)
 
-    def _judge(self, items: list[Item], now: float | None) -> list[Change]:
+    def _judge(self, items: list[Item], now: float | None) -> list[IncidentChange]:
         self._remember(items)
-        return self.judge.feed(items, now, self.reader.trainer, self.reader.total_steps)
+        return self.evaluator.feed(items, now, self.reader.trainer, self.reader.total_steps)
 
     def _remember(self, items: list[Item]) -> None:
         fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
@@ -170,6 +172,6 @@ class Pipeline:
                     self._overflows += item.count
             elif type(item) is Binding and item.fresh and not item.signal.startswith(RAW_KEY):
                 fresh.pop(item.signal, None)
-                self._series[item.signal] = Series(item.traits.key, self._points)
+                self._series[item.signal] = DownsampledSeries(item.traits.key, self._points)
         for name in fresh.keys() & self._series.keys():
             self._series[name].extend(*fresh[name])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from monitor.detect import Rules
 from monitor.errors import UserError
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from monitor.pipeline import Profile
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Profiles:
         self._rules_path = config.rules
         self.forecaster = _load_forecaster(config.forecaster)
         rules = Rules.load(self._rules_path)
-        default = Profile(Vocabulary.load(raw_keys=rules.raw_keys), rules, self.forecaster)
+        default = Profile(ParserConfig.load(raw_keys=rules.raw_keys), rules, self.forecaster)
         self._profiles = {id(None): default}
         self._entries = config.runs  # Kept alive, since they are looked up by id.
         for index, run in enumerate(self._entries):
@@ -41,7 +41,7 @@ class Profiles:
         if run.detectors:
             rules = Rules.load(self._rules_path, run.detectors, key)
         try:
-            vocabulary = Vocabulary.load(run.signals, run.patterns, rules.raw_keys)
+            vocabulary = ParserConfig.load(run.signals, run.patterns, rules.raw_keys)
         except UserError as error:
             raise UserError(f"{key}: {error}") from None
         return Profile(vocabulary, rules, self.forecaster)
@@ -51,7 +51,7 @@ def _load_forecaster(settings: ForecasterSettings) -> Forecaster | None:
     if not settings.enabled:
         return None
     # NumPy is loaded only if it is needed. A snapshot can name only classes that are loaded.
-    import monitor.forecast.outlook  # noqa: F401
+    import monitor.detect.prediction.run_forecasts  # noqa: F401
     from monitor.forecast import Forecaster
 
     try:

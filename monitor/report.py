@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from monitor.model import Band, Incident, Status
+from monitor.model import Incident, PredictionInterval, Status
 
 VERSION = 1
 
@@ -17,7 +17,7 @@ class SignalReport:
     first: float
     last: float
     points: list[tuple[int, float]] | None = None  #: (step, value), if asked for.
-    forecast: Band | None = None
+    forecast: PredictionInterval | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

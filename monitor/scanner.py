@@ -13,8 +13,8 @@ from monitor.config import config_path, load_config
 from monitor.errors import UserError
 from monitor.model import SIGNALS
 from monitor.parse import limits
-from monitor.parse.decoding import GZIP_MAGIC
-from monitor.parse.files import is_binary
+from monitor.parse.decode.encodings import GZIP_MAGIC
+from monitor.parse.file_types import is_binary
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport

@@ -9,7 +9,7 @@ PLOT_POINTS = 512
 
 
 @stateful
-class Series:
+class DownsampledSeries:
     """Counts a signal's values, and keeps the lowest and highest of each equal stretch of them.
 
     When the points fill up, neighbouring stretches merge, so a spike is never thinned away.

@@ -16,6 +16,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from monitor.yaml_files import shipped_rules
+
 Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
@@ -39,11 +41,9 @@ def stateful(cls: Class) -> Class:
 
 @functools.cache
 def version() -> str:
-    """A digest of the code that shapes the state, so that no release can forget to raise it."""
+    """A digest of the code and of the key rules, so that no release can forget to raise it."""
     package = Path(__file__).parent
-    files = [package / name for name in ("model.py", "pipeline.py", "series.py", "snapshot.py")]
-    for stage in ("parse", "detect", "forecast"):
-        files += sorted((package / stage).rglob("*.py"))
+    files = [*sorted(package.rglob("*.py")), shipped_rules("signals.yaml")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
 
 

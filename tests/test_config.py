@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config import VARIABLES, Config, load_config
-from monitor.daemon.setup import Options, Setup
+from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.errors import UserError
 from tests.support.receivers import SECRET, Webhook
 
@@ -105,7 +105,7 @@ def test_a_bare_off_is_off(write):
 )
 def test_a_mistake_gets_one_line_with_its_file_and_key(write, text, said):
     with pytest.raises(UserError) as error:
-        Setup(Options(config=write(text)))
+        LoadedConfig(WatchOptions(config=write(text)))
     (line,) = str(error.value).splitlines()
     assert line.startswith("config.yaml: ")
     assert said in line
@@ -119,7 +119,7 @@ def test_a_mistake_gets_one_line_with_its_file_and_key(write, text, said):
 def test_a_bad_variable_is_named_and_the_file_is_not(write, monkeypatch, key, value):
     monkeypatch.setenv(f"RUNVITALS_{key.upper()}", value)
     with pytest.raises(UserError, match=f"^RUNVITALS_{key.upper()}: ") as error:
-        Setup(Options(config=write("")))
+        LoadedConfig(WatchOptions(config=write("")))
     assert SECRET not in str(error.value)
 
 
@@ -127,7 +127,7 @@ def test_a_bad_flag_is_named():
     with pytest.raises(UserError, match=r"^--interval: "):
         load_config(None, {"interval": 99})
     with pytest.raises(UserError, match=r"^--name: unknown field"):
-        Setup(Options(name="{dir}"))
+        LoadedConfig(WatchOptions(name="{dir}"))
 
 
 def check(runvitals, *arguments):

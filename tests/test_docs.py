@@ -10,8 +10,8 @@ import yaml
 from monitor.cli import app
 from monitor.config import VARIABLES, Config, RunSettings, load_config
 from monitor.detect import Rules
-from monitor.detect.custom import CustomKeys
-from monitor.detect.table import DETECTORS
+from monitor.detect.custom import CustomConfig
+from monitor.detect.detectors import DETECTORS
 from monitor.model import SIGNALS
 from monitor.notify.receivers.base import Receiver
 from monitor.parse import limits
@@ -94,7 +94,7 @@ def test_detectors_and_their_keys():
     for kind, detector in DETECTORS.items():
         keys = detector.Keys.model_fields.keys() - {"enabled", "severity"}
         assert keys <= set(re.findall("`(.+?)`", sections[kind])), kind
-    assert documented("detectors", "Key of a custom rule") == set(CustomKeys.model_fields)
+    assert documented("detectors", "Key of a custom rule") == set(CustomConfig.model_fields)
 
 
 def test_signals_trainers_and_limits():

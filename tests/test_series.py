@@ -3,11 +3,11 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.series import Series
+from monitor.series import DownsampledSeries
 
 
 def filled(values, batch, limit=16):
-    series = Series("key", limit)
+    series = DownsampledSeries("key", limit)
     for at in range(0, len(values), batch):
         part = values[at : at + batch]
         series.extend(list(range(at, at + len(part))), part)

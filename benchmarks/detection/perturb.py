@@ -12,8 +12,8 @@ from statistics import fmean
 
 from benchmarks.detection.replay import Parsed, parse
 from benchmarks.detection.runs import load
-from monitor.detect import Judge, Rules
-from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, Traits
+from monitor.detect import RuleEvaluator, Rules
+from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
 
 Points = list[tuple[int, float]]
 #: The kind of incident that each signal raises, and the factor by which its failure moves it.
@@ -27,10 +27,10 @@ FAILURES = {
 SHORTEST, LONGEST, AFTER = 20, 4000, 60
 
 
-def healthy_curve(run: Parsed, signal: str) -> tuple[Traits, Points] | None:
+def healthy_curve(run: Parsed, signal: str) -> tuple[SeriesTraits, Points] | None:
     """The signal's longest attempt, if no label has anything to say against it."""
     marked = {entry["kind"] for entry in run.label["incidents"] + run.label["tolerated"]}
-    traits, attempts = Traits(signal), [[]]
+    traits, attempts = SeriesTraits(signal), [[]]
     for item in run.items:
         if type(item) is Binding and item.signal == signal:
             traits, attempts = item.traits, [[]] if item.fresh else attempts
@@ -67,13 +67,13 @@ def failing(points: Points, factor: float, ramp: int) -> Iterator[tuple[int, Poi
             yield at, [(s, floor + (v - floor) * (1 + (factor - 1) * w)) for (s, v), w in pairs]
 
 
-def alerts(rules: Rules, signal: str, traits: Traits, points: Points) -> list[int]:
+def alerts(rules: Rules, signal: str, traits: SeriesTraits, points: Points) -> list[int]:
     """The records at which the signal's detector fires."""
-    judge = Judge(RunIdentity("altered"), rules)
+    evaluator = RuleEvaluator(RunIdentity("altered"), rules)
     samples = [Sample(step, n, None, {signal: v}) for n, (step, v) in enumerate(points, 1)]
-    judge.feed([Binding(signal, traits, True), *samples])
+    evaluator.feed([Binding(signal, traits, True), *samples])
     kind = FAILURES[signal][0]
-    return [found.record for found in judge.incidents if found.is_alert and found.kind == kind]
+    return [found.record for found in evaluator.incidents if found.is_alert and found.kind == kind]
 
 
 def main() -> None:

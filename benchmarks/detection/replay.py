@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from benchmarks.detection.runs import Json, Labelled
 from benchmarks.detection.score import judge_alerts
-from monitor.detect import Judge, Rules
+from monitor.detect import RuleEvaluator, Rules
 from monitor.forecast import Forecaster
 from monitor.model import Event, EventKind, Incident, Item, RunIdentity
-from monitor.parse import Reader, Vocabulary
+from monitor.parse import ParserConfig, Reader
 
 
 class Parsed(NamedTuple):
@@ -17,13 +17,13 @@ class Parsed(NamedTuple):
     reader: Reader
 
     def incidents(self, rules: Rules, forecaster: Forecaster | None = None) -> list[Incident]:
-        judge = Judge(RunIdentity(self.label["id"]), rules, forecaster)
-        judge.feed(self.items, None, self.reader.trainer, self.reader.total_steps)
-        return judge.incidents
+        evaluator = RuleEvaluator(RunIdentity(self.label["id"]), rules, forecaster)
+        evaluator.feed(self.items, None, self.reader.trainer, self.reader.total_steps)
+        return evaluator.incidents
 
 
 def parse(runs: list[Labelled]) -> list[Parsed]:
-    vocabulary, parsed = Vocabulary.load(), []
+    vocabulary, parsed = ParserConfig.load(), []
     for run in runs:
         reader = Reader(vocabulary)
         items = [*reader.feed(run.label["file"], run.read()), *reader.close_all()]

@@ -8,13 +8,13 @@ from benchmarks.detection.runs import Labelled, load
 from benchmarks.detection.score import judge_signals
 from monitor.detect import Rules
 from monitor.model import RunIdentity
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 from monitor.report import Report
 
 
 def tally(runs: list[Labelled], named_trainers: bool) -> Counter[str]:
-    profile = Profile(Vocabulary.load(named_trainers=named_trainers), Rules.load())
+    profile = Profile(ParserConfig.load(named_trainers=named_trainers), Rules.load())
     total: Counter[str] = Counter()
     for run in runs:
         pipeline = Pipeline(RunIdentity(run.label["id"]), profile)

@@ -14,14 +14,15 @@ from benchmarks.detection import perturb, replay
 from benchmarks.detection.runs import load
 from benchmarks.forecast import corpus
 from monitor.detect import Rules
-from monitor.forecast import Forecaster, watch
+from monitor.detect.prediction import early_warning
+from monitor.forecast import Forecaster
 from monitor.model import Binding, Sample
 
 GAINS = ("caught", "on time", "early")
 NOISE = ("healthy alarmed", "false alarms", "tolerated", "repeats", "symptoms")
 COLUMNS = (*GAINS, *NOISE, "unconfirmed", "copies alarmed")
 
-Subjects = dict[str, tuple[watch.Subject, ...]]
+Subjects = dict[str, tuple[early_warning.WarningRule, ...]]
 Fold = tuple[Forecaster, list[replay.Parsed]]
 
 
@@ -39,7 +40,7 @@ def tally(folds: list[Fold], subjects: Subjects | None, signals: list[str]) -> C
     """The score with these signs at work, or with no forecaster. Only `signals` are copied."""
     total: Counter[str] = Counter()
     rules = Rules.load()
-    with mock.patch.dict(watch.SUBJECTS, subjects or {}):
+    with mock.patch.dict(early_warning.WARNING_RULES, subjects or {}):
         for model, runs in folds:
             forecaster = model if subjects else None
             total.update(replay.tally(runs, rules, forecaster)[0])
@@ -55,13 +56,17 @@ def tally(folds: list[Fold], subjects: Subjects | None, signals: list[str]) -> C
 
 def each_sign() -> Iterator[tuple[str, str, Subjects]]:
     """Every sign alone, as a warning."""
-    for signal, subjects in watch.SUBJECTS.items():
+    for signal, subjects in early_warning.WARNING_RULES.items():
         for subject in subjects:
             for sign in ("departure", "heading"):
                 if severity := getattr(subject, sign):
                     only = subject._replace(**{"departure": None, "heading": None, sign: "warning"})
                     name = f"`{signal}` {'precursor' if subject.precedes else sign} (`{severity}`)"
-                    yield name, signal, dict.fromkeys(watch.SUBJECTS, ()) | {signal: (only,)}
+                    yield (
+                        name,
+                        signal,
+                        dict.fromkeys(early_warning.WARNING_RULES, ()) | {signal: (only,)},
+                    )
 
 
 def row(*cells: object) -> None:
@@ -81,7 +86,7 @@ def main() -> None:
         folds.append((Forecaster.load(model), [parsed[run.folder.name] for run in runs]))
 
     signals = list(perturb.FAILURES)
-    off, on = tally(folds, None, signals), tally(folds, dict(watch.SUBJECTS), signals)
+    off, on = tally(folds, None, signals), tally(folds, dict(early_warning.WARNING_RULES), signals)
     row("Forecaster", *map(str.capitalize, COLUMNS))
     row(*["---"] * (len(COLUMNS) + 1))
     row("Off", *(off[column] for column in COLUMNS))

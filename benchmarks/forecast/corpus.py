@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.cli.train import STEPS
-from monitor.forecast import examples, training
+from monitor.forecast.train import examples, training
 from monitor.forecast.weights import Weights
 
 FOLDS = 4
@@ -49,5 +49,5 @@ def fit(runs: list[LabelledRun], device: str) -> Weights:
         examples.usable({name: [float(v) for _, v in pairs] for name, pairs in run.series.items()})
         for run in runs
     ]
-    plan = training.Plan(STEPS, validation=0)
+    plan = training.TrainingConfig(STEPS, validation=0)
     return training.train([run for run in curves if run], plan, training.find_device(device))

@@ -20,9 +20,7 @@ from tests.support.runs import steps
 SIZE, ROUNDS = 100_000_000, 3
 PROGRAM = Path(__file__).with_name("deepspeed_chat.mtail")
 #: `runvitals`, with no trainer known by name.
-GENERIC = (
-    "import monitor.parse.vocabulary as v; v.TRAINERS = (); from monitor.cli import main; main()"
-)
+GENERIC = "import monitor.parse.config as v; v.TRAINERS = (); from monitor.cli import main; main()"
 
 
 class Cost(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from monitor import __version__
 from monitor.cli.check import check
 from monitor.cli.demo import demo
 from monitor.cli.scan import scan
@@ -16,7 +15,8 @@ from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.cli.watch import watch
 from monitor.errors import UserError
-from monitor.text import printable
+from monitor.formatting import printable
+from monitor.version import __version__
 
 app = typer.Typer(
     help="Watch machine-learning training runs through their logs.",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.text import printable
+from monitor.formatting import printable
 
 
 def check(
@@ -22,7 +22,7 @@ def check(
 ) -> None:
     """Check the settings, rules and secrets that `watch` would use. Nothing is sent."""
     from monitor.config import load_config
-    from monitor.daemon.setup import Options, Setup
+    from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
     from monitor.errors import UserError
     from monitor.forecast import Forecaster
     from monitor.tail.discover import discover
@@ -33,7 +33,7 @@ def check(
     forecaster = load_config(config).forecaster
     if forecaster.enabled:
         Forecaster.load(forecaster.model)  # `watch` would only warn, and go on without it.
-    setup = Setup(Options(config=config, flags={"rules": rules}))
+    setup = LoadedConfig(WatchOptions(config=config, flags={"rules": rules}))
     settings = setup.config
     receivers = [f"{receiver.name} ({receiver.type})" for receiver in settings.receivers]
     runs, problems = discover([*(paths or ()), *setup.namer.patterns], settings)

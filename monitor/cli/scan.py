@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from monitor.errors import UserError
-from monitor.text import printable
+from monitor.formatting import printable
 
 #: Input smaller than this is read before a progress bar could be seen.
 _LONG_INPUT = 8 << 20

@@ -5,9 +5,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from monitor.formatting import number, printable, sparkline
 from monitor.model import SIGNALS, Incident
 from monitor.report import Report, RunReport
-from monitor.text import number, printable, sparkline
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
 _KEYS_SHOWN, _NOTES_SHOWN = 24, 3

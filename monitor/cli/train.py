@@ -14,10 +14,10 @@ import typer
 
 import monitor
 from monitor.errors import UserError
-from monitor.text import printable
+from monitor.formatting import printable
 
 if TYPE_CHECKING:
-    from monitor.forecast.examples import Run
+    from monitor.forecast.train.examples import Run
     from monitor.forecast.weights import Weights
 
 STEPS, FINE_TUNING_STEPS = 12000, 1000
@@ -74,12 +74,15 @@ def train(
     from rich.console import Console
     from rich.progress import Progress, TaskID
 
-    from monitor.forecast import training, weights
+    from monitor.forecast import weights
+    from monitor.forecast.train import training
 
     where = training.find_device(device)
     start = weights.load(weights.SHIPPED) if fine_tune else None
     runs = _read(logs, config) if logs else []
-    plan = training.Plan(steps or (FINE_TUNING_STEPS if fine_tune else STEPS), seed, validation)
+    plan = training.TrainingConfig(
+        steps or (FINE_TUNING_STEPS if fine_tune else STEPS), seed, validation
+    )
     with Progress(console=Console(stderr=True)) as bars:
         stages: dict[str, TaskID] = {}
 
@@ -94,7 +97,7 @@ def train(
 
 
 def _read(logs: list[str], config: Path | None) -> list[Run]:
-    from monitor.forecast import examples
+    from monitor.forecast.train import examples
 
     report = monitor.scan(logs, config=config, series=True)
     for error in report.errors:

@@ -82,8 +82,8 @@ def watch(
     _use_one_heap()
     from monitor.config import parse_labels
     from monitor.daemon.console import Console
+    from monitor.daemon.loaded_config import WatchOptions
     from monitor.daemon.service import Daemon
-    from monitor.daemon.setup import Options
 
     flags = {
         "rules": rules,
@@ -94,7 +94,7 @@ def watch(
         "webhook": webhook,
         "interval": interval,
     }
-    options = Options(
+    options = WatchOptions(
         paths=paths or (),
         config=config,
         flags=flags,

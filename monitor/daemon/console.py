@@ -7,11 +7,11 @@ import sys
 import threading
 import time
 
-from monitor.text import printable
+from monitor.formatting import printable
 
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.
-chatter = logging.getLogger("monitor.runs")
+rate_limited_log = logging.getLogger("monitor.runs")
 _CHATTER_PER_MINUTE = 200
 
 
@@ -31,7 +31,7 @@ class Console(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable(record.getMessage())
-        if record.name == chatter.name:
+        if record.name == rate_limited_log.name:
             if record.created - self._minute > 60:
                 self._minute, self._count = record.created, 0
             self._count += 1

@@ -5,17 +5,17 @@ import time
 from collections import Counter
 
 from monitor.daemon.admission import Admission
-from monitor.daemon.console import chatter, log
-from monitor.daemon.lookout import Lookout, Sighting
-from monitor.daemon.record import Record
-from monitor.daemon.rota import Rota
-from monitor.daemon.run import Run
+from monitor.daemon.console import log, rate_limited_log
+from monitor.daemon.loaded_config import LoadedConfig
+from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
 from monitor.daemon.saver import Saver
-from monitor.daemon.setup import Setup
-from monitor.store import Row
+from monitor.daemon.scheduler import FairScheduler
+from monitor.daemon.stored_run import StoredRun
+from monitor.daemon.watched_run import WatchedRun
+from monitor.formatting import duration
+from monitor.state import RunRow
 from monitor.tail.discover import FoundRun
 from monitor.tail.position import Position
-from monitor.text import duration
 
 #: Seconds after which a read or a search that has not returned is reported.
 _HUNG_SECONDS = 15
@@ -26,21 +26,21 @@ _PRUNE_SECONDS = 600
 
 
 class Fleet:
-    def __init__(self, setup: Setup, saver: Saver) -> None:
+    def __init__(self, setup: LoadedConfig, saver: Saver) -> None:
         self.setup = setup
-        self.runs: dict[str, Run] = {}
-        self.followed: dict[str, Run] = {}  #: By absolute path.
-        self.stand_ins: dict[str, Run] = {}  #: By PATH.
-        self.lookouts: dict[str, Lookout] = {}
-        self.reading: Rota[Run] = Rota()
-        self.searching: Rota[Lookout] = Rota()
+        self.runs: dict[str, WatchedRun] = {}
+        self.followed: dict[str, WatchedRun] = {}  #: By absolute path.
+        self.stand_ins: dict[str, WatchedRun] = {}  #: By PATH.
+        self.lookouts: dict[str, PathWatcher] = {}
+        self.reading: FairScheduler[WatchedRun] = FairScheduler()
+        self.searching: FairScheduler[PathWatcher] = FairScheduler()
         self._saver = saver
         self._admission = Admission()
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()  # Of runs, by PATH.
         self._prune_at = time.monotonic() + _PRUNE_SECONDS
 
-    def resume(self, stored: list[tuple[Row, Record]]) -> None:
+    def resume(self, stored: list[tuple[RunRow, StoredRun]]) -> None:
         """Take up the stored runs that are still to be watched, even if their files have moved."""
         for row, record in sorted(stored, key=lambda each: (each[1].stand_in, -each[1].written_at)):
             if found := self._place(row.name, record):
@@ -53,7 +53,7 @@ class Fleet:
                 self._saver.forget(row.name)
         self.reconfigure(self.setup)
 
-    def reconfigure(self, setup: Setup) -> None:
+    def reconfigure(self, setup: LoadedConfig) -> None:
         with self._lock:
             self.setup = setup
             for run in self.everything():
@@ -67,13 +67,13 @@ class Fleet:
                 self.searching.remove(self.lookouts.pop(text))
             for text, pattern in setup.namer.patterns.items():
                 if text not in self.lookouts:
-                    self.lookouts[text] = Lookout(pattern, self)
+                    self.lookouts[text] = PathWatcher(pattern, self)
                     self.searching.add(self.lookouts[text])
 
-    def everything(self) -> list[Run]:
+    def everything(self) -> list[WatchedRun]:
         return [*list(self.runs.values()), *list(self.stand_ins.values())]
 
-    def take_in(self, lookout: Lookout, sightings: list[Sighting]) -> None:
+    def take_in(self, lookout: PathWatcher, sightings: list[DiscoveredFile]) -> None:
         text, limit = lookout.pattern.text, self.setup.config.max_runs_per_path
         candidates = self._admission.candidates(lookout, sightings, self.everything(), self.setup)
         with self._lock:
@@ -96,7 +96,7 @@ class Fleet:
             vanished = not lookout.matches and self._counts[text] > 0
             errors = [] if vanished else lookout.errors
             if errors and errors[0] != lookout.problem:
-                chatter.warning("%s; still looking", errors[0])
+                rate_limited_log.warning("%s; still looking", errors[0])
             self._set_problem(lookout, errors[0] if errors else lookout.crowded)
 
     def tidy(self) -> None:
@@ -108,7 +108,7 @@ class Fleet:
             for lookout in self.searching.hung(_HUNG_SECONDS * 4):
                 problem = f"{lookout.pattern.text}: the file system does not answer"
                 if problem != lookout.problem:
-                    chatter.warning("%s", problem)
+                    rate_limited_log.warning("%s", problem)
                 self._set_problem(lookout, problem)
             fruitful = {run.record.pattern for run in self.runs.values() if run.has_steps}
             for run in list(self.runs.values()):
@@ -118,7 +118,9 @@ class Fleet:
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS
                 self._admission.prune(self.lookouts.values())
 
-    def _admit_all(self, lookout: Lookout, candidates: list[tuple[Sighting, int]]) -> None:
+    def _admit_all(
+        self, lookout: PathWatcher, candidates: list[tuple[DiscoveredFile, int]]
+    ) -> None:
         namer, idle = self.setup.namer, None
         for seen, history in candidates:
             found = None if seen.path in self.followed else namer.place(seen.name)
@@ -134,7 +136,7 @@ class Fleet:
                 self._shelve(idle.pop())
             self._admit(found, seen, history, lookout.first)
 
-    def _admit(self, found: FoundRun, seen: Sighting, history: int, at_start: bool) -> None:
+    def _admit(self, found: FoundRun, seen: DiscoveredFile, history: int, at_start: bool) -> None:
         now, name = time.time(), found.identity.name
         recent = now - seen.mtime <= self.setup.config.history.send_within_seconds
         run = self.runs.get(name)
@@ -142,7 +144,7 @@ class Fleet:
             for text, stand_in in list(self.stand_ins.items()):
                 if stand_in.name == name:
                     self._set_problem(self.lookouts[text], "")
-            record = Record(found.pattern, seen_at=now)
+            record = StoredRun(found.pattern, seen_at=now)
             record.gate.release_at = None if history and not recent else 0.0
             run = self._start(found, record, first=not at_start)
         elif recent and history:
@@ -156,9 +158,9 @@ class Fleet:
             self._saver.hurry(run)
 
     def _start(
-        self, found: FoundRun, record: Record, snapshot: bytes | None = None, first: bool = False
-    ) -> Run:
-        run = Run(self.setup.assign(found), record, snapshot, self._saver.hurry)
+        self, found: FoundRun, record: StoredRun, snapshot: bytes | None = None, first: bool = False
+    ) -> WatchedRun:
+        run = WatchedRun(self.setup.assign(found), record, snapshot, self._saver.hurry)
         if record.stand_in:
             self.stand_ins[found.pattern] = run
         else:
@@ -167,7 +169,9 @@ class Fleet:
         self.reading.add(run, first)
         return run
 
-    def _place(self, name: str, record: Record, pipes: list[str] | None = None) -> FoundRun | None:
+    def _place(
+        self, name: str, record: StoredRun, pipes: list[str] | None = None
+    ) -> FoundRun | None:
         """Where a known run belongs under the present settings, if it is still the same run."""
         namer = self.setup.namer
         if record.stand_in:
@@ -177,29 +181,29 @@ class Fleet:
             places = [namer.place(file, keep=name) for file in [*record.files, *(pipes or ())]]
         return next((found for found in places if found and found.identity.name == name), None)
 
-    def _set_problem(self, lookout: Lookout, problem: str) -> None:
+    def _set_problem(self, lookout: PathWatcher, problem: str) -> None:
         """A PATH that cannot be watched is a run of its own, which goes blind like any other."""
         lookout.problem, text = problem, lookout.pattern.text
         run = self.stand_ins.get(text)
         if problem and run is None:
-            record = Record(text, seen_at=time.time(), stand_in=True)
+            record = StoredRun(text, seen_at=time.time(), stand_in=True)
             run = self._start(self.setup.namer.stand_in(lookout.pattern), record)
         if run:
             run.record.fault = problem
             if not problem:
                 self._retire(run)
 
-    def _idle(self, pattern: str) -> list[Run]:
+    def _idle(self, pattern: str) -> list[WatchedRun]:
         """The runs that may make room for a newer one, with the idlest last."""
         runs = [r for r in self.runs.values() if r.record.pattern == pattern and not r.in_training]
         runs.sort(key=lambda run: run.record.written_at)
         return runs[:_EVICTIONS_PER_SEARCH][::-1]
 
-    def _expire(self, run: Run, now: float) -> None:
+    def _expire(self, run: WatchedRun, now: float) -> None:
         gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > _GONE_SECONDS]
         silence = now - max(run.record.written_at, run.record.seen_at)
         if silence > self.setup.config.retention_seconds and not run.inputs.pipes:
-            chatter.info("%s: forgotten, after %s of silence", run.name, duration(silence))
+            rate_limited_log.info("%s: forgotten, after %s of silence", run.name, duration(silence))
             self._shelve(run)
         elif len(gone) < len(run.inputs):
             for each in gone:
@@ -208,12 +212,12 @@ class Fleet:
         elif not run.in_training:
             self._retire(run)
 
-    def _shelve(self, run: Run) -> None:
+    def _shelve(self, run: WatchedRun) -> None:
         for path, (_, position) in run.record.files.items():
             self._admission.shelve_read(path, position)
         self._retire(run)
 
-    def _retire(self, run: Run) -> None:
+    def _retire(self, run: WatchedRun) -> None:
         self.reading.remove(run)
         if run.record.stand_in:
             del self.stand_ins[run.record.pattern]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from monitor.tail.chunk import GONE, Chunk
 from monitor.tail.follower import Follower
 from monitor.tail.naming import holds_errors, reading_order
+from monitor.tail.pipe import PipeReader
 from monitor.tail.position import Position
-from monitor.tail.stream import Stream
 
 #: A file that has been silent for so long is polled only so often.
 _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
@@ -17,7 +17,7 @@ _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
 class Input:
     path: str  #: Absolute.
     name: str  #: As it was found, and as the pipeline knows it.
-    source: Follower | Stream
+    source: Follower | PipeReader
     ahead: Chunk | None = None  #: Read, and not yet given out.
     poll_at: float = 0.0
     gone_since: float | None = None
@@ -46,7 +46,7 @@ class Inputs:
 
     def add(self, path: str, name: str, position: Position | None) -> None:
         """Without a position, it is a pipe."""
-        source = Stream(name) if position is None else Follower(path, position)
+        source = PipeReader(name) if position is None else Follower(path, position)
         self._arrange([*(each for each in self if each.path != path), Input(path, name, source)])
 
     def remove(self, gone: Input) -> None:
@@ -71,7 +71,7 @@ class Inputs:
 
     @property
     def pipes(self) -> list[str]:
-        return [each.name for each in self._all if isinstance(each.source, Stream)]
+        return [each.name for each in self._all if isinstance(each.source, PipeReader)]
 
     @property
     def ended(self) -> bool:

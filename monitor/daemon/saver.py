@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Iterable
 
-from monitor import store
-from monitor.daemon.run import Run, Update
+from monitor import state
+from monitor.daemon.watched_run import Update, WatchedRun
 from monitor.notify.outbox import Outbox
 
 _BATCH = 25
@@ -15,16 +15,16 @@ _BATCH = 25
 class Saver:
     """A run with news is saved at once, and others as time allows: a log can be read again."""
 
-    def __init__(self, state: store.Store, outbox: Outbox) -> None:
-        self._store, self._outbox = state, outbox
-        self._urgent: dict[Run, None] = {}
+    def __init__(self, store: state.StateStore, outbox: Outbox) -> None:
+        self._store, self._outbox = store, outbox
+        self._urgent: dict[WatchedRun, None] = {}
         self._wake = threading.Condition()
         self._saving = threading.RLock()
-        self._saved_at: dict[Run, float] = {}
+        self._saved_at: dict[WatchedRun, float] = {}
         self._unforgotten: set[str] = set()
         self._busy_since: float | None = None
 
-    def hurry(self, run: Run) -> None:
+    def hurry(self, run: WatchedRun) -> None:
         with self._wake:
             self._urgent[run] = None
             self._wake.notify()
@@ -47,7 +47,7 @@ class Saver:
                     return
                 self._commit({run: run.update() for run in runs})
 
-    def save_changed(self, runs: Iterable[Run], seconds: float) -> None:
+    def save_changed(self, runs: Iterable[WatchedRun], seconds: float) -> None:
         """Save those that have waited longest, for about `seconds` of processor time."""
         deadline = time.thread_time() + seconds
         if self._unforgotten:
@@ -58,7 +58,7 @@ class Saver:
         while waiting and time.thread_time() < deadline:
             with self._saving:
                 self.save_urgent()  # A run that is gone makes way for a new one of its name.
-                updates: dict[Run, Update] = {}
+                updates: dict[WatchedRun, Update] = {}
                 while waiting and len(updates) < _BATCH and time.thread_time() < deadline:
                     if not (run := waiting.pop()).retired:
                         updates[run] = run.update()
@@ -73,7 +73,7 @@ class Saver:
         since = self._busy_since
         return time.monotonic() - since if since else 0.0
 
-    def _commit(self, updates: dict[Run, Update]) -> None:
+    def _commit(self, updates: dict[WatchedRun, Update]) -> None:
         self._busy_since = now = time.monotonic()
         for run, update in updates.items():
             if update.row:
@@ -89,10 +89,10 @@ class Saver:
                     self._send(unsent[0], db)
                     del unsent[0]
                 for name in self._unforgotten:
-                    store.delete(db, name)
+                    state.delete(db, name)
                 for update in updates.values():
                     if update.row:
-                        store.put(db, update.row)
+                        state.put(db, update.row)
             self._unforgotten.clear()
         except sqlite3.Error:  # The store has said so. Alerts still go out, from memory.
             for update in unsent:

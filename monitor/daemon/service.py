@@ -12,15 +12,15 @@ from datetime import UTC, datetime
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from monitor import __version__
 from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import Saver
-from monitor.daemon.setup import Options, Setup
-from monitor.daemon.state import open_state
+from monitor.daemon.startup import open_state
 from monitor.daemon.view import View
 from monitor.errors import UserError
+from monitor.version import __version__
 
 #: Turns of one kind that may hang at once.
 _TURNS = 48
@@ -32,9 +32,9 @@ _FLUSH_SECONDS = 5.0
 class Daemon:
     """`signals` gets the number of each signal that arrives."""
 
-    def __init__(self, options: Options, signals: "queue.SimpleQueue[int]") -> None:
+    def __init__(self, options: WatchOptions, signals: "queue.SimpleQueue[int]") -> None:
         self._options, self._signals = options, signals
-        setup = Setup(options)
+        setup = LoadedConfig(options)
         if not setup.namer.patterns:
             raise UserError("nothing to watch: give a PATH, or a config file that has `runs`")
         self._store, self._outbox, self._stored = open_state(setup)
@@ -93,7 +93,7 @@ class Daemon:
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(fleet.lookouts)} path(s)")
 
-    def _introduce(self, setup: Setup) -> None:
+    def _introduce(self, setup: LoadedConfig) -> None:
         paths = list(setup.namer.patterns)
         more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
         log.info("runvitals %s is watching %s%s", __version__, ", ".join(paths[:5]), more)
@@ -142,7 +142,7 @@ class Daemon:
             systemd.reloading()
             self._stamp = self._fleet.setup.current_stamp()
             try:
-                self._apply(Setup(self._options))
+                self._apply(LoadedConfig(self._options))
                 self._view.config_problem = ""
                 log.info("the settings were reloaded")
             except UserError as error:
@@ -151,7 +151,7 @@ class Daemon:
             finally:
                 systemd.notify("READY=1")
 
-    def _apply(self, setup: Setup) -> None:
+    def _apply(self, setup: LoadedConfig) -> None:
         config = setup.config
         if not setup.namer.patterns:
             raise UserError(f"{setup.file}: it leaves nothing to watch")

@@ -5,14 +5,14 @@ from monitor.daemon.saver import Saver
 from monitor.notify.outbox import Outbox
 from monitor.report import RunReport
 from monitor.serve.view import DaemonStatus, Problem
-from monitor.store import Store
+from monitor.state import StateStore
 
 #: Seconds without progress after which the daemon is stuck.
 STUCK_SECONDS = 20
 
 
 class View:
-    def __init__(self, fleet: Fleet, store: Store, outbox: Outbox, saver: Saver) -> None:
+    def __init__(self, fleet: Fleet, store: StateStore, outbox: Outbox, saver: Saver) -> None:
         self.is_ready = False
         self.config_problem = ""
         self._fleet, self._store, self._outbox, self._saver = fleet, store, outbox, saver

@@ -1,6 +1,6 @@
 """Judging a run: from samples and events to incidents."""
 
-from monitor.detect.judge import Judge
+from monitor.detect.evaluator import RuleEvaluator
 from monitor.detect.rules import Rules
 
-__all__ = ["Judge", "Rules"]
+__all__ = ["RuleEvaluator", "Rules"]

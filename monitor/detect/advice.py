@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from monitor.detect.contract import Strict
+from monitor.detect.base import StrictModel
 
 MOST = 3
 
 
-class Tip(Strict):
+class Tip(StrictModel):
     text: str
     trainers: tuple[str, ...] = ()  #: Only for these.
     when: tuple[str, ...] = ()  #: Only if one of these facts holds.

@@ -2,8 +2,8 @@
 
 import math
 
-from monitor.detect.run import Curve
-from monitor.detect.stats import change_point, limit, middle
+from monitor.detect.run_state import RecentValues
+from monitor.detect.stats import change_point, middle, t_quantile
 from monitor.snapshot import stateful
 
 #: Values to a level. Medians of so many ignore evaluations, checkpoints and bad batches.
@@ -39,13 +39,13 @@ class Baseline:
         """The value that falls short of the best by `gap`."""
         return math.exp(max(min(self.sign * (self.best - gap), 700), -700))
 
-    def levels(self, curve: Curve, window: int) -> list[float]:
+    def levels(self, curve: RecentValues, window: int) -> list[float]:
         """Of the last values, oldest first."""
         sign, log = self.sign, math.log
         values = curve.values[-min(window, max(curve.count - self.skip, 1)) :]
         return [sign * log(value) for value in values if value > 0]
 
-    def update(self, curve: Curve, learn: bool) -> bool:
+    def update(self, curve: RecentValues, learn: bool) -> bool:
         """Read a level if one is due, and say whether it is a new best."""
         if curve.count < self.due:
             return False
@@ -70,7 +70,7 @@ class Baseline:
         """The gap that counts as `least`. A best level that was read from few values needs more."""
         return least * math.sqrt(BLOCK / self.size)
 
-    def shortfall(self, curve: Curve, window: int, least: float, rate: float) -> float:
+    def shortfall(self, curve: RecentValues, window: int, least: float, rate: float) -> float:
         """How far the last values lie below the best level, if that is `least` and is no noise."""
         if not self.size or curve.count - self.skip < window + self.size:
             return 0.0
@@ -86,9 +86,9 @@ class Baseline:
         if middle(levels[half:]) - middle(levels[:half]) >= gap / 5:
             return 0.0
         error = self.noise * _MEDIAN_ERROR * (window**-0.5 + self.size**-0.5)
-        return gap if gap > limit(rate, 4 * BLOCK) * error else 0.0
+        return gap if gap > t_quantile(rate, 4 * BLOCK) * error else 0.0
 
-    def is_back(self, curve: Curve, within: float, since: int) -> bool:
+    def is_back(self, curve: RecentValues, within: float, since: int) -> bool:
         """Whether the curve has been this close to the best level for a while after count `since`.
 
         Three in four of its values must be, and as many of the very latest.
@@ -99,7 +99,7 @@ class Baseline:
         stretches = sorted(levels), sorted(levels[-BLOCK // 4 :])
         return all(self.best - some[len(some) // 4] < within + self.noise for some in stretches)
 
-    def onset(self, curve: Curve, gap: float) -> int:
+    def onset(self, curve: RecentValues, gap: float) -> int:
         """The step at which the decline by `gap` began."""
         levels = self.levels(curve, len(curve.values))
         return curve.step_back(change_point(levels, self.best - gap / 3))

@@ -4,15 +4,15 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from monitor.detect.contract import Detector, Finding, Settings, Verdict
-from monitor.detect.run import Curve, Run
-from monitor.detect.table import DETECTORS
+from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.detectors import DETECTORS
+from monitor.detect.run_state import RecentValues, RunState
+from monitor.formatting import number
 from monitor.model import RAW_KEY, SIGNALS
 from monitor.snapshot import stateful
-from monitor.text import number
 
 
-class CustomKeys(Settings):
+class CustomConfig(DetectorConfig):
     name: str = Field(pattern=r"^[\w.-]{1,64}$")
     key: str | None = Field(None, min_length=1)
     signal: str | None = None
@@ -60,7 +60,7 @@ class Threshold(Detector):
         self.onset: int | None = None
         self.before: float | None = None
 
-    def on_value(self, keys: CustomKeys, run: Run, curve: Curve) -> Verdict:
+    def on_value(self, keys: CustomConfig, run: RunState, curve: RecentValues) -> Verdict:
         value = curve.last
         if value != value:
             return None
@@ -95,7 +95,7 @@ class Borrowed(Detector):
         self.finding: Finding | None = None
         self.held = 0
 
-    def on_value(self, keys: CustomKeys, run: Run, curve: Curve) -> Verdict:
+    def on_value(self, keys: CustomConfig, run: RunState, curve: RecentValues) -> Verdict:
         verdict = self.detector.on_value(keys.settings, run, curve)
         if isinstance(verdict, str):
             self.finding, self.held = None, 0
@@ -111,9 +111,9 @@ class Borrowed(Detector):
             return None
         return self.finding if self.held == keys.for_steps else verdict
 
-    def armed(self, keys: CustomKeys, run: Run, curves: list[Curve]) -> bool:
+    def armed(self, keys: CustomConfig, run: RunState, curves: list[RecentValues]) -> bool:
         return self.detector.armed(keys.settings, run, curves)
 
 
-def build(keys: CustomKeys) -> Detector:
+def build(keys: CustomConfig) -> Detector:
     return Borrowed(DETECTORS[keys.detector]()) if keys.detector else Threshold()

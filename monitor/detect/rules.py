@@ -9,18 +9,18 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, RootModel
 
 from monitor.detect.advice import Tip
-from monitor.detect.contract import Settings, Strict
-from monitor.detect.custom import CustomKeys
-from monitor.detect.table import DETECTORS
+from monitor.detect.base import DetectorConfig, StrictModel
+from monitor.detect.custom import CustomConfig
+from monitor.detect.detectors import DETECTORS
 from monitor.errors import UserError
-from monitor.files import read_yaml, shipped_rules, validate
 from monitor.model import RunIdentity
+from monitor.yaml_files import read_yaml, shipped_rules, validate
 
 #: Keys by detector, as a file gives them.
 Layer = Mapping[str, Mapping[str, Any] | None]
 
 
-class _ForRuns(Strict):
+class _ForRuns(StrictModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     match: dict[str, str] = Field(min_length=1)
@@ -31,7 +31,7 @@ class _ForRuns(Strict):
         return all(key in labels and fnmatchcase(labels[key], v) for key, v in self.match.items())
 
 
-class _File(Strict):
+class _File(StrictModel):
     version: Literal[1] = 1
     detectors: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     custom: list[dict[str, Any]] = Field(default_factory=list)
@@ -49,7 +49,7 @@ def _shipped(name: str) -> _File:
     return _read(shipped_rules(name))
 
 
-def _check(model: type[Settings], keys: Mapping[str, Any], origin: str, where: str) -> Any:
+def _check(model: type[DetectorConfig], keys: Mapping[str, Any], origin: str, where: str) -> Any:
     """Validate `keys`, so that an error names them as they stand at `where` in the file."""
     placed = RootModel[dict[str, model]]  # type: ignore[valid-type]
     return validate(placed, {where: keys}, origin).root[where]
@@ -61,7 +61,7 @@ class Rules:
     def __init__(self, file: _File, origin: str, overlay: Layer, overlay_origin: str) -> None:
         self._file, self._origin = file, origin
         self._overlay, self._overlay_origin = overlay, overlay_origin
-        self._resolved: dict[tuple[int, ...], dict[str, Settings]] = {}
+        self._resolved: dict[tuple[int, ...], dict[str, DetectorConfig]] = {}
         shipped = _shipped("advice.yaml").advice
         for kind in file.advice.keys() - {*DETECTORS, "custom"}:
             raise UserError(f"{origin}: advice.{kind}: unknown kind")
@@ -75,7 +75,7 @@ class Rules:
             keys.key
             for variant in variants
             for keys in variant.values()
-            if isinstance(keys, CustomKeys) and keys.key
+            if isinstance(keys, CustomConfig) and keys.key
         )
 
     @staticmethod
@@ -92,17 +92,17 @@ class Rules:
         """Which entries of `runs` apply to a run."""
         return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))
 
-    def settings(self, matching: tuple[int, ...]) -> dict[str, Settings]:
+    def settings(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
         """The keys of every rule, by name, for the runs that match these entries."""
         if matching not in self._resolved:
             self._resolved[matching] = self._resolve(matching)
         return self._resolved[matching]
 
-    def _resolve(self, matching: tuple[int, ...]) -> dict[str, Settings]:
+    def _resolve(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
         data: dict[str, dict[str, Any]] = {kind: {} for kind in DETECTORS}
-        settings: dict[str, Settings] = {}
+        settings: dict[str, DetectorConfig] = {}
         for at, rule in enumerate(self._file.custom):
-            custom = _check(CustomKeys, rule, self._origin, f"custom[{at}]")
+            custom = _check(CustomConfig, rule, self._origin, f"custom[{at}]")
             if custom.name in data:
                 raise UserError(f"{self._origin}: custom[{at}].name: used twice")
             data[custom.name], settings[custom.name] = dict(rule), custom
@@ -121,12 +121,12 @@ class Rules:
                     known = ", ".join(data)
                     raise UserError(f"{origin}: {where}.{name}: unknown detector; use {known}")
                 data[name] |= changes or {}
-                model = DETECTORS[name].Keys if name in DETECTORS else CustomKeys
+                model = DETECTORS[name].Config if name in DETECTORS else CustomConfig
                 settings[name] = _check(model, data[name], origin, f"{where}.{name}")
         for name, keys in settings.items():
-            if isinstance(keys, CustomKeys) and keys.detector:
+            if isinstance(keys, CustomConfig) and keys.detector:
                 merged = data[keys.detector] | (keys.settings or {})
                 where = f"custom.{name}.settings"
-                borrowed = _check(DETECTORS[keys.detector].Keys, merged, self._origin, where)
+                borrowed = _check(DETECTORS[keys.detector].Config, merged, self._origin, where)
                 settings[name] = keys.model_copy(update={"settings": borrowed})
         return settings

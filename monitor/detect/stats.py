@@ -19,7 +19,7 @@ def part_means(values: Sequence[float], parts: int) -> list[float]:
 
 
 @functools.lru_cache(maxsize=1024)
-def limit(rate: float, freedom: int) -> float:
+def t_quantile(rate: float, freedom: int) -> float:
     """How many standard errors noise exceeds at this rate, if its size is itself an estimate.
 
     This is Student's quantile in closed form, which spares the daemon the import of scipy.

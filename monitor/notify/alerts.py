@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from monitor.formatting import printable
 from monitor.model import Incident
-from monitor.notify.message import Notice, labels_of, run_link
+from monitor.notify.notification import Notice, labels_of, run_link
 from monitor.notify.wording import notice_card
 from monitor.report import time_json
-from monitor.text import printable
 
 
 def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[str, Any]:

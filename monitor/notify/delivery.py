@@ -1,12 +1,12 @@
 """One attempt to deliver a message."""
 
 from monitor.errors import UserError
-from monitor.notify.message import Message
+from monitor.notify.notification import Notification
 from monitor.notify.receivers.base import DeliveryError, Receiver
 
 
 def attempt(
-    receiver: Receiver, message: Message, external_url: str | None
+    receiver: Receiver, message: Notification, external_url: str | None
 ) -> DeliveryError | float:
     """The failure, or the seconds for which the service asks to rest. Never raises."""
     try:

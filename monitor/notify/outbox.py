@@ -12,14 +12,14 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from monitor.model import Change, Incident, RunIdentity
+from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
-from monitor.notify.lane import OUTCOMES, Lane
-from monitor.notify.ledger import Ledger
-from monitor.notify.message import Message
+from monitor.notify.notification import Notification
+from monitor.notify.notification_log import NotificationLog
+from monitor.notify.receiver_queue import OUTCOMES, ReceiverQueue
 from monitor.notify.receivers.base import Receiver
 from monitor.notify.routing import MuteSettings
-from monitor.notify.storage import Mirror
+from monitor.notify.storage import OutboxStore
 
 Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
 
@@ -44,9 +44,9 @@ class Outbox:
     ) -> None:
         self._transaction, self._clock = transaction, clock
         self._lock = threading.Condition()
-        self._ledger = Ledger()
-        self._lanes: dict[str, Lane] = {}
-        self._mirror = Mirror(self._ledger, self._lanes)
+        self._ledger = NotificationLog()
+        self._lanes: dict[str, ReceiverQueue] = {}
+        self._mirror = OutboxStore(self._ledger, self._lanes)
         self._saving = threading.Lock()
         self._senders: set[str] = set()
         self._position = 0
@@ -67,7 +67,7 @@ class Outbox:
             self._receivers = {receiver.name: receiver for receiver in receivers}
             self._external_url = external_url
             for name in self._receivers:
-                self._lanes.setdefault(name, Lane(name)).hurry()
+                self._lanes.setdefault(name, ReceiverQueue(name)).hurry()
             if self._running:
                 self.start()
 
@@ -87,7 +87,10 @@ class Outbox:
             self._lock.notify_all()
 
     def enqueue(
-        self, run: RunIdentity, changes: Iterable[Change], db: sqlite3.Connection | None = None
+        self,
+        run: RunIdentity,
+        changes: Iterable[IncidentChange],
+        db: sqlite3.Connection | None = None,
     ) -> None:
         """Owe the messages that `changes` call for, as part of the transaction open on `db`."""
         self._record(run, [change.incident for change in changes], db)
@@ -159,7 +162,7 @@ class Outbox:
             if db:
                 self._mirror.write(db)
 
-    def _append(self, messages: list[Message]) -> None:
+    def _append(self, messages: list[Notification]) -> None:
         for message in messages:
             self._position += 1
             self._lanes[message.receiver].append(self._position, message)

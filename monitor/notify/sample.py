@@ -9,7 +9,7 @@ from typing import TypeVar
 from monitor.errors import UserError
 from monitor.model import Incident, RunIdentity
 from monitor.notify.delivery import attempt
-from monitor.notify.message import Message, Notice, Reason, message_id
+from monitor.notify.notification import Notice, Notification, Reason, message_id
 from monitor.notify.receivers.base import DeliveryError, Receiver
 
 SAMPLE_RUN = "runvitals-test"
@@ -29,7 +29,7 @@ def send_sample(
         except UserError as error:
             return str(error).removeprefix(f"receiver {receiver.name}: ")
         notice = _notice(run, now, resolve)
-        message = Message(message_id(receiver.name, now), receiver.name, (notice,))
+        message = Notification(message_id(receiver.name, now), receiver.name, (notice,))
         result = attempt(receiver, message, external_url)
         return str(result) if isinstance(result, DeliveryError) else None
 

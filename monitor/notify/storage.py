@@ -7,9 +7,9 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor.model import Incident, RunIdentity
-from monitor.notify.lane import Lane
-from monitor.notify.ledger import Case, Ledger, Told
-from monitor.notify.message import Message, Notice
+from monitor.notify.notification import Notice, Notification
+from monitor.notify.notification_log import AlertGroup, NotificationLog, SentState
+from monitor.notify.receiver_queue import ReceiverQueue
 
 VERSION = 1
 
@@ -20,10 +20,10 @@ _TABLES = (
 )
 
 
-class Mirror:
+class OutboxStore:
     """Keeps the database in step with the ledger and the lanes, which note what they change."""
 
-    def __init__(self, ledger: Ledger, lanes: dict[str, Lane]) -> None:
+    def __init__(self, ledger: NotificationLog, lanes: dict[str, ReceiverQueue]) -> None:
         self._ledger, self._lanes = ledger, lanes
         #: Rows written in a transaction that is not known to have been committed.
         self.unsure: set[str | tuple[str, int]] = set()
@@ -43,7 +43,7 @@ class Mirror:
             self._ledger.ended = {key: data["run"] for key, data in _rows(db, "outbox_ended")}
             for position, data in _rows(db, "outbox_messages"):
                 message = _message(data)
-                lane = self._lanes.setdefault(message.receiver, Lane(message.receiver))
+                lane = self._lanes.setdefault(message.receiver, ReceiverQueue(message.receiver))
                 lane.messages[position], lane.head_tried = message, True
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise sqlite3.DatabaseError(f"the outbox cannot be read: {error!r}") from None
@@ -92,16 +92,16 @@ def _incident(data: dict[str, Any]) -> Incident:
     return Incident(**fields)
 
 
-def _case(data: dict[str, Any]) -> Case:
-    return Case(
+def _case(data: dict[str, Any]) -> AlertGroup:
+    return AlertGroup(
         data["id"],
         RunIdentity(**data["run"]),
         {key: _incident(incident) for key, incident in data["active"].items()},
-        {name: Told(**told) for name, told in data["told"].items()},
+        {name: SentState(**told) for name, told in data["told"].items()},
     )
 
 
-def _message(data: dict[str, Any]) -> Message:
+def _message(data: dict[str, Any]) -> Notification:
     notices = [
         Notice(
             event=notice["event"],
@@ -114,4 +114,4 @@ def _message(data: dict[str, Any]) -> Message:
         )
         for notice in data["notices"]
     ]
-    return Message(data["id"], data["receiver"], tuple(notices))
+    return Notification(data["id"], data["receiver"], tuple(notices))

@@ -14,8 +14,8 @@ from typing import Any
 
 import httpx
 
-from monitor import __version__
 from monitor.notify.receivers.base import DeliveryError
+from monitor.version import __version__
 
 LONGEST_WAIT = 3600.0
 _WORTH_A_RETRY = frozenset({408, 425, 429})

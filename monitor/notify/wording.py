@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal, TypeVar
 
+from monitor.formatting import duration, number, printable, sparkline
 from monitor.model import Incident
-from monitor.notify.message import Message, Notice, level, run_link
-from monitor.text import duration, number, printable, sparkline
+from monitor.notify.notification import Notice, Notification, level, run_link
 
 Tone = Literal["critical", "warning", "good", "neutral"]
 Part = TypeVar("Part")
@@ -71,7 +71,7 @@ def clip(text: str, limit: int) -> str:
     return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
 
 
-def card(message: Message, external_url: str | None) -> Card:
+def card(message: Notification, external_url: str | None) -> Card:
     # Each event is told as it stands by now.
     latest = list({notice.event: notice for notice in message.notices}.values())
     if len(message.notices) == 1 or (len(latest) == 1 and latest[0].reason != "ended"):

@@ -1,6 +1,6 @@
 """From the bytes of a run's files to samples and events."""
 
+from monitor.parse.config import ParserConfig
 from monitor.parse.reader import Reader
-from monitor.parse.vocabulary import Vocabulary
 
-__all__ = ["Reader", "Vocabulary"]
+__all__ = ["ParserConfig", "Reader"]

@@ -1,9 +1,9 @@
 """Reads all the files of one run."""
 
 from monitor.model import Item
-from monitor.parse.stream import Shared, Stream
-from monitor.parse.text import Text
-from monitor.parse.vocabulary import Vocabulary
+from monitor.parse.config import ParserConfig
+from monitor.parse.file_decoder import FileDecoder, ParseContext
+from monitor.parse.formats.text.reader import TextFormat
 from monitor.snapshot import stateful
 
 
@@ -11,16 +11,16 @@ from monitor.snapshot import stateful
 class Reader:
     """Bytes in, samples and events out. How the bytes are cut into pieces changes nothing."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._shared = Shared(vocabulary)
+    def __init__(self, vocabulary: ParserConfig) -> None:
+        self._shared = ParseContext(vocabulary)
         self._ledger = self._shared.ledger
-        self._streams: dict[str, Stream] = {}
+        self._streams: dict[str, FileDecoder] = {}
         self._format: str | None = None
         self.main_source: str | None = None  #: The file of the latest record.
 
     def feed(self, source: str, data: bytes) -> list[Item]:
         if source not in self._streams:
-            self._streams[source] = Stream(source, self._shared)
+            self._streams[source] = FileDecoder(source, self._shared)
             self.main_source = self.main_source or source
         return self._read(source, data, False)
 
@@ -30,8 +30,8 @@ class Reader:
         Plain lines that were `rotated` simply go on: rotation may have cut one in two.
         """
         if (old := self._streams.get(source)) and not (rotated and old.is_plain_lines):
-            self._streams[source] = Stream(source, self._shared)
-            if isinstance(old.reader, Text):  # A rotated table does not repeat its header.
+            self._streams[source] = FileDecoder(source, self._shared)
+            if isinstance(old.reader, TextFormat):  # A rotated table does not repeat its header.
                 self._streams[source].columns = old.reader.columns
         return []
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from monitor.model import SIGNALS, Band, Incident
+from monitor.formatting import number
+from monitor.model import SIGNALS, Incident, PredictionInterval
 from monitor.report import RunReport, SignalReport
-from monitor.series import Series
+from monitor.series import DownsampledSeries
 from monitor.serve.scale import Scale, tick_labels, value_scale
-from monitor.text import number
 
 #: A forecast gets a strip of its own: to scale, it would be too thin to see on a long run.
 FORECAST_STRIP = 12
@@ -19,7 +19,7 @@ Points = list[tuple[int, float]]
 Place = Callable[[float], float]
 
 
-class Tick(NamedTuple):
+class AxisTick(NamedTuple):
     at: float
     label: str
 
@@ -47,8 +47,8 @@ class Chart:
     line: str  #: An SVG path.
     earlier: str  #: The same, for what was logged before the step count last went back.
     not_finite: list[float]
-    x_ticks: list[Tick]
-    y_ticks: list[Tick]
+    x_ticks: list[AxisTick]
+    y_ticks: list[AxisTick]
     logarithmic: bool
     spans: list[Span]
     fan: Fan | None
@@ -76,14 +76,19 @@ def _thin(points: Points, limit: int) -> Points:
     """Keeps the extremes of every stretch, so that no spike is lost, and both ends."""
     if len(points) <= limit:
         return points
-    series = Series("", limit)
+    series = DownsampledSeries("", limit)
     inner = points[1:-1]
     series.extend([step for step, _ in inner], [value for _, value in inner])
     return [points[0], *series.points(), points[-1]]
 
 
 def _chart(
-    run: RunReport, name: str, points: Points, band: Band | None, steps: Scale, width: int
+    run: RunReport,
+    name: str,
+    points: Points,
+    band: PredictionInterval | None,
+    steps: Scale,
+    width: int,
 ) -> Chart:
     values = [value for _, value in points] + ([*band.lower, *band.upper] if band else [])
     finite = [value for value in values if math.isfinite(value)]
@@ -119,8 +124,8 @@ def _chart(
     )
 
 
-def _ticks(values: list[float], place: Place) -> list[Tick]:
-    return list(map(Tick, map(place, values), tick_labels(values)))
+def _ticks(values: list[float], place: Place) -> list[AxisTick]:
+    return list(map(AxisTick, map(place, values), tick_labels(values)))
 
 
 def _path(points: Points, x: Place, y: Place, stairs: bool) -> str:
@@ -145,7 +150,7 @@ def _span(incident: Incident, x: Place, last_step: float) -> Span:
     return Span(incident, min(onset, x(end)), x(step), x(end))
 
 
-def _fan(band: Band, y: Place, start: int) -> Fan:
+def _fan(band: PredictionInterval, y: Place, start: int) -> Fan:
     def places(values: tuple[float, ...]) -> list[str]:
         gap = (100 - start) / max(len(values) - 1, 1)
         return [

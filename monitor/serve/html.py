@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from monitor import __version__, text
+from monitor import formatting
 from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
 from monitor.serve.chart import charts
 from monitor.serve.standing import LEVELS, Standing, standing, worst_first
+from monitor.version import __version__
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -87,7 +88,7 @@ def _title(name: str) -> str:
 
 def _printable(value: object) -> object:
     """For every value that a template prints; markup has a type of its own, and passes."""
-    return text.printable(value) if type(value) is str else value
+    return formatting.printable(value) if type(value) is str else value
 
 
 @cache
@@ -107,8 +108,8 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "number": text.number,
-        "duration": lambda seconds: text.duration(max(seconds, 0)),
+        "number": formatting.number,
+        "duration": lambda seconds: formatting.duration(max(seconds, 0)),
         "grouped": "{:,}".format,
         "heading": _title,
         "name": incident_name,

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from monitor import __version__
-from monitor.detect.table import DETECTORS
+from monitor.detect.detectors import DETECTORS
 from monitor.model import SEVERITY_RANK, Status
 from monitor.report import RunReport
 from monitor.serve.view import Area, DaemonStatus
+from monitor.version import __version__
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 #: A run that is not running shows its last values this long: enough for any scrape to get them.

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from monitor.parse.files import might_be_log
+from monitor.parse.file_types import might_be_log
 
 STDIN = "-"
 _WILDCARD = re.compile(r"[*?]|\[.+\]")

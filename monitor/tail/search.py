@@ -4,7 +4,7 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from monitor.parse.files import is_log
+from monitor.parse.file_types import is_log
 from monitor.tail.naming import rotation
 from monitor.tail.pattern import Listing, Pattern
 

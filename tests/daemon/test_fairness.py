@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from monitor.daemon import fleet, rota, view
+from monitor.daemon import fleet, scheduler, view
 from monitor.tail.chunk import CHUNK
 from tests.support.runs import FATAL, HEALTHY
 
@@ -71,7 +71,7 @@ def test_health_fails_while_the_loop_makes_no_progress(rig, hang, monkeypatch):
 
 
 def test_a_dead_file_system_takes_only_some_threads(monkeypatch):
-    monkeypatch.setattr(rota, "_HUNG", 0)
+    monkeypatch.setattr(scheduler, "_HUNG", 0)
     answer, visited = threading.Event(), []
 
     class Item:
@@ -81,9 +81,9 @@ def test_a_dead_file_system_takes_only_some_threads(monkeypatch):
         def visit(self, hurry):
             visited.append(self.group)
             answer.wait(120 if self.group == "dead" else 0)
-            return rota.Left.NOTHING
+            return scheduler.Backlog.NOTHING
 
-    turns = rota.Rota()
+    turns = scheduler.FairScheduler()
     for group in ["dead"] * 100 + ["alive"]:
         turns.add(Item(group))
     for count in range(1, 9):

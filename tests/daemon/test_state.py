@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from monitor import store
-from monitor.daemon.setup import Options, Setup
-from monitor.daemon.state import open_state
+from monitor import state
+from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
+from monitor.daemon.startup import open_state
 from monitor.errors import UserError
 from tests.support.runs import FATAL, HEALTHY
 from tests.support.tailing import age, append
@@ -46,14 +46,14 @@ def test_state_of_version_1_is_carried_on(rig, hook, caplog):
 def test_a_migration_is_made_whole_or_not_at_all(rig, monkeypatch):
     rig.write("a.log", *HEALTHY[:9])
     rig.start().save().kill()
-    known, step = store.MIGRATIONS, "UPDATE runs SET name = name || '!';"
+    known, step = state.MIGRATIONS, "UPDATE runs SET name = name || '!';"
     fails = "SELECT json('{' || name) FROM runs;"
-    monkeypatch.setattr(store, "MIGRATIONS", (*known, step, fails))
-    with closing(store.Store(Path("state"))) as failed:
+    monkeypatch.setattr(state, "MIGRATIONS", (*known, step, fails))
+    with closing(state.StateStore(Path("state"))) as failed:
         assert "malformed JSON" in failed.problem
-    monkeypatch.setattr(store, "MIGRATIONS", (*known, step, ""))
+    monkeypatch.setattr(state, "MIGRATIONS", (*known, step, ""))
     for _ in range(2):
-        with closing(store.Store(Path("state"))) as migrated:
+        with closing(state.StateStore(Path("state"))) as migrated:
             assert [row.name for row in migrated.rows()] == ["a!"]
 
 
@@ -132,7 +132,9 @@ def test_piped_jobs_do_not_share_a_default_folder(rig, monkeypatch):
     rig.configure(state_dir=None)
 
     def opened(name):
-        return open_state(Setup(Options(paths=["-"], config=Path("config.yaml"), name=name)))[0]
+        return open_state(
+            LoadedConfig(WatchOptions(paths=["-"], config=Path("config.yaml"), name=name))
+        )[0]
 
     with closing(opened("a")) as first, closing(opened("a")) as twin:
         assert first.folder != twin.folder
@@ -146,13 +148,13 @@ def test_only_default_folders_that_are_long_disused_are_swept(tmp_path):
     folders = {kind: tmp_path / f"{kind}-0123456789ab" for kind in kinds} | {
         "own": tmp_path / "own"
     }
-    stores = {kind: store.Store(folder) for kind, folder in folders.items()}
+    stores = {kind: state.StateStore(folder) for kind, folder in folders.items()}
     (folders["evidence"] / "state.db.damaged-1").touch()
     for kind, folder in folders.items():
         for file in folder.iterdir():
             age(file, 86400 * (20 if kind == "recent" else 40))
         if kind != "running":
             stores[kind].close()
-    store.sweep(tmp_path)
+    state.sweep(tmp_path)
     stores["running"].close()
     assert [kind for kind, folder in folders.items() if not folder.exists()] == ["disused"]

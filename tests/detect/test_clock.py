@@ -3,11 +3,11 @@
 import pytest
 
 from monitor.model import RunIdentity
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 from tests.support.judging import DEFAULTS, Trial
 
-PROFILE = Profile(Vocabulary.load(), DEFAULTS)
+PROFILE = Profile(ParserConfig.load(), DEFAULTS)
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'
 MINUTE, HOUR = 60, 3600
 

@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor import snapshot
-from monitor.detect import Judge, Rules
-from monitor.detect.table import DETECTORS
-from monitor.model import SIGNALS, Binding, Event, EventKind, RunIdentity, Sample, Traits
+from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.detectors import DETECTORS
+from monitor.model import SIGNALS, Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
 from tests.support.judging import DEFAULTS, INF, NAN, Trial, coins, jittered, noisy, rolling
 
 every_detector = pytest.mark.parametrize("kind", DETECTORS)
 LONG = 100_000
-SUPERVISED = Binding("loss", Traits("loss", supervised=True), True)
+SUPERVISED = Binding("loss", SeriesTraits("loss", supervised=True), True)
 
 
 def alone(kind):
@@ -68,18 +68,18 @@ def troubled(seed):
 
 def changes(rules, timed, between=None):
     """All changes: from as few batches as can be, or item by item with `between` after each."""
-    judge, found = Judge(RunIdentity("run"), rules), []
+    evaluator, found = RuleEvaluator(RunIdentity("run"), rules), []
     if between is None:
         for now in dict.fromkeys(now for _, now in timed):
-            found += judge.feed([item for item, at in timed if at == now], now)
+            found += evaluator.feed([item for item, at in timed if at == now], now)
     for n, (item, now) in enumerate(timed if between else ()):
-        found += judge.feed([item], now)
-        judge = between(judge, n)
+        found += evaluator.feed([item], now)
+        evaluator = between(evaluator, n)
     return [repr(change) for change in found]  # As text, since NaN is not equal to itself.
 
 
-def state(judge, rules):
-    return json.dumps(snapshot.dump(judge, rules.shared()))
+def state(evaluator, rules):
+    return json.dumps(snapshot.dump(evaluator, rules.shared()))
 
 
 @every_detector
@@ -87,15 +87,19 @@ def test_no_verdict_looks_ahead(kind):
     rules, timed = alone(kind), troubled(0)
     whole = changes(rules, timed)
     assert whole, "the troubled run must make every detector speak"
-    assert changes(rules, timed, lambda judge, _: judge) == whole
+    assert changes(rules, timed, lambda evaluator, _: evaluator) == whole
 
 
 @every_detector
 def test_a_snapshot_loses_nothing(kind):
     rules, timed = alone(kind), troubled(1)
 
-    def reborn(judge, n):
-        return judge if n % 41 else snapshot.load(json.loads(state(judge, rules)), rules.shared())
+    def reborn(evaluator, n):
+        return (
+            evaluator
+            if n % 41
+            else snapshot.load(json.loads(state(evaluator, rules)), rules.shared())
+        )
 
     assert changes(rules, timed, reborn) == changes(rules, timed)
 
@@ -106,18 +110,18 @@ def test_memory_is_bounded_however_much_goes_wrong(kind):
     trial, sizes = Trial(rules).feed([SUPERVISED]), []
     for _ in range(12):
         trial.feed([trial.sample(i.values) if type(i) is Sample else i for i in items])
-        seats = [seat.detector for seat in trial.judge._panel.seats]
+        seats = [seat.detector for seat in trial.evaluator._panel.seats]
         sizes.append(len(state(seats, rules)))
     assert max(sizes[3:]) <= max(sizes[:3]) * 1.3 + 100
-    assert len(state(trial.judge, rules)) < 100_000
+    assert len(state(trial.evaluator, rules)) < 100_000
 
 
 @pytest.mark.parametrize("seed", [0, 10])
 def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
     trial = Trial().feed([SUPERVISED, *samples(healthy(LONG, seed))])
-    assert not trial.judge.counts
-    assert set(trial.judge.armed()) == set(DETECTORS) - {"stall", "blind"}
-    assert len(state(trial.judge, DEFAULTS)) < 100_000
+    assert not trial.evaluator.counts
+    assert set(trial.evaluator.armed()) == set(DETECTORS) - {"stall", "blind"}
+    assert len(state(trial.evaluator, DEFAULTS)) < 100_000
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
     ],
 )
 def test_other_rewards_are_quiet_on_a_long_run(make, smoothed):
-    assert not Trial().bind("reward", smoothed=smoothed).log(reward=make()).judge.counts
+    assert not Trial().bind("reward", smoothed=smoothed).log(reward=make()).evaluator.counts
 
 
 def test_the_clock_is_quiet_on_a_long_healthy_run():
@@ -136,8 +140,8 @@ def test_the_clock_is_quiet_on_a_long_healthy_run():
     for n in range(LONG // 20):
         trial.now = (trial.now or 0) + (400 if n % 100 == 50 else 40)
         trial.event("tick", count=20 * n).feed([trial.sample({}) for _ in range(20)])
-    assert not trial.judge.counts
-    assert {"stall", "blind"} <= set(trial.judge.armed())
+    assert not trial.evaluator.counts
+    assert {"stall", "blind"} <= set(trial.evaluator.armed())
 
 
 @every_detector

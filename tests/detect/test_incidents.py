@@ -3,8 +3,8 @@
 import pytest
 
 from monitor.detect import Rules
-from monitor.detect.ledger import MOST_KEPT
-from monitor.detect.table import DETECTORS
+from monitor.detect.detectors import DETECTORS
+from monitor.detect.incidents.store import MOST_KEPT
 from tests.support.judging import DEFAULTS, NAN, Trial, noisy
 
 GOOD, BAD = noisy([0.8] * 100, 0.02), [0.0] * 10
@@ -93,17 +93,17 @@ def test_ids_depend_on_the_run_and_the_instance_and_nothing_else():
 
 def test_a_reload_keeps_baselines():
     trial = Trial().log(reward=GOOD)
-    trial.judge.reconfigure(Rules.load(overlay={"reward_collapse": {"min_drop": 0.05}}), None)
+    trial.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"min_drop": 0.05}}), None)
     trial.log(reward=[0.65] * 10).only("reward_collapse")
 
 
 def test_switching_a_detector_off_expires_its_incident():
     trial = Trial().log(reward=GOOD + BAD)
-    trial.judge.reconfigure(Rules.load(overlay={"reward_collapse": {"enabled": False}}), None)
+    trial.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"enabled": False}}), None)
     assert trial.only("reward_collapse").end_reason == "expired"
 
 
 def test_old_incidents_are_dropped_but_stay_counted():
     trial = Trial().log(loss=([1.0] * 40 + [NAN] * 2) * 80)
     assert len(trial.incidents) == MOST_KEPT
-    assert trial.judge.counts == {"nonfinite": 80}
+    assert trial.evaluator.counts == {"nonfinite": 80}

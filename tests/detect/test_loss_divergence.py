@@ -38,7 +38,7 @@ def test_healthy_losses_are_quiet(values):
 def test_a_policy_loss_may_rise():
     trial = judged(TRAINED + [60] * 100, supervised=False)
     assert not trial.incidents
-    assert "loss_divergence" not in trial.judge.armed()
+    assert "loss_divergence" not in trial.evaluator.armed()
 
 
 def test_recovery():

@@ -5,7 +5,7 @@ import pytest
 from monitor.detect import Rules
 from monitor.errors import UserError
 from monitor.model import RunIdentity
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 from tests.support.judging import DEFAULTS, Trial, noisy
 
@@ -23,7 +23,7 @@ def load(tmp_path):
 
 def scanned(rules, key, values):
     pipeline = Pipeline(
-        RunIdentity("run"), Profile(Vocabulary.load(raw_keys=rules.raw_keys), rules)
+        RunIdentity("run"), Profile(ParserConfig.load(raw_keys=rules.raw_keys), rules)
     )
     lines = (f'{{"step": {n}, "loss": 1.0, "{key}": {v}}}\n' for n, v in enumerate(values, 1))
     pipeline.feed("log", "".join(lines).encode())

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.scrub import EXCERPT_WIDTH, excerpt, scrub
+from monitor.redaction import EXCERPT_WIDTH, excerpt, redact
 
 #: Joined here, so that no scanner takes this file for a leak.
 KEY = "".join(["Zq8v", "T3kL", "m9Xw", "2RbN", "7cYd"])
@@ -30,7 +30,7 @@ KEY = "".join(["Zq8v", "T3kL", "m9Xw", "2RbN", "7cYd"])
     ],
 )
 def test_secrets_are_removed(line):
-    for cleaned in (scrub(line.format(KEY)), excerpt(line.format(KEY))):
+    for cleaned in (redact(line.format(KEY)), excerpt(line.format(KEY))):
         assert KEY[4:12] not in cleaned
 
 

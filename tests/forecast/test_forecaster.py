@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from benchmarks.forecast import corpus, score
 from monitor.forecast import Forecaster
 from monitor.forecast.features import LEVELS, windows
-from monitor.simulate import curves
+from monitor.forecast.train import simulated_curves
 
 MODEL = Forecaster.load()
 NOISE = np.random.default_rng(0).normal(size=300)
@@ -14,7 +14,7 @@ seeds = st.integers(0, 10_000)
 
 
 def made_up(seed):
-    return curves.curve(np.random.default_rng(seed))
+    return simulated_curves.curve(np.random.default_rng(seed))
 
 
 def test_the_shipped_model_is_small_and_says_what_trained_it():

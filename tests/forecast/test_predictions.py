@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.detect import Judge, Rules
-from monitor.forecast import Forecaster, watch
-from monitor.model import Binding, RunIdentity, Sample, Traits
-from monitor.parse import Vocabulary
+from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.prediction import early_warning
+from monitor.forecast import Forecaster
+from monitor.model import Binding, RunIdentity, Sample, SeriesTraits
+from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 
-MODEL, VOCABULARY, RUN = Forecaster.load(), Vocabulary.load(), RunIdentity("run")
+MODEL, VOCABULARY, RUN = Forecaster.load(), ParserConfig.load(), RunIdentity("run")
 ON, OFF = (Profile(VOCABULARY, Rules.load(), model) for model in (MODEL, None))
 
 
@@ -79,7 +80,7 @@ def test_a_step_time_that_heads_through_the_limit_is_a_warning():
 def test_a_dip_that_passes_is_withdrawn_and_its_like_is_not_predicted_again():
     assert story(log(reward=DIP + DIP)) == [
         ("opened", "reward_collapse", "warning", True, 62),
-        ("ended", "reward_collapse", "withdrawn", True, 62 + watch.CALM),
+        ("ended", "reward_collapse", "withdrawn", True, 62 + early_warning.CALM),
     ]
 
 
@@ -120,7 +121,7 @@ def test_a_precursor_is_a_note_that_lapses_or_is_escalated(signal):
     noted = ("opened", "reward_collapse", "info", True, 52)
     assert story(log(reward=steady(0.8, 122), **{signal: jump})) == [
         noted,
-        ("ended", "reward_collapse", "withdrawn", True, 52 + watch.PATIENCE),
+        ("ended", "reward_collapse", "withdrawn", True, 52 + early_warning.PATIENCE),
     ]
     assert story(log(reward=CLIFF + steady(0.05, 42), **{signal: jump})) == [
         noted,
@@ -164,16 +165,18 @@ def test_a_restart_ends_a_prediction_and_its_band():
 
 
 def test_a_better_key_withdraws_a_prediction():
-    judge = Judge(RUN, ON.rules, MODEL)
-    judge.feed([Sample(n, n, n, {"reward": value}) for n, value in enumerate(DIP[:62], 1)])
-    judge.feed([Binding("reward", Traits("better"), True), Sample(63, 63, 63, {"reward": 5.0})])
-    assert [(it.predicted, it.active) for it in judge.incidents] == [(True, False)]
+    evaluator = RuleEvaluator(RUN, ON.rules, MODEL)
+    evaluator.feed([Sample(n, n, n, {"reward": value}) for n, value in enumerate(DIP[:62], 1)])
+    evaluator.feed(
+        [Binding("reward", SeriesTraits("better"), True), Sample(63, 63, 63, {"reward": 5.0})]
+    )
+    assert [(it.predicted, it.active) for it in evaluator.incidents] == [(True, False)]
 
 
 def test_switching_the_forecaster_off_ends_its_predictions():
     pipeline = Pipeline(RUN, ON)
     pipeline.feed("log", log(reward=DIP[:62]))
-    pipeline.judge.reconfigure(OFF.rules, None)
+    pipeline.evaluator.reconfigure(OFF.rules, None)
     assert [it.end_reason for it in pipeline.incidents] == ["expired"]
 
 
@@ -204,7 +207,7 @@ def test_neither_chunks_nor_snapshots_change_a_prediction_or_a_band(cuts, restor
             pieces = Pipeline.restore(json.loads(json.dumps(pieces.snapshot(ON))), ON)
     assert sum(it.predicted for what, it in expected if what == "opened") >= 3
     assert told == expected
-    assert pieces.judge.forecasts() == whole.judge.forecasts()
+    assert pieces.evaluator.forecasts() == whole.evaluator.forecasts()
 
 
 NOISES = {
@@ -225,16 +228,19 @@ def test_a_long_healthy_run_gets_no_prediction_and_few_forecasts(noise, monkeypa
         Sample(n, n, n, {"reward": float(reward), "kl": float(kl)})
         for n, (reward, kl) in enumerate(pairs, 1)
     ]
-    told = Judge(RUN, ON.rules, MODEL).feed(samples)
+    told = RuleEvaluator(RUN, ON.rules, MODEL).feed(samples)
     assert [it for _, it in told if it.predicted and it.is_alert] == []
     assert len(calls) < count / 500
 
 
-@given(st.lists(st.floats(), min_size=2, max_size=6), st.sampled_from(list(watch.SUBJECTS)))
+@given(
+    st.lists(st.floats(), min_size=2, max_size=6),
+    st.sampled_from(list(early_warning.WARNING_RULES)),
+)
 @pytest.mark.filterwarnings("error")
 def test_wild_values_give_finite_bands(wild, signal):
-    judge = Judge(RUN, ON.rules, MODEL)
+    evaluator = RuleEvaluator(RUN, ON.rules, MODEL)
     values = map(float, steady(1, 40) + wild * 8)
     samples = [Sample(n, n, n, {"reward": 1.0, signal: v}) for n, v in enumerate(values, 1)]
-    judge.feed([Binding(signal, Traits(signal, supervised=True), True), *samples])
-    assert np.isfinite(judge.forecasts()[signal][1:]).all()
+    evaluator.feed([Binding(signal, SeriesTraits(signal, supervised=True), True), *samples])
+    assert np.isfinite(evaluator.forecasts()[signal][1:]).all()

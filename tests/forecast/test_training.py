@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from monitor.errors import UserError
-from monitor.forecast import Forecaster, examples, weights
+from monitor.forecast import Forecaster, weights
 from monitor.forecast.features import LEADS
-from monitor.simulate import curves
+from monitor.forecast.train import examples, simulated_curves
 
 torch = pytest.importorskip("torch")
 
-from monitor.forecast.network import Network  # noqa: E402
-from monitor.forecast.training import Device, Plan, find_device, train  # noqa: E402
+from monitor.forecast.train.network import Network  # noqa: E402
+from monitor.forecast.train.training import Device, TrainingConfig, find_device, train  # noqa: E402
 
 SMALL = Device(batch=128)
 
@@ -30,29 +30,31 @@ def test_numpy_and_torch_agree():
 def test_a_short_run_lowers_the_loss_and_reports_its_progress():
     told = {}
     model = train(
-        [], Plan(150), SMALL, progress=lambda stage, *amount: told.update({stage: amount})
+        [], TrainingConfig(150), SMALL, progress=lambda stage, *amount: told.update({stage: amount})
     )
     assert model.card["loss"] < 0.92 * model.card["first_loss"]
     assert told["Training"] == (150, 150)
 
 
 def test_a_seed_repeats():
-    first, again, other = (train([], Plan(3, seed), SMALL).layers[0][0] for seed in (1, 1, 2))
+    first, again, other = (
+        train([], TrainingConfig(3, seed), SMALL).layers[0][0] for seed in (1, 1, 2)
+    )
     assert (first == again).all()
     assert (first != other).any()
 
 
 def test_fine_tuning_learns_a_teams_own_curves():
     shipped = weights.load(weights.SHIPPED)
-    card = train(sawtooth_runs(5), Plan(100), SMALL, shipped).card
+    card = train(sawtooth_runs(5), TrainingConfig(100), SMALL, shipped).card
     assert (card["training_runs"], card["validation_runs"]) == (4, 1)
     assert card["loss"] < 0.8 * card["first_loss"]
 
 
 def test_fine_tuning_that_only_does_harm_keeps_the_model(monkeypatch):
-    monkeypatch.setattr("monitor.forecast.training._TUNING_RATE", 1000.0)
+    monkeypatch.setattr("monitor.forecast.train.training._TUNING_RATE", 1000.0)
     shipped = weights.load(weights.SHIPPED)
-    tuned = train(sawtooth_runs(2), Plan(5), SMALL, shipped)
+    tuned = train(sawtooth_runs(2), TrainingConfig(5), SMALL, shipped)
     assert tuned.card["kept_step"] == 0
     np.testing.assert_equal(tuned.layers, shipped.layers)
 
@@ -60,13 +62,13 @@ def test_fine_tuning_that_only_does_harm_keeps_the_model(monkeypatch):
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])
 def test_mixed_precision_learns_too(precision):
     """The code that CUDA takes, loss scaling included, but on the CPU."""
-    card = train([], Plan(25), Device(batch=64, precision=precision)).card
+    card = train([], TrainingConfig(25), Device(batch=64, precision=precision)).card
     assert card["loss"] < card["first_loss"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_cuda_trains_a_model_that_numpy_runs(tmp_path):
-    model = train(sawtooth_runs(5), Plan(100), find_device("auto"))
+    model = train(sawtooth_runs(5), TrainingConfig(100), find_device("auto"))
     assert model.card["device"] == torch.cuda.get_device_name()
     assert model.card["loss"] < 0.9 * model.card["first_loss"]
     weights.save(model, tmp_path / "model.npz")
@@ -115,7 +117,7 @@ def test_odd_curves_give_finite_examples():
     assert not np.isinf(targets).any()
 
 
-@pytest.mark.parametrize("family", dict.fromkeys(curves.FAMILIES))
+@pytest.mark.parametrize("family", dict.fromkeys(simulated_curves.FAMILIES))
 @pytest.mark.filterwarnings("error")
 def test_simulated_curves_are_finite_and_mostly_vary(family):
     rng = np.random.default_rng(0)

@@ -1,9 +1,9 @@
 """Back-off, pace and digests, on a clock that the tests set."""
 
 from monitor.model import RunIdentity
-from monitor.notify import lane as limits
-from monitor.notify.lane import Lane
-from monitor.notify.message import Message
+from monitor.notify import receiver_queue as limits
+from monitor.notify.notification import Notification
+from monitor.notify.receiver_queue import ReceiverQueue
 from monitor.notify.receivers.base import DeliveryError
 from monitor.notify.receivers.slack import Slack
 from monitor.notify.receivers.webhook import Webhook
@@ -14,11 +14,11 @@ OUTAGE = DeliveryError("HTTP 500", retry=True)
 
 def add(lane, number):
     about = notice(incident(f"i{number}"), run=RunIdentity(f"run-{number}"))
-    lane.append(number, Message(f"msg_{number}", lane.name, (about,)))
+    lane.append(number, Notification(f"msg_{number}", lane.name, (about,)))
 
 
 def filled(count):
-    lane = Lane("on-call")
+    lane = ReceiverQueue("on-call")
     for number in range(count):
         add(lane, number)
     return lane
@@ -70,7 +70,7 @@ def test_a_few_messages_go_one_by_one_unless_time_is_short():
 
 
 def test_a_steady_stream_of_failures_is_gathered_into_digests():
-    lane, sent = Lane("on-call"), []
+    lane, sent = ReceiverQueue("on-call"), []
     for second in range(0, 600, 2):
         add(lane, second)
         if lane.wait(Slack.pace, second) <= 0:
@@ -85,8 +85,8 @@ def test_a_steady_stream_of_failures_is_gathered_into_digests():
 
 def test_a_machine_never_gets_two_turns_of_one_incident_in_one_request():
     lane = filled(10)
-    lane.append(10, Message("a", "on-call", (notice(COLLAPSE),)))
-    lane.append(11, Message("b", "on-call", (notice(ended(COLLAPSE)),)))
+    lane.append(10, Notification("a", "on-call", (notice(COLLAPSE),)))
+    lane.append(11, Notification("b", "on-call", (notice(ended(COLLAPSE)),)))
     assert len(attempt(lane, 0, 0, Webhook.pace).notices) == 11
     assert attempt(lane, 0, 0, Webhook.pace).id == "b"
 

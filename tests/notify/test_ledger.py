@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from monitor.model import RunIdentity
-from monitor.notify.ledger import Ledger
+from monitor.notify.notification_log import NotificationLog
 from monitor.notify.settings import MuteSettings
 from tests.support.incidents import COLLAPSE, RUN, configured, ended, incident
 
@@ -15,7 +15,7 @@ HOUR = 3600
 
 
 def ledger(type="slack", mutes=(), **settings):
-    made = Ledger()
+    made = NotificationLog()
     where = {"command": ["true"]} if type == "command" else {"url": "http://127.0.0.1:1"}
     made.receivers = [configured(type, **where, **settings)]
     made.mutes = [MuteSettings(**mute) for mute in mutes]

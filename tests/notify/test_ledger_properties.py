@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.notify.ledger import Ledger
+from monitor.notify.notification_log import NotificationLog
 from tests.support.incidents import RUN, configured, ended, incident
 
 
@@ -29,7 +29,7 @@ def batches(draw):
 
 @given(batches(), st.booleans())
 def test_a_receiver_believes_in_trouble_exactly_while_there_is_some(pieces, merge):
-    ledger = Ledger()
+    ledger = NotificationLog()
     ledger.receivers = [configured("webhook", url="http://127.0.0.1:1", merge_symptoms=merge)]
     believed, actual, ids = {}, {}, []
     for piece in pieces:

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.errors import UserError
 from monitor.model import RunIdentity
-from monitor.notify import lane
+from monitor.notify import receiver_queue
 from monitor.notify.outbox import Outbox
 from tests.support.database import Database
 from tests.support.incidents import COLLAPSE, RUN, changes, configured, ended, incident
@@ -29,7 +29,7 @@ def hook():
 @pytest.fixture
 def opened(database, hook, monkeypatch):
     """Opens an outbox on the one database, as each start of the daemon does."""
-    monkeypatch.setattr(lane, "FIRST_BACK_OFF", 0.005)
+    monkeypatch.setattr(receiver_queue, "FIRST_BACK_OFF", 0.005)
     boxes = []
 
     def open_outbox(*receivers, **options):

@@ -115,7 +115,7 @@ def test_log_text_forges_no_link():
 
 @pytest.mark.parametrize("type", TYPES)
 def test_no_secret_leaks(type, caplog, capfd, monkeypatch):
-    monkeypatch.setattr("monitor.notify.lane.FIRST_BACK_OFF", 0.001)
+    monkeypatch.setattr("monitor.notify.receiver_queue.FIRST_BACK_OFF", 0.001)
     caplog.set_level(logging.DEBUG)
     database, seen = Database(), []
     with stand_in(type if type in WEB_TYPES else "webhook") as service:

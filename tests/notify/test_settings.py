@@ -4,9 +4,9 @@ import pytest
 from pydantic import BaseModel
 
 from monitor.errors import UserError
-from monitor.files import validate
 from monitor.notify.delivery import attempt
 from monitor.notify.settings import Receivers, receiver
+from monitor.yaml_files import validate
 from tests.support.incidents import configured, message
 from tests.support.receivers import SECRET, Webhook
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from tests.parse.files import FILES, LINE
 from tests.parse.samples import GENERIC, NAMED, TABLES
 from tests.support.logs import STEPS, expected, read, write
@@ -30,7 +30,7 @@ def test_a_known_trainer_is_named_and_read(name):
 
 @pytest.mark.parametrize("name", GENERIC)
 def test_the_generic_reader_needs_no_trainer(name):
-    alone = Vocabulary.load(named_trainers=False)
+    alone = ParserConfig.load(named_trainers=False)
     check(read(write(GENERIC[name]), vocabulary=alone), GENERIC[name])
     check(read(write(GENERIC[name])), GENERIC[name])
 

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor.errors import UserError
-from monitor.parse import Vocabulary
+from monitor.parse import ParserConfig
 from tests.support.logs import expected, read, write
 
 
@@ -16,24 +16,24 @@ from tests.support.logs import expected, read, write
     ],
 )
 def test_a_mapped_key_is_the_only_one_for_its_signal(line):
-    reading = read(write(line), vocabulary=Vocabulary.load({"reward": "env/wins2"}))
+    reading = read(write(line), vocabulary=ParserConfig.load({"reward": "env/wins2"}))
     assert reading.values == expected(line)
     assert "reward" in reading.reader.unused_keys()
 
 
 def test_an_evaluation_key_may_be_mapped():
     line = "tick $step val_acc $reward"
-    reading = read(write(line), vocabulary=Vocabulary.load({"reward": "val_acc", "step": "tick"}))
+    reading = read(write(line), vocabulary=ParserConfig.load({"reward": "val_acc", "step": "tick"}))
     assert (reading.values, reading.reader.step) == (expected(line), 60)
 
 
 def test_a_pattern_reads_a_line_with_no_keys():
-    vocabulary = Vocabulary.load(patterns=[r"^(?P<step>\d+)> (?P<loss>\S+)"])
+    vocabulary = ParserConfig.load(patterns=[r"^(?P<step>\d+)> (?P<loss>\S+)"])
     assert read(write("$step> $loss $x"), vocabulary=vocabulary).values == expected("$loss")
 
 
 def test_a_rule_may_ask_for_any_key():
-    vocabulary = Vocabulary.load(raw_keys=["clip_ratio"])
+    vocabulary = ParserConfig.load(raw_keys=["clip_ratio"])
     reading = read("step 1 loss 2 clip_ratio 0.5\n", vocabulary=vocabulary)
     assert reading.values == {"loss": [2], "key:clip_ratio": [0.5]}
 
@@ -48,4 +48,4 @@ def test_a_rule_may_ask_for_any_key():
 )
 def test_a_mistake_is_named(settings, cause):
     with pytest.raises(UserError, match=cause):
-        Vocabulary.load(**settings)
+        ParserConfig.load(**settings)

@@ -1,6 +1,6 @@
 import random
 
-from monitor.parse import shapes
+from monitor.parse.formats.text import masking
 
 
 def test_both_ways_of_splitting_find_the_same_numbers():
@@ -10,6 +10,6 @@ def test_both_ways_of_splitting_find_the_same_numbers():
         lines = "".join(chance.choices(pieces, k=400)).encode() + b"\n"
         found = [
             (block, [data[edges[at] : edges[at + 1]] for at in range(0, len(edges) - 1, 2)])
-            for block, data, edges in (shapes._split_few(lines), shapes._split_many(lines))
+            for block, data, edges in (masking._split_few(lines), masking._split_many(lines))
         ]
         assert found[0] == found[1]

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass, field, replace
 
-from monitor.model import Band, Incident
+from monitor.model import Incident, PredictionInterval
 from monitor.report import RunReport, SignalReport
 from monitor.serve.view import DaemonStatus
 
@@ -41,7 +41,7 @@ def incident(**fields):
 def report(name="ppo/train", **fields):
     """A healthy run, at step 200."""
     reward = [0.9 + math.sin(step) / 20 for step in range(201)]
-    band = Band(200, (0.8, 0.7), (0.9, 0.91), (1.0, 1.1))
+    band = PredictionInterval(200, (0.8, 0.7), (0.9, 0.91), (1.0, 1.1))
     usual = {
         "run": name,
         "paths": [f"logs/{name}.log"],

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from monitor.model import Band
+from monitor.model import PredictionInterval
 from monitor.report import Report
 from monitor.serve.chart import charts
 from monitor.serve.html import render_report
@@ -102,7 +102,7 @@ def test_an_axis_has_marks_that_can_be_told_apart(low, spread):
 @example([5e-324, 1e-323], "kl")
 @example([1.0, 1.0 + 1e-15], "loss_scale")
 def test_any_values_stay_inside_the_plot(values, name):
-    band = Band(0, *[tuple(values[:3])] * 3)
+    band = PredictionInterval(0, *[tuple(values[:3])] * 3)
     run = report(signals={name: signal(values, forecast=band)})
     (chart,) = charts(run, 64, forecasts=True)
     assert all(0 <= x <= 100 and 0 <= y <= 100 for x, y in places(chart.line))

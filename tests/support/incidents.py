@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from monitor.model import Change, Incident, RunIdentity
-from monitor.notify.message import Message, Notice
+from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.notify.notification import Notice, Notification
 from monitor.notify.settings import ReceiverSettings
 
 RUN = RunIdentity("ppo/train", {"instance": "node7", "team": "rl"})
@@ -40,7 +40,7 @@ def ended(incident, reason="recovered"):
 
 
 def changes(*incidents):
-    return [Change("opened" if each.active else "ended", each) for each in incidents]
+    return [IncidentChange("opened" if each.active else "ended", each) for each in incidents]
 
 
 def notice(*incidents, run=RUN, **fields):
@@ -50,7 +50,7 @@ def notice(*incidents, run=RUN, **fields):
 
 
 def message(*notices):
-    return Message("msg_1", "test", notices or (notice(COLLAPSE),))
+    return Notification("msg_1", "test", notices or (notice(COLLAPSE),))
 
 
 def configured(type, **settings):

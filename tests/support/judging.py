@@ -3,8 +3,8 @@
 import math
 import random
 
-from monitor.detect import Judge, Rules
-from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, Traits
+from monitor.detect import RuleEvaluator, Rules
+from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
 
 NAN, INF = math.nan, math.inf
 DEFAULTS = Rules.load()
@@ -15,18 +15,18 @@ class Trial:
 
     def __init__(self, rules=None, *, stride=1, trainer=None, labels=None, name="run", **overlay):
         self.rules = rules or (Rules.load(overlay=overlay) if overlay else DEFAULTS)
-        self.judge = Judge(RunIdentity(name, labels or {}), self.rules)
+        self.evaluator = RuleEvaluator(RunIdentity(name, labels or {}), self.rules)
         self.stride, self.trainer = stride, trainer
         self.step = self.record = 0
         self.now = self.total_steps = None
         self.changes = []
 
     def feed(self, items):
-        self.changes += self.judge.feed(items, self.now, self.trainer, self.total_steps)
+        self.changes += self.evaluator.feed(items, self.now, self.trainer, self.total_steps)
         return self
 
     def bind(self, signal, fresh=True, **traits):
-        return self.feed([Binding(signal, Traits(signal, **traits), fresh)])
+        return self.feed([Binding(signal, SeriesTraits(signal, **traits), fresh)])
 
     def sample(self, values, text=""):
         self.step, self.record = self.step + self.stride, self.record + 1
@@ -53,7 +53,7 @@ class Trial:
 
     @property
     def incidents(self):
-        return self.judge.incidents
+        return self.evaluator.incidents
 
     @property
     def alerts(self):

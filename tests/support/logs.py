@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from string import Template
 
 from monitor.model import Binding, Event, Sample
-from monitor.parse import Reader, Vocabulary
+from monitor.parse import ParserConfig, Reader
 
 STEPS, PER_EPOCH = 60, 20
-VOCABULARY = Vocabulary.load()
+VOCABULARY = ParserConfig.load()
 
 #: The placeholders that stand for a signal's value.
 SIGNAL_OF = {

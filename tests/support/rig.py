@@ -5,9 +5,9 @@ import os
 import time
 
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import Saver
-from monitor.daemon.setup import Options, Setup
-from monitor.daemon.state import open_state
+from monitor.daemon.startup import open_state
 from monitor.daemon.view import View
 from tests.support.tailing import append
 
@@ -20,7 +20,7 @@ class Rig:
         self.fleet = None
         self._ahead, real = 0.0, (time.time, time.monotonic)
         monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead)
-        for module in ("daemon.lookout", "daemon.fleet", "tail.follower"):
+        for module in ("daemon.path_watcher", "daemon.fleet", "tail.follower"):
             monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
         (folder / "logs").mkdir()
         self.configure()
@@ -34,8 +34,8 @@ class Rig:
         """As after `kill -9`, if it was running."""
         self.kill()
         config = self.folder / "config.yaml"
-        self._options = Options(paths=paths or ["logs"], config=config, **options)
-        setup = Setup(self._options)
+        self._options = WatchOptions(paths=paths or ["logs"], config=config, **options)
+        setup = LoadedConfig(self._options)
         self.store, self.outbox, stored = open_state(setup)
         self.saver = Saver(self.store, self.outbox)
         self.fleet = Fleet(setup, self.saver)
@@ -45,7 +45,7 @@ class Rig:
 
     def reload(self, **settings):
         self.configure(**settings)
-        self.fleet.reconfigure(Setup(self._options))
+        self.fleet.reconfigure(LoadedConfig(self._options))
         return self.turn()
 
     def kill(self):

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from monitor.notify.alerts import alert
-from monitor.notify.message import Message
-from monitor.notify.receivers.base import Pace
-from monitor.notify.receivers.web import GuardedReceiver, encode
+from monitor.notify.notification import Notification
+from monitor.notify.receivers.base import RateLimit
+from monitor.notify.receivers.web import BearerAuthReceiver, encode
 from monitor.report import time_json
 
 _PATH = "/api/v2/alerts"
@@ -18,8 +18,8 @@ _PATH = "/api/v2/alerts"
 _LEASE = 3600
 
 
-class Alertmanager(GuardedReceiver):
-    pace: ClassVar[Pace] = Pace(digest=200)
+class Alertmanager(BearerAuthReceiver):
+    pace: ClassVar[RateLimit] = RateLimit(digest=200)
     forgetful: ClassVar[bool] = True
 
     type: Literal["alertmanager"] = "alertmanager"
@@ -30,7 +30,7 @@ class Alertmanager(GuardedReceiver):
         parts = urlsplit(super().address())
         return parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         now, alerts = time.time(), []
         for notice in message.notices:
             item = alert(notice, notice.lead, external_url)

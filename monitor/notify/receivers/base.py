@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from monitor.errors import UserError
 from monitor.model import SEVERITY_RANK, Incident, RunIdentity
-from monitor.notify.message import Message, labels_of
+from monitor.notify.notification import Notification, labels_of
 from monitor.notify.routing import Match, Settings, matches
 
 Kind = Literal[
@@ -35,7 +35,7 @@ class DeliveryError(Exception):
         self.wait = wait  #: Seconds for which the service asked to be left alone.
 
 
-class Pace(NamedTuple):
+class RateLimit(NamedTuple):
     """How fast a service may be sent to."""
 
     gap: float = 0.0  #: Seconds between two messages.
@@ -50,7 +50,7 @@ class Receiver(Settings):
     A secret `x` is given as `x_file`, as `x_env` or in place, and is read anew for each message.
     """
 
-    pace: ClassVar[Pace] = Pace()
+    pace: ClassVar[RateLimit] = RateLimit()
     required_secrets: ClassVar[tuple[str, ...]] = ()
     #: Reminders go on for as long as anything is active, because the service forgets otherwise.
     forgetful: ClassVar[bool] = False
@@ -66,7 +66,7 @@ class Receiver(Settings):
     timeout_seconds: float = Field(default=15, gt=0, le=600)
 
     @abstractmethod
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         """Deliver it or raise `DeliveryError`. Returns the seconds the service asks to rest."""
 
     def wants(self, run: RunIdentity, incident: Incident) -> bool:

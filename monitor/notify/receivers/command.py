@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from monitor.notify.message import Message, run_link
+from monitor.notify.notification import Notification, run_link
 from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.receivers.web import encode
 from monitor.report import incident_json
@@ -28,7 +28,7 @@ class Command(Receiver):
         if not shutil.which(self.command[0]):
             raise self.fault("command", "its first word is not a program that can be run")
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         (notice,) = message.notices
         payload = {
             "version": 1,

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from monitor.notify.message import Message
+from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
 from monitor.notify.wording import card, clip
 
@@ -22,7 +22,7 @@ class Discord(ChatReceiver):
         query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("wait=")]
         return parts._replace(query="&".join([*query, "wait=true"])).geturl()
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         words = card(message, external_url)
         # With at most six facts, the limits below add up to less than the 6,000 of a message.
         fields = [

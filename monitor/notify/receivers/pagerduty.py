@@ -5,18 +5,18 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, SecretStr
 
-from monitor.notify.message import Message
-from monitor.notify.receivers.base import Pace
+from monitor.formatting import printable
+from monitor.notify.notification import Notification
+from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import WebReceiver, encode
 from monitor.notify.wording import clip, notice_card
 from monitor.report import time_json
-from monitor.text import printable
 
 DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 
 
 class PagerDuty(WebReceiver):
-    pace: ClassVar[Pace] = Pace(gap=0.55)  # 120 events a minute are allowed.
+    pace: ClassVar[RateLimit] = RateLimit(gap=0.55)  # 120 events a minute are allowed.
     required_secrets: ClassVar[tuple[str, ...]] = ("routing_key",)
 
     type: Literal["pagerduty"] = "pagerduty"
@@ -32,7 +32,7 @@ class PagerDuty(WebReceiver):
         if len(self.read_secret("routing_key")) != 32:
             raise self.fault("routing_key", "expected the 32 characters of an integration key")
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         (notice,) = message.notices
         event: dict[str, Any] = {
             "routing_key": self.read_secret("routing_key"),

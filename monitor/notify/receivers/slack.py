@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from monitor.notify.message import Message
+from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
 from monitor.notify.wording import Card, card, clip
 
@@ -15,7 +15,7 @@ _CUT_ENTITY = re.compile(r"&[a-z]*…$")
 class Slack(ChatReceiver):
     type: Literal["slack"] = "slack"
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         words = card(message, external_url)
         payload = {
             "text": _escaped(f"{words.heading}\n{words.lines[0]}", _SECTION),

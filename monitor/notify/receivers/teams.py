@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from monitor.notify.message import Message
+from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
 from monitor.notify.wording import Card, card, clip
 
@@ -13,7 +13,7 @@ _MOST_BYTES = 24_000  # Teams takes about 28 KB.
 class Teams(ChatReceiver):
     type: Literal["teams"] = "teams"
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         words = card(message, external_url)
         body = _body(words)
         while len(payload := _payload(body, words.link)) > _MOST_BYTES and len(body) > 1:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr
 
-from monitor.notify.receivers.base import Pace, Receiver
+from monitor.notify.receivers.base import RateLimit, Receiver
 
 REMIND_SECONDS = 4 * 3600
 
@@ -41,7 +41,7 @@ class WebReceiver(Receiver):
         return post(self.address(), body, headers or {}, self.timeout_seconds)
 
 
-class GuardedReceiver(WebReceiver):
+class BearerAuthReceiver(WebReceiver):
     """A service of the user's own, which may ask for a bearer token."""
 
     token: SecretStr | None = None
@@ -56,6 +56,6 @@ class GuardedReceiver(WebReceiver):
 class ChatReceiver(WebReceiver):
     """A channel that people read. Slack allows one message a second."""
 
-    pace: ClassVar[Pace] = Pace(gap=1.05, digest=2000, gather=10, for_people=True)
+    pace: ClassVar[RateLimit] = RateLimit(gap=1.05, digest=2000, gather=10, for_people=True)
 
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)

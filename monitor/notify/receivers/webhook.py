@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field, SecretStr
 
 from monitor.notify.alerts import alert
-from monitor.notify.message import Message
-from monitor.notify.receivers.base import Pace
-from monitor.notify.receivers.web import REMIND_SECONDS, GuardedReceiver, encode
+from monitor.notify.notification import Notification
+from monitor.notify.receivers.base import RateLimit
+from monitor.notify.receivers.web import REMIND_SECONDS, BearerAuthReceiver, encode
 
 _NEVER = "0001-01-01T00:00:00Z"
 
@@ -20,8 +20,8 @@ def signature(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:
     return f"v1,{base64.b64encode(digest).decode()}"
 
 
-class Webhook(GuardedReceiver):
-    pace: ClassVar[Pace] = Pace(digest=25, gather=0.5)
+class Webhook(BearerAuthReceiver):
+    pace: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.5)
 
     type: Literal["webhook"] = "webhook"
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
@@ -29,7 +29,7 @@ class Webhook(GuardedReceiver):
     secret_file: str | None = Field(default=None, repr=False)
     secret_env: str | None = Field(default=None, repr=False)
 
-    def send(self, message: Message, external_url: str | None) -> float:
+    def send(self, message: Notification, external_url: str | None) -> float:
         body, now = encode(self._payload(message, external_url)), str(int(time.time()))
         headers = self.authorization() | {"webhook-id": message.id, "webhook-timestamp": now}
         if key := self._key():
@@ -51,7 +51,7 @@ class Webhook(GuardedReceiver):
             raise self.fault("secret", "expected whsec_ and the base64 of at least 24 bytes")
         return key
 
-    def _payload(self, message: Message, external_url: str | None) -> dict[str, Any]:
+    def _payload(self, message: Notification, external_url: str | None) -> dict[str, Any]:
         alerts: list[dict[str, Any]] = [
             alert(notice, incident, external_url)
             | {"fingerprint": incident.id, "status": "firing" if incident.active else "resolved"}

@@ -1,20 +1,20 @@
 """DeepSpeed's engine, and DeepSpeed-Chat's RLHF loop on top of it."""
 
 from monitor.model import EventKind
-from monitor.parse.keys import TIER, Meaning
-from monitor.parse.trainer import Message, Trainer
+from monitor.parse.keys.roles import TIER, KeyRole
+from monitor.parse.trainers.base import EventPattern, Trainer
 
 DEEPSPEED = Trainer(
     "deepspeed",
     marks=("step, skipped", "running avg samples per sec", "steps, iter time s"),
     keys={
-        "skipped": Meaning("skips_so_far", 0),
+        "skipped": KeyRole("skips_so_far", 0),
         # It times the engine alone, so a trainer's own figure for the whole step is better.
-        "curr samples per sec": Meaning("throughput", 3 * TIER),
+        "curr samples per sec": KeyRole("throughput", 3 * TIER),
         "epoch": None,  # The timer's own count, not the trainer's.
     },
     messages=(
-        Message(
+        EventPattern(
             EventKind.SKIP,
             "skipping step",
             r"(?:overflow! rank (?P<rank>#)|overflow detected\.|loss scale overflow!) skipping step"
@@ -22,15 +22,17 @@ DEEPSPEED = Trainer(
             every_line=True,
         ),
         # Every rank of the fused optimizer says these too, of the skip that is counted above.
-        Message(None, "grad overflow"),
-        Message(None, "dynamic loss scale from"),
-        Message(None, "invalidate trace cache"),
-        Message(None, "time (ms) |"),
-        Message(EventKind.FATAL, "loss scale already at minimum", detail="loss_scale_floor"),
-        Message(EventKind.FATAL, "exits with return code", detail="exit_code"),
-        Message(EventKind.FINISHED, "exits successfully", r"process # exits successfully"),
-        Message(EventKind.CHECKPOINT, "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"),
-        Message(None, "[torch] sav"),  # Each shard of the checkpoint above.
+        EventPattern(None, "grad overflow"),
+        EventPattern(None, "dynamic loss scale from"),
+        EventPattern(None, "invalidate trace cache"),
+        EventPattern(None, "time (ms) |"),
+        EventPattern(EventKind.FATAL, "loss scale already at minimum", detail="loss_scale_floor"),
+        EventPattern(EventKind.FATAL, "exits with return code", detail="exit_code"),
+        EventPattern(EventKind.FINISHED, "exits successfully", r"process # exits successfully"),
+        EventPattern(
+            EventKind.CHECKPOINT, "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"
+        ),
+        EventPattern(None, "[torch] sav"),  # Each shard of the checkpoint above.
     ),
     scale_floor=1.0,
     library=True,
@@ -39,12 +41,12 @@ DEEPSPEED = Trainer(
 DEEPSPEED_CHAT = Trainer(
     "deepspeed-chat",
     marks=("ppo ep, act loss", "ppo epoch, actor loss", "latency, tflops, time seq"),
-    keys={"latency": Meaning("step_time", 0), "ppo ep": None, "ppo epoch": None},
+    keys={"latency": KeyRole("step_time", 0), "ppo ep": None, "ppo epoch": None},
     messages=(
-        Message(None, "=> latency", r"(?:generation|training) {1,8}=> latency"),
-        Message(None, "too short", r"too short (?:generated answer|for rank)"),
-        Message(EventKind.SKIP, "overflow, skipping both"),
-        Message(EventKind.FINISHED, "saving model ...", r"^ *+saving model \.\.\.$"),
+        EventPattern(None, "=> latency", r"(?:generation|training) {1,8}=> latency"),
+        EventPattern(None, "too short", r"too short (?:generated answer|for rank)"),
+        EventPattern(EventKind.SKIP, "overflow, skipping both"),
+        EventPattern(EventKind.FINISHED, "saving model ...", r"^ *+saving model \.\.\.$"),
     ),
     scale_floor=1.0,
 )

@@ -1,8 +1,8 @@
 """Trainers for control tasks, which print a table or a block for each iteration."""
 
 from monitor.model import EventKind
-from monitor.parse.keys import TIER, Meaning
-from monitor.parse.trainer import Message, Trainer
+from monitor.parse.keys.roles import TIER, KeyRole
+from monitor.parse.trainers.base import EventPattern, Trainer
 
 STABLE_BASELINES3 = Trainer(
     "stable-baselines3",
@@ -13,16 +13,16 @@ STABLE_BASELINES3 = Trainer(
         "train entropy loss",
         "r, l, t",  # The columns of monitor.csv: an episode's reward, length and time.
     ),
-    keys={"train entropy loss": Meaning("entropy", 0, scale=-1.0), "r": Meaning("reward", TIER)},
-    messages=(Message(None, "early stopping at step # due to reaching max kl"),),
+    keys={"train entropy loss": KeyRole("entropy", 0, scale=-1.0), "r": KeyRole("reward", TIER)},
+    messages=(EventPattern(None, "early stopping at step # due to reaching max kl"),),
 )
 
 RSL_RL = Trainer(
     "rsl_rl",
     marks=("learning iteration", "mean action noise std"),
     keys={
-        "learning iteration": Meaning("step", 2 * TIER),
-        "mean reward": Meaning("reward", TIER, smoothed=True),  # Of the last 100 episodes.
+        "learning iteration": KeyRole("step", 2 * TIER),
+        "mean reward": KeyRole("reward", TIER, smoothed=True),  # Of the last 100 episodes.
     },
-    messages=(Message(EventKind.FATAL, "environment contained nan", detail="nonfinite"),),
+    messages=(EventPattern(EventKind.FATAL, "environment contained nan", detail="nonfinite"),),
 )

@@ -1,15 +1,15 @@
 """The Hugging Face Trainer, 4 and 5, and TRL's trainers, which log through it."""
 
 from monitor.model import EventKind
-from monitor.parse.trainer import Message, Trainer
+from monitor.parse.trainers.base import EventPattern, Trainer
 
 TRANSFORMERS = Trainer(
     "transformers",
     marks=("loss, learning rate, epoch", "loss, grad norm, epoch", "current steps, total steps"),
     keys={"throughput": None},  # LLaMA-Factory's mean since the start, or 0.
     messages=(
-        Message(EventKind.FINISHED, "training completed. do not forget"),
-        Message(EventKind.FINISHED, "***** train metrics *****"),
+        EventPattern(EventKind.FINISHED, "training completed. do not forget"),
+        EventPattern(EventKind.FINISHED, "***** train metrics *****"),
     ),
     closing="train loss, train runtime",
     in_dicts=True,
@@ -25,7 +25,7 @@ TRL = Trainer(
     ),
     keys={"episode": None},  # PPO counts samples in it.
     messages=(
-        Message(None, "kl divergence is starting to become negative"),
-        Message(EventKind.SKIP, "skipping batch", r"exceeds threshold #\. skipping batch"),
+        EventPattern(None, "kl divergence is starting to become negative"),
+        EventPattern(EventKind.SKIP, "skipping batch", r"exceeds threshold #\. skipping batch"),
     ),
 )

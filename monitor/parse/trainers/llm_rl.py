@@ -1,16 +1,16 @@
 """Trainers for reinforcement learning on language models."""
 
 from monitor.model import EventKind
-from monitor.parse.keys import Meaning
-from monitor.parse.trainer import Message, Trainer
+from monitor.parse.keys.roles import KeyRole
+from monitor.parse.trainers.base import EventPattern, Trainer
 
 VERL = Trainer(
     "verl",
     marks=("critic score mean",),
     messages=(
-        Message(EventKind.SKIP, "grad_norm is not finite", detail="grad_norm"),
-        Message(EventKind.FINISHED, "final validation metrics"),
-        Message(
+        EventPattern(EventKind.SKIP, "grad_norm is not finite", detail="grad_norm"),
+        EventPattern(EventKind.FINISHED, "final validation metrics"),
+        EventPattern(
             EventKind.CHECKPOINT,
             "local_global_step_folder",
             r"local_global_step_folder: (?P<name>\S{1,300})",
@@ -23,8 +23,8 @@ OPENRLHF = Trainer(
     marks=("global step, policy loss, actor lr", "global step, policy loss, return", "gpt loss"),
     messages=(
         # These bars count micro-batches, anew in every round.
-        Message(None, "act_lr=", r"^ *+train epoch \[#/#\]"),
-        Message(None, "episode [#/#]:"),
+        EventPattern(None, "act_lr=", r"^ *+train epoch \[#/#\]"),
+        EventPattern(None, "episode [#/#]:"),
     ),
 )
 
@@ -32,8 +32,8 @@ NEMO_RL = Trainer(
     "nemo-rl",
     marks=("generation kl error", "mean generation length"),
     messages=(
-        Message(EventKind.FINISHED, "max number of steps has been reached"),
-        Message(EventKind.FINISHED, "timeout has been reached"),
+        EventPattern(EventKind.FINISHED, "max number of steps has been reached"),
+        EventPattern(EventKind.FINISHED, "timeout has been reached"),
     ),
 )
 
@@ -42,8 +42,8 @@ SLIME = Trainer(
     marks=("train pg loss, train ppo kl", "rollout raw reward", "perf actor train tok per sec"),
     keys={
         "rollout rewards": None,  # Centred on each group's mean, so always near 0.
-        "perf actor train tok per sec": Meaning("throughput", 0),
-        "perf": Meaning("step", 0),
+        "perf actor train tok per sec": KeyRole("throughput", 0),
+        "perf": KeyRole("step", 0),
     },
-    messages=(Message(None, "critic-step #:"),),
+    messages=(EventPattern(None, "critic-step #:"),),
 )

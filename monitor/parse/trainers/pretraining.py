@@ -1,19 +1,23 @@
 """torchtitan, and nanoGPT with its kin."""
 
 from monitor.model import EventKind
-from monitor.parse.keys import Meaning
-from monitor.parse.trainer import Message, Trainer
+from monitor.parse.keys.roles import KeyRole
+from monitor.parse.trainers.base import EventPattern, Trainer
 
 TORCHTITAN = Trainer(
     "torchtitan",
     marks=("step, loss, memory, tps", "step, loss, memory, wps"),
-    messages=(Message(EventKind.FATAL, "loss or gradient norm is not finite", detail="nonfinite"),),
+    messages=(
+        EventPattern(EventKind.FATAL, "loss or gradient norm is not finite", detail="nonfinite"),
+    ),
 )
 
 NANOGPT = Trainer(
     "nanogpt",
     marks=("iter, loss, time ms", "step, loss, norm, dt ms"),
-    keys={"time ms": Meaning("step_time", 0, scale=1e-3)},
+    keys={"time ms": KeyRole("step_time", 0, scale=1e-3)},
     # Both of its losses are estimates made during evaluation.
-    messages=(Message(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),),
+    messages=(
+        EventPattern(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),
+    ),
 )

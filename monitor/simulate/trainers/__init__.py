@@ -18,26 +18,32 @@ _CRASH = (
 )
 
 
-class Trainer(NamedTuple):
+class SimulatedTrainer(NamedTuple):
     lines: Callable[[Step], Iterable[str]]
     shows: tuple[Failure, ...]  #: The failures that can be seen in what it prints.
 
 
 TRAINERS = {
-    "deepspeed-chat": Trainer(
+    "deepspeed-chat": SimulatedTrainer(
         deepspeed_chat.lines, ("overflow_streak", "reward_collapse", "throughput_drop", "crash")
     ),
-    "jsonl": Trainer(
+    "jsonl": SimulatedTrainer(
         jsonl.lines,
         ("kl_blowup", "reward_collapse", "throughput_drop", "nonfinite"),
     ),
-    "megatron": Trainer(
+    "megatron": SimulatedTrainer(
         megatron.lines,
         ("overflow_streak", "throughput_drop", "nonfinite", "loss_divergence", "crash"),
     ),
-    "transformers": Trainer(transformers.supervised, ("nonfinite", "loss_divergence", "crash")),
-    "trl": Trainer(transformers.grpo, ("kl_blowup", "reward_collapse", "throughput_drop", "crash")),
-    "verl": Trainer(verl.lines, ("kl_blowup", "reward_collapse", "throughput_drop", "crash")),
+    "transformers": SimulatedTrainer(
+        transformers.supervised, ("nonfinite", "loss_divergence", "crash")
+    ),
+    "trl": SimulatedTrainer(
+        transformers.grpo, ("kl_blowup", "reward_collapse", "throughput_drop", "crash")
+    ),
+    "verl": SimulatedTrainer(
+        verl.lines, ("kl_blowup", "reward_collapse", "throughput_drop", "crash")
+    ),
 }
 
 

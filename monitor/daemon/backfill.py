@@ -1,0 +1,83 @@
+"""Which of a run's incidents are news, and which are history."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from monitor.model import Incident, IncidentChange
+
+#: How long an old log that is written again may take to show a step, or a new attempt, before
+#: what was wrong in it counts as still wrong.
+_REVIVAL_SECONDS = 600
+
+
+@dataclass
+class BackfillFilter:
+    """Holds back what opens in history, until it has ended or proves to be still wrong.
+
+    Its fields are part of the stored state.
+    """
+
+    held: list[str] = field(default_factory=list)  #: Ids of open incidents that were not sent.
+    #: When those may be sent; None while the log is too old for anything in it to be news.
+    release_at: float | None = 0.0
+    withheld: int = 0  #: Alerts that were never sent.
+    sent: dict[str, str] = field(default_factory=dict)  #: By rule: the id of what is open.
+    #: A log that is read again may give an incident another id than the one it was sent under.
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dormant(self) -> bool:
+        return self.release_at is None
+
+    def wake(self, now: float, stepped: bool = False) -> None:
+        """The log is being written."""
+        if stepped:
+            self.release_at = 0.0
+        elif self.release_at is None:
+            self.release_at = now + _REVIVAL_SECONDS
+
+    def sift(self, changes: Iterable[IncidentChange], history: bool) -> list[IncidentChange]:
+        """The changes that are news."""
+        news = []
+        for change in changes:
+            key = change.incident.id
+            if change.what == "opened" and (history or self.dormant):
+                self.held.append(key)
+            elif key not in self.held:
+                news.append(self._pass(change))
+            elif change.what == "ended":
+                self.held.remove(key)
+                self.withheld += change.incident.is_alert
+            elif not history and not self.dormant:
+                self.held.remove(key)
+                news.append(self._pass(IncidentChange("opened", change.incident)))
+        return news
+
+    def release(self, incidents: Iterable[Incident], now: float) -> list[IncidentChange]:
+        """History has been read: what is still wrong is news, unless the log is old."""
+        if self.release_at is None or now < self.release_at:
+            return []
+        held, self.held = self.held, []
+        still_wrong = [incident for incident in incidents if incident.id in held]
+        return [self._pass(IncidentChange("opened", incident)) for incident in still_wrong]
+
+    def as_sent(self, incident: Incident) -> Incident:
+        if not self.aliases:
+            return incident
+        root = incident.symptom_of and self.aliases.get(incident.symptom_of, incident.symptom_of)
+        return replace(incident, id=self.aliases.get(incident.id, incident.id), symptom_of=root)
+
+    def settle(self, incidents: Iterable[Incident]) -> list[Incident]:
+        """The log has been read again. Gives its incidents under the ids they were sent with."""
+        known = [self.as_sent(incident) for incident in incidents]
+        active = {incident.id for incident in known if incident.active}
+        self.sent = {rule: key for rule, key in self.sent.items() if key in active}
+        return known
+
+    def _pass(self, change: IncidentChange) -> IncidentChange:
+        incident = change.incident
+        if change.what == "ended":
+            self.sent.pop(incident.rule, None)
+        elif self.sent.setdefault(incident.rule, incident.id) != incident.id:
+            self.aliases[incident.id] = self.sent[incident.rule]
+        return IncidentChange(change.what, self.as_sent(incident))

@@ -1,0 +1,68 @@
+"""Opening the state at start-up."""
+
+import itertools
+import os
+import sqlite3
+import threading
+
+from monitor.daemon.console import log
+from monitor.daemon.loaded_config import LoadedConfig
+from monitor.daemon.stored_run import StoredRun
+from monitor.notify.outbox import Outbox
+from monitor.state import (
+    RunRow,
+    StateInUseError,
+    StateStore,
+    StateUnwritableError,
+    default_folder,
+    sweep,
+)
+from monitor.tail.pattern import STDIN
+
+
+def open_state(setup: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
+    """The store, the outbox with what it still owes, and the stored runs."""
+    store = _open_store(setup)
+    try:
+        return _load(store, setup)
+    except sqlite3.OperationalError as error:
+        store.use_memory(str(error))
+    except (sqlite3.DatabaseError, ValueError) as error:
+        store.set_aside(str(error))
+    return _load(store, setup)
+
+
+def _load(
+    store: StateStore, setup: LoadedConfig
+) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
+    config = setup.config
+    stored = [(row, StoredRun.decode(row.record)) for row in store.rows()]
+    outbox = Outbox(config.receivers, config.mutes, config.external_url, store.transaction)
+    return store, outbox, stored
+
+
+def _open_store(setup: LoadedConfig) -> StateStore:
+    config, options = setup.config, setup.options
+    if config.state_dir:
+        return StateStore(config.state_dir)
+    # The config's own paths are left out, so that editing them does not lose the state.
+    watched = [os.path.abspath(os.path.expanduser(path)) for path in options.paths]
+    if setup.file and (config.runs or not watched):
+        watched.append(os.path.abspath(setup.file))
+    # Two jobs may each pipe into a daemon of their own, and `-` does not tell them apart.
+    piped = any(path == STDIN or path.startswith("/dev/") for path in options.paths)
+    if piped and options.name:
+        watched.append(options.name)
+    for slot in itertools.count():
+        try:
+            folder = default_folder(config.instance, [*watched, "." * slot])
+            store = StateStore(folder)
+            threading.Thread(target=sweep, args=[folder.parent], daemon=True).start()
+            return store
+        except StateInUseError:
+            if not piped:
+                raise
+        except StateUnwritableError as error:
+            log.warning("%s; nothing survives a restart unless you give a --state-dir", error)
+            break
+    return StateStore(None)

@@ -1,0 +1,337 @@
+"""One watched run: its inputs, its pipeline, and what has yet to be saved and sent."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from monitor.daemon.console import log, rate_limited_log
+from monitor.daemon.inputs import Input, Inputs
+from monitor.daemon.loaded_config import RunConfig
+from monitor.daemon.run_logger import RunLogger
+from monitor.daemon.scheduler import Backlog
+from monitor.daemon.stored_run import StoredRun, pack, unpack
+from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.parse.decode.encodings import GZIP_MAGIC
+from monitor.pipeline import Pipeline
+from monitor.report import RunReport
+from monitor.snapshot import SnapshotError
+from monitor.state import RunRow
+from monitor.tail.chunk import Chunk
+from monitor.tail.position import Position
+
+_TICK_SECONDS = 1.0
+#: A run whose last step is this recent has little need of the clock, so it gets it seldom.
+_STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
+_STRAY_SECONDS = 120
+
+
+class Update(NamedTuple):
+    """What one transaction does for a run."""
+
+    identity: RunIdentity
+    changes: list[IncidentChange]
+    row: RunRow | None  #: None: forget the run.
+    reread: list[Incident] | None  #: All its incidents, once its log has been read again.
+
+
+class WatchedRun:
+    """One thread at a time visits it. Files are read outside the lock, so nothing waits on them."""
+
+    def __init__(
+        self,
+        assignment: RunConfig,
+        record: StoredRun,
+        snapshot: bytes | None,
+        notify: Callable[["WatchedRun"], None],
+    ) -> None:
+        """`notify` is called when there is something to save and send at once."""
+        self.name = assignment.found.identity.name
+        self.record = record
+        self.inputs = Inputs()
+        self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
+        self.dirty = self.retired = self.ended = False
+        self.among_logs = False  #: Its PATH also gives runs that have steps.
+        self._assignment = self._in_force = assignment
+        self._snapshot, self._notify = snapshot, notify
+        self._lock = threading.RLock()
+        self._pipeline: Pipeline | None = None  # Made at the first visit, so start-up is quick.
+        self._narrator = RunLogger(self.name, record.gate)
+        self._changes: list[IncidentChange] = []
+        self._reread: list[Incident] | None = None
+        self._report: RunReport | None = None
+        self._ticked_at = 0.0
+        self._failure = ""
+        self._failed_before = False
+        for path, (name, position) in record.files.items():
+            self.inputs.add(path, name, position)
+
+    @property
+    def group(self) -> int:
+        return next((follower.device for follower in self.inputs.followers), 0)
+
+    @property
+    def over(self) -> bool:
+        pipeline = self._pipeline
+        return pipeline is not None and pipeline.evaluator.status not in ("running", "stalled")
+
+    @property
+    def has_steps(self) -> bool:
+        pipeline = self._pipeline
+        return pipeline is not None and pipeline.reader.records > 0
+
+    @property
+    def in_training(self) -> bool:
+        """Whether its silence would be news."""
+        stepless = self._pipeline is not None and not self.has_steps
+        return not (stepless or self.record.gate.dormant or self.over)
+
+    def add(self, path: str, name: str, position: Position | None) -> None:
+        with self._lock:
+            self.inputs.add(path, name, position)
+            self._report = None
+            if position is not None:
+                self.record.files[path] = (name, position)
+
+    def drop(self, gone: Input) -> None:
+        with self._lock:
+            self.inputs.remove(gone)
+            self.record.files.pop(gone.path, None)
+            self._step(lambda pipeline: pipeline.close(gone.name, time.time()))
+            self._touch()
+
+    def assign(self, assignment: RunConfig) -> None:
+        """Settings that differ from those in force are applied at the next visit."""
+        old = self._assignment
+        if (old.reading, old.judging) != (assignment.reading, assignment.judging):
+            self._assignment = assignment
+
+    def visit(self, hurry: bool) -> Backlog:
+        if self._pipeline is None or self._in_force is not self._assignment:
+            self._load()
+        now = time.time()
+        for each, chunk in self.inputs.read(now, hurry):
+            if chunk is None:
+                self._rest(each, now)
+                continue
+            self._feed(each, chunk)
+            if each.source.lag:
+                if now >= self._narrator.due:
+                    self._describe(caught_up=False)
+                return Backlog.HISTORY if chunk.history else Backlog.NEWS
+        if abs(now - self._ticked_at) >= self._tick_seconds(now):
+            self.tick(now)
+        if now >= self._narrator.due:
+            self._describe()
+        if self.inputs.ended:
+            self.end()
+        return Backlog.NOTHING
+
+    def tick(self, now: float, hung: str = "") -> None:
+        """Let time pass. The run has been read to its end, unless a read has `hung`."""
+        with self._lock:
+            if self._pipeline is None or self.ended:
+                return
+            self._ticked_at, record = now, self.record
+            trouble = hung or self._failure or self.inputs.trouble(self.in_training)
+            if (trouble := trouble or record.fault) != self.trouble:
+                if not record.stand_in:
+                    self._narrator.trouble(self.trouble, trouble)
+                if self.trouble is None:  # It has caught up, and there is something to tell.
+                    self._narrator.due = now
+                self.trouble = trouble
+                self._step(lambda pipeline: pipeline.unreadable(trouble, now))
+            self._step(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
+            if record.gate.held and not hung:
+                self._tell(record.gate.release(self._pipeline.incidents, now))
+            if record.rereading and not hung:
+                record.rereading, self._reread = False, record.gate.settle(self._pipeline.incidents)
+                self._save_soon()
+
+    def end(self) -> None:
+        """No more input will come."""
+        with self._lock:
+            if not self.ended:
+                self._step(lambda pipeline: pipeline.end(time.time(), self._in_force.job_over))
+                self._touch()
+                self._describe()
+                self.ended = True
+
+    def retire(self) -> None:
+        """End its incidents, and have the store forget it."""
+        with self._lock:
+            if self.record.stand_in and not self.record.fault:
+                self._step(lambda pipeline: pipeline.unreadable("", time.time()))
+            self._step(lambda pipeline: pipeline.expire(time.time()))
+            self.retired = True
+            self._notify(self)
+
+    def report(self, points: bool = False) -> RunReport:
+        with self._lock:
+            lag = sum(each.source.lag for each in self.inputs)
+            if not points and self._report and self._report.lag_bytes == lag:
+                return self._report
+            report = RunReport(run=self.name, labels=self._assignment.found.identity.labels)
+            if self._pipeline:
+                report = self._pipeline.report(points)
+            names = [each.name for each in self.inputs]
+            report = replace(
+                report,
+                path=report.path if report.path in names else next(iter(names), None),
+                paths=names,
+                lag_bytes=lag,
+                dormant=self.record.gate.dormant or bool(self.record.gate.held),
+                incidents=[self.record.gate.as_sent(incident) for incident in report.incidents],
+            )
+            if not points:
+                self._report = report
+            return report
+
+    def update(self) -> Update:
+        """Take what is to be saved and sent. The positions in it agree with the snapshot."""
+        with self._lock:
+            row = None if self.retired else RunRow(self.name, self.record.encode(), self._packed())
+            update = Update(self._in_force.found.identity, self._changes, row, self._reread)
+            self._changes, self._reread, self.dirty = [], None, False
+            return update
+
+    def read_again(self, replay: bool = False) -> None:
+        """Start from nothing. Unless `replay`, what was read before is history."""
+        record, gate = self.record, self.record.gate
+        self._pipeline = self._snapshot = self.trouble = None
+        record.rereading, gate.held, gate.withheld, gate.aliases = True, [], 0, {}
+        if replay:
+            gate.release_at = 0.0
+        self._narrator.reading_again(replay)
+        for path, (name, old) in list(record.files.items()):
+            history = 0 if replay else max(old.offset, old.history)
+            self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
+
+    def _tick_seconds(self, now: float) -> float:
+        last_step_at = self._pipeline.last_step_at if self._pipeline else None
+        stepping = self.trouble == "" and abs(now - (last_step_at or 0)) < _STEPPING_SECONDS
+        return _SELDOM_SECONDS if stepping else _TICK_SECONDS
+
+    def _load(self) -> None:
+        """Make the pipeline, or bring it under new settings."""
+        with self._lock:
+            new, record = self._assignment, self.record
+            if self._pipeline:
+                self._snapshot, self._pipeline = self._packed(), None
+            if self._snapshot and record.reading == new.reading:
+                try:
+                    self._pipeline = Pipeline.restore(unpack(self._snapshot), new.profile)
+                except SnapshotError as error:
+                    rate_limited_log.info(
+                        "%s: reading the log again; as for its snapshot, %s", self.name, error
+                    )
+            if self._pipeline and self.trouble is None:
+                self._narrator.resumed(self._pipeline.incidents, record.gate)
+            if self._pipeline is None and any(at.offset for _, at in record.files.values()):
+                self.read_again()
+            self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
+            self._pipeline.identity = new.found.identity
+            record.reading, self._in_force, self._snapshot = new.reading, new, None
+            self._touch()
+
+    def _packed(self) -> bytes | None:
+        if self._pipeline is None or self.record.compressed:
+            return self._snapshot
+        try:
+            return pack(self._pipeline.snapshot(self._in_force.profile))
+        except Exception as error:  # It is only a cache, and the alerts beside it must go out.
+            self._fail(error)
+            return None
+
+    def _feed(self, each: Input, chunk: Chunk) -> None:
+        with self._lock:
+            if self._pipeline is None:
+                return
+            now, record, reader = time.time(), self.record, self._pipeline.reader
+            # A file server's clock may differ from ours, so it is asked only about the past.
+            when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
+            record.written_at = max(record.written_at, when)
+            if chunk.position:
+                record.files[each.path] = (each.name, chunk.position)
+                if chunk.position.length == len(chunk.data):
+                    record.compressed |= chunk.data.startswith(GZIP_MAGIC)
+            if not chunk.history:
+                record.gate.wake(now)
+            records, self._failure = reader.records, ""
+            if chunk.restart:
+                self._step(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
+            self._step(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
+            if not chunk.history and reader.records != records:
+                record.gate.wake(now, stepped=True)
+            if record.gate.held and all(at.offset >= at.history for _, at in record.files.values()):
+                self._tell(record.gate.release(self._pipeline.incidents, now))
+            self._touch()
+            self._narrator.heard(now)
+            if chunk.rotated:  # What came before it may not be there to read again.
+                self._save_soon()
+
+    def _is_stray(self, pipeline: Pipeline, now: float) -> bool:
+        """A folder of runs also holds notes and the logs of mute ranks, which are no fault."""
+        silent = self.among_logs and now - self.record.written_at > _STRAY_SECONDS
+        return silent and not (pipeline.reader.records or pipeline.reader.trainer)
+
+    def _rest(self, each: Input, now: float) -> None:
+        """An input had nothing new, but may have been moved, or be written where we cannot see."""
+        source, record = each.source, self.record
+        if source.trouble and source.written_at > record.written_at + 1:
+            record.written_at = source.written_at
+            record.gate.wake(now, stepped=True)
+            self._touch()
+        stored = record.files.get(each.path)
+        if stored and source.position and stored[1] is not source.position:
+            with self._lock:
+                record.files[each.path], self.dirty = (each.name, source.position), True
+
+    def _step(
+        self, call: Callable[[Pipeline], list[IncidentChange]], history: bool = False
+    ) -> None:
+        try:
+            changes = call(self._pipeline) if self._pipeline else []
+        except Exception as error:  # A fault of ours makes this run blind, and stops no other.
+            self._fail(error)
+            self._failure = f"the log, because runvitals failed on it ({type(error).__name__})"
+            return
+        if changes:
+            self._touch()
+            self._tell(self.record.gate.sift(changes, history))
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failed_before:
+            self._failed_before = True
+            log.error("%s: a fault in runvitals; please report it", self.name, exc_info=error)
+
+    def _tell(self, news: list[IncidentChange]) -> None:
+        if not news:
+            return
+        self._touch()
+        self._describe(caught_up=False)
+        for change in news:
+            self._narrator.announce(change)
+        self._changes += news
+        if any(change.incident.is_alert for change in news):
+            self._save_soon()
+
+    def _describe(self, caught_up: bool = True) -> None:
+        with self._lock:
+            if not (self._pipeline and self.inputs) or self.trouble:
+                return
+            reader, report = self._pipeline.reader, self.report()
+            if caught_up or report.records or report.skipped_input:
+                self._narrator.describe(report, reader.trainer, empty=not reader.sources)
+            if caught_up:
+                self._narrator.caught_up(report, self.record.gate)
+            else:
+                self._narrator.heard(time.time())
+
+    def _touch(self) -> None:
+        self._report, self.dirty = None, True
+
+    def _save_soon(self) -> None:
+        if not self.retired:
+            self._notify(self)

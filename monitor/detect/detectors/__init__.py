@@ -1,0 +1,28 @@
+"""Every built-in detector, by the kind of incident that it raises."""
+
+from monitor.detect.base import Detector
+from monitor.detect.detectors.blind import Blind
+from monitor.detect.detectors.crash import Crash
+from monitor.detect.detectors.entropy_collapse import EntropyCollapse
+from monitor.detect.detectors.kl_blowup import KlBlowup
+from monitor.detect.detectors.loss_divergence import LossDivergence
+from monitor.detect.detectors.nonfinite import Nonfinite
+from monitor.detect.detectors.overflow_streak import OverflowStreak
+from monitor.detect.detectors.reward_collapse import RewardCollapse
+from monitor.detect.detectors.spike import Spike
+from monitor.detect.detectors.stall import Stall
+from monitor.detect.detectors.throughput_drop import ThroughputDrop
+
+DETECTORS: dict[str, type[Detector]] = {
+    "overflow_streak": OverflowStreak,
+    "kl_blowup": KlBlowup,
+    "reward_collapse": RewardCollapse,
+    "throughput_drop": ThroughputDrop,
+    "nonfinite": Nonfinite,
+    "loss_divergence": LossDivergence,
+    "crash": Crash,
+    "stall": Stall,
+    "blind": Blind,
+    "spike": Spike,
+    "entropy_collapse": EntropyCollapse,
+}

@@ -1,0 +1,1 @@
+"""Findings, written up as incidents that a person can act on."""

@@ -1,0 +1,1 @@
+"""Early warnings: forecasts, held against the detectors' thresholds."""

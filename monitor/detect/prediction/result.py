@@ -1,0 +1,13 @@
+"""What the forecaster tells the detectors."""
+
+from typing import NamedTuple
+
+from monitor.detect.base import Finding
+
+
+class Prediction(NamedTuple):
+    """A sign that an incident is on its way or, without a `finding`, that it was not."""
+
+    kind: str
+    signal: str
+    finding: Finding | None

@@ -1,0 +1,1 @@
+"""Training the forecaster. Nothing else imports torch."""

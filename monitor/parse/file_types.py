@@ -1,0 +1,69 @@
+"""Tells the logs in a folder from the weights, settings and code beside them."""
+
+import re
+import zlib
+from pathlib import Path, PurePath
+
+from monitor.parse.decode import encodings
+from monitor.parse.formats import tfrecord
+
+_ARTEFACT_SUFFIXES = """
+    bin pt pth ckpt safetensors distcp gguf onnx h5 hdf5 pb msgpack npy npz pkl pickle joblib model
+    arrow parquet idx index metadata db sqlite sqlite3 db-journal sqlite3-journal wandb lock pid tmp
+    swp nfs zip tar tgz bz2 xz zst 7z whl so o a png jpg jpeg gif svg pdf mp3 mp4 wav webm html js
+    css py pyc ipynb sh sbatch slurm cu cpp c h md rst yaml yml toml ini cfg conf env jinja patch
+    diff tiktoken vocab prof nsys-rep
+"""
+_ARTEFACT_NAME = re.compile(
+    rf"^\.|\.(?:{'|'.join(_ARTEFACT_SUFFIXES.split())})(?:\.gz)?$"
+    r"|^(?:readme|license|makefile|dockerfile|requirements.*|merges\.txt|latest.*|debug.*\.log)$"
+    r"|(?:config|args|params|vocab|tokens|tokenizer|_map|index|results|metadata|summary|info|trace)"
+    r"\.(?:json|txt)$"
+    r"|(?:prediction|completion|generation|sample)s?[-_.\d]*\.(?:jsonl?|csv|txt)$",
+    re.IGNORECASE,
+)
+_BINARY_START = re.compile(
+    rb"PK\x03\x04|\x89PNG|\x89HDF|\x93NUMPY|\x7fELF|%PDF|GGUF|\xff\xd8\xff|\x80[\x02-\x05]|SQLite"
+    rb'|PAR1|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{4})\0\0\0\0\{"'
+)
+_CONTROL = bytes(set(range(1, 32)) - set(b"\a\b\t\n\v\f\r\x1b"))
+_CHECKPOINT = re.compile(r"checkpoint-\d+")
+_ROTATED = re.compile(r"\.\d{8}-\d{6}(?:\.gz)?$")  # The kubelet's name for a full log.
+
+
+def might_be_log(name: str) -> bool:
+    """By its name alone, so that a file of weights is never even opened."""
+    return "tfevents" in name or not (_ARTEFACT_NAME.search(name) or _ROTATED.search(name))
+
+
+def is_binary(head: bytes) -> bool:
+    """Whether a file's first bytes are those of no text."""
+    if _BINARY_START.match(head):
+        return True
+    if len(head) < 64 or encodings.encoding(head)[0] != "utf-8":
+        return False
+    return len(head) - len(head.translate(None, _CONTROL)) > len(head) / 20
+
+
+def is_log(path: Path, head: bytes) -> bool:
+    """Whether a file that was met in a folder is worth reading. `head` is its beginning."""
+    if not might_be_log(path.name):
+        return False
+    if head.startswith(encodings.GZIP_MAGIC):
+        try:
+            head = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, len(head))
+        except zlib.error:
+            return False
+    if tfrecord.payload_length(head) is not None:
+        return True
+    if _CHECKPOINT.fullmatch(path.parent.name):
+        return path.name == "trainer_state.json"
+    return not (is_binary(head) or head.startswith(b"#!"))
+
+
+def run_file(relative: PurePath) -> PurePath:
+    """What a file's run is named after: its folder, if the folder's files continue one another."""
+    if relative.name == "trainer_state.json":
+        folder = relative.parent
+        return folder.parent if _CHECKPOINT.fullmatch(folder.name) else folder
+    return relative.parent if "tfevents" in relative.name else relative

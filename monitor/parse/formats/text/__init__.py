@@ -1,0 +1,1 @@
+"""Text logs, JSON Lines and tables."""

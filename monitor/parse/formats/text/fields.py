@@ -1,0 +1,154 @@
+"""Finds the keys and values in the shape of a line, in any of the ways that people print them."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from monitor.parse.keys.roles import KeyRules, words
+
+_LOOK_BACK = 160  # A key ends within this many characters of its value.
+
+_VALUE = re.compile(
+    r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:nan|inf(?:inity)?))(?![\w/]))"
+    r"|(?:(?<=step)|(?<=iter)|(?<=epoch))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
+    re.IGNORECASE,
+)
+_FRACTION = re.compile(r" {0,8}(?:/| of | out of ) {0,8}#")
+_UNIT = re.compile(
+    r"(?P<size>[kKM](?![A-Za-z]))? ?(?:"
+    r"(?P<rate>[A-Za-z]{0,10}/s(?:ec)?(?:/[A-Za-z]{3,6})?|(?:m?s|sec)/(?:it|iter|step|batch))"
+    r"|(?P<time>ms|us|s|secs?|seconds|mins?|minutes|hours)"
+    r")(?![\w/\]])(?! ?[:=]| [-+]?(?:#|nan))"
+    r"|(?P<short>[kKM](?![\w/]))|[A-Za-z%]{1,6}+"
+)
+_SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
+#: Read backwards from the value: what joins it to its key, and then the key.
+_BEHIND = re.compile(
+    r"(?P<open>[ \t]*+[\[(]?[ '\"]*+)(?P<joint>[:=\uff1a]|>[-=]|si |fo )?(?P<quote>[ \t]*+['\"]?)"
+    r"(?P<key>(?:\)[\w/ ]{1,24}\( ?)?(?:[\w#@/.\-]++(?: (?![ \-])(?=[\w#]))?){1,8})?"
+)
+_ONE_NAME = re.compile("[_/]")
+_COUNTS = frozenset({"step", "epoch"})
+_TRAIN_WORDS = frozenset({"train", "training"})
+
+
+class Field(NamedTuple):
+    key: str
+    #: The value is the sum of these numbers, each given by its place in the shape and a factor.
+    terms: tuple[tuple[int, float], ...]
+    constant: float = 0.0
+    span: tuple[int, int] = (0, 0)  #: Of the key.
+    joined: bool = True  #: By `:` or `=`, and not by a mere space.
+
+
+class Scan(NamedTuple):
+    fields: list[Field]
+    chatter: int  #: Words that are part of no key.
+    foreign: bool  #: It is introduced as settings or as a sample.
+
+
+def scan(text: str, glossary: KeyRules, role: Callable[[str], str | None]) -> Scan:
+    """The fields of a shape. Those that follow a word like `validation` get it in their key."""
+    fields: list[Field] = []
+    if "#" not in text and "nan" not in (lower := text.lower()) and "inf" not in lower:
+        return Scan(fields, 0, "{" in text and not glossary.not_metrics.isdisjoint(words(text)))
+    chatter, foreign, context, valued = 0, False, "", False
+    for field, between in _fields(text, role):
+        spoken = words(between)
+        chatter += len(spoken)
+        foreign |= not valued and not glossary.not_metrics.isdisjoint(spoken)
+        if field is None:
+            break
+        own = words(field.key)
+        # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
+        rest = role(" ".join(word for word in own if word not in glossary.evaluation))
+        counts = not _COUNTS.isdisjoint((rest, own[-2:-1] == ("at",) and role(own[-1])))
+        titles = counts or (rest is None and not _ONE_NAME.search(field.key))
+        for word in spoken + (own if titles and not valued else ()):
+            if word in glossary.evaluation:
+                context = word
+            elif word in _TRAIN_WORDS and "end" not in spoken:  # "at the end of training"
+                context = ""
+        if own[:1] and own[0] in _TRAIN_WORDS:
+            context = ""
+        foreign |= not valued and own[-1:] == ("idx",) and role(field.key) is None
+        valued |= role(field.key) not in (None, "step", "epoch", "total", "time")
+        if field.key:
+            fields.append(field._replace(key=f"{context} {field.key}") if context else field)
+    return Scan(fields, chatter, foreign)
+
+
+def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Field | None, str]]:
+    """Each field, with the text between the one before it and its key."""
+    done = 0
+    for value in _VALUE.finditer(text):
+        start, end = value.span()
+        if start < done:
+            continue
+        behind = _BEHIND.match(text[max(done, start - _LOOK_BACK) : start][::-1])
+        assert behind  # Every part of the pattern is optional.
+        key, span = _key(behind, start)
+        if value["word"] and not key:
+            continue
+        joined = behind["joint"] in (":", "=", "\uff1a")
+        between = text[done : span[0]]
+        done = end
+        if "[" in behind["open"] and text[end : end + 1] in (",", " ") and joined:
+            key = ""  # The first of a list.
+        if value["word"]:
+            yield Field(key, (), float(value["word"]), span, joined), between
+            continue
+        if value["clock"]:
+            places = range(start, end, 2)
+            terms = tuple((at, 60.0 ** ((end - at) // 2)) for at in places)
+            yield Field(key if role(key) == "time" else "", terms, 0.0, span, joined), between
+            continue
+
+        scale = 1.0
+        if total := _FRACTION.match(text, end):
+            done = total.end()
+        elif unit := _UNIT.match(text, end):
+            done = unit.end()
+            scale = _SIZES.get(unit["size"] or unit["short"], 1.0)
+            if unit["rate"]:
+                key = f"{key} {unit['rate']}" if joined and not role(key) else unit["rate"]
+            elif unit["time"] and not key and text[start - 1 : start] in " (":
+                key = f"time ({unit['time']})"
+            elif unit["time"] not in (None, "s") and role(key) in ("time", "step_time"):
+                key = f"{key} ({unit['time']})"
+            elif role(key) in ("step", "epoch") and scale == 1:
+                key = ""  # A duration or a share, as in `step: 2.6ms`.
+        key = _place(key, text, done, bool(total), behind["open"], role)
+        yield Field(key, ((start, scale),), 0.0, span, joined), between
+        if total and (counted := role(key)) in ("step", "epoch"):
+            yield Field(f"{counted} total", ((done - 1, 1.0),), span=(done, done)), ""
+    yield None, text[done:]
+
+
+def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
+    raw = (behind["key"] or "")[::-1]
+    end -= behind.start("key") if raw else 0
+    key = raw.lstrip("#-./@ ")
+    if not key or key.endswith(".."):
+        return "", (end, end)
+    return key, (end - len(key), end)
+
+
+_THEN_FRACTION = re.compile(r"[\]):, ]{0,4}[\[( ] {0,8}# {0,8}/ {0,8}#")
+_PAIR = re.compile(r" *+\[ {0,8}(?P<epoch>#), {0,8}(?P<progress>#)\] [A-Za-z]")
+
+
+def _place(
+    key: str, text: str, end: int, fraction: bool, opening: str, role: Callable[[str], str | None]
+) -> str:
+    """Name the counters that have no key, as in `Train: [4][120/321]` or `[2, 400] loss`."""
+    if role(key) is not None:
+        return key
+    if not key and (pair := _PAIR.match(text)):
+        return next((name for name in ("epoch", "progress") if pair.end(name) == end), "")
+    anonymous = not key or key.rpartition(" ")[2].lower() in _TRAIN_WORDS
+    if anonymous and (key or "[" in opening) and _THEN_FRACTION.match(text, end):
+        return "epoch"
+    if anonymous and (fraction or ("[" in opening and key)):
+        return "progress"
+    return key

@@ -1,0 +1,66 @@
+"""Values that are indented under headings, which say what the values are of."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from monitor.parse.keys.roles import PARTIAL, TIER, KeyRules, words
+from monitor.snapshot import stateful
+
+if TYPE_CHECKING:
+    from monitor.parse.config import ParserConfig
+
+_HEADING = re.compile(r"[^\w:]{0,8}(?P<name>[^\W\d][\w#/@ .()-]{0,60}):")
+_DEEPEST, _MOST_LINES = 8, 400
+
+
+@stateful
+class Heading(NamedTuple):
+    """A plan's word that lines of its shape are a name and a colon."""
+
+    name: str
+    indent: int
+    aside: bool  #: What is under it is evaluation, settings or source code.
+
+
+def find_heading(text: str, glossary: KeyRules) -> Heading | None:
+    content = text.lstrip()
+    indent = len(text) - len(content)
+    if content.startswith('File "'):  # A frame of a traceback.
+        return Heading("", indent, True)
+    if not (match := _HEADING.fullmatch(content)):
+        return None
+    aside = not (glossary.evaluation | glossary.asides).isdisjoint(words(match["name"]))
+    return Heading(match["name"], indent, aside)
+
+
+@stateful
+class Outline:
+    """`mean: 2` under `reward:` is a reward, and `loss: 2` under `Validation:` is no loss."""
+
+    def __init__(self, vocabulary: ParserConfig) -> None:
+        self._vocabulary = vocabulary
+        self.headings: list[Heading] = []
+        self._lines = 0
+
+    def enter(self, heading: Heading) -> None:
+        self.follow(heading.indent)
+        self.headings = [*self.headings[-_DEEPEST:], heading]
+        self._lines = 0
+
+    def follow(self, indent: int) -> None:
+        """Leave the headings that a line with this indent is not under."""
+        self._lines += 1
+        while self.headings and (indent <= self.headings[-1].indent or self._lines > _MOST_LINES):
+            self.headings.pop()
+
+    def is_aside(self) -> bool:
+        return any(heading.aside for heading in self.headings)
+
+    def full_key(self, key: str) -> str | None:
+        """The key with its headings, if that is a name that we know."""
+        full = "/".join([*(heading.name for heading in self.headings), key])
+        meaning = self._vocabulary.read_key(full)[1]
+        known = meaning and meaning.rank < PARTIAL * TIER
+        return full if known or self._vocabulary.is_wanted(full) else None

@@ -1,0 +1,1 @@
+"""What logged keys mean."""

@@ -1,0 +1,62 @@
+"""What a set of keys that are logged together means."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from monitor.parse.trainers.base import Trainer
+from monitor.snapshot import stateful
+
+#: How an entry was written: free text, a progress bar's postfix, a dict or table in a text log,
+#: or an entry of a data file.
+Style = Literal["line", "bar", "group", "data"]
+
+
+@stateful
+class EntryKind(IntEnum):
+    """How sure we are that an entry is the log's main record of a training step."""
+
+    NONE = 0
+    COUNTER = 1  #: A step number or a progress bar, with no value.
+    SIDE_VALUE = 2  #: A signal other than loss or reward.
+    SIDE_STEP = 3  #: The same, with a step.
+    LOOSE = 4  #: A loss or reward in free text, with no step.
+    BAR = 5  #: A loss or reward on a progress bar.
+    GROUP = 6  #: A loss or reward in a dict or table, with no step.
+    STEPPED = 7  #: A loss or reward with a step.
+
+
+@stateful
+class KeyMatch(NamedTuple):
+    """A key's bid to feed a signal."""
+
+    signal: str
+    key: str
+    tier: int  #: Lower is better.
+    loose: bool = False  #: From free text with no step, where samples and settings also look alike.
+    smoothed: bool = False
+    derived: bool = False
+
+
+class Slot(NamedTuple):
+    role: str
+    position: int  #: Among the entry's keys.
+    scale: float
+
+
+@dataclass(frozen=True, slots=True)
+class EntrySchema:
+    keys: tuple[str, ...]
+    digest: int  #: Of the keys; the same in every process.
+    style: Style
+    slots: tuple[Slot, ...]  #: The best key for each role.
+    claims: tuple[KeyMatch, ...]
+    names: dict[str, str]  #: The key in each role.
+    weight: EntryKind
+    counter: str | None  #: The step's key.
+    repeats: bool  #: A second entry for a step is a further update, not another rank's copy.
+    reinforcement: bool
+    paced: bool  #: It has a time or a whole-run speed.
+    has_placeholders: bool  #: It has a key that trainers set to -1 when it does not apply.
+    closing: bool  #: It is the summary of a finished run.
+    trainer: Trainer | None

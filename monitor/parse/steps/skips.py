@@ -1,0 +1,73 @@
+"""Counts skipped optimizer steps, however many lines, ranks and scalers tell of each."""
+
+import math
+
+from monitor.model import EventKind
+from monitor.parse.steps.progress import RunProgress
+from monitor.snapshot import stateful
+
+_REMEMBERED = 256
+_MOST_AT_ONCE = 1e9
+
+
+@stateful
+class Skips:
+    def __init__(self, ledger: RunProgress) -> None:
+        self._ledger = ledger
+        self._record = -1  # The messages below came after this record.
+        self._messages: list[tuple[float | None, float | None]] = []
+        self._counted = 0
+        self._speaker: tuple[str, float | None] | None = None
+        self._told = False
+        self._so_far: float | None = None
+
+    def _catch_up(self) -> None:
+        if self._record != self._ledger.records:
+            self._record, self._messages, self._counted = self._ledger.records, [], 0
+            self._speaker = None
+
+    def message(
+        self,
+        source: str,
+        numbers: dict[str, float],
+        every_line: bool,
+        one_step_ahead: bool,
+        line: int | None,
+        text: str,
+        detail: str,
+    ) -> None:
+        """`one_step_ahead`: every step is logged, so all messages until the next are about it."""
+        self._catch_up()
+        self._told = True
+        old, scale = numbers.get("old"), numbers.get("scale")
+        speaker = source, numbers.get("rank") if every_line else None
+        self._speaker = self._speaker or speaker
+        # The same change of scale cannot happen twice in a row, unless the scale is stuck.
+        stuck = every_line and old == scale
+        if speaker != self._speaker or ((old, scale) in self._messages and not stuck):
+            return
+        self._messages = [*self._messages[-_REMEMBERED:], (old, scale)]
+        if (new := old if scale is None else scale) is not None:
+            self._ledger.owed["loss_scale"] = new
+        # A second message in a step is another model's. After that, steps are going unlogged.
+        if not (one_step_ahead and len(self._messages) == 2):
+            self._counted += 1
+            self._ledger.event(EventKind.SKIP, line, text, detail, scale)
+
+    def count(self, count: float, line: int | None, text: str) -> None:
+        """An entry says how many steps were skipped since the one before it."""
+        self._catch_up()
+        self._told = True
+        if self._counted < count < _MOST_AT_ONCE and int(count) > self._counted:
+            self._ledger.event(EventKind.SKIP, line, text, count=int(count) - self._counted)
+
+    def total(self, so_far: float, line: int | None, text: str) -> None:
+        """An entry says how many were skipped in all, perhaps before this job resumed."""
+        before, self._so_far = self._so_far, max(so_far, self._so_far or 0.0)
+        if not self._told and before is not None and 1 <= so_far - before < _MOST_AT_ONCE:
+            self._ledger.event(EventKind.SKIP, line, text, count=int(so_far - before))
+
+    def gradient(self, loss: float, line: int | None, text: str) -> None:
+        """A gradient norm is not finite. With a sound loss, that is torch's scaler skipping."""
+        if not self._told and loss and math.isfinite(loss):
+            self._ledger.event(EventKind.SKIP, line, text, "grad_norm")

@@ -1,0 +1,46 @@
+"""How a known trainer is described. It adds to the generic reader only what that cannot guess."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from monitor.model import EventKind
+from monitor.parse.keys.roles import KeyRole
+
+
+@dataclass(frozen=True)
+class EventPattern:
+    """A line that tells of an event.
+
+    Patterns see the line's shape, in which each number is `#`. The groups `scale`, `old` and
+    `rank` mark such numbers, and `name` marks a checkpoint's name.
+    """
+
+    kind: EventKind | None  #: None for a line that only looks like training values.
+    needle: str  #: Lower-case text that the line must hold; it spares most lines the pattern.
+    pattern: str = ""  #: By default the needle itself. Case is ignored.
+    detail: str = ""
+    every_line: bool = False  #: For a skip: one line a step, so a repeated line is another step.
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(self.pattern or re.escape(self.needle), re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    name: str
+    #: An entry is this trainer's if it has all the keys of one of these sets. Keys are given as
+    #: words, as in `rules/signals.yaml`, and joined by commas.
+    marks: tuple[str, ...] = ()
+    #: Keys of its entries that mean something else than usual; None means nothing.
+    keys: Mapping[str, KeyRole | None] = field(default_factory=dict)
+    messages: tuple[EventPattern, ...] = ()
+    #: Keys, given as for `marks`, of the summary that it logs when training is over.
+    closing: str = ""
+    scale_floor: float | None = None
+    counts_skipped_steps: bool = True  #: Its step number advances on a skipped step.
+    in_dicts: bool = False  #: Its marks are common words, so they count only in a dict.
+    bar_shows_mean: bool = False  #: Its bar's rate is the mean since the epoch began.
+    library: bool = False  #: Other trainers are built on it, and their name says more.

@@ -1,0 +1,198 @@
+"""The daemon's state: one SQLite file in a folder that only one daemon may use."""
+
+import errno
+import fcntl
+import hashlib
+import logging
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.errors import UserError
+
+log = logging.getLogger(__name__)
+
+#: Script N takes state from version N to N + 1; an empty file has version 0. The version also
+#: covers the JSON of a run's record and the outbox's tables: any change to those needs a script
+#: here, even an empty one, so that an older release refuses the state and does not misread it.
+MIGRATIONS = ("CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",)
+_FILE = "state.db"
+_DISUSED = 30 * 86400
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class RunRow(NamedTuple):
+    name: str
+    record: str  #: JSON that every later release can read.
+    snapshot: bytes | None  #: A cache, of use only to the release that wrote it.
+
+
+def default_folder(instance: str, watched: Iterable[str]) -> Path:
+    """A folder of its own for each host and set of paths, since home folders are often shared."""
+    if systemd := os.environ.get("STATE_DIRECTORY"):
+        base = Path(systemd.split(":")[0])
+    else:
+        base = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+        base /= "runvitals"
+    key = hashlib.sha256(os.fsencode("\0".join(sorted(set(watched))))).hexdigest()[:12]
+    return base / f"{instance.replace('/', '_')}-{key}"
+
+
+def sweep(base: Path) -> None:
+    """Delete the default folders in `base` that no daemon has used for a month.
+
+    Each job that watches a path of its own leaves one. Any that holds other files is left alone.
+    """
+    for folder in base.glob("*-" + "[0-9a-f]" * 12):
+        with suppress(OSError), open(folder / "lock", "r+b") as lock:
+            files = list(folder.iterdir())
+            ours = {file.name for file in files} <= {"lock", _FILE, f"{_FILE}-journal"}
+            if ours and all(time.time() - file.stat().st_mtime > _DISUSED for file in files):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for file in files:
+                    file.unlink()
+                lock.close()  # NFS keeps a deleted file in the folder while it is open.
+                folder.rmdir()
+
+
+class StateInUseError(UserError):
+    """Another daemon has the folder."""
+
+
+class StateUnwritableError(UserError):
+    """The folder cannot be made or written."""
+
+
+class StateStore:
+    """With no folder, or on a full disk, the state lives in memory and `problem` says so."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.problem = ""
+        self._lock = threading.Lock()
+        self._claim: int | None = None
+        self._db = _connect(":memory:")
+        self._on_disk = False
+        if folder is None:
+            return
+        try:
+            self._take(folder)
+            self._open(folder / _FILE)
+        except (OSError, sqlite3.OperationalError) as error:
+            why = str(error.strerror if isinstance(error, OSError) else error)
+            if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+                self.close()
+                raise StateUnwritableError(f"cannot keep state in {folder}: {why}") from None
+            self.use_memory(why)
+
+    def _take(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._claim = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise StateInUseError(
+                f"the state in {folder} is in use: another runvitals is already running on it; "
+                "stop that one, or choose another --state-dir"
+            ) from None
+        except OSError as error:  # Some cluster file systems are mounted without locks.
+            log.warning("cannot lock %s: %s; start no second daemon on it", folder, error.strerror)
+
+    def _open(self, path: Path) -> None:
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))  # It holds log lines.
+        try:
+            self._db, self._on_disk = _connect(str(path)), True
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            self.set_aside(str(error))
+
+    def use_memory(self, why: str) -> None:
+        """The disk has no room to start with."""
+        self._db.close()
+        self._db, self._on_disk, self.problem = _connect(":memory:"), False, ""
+        self._complain(f"{why}; it is kept in memory until the next start")
+
+    def set_aside(self, why: str) -> None:
+        """Keep damaged state under another name, and start afresh."""
+        assert self.folder is not None
+        path = self.folder / _FILE
+        kept = path.with_name(f"{_FILE}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+        self._db.close()
+        self.problem = ""
+        path.rename(kept)
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}-journal", f"{kept}-journal")
+        log.warning("the state is damaged (%s); starting afresh, and keeping it as %s", why, kept)
+        self._open(path)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Raises `sqlite3.Error` if it cannot be committed; `problem` then says why."""
+        with self._lock:
+            changes = self._db.total_changes
+            try:
+                with self._db:
+                    self._db.execute("BEGIN")
+                    yield self._db
+            except sqlite3.Error as error:
+                self._complain(f"{error}; alerts are still sent")
+                raise
+            if self.problem and self._on_disk and self._db.total_changes > changes:
+                self.problem = ""
+                log.info("the state is being saved again")
+
+    def rows(self) -> list[RunRow]:
+        with self.transaction() as db:
+            return [RunRow(*row) for row in db.execute("SELECT name, record, snapshot FROM runs")]
+
+    def close(self) -> None:
+        self._db.close()
+        if self._claim is not None:
+            os.close(self._claim)
+            self._claim = None
+
+    def _complain(self, why: str) -> None:
+        if not self.problem:
+            self.problem = f"cannot save state in {self.folder}: {why}"
+            log.warning("%s", self.problem)
+
+
+def put(db: sqlite3.Connection, row: RunRow) -> None:
+    db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", row)
+
+
+def delete(db: sqlite3.Connection, name: str) -> None:
+    db.execute("DELETE FROM runs WHERE name = ?", [name])
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise UserError(
+                f"{path} was written by a newer runvitals (state version {version}, ours is "
+                f"{len(MIGRATIONS)}); upgrade, or choose another --state-dir"
+            )
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it fails SQLite's check")
+        tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master")]
+        if "runs" not in tables if version else tables:
+            raise sqlite3.DatabaseError("it is some other database")
+        db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
+        if not version:
+            db.execute("PRAGMA auto_vacuum = FULL")  # The file shrinks when runs expire.
+        if version < len(MIGRATIONS):
+            scripts = "\n".join(MIGRATIONS[version:])
+            db.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
+    except BaseException:
+        db.close()
+        raise
+    return db
