@@ -1,25 +1,13 @@
-"""The words that every stage shares: what parsers emit, and what detectors conclude."""
+"""The types that every stage shares: samples, and the incidents that they lead to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from monitor.snapshot import stateful
 
-SIGNALS = (
-    "loss",
-    "reward",
-    "kl",
-    "approx_kl",
-    "entropy",
-    "grad_norm",
-    "loss_scale",
-    "throughput",
-    "step_time",
-    "response_length",
-)
-#: A logged key that a user's rule asks for travels in `Sample.values` under this prefix.
-RAW_KEY = "key:"
+#: What tells apart the series of one signal, such as `(("rank", "3"),)`. Sorted by name.
+Labels = tuple[tuple[str, str], ...]
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
@@ -31,14 +19,15 @@ Status = Literal["running", "finished", "crashed", "stopped", "stalled"]
 class Sample(NamedTuple):
     """The training values of one line or entry. A step printed over several lines gives several.
 
-    Each signal comes at most once in a record.
+    Each series, which is a signal with its labels, comes at most once in a record.
     """
 
     step: int  #: The log's own step, or `record` where it prints none.
     record: int  #: Counts logged steps from 1, over all attempts.
     line: int | None
     values: dict[str, float]  #: By signal. May be empty: the step alone shows progress.
-    text: str = ""  #: The line itself, unscrubbed; empty in other than text logs.
+    text: str = ""  #: The line itself, with any secret in it; empty in other than text logs.
+    labels: Labels = ()  #: Empty for the run's main series.
 
 
 @stateful
@@ -53,46 +42,6 @@ class SeriesTraits(NamedTuple):
 
 
 @stateful
-class Binding(NamedTuple):
-    """Comes before a signal's first sample, and whenever its traits change."""
-
-    signal: str
-    traits: SeriesTraits
-    fresh: bool  #: A new key feeds the signal: forget its earlier values.
-
-
-@stateful
-class EventKind(StrEnum):
-    ATTEMPT = "attempt"  #: The step count went back. Comes before the new attempt's first sample.
-    SKIP = "skip"  #: `count` optimizer steps were skipped; `value` is the new scale, if told.
-    CHECKPOINT = "checkpoint"  #: `detail` names it.
-    TRACEBACK = "traceback"  #: An error that training may survive; `detail` is the cause.
-    FATAL = "fatal"  #: A message that always ends the job; `detail` is the cause.
-    FINISHED = "finished"  #: A normal end, or the last planned step.
-    STOPPED = "stopped"  #: Ctrl-C, cancelled or preempted; `detail` says which.
-    TICK = "tick"  #: The clock reads `value`; `count` lines or entries have been read so far.
-    UNREADABLE = "unreadable"  #: `detail` says why the input cannot be read; empty once it can.
-    END = "end"  #: No more input will come. `count` is 1 if the job itself is known to be over.
-
-
-@stateful
-class Event(NamedTuple):
-    """Anything but a value. `step` and `record` are the latest ones before it."""
-
-    kind: EventKind
-    step: int | None
-    record: int
-    line: int | None = None
-    text: str = ""  #: The line itself, unscrubbed.
-    detail: str = ""
-    value: float | None = None
-    count: int = 1  # type: ignore[assignment]  # It hides `tuple.count`, which nobody calls.
-
-
-Item = Sample | Binding | Event
-
-
-@stateful
 @dataclass(frozen=True, slots=True)
 class RunIdentity:
     """Whose incident it is. `labels` includes `instance`."""
@@ -104,7 +53,7 @@ class RunIdentity:
 @stateful
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incident:
-    """One episode of one failure. Text in it is scrubbed of secrets and control characters."""
+    """One episode of one failure. Text in it is free of secrets and control characters."""
 
     id: str
     kind: str
@@ -129,6 +78,12 @@ class Incident:
     checkpoint: str | None = None  #: The last one before the onset.
     advice: tuple[str, ...] = ()
     symptom_of: str | None = None  #: The id of the incident that this one is a symptom of.
+    labels: dict[str, str] = field(default_factory=dict)  #: Of its series, such as a `rank`.
+
+    @property
+    def key(self) -> str:
+        """A run has at most one open incident for each key."""
+        return incident_key(self.rule, self.labels.items())
 
     @property
     def active(self) -> bool:
@@ -143,8 +98,13 @@ class Incident:
         return self.severity != "info"
 
 
+def incident_key(rule: str, labels: Iterable[tuple[str, str]]) -> str:
+    """The rule's name, and then any labels. No rule has a space in its name."""
+    return rule + "".join(f" {name}={value!r}" for name, value in sorted(labels))
+
+
 class IncidentChange(NamedTuple):
-    """A turn in an incident's life, with the incident as it then stood."""
+    """What happened to an incident, with the incident as it then stood."""
 
     what: Literal["opened", "escalated", "ended"]
     incident: Incident

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
-from monitor.model import (
-    RAW_KEY,
-    Binding,
-    Event,
-    EventKind,
-    Incident,
-    IncidentChange,
+from monitor.events import (
+    ClockTicked,
+    InputEnded,
     Item,
-    RunIdentity,
-    Sample,
+    ReadabilityChanged,
+    SeriesStarted,
+    StepsSkipped,
 )
+from monitor.model import Incident, IncidentChange, RunIdentity, Sample
 from monitor.parse import ParserConfig, Reader
 from monitor.report import RunReport, SignalReport
 from monitor.series import PLOT_POINTS, DownsampledSeries
+from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
     from monitor.forecast import Forecaster
@@ -31,13 +30,17 @@ if TYPE_CHECKING:
 class Profile:
     """How to read and judge a run. Runs with the same settings share one."""
 
-    vocabulary: ParserConfig
+    parser_config: ParserConfig
     rules: Rules
     forecaster: Forecaster | None = None
 
     def shared(self) -> dict[str, object]:
         """The objects that a snapshot refers to by name."""
-        return {"vocabulary": self.vocabulary, "forecaster": self.forecaster, **self.rules.shared()}
+        return {
+            "parser_config": self.parser_config,
+            "forecaster": self.forecaster,
+            **self.rules.shared(),
+        }
 
 
 @snapshot.stateful
@@ -51,7 +54,7 @@ class Pipeline:
         self, identity: RunIdentity, profile: Profile, points: int | None = PLOT_POINTS
     ) -> None:
         self.identity = identity
-        self.reader = Reader(profile.vocabulary)
+        self.reader = Reader(profile.parser_config)
         self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
         self.last_step_at: float | None = None
         self._series: dict[str, DownsampledSeries] = {}
@@ -64,7 +67,7 @@ class Pipeline:
         items = self.reader.feed(source, data)
         if now is not None and self.reader.records != records:
             self.last_step_at = now
-        return self._judge(items, now)
+        return self._evaluate(items, now)
 
     def restart(
         self, source: str, now: float | None = None, rotated: bool = False
@@ -73,25 +76,25 @@ class Pipeline:
 
         Plain lines that were `rotated` are read on as one text.
         """
-        return self._judge(self.reader.restart(source, rotated), now)
+        return self._evaluate(self.reader.restart(source, rotated), now)
 
     def close(self, source: str, now: float | None = None) -> list[IncidentChange]:
         """The file has ended, or is gone: read its unfinished last line."""
-        return self._judge(self.reader.close(source), now)
+        return self._evaluate(self.reader.close(source), now)
 
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
         lines = 0 if stray else self.reader.lines
-        return self._judge([self._event(EventKind.TICK, value=now, count=lines)], now)
+        return self._evaluate([ClockTicked(lines=lines)], now)
 
     def unreadable(self, reason: str, now: float) -> list[IncidentChange]:
         """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
-        return self._judge([self._event(EventKind.UNREADABLE, detail=reason)], now)
+        return self._evaluate([ReadabilityChanged(problem=reason)], now)
 
     def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
         """No more input will come. With `job_over`, a run that stopped short has died."""
         items = self.reader.close_all()
-        return self._judge([*items, self._event(EventKind.END, count=int(job_over))], now)
+        return self._evaluate([*items, InputEnded(job_over=job_over)], now)
 
     def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""
@@ -104,7 +107,7 @@ class Pipeline:
     def report(self, points: bool = False) -> RunReport:
         """The run as it stands, with its signals' curves if `points` are asked for."""
         reader, evaluator = self.reader, self.evaluator
-        bands = evaluator.forecasts(latest=points)
+        forecasts = evaluator.forecasts(latest=points)
         return RunReport(
             run=self.identity.name,
             path=reader.main_source,
@@ -125,7 +128,7 @@ class Pipeline:
                     series.first,
                     series.last,
                     series.points() if points else None,
-                    bands.get(name),
+                    forecasts.get(name),
                 )
                 for name, series in self._series.items()
                 if series.count
@@ -152,25 +155,21 @@ class Pipeline:
         pipeline.evaluator.reconfigure(profile.rules, profile.forecaster)
         return pipeline
 
-    def _event(self, kind: EventKind, **fields: Any) -> Event:
-        return Event(kind, self.reader.step, self.reader.records, **fields)
+    def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
+        self._extend_series(items)
+        return self.evaluator.feed(items, now)
 
-    def _judge(self, items: list[Item], now: float | None) -> list[IncidentChange]:
-        self._remember(items)
-        return self.evaluator.feed(items, now, self.reader.trainer, self.reader.total_steps)
-
-    def _remember(self, items: list[Item]) -> None:
+    def _extend_series(self, items: list[Item]) -> None:
         fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
         for item in items:
-            if type(item) is Sample:
-                for name, value in item.values.items():
+            if isinstance(item, Sample):
+                for name, value in () if item.labels else item.values.items():
                     steps, values = fresh[name]
                     steps.append(item.step)
                     values.append(value)
-            elif type(item) is Event:
-                if item.kind is EventKind.SKIP:
-                    self._overflows += item.count
-            elif type(item) is Binding and item.fresh and not item.signal.startswith(RAW_KEY):
+            elif isinstance(item, StepsSkipped):
+                self._overflows += item.count
+            elif isinstance(item, SeriesStarted) and item.signal in SIGNALS and not item.labels:
                 fresh.pop(item.signal, None)
                 self._series[item.signal] = DownsampledSeries(item.traits.key, self._points)
         for name in fresh.keys() & self._series.keys():

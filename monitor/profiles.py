@@ -1,4 +1,4 @@
-"""From settings to the vocabulary, rules and forecaster of each run."""
+"""From settings to the parser config, rules and forecaster of each run."""
 
 from __future__ import annotations
 
@@ -41,10 +41,10 @@ class Profiles:
         if run.detectors:
             rules = Rules.load(self._rules_path, run.detectors, key)
         try:
-            vocabulary = ParserConfig.load(run.signals, run.patterns, rules.raw_keys)
+            parser_config = ParserConfig.load(run.signals, run.patterns, rules.raw_keys)
         except UserError as error:
             raise UserError(f"{key}: {error}") from None
-        return Profile(vocabulary, rules, self.forecaster)
+        return Profile(parser_config, rules, self.forecaster)
 
 
 def _load_forecaster(settings: ForecasterSettings) -> Forecaster | None:

@@ -11,7 +11,6 @@ from typing import BinaryIO, cast
 
 from monitor.config import config_path, load_config
 from monitor.errors import UserError
-from monitor.model import SIGNALS
 from monitor.parse import limits
 from monitor.parse.decode.encodings import GZIP_MAGIC
 from monitor.parse.file_types import is_binary
@@ -19,6 +18,7 @@ from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
 from monitor.series import PLOT_POINTS
+from monitor.signals import SIGNALS
 from monitor.tail.discover import FoundRun, discover
 from monitor.tail.pattern import STDIN
 
@@ -128,6 +128,6 @@ def _why_unread(report: RunReport, head: bytes) -> str:
     if skipped := ", ".join(map(limits.explain, report.skipped_input)):
         why += f" (skipped: {skipped})"
     if keys := report.unused_keys[:_KEYS_SHOWN]:
-        signals = ", ".join(SIGNALS[:3])
+        signals = ", ".join(list(SIGNALS)[:3])
         why += f"; it has the keys {', '.join(keys)}: map one to {signals}, ... under `signals:`"
     return why

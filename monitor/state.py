@@ -20,7 +20,10 @@ log = logging.getLogger(__name__)
 #: Script N takes state from version N to N + 1; an empty file has version 0. The version also
 #: covers the JSON of a run's record and the outbox's tables: any change to those needs a script
 #: here, even an empty one, so that an older release refuses the state and does not misread it.
-MIGRATIONS = ("CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",)
+MIGRATIONS = (
+    "CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",
+    "",  # Incidents have `labels`, which default to none.
+)
 _FILE = "state.db"
 _DISUSED = 30 * 86400
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -12,7 +12,6 @@ from monitor.config import VARIABLES, Config, RunSettings, load_config
 from monitor.detect import Rules
 from monitor.detect.custom import CustomConfig
 from monitor.detect.detectors import DETECTORS
-from monitor.model import SIGNALS
 from monitor.notify.receivers.base import Receiver
 from monitor.parse import limits
 from monitor.parse.trainers import TRAINERS
@@ -20,6 +19,7 @@ from monitor.profiles import Profiles
 from monitor.report import Report
 from monitor.serve.metrics import HELP
 from monitor.serve.routes import ROUTES
+from monitor.signals import SIGNALS
 from tests.serve.reports import collapsed
 
 ROOT = Path(__file__).parents[1]

@@ -1,6 +1,7 @@
 """From bytes to incidents, with the forecaster on."""
 
 import json
+import random
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -12,7 +13,8 @@ from monitor.pipeline import Pipeline, Profile
 from monitor.report import Report
 from monitor.simulate.trainers import TRAINERS
 from monitor.snapshot import SnapshotError
-from tests.support.judging import DEFAULTS
+from tests.support.corpus import read_log
+from tests.support.detection import DEFAULTS
 from tests.support.logs import VOCABULARY
 from tests.support.runs import steps
 
@@ -59,3 +61,24 @@ def test_a_snapshot_that_is_not_ours_is_refused(damage):
     saved = Pipeline(RunIdentity("run"), PROFILE).snapshot(PROFILE)
     with pytest.raises(SnapshotError):
         Pipeline.restore(saved | damage, PROFILE)
+
+
+def test_advice_is_for_the_trainer_as_it_was_known_at_the_incident():
+    failure = b"".join(b"step %d loss %s\n" % (n, b"2" if n < 9 else b"nan") for n in range(1, 12))
+    banner = b"Current loss scale already at minimum\n"
+    later = b"[deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 4, reducing to 2\n"
+    assert outcome([failure + later * 20 + banner]) == outcome([failure, later * 20, banner])
+    (nan, *_), report = outcome([failure + later])[1]["incidents"], outcome([failure])[1]
+    assert nan["advice"] == report["incidents"][0]["advice"]
+
+
+@pytest.mark.parametrize("folder", ["cases", "cases-2", "corpus"])
+def test_how_real_logs_are_chunked_changes_nothing(shared, folder):
+    logs = (read_log(shared, path.name) for path in sorted((shared / folder).glob("*/")))
+    chance, compared = random.Random(0), 0
+    for text in (log for log in logs if len(log) < 60_000):
+        cuts = sorted(chance.sample(range(len(text)), min(len(text), 40)))
+        pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+        assert outcome(pieces) == outcome([text])
+        compared += 1
+    assert compared > 5

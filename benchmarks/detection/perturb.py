@@ -13,7 +13,8 @@ from statistics import fmean
 from benchmarks.detection.replay import Parsed, parse
 from benchmarks.detection.runs import load
 from monitor.detect import RuleEvaluator, Rules
-from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
+from monitor.events import AttemptStarted, SeriesStarted, TraitsChanged
+from monitor.model import RunIdentity, Sample, SeriesTraits
 
 Points = list[tuple[int, float]]
 #: The kind of incident that each signal raises, and the factor by which its failure moves it.
@@ -32,9 +33,9 @@ def healthy_curve(run: Parsed, signal: str) -> tuple[SeriesTraits, Points] | Non
     marked = {entry["kind"] for entry in run.label["incidents"] + run.label["tolerated"]}
     traits, attempts = SeriesTraits(signal), [[]]
     for item in run.items:
-        if type(item) is Binding and item.signal == signal:
-            traits, attempts = item.traits, [[]] if item.fresh else attempts
-        elif type(item) is Event and item.kind is EventKind.ATTEMPT:
+        if isinstance(item, SeriesStarted | TraitsChanged) and item.signal == signal:
+            traits, attempts = item.traits, [[]] if isinstance(item, SeriesStarted) else attempts
+        elif isinstance(item, AttemptStarted):
             attempts.append([])
         elif type(item) is Sample and math.isfinite(item.values.get(signal, math.nan)):
             attempts[-1].append((item.step, item.values[signal]))
@@ -71,7 +72,7 @@ def alerts(rules: Rules, signal: str, traits: SeriesTraits, points: Points) -> l
     """The records at which the signal's detector fires."""
     evaluator = RuleEvaluator(RunIdentity("altered"), rules)
     samples = [Sample(step, n, None, {signal: v}) for n, (step, v) in enumerate(points, 1)]
-    evaluator.feed([Binding(signal, traits, True), *samples])
+    evaluator.feed([SeriesStarted(signal=signal, traits=traits), *samples])
     kind = FAILURES[signal][0]
     return [found.record for found in evaluator.incidents if found.is_alert and found.kind == kind]
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from benchmarks.detection.runs import Json, Labelled
 from benchmarks.detection.score import judge_alerts
 from monitor.detect import RuleEvaluator, Rules
+from monitor.events import InputEnded, Item
 from monitor.forecast import Forecaster
-from monitor.model import Event, EventKind, Incident, Item, RunIdentity
+from monitor.model import Incident, RunIdentity
 from monitor.parse import ParserConfig, Reader
 
 
@@ -18,7 +19,7 @@ class Parsed(NamedTuple):
 
     def incidents(self, rules: Rules, forecaster: Forecaster | None = None) -> list[Incident]:
         evaluator = RuleEvaluator(RunIdentity(self.label["id"]), rules, forecaster)
-        evaluator.feed(self.items, None, self.reader.trainer, self.reader.total_steps)
+        evaluator.feed(self.items)
         return evaluator.incidents
 
 
@@ -27,7 +28,7 @@ def parse(runs: list[Labelled]) -> list[Parsed]:
     for run in runs:
         reader = Reader(vocabulary)
         items = [*reader.feed(run.label["file"], run.read()), *reader.close_all()]
-        items.append(Event(EventKind.END, reader.step, reader.records, count=0))
+        items.append(InputEnded())
         parsed.append(Parsed(run.label, items, reader))
     return parsed
 

@@ -20,7 +20,7 @@ def moves() -> Iterator[tuple[str, str, float, float, float]]:
 
     A count moves by at least one. A rate moves by a fifth of its exponent.
     """
-    for kind, keys in Rules.load().settings(()).items():
+    for kind, keys in Rules.load().configs(()).items():
         for key, value in keys if kind not in UNSCORED else ():
             if key == "false_alarm_rate":
                 yield kind, key, value, value**1.2, value**0.8

@@ -15,14 +15,15 @@ from benchmarks.detection.runs import load
 from benchmarks.forecast import corpus
 from monitor.detect import Rules
 from monitor.detect.prediction import early_warning
+from monitor.events import SeriesStarted
 from monitor.forecast import Forecaster
-from monitor.model import Binding, Sample
+from monitor.model import Sample
 
 GAINS = ("caught", "on time", "early")
 NOISE = ("healthy alarmed", "false alarms", "tolerated", "repeats", "symptoms")
 COLUMNS = (*GAINS, *NOISE, "unconfirmed", "copies alarmed")
 
-Subjects = dict[str, tuple[early_warning.WarningRule, ...]]
+WarningRules = dict[str, tuple[early_warning.WarningRule, ...]]
 Fold = tuple[Forecaster, list[replay.Parsed]]
 
 
@@ -33,16 +34,18 @@ def copies(run: replay.Parsed, signal: str) -> Iterator[replay.Parsed]:
         for copy in perturb.harmless(points, signal):
             samples = [Sample(step, n, None, {signal: v}) for n, (step, v) in enumerate(copy, 1)]
             if len(samples) >= perturb.SHORTEST:
-                yield run._replace(items=[Binding(signal, traits, True), *samples])
+                yield run._replace(items=[SeriesStarted(signal=signal, traits=traits), *samples])
 
 
-def tally(folds: list[Fold], subjects: Subjects | None, signals: list[str]) -> Counter[str]:
+def tally(
+    folds: list[Fold], warning_rules: WarningRules | None, signals: list[str]
+) -> Counter[str]:
     """The score with these signs at work, or with no forecaster. Only `signals` are copied."""
     total: Counter[str] = Counter()
     rules = Rules.load()
-    with mock.patch.dict(early_warning.WARNING_RULES, subjects or {}):
+    with mock.patch.dict(early_warning.WARNING_RULES, warning_rules or {}):
         for model, runs in folds:
-            forecaster = model if subjects else None
+            forecaster = model if warning_rules else None
             total.update(replay.tally(runs, rules, forecaster)[0])
             for run in runs:
                 for incident in run.incidents(rules, forecaster):
@@ -54,14 +57,16 @@ def tally(folds: list[Fold], subjects: Subjects | None, signals: list[str]) -> C
     return total
 
 
-def each_sign() -> Iterator[tuple[str, str, Subjects]]:
+def each_sign() -> Iterator[tuple[str, str, WarningRules]]:
     """Every sign alone, as a warning."""
-    for signal, subjects in early_warning.WARNING_RULES.items():
-        for subject in subjects:
-            for sign in ("departure", "heading"):
-                if severity := getattr(subject, sign):
-                    only = subject._replace(**{"departure": None, "heading": None, sign: "warning"})
-                    name = f"`{signal}` {'precursor' if subject.precedes else sign} (`{severity}`)"
+    for signal, warning_rules in early_warning.WARNING_RULES.items():
+        for rule in warning_rules:
+            for sign in ("outside_interval", "forecast_crosses"):
+                if severity := getattr(rule, sign):
+                    only = rule._replace(
+                        **{"outside_interval": None, "forecast_crosses": None, sign: "warning"}
+                    )
+                    name = f"`{signal}` {'precursor' if rule.precedes else sign} (`{severity}`)"
                     yield (
                         name,
                         signal,
@@ -91,8 +96,8 @@ def main() -> None:
     row(*["---"] * (len(COLUMNS) + 1))
     row("Off", *(off[column] for column in COLUMNS))
     row("On", *(on[column] for column in COLUMNS))
-    for name, signal, subjects in each_sign() if args.signs else ():
-        alone = tally(folds, subjects, [signal])
+    for name, signal, warning_rules in each_sign() if args.signs else ():
+        alone = tally(folds, warning_rules, [signal])
         gains = [alone[column] - off[column] for column in (*COLUMNS[:-1], signal)]
         row(name, *(f"{gain:+}" if gain else "" for gain in gains))
     print(

@@ -6,8 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.formatting import number, printable, sparkline
-from monitor.model import SIGNALS, Incident
+from monitor.model import Incident
 from monitor.report import Report, RunReport
+from monitor.signals import SIGNALS
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
 _KEYS_SHOWN, _NOTES_SHOWN = 24, 3
@@ -75,7 +76,7 @@ def _signals(run: RunReport, width: int) -> Table:
     for heading in ("values", "first", "last"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column(no_wrap=True)
-    for name in sorted(run.signals, key=SIGNALS.index):
+    for name in sorted(run.signals, key=list(SIGNALS).index):
         signal = run.signals[name]
         curve = sparkline([value for _, value in signal.points or ()], max(width // 3 - 10, 8))
         cells = (

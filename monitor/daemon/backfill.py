@@ -21,7 +21,9 @@ class BackfillFilter:
     #: When those may be sent; None while the log is too old for anything in it to be news.
     release_at: float | None = 0.0
     withheld: int = 0  #: Alerts that were never sent.
-    sent: dict[str, str] = field(default_factory=dict)  #: By rule: the id of what is open.
+    sent: dict[str, str] = field(
+        default_factory=dict
+    )  #: By `Incident.key`: the id of what is open.
     #: A log that is read again may give an incident another id than the one it was sent under.
     aliases: dict[str, str] = field(default_factory=dict)
 
@@ -77,7 +79,7 @@ class BackfillFilter:
     def _pass(self, change: IncidentChange) -> IncidentChange:
         incident = change.incident
         if change.what == "ended":
-            self.sent.pop(incident.rule, None)
-        elif self.sent.setdefault(incident.rule, incident.id) != incident.id:
-            self.aliases[incident.id] = self.sent[incident.rule]
+            self.sent.pop(incident.key, None)
+        elif self.sent.setdefault(incident.key, incident.id) != incident.id:
+            self.aliases[incident.id] = self.sent[incident.key]
         return IncidentChange(change.what, self.as_sent(incident))

@@ -1,12 +1,13 @@
-"""What a detector is: its settings, the hooks it may have, and what it may conclude."""
+"""What a detector is: its settings, and the hooks that it may have."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from monitor.detect.alert import AlertState, Verdict
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.model import EndReason, Event, Severity
-from monitor.snapshot import stateful
+from monitor.events import Event
+from monitor.model import Severity
 
 FalseAlarmRate = Annotated[float, Field(ge=1e-15, le=0.1)]
 
@@ -16,7 +17,7 @@ class StrictModel(BaseModel):
 
 
 class DetectorConfig(StrictModel):
-    """The keys of one detector. Their defaults are in `rules/detectors.yaml`, and nowhere else."""
+    """The settings of one detector. Their defaults are only in `rules/detectors.yaml`."""
 
     notes: ClassVar[bool] = False  #: The detector raises nothing but notes.
 
@@ -24,30 +25,11 @@ class DetectorConfig(StrictModel):
     severity: Severity | None = None  #: Replaces the severity of the detector's alerts.
 
 
-@stateful
-class Finding(NamedTuple):
-    """Something is wrong. Saying so again changes nothing, unless the severity is higher."""
-
-    severity: Severity
-    summary: str
-    onset_step: int | None
-    signal: str | None = None
-    before: float | None = None
-    after: float | None = None
-    topic: str = ""  #: Picks the advice, beside the kind and the trainer.
-    lines: tuple[str, ...] = ()  #: Log lines that show it, beside the signal's own.
-    recent: tuple[float, ...] = ()  #: For the sparkline, where the curve is too short.
-    over: bool = False  #: It has already passed, as a spike has.
-
-
-#: A finding, the end of the last one, or no news.
-Verdict = Finding | EndReason | None
-
-
 class Detector:
     """Override the hooks that you need. State is bounded, and is plain data for snapshots.
 
-    Settings are passed in and never kept, so that a reload changes limits and keeps baselines.
+    A detector writes only to itself: `run`, `alert` and `series` are the evaluator's. Its config
+    is passed in and never kept, so that a reload changes thresholds and keeps baselines.
     """
 
     Config: ClassVar[type[DetectorConfig]] = DetectorConfig
@@ -55,27 +37,31 @@ class Detector:
     signals: ClassVar[tuple[str, ...]] = ()
     #: One instance for each of `signals`; it can then judge any key in a custom rule.
     per_signal: ClassVar[bool] = False
+    #: Series with labels, such as each rank's, get instances and incidents of their own.
+    per_labels: ClassVar[bool] = False
+    #: It is also given the values that are NaN or infinite.
+    takes_nonfinite: ClassVar[bool] = False
 
-    def on_value(self, keys: Any, run: RunState, curve: RecentValues) -> Verdict:
-        """The curve has a new, finite value."""
+    def on_value(
+        self, config: Any, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        """The series has a new value, `series.last`."""
         return None
 
-    def on_nonfinite(self, keys: Any, run: RunState, curve: RecentValues) -> Verdict:
-        """The curve's latest value is NaN or infinite."""
+    def on_step(self, config: Any, run: RunState, alert: AlertState) -> Verdict:
+        """A new record begins. Its values follow."""
         return None
 
-    def on_step(self, keys: Any, run: RunState) -> Verdict:
-        """A new logged step begins. Its values follow."""
-        return None
-
-    def on_event(self, keys: Any, run: RunState, event: Event) -> Verdict:
+    def on_event(self, config: Any, run: RunState, alert: AlertState, event: Event) -> Verdict:
         """An event, which `run` already reflects."""
         return None
 
-    def armed(self, keys: Any, run: RunState, curves: list[RecentValues]) -> bool:
-        """Whether it has what it needs to fire. `curves` are those of its signals with values."""
-        return bool(curves) or not self.signals
+    def armed(self, config: Any, run: RunState, all_series: list[RecentValues]) -> bool:
+        """Whether it has what it needs to fire, given those of its series that have values."""
+        return bool(all_series) or not self.signals
 
-    def limit(self, keys: Any, run: RunState, curve: RecentValues) -> tuple[float, float] | None:
-        """The curve's usual level, and the level that would be an alert if it lasted."""
+    def threshold(
+        self, config: Any, run: RunState, series: RecentValues
+    ) -> tuple[float, float] | None:
+        """For early warnings: the usual level, and the level that is an alert if it lasts."""
         return None

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.formatting import number
-from monitor.model import RAW_KEY, SIGNALS
+from monitor.signals import RAW_KEY, SIGNALS
 from monitor.snapshot import stateful
 
 
@@ -50,70 +51,30 @@ class CustomConfig(DetectorConfig):
 
 @stateful
 class Threshold(Detector):
-    """Fires after `for_steps` values past a limit, and recovers after as many within it."""
+    """Fires after `for_steps` values past a threshold, and recovers after as many within it."""
 
-    per_signal = True
+    per_signal = takes_nonfinite = True
 
     def __init__(self) -> None:
-        self.firing = False
-        self.streak = 0  # Values in a row that speak for the other state.
-        self.onset: int | None = None
         self.before: float | None = None
 
-    def on_value(self, keys: CustomConfig, run: RunState, curve: RecentValues) -> Verdict:
-        value = curve.last
+    def on_value(
+        self, config: CustomConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        value = series.last
         if value != value:
             return None
-        if keys.above is not None and value > keys.above:
-            past = f"above {number(keys.above)}"
-        elif keys.below is not None and value < keys.below:
-            past = f"below {number(keys.below)}"
+        if config.above is not None and value > config.above:
+            past = f"above {number(config.above)}"
+        elif config.below is not None and value < config.below:
+            past = f"below {number(config.below)}"
         else:
-            past, self.before = "", value
-        self.streak = 0 if bool(past) == self.firing else self.streak + 1
-        if self.streak == 1:
-            self.onset = run.step
-        if self.streak < keys.for_steps:
-            return None
-        self.firing, self.streak = bool(past), 0
-        if not past:
-            return "recovered"
-        summary = f"{curve.label} is {number(value)}, and has been {past} since step {self.onset}"
-        return Finding("warning", summary, self.onset, curve.signal, self.before, value)
-
-    on_nonfinite = on_value
+            self.before = value
+            return Healthy(config.for_steps)
+        onset = alert.first_step if alert.finding else run.step
+        summary = f"{series.title} is {number(value)}, and has been {past} since step {onset}"
+        return Finding("warning", summary, onset, series.signal, self.before, value)
 
 
-@stateful
-class Borrowed(Detector):
-    """Passes on what a built-in detector finds, once that has lasted `for_steps` values."""
-
-    per_signal = True
-
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        self.finding: Finding | None = None
-        self.held = 0
-
-    def on_value(self, keys: CustomConfig, run: RunState, curve: RecentValues) -> Verdict:
-        verdict = self.detector.on_value(keys.settings, run, curve)
-        if isinstance(verdict, str):
-            self.finding, self.held = None, 0
-            return verdict
-        self.finding = verdict or self.finding
-        if self.finding is None:
-            return None
-        self.held += 1
-        if self.finding.over:
-            self.finding, self.held = None, 0
-            return verdict
-        if self.held < keys.for_steps:
-            return None
-        return self.finding if self.held == keys.for_steps else verdict
-
-    def armed(self, keys: CustomConfig, run: RunState, curves: list[RecentValues]) -> bool:
-        return self.detector.armed(keys.settings, run, curves)
-
-
-def build(keys: CustomConfig) -> Detector:
-    return Borrowed(DETECTORS[keys.detector]()) if keys.detector else Threshold()
+def build(config: CustomConfig) -> Detector:
+    return DETECTORS[config.detector]() if config.detector else Threshold()

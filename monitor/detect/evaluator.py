@@ -1,25 +1,29 @@
-"""Passes one run's samples and events to its detectors, and their verdicts to the clerk."""
+"""Gives one run's samples and events to its detectors, and turns their verdicts into incidents."""
 
 from __future__ import annotations
 
+from math import isfinite
 from typing import TYPE_CHECKING
 
+from monitor.detect.custom import CustomConfig
 from monitor.detect.incidents.builder import IncidentBuilder
 from monitor.detect.rule_set import RuleInstance, RuleSet
-from monitor.detect.run_state import RecentValues, RunState
-from monitor.model import Binding, Event, EventKind, Sample, SeriesTraits
+from monitor.detect.run_state import RunState
+from monitor.events import AttemptStarted, CheckpointSaved, SeriesStarted, TraitsChanged
+from monitor.model import Sample
 from monitor.snapshot import stateful
 
 if TYPE_CHECKING:
-    from monitor.detect.base import DetectorConfig, Finding
+    from monitor.detect.alert import Verdict
+    from monitor.detect.base import DetectorConfig
     from monitor.detect.prediction.run_forecasts import RunForecasts
     from monitor.detect.rules import Rules
+    from monitor.events import Event, Item
     from monitor.forecast import Forecaster
     from monitor.model import (
         EndReason,
         Incident,
         IncidentChange,
-        Item,
         PredictionInterval,
         RunIdentity,
         Status,
@@ -28,200 +32,179 @@ if TYPE_CHECKING:
 
 @stateful
 class RuleEvaluator:
-    """How items are split into batches changes no verdict."""
+    """How items are split into batches changes no incident."""
 
     def __init__(
         self, identity: RunIdentity, rules: Rules, forecaster: Forecaster | None = None
     ) -> None:
-        self._run = RunState()
-        self._clerk = IncidentBuilder(identity, rules, self._run)
-        self._panel = RuleSet({}, [])
+        self.run = RunState()
+        self._builder = IncidentBuilder(identity, rules, self.run)
+        self._store = self._builder.store
+        self._rule_set = RuleSet({})
         self._matching: tuple[int, ...] = ()
-        self._outlook: RunForecasts | None = None
+        self._forecasts: RunForecasts | None = None
         self.reconfigure(rules, forecaster)
 
     def reconfigure(self, rules: Rules, forecaster: Forecaster | None) -> None:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
-        self._clerk.rules = rules
-        self._matching = rules.matching(self._clerk.ledger.identity)
+        self._builder.rules = rules
+        self._matching = rules.matching(self._store.identity)
         if forecaster is None:
-            self._outlook = None
-        elif self._outlook is None:
+            self._forecasts = None
+        elif self._forecasts is None:
             from monitor.detect.prediction.run_forecasts import RunForecasts
 
-            self._outlook = RunForecasts(forecaster)
+            self._forecasts = RunForecasts(forecaster)
         else:
-            self._outlook.forecaster = forecaster
-        self._reseat(self._panel.seats, "expired")
+            self._forecasts.forecaster = forecaster
+        self._rebuild(self._rule_set.instances, "expired")
 
-    def feed(
-        self,
-        items: list[Item],
-        now: float | None = None,
-        trainer: str | None = None,
-        total_steps: int | None = None,
-    ) -> list[IncidentChange]:
-        run, clerk, settings = self._run, self._clerk, self._settings
-        run.now, run.total_steps, run.recognised = now, total_steps, trainer is not None
-        clerk.trainer = trainer
-        curves, keep = run.curves, clerk.evidence.samples.append
-        woken: list[tuple[RecentValues, bool]] = []
+    def feed(self, items: list[Item], now: float | None = None) -> list[IncidentChange]:
+        self.run.now, configs = now, self._configs
         for item in items:
-            if type(item) is not Sample:
-                self._other(item, settings)
-                curves = run.curves
-                continue
-            step, record, line, values, _ = item
-            keep(item)
-            if record != run.record:
-                if run.records and run.step is not None and step > run.step:
-                    run.stride = step - run.step
-                run.step, run.record, run.said = step, record, "running"
-                run.records += 1
-                self._step(settings, line)
-            for signal in values:
-                curve = curves.get(signal) or self._start(signal, SeriesTraits(signal))
-                woken.append((curve, curve.add(step, record, values[signal])))
-            # Detectors look across at other curves, so all of them are brought up to date first.
-            if woken:
-                for curve, finite in woken:
-                    self._wake(curve, finite, settings, line)
-                woken.clear()
-        if self._outlook and now is not None:
-            self._outlook.keep_fresh(now)
-        return clerk.ledger.take()
+            if isinstance(item, Sample):
+                self._on_sample(item, configs)
+            else:
+                self._on_event(item, configs)
+        if self._forecasts and now is not None:
+            self._forecasts.keep_fresh(now)
+        return self._store.take()
 
     def expire(self, now: float) -> list[IncidentChange]:
-        self._run.now = now
+        self.run.now = now
         self._end_all("expired")
-        return self._clerk.ledger.take()
+        return self._store.take()
 
     @property
     def incidents(self) -> list[Incident]:
-        return list(self._clerk.ledger.by_id.values())
+        return list(self._store.by_id.values())
 
     @property
     def counts(self) -> dict[str, int]:
-        return self._clerk.ledger.counts
+        return self._store.counts
 
     @property
     def status(self) -> Status:
-        if "crash" in self._clerk.ledger.open:
+        if "crash" in self._store.open:
             return "crashed"
-        return "stalled" if "stall" in self._clerk.ledger.open else self._run.said
+        return "stalled" if "stall" in self._store.open else self.run.reported_status
 
     def armed(self) -> list[str]:
-        run, settings = self._run, self._settings
-        having = {name: curve for name, curve in run.curves.items() if curve.record}
-        armed = {}
-        for seat in self._panel.seats:
-            curves = [having[signal] for signal in seat.signals if signal in having]
-            if seat.detector.armed(settings[seat.rule], run, curves):
-                armed[seat.rule] = True
+        run, configs, armed = self.run, self._configs, {}
+        for instance in self._rule_set.instances:
+            own = (run.get(signal, instance.labels) for signal in instance.signals)
+            with_values = [series for series in own if series and series.record]
+            config = _detector_config(configs[instance.rule])
+            if instance.detector.armed(config, run, with_values):
+                armed[instance.rule] = True
         return list(armed)
 
     def forecasts(self, latest: bool = False) -> dict[str, PredictionInterval]:
         """Those of a live run may be a little old, unless the `latest` are asked for."""
-        if self._outlook and (latest or self._run.now is None):
-            self._outlook.renew()
-        return self._outlook.bands(self._run.curves) if self._outlook else {}
+        if self._forecasts and (latest or self.run.now is None):
+            self._forecasts.renew()
+        return self._forecasts.intervals(self.run.series[()]) if self._forecasts else {}
 
     @property
-    def _settings(self) -> dict[str, DetectorConfig]:
-        return self._clerk.rules.settings(self._matching)
+    def _configs(self) -> dict[str, DetectorConfig]:
+        return self._builder.rules.configs(self._matching)
 
-    def _step(self, settings: dict[str, DetectorConfig], line: int | None) -> None:
-        for seat in self._panel.on_step:
-            if verdict := seat.detector.on_step(settings[seat.rule], self._run):
-                self._heed(seat, verdict, line)
+    def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
+        run, line = self.run, sample.line
+        self._builder.evidence.samples.append(sample)
+        if sample.record != run.record:
+            run.begin_record(sample.step, sample.record)
+            for instance in self._rule_set.on_step:
+                config = configs[instance.rule]
+                if verdict := instance.detector.on_step(config, run, instance.alert):
+                    self._advance(instance, config, verdict, line)
+        by_signal = self._rule_set.on_value(configs, sample.labels)
+        # Detectors compare series, so all of them are brought up to date first.
+        for series in run.add_values(sample.step, sample.values, sample.labels):
+            finite = isfinite(series.last)
+            for instance in by_signal.get(series.signal, ()):
+                detector, alert = instance.detector, instance.alert
+                if finite or detector.takes_nonfinite:
+                    config = _detector_config(rule_config := configs[instance.rule])
+                    verdict = detector.on_value(config, run, alert, series)
+                    if verdict or (finite and alert.finding):
+                        self._advance(instance, rule_config, verdict, line, series.count)
+            if finite and self._forecasts and not sample.labels:
+                for prediction in self._forecasts.update(series, self._threshold):
+                    self._builder.on_prediction(configs[prediction.kind], prediction, line)
 
-    def _wake(
-        self,
-        curve: RecentValues,
-        finite: bool,
-        settings: dict[str, DetectorConfig],
-        line: int | None,
-    ) -> None:
-        """Show a curve's latest value to its detectors."""
-        run = self._run
-        for seat in self._panel.on_signal.get(curve.signal, ()):
-            detector, keys = seat.detector, settings[seat.rule]
-            if finite:
-                verdict = detector.on_value(keys, run, curve)
-            else:
-                verdict = detector.on_nonfinite(keys, run, curve)
-            if verdict:
-                self._heed(seat, verdict, line)
-        if finite and self._outlook:
-            for omen in self._outlook.look(curve, self._limit):
-                self._clerk.foreseen(settings[omen.kind], omen, line)
-
-    def _limit(self, rule: str, signal: str) -> tuple[float, float] | None:
-        """What the rule's detector holds a signal to, unless its alert is already open."""
-        known, curve = self._clerk.ledger.current(rule), self._run.curves.get(signal)
-        if curve and curve.count and not (known and known.is_alert):
-            for seat in self._panel.on_signal.get(signal, ()):
-                if seat.rule == rule:
-                    return seat.detector.limit(self._settings[rule], self._run, curve)
-        return None
-
-    def _other(self, item: Item, settings: dict[str, DetectorConfig]) -> None:
-        if type(item) is Event:
-            self._event(item, settings)
-        elif type(item) is Binding:
-            self._bind(item)
-
-    def _event(self, event: Event, settings: dict[str, DetectorConfig]) -> None:
-        run = self._run
-        match event.kind:
-            case EventKind.ATTEMPT:
+    def _on_event(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
+        run = self.run
+        match event:
+            case SeriesStarted():
+                return self._start_series(event)
+            case TraitsChanged():
+                if series := run.get(event.signal, event.labels):
+                    series.traits = event.traits
+                return None
+            case AttemptStarted():
                 self._end_all("superseded")
                 run.restart()
-                self._clerk.evidence.samples.clear()
-                return
-            case EventKind.CHECKPOINT:
-                self._clerk.evidence.saved(event)
-            case _:
-                run.note(event)
-        for seat in self._panel.on_event:
-            if verdict := seat.detector.on_event(settings[seat.rule], run, event):
-                self._heed(seat, verdict, event.line)
+                return self._builder.evidence.samples.clear()
+            case CheckpointSaved():
+                self._builder.evidence.on_checkpoint(event)
+        run.apply(event)
+        for instance in self._rule_set.on_event:
+            config = configs[instance.rule]
+            if verdict := instance.detector.on_event(config, run, instance.alert, event):
+                self._advance(instance, config, verdict, event.line)
+        return None
 
-    def _bind(self, binding: Binding) -> None:
-        known = self._run.curves.get(binding.signal)
-        if known and not binding.fresh:
-            known.traits = binding.traits
-            return
-        self._start(binding.signal, binding.traits)
-        if known:
-            fed = self._panel.on_signal.get(binding.signal, [])
-            kept = [s for s in self._panel.seats if not (s.detector.per_signal and s in fed)]
-            self._reseat(kept, "superseded")
+    def _advance(
+        self,
+        instance: RuleInstance,
+        config: DetectorConfig,
+        verdict: Verdict,
+        line: int | None,
+        count: int = 0,
+    ) -> None:
+        pending_for = config.for_steps if isinstance(config, CustomConfig) else 1
+        news = instance.alert.advance(verdict, pending_for, self.run.step, count)
+        if isinstance(news, str):
+            incident = self._store.current(instance.key)
+            if incident and not incident.predicted and not self._rule_set.upholds(instance.key):
+                self._store.end(instance.key, news, self.run)
+        elif news:
+            self._builder.on_finding(instance.rule, instance.labels, config, news, line)
 
-    def _start(self, signal: str, traits: SeriesTraits) -> RecentValues:
-        curve = self._run.curves[signal] = RecentValues(signal, traits)
-        return curve
+    def _threshold(self, rule: str, signal: str) -> tuple[float, float] | None:
+        """What the rule's detector holds a signal to, unless its alert is already open."""
+        known, series, configs = self._store.current(rule), self.run.get(signal), self._configs
+        if series and series.count and not (known and known.is_alert):
+            for instance in self._rule_set.on_value(configs, ()).get(signal, ()):
+                if instance.rule == rule:
+                    return instance.detector.threshold(configs[rule], self.run, series)
+        return None
 
-    def _heed(self, seat: RuleInstance, verdict: Finding | EndReason, line: int | None) -> None:
-        if not isinstance(verdict, str):
-            seat.firing = not verdict.over
-            self._clerk.found(seat.rule, self._settings[seat.rule], verdict, line)
-        elif seat.firing:
-            seat.firing = False
-            incident = self._clerk.ledger.current(seat.rule)
-            if incident and not incident.predicted and not self._panel.firing(seat.rule):
-                self._clerk.ledger.end(seat.rule, verdict, self._run)
+    def _start_series(self, event: SeriesStarted) -> None:
+        replaced = self.run.get(event.signal, event.labels)
+        self.run.start_series(event.signal, event.traits, event.labels)
+        if replaced:
+            fed = self._rule_set.on_value(self._configs, event.labels).get(event.signal, ())
+            stale = [instance for instance in fed if instance.detector.per_signal]
+            self._rebuild([i for i in self._rule_set.instances if i not in stale], "superseded")
 
-    def _reseat(self, kept: list[RuleInstance], reason: EndReason) -> None:
-        """Replace the seats that are not kept, and end the incidents that nothing upholds."""
-        settings, ledger = self._settings, self._clerk.ledger
-        self._panel = RuleSet(settings, kept)
-        for incident in [ledger.by_id[known] for known in ledger.open.values()]:
-            foreseen = incident.predicted and self._outlook and settings[incident.rule].enabled
-            if not foreseen and not self._panel.firing(incident.rule):
-                ledger.end(incident.rule, reason, self._run)
+    def _rebuild(self, kept: list[RuleInstance], reason: EndReason) -> None:
+        """Replace the instances that are not kept, and end the incidents that nothing upholds."""
+        configs = self._configs
+        self._rule_set = RuleSet(configs, kept)
+        for incident in self._store.open_incidents():
+            predicted = incident.predicted and self._forecasts and configs[incident.rule].enabled
+            if not predicted and not self._rule_set.upholds(incident.key):
+                self._store.end(incident.key, reason, self.run)
 
     def _end_all(self, reason: EndReason) -> None:
-        for rule in list(self._clerk.ledger.open):
-            self._clerk.ledger.end(rule, reason, self._run)
-        self._panel = RuleSet(self._settings, [])
+        for key in list(self._store.open):
+            self._store.end(key, reason, self.run)
+        self._rule_set = RuleSet(self._configs)
+
+
+def _detector_config(config: DetectorConfig) -> DetectorConfig:
+    """A custom rule that uses a built-in detector holds that detector's config."""
+    inner: DetectorConfig | None = config.settings if type(config) is CustomConfig else None
+    return inner or config

@@ -1,59 +1,87 @@
-"""The detectors at work on one run, and which of them hears what."""
+"""The detectors at work on one run, and which of them is given what."""
+
+from collections.abc import Iterable, Iterator
 
 from monitor.detect import custom
+from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
+from monitor.model import Labels, incident_key
 from monitor.snapshot import stateful
 
 
 @stateful
 class RuleInstance:
-    """One detector, judging for one rule."""
+    """One detector with its alert, judging some series for one rule."""
 
-    __slots__ = ("detector", "firing", "name", "rule", "signals", "steps")
+    __slots__ = ("alert", "detector", "labels", "rule", "signals")
 
-    def __init__(self, rule: str, signals: tuple[str, ...], detector: Detector, how: str) -> None:
-        self.rule = rule
-        self.signals = signals
-        self.detector = detector
-        self.name = f"{rule} {how} {signals}"  #: A reload keeps the seats whose names stay.
-        self.firing = False
-        self.steps = self.hears("on_step")
+    def __init__(
+        self, rule: str, detector: Detector, signals: tuple[str, ...], labels: Labels
+    ) -> None:
+        self.rule, self.detector, self.signals, self.labels = rule, detector, signals, labels
+        self.alert = AlertState()
 
-    def hears(self, hook: str) -> bool:
+    @property
+    def key(self) -> str:
+        """Instances with the same key share an incident."""
+        return incident_key(self.rule, self.labels)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """A reload keeps the instances whose identities stay."""
+        return self.rule, type(self.detector), self.signals, self.labels
+
+    def overrides(self, hook: str) -> bool:
         return getattr(type(self.detector), hook) is not getattr(Detector, hook)
 
 
-def seats_for(settings: dict[str, DetectorConfig]) -> list[RuleInstance]:
-    """Fresh detectors for the rules that are on."""
-    seats = []
-    for rule, keys in settings.items():
-        if not keys.enabled:
+def _new_instances(configs: dict[str, DetectorConfig], labels: Labels) -> Iterator[RuleInstance]:
+    for rule, config in configs.items():
+        if not config.enabled:
             continue
-        if isinstance(keys, custom.CustomConfig):
-            seats.append(
-                RuleInstance(rule, (keys.source,), custom.build(keys), keys.detector or "")
-            )
-        elif (detector := DETECTORS[rule]).per_signal:
-            seats += [RuleInstance(rule, (signal,), detector(), "") for signal in detector.signals]
-        else:
-            seats.append(RuleInstance(rule, detector.signals, detector(), ""))
-    return seats
+        if isinstance(config, custom.CustomConfig):
+            if not labels:
+                yield RuleInstance(rule, custom.build(config), (config.source,), labels)
+        elif (detector := DETECTORS[rule]).per_labels or not labels:
+            each = [(signal,) for signal in detector.signals]
+            for signals in each if detector.per_signal else [detector.signals]:
+                yield RuleInstance(rule, detector(), signals, labels)
 
 
 @stateful
 class RuleSet:
-    """Seats every rule afresh, but for those of `kept` that still apply."""
+    """The instances of the rules that are on. Those of `kept` that still apply carry on."""
 
-    def __init__(self, settings: dict[str, DetectorConfig], kept: list[RuleInstance]) -> None:
-        known = {seat.name: seat for seat in kept}
-        self.seats = [known.get(seat.name, seat) for seat in seats_for(settings)]
-        self.on_step = [seat for seat in self.seats if seat.steps]
-        self.on_event = [seat for seat in self.seats if seat.hears("on_event")]
-        self.on_signal: dict[str, list[RuleInstance]] = {}
-        for seat in self.seats:
-            for signal in seat.signals:
-                self.on_signal.setdefault(signal, []).append(seat)
+    def __init__(
+        self, configs: dict[str, DetectorConfig], kept: Iterable[RuleInstance] = ()
+    ) -> None:
+        self.instances: list[RuleInstance] = []
+        self.on_step: list[RuleInstance] = []
+        self.on_event: list[RuleInstance] = []
+        self._on_value: dict[Labels, dict[str, list[RuleInstance]]] = {}
+        known = {instance.identity: instance for instance in kept}
+        for labels in dict.fromkeys([(), *(instance.labels for instance in known.values())]):
+            self._add(labels, (known.get(i.identity, i) for i in _new_instances(configs, labels)))
 
-    def firing(self, rule: str) -> bool:
-        return any(seat.firing and seat.rule == rule for seat in self.seats)
+    def on_value(
+        self, configs: dict[str, DetectorConfig], labels: Labels
+    ) -> dict[str, list[RuleInstance]]:
+        """By signal, the instances that judge the series with these labels."""
+        if labels not in self._on_value:
+            self._add(labels, _new_instances(configs, labels))
+        return self._on_value[labels]
+
+    def upholds(self, key: str) -> bool:
+        return any(instance.alert.is_open and instance.key == key for instance in self.instances)
+
+    def _add(self, labels: Labels, instances: Iterable[RuleInstance]) -> None:
+        by_signal = self._on_value[labels] = {}
+        for instance in instances:
+            self.instances.append(instance)
+            if instance.overrides("on_step"):
+                self.on_step.append(instance)
+            if instance.overrides("on_event"):
+                self.on_event.append(instance)
+            for signal in instance.signals:
+                by_signal.setdefault(signal, []).append(instance)

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, RootModel
 from monitor.detect.advice import Tip
 from monitor.detect.base import DetectorConfig, StrictModel
 from monitor.detect.custom import CustomConfig
-from monitor.detect.detectors import DETECTORS
+from monitor.detect.detectors import DETECTORS, KINDS
 from monitor.errors import UserError
 from monitor.model import RunIdentity
 from monitor.yaml_files import read_yaml, shipped_rules, validate
@@ -63,13 +63,10 @@ class Rules:
         self._overlay, self._overlay_origin = overlay, overlay_origin
         self._resolved: dict[tuple[int, ...], dict[str, DetectorConfig]] = {}
         shipped = _shipped("advice.yaml").advice
-        for kind in file.advice.keys() - {*DETECTORS, "custom"}:
+        for kind in file.advice.keys() - set(KINDS):
             raise UserError(f"{origin}: advice.{kind}: unknown kind")
-        self.advice = {
-            kind: [*file.advice.get(kind, ()), *shipped.get(kind, ())]
-            for kind in (*DETECTORS, "custom")
-        }
-        variants = [self.settings(())] + [self.settings((at,)) for at in range(len(file.runs))]
+        self.advice = {kind: [*file.advice.get(kind, ()), *shipped.get(kind, ())] for kind in KINDS}
+        variants = [self.configs(())] + [self.configs((at,)) for at in range(len(file.runs))]
         #: The logged keys that custom rules need.
         self.raw_keys = frozenset(
             keys.key
@@ -92,8 +89,8 @@ class Rules:
         """Which entries of `runs` apply to a run."""
         return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))
 
-    def settings(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
-        """The keys of every rule, by name, for the runs that match these entries."""
+    def configs(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
+        """The config of every rule, by name, for the runs that match these entries."""
         if matching not in self._resolved:
             self._resolved[matching] = self._resolve(matching)
         return self._resolved[matching]

@@ -3,104 +3,136 @@
 import math
 from array import array
 
-from monitor.model import RAW_KEY, Event, EventKind, SeriesTraits, Status
+from monitor import signals
+from monitor.events import (
+    ErrorLogged,
+    Event,
+    JobFinished,
+    JobStopped,
+    ReadabilityChanged,
+    StepsPlanned,
+    StepsSkipped,
+    TrainerRecognised,
+)
+from monitor.model import Labels, SeriesTraits, Status
 from monitor.snapshot import stateful
 
-#: A curve keeps between this many values and twice as many.
-HISTORY = 128
+#: A series keeps between this many values and twice as many.
+KEPT_VALUES = 128
 #: Values are cut off here, so that sums and squares of them stay finite.
 HUGE = 1e100
-
-_LABELS = {"kl": "KL", "approx_kl": "Approximate KL", "grad_norm": "Gradient norm"}
+#: What schedulers and launchers say while they tear down a job that has done its work.
+_TEARDOWN = frozenset({"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"})
 
 
 @stateful
 class RecentValues:
-    """The latest finite values of one signal, in one attempt."""
+    """The latest finite values of one series, in one attempt."""
 
-    __slots__ = (
-        "count",
-        "last",
-        "record",
-        "signal",
-        "steps",
-        "traits",
-        "values",
-    )
+    __slots__ = ("count", "labels", "last", "record", "signal", "steps", "traits", "values")
 
-    def __init__(self, signal: str, traits: SeriesTraits) -> None:
-        self.signal = signal
-        self.traits = traits
+    def __init__(self, signal: str, traits: SeriesTraits, labels: Labels = ()) -> None:
+        self.signal, self.traits, self.labels = signal, traits, labels
         self.count = 0  #: Finite values so far.
         self.last = 0.0  #: The latest value, finite or not.
         self.record = 0  #: The record that it came with.
         self.steps = array("q")
         self.values = array("d")
 
-    def add(self, step: int, record: int, value: float) -> bool:
-        """Take a value, and say whether it is finite."""
+    def add(self, step: int, record: int, value: float) -> None:
         self.last, self.record = value, record
-        if not math.isfinite(value):
-            return False
         if not -HUGE < value < HUGE:
+            if not math.isfinite(value):
+                return
             self.last = value = math.copysign(HUGE, value)
         self.count += 1
         self.steps.append(step)
         self.values.append(value)
-        if not self.count % HISTORY:
-            del self.steps[:-HISTORY], self.values[:-HISTORY]
-        return True
-
-    def next(self, every: int) -> int:
-        """The next count that is a multiple of `every`."""
-        return self.count + every - self.count % every
+        if not self.count % KEPT_VALUES:
+            del self.steps[:-KEPT_VALUES], self.values[:-KEPT_VALUES]
 
     def step_back(self, count: int) -> int:
         """The step of the first of the last `count` values, or the oldest that is kept."""
         return self.steps[-min(max(count, 1), len(self.steps))]
 
     @property
-    def label(self) -> str:
-        """The signal's name at the start of a sentence."""
-        if self.signal.startswith(RAW_KEY):
-            return self.signal.removeprefix(RAW_KEY)
-        return _LABELS.get(self.signal) or self.signal.replace("_", " ").capitalize()
+    def title(self) -> str:
+        """Its name at the start of a sentence, as in "Loss (rank 3)"."""
+        labels = ", ".join(f"{name} {value}" for name, value in self.labels)
+        return signals.title(self.signal) + (f" ({labels})" if labels else "")
 
 
 @stateful
 class RunState:
-    """The run as it stands. The judge writes it and detectors read it."""
+    """The run as it stands. It follows from samples and events alone, whichever rules are on."""
 
     def __init__(self) -> None:
-        self.curves: dict[str, RecentValues] = {}
+        self.series: dict[Labels, dict[str, RecentValues]] = {(): {}}  #: Then by signal.
         self.attempt = 1
         self.step: int | None = None
         self.record = 0
-        self.records = 0  #: Logged steps in this attempt.
+        self.records = 0  #: In this attempt.
         self.stride = 1  #: Steps between the last two records.
         self.total_steps: int | None = None
         self.now: float | None = None  #: None under `scan`.
-        self.recognised = False  #: The log is known to be some trainer's.
-        self.scaled = False  #: A loss scaler is at work, so the run is in fp16.
+        self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
-        self.said: Status = "running"  #: What the log says of the job, errors apart.
+        self.reported_status: Status = "running"  #: What the log says of the job, errors apart.
         self.failing = False  #: The log shows an error, and no step since.
+        self.has_loss_scaler = False  #: So the run is in fp16.
 
-    def note(self, event: Event) -> None:
-        match event.kind:
-            case EventKind.FINISHED if self.said == "running":
-                self.said = "finished"
-            case EventKind.STOPPED if self.said == "running":
-                self.said = "stopped"
-            case EventKind.UNREADABLE:
-                self.unreadable = event.detail
-            case EventKind.SKIP if event.detail != "grad_norm":
-                self.scaled = True
+    def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
+        return self.series[labels].get(signal) if labels in self.series else None
+
+    def start_series(self, signal: str, traits: SeriesTraits, labels: Labels) -> RecentValues:
+        series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)
+        return series
+
+    def begin_record(self, step: int, record: int) -> None:
+        if self.records and self.step is not None and step > self.step:
+            self.stride = step - self.step
+        self.step, self.record, self.reported_status, self.failing = step, record, "running", False
+        self.records += 1
+
+    def add_values(self, step: int, values: dict[str, float], labels: Labels) -> list[RecentValues]:
+        """Add to the current record, and give the series that grew."""
+        known, grown = self.series.setdefault(labels, {}), []
+        for signal, value in values.items():
+            series = known.get(signal) or self.start_series(signal, SeriesTraits(signal), labels)
+            if signal == "loss_scale" and series.count and 0 < value <= series.values[-1] / 2:
+                self.has_loss_scaler = True
+            series.add(step, self.record, value)
+            grown.append(series)
+        return grown
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case JobFinished() | JobStopped():
+                self.failing = False
+                if self.reported_status == "running":
+                    finished = isinstance(event, JobFinished)
+                    self.reported_status = "finished" if finished else "stopped"
+            case ErrorLogged():
+                self.failing |= self.is_failure(event)
+            case ReadabilityChanged():
+                self.unreadable = event.problem
+            case StepsSkipped(from_grad_norm=False):
+                self.has_loss_scaler = True
+            case StepsPlanned():
+                self.total_steps = event.total
+            case TrainerRecognised():
+                self.trainer = event.name
+
+    def is_failure(self, error: ErrorLogged) -> bool:
+        """Whether an error is more than the noise of a job that was stopped, or has finished."""
+        if self.reported_status == "stopped":
+            return error.cause == "time_limit"
+        return self.reported_status != "finished" or error.cause not in _TEARDOWN or self.failing
 
     def restart(self) -> None:
         """Begin a new attempt, in which nothing is compared with the last."""
         self.attempt += 1
-        self.records, self.said, self.failing = 0, "running", False
-        self.curves = {
-            name: RecentValues(name, curve.traits) for name, curve in self.curves.items()
-        }
+        self.records, self.reported_status, self.failing = 0, "running", False
+        for labels, known in self.series.items():
+            for signal, series in known.items():
+                known[signal] = RecentValues(signal, series.traits, labels)

@@ -2,14 +2,8 @@
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist
-
-
-def middle(values: Iterable[float]) -> float:
-    """The median."""
-    ordered = sorted(values)
-    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
 def part_means(values: Sequence[float], parts: int) -> list[float]:
@@ -29,12 +23,12 @@ def t_quantile(rate: float, freedom: int) -> float:
     return math.sqrt(freedom * math.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
 
 
-def change_point(values: Sequence[float], line: float) -> int:
-    """How many of the last values belong to the stretch that lies below `line`, on balance."""
+def change_point(values: Sequence[float], cutoff: float) -> int:
+    """How many of the last values form the stretch below `cutoff`, by a CUSUM of signs."""
     total = most = 0.0
     count = 1
     for back, value in enumerate(reversed(values), 1):
-        total += 1 if value < line else -2
+        total += 1 if value < cutoff else -2
         if total > most:
             most, count = total, back
     return count

@@ -66,12 +66,16 @@ def message_id(*parts: object) -> str:
 
 def labels_of(run: RunIdentity, incident: Incident) -> dict[str, str]:
     """What routes and mutes match on, and what identifies the alert to Alertmanager."""
-    return run.labels | {
-        "alertname": incident.rule,
-        "kind": incident.kind,
-        "run": run.name,
-        "severity": incident.severity,
-    }
+    return (
+        run.labels
+        | incident.labels
+        | {
+            "alertname": incident.rule,
+            "kind": incident.kind,
+            "run": run.name,
+            "severity": incident.severity,
+        }
+    )
 
 
 def run_link(external_url: str | None, run: RunIdentity) -> str | None:

@@ -109,7 +109,7 @@ class ReceiverQueue:
         notices: list[Notice] = []
         events: set[tuple[str, str]] = set()
         for key, message in self.messages.items():
-            these = {(n.run.name, i.rule) for n in message.notices for i in n.incidents}
+            these = {(n.run.name, i.key) for n in message.notices for i in n.incidents}
             notices += message.notices
             if len(notices) > pace.digest or (these & events and not pace.for_people):
                 break

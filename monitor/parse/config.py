@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
-from monitor.model import RAW_KEY, SIGNALS
 from monitor.parse.keys.roles import PARTIAL, TIER, KeyRole, KeyRules, words
 from monitor.parse.keys.schema import EntryKind, EntrySchema, KeyMatch, Slot, Style
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import EVENT_PATTERNS
+from monitor.signals import RAW_KEY, SIGNALS
 
 if TYPE_CHECKING:
     from monitor.parse.formats.text.template import LineTemplate

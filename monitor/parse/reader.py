@@ -1,6 +1,6 @@
 """Reads all the files of one run."""
 
-from monitor.model import Item
+from monitor.events import Item
 from monitor.parse.config import ParserConfig
 from monitor.parse.file_decoder import FileDecoder, ParseContext
 from monitor.parse.formats.text.reader import TextFormat

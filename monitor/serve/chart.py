@@ -7,10 +7,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from monitor.formatting import number
-from monitor.model import SIGNALS, Incident, PredictionInterval
+from monitor.model import Incident, PredictionInterval
 from monitor.report import RunReport, SignalReport
 from monitor.series import DownsampledSeries
 from monitor.serve.scale import Scale, tick_labels, value_scale
+from monitor.signals import SIGNALS
 
 #: A forecast gets a strip of its own: to scale, it would be too thin to see on a long run.
 FORECAST_STRIP = 12
@@ -68,7 +69,9 @@ def charts(run: RunReport, limit: int, forecasts: bool) -> list[Chart]:
     troubled = {incident.signal for incident in run.incidents if incident.is_alert}
     return [
         _chart(run, name, curves[name], bands[name], steps, width)
-        for name in sorted(curves, key=lambda name: (name not in troubled, SIGNALS.index(name)))
+        for name in sorted(
+            curves, key=lambda name: (name not in troubled, list(SIGNALS).index(name))
+        )
     ]
 
 
@@ -92,7 +95,7 @@ def _chart(
 ) -> Chart:
     values = [value for _, value in points] + ([*band.lower, *band.upper] if band else [])
     finite = [value for value in values if math.isfinite(value)]
-    scaler = name == "loss_scale"  # It jumps by factors of two, and may be logged only then.
+    scaler = SIGNALS[name].powers_of_two  # It may be logged only when it changes.
     scale = value_scale(finite or [0.0], halving=scaler)
 
     def x(step: float) -> float:

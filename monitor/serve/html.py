@@ -16,6 +16,7 @@ from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
 from monitor.serve.chart import charts
 from monitor.serve.standing import LEVELS, Standing, standing, worst_first
+from monitor.signals import SIGNALS
 from monitor.version import __version__
 
 if TYPE_CHECKING:
@@ -27,12 +28,6 @@ if TYPE_CHECKING:
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_POINTS = 1024
-_TITLES = {
-    "kl": "KL",
-    "approx_kl": "Approximate KL",
-    "grad_norm": "Gradient norm",
-    "step_time": "Step time (s)",
-}
 _ENDINGS = {"superseded": "closed by a restart", "withdrawn": "no longer predicted"}
 
 
@@ -83,7 +78,7 @@ def _render(page: str, **values: object) -> str:
 
 
 def _title(name: str) -> str:
-    return _TITLES.get(name) or name.replace("_", " ").capitalize()
+    return SIGNALS[name].title + " (s)" * SIGNALS[name].in_seconds
 
 
 def _printable(value: object) -> object:

@@ -5,28 +5,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from monitor.detect.detectors import DETECTORS
+from monitor.detect.detectors import KINDS
 from monitor.model import SEVERITY_RANK, Status
 from monitor.report import RunReport
 from monitor.serve.view import Area, DaemonStatus
+from monitor.signals import SIGNALS
 from monitor.version import __version__
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 #: A run that is not running shows its last values this long: enough for any scrape to get them.
 LINGER_SECONDS = 15 * 60
 
+_SIGNAL_METRICS = {name: name + "_seconds" * signal.in_seconds for name, signal in SIGNALS.items()}
 #: Every metric, without its prefix. Those that end in `_total` are counters, the rest gauges.
 HELP = {
-    "loss": "Latest training loss.",
-    "reward": "Latest mean reward.",
-    "kl": "Latest KL divergence from the reference model.",
-    "approx_kl": "Latest KL divergence between the old and the new policy.",
-    "entropy": "Latest policy entropy.",
-    "grad_norm": "Latest gradient norm.",
-    "loss_scale": "Latest mixed-precision loss scale.",
-    "throughput": "Current speed, in the log's own unit.",
-    "step_time_seconds": "Duration of the latest step.",
-    "response_length": "Latest mean response length, in the log's own unit.",
+    **{_SIGNAL_METRICS[name]: signal.help for name, signal in SIGNALS.items()},
     "forecast": "Quantiles of a signal at the far end of its forecast.",
     "run_info": "Always 1; its labels give the run's format and status.",
     "dormant": "1 while the run is old history, whose incidents are not sent.",
@@ -48,9 +41,6 @@ HELP = {
     "notifications_total": "Attempts to deliver a message.",
     "outbox_pending": "Messages not yet delivered.",
 }
-_SIGNAL_METRICS = {"step_time": "step_time_seconds"}
-#: Counted from 0, or `increase()` would miss a run's first incident.
-_KINDS = (*DETECTORS, "custom")
 _OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason"}
 _PROMETHEUS_LABELS = {"job", "le", "quantile"}
 _NOT_FINITE = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
@@ -120,7 +110,8 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
     yield "tail_lag_bytes", "", run.lag_bytes
     for reason, count in run.skipped_input.items():
         yield "skipped_input_total", f',reason="{reason}"', count
-    for kind, count in (dict.fromkeys(_KINDS, 0) | run.incident_counts).items():
+    # Counted from 0, or `increase()` would miss a run's first incident.
+    for kind, count in (dict.fromkeys(KINDS, 0) | run.incident_counts).items():
         yield "incidents_total", f',kind="{kind}"', count
     # What the daemon holds back from its own receivers must not page through Prometheus either.
     active = {(i.kind, i.severity) for i in run.incidents if i.active and not run.dormant}
@@ -132,7 +123,7 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
     running = run.status == "running"
     if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
         for name, signal in run.signals.items():
-            yield _SIGNAL_METRICS.get(name, name), "", signal.last
+            yield _SIGNAL_METRICS[name], "", signal.last
             if running and (band := signal.forecast):
                 yield "forecast", f',signal="{name}",bound="lower"', band.lower[-1]
                 yield "forecast", f',signal="{name}",bound="median"', band.median[-1]

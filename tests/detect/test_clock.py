@@ -2,10 +2,11 @@
 
 import pytest
 
+from monitor.events import ClockTicked
 from monitor.model import RunIdentity
 from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
-from tests.support.judging import DEFAULTS, Trial
+from tests.support.detection import DEFAULTS, FakeRun
 
 PROFILE = Profile(ParserConfig.load(), DEFAULTS)
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'
@@ -80,12 +81,12 @@ def test_a_hang_does_not_become_the_pace():
     ("signal", "value", "derived"), [("step_time", HOUR, False), ("throughput", 1 / HOUR, True)]
 )
 def test_the_log_tells_the_pace_of_a_run_that_we_have_only_just_met(signal, value, derived):
-    trial = Trial().bind(signal, derived=derived)
-    trial.now = 0.0
-    trial.log(**{signal: [value] * 10}).now = 2.5 * HOUR
-    assert not trial.event("tick").alerts
-    trial.now = 3.5 * HOUR
-    trial.event("tick").only("stall")
+    run = FakeRun().start(signal, derived=derived)
+    run.now = 0.0
+    run.log(**{signal: [value] * 10}).now = 2.5 * HOUR
+    assert not run.event(ClockTicked()).alerts
+    run.now = 3.5 * HOUR
+    run.event(ClockTicked()).only("stall")
 
 
 def test_a_finished_run_never_stalls_or_goes_blind():

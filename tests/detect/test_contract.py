@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 
 from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.base import Detector
 from monitor.detect.detectors import DETECTORS
-from monitor.model import SIGNALS, Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
-from tests.support.judging import DEFAULTS, INF, NAN, Trial, coins, jittered, noisy, rolling
+from monitor.events import ClockTicked, ErrorLogged, InputEnded, ReadabilityChanged, SeriesStarted
+from monitor.model import RunIdentity, Sample, SeriesTraits
+from monitor.signals import SIGNALS
+from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, coins, jittered, noisy, rolling
 
 every_detector = pytest.mark.parametrize("kind", DETECTORS)
 LONG = 100_000
-SUPERVISED = Binding("loss", SeriesTraits("loss", supervised=True), True)
+SUPERVISED = SeriesStarted(signal="loss", traits=SeriesTraits("loss", supervised=True))
 
 
 def alone(kind):
@@ -60,10 +63,10 @@ def troubled(seed):
     items = [SUPERVISED, *samples(curves)]
     for sample in items[800:810]:
         del sample.values["loss"]
-    items.insert(860, Event(EventKind.FATAL, 859, 859))
-    tick = Event(EventKind.TICK, 900, 900)
+    items.insert(860, ErrorLogged(fatal=True, step=859, record=859))
+    tick = ClockTicked()
     timed = [(item, 0.0) for item in items] + [(tick, 1e4)]
-    return [*timed, (Event(EventKind.UNREADABLE, 900, 900, detail="gone"), 2e4), (tick, 3e4)]
+    return [*timed, (ReadabilityChanged(problem="gone"), 2e4), (tick, 3e4)]
 
 
 def changes(rules, timed, between=None):
@@ -105,23 +108,53 @@ def test_a_snapshot_loses_nothing(kind):
 
 
 @every_detector
+def test_it_overrides_only_hooks_that_exist(kind):
+    own = {name for name, value in vars(DETECTORS[kind]).items() if callable(value)}
+    assert {name for name in own if not name.startswith("_")} <= vars(Detector).keys()
+
+
+@every_detector
+def test_it_writes_nothing_that_others_read(kind):
+    nothing = Rules.load(overlay={name: {"enabled": False} for name in DETECTORS})
+    watched, bare = (RuleEvaluator(RunIdentity("run"), rules) for rules in (alone(kind), nothing))
+    for n, (item, now) in enumerate(timed := troubled(0)):
+        watched.feed([item], now)
+        bare.feed([item], now)
+        if not n % 50 or type(item) is not Sample or n == len(timed) - 1:
+            assert state(watched.run, nothing) == state(bare.run, nothing)
+
+
+@every_detector
+def test_it_finds_the_same_whichever_others_are_on(kind):
+    def found(rules):
+        evaluator = RuleEvaluator(RunIdentity("run"), rules)
+        turns = [change for item, now in timed for change in evaluator.feed([item], now)]
+        return [(what, it.step, it.summary) for what, it in turns if it.kind == kind]
+
+    # An error that no step follows, then silence: crash, stall and blind all have a view of it.
+    timed = [*troubled(0), (ErrorLogged(), 3e4), (ClockTicked(), 4e4)]
+    timed += [(Sample(901, 901, 901, {}), 5e4), (ErrorLogged(), 5e4), (ClockTicked(), 9e5)]
+    assert found(alone(kind)) == found(DEFAULTS)
+
+
+@every_detector
 def test_memory_is_bounded_however_much_goes_wrong(kind):
     rules, items = alone(kind), [item for item, _ in troubled(2)[1:-3]]
-    trial, sizes = Trial(rules).feed([SUPERVISED]), []
+    run, sizes = FakeRun(rules).feed([SUPERVISED]), []
     for _ in range(12):
-        trial.feed([trial.sample(i.values) if type(i) is Sample else i for i in items])
-        seats = [seat.detector for seat in trial.evaluator._panel.seats]
-        sizes.append(len(state(seats, rules)))
+        run.feed([run.sample(i.values) if type(i) is Sample else i for i in items])
+        detectors = [each.detector for each in run.evaluator._rule_set.instances]
+        sizes.append(len(state(detectors, rules)))
     assert max(sizes[3:]) <= max(sizes[:3]) * 1.3 + 100
-    assert len(state(trial.evaluator, rules)) < 100_000
+    assert len(state(run.evaluator, rules)) < 100_000
 
 
 @pytest.mark.parametrize("seed", [0, 10])
 def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
-    trial = Trial().feed([SUPERVISED, *samples(healthy(LONG, seed))])
-    assert not trial.evaluator.counts
-    assert set(trial.evaluator.armed()) == set(DETECTORS) - {"stall", "blind"}
-    assert len(state(trial.evaluator, DEFAULTS)) < 100_000
+    run = FakeRun().feed([SUPERVISED, *samples(healthy(LONG, seed))])
+    assert not run.evaluator.counts
+    assert set(run.evaluator.armed()) == set(DETECTORS) - {"stall", "blind"}
+    assert len(state(run.evaluator, DEFAULTS)) < 100_000
 
 
 @pytest.mark.parametrize(
@@ -132,22 +165,25 @@ def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
     ],
 )
 def test_other_rewards_are_quiet_on_a_long_run(make, smoothed):
-    assert not Trial().bind("reward", smoothed=smoothed).log(reward=make()).evaluator.counts
+    assert not FakeRun().start("reward", smoothed=smoothed).log(reward=make()).evaluator.counts
 
 
 def test_the_clock_is_quiet_on_a_long_healthy_run():
-    trial = Trial()
+    run = FakeRun()
     for n in range(LONG // 20):
-        trial.now = (trial.now or 0) + (400 if n % 100 == 50 else 40)
-        trial.event("tick", count=20 * n).feed([trial.sample({}) for _ in range(20)])
-    assert not trial.evaluator.counts
-    assert {"stall", "blind"} <= set(trial.evaluator.armed())
+        run.now = (run.now or 0) + (400 if n % 100 == 50 else 40)
+        run.event(ClockTicked(lines=20 * n)).feed([run.sample({}) for _ in range(20)])
+    assert not run.evaluator.counts
+    assert {"stall", "blind"} <= set(run.evaluator.armed())
 
 
 @every_detector
 @pytest.mark.parametrize("value", [1.0, 0.25, -1.0, 1e-300])
 def test_constants_are_no_news(kind, value):
-    assert not Trial(alone(kind)).log(**dict.fromkeys(SIGNALS, [value] * 300)).incidents
+    run = FakeRun(alone(kind))
+    run.now = 0.0
+    run.log(**dict.fromkeys(SIGNALS, [value] * 300)).now = 1.0
+    assert not run.event(ClockTicked(lines=300)).event(InputEnded()).incidents
 
 
 @every_detector
@@ -172,11 +208,11 @@ STRETCHES = st.lists(st.tuples(ODD | st.floats(), st.integers(1, 70)), min_size=
 def test_no_value_breaks_any_of_them(stretches, smoothed, derived, speed):
     values = [value for value, count in stretches for _ in range(count)]
     signals = {*SIGNALS} - {"throughput", "step_time"} | {speed}
-    trial = Trial()
+    run = FakeRun()
     for signal in sorted(signals):
-        trial.bind(signal, supervised=True, smoothed=smoothed, derived=derived)
-    trial.now = 0.0
-    trial.log(**dict.fromkeys(sorted(signals), values)).now = 1e4
-    for incident in trial.event("tick").incidents:
+        run.start(signal, supervised=True, smoothed=smoothed, derived=derived)
+    run.now = 0.0
+    run.log(**dict.fromkeys(sorted(signals), values)).now = 1e4
+    for incident in run.event(ClockTicked()).incidents:
         assert incident.summary
         assert all(map(math.isfinite, incident.recent))

@@ -5,19 +5,27 @@ import pytest
 from monitor.detect import Rules
 from monitor.detect.detectors import DETECTORS
 from monitor.detect.incidents.store import MOST_KEPT
-from tests.support.judging import DEFAULTS, NAN, Trial, noisy
+from monitor.events import (
+    AttemptStarted,
+    CheckpointSaved,
+    ErrorLogged,
+    InputEnded,
+    JobFinished,
+    StepsSkipped,
+)
+from tests.support.detection import DEFAULTS, NAN, FakeRun, noisy
 
 GOOD, BAD = noisy([0.8] * 100, 0.02), [0.0] * 10
 
 
 def test_an_alert_is_enough_to_act_on():
-    trial = Trial(trainer="verl")
+    run = FakeRun(trainer="verl")
     for step, reward in enumerate(GOOD + BAD, 1):
         text = f"step {step} reward {reward} api_key=hunter2222 prompt: 'what is two and two'"
-        trial.feed([trial.sample({"reward": reward}, text)])
+        run.feed([run.sample({"reward": reward}, text)])
         if step in (40, 80, 102):
-            trial.event("checkpoint", detail=f"ckpt/step_{step}")
-    alert = trial.only("reward_collapse")
+            run.event(CheckpointSaved(name=f"ckpt/step_{step}"))
+    alert = run.only("reward_collapse")
     assert (alert.onset_step, alert.after, alert.checkpoint) == (101, 0.0, "ckpt/step_80")
     assert alert.summary.endswith("to 0 since step 101")
     assert alert.recent[0] > 0.7
@@ -27,13 +35,13 @@ def test_an_alert_is_enough_to_act_on():
 
 
 def test_a_checkpoint_with_no_name_is_known_by_its_step():
-    trial = Trial().log(reward=GOOD[:50]).event("checkpoint").log(reward=GOOD[50:] + BAD)
-    assert trial.only("reward_collapse").checkpoint == "the one saved at step 50"
+    run = FakeRun().log(reward=GOOD[:50]).event(CheckpointSaved()).log(reward=GOOD[50:] + BAD)
+    assert run.only("reward_collapse").checkpoint == "the one saved at step 50"
 
 
 def test_a_checkpoint_that_a_crash_may_have_cut_short_comes_with_a_caution():
-    trial = Trial().steps(10).event("checkpoint", detail="last.pt").event("fatal")
-    assert trial.only("crash").checkpoint.startswith("last.pt (no step followed it")
+    run = FakeRun().steps(10).event(CheckpointSaved(name="last.pt")).event(ErrorLogged(fatal=True))
+    assert run.only("crash").checkpoint.startswith("last.pt (no step followed it")
 
 
 @pytest.mark.parametrize("kind", DETECTORS)
@@ -43,10 +51,10 @@ def test_every_kind_has_advice(kind):
 
 def test_advice_fits_the_trainer_and_the_precision():
     def advice(trainer, fp16):
-        trial = Trial(trainer=trainer).log(loss=[1.0] * 20)
+        run = FakeRun(trainer=trainer).log(loss=[1.0] * 20)
         if fp16:
-            trial.event("skip").steps(5)
-        return " ".join(trial.log(loss=[NAN] * 2).only("nonfinite").advice)
+            run.event(StepsSkipped()).steps(5)
+        return " ".join(run.log(loss=[NAN] * 2).only("nonfinite").advice)
 
     assert "bf16" in advice("megatron", fp16=True)
     assert "bf16" not in advice("megatron", fp16=False)
@@ -55,8 +63,12 @@ def test_advice_fits_the_trainer_and_the_precision():
 
 
 def test_the_symptoms_of_one_event_point_at_its_first_alert():
-    trial = Trial().log(loss=[0.1] * 100 + [NAN] * 10, reward=GOOD + BAD).event("fatal")
-    first, *rest = trial.alerts
+    run = (
+        FakeRun()
+        .log(loss=[0.1] * 100 + [NAN] * 10, reward=GOOD + BAD)
+        .event(ErrorLogged(fatal=True))
+    )
+    first, *rest = run.alerts
     assert (first.kind, first.symptom_of) == ("nonfinite", None)
     assert [(alert.kind, alert.symptom_of) for alert in rest] == [
         ("reward_collapse", first.id),
@@ -65,45 +77,50 @@ def test_the_symptoms_of_one_event_point_at_its_first_alert():
 
 
 def test_a_much_later_failure_is_news_in_itself():
-    trial = Trial().log(loss=[0.1] * 100 + [NAN] * 500).event("fatal")
-    assert [alert.symptom_of for alert in trial.alerts] == [None, None]
+    run = FakeRun().log(loss=[0.1] * 100 + [NAN] * 500).event(ErrorLogged(fatal=True))
+    assert [alert.symptom_of for alert in run.alerts] == [None, None]
 
 
 def test_a_new_attempt_supersedes_and_starts_afresh():
-    trial = Trial().log(reward=GOOD + BAD).event("attempt").log(reward=noisy([0.1] * 100, 0.02))
-    assert trial.only("reward_collapse").end_reason == "superseded"
+    run = (
+        FakeRun()
+        .log(reward=GOOD + BAD)
+        .event(AttemptStarted())
+        .log(reward=noisy([0.1] * 100, 0.02))
+    )
+    assert run.only("reward_collapse").end_reason == "superseded"
 
 
 def test_a_better_key_restarts_its_signal():
-    assert not Trial().log(reward=GOOD).bind("reward").log(reward=[0.01] * 100).incidents
+    assert not FakeRun().log(reward=GOOD).start("reward").log(reward=[0.01] * 100).incidents
 
 
 def test_missing_data_is_no_recovery():
-    trial = Trial().log(reward=GOOD + BAD).steps(500).event("finished").event("end")
-    assert trial.only("reward_collapse").active
+    run = FakeRun().log(reward=GOOD + BAD).steps(500).event(JobFinished()).event(InputEnded())
+    assert run.only("reward_collapse").active
 
 
 def test_ids_depend_on_the_run_and_the_instance_and_nothing_else():
     def opened(**identity):
-        return Trial(**identity).log(reward=GOOD + BAD).alerts[0].id
+        return FakeRun(**identity).log(reward=GOOD + BAD).alerts[0].id
 
     assert opened() == opened(labels={"team": "rl"})
     assert len({opened(), opened(name="other"), opened(labels={"instance": "node7"})}) == 3
 
 
 def test_a_reload_keeps_baselines():
-    trial = Trial().log(reward=GOOD)
-    trial.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"min_drop": 0.05}}), None)
-    trial.log(reward=[0.65] * 10).only("reward_collapse")
+    run = FakeRun().log(reward=GOOD)
+    run.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"min_drop": 0.05}}), None)
+    run.log(reward=[0.65] * 10).only("reward_collapse")
 
 
 def test_switching_a_detector_off_expires_its_incident():
-    trial = Trial().log(reward=GOOD + BAD)
-    trial.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"enabled": False}}), None)
-    assert trial.only("reward_collapse").end_reason == "expired"
+    run = FakeRun().log(reward=GOOD + BAD)
+    run.evaluator.reconfigure(Rules.load(overlay={"reward_collapse": {"enabled": False}}), None)
+    assert run.only("reward_collapse").end_reason == "expired"
 
 
 def test_old_incidents_are_dropped_but_stay_counted():
-    trial = Trial().log(loss=([1.0] * 40 + [NAN] * 2) * 80)
-    assert len(trial.incidents) == MOST_KEPT
-    assert trial.evaluator.counts == {"nonfinite": 80}
+    run = FakeRun().log(loss=([1.0] * 40 + [NAN] * 2) * 80)
+    assert len(run.incidents) == MOST_KEPT
+    assert run.evaluator.counts == {"nonfinite": 80}

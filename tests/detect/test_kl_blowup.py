@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.judging import Trial, jittered, ramp, settling
+from tests.support.detection import FakeRun, jittered, ramp, settling
 
 PLATEAU = settling(0.0, 0.04, 120, 15)
 
@@ -10,10 +10,10 @@ def runaway(start, count, rate=1.25):
 
 
 def test_a_runaway_opens_as_a_warning_and_escalates():
-    trial = Trial().log(kl=jittered(PLATEAU + runaway(0.04, 40), 0.1))
-    alert = trial.only("kl_blowup")
+    run = FakeRun().log(kl=jittered(PLATEAU + runaway(0.04, 40), 0.1))
+    alert = run.only("kl_blowup")
     assert 120 < alert.onset_step < alert.step < 135
-    assert [(what, incident.severity) for what, incident in trial.changes] == [
+    assert [(what, incident.severity) for what, incident in run.changes] == [
         ("opened", "warning"),
         ("escalated", "critical"),
     ]
@@ -21,23 +21,23 @@ def test_a_runaway_opens_as_a_warning_and_escalates():
 
 def test_a_runaway_below_zero_gets_its_own_advice():
     values = jittered([2.0] * 60 + runaway(-2, 30), 0.1)
-    alert = Trial().log(kl=values).only("kl_blowup")
+    alert = FakeRun().log(kl=values).only("kl_blowup")
     assert alert.after < 0
     assert "generation settings" in alert.advice[0]
 
 
 def test_huge_from_the_first_step():
-    assert Trial().log(kl=[3000.0] * 3).only("kl_blowup").before is None
+    assert FakeRun().log(kl=[3000.0] * 3).only("kl_blowup").before is None
 
 
 def test_a_blowup_within_the_first_ten_steps():
-    assert Trial().log(kl=[0.001] * 6 + [80.0] * 4).only("kl_blowup").onset_step == 7
+    assert FakeRun().log(kl=[0.001] * 6 + [80.0] * 4).only("kl_blowup").onset_step == 7
 
 
 @pytest.mark.parametrize("signal", ["kl", "approx_kl"])
 def test_a_leap_from_a_very_low_level(signal):
     values = jittered([0.004] * 100 + [0.6] * 6, 0.1)
-    assert Trial().log(**{signal: values}).only("kl_blowup").signal == signal
+    assert FakeRun().log(**{signal: values}).only("kl_blowup").signal == signal
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,10 @@ def test_a_leap_from_a_very_low_level(signal):
     ],
 )
 def test_healthy_kl_is_quiet(values):
-    assert not Trial().log(kl=jittered(values, 0.2)).alerts
+    assert not FakeRun().log(kl=jittered(values, 0.2)).alerts
 
 
 def test_a_high_plateau_is_no_recovery():
-    trial = Trial().log(kl=jittered(PLATEAU + [5.0] * 1000, 0.1))
-    assert trial.only("kl_blowup").active
-    assert trial.log(kl=[0.04] * 40).only("kl_blowup").end_reason == "recovered"
+    run = FakeRun().log(kl=jittered(PLATEAU + [5.0] * 1000, 0.1))
+    assert run.only("kl_blowup").active
+    assert run.log(kl=[0.04] * 40).only("kl_blowup").end_reason == "recovered"

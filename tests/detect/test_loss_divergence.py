@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.judging import Trial, jittered, ramp, settling
+from tests.support.detection import FakeRun, jittered, ramp, settling
 
 TRAINED = settling(10, 3, 300, 40)
 
 
 def judged(values, supervised=True):
-    return Trial().bind("loss", supervised=supervised).log(loss=jittered(values, 0.02))
+    return FakeRun().start("loss", supervised=supervised).log(loss=jittered(values, 0.02))
 
 
 def test_a_jump_to_a_high_plateau():
@@ -36,9 +36,9 @@ def test_healthy_losses_are_quiet(values):
 
 
 def test_a_policy_loss_may_rise():
-    trial = judged(TRAINED + [60] * 100, supervised=False)
-    assert not trial.incidents
-    assert "loss_divergence" not in trial.evaluator.armed()
+    run = judged(TRAINED + [60] * 100, supervised=False)
+    assert not run.incidents
+    assert "loss_divergence" not in run.evaluator.armed()
 
 
 def test_recovery():

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.judging import INF, NAN, Trial, jittered
+from tests.support.detection import INF, NAN, FakeRun, jittered
 
 SOUND = jittered([0.8] * 50, 0.05)
 
 
 def supervised():
-    return Trial().bind("loss", supervised=True)
+    return FakeRun().start("loss", supervised=True)
 
 
 @pytest.mark.parametrize(("bad", "word"), [(NAN, "NaN"), (INF, "infinite"), (-INF, "infinite")])
@@ -27,18 +27,18 @@ def test_zero_from_the_start_points_at_the_labels():
 
 @pytest.mark.parametrize("count", range(46, 51))
 def test_a_loss_field_that_vanishes(count):
-    trial = supervised().log(loss=SOUND[:count] + [None] * 20, grad_norm=[1.0] * (count + 20))
-    alert = trial.only("nonfinite")
+    run = supervised().log(loss=SOUND[:count] + [None] * 20, grad_norm=[1.0] * (count + 20))
+    alert = run.only("nonfinite")
     assert (alert.onset_step, alert.step) == (count + 1, count + 4)
 
 
 def test_a_nan_gradient_norm_behind_a_finite_loss():
-    trial = Trial().log(loss=[0.0] * 60, grad_norm=SOUND + [NAN] * 10)
-    assert trial.only("nonfinite").signal == "grad_norm"
+    run = FakeRun().log(loss=[0.0] * 60, grad_norm=SOUND + [NAN] * 10)
+    assert run.only("nonfinite").signal == "grad_norm"
 
 
 def test_the_zero_loss_of_grpo_is_normal():
-    assert not Trial().log(loss=[0.3] * 20 + [0.0] * 200, grad_norm=[0.0, 0.4] * 110).incidents
+    assert not FakeRun().log(loss=[0.3] * 20 + [0.0] * 200, grad_norm=[0.0, 0.4] * 110).incidents
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,6 @@ def test_harmless_cases_are_quiet(curves):
 
 
 def test_a_few_finite_values_are_no_recovery():
-    trial = supervised().log(loss=SOUND + ([NAN] * 5 + [0.8] * 10) * 10)
-    assert trial.only("nonfinite").active
-    assert trial.log(loss=SOUND).only("nonfinite").end_reason == "recovered"
+    run = supervised().log(loss=SOUND + ([NAN] * 5 + [0.8] * 10) * 10)
+    assert run.only("nonfinite").active
+    assert run.log(loss=SOUND).only("nonfinite").end_reason == "recovered"

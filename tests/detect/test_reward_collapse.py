@@ -1,12 +1,12 @@
 import pytest
 
-from tests.support.judging import Trial, coins, noisy, ramp, rolling, settling
+from tests.support.detection import FakeRun, coins, noisy, ramp, rolling, settling
 
 LEARNED = settling(0.1, 0.8, 200, 30)
 
 
 def judged(values, **traits):
-    return Trial().bind("reward", **traits).log(reward=values)
+    return FakeRun().start("reward", **traits).log(reward=values)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1000, 0), (0.001, 0), (5, -5), (2, -1)])
@@ -63,9 +63,9 @@ def test_healthy_rewards_are_quiet(make, seed):
 
 
 def test_it_recovers_only_on_evidence_and_can_fire_again():
-    trial = judged(noisy(LEARNED + [0.05] * 1000 + [0.8] * 3 + [0.05] * 50, 0.04))
-    assert trial.only("reward_collapse").active
-    trial.log(reward=noisy([0.8] * 60 + [0.05] * 20, 0.04, seed=1))
-    first, second = trial.alerts
+    run = judged(noisy(LEARNED + [0.05] * 1000 + [0.8] * 3 + [0.05] * 50, 0.04))
+    assert run.only("reward_collapse").active
+    run.log(reward=noisy([0.8] * 60 + [0.05] * 20, 0.04, seed=1))
+    first, second = run.alerts
     assert (first.end_reason, second.active) == ("recovered", True)
     assert first.id != second.id

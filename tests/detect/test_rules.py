@@ -7,7 +7,7 @@ from monitor.errors import UserError
 from monitor.model import RunIdentity
 from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
-from tests.support.judging import DEFAULTS, Trial, noisy
+from tests.support.detection import DEFAULTS, FakeRun, noisy
 
 COLLAPSE = noisy([0.8] * 100, 0.02) + [0.0] * 30
 
@@ -31,12 +31,12 @@ def scanned(rules, key, values):
 
 
 def test_a_file_overlays_the_defaults_key_by_key(load):
-    keys = load("detectors: {stall: {min_seconds: 5}}").settings(())["stall"]
-    assert (keys.min_seconds, keys.factor) == (5, DEFAULTS.settings(())["stall"].factor)
+    keys = load("detectors: {stall: {min_seconds: 5}}").configs(())["stall"]
+    assert (keys.min_seconds, keys.factor) == (5, DEFAULTS.configs(())["stall"].factor)
 
 
 def test_an_empty_file_changes_nothing(load):
-    assert load("detectors:\ncustom:\n").settings(()) == DEFAULTS.settings(())
+    assert load("detectors:\ncustom:\n").configs(()) == DEFAULTS.configs(())
 
 
 @pytest.mark.parametrize(
@@ -53,13 +53,13 @@ def test_rules_for_some_runs(load, identity, severities):
           - {match: {run: "sweep/*"}, detectors: {reward_collapse: {enabled: false}}}
           - {match: {team: rl}, detectors: {reward_collapse: {severity: warning}}}
     """)
-    trial = Trial(rules, **identity).log(reward=COLLAPSE)
-    assert [alert.severity for alert in trial.alerts] == severities
+    run = FakeRun(rules, **identity).log(reward=COLLAPSE)
+    assert [alert.severity for alert in run.alerts] == severities
 
 
 def test_the_config_of_a_run_beats_the_file(load):
     rules = load("detectors: {stall: {factor: 9}}", stall={"factor": 2})
-    assert rules.settings(())["stall"].factor == 2
+    assert rules.configs(())["stall"].factor == 2
 
 
 def test_a_threshold_on_any_key_with_a_duration(load):
@@ -70,8 +70,8 @@ def test_a_threshold_on_any_key_with_a_duration(load):
 
 
 def test_a_lower_threshold_on_a_signal(load):
-    trial = Trial(load("custom: [{name: low, signal: entropy, below: 0.5, severity: critical}]"))
-    assert trial.log(entropy=[0.6, 0.4]).only("custom").severity == "critical"
+    run = FakeRun(load("custom: [{name: low, signal: entropy, below: 0.5, severity: critical}]"))
+    assert run.log(entropy=[0.6, 0.4]).only("custom").severity == "critical"
 
 
 def test_a_built_in_detector_on_any_key_with_a_duration(load):
@@ -82,7 +82,7 @@ def test_a_built_in_detector_on_any_key_with_a_duration(load):
 
 def test_own_advice_comes_first(load):
     rules = load("advice: {reward_collapse: [{text: Read the runbook.}]}")
-    assert Trial(rules).log(reward=COLLAPSE).alerts[0].advice[0] == "Read the runbook."
+    assert FakeRun(rules).log(reward=COLLAPSE).alerts[0].advice[0] == "Read the runbook."
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.detection import fetch, replay, runs, score
 from monitor.forecast import Forecaster
-from tests.support.judging import DEFAULTS
+from tests.support.detection import DEFAULTS
 
 AT_LEAST = {"caught": 59, "on time": 55}
 AT_MOST = {"healthy alarmed": 3, "false alarms": 7, "tolerated": 20, "symptoms": 6, "repeats": 5}

@@ -1,40 +1,42 @@
 import pytest
 
-from tests.support.judging import Trial, jittered, ramp, rolling
+from tests.support.detection import FakeRun, jittered, ramp, rolling
 
 
 def test_a_step_down():
-    alert = Trial().log(throughput=jittered([100] * 100 + [60] * 20, 0.02)).only("throughput_drop")
+    alert = (
+        FakeRun().log(throughput=jittered([100] * 100 + [60] * 20, 0.02)).only("throughput_drop")
+    )
     assert (alert.step, alert.onset_step, alert.severity) == (108, 101, "warning")
     assert (alert.before, alert.after) == pytest.approx((100, 60), rel=0.03)
 
 
 def test_a_creep_does_not_become_the_baseline():
-    trial = Trial().log(step_time=jittered([60] * 50 + ramp(60, 120, 3000), 0.03))
-    assert 900 < trial.only("throughput_drop").step < 1300
+    run = FakeRun().log(step_time=jittered([60] * 50 + ramp(60, 120, 3000), 0.03))
+    assert 900 < run.only("throughput_drop").step < 1300
 
 
 def test_quick_steps_must_be_slow_for_longer():
-    trial = Trial().log(step_time=jittered([0.1] * 100 + [0.3] * 15 + [0.1] * 50, 0.02))
-    assert not trial.alerts
-    trial.log(step_time=[0.3] * 24).only("throughput_drop")
+    run = FakeRun().log(step_time=jittered([0.1] * 100 + [0.3] * 15 + [0.1] * 50, 0.02))
+    assert not run.alerts
+    run.log(step_time=[0.3] * 24).only("throughput_drop")
 
 
 def test_longer_responses_excuse_slower_steps_but_only_so_far():
     lengths = [200] * 64 + ramp(200, 600, 100)
-    trial = Trial().log(step_time=jittered([n / 4 for n in lengths], 0.03), response_length=lengths)
-    assert not trial.incidents
-    trial.log(step_time=[400] * 20, response_length=[600] * 20).only("throughput_drop")
+    run = FakeRun().log(step_time=jittered([n / 4 for n in lengths], 0.03), response_length=lengths)
+    assert not run.incidents
+    run.log(step_time=[400] * 20, response_length=[600] * 20).only("throughput_drop")
 
 
 def test_one_slowdown_in_two_signals_is_one_alert():
     rates = jittered([100] * 100 + [50] * 100, 0.02)
-    trial = Trial().log(throughput=rates, step_time=[1000 / rate for rate in rates])
-    assert trial.only("throughput_drop").signal == "throughput"
+    run = FakeRun().log(throughput=rates, step_time=[1000 / rate for rate in rates])
+    assert run.only("throughput_drop").signal == "throughput"
 
 
 def test_a_steady_rate_outranks_a_step_time_that_grows_with_the_batch():
-    assert not Trial().log(step_time=[10] * 100 + [40] * 100, throughput=[150] * 200).incidents
+    assert not FakeRun().log(step_time=[10] * 100 + [40] * 100, throughput=[150] * 200).incidents
 
 
 @pytest.mark.parametrize(
@@ -49,42 +51,42 @@ def test_a_steady_rate_outranks_a_step_time_that_grows_with_the_batch():
     ],
 )
 def test_healthy_speeds_are_quiet(rates):
-    assert not Trial().log(throughput=jittered(rates, 0.03)).alerts
+    assert not FakeRun().log(throughput=jittered(rates, 0.03)).alerts
 
 
 def test_the_trail_of_a_pause_in_an_averaged_speed_is_quiet():
     rates = [100.0] * 100 + [100 * n / (n + 20) for n in range(1, 300)]
-    assert not Trial().bind("throughput", smoothed=True).log(throughput=rates).alerts
+    assert not FakeRun().start("throughput", smoothed=True).log(throughput=rates).alerts
 
 
 def test_an_averaged_speed_that_stays_low():
     rates = rolling(jittered([100] * 100 + [50] * 30, 0.05), 5)
-    Trial().bind("throughput", smoothed=True).log(throughput=rates).only("throughput_drop")
+    FakeRun().start("throughput", smoothed=True).log(throughput=rates).only("throughput_drop")
 
 
 @pytest.mark.parametrize(("after", "severity"), [(6.5, "info"), (4.5, "warning")])
 def test_a_speed_from_a_clock_must_fall_further(after, severity):
-    trial = Trial().bind("throughput", derived=True)
-    trial.log(throughput=jittered([10] * 100 + [after] * 60, 0.05))
-    assert [incident.severity for incident in trial.incidents] == [severity]
+    run = FakeRun().start("throughput", derived=True)
+    run.log(throughput=jittered([10] * 100 + [after] * 60, 0.05))
+    assert [incident.severity for incident in run.incidents] == [severity]
 
 
 @pytest.mark.parametrize(("noise", "notes"), [(0.003, ["throughput_drop"]), (0.05, [])])
 def test_five_percent_is_a_note_only_on_a_very_steady_run(noise, notes):
-    trial = Trial().log(throughput=jittered([149] * 150 + [141] * 100, noise))
-    assert [incident.kind for incident in trial.incidents] == notes
-    assert not trial.alerts
+    run = FakeRun().log(throughput=jittered([149] * 150 + [141] * 100, noise))
+    assert [incident.kind for incident in run.incidents] == notes
+    assert not run.alerts
 
 
 def test_a_note_escalates_to_an_alert():
-    trial = Trial().log(throughput=jittered([149] * 150 + [141] * 100 + [70] * 40, 0.003))
-    assert [what for what, _ in trial.changes] == ["opened", "escalated"]
-    assert trial.only("throughput_drop").step > 250
+    run = FakeRun().log(throughput=jittered([149] * 150 + [141] * 100 + [70] * 40, 0.003))
+    assert [what for what, _ in run.changes] == ["opened", "escalated"]
+    assert run.only("throughput_drop").step > 250
 
 
 @pytest.mark.parametrize("before", range(100, 108))
 def test_the_good_steps_before_an_alert_are_no_recovery(before):
-    trial = Trial().log(throughput=jittered([100] * before + [50] * 500, 0.02))
-    assert trial.only("throughput_drop").active
-    trial.log(throughput=jittered([100] * 64, 0.02))
-    assert trial.only("throughput_drop").end_reason == "recovered"
+    run = FakeRun().log(throughput=jittered([100] * before + [50] * 500, 0.02))
+    assert run.only("throughput_drop").active
+    run.log(throughput=jittered([100] * 64, 0.02))
+    assert run.only("throughput_drop").end_reason == "recovered"

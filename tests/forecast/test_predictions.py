@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.prediction import early_warning
+from monitor.events import SeriesStarted
 from monitor.forecast import Forecaster
-from monitor.model import Binding, RunIdentity, Sample, SeriesTraits
+from monitor.model import RunIdentity, Sample, SeriesTraits
 from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 
@@ -80,7 +81,7 @@ def test_a_step_time_that_heads_through_the_limit_is_a_warning():
 def test_a_dip_that_passes_is_withdrawn_and_its_like_is_not_predicted_again():
     assert story(log(reward=DIP + DIP)) == [
         ("opened", "reward_collapse", "warning", True, 62),
-        ("ended", "reward_collapse", "withdrawn", True, 62 + early_warning.CALM),
+        ("ended", "reward_collapse", "withdrawn", True, 62 + early_warning.WITHDRAWAL_VALUES),
     ]
 
 
@@ -121,7 +122,7 @@ def test_a_precursor_is_a_note_that_lapses_or_is_escalated(signal):
     noted = ("opened", "reward_collapse", "info", True, 52)
     assert story(log(reward=steady(0.8, 122), **{signal: jump})) == [
         noted,
-        ("ended", "reward_collapse", "withdrawn", True, 52 + early_warning.PATIENCE),
+        ("ended", "reward_collapse", "withdrawn", True, 52 + early_warning.EXPIRY_VALUES),
     ]
     assert story(log(reward=CLIFF + steady(0.05, 42), **{signal: jump})) == [
         noted,
@@ -168,7 +169,10 @@ def test_a_better_key_withdraws_a_prediction():
     evaluator = RuleEvaluator(RUN, ON.rules, MODEL)
     evaluator.feed([Sample(n, n, n, {"reward": value}) for n, value in enumerate(DIP[:62], 1)])
     evaluator.feed(
-        [Binding("reward", SeriesTraits("better"), True), Sample(63, 63, 63, {"reward": 5.0})]
+        [
+            SeriesStarted(signal="reward", traits=SeriesTraits("better")),
+            Sample(63, 63, 63, {"reward": 5.0}),
+        ]
     )
     assert [(it.predicted, it.active) for it in evaluator.incidents] == [(True, False)]
 
@@ -242,5 +246,7 @@ def test_wild_values_give_finite_bands(wild, signal):
     evaluator = RuleEvaluator(RUN, ON.rules, MODEL)
     values = map(float, steady(1, 40) + wild * 8)
     samples = [Sample(n, n, n, {"reward": 1.0, signal: v}) for n, v in enumerate(values, 1)]
-    evaluator.feed([Binding(signal, SeriesTraits(signal, supervised=True), True), *samples])
+    evaluator.feed(
+        [SeriesStarted(signal=signal, traits=SeriesTraits(signal, supervised=True)), *samples]
+    )
     assert np.isfinite(evaluator.forecasts()[signal][1:]).all()

@@ -7,7 +7,7 @@ import pytest
 from tensorboardX import SummaryWriter
 from tensorboardX.proto.event_pb2 import Event
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, JobFinished
 from monitor.parse import Reader
 from tests.parse.files import FILES, LINE, event_file, framed, scalar, trainer_state
 from tests.support.logs import VOCABULARY, Reading, expected, read
@@ -33,9 +33,9 @@ def test_each_checkpoint_continues_the_one_before():
     copies = [(f"checkpoint-{n}/trainer_state.json", trainer_state(n, 60)) for n in (20, 40, 60)]
     reading = in_turn(*copies)
     assert reading.values == expected(LINE)
-    saved = [event.detail for event in reading.events(EventKind.CHECKPOINT)]
+    saved = [event.name for event in reading.events(CheckpointSaved)]
     assert saved == ["checkpoint-20", "checkpoint-40", "checkpoint-60"]
-    assert [event.step for event in reading.events(EventKind.FINISHED)] == [60]
+    assert [event.step for event in reading.events(JobFinished)] == [60]
 
 
 def test_another_job_in_the_same_file_is_a_new_attempt():

@@ -1,8 +1,10 @@
 """Skipped steps, checkpoints, and the ways in which a job ends."""
 
+from dataclasses import replace
+
 import pytest
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped, StepsSkipped
 from tests.parse.samples import NAMED
 from tests.support.logs import read, write
 
@@ -13,7 +15,7 @@ FUSED = "Overflow detected. Skipping step. Attempted loss scale: 8192.0, reducin
 
 
 def skips(log):
-    return sum(event.count for event in read(log).events(EventKind.SKIP))
+    return sum(event.count for event in read(log).events(StepsSkipped))
 
 
 @pytest.mark.parametrize(
@@ -88,42 +90,65 @@ SLURM = "slurmstepd: error: *** JOB 991 ON n7 CANCELLED AT 2026-03-04T05:06:07"
 
 
 @pytest.mark.parametrize(
-    ("text", "kind", "detail"),
+    ("text", "event"),
     [
-        (TRACE + "ValueError: bad shape", "traceback", "exception"),
-        (TRACE + "torch.OutOfMemoryError: CUDA out of memory. Tried", "traceback", "out_of_memory"),
-        (TRACE + "KeyboardInterrupt", "stopped", "interrupted"),
+        (TRACE + "ValueError: bad shape", ErrorLogged()),
+        (
+            TRACE + "torch.OutOfMemoryError: CUDA out of memory. Tried",
+            ErrorLogged(cause="out_of_memory"),
+        ),
+        (TRACE + "KeyboardInterrupt", JobStopped(reason="interrupted")),
         (
             "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL",
-            "fatal",
-            "nccl_timeout",
+            ErrorLogged(cause="nccl_timeout", fatal=True),
         ),
-        (SLURM + " DUE TO TIME LIMIT ***", "fatal", "time_limit"),
-        (SLURM + " DUE TO PREEMPTION ***", "stopped", "preempted"),
-        (SLURM + " ***", "stopped", "cancelled"),
-        ("slurmstepd: error: Detected 1 oom_kill event in StepId=9.0.", "fatal", "out_of_memory"),
-        ("Exception: Current loss scale already at minimum - cannot", "fatal", "loss_scale_floor"),
-        ("FloatingPointError: Minimum loss scale reached (0.0001).", "fatal", "loss_scale_floor"),
-        ("RuntimeError: Rank 3: Unexpected result nan (message='found NaN')", "fatal", "nonfinite"),
-        ("ValueError: The reward returned by the environment contained NaN", "fatal", "nonfinite"),
-        ("Job 'raysubmit_1' failed", "fatal", "exit_code"),
-        ("Job 'raysubmit_1' succeeded", "finished", ""),
-        ("[after training is done] datetime: 2026-03-04 05:06:07", "finished", ""),
-        ("2026-03-04 05:06:07 | INFO | train | done training in 52.4 seconds", "finished", ""),
-        ("{'train_runtime': 9.1, 'train_loss': 77, 'epoch': 1.0}", "finished", ""),
-        ("(Runner pid=9) \"Final validation metrics: {'val/score': 0.7}\"", "finished", ""),
-        ("Max number of steps has been reached, stopping training early", "finished", ""),
-        ("[titan] 2026-03-04 05:06:07,123 - root - INFO - Training completed", "finished", ""),
-        ("Saving model checkpoint to out/checkpoint-50", "checkpoint", "out/checkpoint-50"),
-        ("local_global_step_folder: ckpt/global_step_50", "checkpoint", "ckpt/global_step_50"),
-        ("successfully saved checkpoint at iteration 50 to /c", "checkpoint", "iteration 50 to /c"),
-        ("[Torch] Checkpoint global_step50 is ready now!", "checkpoint", "global_step50"),
+        (SLURM + " DUE TO TIME LIMIT ***", ErrorLogged(cause="time_limit", fatal=True)),
+        (SLURM + " DUE TO PREEMPTION ***", JobStopped(reason="preempted")),
+        (SLURM + " ***", JobStopped(reason="cancelled")),
+        (
+            "slurmstepd: error: Detected 1 oom_kill event in StepId=9.0.",
+            ErrorLogged(cause="out_of_memory", fatal=True),
+        ),
+        (
+            "Exception: Current loss scale already at minimum - cannot",
+            ErrorLogged(cause="loss_scale_floor", fatal=True),
+        ),
+        (
+            "FloatingPointError: Minimum loss scale reached (0.0001).",
+            ErrorLogged(cause="loss_scale_floor", fatal=True),
+        ),
+        (
+            "RuntimeError: Rank 3: Unexpected result nan (message='found NaN')",
+            ErrorLogged(cause="nonfinite", fatal=True),
+        ),
+        (
+            "ValueError: The reward returned by the environment contained NaN",
+            ErrorLogged(cause="nonfinite", fatal=True),
+        ),
+        ("Job 'raysubmit_1' failed", ErrorLogged(cause="exit_code", fatal=True)),
+        ("Job 'raysubmit_1' succeeded", JobFinished()),
+        ("[after training is done] datetime: 2026-03-04 05:06:07", JobFinished()),
+        ("2026-03-04 05:06:07 | INFO | train | done training in 52.4 seconds", JobFinished()),
+        ("{'train_runtime': 9.1, 'train_loss': 77, 'epoch': 1.0}", JobFinished()),
+        ("(Runner pid=9) \"Final validation metrics: {'val/score': 0.7}\"", JobFinished()),
+        ("Max number of steps has been reached, stopping training early", JobFinished()),
+        ("[titan] 2026-03-04 05:06:07,123 - root - INFO - Training completed", JobFinished()),
+        ("Saving model checkpoint to out/checkpoint-50", CheckpointSaved(name="out/checkpoint-50")),
+        (
+            "local_global_step_folder: ckpt/global_step_50",
+            CheckpointSaved(name="ckpt/global_step_50"),
+        ),
+        (
+            "successfully saved checkpoint at iteration 50 to /c",
+            CheckpointSaved(name="iteration 50 to /c"),
+        ),
+        ("[Torch] Checkpoint global_step50 is ready now!", CheckpointSaved(name="global_step50")),
     ],
 )
-def test_a_message_is_an_event(text, kind, detail):
+def test_a_message_is_an_event(text, event):
     reading = read(HEAD + text + "\n")
     last = reading.events()[-1]
-    assert (last.kind, last.detail, last.step) == (kind, detail, 50)
+    assert last == replace(event, step=50, record=5, line=last.line, text=last.text)
     assert len(reading.values["loss"]) == 5
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.model import EventKind
+from monitor.events import AttemptStarted, ErrorLogged, JobFinished
 from monitor.parse import Reader
 from tests.support.logs import VOCABULARY, Reading, expected, read, write
 
@@ -16,7 +16,7 @@ def place(reading):
 def test_a_count_that_goes_back_is_a_new_attempt():
     reading = read(write(LINE) + write(LINE, steps=10))
     assert place(reading) == (2, 70, 10)
-    assert [event.step for event in reading.events(EventKind.ATTEMPT)] == [60]
+    assert [event.step for event in reading.events(AttemptStarted)] == [60]
 
 
 def test_a_count_that_starts_anew_in_each_epoch_is_counted_on():
@@ -48,7 +48,7 @@ def test_a_dict_takes_its_step_from_the_bar_that_it_is_glued_to():
     assert reading.steps() == list(range(10, 601, 10))
     assert reading.values["throughput"][-1] == 0.5
     assert reading.reader.total_steps == 600
-    assert reading.events(EventKind.FINISHED)
+    assert reading.events(JobFinished)
 
 
 def test_a_bar_that_is_drawn_many_times_counts_each_step_once():
@@ -83,4 +83,4 @@ def test_a_second_file_gives_its_own_signals_and_events():
     )
     assert reading.values == expected(LINE + " $norm")
     assert (reading.reader.records, reading.reader.main_source) == (60, "out")
-    assert reading.events(EventKind.FATAL)
+    assert reading.events(ErrorLogged)

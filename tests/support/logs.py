@@ -4,7 +4,16 @@ import math
 from dataclasses import dataclass, field
 from string import Template
 
-from monitor.model import Binding, Event, Sample
+from monitor.events import (
+    CheckpointSaved,
+    ErrorLogged,
+    JobFinished,
+    JobStopped,
+    SeriesStarted,
+    StepsSkipped,
+    TraitsChanged,
+)
+from monitor.model import Sample
 from monitor.parse import ParserConfig, Reader
 
 STEPS, PER_EPOCH = 60, 20
@@ -84,7 +93,7 @@ class Reading:
         """By signal, from the key that came to feed it."""
         found = {}
         for item in self.items:
-            if type(item) is Binding and item.fresh:
+            if type(item) is SeriesStarted:
                 found[item.signal] = []
             elif type(item) is Sample:
                 for signal, value in item.values.items():
@@ -93,14 +102,16 @@ class Reading:
 
     @property
     def traits(self):
-        return {item.signal: item.traits for item in self.items if type(item) is Binding}
+        return {item.signal: item.traits for item in self.events(SeriesStarted, TraitsChanged)}
 
     def steps(self, signal="loss"):
         samples = [item for item in self.items if type(item) is Sample and signal in item.values]
         return [sample.step for sample in samples][-len(self.values[signal]) :]
 
     def events(self, *kinds):
-        return [i for i in self.items if type(i) is Event and (not kinds or i.kind in kinds)]
+        """Those of these classes, or else those that tell what the job did."""
+        kinds = kinds or (StepsSkipped, CheckpointSaved, ErrorLogged, JobFinished, JobStopped)
+        return [item for item in self.items if isinstance(item, kinds)]
 
 
 def read(*pieces, vocabulary=VOCABULARY):

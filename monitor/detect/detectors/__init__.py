@@ -26,3 +26,6 @@ DETECTORS: dict[str, type[Detector]] = {
     "spike": Spike,
     "entropy_collapse": EntropyCollapse,
 }
+#: The kind of every incident that a user's own rule raises.
+CUSTOM = "custom"
+KINDS = (*DETECTORS, CUSTOM)

@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
+from monitor.events import ClockTicked, Event
 from monitor.formatting import duration
-from monitor.model import Event, EventKind
 from monitor.snapshot import stateful
 
 
@@ -15,6 +16,10 @@ class BlindConfig(DetectorConfig):
     startup_factor: float = Field(ge=1)
 
 
+def _reported(alert: AlertState, tag: str) -> bool:
+    return alert.finding is not None and alert.finding.advice_tag == tag
+
+
 @stateful
 class Blind(Detector):
     Config = BlindConfig
@@ -22,49 +27,44 @@ class Blind(Detector):
     def __init__(self) -> None:
         self.unreadable_at: float | None = None
         self.first_line_at: float | None = None
-        self.told = ""  # What was reported: "unreadable" or "unrecognised".
 
-    def on_step(self, keys: BlindConfig, run: RunState) -> Verdict:
-        if self.told != "unrecognised":
-            return None
-        self.told = ""
-        return "recovered"
+    def on_step(self, config: BlindConfig, run: RunState, alert: AlertState) -> Verdict:
+        return Healthy() if _reported(alert, "unrecognised") else None
 
-    def on_event(self, keys: BlindConfig, run: RunState, event: Event) -> Verdict:
+    def on_event(
+        self, config: BlindConfig, run: RunState, alert: AlertState, event: Event
+    ) -> Verdict:
         if not run.unreadable:
             self.unreadable_at = None
-            if self.told == "unreadable":
-                self.told = ""
-                return "recovered"
+            if _reported(alert, "unreadable"):
+                return Healthy()
         # The log of a job that is over may be moved or deleted.
-        if self.told or run.now is None or run.said != "running" or run.failing:
+        if alert.finding or run.now is None or run.reported_status != "running" or run.failing:
             return None
         if run.unreadable:
-            return self._unreadable(keys, run, run.now)
-        if event.kind is EventKind.TICK and event.count and not run.record:
-            return self._unrecognised(keys, run, run.now, event.count)
+            return self._unreadable(config, run, run.now)
+        if isinstance(event, ClockTicked) and event.lines and not run.record:
+            return self._unrecognised(config, run, run.now, event.lines)
         return None
 
-    def armed(self, keys: BlindConfig, run: RunState, curves: list[RecentValues]) -> bool:
+    def armed(self, config: BlindConfig, run: RunState, all_series: list[RecentValues]) -> bool:
         return run.now is not None
 
-    def _unreadable(self, keys: BlindConfig, run: RunState, now: float) -> Verdict:
+    def _unreadable(self, config: BlindConfig, run: RunState, now: float) -> Verdict:
         if self.unreadable_at is None:
             self.unreadable_at = now
-        if now - self.unreadable_at < keys.min_seconds:
+        if now - self.unreadable_at < config.min_seconds:
             return None
-        self.told = "unreadable"
         summary = f"Nothing could be read for {duration(now - self.unreadable_at)}"
-        return Finding("warning", f"{summary}: {run.unreadable}", run.step, topic=self.told)
+        return Finding("warning", f"{summary}: {run.unreadable}", run.step, advice_tag="unreadable")
 
-    def _unrecognised(self, keys: BlindConfig, run: RunState, now: float, lines: int) -> Verdict:
+    def _unrecognised(self, config: BlindConfig, run: RunState, now: float, lines: int) -> Verdict:
         if self.first_line_at is None:
             self.first_line_at = now
         waited = now - self.first_line_at
         # A trainer that has shown its banner may load and compile for a long time.
-        patience = keys.min_seconds * (keys.startup_factor if run.recognised else 1)
-        if lines < keys.min_lines or waited < patience:
+        allowed_seconds = config.min_seconds * (config.startup_factor if run.trainer else 1)
+        if lines < config.min_lines or waited < allowed_seconds:
             return None
-        self.told = "unrecognised"
         summary = f"No training step was recognised in {lines:,} lines, after {duration(waited)}"
-        return Finding("warning", summary, None, topic=self.told)
+        return Finding("warning", summary, None, advice_tag="unrecognised")

@@ -1,10 +1,13 @@
 """A note that the policy has all but stopped exploring."""
 
+from statistics import median
+
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import change_point, middle
+from monitor.detect.stats import change_point
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
@@ -21,25 +24,24 @@ class EntropyConfig(DetectorConfig):
 class EntropyCollapse(Detector):
     Config = EntropyConfig
     signals = ("entropy",)
-    per_signal = True
+    per_signal = per_labels = True
 
     def __init__(self) -> None:
         self.highest = 0.0
-        self.told = False
 
-    def on_value(self, keys: EntropyConfig, run: RunState, curve: RecentValues) -> Verdict:
-        if curve.count % _BLOCK:
+    def on_value(
+        self, config: EntropyConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        if series.count % _BLOCK:
             return None
-        level = middle(curve.values[-_BLOCK:])
+        level = median(series.values[-_BLOCK:])
         self.highest = max(self.highest, level)
-        line = keys.share * self.highest
-        if self.told and level > 2 * line:
-            self.told = False
-            return "recovered"
-        if self.told or level >= line or not line:
+        cutoff = config.share * self.highest
+        if alert.finding and level > 2 * cutoff:
+            return Healthy()
+        if alert.finding or level >= cutoff or not cutoff:
             return None
-        self.told = True
-        onset = curve.step_back(change_point(curve.values, self.highest / 2))
+        onset = series.step_back(change_point(series.values, self.highest / 2))
         fall = f"from {number(self.highest)} to {number(level)}"
-        summary = f"{curve.label} fell {fall} since step {onset}"
-        return Finding("info", summary, onset, curve.signal, self.highest, level)
+        summary = f"{series.title} fell {fall} since step {onset}"
+        return Finding("info", summary, onset, series.signal, self.highest, level)

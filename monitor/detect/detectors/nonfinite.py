@@ -1,20 +1,21 @@
 """The model has gone NaN, whether the log says so or hides it as a zero or a missing loss."""
 
 import math
+from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import middle
+from monitor.events import Event, StepsSkipped
 from monitor.formatting import number
-from monitor.model import Event, EventKind
 from monitor.snapshot import stateful
 
 #: A loss that was already below this may print as 0 by rounding alone.
 _ROUNDING = 0.01
 #: The loss must have come with this many gradient norms before its absence means anything.
-_HABIT = 10
+_JOINT_STEPS = 10
 _RECOVERED = 30
 
 
@@ -45,82 +46,81 @@ class Streak:
 class Nonfinite(Detector):
     Config = NonfiniteConfig
     signals = ("loss", "grad_norm")
+    per_labels = takes_nonfinite = True
 
     def __init__(self) -> None:
         self.nan_loss, self.nan_norm, self.zeros = Streak(), Streak(), Streak()
         self.skipped_at = -2  # The record at which a step was last skipped for overflow.
         self.loss: float | None = None  # The last one before the zeros.
-        self.sound: int | None = None  # Good steps in a row, while the incident is open.
 
-    def on_value(self, keys: NonfiniteConfig, run: RunState, curve: RecentValues) -> Verdict:
-        if curve.signal == "grad_norm":
+    def on_value(
+        self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        if not math.isfinite(series.last):
+            return self._nonfinite(config, run, series) or Relapse()
+        if series.signal == "grad_norm":
             self.nan_norm.length = 0
-            if (loss := run.curves.get("loss")) and loss.record:
-                return self._vanished(keys, run, loss, curve)
+            if (loss := run.get("loss", series.labels)) and loss.record:
+                return self._missing(config, run, loss, series)
         else:
             self.nan_loss.length = 0
-            if curve.last == 0 and curve.traits.supervised:
-                return self._zero(keys, run, curve)
+            if series.last == 0 and series.traits.supervised:
+                return self._zero(config, run, series) or Relapse()
             self.zeros.length = 0
-        if self.sound is None or self.nan_norm.length:
-            return None
-        self.sound += 1
-        if self.sound < _RECOVERED:
-            return None
-        self.sound = None
-        return "recovered"
+        return None if self.nan_norm.length else Healthy(_RECOVERED)
 
-    def on_nonfinite(self, keys: NonfiniteConfig, run: RunState, curve: RecentValues) -> Verdict:
-        if self.sound:
-            self.sound = 0
-        if curve.signal == "loss":
+    def _nonfinite(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
+        if series.signal == "loss":
             # Before the first update and in the scaler's search, trainers print NaN for "none".
-            needed = keys.for_steps if curve.count else keys.startup_steps
-            if not curve.count and run.record - self.skipped_at <= 1:
+            needed = config.for_steps if series.count else config.startup_steps
+            if not series.count and run.record - self.skipped_at <= 1:
                 return None
             streak = self.nan_loss
         elif run.record - self.skipped_at <= 1 and not self.zeros.length:
-            return None  # The scaler threw the step away, which is `overflow_streak`'s matter.
+            return None  # The scaler threw the step away, which `overflow_streak` counts.
         else:
-            needed = keys.disguised_steps if curve.count else keys.startup_steps
+            needed = config.disguised_steps if series.count else config.startup_steps
             streak = self.nan_norm
         if streak.grow(run) < needed:
             return None
-        what = f"{curve.label} has been {'NaN' if math.isnan(curve.last) else 'infinite'}"
-        before = curve.values[-1] if curve.count else None
-        return self._finding(what, streak.onset, curve.signal, before, curve.last)
+        what = f"{series.title} has been {'NaN' if math.isnan(series.last) else 'infinite'}"
+        before = series.values[-1] if series.count else None
+        return self._finding(what, streak.onset, series.signal, before, series.last)
 
-    def on_event(self, keys: NonfiniteConfig, run: RunState, event: Event) -> Verdict:
-        if event.kind is EventKind.SKIP:
+    def on_event(
+        self, config: NonfiniteConfig, run: RunState, alert: AlertState, event: Event
+    ) -> Verdict:
+        if isinstance(event, StepsSkipped):
             self.skipped_at = event.record
         return None
 
-    def _zero(self, keys: NonfiniteConfig, run: RunState, curve: RecentValues) -> Verdict:
-        if self.sound:
-            self.sound = 0
-        if not self.zeros.length and curve.count > 1:
-            self.loss = curve.values[-2]
-        needed = keys.startup_steps if self.loss is None else keys.disguised_steps
+    def _zero(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
+        if not self.zeros.length and series.count > 1:
+            self.loss = series.values[-2]
+        needed = config.startup_steps if self.loss is None else config.disguised_steps
         if self.zeros.grow(run) != needed:
             return None
         # Zeros that came now and then before are rounding, or batches with nothing to learn from.
-        earlier = curve.values[-needed - 50 : -needed]
+        earlier = series.values[-needed - 50 : -needed]
         known = self.loss is not None and earlier
-        if known and (abs(middle(earlier[-5:])) < _ROUNDING or earlier.count(0.0) > 1):
+        if known and (abs(median(earlier[-5:])) < _ROUNDING or earlier.count(0.0) > 1):
             return None
-        what = "Loss has been exactly 0, as some trainers print NaN,"
+        what = f"{series.title} has been exactly 0, as some trainers print NaN,"
         return self._finding(what, self.zeros.onset, "loss", self.loss, 0.0)
 
-    def _vanished(
-        self, keys: NonfiniteConfig, run: RunState, loss: RecentValues, norm: RecentValues
+    def _missing(
+        self, config: NonfiniteConfig, run: RunState, loss: RecentValues, norm: RecentValues
     ) -> Verdict:
         missing = run.record - max(loss.record, self.skipped_at + 1)
-        if missing < keys.disguised_steps or loss.count < _HABIT:
+        if missing < config.disguised_steps or loss.count < _JOINT_STEPS:
             return None
         # It means something only if the two used to come together, and the norm goes on alone.
         steps, last = norm.steps, loss.steps[-1]
         alone = steps[::-1].index(last) if last in steps else 0
-        if alone < keys.disguised_steps or steps[-alone - _HABIT : -alone] != loss.steps[-_HABIT:]:
+        if (
+            alone < config.disguised_steps
+            or steps[-alone - _JOINT_STEPS : -alone] != loss.steps[-_JOINT_STEPS:]
+        ):
             return None
         what = "The loss has been left out of the log, as some trainers do with NaN,"
         return self._finding(what, steps[-alone], "loss", loss.values[-1], None)
@@ -128,11 +128,8 @@ class Nonfinite(Detector):
     def _finding(
         self, what: str, onset: int | None, signal: str, before: float | None, after: float | None
     ) -> Verdict:
-        told, self.sound = self.sound is not None, 0
-        if told:
-            return None
         summary = f"{what} since step {onset}"
         if before is not None:
             summary += f"; it was {number(before)} before"
-        topic = "startup" if before is None else ""
-        return Finding("critical", summary, onset, signal, before, after, topic)
+        advice_tag = "startup" if before is None else ""
+        return Finding("critical", summary, onset, signal, before, after, advice_tag)

@@ -1,17 +1,19 @@
-"""The loss scaler keeps skipping steps, or its scale sinks to where nothing can be learned."""
+"""The loss scaler keeps skipping steps, or its scale falls to where nothing can be learned."""
 
 import math
 
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
+from monitor.events import Event, StepsSkipped
 from monitor.formatting import number
-from monitor.model import Event, EventKind, Severity
+from monitor.model import Severity
 from monitor.snapshot import stateful
 
-#: Each clean step forgives this much of a skipped one, so skipping one step in five never adds up.
-_FORGIVEN = 0.25
+#: Each clean step makes up for this much of a skipped one, so one skip in five never adds up.
+_CLEAN_STEP_CREDIT = 0.25
 #: Clean steps in a row that end the start-up search, and that end an incident.
 _SETTLED, _RECOVERED = 10, 50
 #: Where scalers start. A scale that has grown past it may fall back without meaning anything.
@@ -33,7 +35,7 @@ class OverflowStreak(Detector):
     signals = ("loss_scale",)
 
     def __init__(self) -> None:
-        self.debt = 0.0  # Skipped steps that clean ones have not made up for.
+        self.net_skips = 0.0  # Skipped steps that clean ones have not made up for.
         self.fresh = 0  # Skips since the last logged step.
         self.sampled = False  # They were seen only on that step itself.
         self.skipped = 0  # Since `onset`.
@@ -45,86 +47,91 @@ class OverflowStreak(Detector):
         self.scale_before: float | None = None
         self.peak = 0.0
         self.peak_step: int | None = None
-        self.told = ""  # The severity that was reported.
 
-    def on_step(self, keys: OverflowConfig, run: RunState) -> Verdict:
+    def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
         if self.fresh:
-            self.debt, self.fresh, self.clean = self._debt(run), 0, 0
+            self.net_skips, self.fresh, self.clean = self._net_skips(run), 0, 0
             return None
         self.clean += run.stride
-        if self.debt:
-            self.debt = max(self.debt - _FORGIVEN * run.stride, 0.0)
+        if self.net_skips:
+            self.net_skips = max(self.net_skips - _CLEAN_STEP_CREDIT * run.stride, 0.0)
         # This step's own values are still to come, and may show that it was skipped.
         if not self.settled and self.clean >= _SETTLED + run.stride:
-            self.settled, self.debt = True, 0.0
-        if self.told and self.clean >= max(_RECOVERED, 3 * run.stride) and not self._sunk(keys, 8):
-            self.told, self.debt = "", 0.0
-            return "recovered"
+            self.settled, self.net_skips = True, 0.0
+        if (
+            alert.finding
+            and self.clean >= max(_RECOVERED, 3 * run.stride)
+            and not self._scale_too_low(config, 8)
+        ):
+            self.net_skips = 0.0
+            return Healthy()
         return None
 
-    def on_event(self, keys: OverflowConfig, run: RunState, event: Event) -> Verdict:
-        if event.kind is not EventKind.SKIP:
+    def on_event(
+        self, config: OverflowConfig, run: RunState, alert: AlertState, event: Event
+    ) -> Verdict:
+        if not isinstance(event, StepsSkipped):
             return None
         self.announced = True
-        self.sampled = event.detail == "grad_norm"
-        self._skip(run, min(run.stride, _MOST_UNSEEN) if self.sampled else event.count)
-        if event.value is not None and 0 <= event.value < math.inf:
-            self.scale = event.value
-        return self._judge(keys, run, event.text)
+        self.sampled = event.from_grad_norm
+        self._skip(run, alert, min(run.stride, _MOST_UNSEEN) if self.sampled else event.count)
+        if event.scale is not None and 0 <= event.scale < math.inf:
+            self.scale = event.scale
+        return self._check(config, run, event.text)
 
-    def on_value(self, keys: OverflowConfig, run: RunState, curve: RecentValues) -> Verdict:
-        scale, before = curve.last, self.scale
+    def on_value(
+        self, config: OverflowConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        scale, before = series.last, self.scale
         if scale < 0:
             return None
-        if before is not None and 0 < scale <= before / 2:
-            run.scaled = True
-            if not self.announced:
-                self._skip(run, round(math.log2(before) - math.log2(scale)))
+        if before is not None and 0 < scale <= before / 2 and not self.announced:
+            self._skip(run, alert, round(math.log2(before) - math.log2(scale)))
         elif before is not None and scale > before and not self.announced:
-            self.settled, self.debt = True, 0.0  # A scaler grows its scale only after clean steps.
+            self.settled, self.net_skips = (
+                True,
+                0.0,
+            )  # A scaler grows its scale only after clean steps.
         self.scale = scale
         if self.settled and scale >= min(self.peak, _USUAL_START):
             self.peak, self.peak_step = min(scale, _USUAL_START), run.step
-        return self._judge(keys, run, "") if before is not None and scale < before else None
+        return self._check(config, run, "") if before is not None and scale < before else None
 
-    def armed(self, keys: OverflowConfig, run: RunState, curves: list[RecentValues]) -> bool:
-        return self.announced or bool(curves) or "grad_norm" in run.curves
+    def armed(self, config: OverflowConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+        return self.announced or bool(all_series) or run.get("grad_norm") is not None
 
-    def _skip(self, run: RunState, count: int) -> None:
-        if not self.debt and not self.fresh and not self.told:
+    def _skip(self, run: RunState, alert: AlertState, count: int) -> None:
+        if not self.net_skips and not self.fresh and not alert.finding:
             self.onset, self.skipped, self.scale_before = run.step, 0, self.scale
         if self.settled and self.scale is not None and not self.peak:
             self.peak, self.peak_step = min(self.scale, _USUAL_START), run.step
         self.fresh += count
         self.skipped += 1 if self.sampled else count
 
-    def _debt(self, run: RunState) -> float:
-        """The debt, if the rest of this logging interval turns out clean."""
+    def _net_skips(self, run: RunState) -> float:
+        """The net skips, if the rest of this logging interval turns out clean."""
         clean = 0 if self.sampled else max(run.stride - self.fresh, 0)
-        return max(self.debt + self.fresh - _FORGIVEN * clean, 0.0)
+        return max(self.net_skips + self.fresh - _CLEAN_STEP_CREDIT * clean, 0.0)
 
-    def _sunk(self, keys: OverflowConfig, margin: float = 1) -> bool:
-        line = max(keys.min_scale, self.peak / keys.scale_fall)
-        return self.scale is not None and self.scale <= margin * line
+    def _scale_too_low(self, config: OverflowConfig, margin: float = 1) -> bool:
+        cutoff = max(config.min_scale, self.peak / config.scale_fall)
+        return self.scale is not None and self.scale <= margin * cutoff
 
-    def _judge(self, keys: OverflowConfig, run: RunState, text: str) -> Verdict:
-        curve = run.curves.get("loss_scale")
-        lowest = max(1.0, (curve and curve.traits.floor) or 0.0)
+    def _check(self, config: OverflowConfig, run: RunState, text: str) -> Verdict:
+        series = run.get("loss_scale")
+        lowest = max(1.0, (series and series.traits.floor) or 0.0)
         bottom = self.scale is not None and self.scale <= lowest
-        allowed: float = keys.skips
+        allowed: float = config.skips
         if not self.settled:
             # The search halves the scale until a step is clean, so it may run down to the bottom.
-            start = self.scale_before or (curve.values[0] if curve and curve.count else 0.0)
-            allowed = max(keys.startup_skips, math.log2(max(start, 1)) + keys.skips)
-        debt = self._debt(run)
-        streak = debt >= allowed
-        if not streak and not self._sunk(keys):
+            start = self.scale_before or (series.values[0] if series and series.count else 0.0)
+            allowed = max(config.startup_skips, math.log2(max(start, 1)) + config.skips)
+        net_skips = self._net_skips(run)
+        streak = net_skips >= allowed
+        if not streak and not self._scale_too_low(config):
             return None
-        grave = bottom or debt >= allowed + 2 * keys.skips
-        severity: Severity = "critical" if grave else "warning"
-        if self.told in (severity, "critical"):
-            return None
-        self.told = severity
+        critical = bottom or net_skips >= allowed + 2 * config.skips
+        severity: Severity = "critical" if critical else "warning"
         return self._finding(run, streak, text)._replace(severity=severity)
 
     def _finding(self, run: RunState, streak: bool, text: str) -> Finding:
@@ -142,6 +149,8 @@ class OverflowStreak(Detector):
         if streak and scale:
             summary += f", and the loss scale {scale}"
         signal = "grad_norm" if self.scale is None and self.sampled else "loss_scale"
-        topic = "" if self.settled else "startup"
+        advice_tag = "" if self.settled else "startup"
         lines = (text,) if text else ()
-        return Finding("warning", summary, onset, signal, before or None, self.scale, topic, lines)
+        return Finding(
+            "warning", summary, onset, signal, before or None, self.scale, advice_tag, lines
+        )

@@ -4,28 +4,30 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import change_point, middle, part_means, t_quantile
+from monitor.detect.stats import change_point, part_means, t_quantile
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
-#: Short windows catch a cliff at once, and long ones a slide that hides in the noise.
+#: Short windows catch a sudden fall at once, and long ones a slow one that hides in the noise.
 WINDOWS = (4, 12, 40, 128)
 #: The best level is read over the longest window that fits into the run this many times.
 _FITS = 5
 #: Values over which the noise is averaged, and how far apart those that are compared lie.
 _NOISE_SPAN, _LAG = 64, 4
 #: A fall of so many times the noise matters even if it is small beside the reward itself.
-_UNMISTAKABLE = 20
+_LARGE_NOISE_MULTIPLE = 20
 #: A rolling mean hides its noise and wanders far, so it must fall this many times as much.
-_SMOOTHED = 1.5
-#: A reward that is never negative is gone when this share is left, however noisy it was.
-_GONE = 0.2
+_SMOOTHED_FACTOR = 1.5
+#: A reward that is never negative is near zero when this share is left, however noisy it was.
+_NEAR_ZERO = 0.2
 
 
 class RewardConfig(DetectorConfig):
@@ -36,27 +38,27 @@ class RewardConfig(DetectorConfig):
 
 
 @stateful
-class Best(NamedTuple):
-    """The best level over one window, and the curve's character at that time."""
+class BestLevel(NamedTuple):
+    """The best level over one window, and its noise and win rate at that time."""
 
     level: float
     noise: float
-    wins: float  #: A cautious share of values that were more than next to nothing.
+    win_rate: float  #: A cautious share of values that were not near zero.
 
 
-def _level(curve: RecentValues, window: int) -> tuple[float, float]:
+def _level(series: RecentValues, window: int) -> tuple[float, float]:
     """The median and the highest of the means of a window's quarters. One outlier moves neither."""
-    values = curve.values[-window:]
+    values = series.values[-window:]
     _, low, high, top = sorted(values if window == 4 else part_means(values, 4))
     return (low + high) / 2, top
 
 
-def _noise(curve: RecentValues) -> float:
-    """Of one value, from the differences between near ones. A cliff at the end is left out.
+def _noise(series: RecentValues) -> float:
+    """Of one value, from the differences between near ones. A sudden fall at the end is left out.
 
     Once the run is old enough they are taken further apart, which also sees a reward wander.
     """
-    values = curve.values[-_NOISE_SPAN - 4 : -4]
+    values = series.values[-_NOISE_SPAN - 4 : -4]
     lag = _LAG if len(values) == _NOISE_SPAN else 1
     pairs = len(values) - lag
     return math.dist(values[lag:], values[:-lag]) / math.sqrt(2 * pairs) if pairs > 0 else 0.0
@@ -66,138 +68,149 @@ def _noise(curve: RecentValues) -> float:
 class RewardCollapse(Detector):
     Config = RewardConfig
     signals = ("reward",)
-    per_signal = True
+    per_signal = per_labels = True
 
     def __init__(self) -> None:
-        self.bests = [Best(-math.inf, 0.0, 0.0)] * len(WINDOWS)
-        self.tier = 0  # The window whose best level is the bar.
+        self.bests = [BestLevel(-math.inf, 0.0, 0.0)] * len(WINDOWS)
+        self.window_index = 0  # The window whose best level is the baseline.
         self.start = 0.0
-        self.line = -math.inf  # A level above it is no collapse.
-        self.low: float | None = None  # The level that was reported, while the incident is open.
-        self.fired_at = self.fired_window = 0
+        self.cutoff = -math.inf  # A level above it is no collapse.
+        self.fired_window = 0  # Of the latest finding.
         self.recovered_at = 0  # No best level is read from values before this count.
 
-    def on_value(self, keys: RewardConfig, run: RunState, curve: RecentValues) -> Verdict:
-        count = curve.count
-        if self.low is not None:
-            if count % 4 or curve.last <= self.line:
+    def on_value(
+        self, config: RewardConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        count = series.count
+        if alert.finding:
+            if count % 4 or series.last <= self.cutoff:
                 return None
-            return self._recovery(curve, self.low)
-        if not count % (WINDOWS[self.tier] // 4) and count >= WINDOWS[0]:
-            self._learn(keys, curve)
-        if curve.last >= self.line:
+            return self._recovery(series, alert.finding.after or 0.0, alert.count)
+        if not count % (WINDOWS[self.window_index] // 4) and count >= WINDOWS[0]:
+            self._learn(config, series)
+        if series.last >= self.cutoff:
             return None
         for window in WINDOWS:
             due = count >= window + 4 and not count % (window // 4)
-            if due and (level := self._fallen(keys, curve, window)) is not None:
-                return self._finding(curve, level, window)
-        if streak := _gone(curve.values, self.bests[self.tier].level, keys.false_alarm_rate):
-            return self._finding(curve, middle(curve.values[-streak:]), streak)
+            if due and (level := self._fallen(config, series, window)) is not None:
+                return self._finding(series, level, window)
+        best = self.bests[self.window_index].level
+        if streak := _near_zero_streak(series.values, best, config.false_alarm_rate):
+            return self._finding(series, median(series.values[-streak:]), streak)
         return None
 
-    def armed(self, keys: RewardConfig, run: RunState, curves: list[RecentValues]) -> bool:
-        return self.line > -math.inf
+    def armed(self, config: RewardConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+        return self.cutoff > -math.inf
 
-    def t_quantile(
-        self, keys: RewardConfig, run: RunState, curve: RecentValues
+    def threshold(
+        self, config: RewardConfig, run: RunState, series: RecentValues
     ) -> tuple[float, float] | None:
-        if self.line == -math.inf:
+        if self.cutoff == -math.inf:
             return None
-        best, noise, _ = self.bests[self.tier]
-        # A reward that is never negative is gone near zero, however noisy it was.
-        gone = _GONE * best if best > 0 and self.start >= 0 else -math.inf
-        return best, min(self.line, max(best - keys.min_noise_multiple * noise, gone))
+        best, noise, _ = self.bests[self.window_index]
+        # A reward that is never negative has collapsed near zero, however noisy it was.
+        near_zero = _NEAR_ZERO * best if best > 0 and self.start >= 0 else -math.inf
+        return best, min(self.cutoff, max(best - config.min_noise_multiple * noise, near_zero))
 
-    def _learn(self, keys: RewardConfig, curve: RecentValues) -> None:
-        count, bests = curve.count, self.bests
+    def _learn(self, config: RewardConfig, series: RecentValues) -> None:
+        count, bests = series.count, self.bests
         if count == WINDOWS[0]:
-            self.start = _level(curve, WINDOWS[0])[0]
+            self.start = _level(series, WINDOWS[0])[0]
         elif count == WINDOWS[1]:
-            self.start = min(self.start, _level(curve, WINDOWS[1])[0])
-        # Only the bar's own window and the next are read, each once in a quarter of its length.
-        every, sound = WINDOWS[self.tier] // 4, count - self.recovered_at
-        for tier in range(self.tier, min(self.tier + 2, len(WINDOWS))):
-            window = WINDOWS[tier]
-            if sound >= window and count % (window // 4) < every:
-                if (level := _level(curve, window)[0]) >= bests[tier].level:
-                    bests[tier] = Best(level, _noise(curve), _wins(curve.values, level))
-                if sound >= _FITS * window:
-                    self.tier = tier
-        best, noise, _ = bests[self.tier]
-        if curve.traits.smoothed:
-            relative = _SMOOTHED * keys.min_drop * abs(best)
+            self.start = min(self.start, _level(series, WINDOWS[1])[0])
+        # Only the baseline's window and the next are read, each once in a quarter of its length.
+        every, healthy_values = WINDOWS[self.window_index] // 4, count - self.recovered_at
+        for window_index in range(self.window_index, min(self.window_index + 2, len(WINDOWS))):
+            window = WINDOWS[window_index]
+            if healthy_values >= window and count % (window // 4) < every:
+                if (level := _level(series, window)[0]) >= bests[window_index].level:
+                    bests[window_index] = BestLevel(
+                        level, _noise(series), _win_rate(series.values, level)
+                    )
+                if healthy_values >= _FITS * window:
+                    self.window_index = window_index
+        best, noise, _ = bests[self.window_index]
+        if series.traits.smoothed:
+            relative = _SMOOTHED_FACTOR * config.min_drop * abs(best)
         else:
-            relative = min(keys.min_drop * abs(best), _UNMISTAKABLE * noise or math.inf)
-        self.line = best - max(relative, keys.min_gain_lost * (best - self.start))
+            relative = min(config.min_drop * abs(best), _LARGE_NOISE_MULTIPLE * noise or math.inf)
+        self.cutoff = best - max(relative, config.min_gain_lost * (best - self.start))
 
-    def _fallen(self, keys: RewardConfig, curve: RecentValues, window: int) -> float | None:
+    def _fallen(self, config: RewardConfig, series: RecentValues, window: int) -> float | None:
         """The level of the last values, if it is too low for noise."""
-        level, top = _level(curve, window)
-        best, noise, wins = self.bests[self.tier]
+        level, top = _level(series, window)
+        best, noise, win_rate = self.bests[self.window_index]
         drop = best - level
-        if level >= self.line or best - top < drop / 2:
+        if level >= self.cutoff or best - top < drop / 2:
             return None
         # A run that goes quiet as it falls gets no finer test.
-        noise = max(noise, _noise(curve))
-        if drop < min(keys.min_drop * abs(best), _UNMISTAKABLE * noise):
+        noise = max(noise, _noise(series))
+        if drop < min(config.min_drop * abs(best), _LARGE_NOISE_MULTIPLE * noise):
             return None
-        if drop < keys.min_noise_multiple * noise or len(set(curve.values)) <= 2:
+        if drop < config.min_noise_multiple * noise or len(set(series.values)) <= 2:
             # Wins and losses: the fall counts only if wins have become too rare for chance.
-            if level > _GONE * best or min(curve.values) < 0:
-                if drop < keys.min_noise_multiple * noise:
+            if level > _NEAR_ZERO * best or min(series.values) < 0:
+                if drop < config.min_noise_multiple * noise:
                     return None
-            elif _drought(curve.values[-window:], best, wins) > keys.false_alarm_rate:
+            elif _binomial_tail(series.values[-window:], best, win_rate) > config.false_alarm_rate:
                 return None
-        error = noise * math.sqrt(1 / window + 1 / WINDOWS[self.tier])
-        if drop <= t_quantile(keys.false_alarm_rate, 2 * min(curve.count, _NOISE_SPAN)) * error:
+        error = noise * math.sqrt(1 / window + 1 / WINDOWS[self.window_index])
+        if drop <= t_quantile(config.false_alarm_rate, 2 * min(series.count, _NOISE_SPAN)) * error:
             return None
-        if window == WINDOWS[0] and _is_luck(curve.values, top, drop, keys.false_alarm_rate):
+        if window == WINDOWS[0] and _streak_is_chance(
+            series.values, top, drop, config.false_alarm_rate
+        ):
             return None
         return level
 
-    def _finding(self, curve: RecentValues, level: float, window: int) -> Finding:
-        self.low, self.fired_at, self.fired_window = level, curve.count, window
-        best = self.bests[self.tier].level
-        onset = curve.step_back(change_point(curve.values, (best + level) / 2))
-        summary = f"{curve.label} fell from {number(best)} to {number(level)} since step {onset}"
-        return Finding("critical", summary, onset, curve.signal, best, level)
+    def _finding(self, series: RecentValues, level: float, window: int) -> Finding:
+        self.fired_window = window
+        best = self.bests[self.window_index].level
+        onset = series.step_back(change_point(series.values, (best + level) / 2))
+        summary = f"{series.title} fell from {number(best)} to {number(level)} since step {onset}"
+        return Finding("critical", summary, onset, series.signal, best, level)
 
-    def _recovery(self, curve: RecentValues, low: float) -> Verdict:
+    def _recovery(self, series: RecentValues, low: float, fired_at: int) -> Verdict:
         window = max(self.fired_window, WINDOWS[1])
-        if curve.count - self.fired_at < window:
+        if series.count - fired_at < window:
             return None
         # Back for good: most of the way up, and in no quarter of the window down again.
-        line = max(low, self.line)
-        means = part_means(curve.values[-window:], 4)
-        if min(means) <= line or sum(means) / 4 < (line + self.bests[self.tier].level) / 2:
+        cutoff = max(low, self.cutoff)
+        means = part_means(series.values[-window:], 4)
+        if (
+            min(means) <= cutoff
+            or sum(means) / 4 < (cutoff + self.bests[self.window_index].level) / 2
+        ):
             return None
-        self.low, self.recovered_at = None, curve.count
-        return "recovered"
+        self.recovered_at = series.count
+        return Healthy()
 
 
-def _wins(values: Sequence[float], best: float) -> float:
+def _win_rate(values: Sequence[float], best: float) -> float:
     """Less two standard errors, since a best level is read at a lucky time."""
     if best <= 0:
         return 0.0
-    share = 1 - bisect_right(sorted(values), _GONE * best) / len(values)
+    share = 1 - bisect_right(sorted(values), _NEAR_ZERO * best) / len(values)
     return max(share - 2 * math.sqrt(share * (1 - share) / len(values)), 0.0)
 
 
-def _drought(values: Sequence[float], best: float, wins: float) -> float:
-    """The chance of so few wins among `values`, if they still came at the rate `wins`."""
-    size, won = len(values), sum(value > _GONE * best for value in values)
-    return sum(math.comb(size, n) * wins**n * (1 - wins) ** (size - n) for n in range(won + 1))
+def _binomial_tail(values: Sequence[float], best: float, win_rate: float) -> float:
+    """The chance of so few wins among `values`, if they still came at `win_rate`."""
+    size, won = len(values), sum(value > _NEAR_ZERO * best for value in values)
+    return sum(
+        math.comb(size, n) * win_rate**n * (1 - win_rate) ** (size - n) for n in range(won + 1)
+    )
 
 
-def _gone(values: Sequence[float], best: float, rate: float) -> int:
-    """How many of the last values are next to nothing, if that is too many for chance.
+def _near_zero_streak(values: Sequence[float], best: float, rate: float) -> int:
+    """How many of the last values are near zero, if that is too many for chance.
 
     It needs no measure of noise, which one early dip or the fall itself inflates in a short run.
     """
-    line = _GONE * best
-    if best <= 0 or max(values[-WINDOWS[0] :]) > line or min(values) < 0:
+    cutoff = _NEAR_ZERO * best
+    if best <= 0 or max(values[-WINDOWS[0] :]) > cutoff or min(values) < 0:
         return 0
-    high = [value > line for value in values]
+    high = [value > cutoff for value in values]
     if True not in high:
         return 0
     streak = high[::-1].index(True)
@@ -207,14 +220,14 @@ def _gone(values: Sequence[float], best: float, rate: float) -> int:
     return streak if was_usual and chance**streak < rate else 0
 
 
-def _is_luck(values: Sequence[float], top: float, drop: float, rate: float) -> bool:
+def _streak_is_chance(values: Sequence[float], top: float, drop: float, rate: float) -> bool:
     """Whether a run that dips this low as often as this one has could stay there by chance.
 
     This is what keeps rewards of 0 or 1 quiet, whose noise is nothing like a bell curve.
     """
     chances = []
-    for line in (top, top + drop / 3):
-        low = [value <= line for value in values]
+    for cutoff in (top, top + drop / 3):
+        low = [value <= cutoff for value in values]
         streak = low[::-1].index(False) if False in low else len(low)
         dips = sum(after > before for before, after in pairwise(low[: len(low) - streak]))
         chances.append((dips / max(low.count(False), 1)) ** streak)

@@ -1,16 +1,18 @@
 """A note of one value far above its neighbours: worth a look, and never a page."""
 
+from statistics import median
+
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Verdict
+from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import middle
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
 _NEIGHBOURS = 32
 #: A spiky run gets one note in so many values.
-_REST = 200
+_QUIET_VALUES = 200
 
 
 class SpikeConfig(DetectorConfig):
@@ -20,37 +22,39 @@ class SpikeConfig(DetectorConfig):
     loss_factor: float = Field(gt=1)
 
 
-def _factor(keys: SpikeConfig, curve: RecentValues) -> float:
+def _factor(config: SpikeConfig, series: RecentValues) -> float:
     """How far above its neighbours a spike stands; 0 for a policy loss, which swings freely."""
-    if curve.signal != "loss":
-        return keys.factor
-    return keys.loss_factor if curve.traits.supervised else 0.0
+    if series.signal != "loss":
+        return config.factor
+    return config.loss_factor if series.traits.supervised else 0.0
 
 
 @stateful
 class Spike(Detector):
     Config = SpikeConfig
     signals = ("loss", "grad_norm", "kl", "approx_kl")
-    per_signal = True
+    per_signal = per_labels = True
 
     def __init__(self) -> None:
-        self.awake_at = _NEIGHBOURS // 2
+        self.quiet_until = _NEIGHBOURS // 2
 
-    def on_value(self, keys: SpikeConfig, run: RunState, curve: RecentValues) -> Verdict:
-        values = curve.values
-        if curve.count < self.awake_at or not (factor := _factor(keys, curve)):
+    def on_value(
+        self, config: SpikeConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        values = series.values
+        if series.count < self.quiet_until or not (factor := _factor(config, series)):
             return None
         peak = values[-2]
-        if peak <= factor * abs(values[-3]) or peak <= abs(curve.last):
+        if peak <= factor * abs(values[-3]) or peak <= abs(series.last):
             return None
         earlier = [abs(value) for value in values[-_NEIGHBOURS - 2 : -2]]
-        usual = middle(earlier)
-        if not usual or peak <= factor * max(earlier) or curve.last - usual > (peak - usual) * 0.8:
+        usual = median(earlier)
+        if not usual or peak <= factor * max(earlier) or series.last - usual > (peak - usual) * 0.8:
             return None
-        self.awake_at = curve.count + _REST
-        step = curve.steps[-2]
-        summary = f"{curve.label} spiked from {number(usual)} to {number(peak)} at step {step}"
-        return Finding("info", summary, step, curve.signal, usual, peak, over=True)
+        self.quiet_until = series.count + _QUIET_VALUES
+        step = series.steps[-2]
+        summary = f"{series.title} spiked from {number(usual)} to {number(peak)} at step {step}"
+        return Finding("info", summary, step, series.signal, usual, peak, transient=True)
 
-    def armed(self, keys: SpikeConfig, run: RunState, curves: list[RecentValues]) -> bool:
-        return any(_factor(keys, curve) for curve in curves)
+    def armed(self, config: SpikeConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+        return any(_factor(config, series) for series in all_series)

@@ -1,13 +1,14 @@
 """The run is lastingly slower than the best speed that it has kept up."""
 
 import math
+from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate, Finding, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import middle
 from monitor.formatting import number
 from monitor.model import Severity
 from monitor.snapshot import stateful
@@ -18,11 +19,11 @@ _LEAST_BASELINE = 8
 #: However quick the steps, this many slow ones are enough.
 _ENOUGH = 24
 #: A speed read off a clock includes evaluations and checkpoints, so it must fall twice as far.
-_DERIVED = 2
-#: Two dips that passed by themselves within this many values are a habit, such as an epoch's start.
-_HABIT_SPAN = 192
-#: No habit excuses a dip that has lasted this many seconds.
-_LONGEST_HABIT = 1800
+_DERIVED_FACTOR = 2
+#: Two dips that passed by themselves within this many values will recur, as at each epoch.
+_RECURRENCE_SPAN = 192
+#: A dip that has lasted this many seconds counts, even if dips recur.
+_LONGEST_RECURRING_DIP = 1800
 #: A note needs a run so steady that the slowdown is this many times its noise.
 _STEADY = 5
 
@@ -36,36 +37,36 @@ class ThroughputConfig(DetectorConfig):
 
 
 def _response_length(run: RunState, window: int) -> float:
-    curve = run.curves.get("response_length")
-    return max(middle(curve.values[-window:]), 0.0) if curve and curve.count else 0.0
+    series = run.get("response_length")
+    return max(median(series.values[-window:]), 0.0) if series and series.count else 0.0
 
 
-def _outranked(run: RunState, curve: RecentValues) -> bool:
+def _outranked(run: RunState, series: RecentValues) -> bool:
     """One speed is judged. The trainer's own beats a clock's, and a rate beats a duration."""
-    if curve.signal == "step_time":
-        rate = run.curves.get("throughput")
-        return bool(rate and rate.count and rate.traits.derived <= curve.traits.derived)
-    timed = run.curves.get("step_time") if curve.signal == "throughput" else None
-    return bool(timed and timed.count and timed.traits.derived < curve.traits.derived)
+    if series.signal == "step_time":
+        rate = run.get("throughput")
+        return bool(rate and rate.count and rate.traits.derived <= series.traits.derived)
+    timed = run.get("step_time") if series.signal == "throughput" else None
+    return bool(timed and timed.count and timed.traits.derived < series.traits.derived)
 
 
-def _seconds(run: RunState, curve: RecentValues) -> float:
+def _seconds(run: RunState, series: RecentValues) -> float:
     """From one logged step to the next, or 0 if the log does not say."""
-    if (timed := run.curves.get("step_time")) and timed.count:
-        return max(middle(timed.values[-8:]), 0.0) * run.stride
-    rate = middle(curve.values[-8:])
-    return run.stride / rate if curve.traits.derived and rate > 0 else 0.0
+    if (timed := run.get("step_time")) and timed.count:
+        return max(median(timed.values[-8:]), 0.0) * run.stride
+    rate = median(series.values[-8:])
+    return run.stride / rate if series.traits.derived and rate > 0 else 0.0
 
 
-def _alert_gap(keys: ThroughputConfig, curve: RecentValues) -> float:
-    return -math.log1p(-keys.min_drop) * (_DERIVED if curve.traits.derived else 1)
+def _alert_gap(config: ThroughputConfig, series: RecentValues) -> float:
+    return -math.log1p(-config.min_drop) * (_DERIVED_FACTOR if series.traits.derived else 1)
 
 
 @stateful
 class ThroughputDrop(Detector):
     Config = ThroughputConfig
     signals = ("throughput", "step_time")
-    per_signal = True
+    per_signal = per_labels = True
 
     def __init__(self) -> None:
         self.baseline = Baseline(skip=_WARM_UP)
@@ -73,109 +74,114 @@ class ThroughputDrop(Detector):
         self.length = 0.0  # Of responses, at the best speed.
         self.dip = 0  # Slow values in a row.
         self.dips: list[tuple[int, int]] = []  # When the latest ones ended, and their lengths.
-        self.alerted = False
-        self.passed = 0.0  # The limit that was passed, while a note or an alert is open.
-        self.fired_at = 0
 
-    def on_value(self, keys: ThroughputConfig, run: RunState, curve: RecentValues) -> Verdict:
-        baseline = self.baseline
-        if curve.count >= baseline.due:
-            baseline.sign = -1 if curve.signal == "step_time" else 1
-            self.outranked = not self.passed and _outranked(run, curve)
-            if baseline.update(curve, learn=not (self.alerted or self.outranked)):
+    def on_value(
+        self, config: ThroughputConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        baseline, reported = self.baseline, alert.finding
+        warned = reported is not None and reported.severity != "info"
+        if series.count >= baseline.due:
+            baseline.sign = -1 if series.signal == "step_time" else 1
+            self.outranked = not reported and _outranked(run, series)
+            if baseline.update(series, learn=not (warned or self.outranked)):
                 self.length = _response_length(run, BLOCK)
-        if curve.last <= 0 or not self._ready(curve):
+        if series.last <= 0 or not self._ready(series):
             return None
-        behind, alert = baseline.best - baseline.level(curve.last), _alert_gap(keys, curve)
-        if behind > alert / 2:
+        behind, least = baseline.best - baseline.level(series.last), _alert_gap(config, series)
+        if behind > least / 2:
             self.dip += 1
-            looks = self.dip >= keys.for_steps or not curve.count % 8
-            if looks and not self.alerted and (gap := self._lasting(keys, run, curve, alert)):
-                self.alerted, self.passed = True, alert
-                return self._finding(curve, gap)
+            due = self.dip >= config.for_steps or not series.count % 8
+            if due and not warned and (gap := self._lasting(config, run, series, least)):
+                return self._finding(series, "warning", gap, least)
         elif self.dip:
-            if keys.for_steps <= 2 * self.dip <= 2 * LONGEST_WINDOW:
-                self.dips = [*self._habit(curve.count), (curve.count, self.dip)]
+            if config.for_steps <= 2 * self.dip <= 2 * LONGEST_WINDOW:
+                self.dips = [*self._recurring_dips(series.count), (series.count, self.dip)]
             self.dip = 0
-        if curve.count % 8:
+        if series.count % 8:
             return None
-        if self.passed:
-            within = self.passed / 3 + self._excuse(run, curve, BLOCK)
-            if not baseline.is_back(curve, within, self.fired_at):
-                return None
-            self.alerted, self.passed = False, 0.0
-            return "recovered"
-        note = self._note_gap(keys)
-        if behind > note and (gap := self._gap(keys, run, curve, BLOCK, note)):
-            self.passed = note
-            return self._finding(curve, gap)
+        if reported:
+            within = reported.threshold / 3 + self._length_correction(run, series, BLOCK)
+            return Healthy() if baseline.is_back(series, within, alert.count) else None
+        note = self._note_gap(config)
+        if behind > note and (gap := self._gap(config, run, series, BLOCK, note)):
+            return self._finding(series, "info", gap, note)
         return None
 
-    def armed(self, keys: ThroughputConfig, run: RunState, curves: list[RecentValues]) -> bool:
-        return any(map(self._ready, curves))
+    def armed(
+        self, config: ThroughputConfig, run: RunState, all_series: list[RecentValues]
+    ) -> bool:
+        return any(map(self._ready, all_series))
 
-    def limit(
-        self, keys: ThroughputConfig, run: RunState, curve: RecentValues
+    def threshold(
+        self, config: ThroughputConfig, run: RunState, series: RecentValues
     ) -> tuple[float, float] | None:
-        if not self._ready(curve):
+        if not self._ready(series):
             return None
-        gap = self.baseline.widened(_alert_gap(keys, curve))
-        gap += self._excuse(run, curve, keys.for_steps)
+        gap = self.baseline.widened(_alert_gap(config, series))
+        gap += self._length_correction(run, series, config.for_steps)
         return self.baseline.value(), self.baseline.value(gap)
 
-    def _ready(self, curve: RecentValues) -> bool:
+    def _ready(self, series: RecentValues) -> bool:
         """A clock also times the filling of a replay buffer, so it needs a full baseline."""
-        least = BLOCK if curve.traits.derived else _LEAST_BASELINE
+        least = BLOCK if series.traits.derived else _LEAST_BASELINE
         return not self.outranked and self.baseline.size >= least
 
-    def _note_gap(self, keys: ThroughputConfig) -> float:
-        steady = max(-math.log1p(-keys.note_drop), _STEADY * self.baseline.noise)
-        return min(steady, -math.log1p(-keys.min_drop))
+    def _note_gap(self, config: ThroughputConfig) -> float:
+        steady = max(-math.log1p(-config.note_drop), _STEADY * self.baseline.noise)
+        return min(steady, -math.log1p(-config.min_drop))
 
-    def _habit(self, count: int) -> list[tuple[int, int]]:
-        return [dip for dip in self.dips if count - dip[0] < _HABIT_SPAN]
+    def _recurring_dips(self, count: int) -> list[tuple[int, int]]:
+        return [dip for dip in self.dips if count - dip[0] < _RECURRENCE_SPAN]
 
     def _lasting(
-        self, keys: ThroughputConfig, run: RunState, curve: RecentValues, least: float
+        self, config: ThroughputConfig, run: RunState, series: RecentValues, least: float
     ) -> float:
         """The slowdown over the shortest window that makes a level, or over a quieter long one."""
-        window = keys.for_steps
-        if seconds := _seconds(run, curve):
-            window = max(window, math.ceil(min(keys.min_seconds / seconds, _ENOUGH)))
-        if len(dips := self._habit(curve.count - self.dip)) > 1:
-            longest = min(_LONGEST_HABIT / seconds, LONGEST_WINDOW) if seconds else LONGEST_WINDOW
+        window = config.for_steps
+        if seconds := _seconds(run, series):
+            window = max(window, math.ceil(min(config.min_seconds / seconds, _ENOUGH)))
+        if len(dips := self._recurring_dips(series.count - self.dip)) > 1:
+            longest = (
+                min(_LONGEST_RECURRING_DIP / seconds, LONGEST_WINDOW) if seconds else LONGEST_WINDOW
+            )
             window = max(window, min(3 * max(length for _, length in dips), int(longest)))
-        gap = self._gap(keys, run, curve, window, least)
-        return gap or self._gap(keys, run, curve, max(window, BLOCK), least)
+        gap = self._gap(config, run, series, window, least)
+        return gap or self._gap(config, run, series, max(window, BLOCK), least)
 
     def _gap(
-        self, keys: ThroughputConfig, run: RunState, curve: RecentValues, window: int, least: float
+        self,
+        config: ThroughputConfig,
+        run: RunState,
+        series: RecentValues,
+        window: int,
+        least: float,
     ) -> float:
-        gap = self.baseline.shortfall(curve, window, least, keys.false_alarm_rate)
-        if not gap or gap - self._excuse(run, curve, window) < least:
+        gap = self.baseline.shortfall(series, window, least, config.false_alarm_rate)
+        if not gap or gap - self._length_correction(run, series, window) < least:
             return 0.0
-        if curve.traits.smoothed:
-            # A pause leaves a trail in an averaged speed, and the trail is no level.
-            trail = self.baseline.levels(curve, LONGEST_WINDOW)[-max(self.dip, BLOCK) :]
-            if trail[-1] - min(trail) > gap:
+        if series.traits.smoothed:
+            # An averaged speed stays low for a while after a pause, but is already rising.
+            levels = self.baseline.levels(series, LONGEST_WINDOW)[-max(self.dip, BLOCK) :]
+            if levels[-1] - min(levels) > gap:
                 return 0.0
         return gap
 
-    def _excuse(self, run: RunState, curve: RecentValues, window: int) -> float:
+    def _length_correction(self, run: RunState, series: RecentValues, window: int) -> float:
         """The slowdown that responses explain: long ones take time, short ones waste a batch."""
         length = self.length and _response_length(run, window)
         if not length:
             return 0.0
         change = math.log(length) - math.log(self.length)
-        return max(change, 0.0) if curve.signal == "step_time" else abs(change)
+        return max(change, 0.0) if series.signal == "step_time" else abs(change)
 
-    def _finding(self, curve: RecentValues, gap: float) -> Finding:
-        baseline, self.fired_at = self.baseline, curve.count
-        verb, unit = ("rose", " s") if curve.signal == "step_time" else ("fell", "")
-        before, after, onset = baseline.value(), baseline.value(gap), baseline.onset(curve, gap)
+    def _finding(
+        self, series: RecentValues, severity: Severity, gap: float, least: float
+    ) -> Finding:
+        baseline = self.baseline
+        verb, unit = ("rose", " s") if series.signal == "step_time" else ("fell", "")
+        before, after, onset = baseline.value(), baseline.value(gap), baseline.onset(series, gap)
         summary = (
-            f"{curve.label} {verb} from {number(before)}{unit} to {number(after)}{unit} "
+            f"{series.title} {verb} from {number(before)}{unit} to {number(after)}{unit} "
             f"since step {onset}: {-math.expm1(-gap):.0%} less speed"
         )
-        severity: Severity = "warning" if self.alerted else "info"
-        return Finding(severity, summary, onset, curve.signal, before, after)
+        return Finding(severity, summary, onset, series.signal, before, after, threshold=least)

@@ -1,23 +1,19 @@
 """Writes up what detectors and the forecaster conclude as incidents that one can act on."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from monitor.detect import advice
-from monitor.detect.base import DetectorConfig, Finding
+from monitor.detect.alert import Finding
+from monitor.detect.base import DetectorConfig
 from monitor.detect.custom import CustomConfig
+from monitor.detect.detectors import CUSTOM
 from monitor.detect.incidents.evidence import Evidence
 from monitor.detect.incidents.store import IncidentStore
-from monitor.model import RAW_KEY, SEVERITY_RANK, Incident
+from monitor.detect.prediction.result import Prediction
+from monitor.detect.rules import Rules
+from monitor.detect.run_state import RunState
+from monitor.model import SEVERITY_RANK, Incident, Labels, RunIdentity, incident_key
 from monitor.redaction import redact
+from monitor.signals import RAW_KEY
 from monitor.snapshot import stateful
-
-if TYPE_CHECKING:
-    from monitor.detect.prediction.result import Prediction
-    from monitor.detect.rules import Rules
-    from monitor.detect.run_state import RunState
-    from monitor.model import RunIdentity
 
 
 @stateful
@@ -25,50 +21,60 @@ class IncidentBuilder:
     def __init__(self, identity: RunIdentity, rules: Rules, run: RunState) -> None:
         self.rules = rules
         self.run = run
-        self.ledger = IncidentStore(identity)
+        self.store = IncidentStore(identity)
         self.evidence = Evidence()
-        self.trainer: str | None = None
 
-    def found(self, rule: str, keys: DetectorConfig, finding: Finding, line: int | None) -> None:
-        """Open the rule's incident, confirm its prediction or escalate it; else do nothing."""
-        if keys.severity and (finding.severity != "info" or _only_notes(keys)):
-            finding = finding._replace(severity=keys.severity)
-        old = self.ledger.current(rule)
-        if old:
+    def on_finding(
+        self, rule: str, labels: Labels, config: DetectorConfig, finding: Finding, line: int | None
+    ) -> None:
+        """Open an incident, confirm its prediction or escalate it; else do nothing."""
+        if config.severity and (finding.severity != "info" or _only_notes(config)):
+            finding = finding._replace(severity=config.severity)
+        key = incident_key(rule, labels)
+        if old := self.store.current(key):
             rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
             if rise < 0 or (rise == 0 and not old.predicted):
                 return
-        self._write(rule, keys, finding, line, predicted=False)
-        if finding.over:
-            self.ledger.end(rule, "recovered", self.run)
+        self._write(rule, labels, config, finding, line, predicted=False)
+        if finding.transient:
+            self.store.end(key, "recovered", self.run)
 
-    def foreseen(self, keys: DetectorConfig, omen: Prediction, line: int | None) -> None:
+    def on_prediction(
+        self, config: DetectorConfig, prediction: Prediction, line: int | None
+    ) -> None:
         """Open a prediction, or withdraw one that no detector has confirmed."""
-        old = self.ledger.current(omen.kind)
-        if not omen.finding:
-            if old and old.predicted and old.signal == omen.signal:
-                self.ledger.end(omen.kind, "withdrawn", self.run)
+        old, finding = self.store.current(prediction.kind), prediction.finding
+        if not finding:
+            if old and old.predicted and old.signal == prediction.signal:
+                self.store.end(prediction.kind, "withdrawn", self.run)
             return
-        finding = (
-            omen.finding._replace(severity="info") if keys.severity == "info" else omen.finding
-        )
+        if config.severity == "info":
+            finding = finding._replace(severity="info")
         if old is None or (finding.severity != "info" and not old.is_alert):
-            self._write(omen.kind, keys, finding, line, predicted=True)
+            self._write(prediction.kind, (), config, finding, line, predicted=True)
 
     def _write(
-        self, rule: str, keys: DetectorConfig, finding: Finding, line: int | None, predicted: bool
+        self,
+        rule: str,
+        labels: Labels,
+        config: DetectorConfig,
+        finding: Finding,
+        line: int | None,
+        predicted: bool,
     ) -> None:
-        run, evidence = self.run, self.evidence
-        kind, own = ("custom", keys.advice) if isinstance(keys, CustomConfig) else (rule, ())
+        run, evidence, key = self.run, self.evidence, incident_key(rule, labels)
+        series = run.get(finding.signal or "", labels)
+        kind, own = (CUSTOM, config.advice) if isinstance(config, CustomConfig) else (rule, ())
         facts = {
-            finding.topic,
-            "rl" if "reward" in run.curves else "",
-            "fp16" if run.scaled else "",
+            finding.advice_tag,
+            "rl" if run.get("reward") else "",
+            "fp16" if run.has_loss_scaler else "",
         }
         incident = Incident(
-            id=self.ledger.open.get(rule) or self.ledger.new_id(rule, run),
+            id=self.store.open.get(key) or self.store.new_id(key, run),
             kind=kind,
             rule=rule,
+            labels=dict(labels),
             signal=finding.signal and finding.signal.removeprefix(RAW_KEY),
             severity=finding.severity,
             predicted=predicted,
@@ -81,14 +87,15 @@ class IncidentBuilder:
             summary=redact(finding.summary),
             before=finding.before,
             after=finding.after,
-            recent=evidence.recent(finding, run),
-            excerpt=evidence.lines(finding, run),
+            recent=evidence.recent(finding, series),
+            excerpt=evidence.lines(finding, series),
             checkpoint=evidence.checkpoint(finding),
-            advice=own or advice.choose(self.rules.advice[kind], self.trainer, facts),
+            advice=own or advice.choose(self.rules.advice[kind], run.trainer, facts),
         )
-        self.ledger.put(incident)
+        self.store.put(incident)
 
 
-def _only_notes(keys: DetectorConfig) -> bool:
+def _only_notes(config: DetectorConfig) -> bool:
     """Whether `severity` is about notes, because the rule's detector raises nothing else."""
-    return keys.settings.notes if isinstance(keys, CustomConfig) and keys.detector else keys.notes
+    built_in = isinstance(config, CustomConfig) and config.detector and config.settings
+    return (built_in or config).notes

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections import deque
 from statistics import fmean
 
-from monitor.detect.base import Finding
-from monitor.detect.run_state import RunState
-from monitor.model import Event, Sample
+from monitor.detect.alert import Finding
+from monitor.detect.run_state import RecentValues
+from monitor.events import CheckpointSaved
+from monitor.model import Sample
 from monitor.redaction import excerpt, redact
 from monitor.snapshot import stateful
 
@@ -21,11 +22,11 @@ class Evidence:
         self.samples: deque[Sample] = deque(maxlen=2 * _SAMPLE_LINES)
         self._checkpoints: list[tuple[int, str]] = []
 
-    def saved(self, event: Event) -> None:
+    def on_checkpoint(self, event: CheckpointSaved) -> None:
         """Remember a checkpoint. Older ones are thinned, so a distant onset still finds one."""
         step = event.step or 0
         self._checkpoints = [known for known in self._checkpoints if known[0] < step]
-        name = redact(event.detail)[:300]
+        name = redact(event.name)[:300]
         unnamed = not name or name.isdigit()
         self._checkpoints.append((step, f"the one saved at step {step}" if unnamed else name))
         if len(self._checkpoints) > _CHECKPOINTS:
@@ -40,22 +41,21 @@ class Evidence:
                 return f"{name} (no step followed it, so check that it is whole)"
         return None
 
-    def lines(self, finding: Finding, run: RunState) -> tuple[str, ...]:
-        curve = run.curves.get(finding.signal or "")
+    def lines(self, finding: Finding, series: RecentValues | None) -> tuple[str, ...]:
         texts = [sample.text for sample in self.samples if sample.text]
-        showing = [s.text for s in self.samples if s.text and finding.signal in s.values]
+        own_labels = (s for s in self.samples if s.labels == (series.labels if series else ()))
+        showing = [s.text for s in own_labels if s.text and finding.signal in s.values]
         keep = _SAMPLE_LINES if showing and not finding.lines else 1
-        key = curve.traits.key if curve else ""
+        key = series.traits.key if series else ""
         own = [excerpt(text, key) for text in list(dict.fromkeys(showing or texts))[-keep:]]
         return (*own, *map(excerpt, finding.lines))
 
-    def recent(self, finding: Finding, run: RunState) -> tuple[float, ...]:
+    def recent(self, finding: Finding, series: RecentValues | None) -> tuple[float, ...]:
         """The signal from well before the onset until now."""
-        values = finding.recent
-        curve = run.curves.get(finding.signal or "")
-        if not values and curve:
-            since = len(curve.steps) - bisect_left(curve.steps, finding.onset_step or 0)
-            values = tuple(curve.values[-max(SPARK_POINTS, 3 * since) :])
+        values: tuple[float, ...] = ()
+        if series:
+            since = len(series.steps) - bisect_left(series.steps, finding.onset_step or 0)
+            values = tuple(series.values[-max(SPARK_POINTS, 3 * since) :])
         cells = min(SPARK_POINTS, len(values))
         edges = [cell * len(values) // cells for cell in range(cells)] + [len(values)]
         return tuple(fmean(values[edges[at] : edges[at + 1]]) for at in range(cells))

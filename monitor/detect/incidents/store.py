@@ -10,25 +10,34 @@ from monitor.snapshot import stateful
 #: Incidents kept for reports. Open ones always stay, and notes go first.
 MOST_KEPT = 50
 
-_SICK = {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "reward_collapse"}
+_TRAINING_FAILURES = {
+    "overflow_streak",
+    "nonfinite",
+    "loss_divergence",
+    "kl_blowup",
+    "reward_collapse",
+}
 #: The kinds that each kind can be a symptom of. A slowdown explains nothing else.
 _FOLLOWS = {
-    **dict.fromkeys(_SICK, _SICK),
+    **dict.fromkeys(_TRAINING_FAILURES, _TRAINING_FAILURES),
     "throughput_drop": {"nonfinite", "kl_blowup", "reward_collapse"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
-#: An alert that comes later than this after the last news of an event is news in itself.
-_SAME_EVENT_RECORDS = 30
+#: An alert that comes more records than this after another is no symptom of it.
+_SYMPTOM_RECORDS = 30
 
 
 @stateful
 class IncidentStore:
-    """A rule has at most one open incident. Changes pile up until they are taken."""
+    """Each key, a rule with its labels, has at most one open incident.
+
+    Changes pile up until they are taken.
+    """
 
     def __init__(self, identity: RunIdentity) -> None:
         self.identity = identity
         self.counts: dict[str, int] = {}
-        self.open: dict[str, str] = {}  #: Ids, by rule.
+        self.open: dict[str, str] = {}  #: Ids, by key.
         self.by_id: dict[str, Incident] = {}  #: Oldest first.
         self._changes: list[IncidentChange] = []
 
@@ -36,13 +45,16 @@ class IncidentStore:
         changes, self._changes = self._changes, []
         return changes
 
-    def current(self, rule: str) -> Incident | None:
-        return self.by_id.get(self.open.get(rule, ""))
+    def current(self, key: str) -> Incident | None:
+        return self.by_id.get(self.open.get(key, ""))
 
-    def new_id(self, rule: str, run: RunState) -> str:
+    def open_incidents(self) -> list[Incident]:
+        return [self.by_id[known] for known in self.open.values()]
+
+    def new_id(self, key: str, run: RunState) -> str:
         """The same on every reading of the log. Two can open on one record only by the clock."""
         instance = self.identity.labels.get("instance", "")
-        text = f"{instance}\0{self.identity.name}\0{run.attempt}\0{rule}\0{run.record}"
+        text = f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}"
         while True:
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
             if digest not in self.by_id:
@@ -50,8 +62,8 @@ class IncidentStore:
             text += "\0again"
 
     def put(self, incident: Incident) -> None:
-        """Open an incident, or replace the open one of its rule with a graver account."""
-        old = self.current(incident.rule)
+        """Open an incident, or replace the open one of its key with a more severe one."""
+        old = self.current(incident.key)
         if incident.is_alert and not (old and old.is_alert):
             self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
             incident = replace(incident, symptom_of=self._root(incident))
@@ -65,7 +77,7 @@ class IncidentStore:
                 symptom_of=old.symptom_of,
                 severity=max(old.severity, incident.severity, key=SEVERITY_RANK.__getitem__),
             )
-        self.open[incident.rule] = incident.id
+        self.open[incident.key] = incident.id
         self.by_id[incident.id] = incident
         self._changes.append(IncidentChange("escalated" if old else "opened", incident))
         if len(self.by_id) > MOST_KEPT:
@@ -73,19 +85,19 @@ class IncidentStore:
             if ended:
                 del self.by_id[min(ended, key=lambda known: known.is_alert).id]
 
-    def end(self, rule: str, reason: EndReason, run: RunState) -> None:
-        if incident := self.current(rule):
-            del self.open[rule]
+    def end(self, key: str, reason: EndReason, run: RunState) -> None:
+        if incident := self.current(key):
+            del self.open[key]
             ended = replace(incident, end_reason=reason, end_step=run.step, ended_at=run.now)
             self.by_id[ended.id] = ended
             self._changes.append(IncidentChange("ended", ended))
 
     def _root(self, new: Incident) -> str | None:
-        """The incident that heads the event which `new` belongs to, if there is one."""
-        for known in map(self.by_id.__getitem__, self.open.values()):
+        """The incident that `new` is a symptom of, if there is one."""
+        for known in self.open_incidents():
             if not known.is_alert or known.predicted:
                 continue
-            recent = (new.record or 0) - (known.record or 0) <= _SAME_EVENT_RECORDS
+            recent = (new.record or 0) - (known.record or 0) <= _SYMPTOM_RECORDS
             if recent and known.kind in _FOLLOWS.get(new.kind, ()):
                 return known.symptom_of if known.symptom_of in self.open.values() else known.id
         return None

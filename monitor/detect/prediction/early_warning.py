@@ -4,129 +4,137 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
-from monitor.detect.base import Finding
+from monitor.detect.alert import Finding
 from monitor.detect.prediction import signs
 from monitor.detect.prediction.result import Prediction
-from monitor.detect.run_state import HISTORY, RecentValues
+from monitor.detect.run_state import KEPT_VALUES, RecentValues
 from monitor.forecast.features import SHORTEST
 from monitor.forecast.forecaster import Forecaster
 from monitor.formatting import number
 from monitor.model import Severity
 from monitor.snapshot import stateful
 
-#: A detector's usual level and limit for a signal; None if it cannot fire now, or has fired.
-Limits = Callable[[str, str], tuple[float, float] | None]
+#: A detector's usual level and threshold for a signal; None if it cannot fire now, or has fired.
+Thresholds = Callable[[str, str], tuple[float, float] | None]
 
 
 class WarningRule(NamedTuple):
-    """What a signal may foretell, and how loudly each sign says so."""
+    """What a signal may predict, and at what severity for each sign."""
 
     kind: str
-    departure: Severity | None = "info"
-    heading: Severity | None = "info"
+    outside_interval: Severity | None = "info"
+    forecast_crosses: Severity | None = "info"
     precedes: str = ""  #: For a precursor, the signal that the detector judges.
 
 
 #: A sign is a `warning` only where `benchmarks.forecast.ablation` shows that it helps.
 WARNING_RULES: dict[str, tuple[WarningRule, ...]] = {
-    "reward": (WarningRule("reward_collapse", departure="warning"),),
+    "reward": (WarningRule("reward_collapse", outside_interval="warning"),),
     "kl": (WarningRule("kl_blowup"),),
     "approx_kl": (WarningRule("kl_blowup"), WarningRule("reward_collapse", "info", None, "reward")),
     "grad_norm": (WarningRule("reward_collapse", "info", None, "reward"),),
     "loss": (WarningRule("loss_divergence"),),
     "throughput": (WarningRule("throughput_drop"),),
-    "step_time": (WarningRule("throughput_drop", heading="warning"),),
+    "step_time": (WarningRule("throughput_drop", forecast_crosses="warning"),),
 }
 #: These count by their size, since their estimates can be negative.
 _SIZES = ("kl", "approx_kl")
-#: A precursor's limit is this many times its highest recent value.
+#: A precursor's threshold is this many times its highest recent value.
 _JUMP = 2
 #: Values that a prediction waits for its detector, and that pass before the next one.
-PATIENCE = 64
+EXPIRY_VALUES = 64
 #: Values back on the good side that withdraw a prediction.
-CALM = 4
+WITHDRAWAL_VALUES = 4
 
 
 @stateful
 class EarlyWarning:
-    """The network runs only while the curve is over halfway from its usual level to the limit."""
+    """The network runs only while the series is over halfway to the detector's threshold."""
 
-    __slots__ = ("curve", "due", "high", "low", "said", "until")
+    __slots__ = ("due", "high", "low", "series", "severity", "until")
 
-    def __init__(self, curve: RecentValues) -> None:
-        self.curve = curve
+    def __init__(self, series: RecentValues) -> None:
+        self.series = series
         self.low, self.high = -inf, inf  # Values between them are short of halfway.
         self.due = SHORTEST  # The count at which those two are read again.
-        self.said: Severity | None = None  # Of the open prediction.
+        self.severity: Severity | None = None  # Of the open prediction.
         self.until = 0  # The count at which it lapses.
 
-    def look(
-        self, subject: WarningRule, forecaster: Forecaster, limits: Limits
+    def update(
+        self, rule: WarningRule, forecaster: Forecaster, thresholds: Thresholds
     ) -> Prediction | None:
-        """Take the curve's latest value."""
-        curve, omen = self.curve, None
-        if self.said and self._is_over(subject):
-            omen = self.withdraw(subject)
-        elif self.said != "warning" and not self.low < curve.last < self.high:
-            omen = self._predict(subject, forecaster, limits)
-        if not self.said and curve.count >= self.due:
-            self._aim(subject, limits)
-        return omen
+        """Take the series's latest value."""
+        series, prediction = self.series, None
+        if self.severity and self._is_over(rule):
+            prediction = self.withdraw(rule)
+        elif self.severity != "warning" and not self.low < series.last < self.high:
+            prediction = self._predict(rule, forecaster, thresholds)
+        if not self.severity and series.count >= self.due:
+            self._read_thresholds(rule, thresholds)
+        return prediction
 
-    def withdraw(self, subject: WarningRule) -> Prediction:
-        self.said, self.low, self.high, self.due = None, -inf, inf, self.curve.count + PATIENCE
-        return Prediction(subject.kind, self.curve.signal, None)
+    def withdraw(self, rule: WarningRule) -> Prediction:
+        self.severity, self.low, self.high = None, -inf, inf
+        self.due = self.series.count + EXPIRY_VALUES
+        return Prediction(rule.kind, self.series.signal, None)
 
-    def _is_over(self, subject: WarningRule) -> bool:
+    def _is_over(self, rule: WarningRule) -> bool:
         """A precursor is brief by nature, so only time withdraws it."""
-        calm = all(self.low < value < self.high for value in self.curve.values[-CALM:])
-        return self.curve.count >= self.until or (calm and not subject.precedes)
+        back_inside = all(
+            self.low < value < self.high for value in self.series.values[-WITHDRAWAL_VALUES:]
+        )
+        return self.series.count >= self.until or (back_inside and not rule.precedes)
 
-    def _aim(self, subject: WarningRule, limits: Limits) -> None:
+    def _read_thresholds(self, rule: WarningRule, thresholds: Thresholds) -> None:
         """Read the detector's levels anew. They move slowly, so every few values is enough."""
-        curve = self.curve
-        self.low, self.high, self.due = -inf, inf, curve.next(4 if curve.count < 64 else 32)
-        if levels := self._levels(subject, limits):
-            usual, limit = levels
-            halfway = (usual + limit) / 2
-            if limit < usual:
+        series = self.series
+        every = 4 if series.count < 64 else 32
+        self.low, self.high, self.due = -inf, inf, series.count + every - series.count % every
+        if levels := self._levels(rule, thresholds):
+            usual, threshold = levels
+            halfway = (usual + threshold) / 2
+            if threshold < usual:
                 self.low = halfway
             else:
-                self.low, self.high = -halfway if curve.signal in _SIZES else -inf, halfway
+                self.low, self.high = -halfway if series.signal in _SIZES else -inf, halfway
 
-    def _levels(self, subject: WarningRule, limits: Limits) -> tuple[float, float] | None:
-        levels = limits(subject.kind, subject.precedes or self.curve.signal)
-        if levels and subject.precedes:
+    def _levels(self, rule: WarningRule, thresholds: Thresholds) -> tuple[float, float] | None:
+        levels = thresholds(rule.kind, rule.precedes or self.series.signal)
+        if levels and rule.precedes:
             highest = max(self._history()[: -signs.LONGEST_STREAK])
             levels = highest, _JUMP * highest
         return levels if levels and 0 < abs(levels[1] - levels[0]) < inf else None
 
     def _history(self) -> Sequence[float]:
-        values = self.curve.values[-HISTORY:]
-        return list(map(abs, values)) if self.curve.signal in _SIZES else values
+        values = self.series.values[-KEPT_VALUES:]
+        return list(map(abs, values)) if self.series.signal in _SIZES else values
 
     def _predict(
-        self, subject: WarningRule, forecaster: Forecaster, limits: Limits
+        self, rule: WarningRule, forecaster: Forecaster, thresholds: Thresholds
     ) -> Prediction | None:
-        curve = self.curve
-        if self.low < curve.values[-2] < self.high or not (levels := self._levels(subject, limits)):
+        series = self.series
+        if self.low < series.values[-2] < self.high:
+            return None
+        if not (levels := self._levels(rule, thresholds)):
             return None
         history = self._history()
-        sign = signs.read(forecaster, history, signs.needed(curve.count), *levels)
-        severity = getattr(subject, sign.name) if sign else None
-        if not sign or severity in (None, self.said):
+        sign = signs.read(forecaster, history, signs.needed(series.count), *levels)
+        severity = getattr(rule, sign.name) if sign else None
+        if not sign or severity in (None, self.severity):
             return None
-        self.said, self.until = severity, curve.count + PATIENCE
-        usual, limit = levels
-        onset, after = curve.step_back(sign.values), history[-1]
-        band = " to ".join(map(number, sign.band))
-        if sign.name == "heading":
-            after = min(sign.band, key=lambda bound: abs(bound - usual))
-            why = f"is forecast at {band} in {sign.lead} logged steps, past {number(limit)}"
+        self.severity, self.until = severity, series.count + EXPIRY_VALUES
+        usual, threshold = levels
+        onset, after = series.step_back(sign.values), history[-1]
+        interval = " to ".join(map(number, sign.interval))
+        if sign.name == "forecast_crosses":
+            after = min(sign.interval, key=lambda bound: abs(bound - usual))
+            why = (
+                f"is forecast at {interval} in {sign.ahead} logged steps, past {number(threshold)}"
+            )
         else:
-            why = f"has left its forecast of {band} since step {onset}"
-        summary = f"{curve.label} is at {number(history[-1])} and {why}"
-        if subject.precedes:
-            summary += f", which can come before a fall in {subject.precedes}"
-        finding = Finding(severity, f"Prediction: {summary}", onset, curve.signal, usual, after)
-        return Prediction(subject.kind, curve.signal, finding)
+            why = f"has left its forecast of {interval} since step {onset}"
+        summary = f"{series.title} is at {number(history[-1])} and {why}"
+        if rule.precedes:
+            summary += f", which can come before a fall in {rule.precedes}"
+        finding = Finding(severity, f"Prediction: {summary}", onset, series.signal, usual, after)
+        return Prediction(rule.kind, series.signal, finding)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.detect.base import Finding
+from monitor.detect.alert import Finding
 
 
 class Prediction(NamedTuple):

@@ -1,4 +1,4 @@
-"""The two signs that a curve is about to fail: it left its band, or its forecast passes a limit."""
+"""Two signs of a coming failure: values outside their forecast, or a forecast past a threshold."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -10,9 +10,9 @@ from monitor.forecast.forecaster import Forecaster
 
 #: Bad values in a row that are looked at. After so many, a detector has evidence of its own.
 LONGEST_STREAK = 4
-#: A band from fewer values than this has seen too little of the noise to warn by.
+#: An interval from fewer values has seen too little of the noise to warn by.
 _LEAST_SEEN = 12
-#: Values that left the band lie, on average, this many times as far from the median as its edge.
+#: Values outside the interval are, on average, this many times as far from the median as its edge.
 _OUTSIDE = 1.5
 #: A value that has undone more than a tenth of the streak's worst is on its way back.
 _KEPT = 0.9
@@ -20,10 +20,10 @@ _EDGE, _LOWER, _MEDIAN, _UPPER = (LEVELS.index(level) for level in (0.98, 0.1, 0
 
 
 class Sign(NamedTuple):
-    name: Literal["departure", "heading"]
+    name: Literal["outside_interval", "forecast_crosses"]
     values: int  #: How many of the latest values show it.
-    band: tuple[float, float]  #: The 80% band that was left, or the one past the limit.
-    lead: int = 0  #: How many values ahead that band is.
+    interval: tuple[float, float]  #: The 80% interval that was left, or the one past the threshold.
+    ahead: int = 0  #: How many values ahead that interval is.
 
 
 def needed(count: int) -> int:
@@ -32,39 +32,39 @@ def needed(count: int) -> int:
 
 
 def read(
-    forecaster: Forecaster, history: Sequence[float], least: int, usual: float, limit: float
+    forecaster: Forecaster, history: Sequence[float], least: int, usual: float, threshold: float
 ) -> Sign | None:
-    """The sign, if any, in the last `least` or more values. `limit` lies on the bad side."""
+    """The sign, if any, in the last `least` or more values. `threshold` lies on the bad side."""
 
-    def way(value: float) -> float:
-        """0 at the usual level, and 1 at the limit."""
-        return (value - usual) / (limit - usual)
+    def progress(value: float) -> float:
+        """0 at the usual level, and 1 at the threshold."""
+        return (value - usual) / (threshold - usual)
 
-    latest = [way(value) for value in history[-LONGEST_STREAK:]]
+    latest = [progress(value) for value in history[-LONGEST_STREAK:]]
     streak = next((n for n, bad in enumerate(reversed(latest)) if bad <= 0.5), LONGEST_STREAK)
     longest = min(streak, len(history) - _LEAST_SEEN)
     if longest < least or latest[-1] < _KEPT * max(latest):
         return None
     # A run that has been here before, and came back, is only noisy. Its climb does not count.
     earlier = history[:-streak]
-    arrived = next((at for at, value in enumerate(earlier) if way(value) <= 0), 0)
-    if latest[-1] <= way((max if limit > usual else min)(earlier[arrived:])):
+    arrived = next((at for at, value in enumerate(earlier) if progress(value) <= 0), 0)
+    if latest[-1] <= progress((max if threshold > usual else min)(earlier[arrived:])):
         return None
 
     streaks = range(least, longest + 1) if latest[-1] >= 1 else ()
     ends = len(history) - np.array([0, *streaks])
     forecasts = forecaster.quantiles(windows(np.array(history), ends))
-    ways = np.sort((forecasts - usual) / (limit - usual))  # The bad side comes last.
+    scaled = np.sort((forecasts - usual) / (threshold - usual))  # The bad side comes last.
     for row, count in enumerate(streaks, 1):
-        median, edge = ways[row, :count, _MEDIAN], ways[row, :count, _EDGE]
-        if (edge > median).all():  # A constant has no band to leave.
+        median, edge = scaled[row, :count, _MEDIAN], scaled[row, :count, _EDGE]
+        if (edge > median).all():  # A constant has no interval to leave.
             outside = (latest[-count:] - median) / (edge - median)
             if outside.min() > 1 and outside.mean() > _OUTSIDE:
-                return Sign("departure", count, _band(forecasts[row, count - 1]))
-    if ways[0, -1, _LOWER] > 1:
-        return Sign("heading", streak, _band(forecasts[0, -1]), len(forecasts[0]))
+                return Sign("outside_interval", count, _interval(forecasts[row, count - 1]))
+    if scaled[0, -1, _LOWER] > 1:
+        return Sign("forecast_crosses", streak, _interval(forecasts[0, -1]), len(forecasts[0]))
     return None
 
 
-def _band(quantiles: Floats) -> tuple[float, float]:
+def _interval(quantiles: Floats) -> tuple[float, float]:
     return float(quantiles[_LOWER]), float(quantiles[_UPPER])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.forecast.features import LARGEST, LEADS, SHORTEST, Floats, encode, windows
 from monitor.forecast.train import simulated_curves as simulated
-from monitor.model import SIGNALS
+from monitor.signals import SIGNALS
 
 #: The curves of one run.
 Run = Sequence[Floats]
@@ -17,7 +17,7 @@ Curves = Iterator[Floats]
 #: A curve teaches something once it has this many points.
 SHORTEST_CURVE = 32
 _WINDOWS_A_DRAW = 32
-_LEARNT = set(SIGNALS) - {"loss_scale"}  # That one only doubles and halves.
+_LEARNT = {name for name, signal in SIGNALS.items() if not signal.powers_of_two}
 
 
 class Examples(NamedTuple):

@@ -3,27 +3,24 @@
 import os
 from abc import abstractmethod
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from monitor.detect.detectors import KINDS
 from monitor.errors import UserError
 from monitor.model import SEVERITY_RANK, Incident, RunIdentity
 from monitor.notify.notification import Notification, labels_of
 from monitor.notify.routing import Match, Settings, matches
 
-Kind = Literal[
-    "overflow_streak",
-    "kl_blowup",
-    "reward_collapse",
-    "throughput_drop",
-    "nonfinite",
-    "loss_divergence",
-    "crash",
-    "stall",
-    "blind",
-    "custom",
-]
+
+def _known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"unknown kind; use {', '.join(KINDS)}")
+    return kind
+
+
+Kind = Annotated[str, AfterValidator(_known_kind)]
 
 
 class DeliveryError(Exception):

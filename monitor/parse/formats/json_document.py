@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, JobFinished
 from monitor.parse import limits
 from monitor.parse.entry import Entry, EntrySink, parse_json
 from monitor.parse.steps.progress import RunProgress
@@ -127,10 +127,10 @@ class JsonDocumentFormat:
         found = dict(re.findall(rb'"(global_step|max_steps)": ?(\d{1,15})', frame))
         step, total = int(found.get(b"global_step", 0)), int(found.get(b"max_steps", 0))
         if step >= (self._ledger.step or 0) and step and total:
-            self._ledger.total_steps = total
-            self._ledger.event(EventKind.CHECKPOINT, None, detail=f"checkpoint-{step}")
+            self._ledger.plan(total)
+            self._ledger.emit(CheckpointSaved(name=f"checkpoint-{step}"))
             if step >= total:
-                self._ledger.event(EventKind.FINISHED, None)
+                self._ledger.emit(JobFinished())
         self._entries = 0
 
     def _read_whole(self, data: Any) -> None:

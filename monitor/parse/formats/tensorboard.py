@@ -1,6 +1,6 @@
 """Reads TensorBoard event files, in which each value comes alone, with a step of its own."""
 
-from monitor.model import EventKind
+from monitor.events import JobFinished
 from monitor.parse import limits
 from monitor.parse.config import ParserConfig
 from monitor.parse.formats import tfrecord
@@ -28,7 +28,7 @@ class Scalars:
         layout = self._vocabulary.layout((tag,), "data")
         values = {role: number * scale for role, _, scale in layout.slots}
         if self._vocabulary.read_key(tag)[0][-2:] == ("train", "runtime"):
-            ledger.event(EventKind.FINISHED, None)  # The Hugging Face Trainer's summary.
+            ledger.emit(JobFinished())  # The Hugging Face Trainer's summary.
         claims = [c for c in layout.claims if recorder.bindings.accept(c, SOURCE, leads)]
         if not claims or step < 0:
             recorder.note(layout)

@@ -7,7 +7,7 @@ entries open records. Other entries add their values to the record that is open.
 import re
 from dataclasses import dataclass
 
-from monitor.model import EventKind
+from monitor.events import JobFinished
 from monitor.parse.keys.schema import EntryKind, EntrySchema
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import Move, StepCounter, whole
@@ -96,7 +96,7 @@ class StepAssigner:
             self._advance(lead, counter, counter.move(step, self._epoch, self.ledger.ended),
                           layout, values, line, text)  # fmt: skip
         if layout.closing:
-            self.ledger.event(EventKind.FINISHED, line, text)
+            self.ledger.emit(JobFinished(), line, text)
 
     def _note_epoch(self, values: dict[str, float]) -> None:
         self._epoch = values["epoch"]
@@ -140,9 +140,9 @@ class StepAssigner:
         if self._bars.is_proven or (
             ledger.stride and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
         ):
-            ledger.total_steps = bar.total
+            ledger.plan(bar.total)
             if bar.printed == bar.total:
-                ledger.event(EventKind.FINISHED, line, text)
+                ledger.emit(JobFinished(), line, text)
 
     def _advance(
         self,
@@ -186,11 +186,11 @@ class StepAssigner:
         epoch = self._epoch
         if epoch is None or not epoch.is_integer() or counter.name in _RUN_WIDE:
             final = not counter.wrapped
-            self.ledger.total_steps = counter.total if final else None
+            self.ledger.plan(counter.total if final else None)
         else:
             final = epoch == self._epochs
         if final and counter.at_total():
-            self.ledger.event(EventKind.FINISHED, line, text)
+            self.ledger.emit(JobFinished(), line, text)
 
     def _other_count(
         self,
@@ -262,7 +262,7 @@ class StepAssigner:
                 return
         self.recorder.record(source, source == lead.source, layout, values, line, text, opens)
         if opens and self._stepless.is_last(values):
-            ledger.event(EventKind.FINISHED, line, text)
+            ledger.emit(JobFinished(), line, text)
 
     def _open_without_step(
         self, lead: _PrimaryCounter, layout: EntrySchema, values: dict[str, float], line: int | None

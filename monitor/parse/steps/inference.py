@@ -74,7 +74,7 @@ class StepInference:
         if heading := self._heading:
             went_back, fresh = self._went_back, self._fresh
             self._fresh = self._went_back = False
-            ledger.total_steps = None if heading.wrapped else heading.total
+            ledger.plan(None if heading.wrapped else heading.total)
             return None if is_copy and not fresh else (heading.step, went_back)
 
         step = None

@@ -1,9 +1,18 @@
 """A run's place (attempt, record, step), and the items that reading it has produced."""
 
-from monitor.model import Event, EventKind, Item, Sample
-from monitor.snapshot import stateful
+from dataclasses import replace
 
-_ENDINGS = frozenset({EventKind.FATAL, EventKind.FINISHED, EventKind.STOPPED, EventKind.TRACEBACK})
+from monitor.events import (
+    AttemptStarted,
+    ErrorLogged,
+    Event,
+    Item,
+    JobFinished,
+    JobStopped,
+    StepsPlanned,
+)
+from monitor.model import Sample
+from monitor.snapshot import stateful
 
 
 @stateful
@@ -33,7 +42,7 @@ class RunProgress:
         self.ended = False
 
     def new_attempt(self, line: int | None) -> None:
-        self.event(EventKind.ATTEMPT, line)
+        self.emit(AttemptStarted(), line)
         self.attempts += 1
         self.attempt_records = self.stride = 0
 
@@ -41,7 +50,7 @@ class RunProgress:
         """What was counted so far turned out not to be the training steps."""
         self.records -= self.attempt_records
         self.attempt_records = self.stride = 0
-        self.total_steps = None
+        self.plan(None)
         self.filled = set()
 
     def sample(
@@ -51,21 +60,19 @@ class RunProgress:
         step = self.step or 0 if step is None else step
         self.out.append(Sample(step, self.records, line, values, text))
 
-    def event(
-        self,
-        kind: EventKind,
-        line: int | None,
-        text: str = "",
-        detail: str = "",
-        value: float | None = None,
-        count: int = 1,
-    ) -> None:
-        if kind is EventKind.FINISHED:
+    def plan(self, total_steps: int | None) -> None:
+        if total_steps != self.total_steps:
+            self.total_steps = total_steps
+            self.emit(StepsPlanned(total=total_steps))
+
+    def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
+        """Give out an event, at the run's present place."""
+        if isinstance(event, JobFinished):
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
-        self.ended |= kind in _ENDINGS
-        self.out.append(Event(kind, self.step, self.records, line, text, detail, value, count))
+        self.ended |= isinstance(event, ErrorLogged | JobFinished | JobStopped)
+        self.out.append(replace(event, step=self.step, record=self.records, line=line, text=text))
 
     def skip(self, reason: str) -> None:
         """Count a piece of input that was not read."""

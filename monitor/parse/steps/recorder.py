@@ -2,13 +2,14 @@
 
 import math
 
-from monitor.model import SIGNALS
+from monitor.events import TrainerRecognised
 from monitor.parse.keys.schema import EntrySchema, KeyMatch
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
 from monitor.parse.steps.speed import BAR_TIER, Speedometer
 from monitor.parse.trainers.base import Trainer
+from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
 
 _BAR_RATE = KeyMatch("throughput", "progress bar", BAR_TIER, smoothed=True)
@@ -89,6 +90,7 @@ class Recorder:
         standing += by_keys and trainer.scale_floor is None  # An engine is the least specific.
         if standing > self._trainer_standing:
             self.trainer, self._trainer_standing = trainer.name, standing
+            self._ledger.emit(TrainerRecognised(name=trainer.name))
         if trainer.scale_floor is not None:
             self.bindings.note_floor(trainer.scale_floor)
 

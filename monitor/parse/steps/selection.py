@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from monitor.model import Binding, SeriesTraits
+from monitor.events import SeriesStarted, TraitsChanged
+from monitor.model import SeriesTraits
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps.progress import RunProgress
 from monitor.snapshot import stateful
@@ -60,7 +61,7 @@ class SignalSelector:
         """Forget keys, and the values that they gave."""
         for signal, owner in list(self.owners.items()):
             if owner.claim.derived or not derived_only:
-                self._ledger.out.append(Binding(signal, owner.traits, True))
+                self._ledger.emit(SeriesStarted(signal=signal, traits=owner.traits))
                 del self.owners[signal]
 
     def note_reinforcement(self) -> None:
@@ -97,13 +98,13 @@ class SignalSelector:
         owner = _Owner(claim, source, self._traits(claim), self._ledger.attempts)
         self.owners[claim.signal] = owner
         self._ledger.filled.discard(claim.signal)
-        self._ledger.out.append(Binding(claim.signal, owner.traits, True))
+        self._ledger.emit(SeriesStarted(signal=claim.signal, traits=owner.traits))
         return owner
 
     def _refresh(self, signal: str) -> None:
         if owner := self.owners.get(signal):
             owner.traits = self._traits(owner.claim)
-            self._ledger.out.append(Binding(signal, owner.traits, False))
+            self._ledger.emit(TraitsChanged(signal=signal, traits=owner.traits))
 
     def _traits(self, claim: KeyMatch) -> SeriesTraits:
         return SeriesTraits(

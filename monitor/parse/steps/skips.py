@@ -1,8 +1,9 @@
 """Counts skipped optimizer steps, however many lines, ranks and scalers tell of each."""
 
 import math
+from dataclasses import replace
 
-from monitor.model import EventKind
+from monitor.events import StepsSkipped
 from monitor.parse.steps.progress import RunProgress
 from monitor.snapshot import stateful
 
@@ -34,7 +35,7 @@ class Skips:
         one_step_ahead: bool,
         line: int | None,
         text: str,
-        detail: str,
+        event: StepsSkipped,
     ) -> None:
         """`one_step_ahead`: every step is logged, so all messages until the next are about it."""
         self._catch_up()
@@ -52,22 +53,22 @@ class Skips:
         # A second message in a step is another model's. After that, steps are going unlogged.
         if not (one_step_ahead and len(self._messages) == 2):
             self._counted += 1
-            self._ledger.event(EventKind.SKIP, line, text, detail, scale)
+            self._ledger.emit(replace(event, scale=scale), line, text)
 
     def count(self, count: float, line: int | None, text: str) -> None:
         """An entry says how many steps were skipped since the one before it."""
         self._catch_up()
         self._told = True
         if self._counted < count < _MOST_AT_ONCE and int(count) > self._counted:
-            self._ledger.event(EventKind.SKIP, line, text, count=int(count) - self._counted)
+            self._ledger.emit(StepsSkipped(count=int(count) - self._counted), line, text)
 
     def total(self, so_far: float, line: int | None, text: str) -> None:
         """An entry says how many were skipped in all, perhaps before this job resumed."""
         before, self._so_far = self._so_far, max(so_far, self._so_far or 0.0)
         if not self._told and before is not None and 1 <= so_far - before < _MOST_AT_ONCE:
-            self._ledger.event(EventKind.SKIP, line, text, count=int(so_far - before))
+            self._ledger.emit(StepsSkipped(count=int(so_far - before)), line, text)
 
     def gradient(self, loss: float, line: int | None, text: str) -> None:
         """A gradient norm is not finite. With a sound loss, that is torch's scaler skipping."""
         if not self._told and loss and math.isfinite(loss):
-            self._ledger.event(EventKind.SKIP, line, text, "grad_norm")
+            self._ledger.emit(StepsSkipped(from_grad_norm=True), line, text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from monitor.model import EventKind
+from monitor.events import ErrorLogged, Event
 from monitor.parse.keys.roles import KeyRole
 
 
@@ -17,15 +17,18 @@ class EventPattern:
     `rank` mark such numbers, and `name` marks a checkpoint's name.
     """
 
-    kind: EventKind | None  #: None for a line that only looks like training values.
+    event: Event | None  #: None for a line that only looks like training values.
     needle: str  #: Lower-case text that the line must hold; it spares most lines the pattern.
     pattern: str = ""  #: By default the needle itself. Case is ignored.
-    detail: str = ""
     every_line: bool = False  #: For a skip: one line a step, so a repeated line is another step.
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(self.pattern or re.escape(self.needle), re.IGNORECASE)
+
+
+def fatal(cause: str) -> ErrorLogged:
+    return ErrorLogged(cause=cause, fatal=True)
 
 
 @dataclass(frozen=True)

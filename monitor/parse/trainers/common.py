@@ -2,12 +2,10 @@
 
 import re
 
-from monitor.model import EventKind
-from monitor.parse.trainers.base import EventPattern
+from monitor.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped
+from monitor.parse.trainers.base import EventPattern, fatal
 
-FATAL, STOPPED, TRACEBACK = EventKind.FATAL, EventKind.STOPPED, EventKind.TRACEBACK
-
-TRACEBACK_START = EventPattern(TRACEBACK, "traceback (most recent call last)", detail="exception")
+TRACEBACK_START = EventPattern(ErrorLogged(), "traceback (most recent call last)")
 #: Python prints this before a traceback that it has already survived.
 HARMLESS_TRACEBACK = EventPattern(
     None, "exception ignored", r"^ *+exception ignored (?:in|on|while)"
@@ -15,7 +13,7 @@ HARMLESS_TRACEBACK = EventPattern(
 LOGGING_ERROR = EventPattern(None, "--- logging error ---")
 #: The last line of a traceback. Anywhere else it may be just talk.
 EXCEPTION = EventPattern(
-    TRACEBACK, "", r"^ *+[\w.#]{0,120}(?:Error|Exception)(?:\([\w.]{1,80}\))?(?::|$)", "exception"
+    ErrorLogged(), "", r"^ *+[\w.#]{0,120}(?:Error|Exception)(?:\([\w.]{1,80}\))?(?::|$)"
 )
 
 _SLURM = r"\*\*\* (?:JOB|STEP) \S{1,40} ON \S{1,80} CANCELLED AT \S{1,40}"
@@ -26,45 +24,56 @@ EVENT_PATTERNS = (
     TRACEBACK_START,
     HARMLESS_TRACEBACK,
     LOGGING_ERROR,
-    EventPattern(FATAL, "due to time limit", _SLURM + " DUE TO TIME LIMIT", "time_limit"),
-    EventPattern(FATAL, "due to node failure", _SLURM + " DUE TO NODE FAILURE", "node_failure"),
-    EventPattern(STOPPED, "due to preemption", _SLURM + " DUE TO PREEMPTION", "preempted"),
-    EventPattern(STOPPED, "due to job requeue", _SLURM + " DUE TO JOB REQUEUE", "preempted"),
-    EventPattern(STOPPED, "cancelled at", _SLURM, "cancelled"),
-    EventPattern(STOPPED, "keyboardinterrupt", r"^ *+(?:\^C)*+KeyboardInterrupt\b", "interrupted"),
-    EventPattern(STOPPED, "detected keyboardinterrupt", detail="interrupted"),
-    EventPattern(STOPPED, "death signal", r"received \S{1,30} death signal", "cancelled"),
-    EventPattern(STOPPED, "signalexception", r"SignalException: Process # got signal", "cancelled"),
-    EventPattern(STOPPED, "was stopped", r"^ *+job '[^']{1,200}' was stopped", "cancelled"),
-    EventPattern(FATAL, "oom", r"(?:detected # |error: )oom[-_]kill", "out_of_memory"),
-    EventPattern(FATAL, "out of memory", r"srun: error: .{1,200}: out of memory", "out_of_memory"),
-    EventPattern(FATAL, "watchdog caught collective operation timeout", detail="nccl_timeout"),
-    EventPattern(FATAL, "childfailederror", r"ChildFailedError(?::|$)", "exit_code"),
+    EventPattern(fatal("time_limit"), "due to time limit", _SLURM + " DUE TO TIME LIMIT"),
+    EventPattern(fatal("node_failure"), "due to node failure", _SLURM + " DUE TO NODE FAILURE"),
     EventPattern(
-        FATAL, "srun: error", r"srun: error: .{1,200}: exited with exit code", "exit_code"
+        JobStopped(reason="preempted"), "due to preemption", _SLURM + " DUE TO PREEMPTION"
     ),
     EventPattern(
-        FATAL, "srun: error", r"srun: error: .{1,200}: (?:killed|segm|abort|bus)", "killed"
+        JobStopped(reason="preempted"), "due to job requeue", _SLURM + " DUE TO JOB REQUEUE"
     ),
-    EventPattern(FATAL, "' failed", r"^ *+job '[^']{1,200}' failed", "exit_code"),
-    EventPattern(TRACEBACK, "ray.exceptions.outofmemoryerror", detail="out_of_memory"),
+    EventPattern(JobStopped(reason="cancelled"), "cancelled at", _SLURM),
     EventPattern(
-        TRACEBACK,
+        JobStopped(reason="interrupted"), "keyboardinterrupt", r"^ *+(?:\^C)*+KeyboardInterrupt\b"
+    ),
+    EventPattern(JobStopped(reason="interrupted"), "detected keyboardinterrupt"),
+    EventPattern(JobStopped(reason="cancelled"), "death signal", r"received \S{1,30} death signal"),
+    EventPattern(
+        JobStopped(reason="cancelled"), "signalexception", r"SignalException: Process # got signal"
+    ),
+    EventPattern(
+        JobStopped(reason="cancelled"), "was stopped", r"^ *+job '[^']{1,200}' was stopped"
+    ),
+    EventPattern(fatal("out_of_memory"), "oom", r"(?:detected # |error: )oom[-_]kill"),
+    EventPattern(fatal("out_of_memory"), "out of memory", r"srun: error: .{1,200}: out of memory"),
+    EventPattern(fatal("nccl_timeout"), "watchdog caught collective operation timeout"),
+    EventPattern(fatal("exit_code"), "childfailederror", r"ChildFailedError(?::|$)"),
+    EventPattern(
+        fatal("exit_code"), "srun: error", r"srun: error: .{1,200}: exited with exit code"
+    ),
+    EventPattern(
+        fatal("killed"), "srun: error", r"srun: error: .{1,200}: (?:killed|segm|abort|bus)"
+    ),
+    EventPattern(fatal("exit_code"), "' failed", r"^ *+job '[^']{1,200}' failed"),
+    EventPattern(ErrorLogged(cause="out_of_memory"), "ray.exceptions.outofmemoryerror"),
+    EventPattern(
+        ErrorLogged(cause="out_of_memory"),
         "out of memory",
         r"(?:Error: (?:CUDA|HIP|XPU|NPU|MPS backend)(?: error:)?|RESOURCE_EXHAUSTED:)"
         r" out of memory",
-        "out_of_memory",
     ),
-    EventPattern(TRACEBACK, "memoryerror", r"^ *+[\w.]{0,80}MemoryError(?::|$)", "out_of_memory"),
-    EventPattern(TRACEBACK, "killed", r"^ *+Killed$|: line #: {1,9}# Killed ", "killed"),
-    EventPattern(TRACEBACK, "(core dumped)", detail="killed"),
     EventPattern(
-        TRACEBACK, "segmentation fault", r"(?:^ *+|# |error: )segmentation fault", "killed"
+        ErrorLogged(cause="out_of_memory"), "memoryerror", r"^ *+[\w.]{0,80}MemoryError(?::|$)"
     ),
-    EventPattern(TRACEBACK, "terminate called after throwing", detail="exception"),
-    EventPattern(EventKind.FINISHED, "succeeded", r"^ *+job '[^']{1,200}' succeeded"),
+    EventPattern(ErrorLogged(cause="killed"), "killed", r"^ *+Killed$|: line #: {1,9}# Killed "),
+    EventPattern(ErrorLogged(cause="killed"), "(core dumped)"),
     EventPattern(
-        EventKind.FINISHED,
+        ErrorLogged(cause="killed"), "segmentation fault", r"(?:^ *+|# |error: )segmentation fault"
+    ),
+    EventPattern(ErrorLogged(), "terminate called after throwing"),
+    EventPattern(JobFinished(), "succeeded", r"^ *+job '[^']{1,200}' succeeded"),
+    EventPattern(
+        JobFinished(),
         "training",
         rf"(?:^|[^\w ]) {{0,80}}(?:(?:\w{{1,12}} )?training (?:is |has )?{_OVER}|{_OVER} training)"
         r"(?: successfully)?(?: ?[^\w ]|$| in #| after #)",
@@ -74,7 +83,7 @@ EVENT_PATTERNS = (
     ),  # One rank's share of a checkpoint.
     EventPattern(None, "preparing to save"),
     EventPattern(
-        EventKind.CHECKPOINT,
+        CheckpointSaved(),
         "sav",
         r"\b(?:sav(?:ing|ed?)\b(?: \w{1,12}){0,3} (?:checkpoint|ckpt|model)s?"
         r"|(?:checkpoint|ckpt|model)(?: \w{1,12})? saved)\b"

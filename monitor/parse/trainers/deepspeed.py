@@ -1,8 +1,8 @@
 """DeepSpeed's engine, and DeepSpeed-Chat's RLHF loop on top of it."""
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, JobFinished, StepsSkipped
 from monitor.parse.keys.roles import TIER, KeyRole
-from monitor.parse.trainers.base import EventPattern, Trainer
+from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 DEEPSPEED = Trainer(
     "deepspeed",
@@ -15,7 +15,7 @@ DEEPSPEED = Trainer(
     },
     messages=(
         EventPattern(
-            EventKind.SKIP,
+            StepsSkipped(),
             "skipping step",
             r"(?:overflow! rank (?P<rank>#)|overflow detected\.|loss scale overflow!) skipping step"
             r"(?:\. attempted loss scale: (?P<old>#)(?:, reducing to (?P<scale>#))?)?",
@@ -26,12 +26,10 @@ DEEPSPEED = Trainer(
         EventPattern(None, "dynamic loss scale from"),
         EventPattern(None, "invalidate trace cache"),
         EventPattern(None, "time (ms) |"),
-        EventPattern(EventKind.FATAL, "loss scale already at minimum", detail="loss_scale_floor"),
-        EventPattern(EventKind.FATAL, "exits with return code", detail="exit_code"),
-        EventPattern(EventKind.FINISHED, "exits successfully", r"process # exits successfully"),
-        EventPattern(
-            EventKind.CHECKPOINT, "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"
-        ),
+        EventPattern(fatal("loss_scale_floor"), "loss scale already at minimum"),
+        EventPattern(fatal("exit_code"), "exits with return code"),
+        EventPattern(JobFinished(), "exits successfully", r"process # exits successfully"),
+        EventPattern(CheckpointSaved(), "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"),
         EventPattern(None, "[torch] sav"),  # Each shard of the checkpoint above.
     ),
     scale_floor=1.0,
@@ -45,8 +43,8 @@ DEEPSPEED_CHAT = Trainer(
     messages=(
         EventPattern(None, "=> latency", r"(?:generation|training) {1,8}=> latency"),
         EventPattern(None, "too short", r"too short (?:generated answer|for rank)"),
-        EventPattern(EventKind.SKIP, "overflow, skipping both"),
-        EventPattern(EventKind.FINISHED, "saving model ...", r"^ *+saving model \.\.\.$"),
+        EventPattern(StepsSkipped(), "overflow, skipping both"),
+        EventPattern(JobFinished(), "saving model ...", r"^ *+saving model \.\.\.$"),
     ),
     scale_floor=1.0,
 )

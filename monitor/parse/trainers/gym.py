@@ -1,8 +1,7 @@
 """Trainers for control tasks, which print a table or a block for each iteration."""
 
-from monitor.model import EventKind
 from monitor.parse.keys.roles import TIER, KeyRole
-from monitor.parse.trainers.base import EventPattern, Trainer
+from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 STABLE_BASELINES3 = Trainer(
     "stable-baselines3",
@@ -24,5 +23,5 @@ RSL_RL = Trainer(
         "learning iteration": KeyRole("step", 2 * TIER),
         "mean reward": KeyRole("reward", TIER, smoothed=True),  # Of the last 100 episodes.
     },
-    messages=(EventPattern(EventKind.FATAL, "environment contained nan", detail="nonfinite"),),
+    messages=(EventPattern(fatal("nonfinite"), "environment contained nan"),),
 )

@@ -1,6 +1,6 @@
 """The Hugging Face Trainer, 4 and 5, and TRL's trainers, which log through it."""
 
-from monitor.model import EventKind
+from monitor.events import JobFinished, StepsSkipped
 from monitor.parse.trainers.base import EventPattern, Trainer
 
 TRANSFORMERS = Trainer(
@@ -8,8 +8,8 @@ TRANSFORMERS = Trainer(
     marks=("loss, learning rate, epoch", "loss, grad norm, epoch", "current steps, total steps"),
     keys={"throughput": None},  # LLaMA-Factory's mean since the start, or 0.
     messages=(
-        EventPattern(EventKind.FINISHED, "training completed. do not forget"),
-        EventPattern(EventKind.FINISHED, "***** train metrics *****"),
+        EventPattern(JobFinished(), "training completed. do not forget"),
+        EventPattern(JobFinished(), "***** train metrics *****"),
     ),
     closing="train loss, train runtime",
     in_dicts=True,
@@ -26,6 +26,6 @@ TRL = Trainer(
     keys={"episode": None},  # PPO counts samples in it.
     messages=(
         EventPattern(None, "kl divergence is starting to become negative"),
-        EventPattern(EventKind.SKIP, "skipping batch", r"exceeds threshold #\. skipping batch"),
+        EventPattern(StepsSkipped(), "skipping batch", r"exceeds threshold #\. skipping batch"),
     ),
 )

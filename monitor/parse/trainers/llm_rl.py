@@ -1,6 +1,6 @@
 """Trainers for reinforcement learning on language models."""
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, JobFinished, StepsSkipped
 from monitor.parse.keys.roles import KeyRole
 from monitor.parse.trainers.base import EventPattern, Trainer
 
@@ -8,10 +8,10 @@ VERL = Trainer(
     "verl",
     marks=("critic score mean",),
     messages=(
-        EventPattern(EventKind.SKIP, "grad_norm is not finite", detail="grad_norm"),
-        EventPattern(EventKind.FINISHED, "final validation metrics"),
+        EventPattern(StepsSkipped(from_grad_norm=True), "grad_norm is not finite"),
+        EventPattern(JobFinished(), "final validation metrics"),
         EventPattern(
-            EventKind.CHECKPOINT,
+            CheckpointSaved(),
             "local_global_step_folder",
             r"local_global_step_folder: (?P<name>\S{1,300})",
         ),
@@ -32,8 +32,8 @@ NEMO_RL = Trainer(
     "nemo-rl",
     marks=("generation kl error", "mean generation length"),
     messages=(
-        EventPattern(EventKind.FINISHED, "max number of steps has been reached"),
-        EventPattern(EventKind.FINISHED, "timeout has been reached"),
+        EventPattern(JobFinished(), "max number of steps has been reached"),
+        EventPattern(JobFinished(), "timeout has been reached"),
     ),
 )
 

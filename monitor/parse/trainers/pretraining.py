@@ -1,15 +1,12 @@
 """torchtitan, and nanoGPT with its kin."""
 
-from monitor.model import EventKind
 from monitor.parse.keys.roles import KeyRole
-from monitor.parse.trainers.base import EventPattern, Trainer
+from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 TORCHTITAN = Trainer(
     "torchtitan",
     marks=("step, loss, memory, tps", "step, loss, memory, wps"),
-    messages=(
-        EventPattern(EventKind.FATAL, "loss or gradient norm is not finite", detail="nonfinite"),
-    ),
+    messages=(EventPattern(fatal("nonfinite"), "loss or gradient norm is not finite"),),
 )
 
 NANOGPT = Trainer(

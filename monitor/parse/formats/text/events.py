@@ -1,6 +1,6 @@
 """Turns the messages of one file into events."""
 
-from monitor.model import EventKind
+from monitor.events import CheckpointSaved, StepsSkipped
 from monitor.parse.formats.text.template import EventMatch
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.progress import RunProgress
@@ -26,7 +26,7 @@ class Events:
         message, trainer, ledger = said.message, said.trainer, self._ledger
         if message is HARMLESS_TRACEBACK or message is LOGGING_ERROR:
             self._harmless = True
-        if message.kind is None:
+        if (event := message.event) is None:
             return
         if message is TRACEBACK_START:
             self._in_traceback, self._harmless = not self._harmless, False
@@ -35,11 +35,13 @@ class Events:
                 return
             self._in_traceback = message is TRACEBACK_START
         recorder = self._tracker.recorder
-        if message.kind is not EventKind.SKIP:
-            ledger.event(message.kind, line, text, name.rstrip(".,") or message.detail)
+        if isinstance(event, CheckpointSaved):
+            ledger.emit(CheckpointSaved(name=name.rstrip(".,")), line, text)
+        elif not isinstance(event, StepsSkipped):
+            ledger.emit(event, line, text)
         elif trainer:
             recorder.note_trainer(trainer, by_keys=False)
             one_ahead = trainer.counts_skipped_steps and ledger.stride == 1
             recorder.skips.message(
-                self._source, numbers, message.every_line, one_ahead, line, text, message.detail
+                self._source, numbers, message.every_line, one_ahead, line, text, event
             )

@@ -2,7 +2,6 @@
 
 import re
 
-from monitor.model import SIGNALS
 from monitor.parse import limits
 from monitor.parse.config import ParserConfig
 from monitor.parse.decode.line_buffer import LineBuffer
@@ -25,6 +24,7 @@ from monitor.parse.formats.text.template import (
 )
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.progress import RunProgress
+from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
 
 _ESCAPES = re.compile(

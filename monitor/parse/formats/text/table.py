@@ -6,8 +6,8 @@ import csv
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from monitor.model import SIGNALS
 from monitor.parse import limits
+from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
 
 if TYPE_CHECKING:

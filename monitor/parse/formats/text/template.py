@@ -208,7 +208,7 @@ class _TemplateBuilder:
             return []
         parts: list[Part] = []
         if said := self._said(start, end):
-            if said[0].message.kind is None:
+            if said[0].message.event is None:
                 return [said[0]]
             parts, end = [said[0]], said[1]
         found = self._scan(start, end)
@@ -240,7 +240,7 @@ class _TemplateBuilder:
 
     def _bar(self, bar: re.Match[str], start: int) -> list[Part]:
         text = self.cleaned.text
-        if (said := self._said(start, bar.end())) and said[0].message.kind is None:
+        if (said := self._said(start, bar.end())) and said[0].message.event is None:
             return []
         title = set(words(text[start : bar.start()]))
         unit, _, per = bar["unit"].strip().lower().partition("/")

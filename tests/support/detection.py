@@ -1,32 +1,38 @@
-"""A judge fed by hand, and made-up curves to feed it."""
+"""An evaluator fed by hand, and made-up curves to feed it."""
 
 import math
 import random
+from dataclasses import replace
 
 from monitor.detect import RuleEvaluator, Rules
-from monitor.model import Binding, Event, EventKind, RunIdentity, Sample, SeriesTraits
+from monitor.events import AttemptStarted, SeriesStarted, TrainerRecognised
+from monitor.model import RunIdentity, Sample, SeriesTraits
 
 NAN, INF = math.nan, math.inf
 DEFAULTS = Rules.load()
 
 
-class Trial:
+class FakeRun:
     """One run. Steps count from 1, so that the nth value is at step n."""
 
     def __init__(self, rules=None, *, stride=1, trainer=None, labels=None, name="run", **overlay):
         self.rules = rules or (Rules.load(overlay=overlay) if overlay else DEFAULTS)
         self.evaluator = RuleEvaluator(RunIdentity(name, labels or {}), self.rules)
-        self.stride, self.trainer = stride, trainer
+        self.stride = stride
         self.step = self.record = 0
-        self.now = self.total_steps = None
+        self.now = None
         self.changes = []
+        if trainer:
+            self.event(TrainerRecognised(name=trainer))
 
     def feed(self, items):
-        self.changes += self.evaluator.feed(items, self.now, self.trainer, self.total_steps)
+        self.changes += self.evaluator.feed(items, self.now)
         return self
 
-    def bind(self, signal, fresh=True, **traits):
-        return self.feed([Binding(signal, SeriesTraits(signal, **traits), fresh)])
+    def start(self, signal, labels=(), **traits):
+        return self.feed(
+            [SeriesStarted(signal=signal, traits=SeriesTraits(signal, **traits), labels=labels)]
+        )
 
     def sample(self, values, text=""):
         self.step, self.record = self.step + self.stride, self.record + 1
@@ -45,9 +51,9 @@ class Trial:
             self.feed([self.sample({})])
         return self
 
-    def event(self, kind, **fields):
-        self.feed([Event(EventKind(kind), self.step or None, self.record, **fields)])
-        if kind == "attempt":
+    def event(self, event):
+        self.feed([replace(event, step=self.step or None, record=self.record)])
+        if isinstance(event, AttemptStarted):
             self.step = 0
         return self
 

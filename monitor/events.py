@@ -1,0 +1,115 @@
+"""Everything but a value that the detectors can learn of a run. Each event has a class."""
+
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
+
+from monitor.model import Labels, Sample, SeriesTraits
+from monitor.snapshot import stateful
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def _event(cls: _Class) -> _Class:
+    dataclass(frozen=True, kw_only=True)(cls)
+    return stateful(cls)
+
+
+@_event
+class Event:
+    """`step` and `record` are the latest ones before it."""
+
+    step: int | None = None
+    record: int = 0
+    line: int | None = None
+    text: str = ""  #: The line itself, with any secret still in it.
+
+
+# What the log says of the training.
+
+
+@_event
+class SeriesStarted(Event):
+    """A key begins to feed a signal. Values that another key gave it are void."""
+
+    signal: str
+    traits: SeriesTraits
+    labels: Labels = ()
+
+
+@_event
+class TraitsChanged(Event):
+    signal: str
+    traits: SeriesTraits
+    labels: Labels = ()
+
+
+@_event
+class AttemptStarted(Event):
+    """The job was restarted. It comes before the new attempt's first sample."""
+
+
+@_event
+class TrainerRecognised(Event):
+    name: str
+
+
+@_event
+class StepsPlanned(Event):
+    total: int | None  #: The last planned step; None if an earlier total proved to be another.
+
+
+@_event
+class StepsSkipped(Event):
+    """The optimizer skipped steps, because their gradients overflowed."""
+
+    count: int = 1
+    scale: float | None = None  #: The new loss scale, if the log tells it.
+    from_grad_norm: bool = False  #: It is known only from a gradient norm that is not finite.
+
+
+@_event
+class CheckpointSaved(Event):
+    name: str = ""
+
+
+# How the job ends.
+
+
+@_event
+class ErrorLogged(Event):
+    cause: str = "exception"
+    fatal: bool = False  #: It always ends the job. Training may survive any other.
+
+
+@_event
+class JobFinished(Event):
+    """A normal end, or the last planned step."""
+
+
+@_event
+class JobStopped(Event):
+    reason: str  #: `interrupted`, `cancelled` or `preempted`.
+
+
+# What only the caller of the pipeline knows.
+
+
+@_event
+class ClockTicked(Event):
+    """Time has passed, and every file is read to its end."""
+
+    lines: int = 0  #: Lines or entries that have been read so far.
+
+
+@_event
+class ReadabilityChanged(Event):
+    problem: str  #: Why the input cannot be read; empty once it can.
+
+
+@_event
+class InputEnded(Event):
+    job_over: bool = False  #: The job itself is known to be over, too.
+
+
+Item = Sample | Event
