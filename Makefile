@@ -14,6 +14,7 @@ test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 2 $(ARGS)
 
 # Speed and cost against their targets. It needs mtail. ARGS may name parts, such as `speed`.

@@ -17,10 +17,10 @@ from pydantic import (
     model_validator,
 )
 
+from monitor.address import parse_listen
 from monitor.errors import UserError
+from monitor.naming import check_template
 from monitor.notify.settings import MuteSettings, Receivers, receiver
-from monitor.serve.address import parse_listen
-from monitor.tail.naming import check_template
 from monitor.yaml_files import read_yaml, validate
 
 #: The keys that `RUNVITALS_<KEY>` sets. `slack` and `webhook` are shorthand for a receiver.

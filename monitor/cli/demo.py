@@ -40,7 +40,7 @@ def demo(
     """Watch simulated trainers fail in four ways, and see the alerts arrive."""
     from rich.console import Console
 
-    from monitor.serve.address import parse_listen
+    from monitor.address import parse_listen
     from monitor.simulate.demo import JOBS, STEPS_PER_SECOND, started
 
     if math.isnan(speed):

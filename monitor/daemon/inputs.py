@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from monitor.naming import holds_errors, reading_order
 from monitor.tail.chunk import GONE, Chunk
 from monitor.tail.follower import Follower
-from monitor.tail.naming import holds_errors, reading_order
 from monitor.tail.pipe import PipeReader
 from monitor.tail.position import Position
 

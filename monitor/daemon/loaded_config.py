@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from monitor.config import config_path, load_config
 from monitor.errors import UserError
+from monitor.naming import check_template
 from monitor.pipeline import Profile
 from monitor.profiles import Profiles
 from monitor.tail.discover import FoundRun, Namer
-from monitor.tail.naming import check_template
 
 
 @dataclass(frozen=True, kw_only=True)

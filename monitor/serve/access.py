@@ -5,8 +5,8 @@ import hmac
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from monitor.address import is_loopback
 from monitor.report import RunReport
-from monitor.serve.address import is_loopback
 
 
 def holds_token(authorization: str, token: str) -> bool:

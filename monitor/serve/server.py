@@ -10,7 +10,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import TcpWSGIServer
 from waitress.task import WSGITask
 
-from monitor.serve.address import bind, is_loopback
+from monitor.address import bind, is_loopback
 from monitor.serve.routes import Routes
 from monitor.serve.view import DaemonView
 

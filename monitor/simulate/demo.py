@@ -55,7 +55,7 @@ class Demo:
             sys.executable,
             "-P",
             "-m",
-            "monitor.simulate.tethered",
+            "monitor.cli.until_stdin_closes",
             "watch",
             str(self.logs.parent),
         ]

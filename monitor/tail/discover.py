@@ -10,8 +10,8 @@ from typing import NamedTuple
 from monitor.config import Config, RunSettings
 from monitor.formatting import printable
 from monitor.model import RunIdentity
+from monitor.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.parse.file_types import run_file
-from monitor.tail.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.tail.pattern import STDIN, Pattern
 from monitor.tail.search import Search, split_rotated
 

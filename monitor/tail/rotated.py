@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.naming import rotation
 from monitor.tail.handle import GzipHandle, Handle
-from monitor.tail.naming import rotation
 from monitor.tail.position import Position
 
 _SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time down.

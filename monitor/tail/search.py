@@ -4,8 +4,8 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
+from monitor.naming import rotation
 from monitor.parse.file_types import is_log
-from monitor.tail.naming import rotation
 from monitor.tail.pattern import Listing, Pattern
 
 _HEAD = 4096

@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
+from monitor.address import is_loopback, parse_listen
 from monitor.errors import UserError
 from monitor.serve import server as module
-from monitor.serve.address import is_loopback, parse_listen
 from monitor.serve.server import MAX_CLIENTS, Server
 from tests.serve.reports import collapsed
 
