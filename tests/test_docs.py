@@ -55,7 +55,7 @@ def test_every_example_loads(text, tmp_path):
         assert config.model_fields_set >= yaml.safe_load(text).keys()
         Profiles(config.model_copy(update={"forecaster": Config().forecaster}))
     elif path.name == "rules.yaml":
-        assert Rules.load(path).settings(()) != Rules.load().settings(())
+        assert Rules.load(path).configs(()) != Rules.load().configs(())
     else:
         assert path.name == "prometheus.yml"
         assert yaml.safe_load(text)["scrape_configs"]
@@ -92,7 +92,7 @@ def test_detectors_and_their_keys():
     sections = dict(re.findall(r"### `(\w+)`\n\n(.+)", text_of("detectors")))
     assert sections.keys() == DETECTORS.keys()
     for kind, detector in DETECTORS.items():
-        keys = detector.Keys.model_fields.keys() - {"enabled", "severity"}
+        keys = detector.Config.model_fields.keys() - {"enabled", "severity"}
         assert keys <= set(re.findall("`(.+?)`", sections[kind])), kind
     assert documented("detectors", "Key of a custom rule") == set(CustomConfig.model_fields)
 
