@@ -18,7 +18,7 @@ from monitor.errors import UserError
 log = logging.getLogger(__name__)
 
 #: Script N takes state from version N to N + 1; an empty file has version 0. The version also
-#: covers the JSON of a run's record and the outbox's tables: any change to those needs a script
+#: covers the JSON of a stored run and the outbox's tables: any change to those needs a script
 #: here, even an empty one, so that an older release refuses the state and does not misread it.
 MIGRATIONS = (
     "CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",
@@ -31,7 +31,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 class RunRow(NamedTuple):
     name: str
-    record: str  #: JSON that every later release can read.
+    data: str  #: The `StoredRun`, as JSON that every later release can read.
     snapshot: bytes | None  #: A cache, of use only to the release that wrote it.
 
 

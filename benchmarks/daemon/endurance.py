@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from benchmarks.daemon.rig import Row, watching
+from benchmarks.daemon.common import Row, watching
 from tests.support.receivers import Webhook
 from tests.support.runs import FATAL, each_step
 from tests.support.tailing import append

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.daemon.rig import CoreShare, Row, watching
+from benchmarks.daemon.common import CoreShare, Row, watching
 from monitor.simulate.trainers import TRAINERS
 from tests.support.daemon import Watch
 from tests.support.receivers import Webhook

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from benchmarks.daemon.rig import CoreShare, Row, watching
+from benchmarks.daemon.common import CoreShare, Row, watching
 from tests.support.receivers import Webhook
 from tests.support.runs import steps
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.daemon.rig import Row
+from benchmarks.daemon.common import Row
 from tests.support.corpus import read_log
 from tests.support.daemon import COMMAND
 from tests.support.runs import steps

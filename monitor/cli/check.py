@@ -33,12 +33,12 @@ def check(
     forecaster = load_config(config).forecaster
     if forecaster.enabled:
         Forecaster.load(forecaster.model)  # `watch` would only warn, and go on without it.
-    setup = LoadedConfig(WatchOptions(config=config, flags={"rules": rules}))
-    settings = setup.config
+    loaded = LoadedConfig(WatchOptions(config=config, flags={"rules": rules}))
+    settings = loaded.config
     receivers = [f"{receiver.name} ({receiver.type})" for receiver in settings.receivers]
-    runs, problems = discover([*(paths or ()), *setup.namer.patterns], settings)
+    runs, problems = discover([*(paths or ()), *loaded.namer.patterns], settings)
     lines = [
-        f"config: {setup.file or 'no file; defaults and RUNVITALS_* variables'}",
+        f"config: {loaded.file or 'no file; defaults and RUNVITALS_* variables'}",
         f"rules: {settings.rules or 'as shipped'}",
         f"receivers: {', '.join(receivers) or 'none, so alerts would only be shown'}",
         *(f"run {run.identity.name}: {_some(run.files)}" for run in runs[:20]),

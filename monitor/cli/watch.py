@@ -81,7 +81,7 @@ def watch(
 
     _use_one_heap()
     from monitor.config import parse_labels
-    from monitor.daemon.console import Console
+    from monitor.daemon.console import ConsoleHandler
     from monitor.daemon.loaded_config import WatchOptions
     from monitor.daemon.service import Daemon
 
@@ -102,7 +102,7 @@ def watch(
         replay=replay,
         final_on_exit=final_on_exit,
     )
-    console = Console()
+    console = ConsoleHandler()
     console.install()
     status = 0
     daemon = Daemon(options, signals)

@@ -10,7 +10,7 @@ from monitor.daemon.console import rate_limited_log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
 from monitor.daemon.watched_run import WatchedRun
-from monitor.tail.handle import Handle
+from monitor.tail.handle import FileHandle
 from monitor.tail.position import Position
 
 
@@ -23,11 +23,11 @@ class IgnoredFile(NamedTuple):
     waiting: bool = False  #: Only for want of room.
 
 
-class Admission:
+class FileAdmission:
     """Remembers the files that were passed over, or whose runs have expired."""
 
     def __init__(self) -> None:
-        self._shelf: dict[str, IgnoredFile] = {}
+        self._ignored: dict[str, IgnoredFile] = {}
         self._missing: set[str] = set()
         self._own_output = set()
         for fd in (1, 2):
@@ -36,74 +36,78 @@ class Admission:
 
     def candidates(
         self,
-        lookout: PathWatcher,
-        sightings: list[DiscoveredFile],
+        watcher: PathWatcher,
+        discovered: list[DiscoveredFile],
         runs: Iterable[WatchedRun],
-        setup: LoadedConfig,
+        loaded: LoadedConfig,
     ) -> list[tuple[DiscoveredFile, int]]:
         """The files to follow if there is room, newest first, each with its bytes of history."""
-        changed = [seen for seen in sightings if not self._unchanged(seen)]
+        changed = [candidate for candidate in discovered if not self._unchanged(candidate)]
         positions = _positions(runs) if changed else {}
         candidates = []
-        for seen in sorted(changed, key=lambda seen: -seen.mtime):
-            if seen.is_stream:
-                candidates.append((seen, 0))
-            elif self._is_own_output(seen) and seen.path != lookout.pattern.root:
-                if seen.path not in self._shelf:
+        for candidate in sorted(changed, key=lambda candidate: -candidate.mtime):
+            if candidate.is_stream:
+                candidates.append((candidate, 0))
+            elif self._is_own_output(candidate) and candidate.path != watcher.pattern.root:
+                if candidate.path not in self._ignored:
                     rate_limited_log.info(
-                        "%s is left out: it is the output of this daemon", seen.name
+                        "%s is left out: it is the output of this daemon", candidate.name
                     )
-                self.shelve(seen, seen.size)
-            elif _holds(seen.path, positions.get(seen.inode, ())):
-                self.shelve(seen, seen.size)  # A followed log under a new name.
+                self.ignore(candidate, candidate.size)
+            elif _holds(candidate.path, positions.get(candidate.inode, ())):
+                self.ignore(candidate, candidate.size)  # A followed log under a new name.
             else:
-                candidates.append((seen, self._history(seen, lookout.first, setup)))
+                candidates.append(
+                    (candidate, self._history(candidate, watcher.is_first_search, loaded))
+                )
         return candidates
 
-    def shelve(self, seen: DiscoveredFile, history: int, waiting: bool = False) -> None:
-        self._shelf[seen.path] = IgnoredFile(seen.mtime_ns, seen.size, history, waiting)
+    def ignore(self, candidate: DiscoveredFile, history: int, waiting: bool = False) -> None:
+        self._ignored[candidate.path] = IgnoredFile(
+            candidate.mtime_ns, candidate.size, history, waiting
+        )
 
-    def shelve_read(self, path: str, position: Position) -> None:
+    def ignore_read(self, path: str, position: Position) -> None:
         """Its run has expired. If it is written again, what it holds now is history."""
-        self._shelf[path] = IgnoredFile(position.mtime_ns, None, position.offset)
+        self._ignored[path] = IgnoredFile(position.mtime_ns, None, position.offset)
 
-    def admitted(self, seen: DiscoveredFile) -> None:
-        self._shelf.pop(seen.path, None)
+    def admitted(self, candidate: DiscoveredFile) -> None:
+        self._ignored.pop(candidate.path, None)
 
-    def waiting(self, lookout: PathWatcher) -> dict[str, IgnoredFile]:
-        shelved = ((path, self._shelf.get(path)) for path in lookout.unfollowed)
-        return {path: entry for path, entry in shelved if entry and entry.waiting}
+    def waiting(self, watcher: PathWatcher) -> dict[str, IgnoredFile]:
+        ignored = ((path, self._ignored.get(path)) for path in watcher.unfollowed)
+        return {path: file for path, file in ignored if file and file.waiting}
 
     def reconsider(self, paths: Iterable[str]) -> None:
         for path in paths:
-            self._shelf[path] = self._shelf[path]._replace(size=-1)
+            self._ignored[path] = self._ignored[path]._replace(size=-1)
 
-    def prune(self, lookouts: Iterable[PathWatcher]) -> None:
+    def prune(self, watchers: Iterable[PathWatcher]) -> None:
         """Forget the files that have not matched since before the last call."""
-        matching = set[str]().union(*(lookout.unfollowed for lookout in lookouts))
+        matching = set[str]().union(*(watcher.unfollowed for watcher in watchers))
         for path in self._missing - matching:
-            self._shelf.pop(path, None)
-        self._missing = self._shelf.keys() - matching
+            self._ignored.pop(path, None)
+        self._missing = self._ignored.keys() - matching
 
-    def _unchanged(self, seen: DiscoveredFile) -> bool:
-        shelved = self._shelf.get(seen.path)
+    def _unchanged(self, candidate: DiscoveredFile) -> bool:
+        ignored = self._ignored.get(candidate.path)
         return (
-            shelved is not None
-            and shelved.mtime_ns == seen.mtime_ns
-            and shelved.size in (None, seen.size)
+            ignored is not None
+            and ignored.mtime_ns == candidate.mtime_ns
+            and ignored.size in (None, candidate.size)
         )
 
-    def _history(self, seen: DiscoveredFile, at_start: bool, setup: LoadedConfig) -> int:
-        if shelved := self._shelf.get(seen.path):
-            return shelved.history if seen.size >= shelved.history else 0
-        old = time.time() - seen.mtime > setup.config.history.older_than_seconds
-        return seen.size if (at_start or old) and not setup.options.replay else 0
+    def _history(self, candidate: DiscoveredFile, at_start: bool, loaded: LoadedConfig) -> int:
+        if ignored := self._ignored.get(candidate.path):
+            return ignored.history if candidate.size >= ignored.history else 0
+        old = time.time() - candidate.mtime > loaded.config.history.older_than_seconds
+        return candidate.size if (at_start or old) and not loaded.options.replay else 0
 
-    def _is_own_output(self, seen: DiscoveredFile) -> bool:
-        if seen.inode not in self._own_output:
+    def _is_own_output(self, candidate: DiscoveredFile) -> bool:
+        if candidate.inode not in self._own_output:
             return False
         with contextlib.suppress(OSError):
-            return any(os.path.samestat(os.stat(seen.path), os.fstat(fd)) for fd in (1, 2))
+            return any(os.path.samestat(os.stat(candidate.path), os.fstat(fd)) for fd in (1, 2))
         return False
 
 
@@ -118,7 +122,7 @@ def _positions(runs: Iterable[WatchedRun]) -> dict[int, list[Position]]:
 
 def _holds(path: str, positions: Iterable[Position]) -> bool:
     for position in positions:
-        with contextlib.suppress(OSError), contextlib.closing(Handle(path)) as file:
+        with contextlib.suppress(OSError), contextlib.closing(FileHandle(path)) as file:
             if position.is_in(file):
                 return True
     return False

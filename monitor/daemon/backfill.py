@@ -1,4 +1,4 @@
-"""Which of a run's incidents are news, and which are history."""
+"""Which of a run's incidents are to be sent, and which are history."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from monitor.model import Incident, IncidentChange
 
 #: How long an old log that is written again may take to show a step, or a new attempt, before
 #: what was wrong in it counts as still wrong.
-_REVIVAL_SECONDS = 600
+_REACTIVATION_SECONDS = 600
 
 
 @dataclass
@@ -18,7 +18,7 @@ class BackfillFilter:
     """
 
     held: list[str] = field(default_factory=list)  #: Ids of open incidents that were not sent.
-    #: When those may be sent; None while the log is too old for anything in it to be news.
+    #: When those may be sent; None while the log is too old for anything in it to be sent.
     release_at: float | None = 0.0
     withheld: int = 0  #: Alerts that were never sent.
     sent: dict[str, str] = field(
@@ -36,32 +36,32 @@ class BackfillFilter:
         if stepped:
             self.release_at = 0.0
         elif self.release_at is None:
-            self.release_at = now + _REVIVAL_SECONDS
+            self.release_at = now + _REACTIVATION_SECONDS
 
-    def sift(self, changes: Iterable[IncidentChange], history: bool) -> list[IncidentChange]:
-        """The changes that are news."""
-        news = []
+    def filter(self, changes: Iterable[IncidentChange], history: bool) -> list[IncidentChange]:
+        """The changes that are to be sent."""
+        new_changes = []
         for change in changes:
             key = change.incident.id
             if change.what == "opened" and (history or self.dormant):
                 self.held.append(key)
             elif key not in self.held:
-                news.append(self._pass(change))
+                new_changes.append(self._mark_sent(change))
             elif change.what == "ended":
                 self.held.remove(key)
                 self.withheld += change.incident.is_alert
             elif not history and not self.dormant:
                 self.held.remove(key)
-                news.append(self._pass(IncidentChange("opened", change.incident)))
-        return news
+                new_changes.append(self._mark_sent(IncidentChange("opened", change.incident)))
+        return new_changes
 
     def release(self, incidents: Iterable[Incident], now: float) -> list[IncidentChange]:
-        """History has been read: what is still wrong is news, unless the log is old."""
+        """History has been read: what is still wrong is sent, unless the log is old."""
         if self.release_at is None or now < self.release_at:
             return []
         held, self.held = self.held, []
         still_wrong = [incident for incident in incidents if incident.id in held]
-        return [self._pass(IncidentChange("opened", incident)) for incident in still_wrong]
+        return [self._mark_sent(IncidentChange("opened", incident)) for incident in still_wrong]
 
     def as_sent(self, incident: Incident) -> Incident:
         if not self.aliases:
@@ -69,14 +69,14 @@ class BackfillFilter:
         root = incident.symptom_of and self.aliases.get(incident.symptom_of, incident.symptom_of)
         return replace(incident, id=self.aliases.get(incident.id, incident.id), symptom_of=root)
 
-    def settle(self, incidents: Iterable[Incident]) -> list[Incident]:
+    def reconcile(self, incidents: Iterable[Incident]) -> list[Incident]:
         """The log has been read again. Gives its incidents under the ids they were sent with."""
         known = [self.as_sent(incident) for incident in incidents]
         active = {incident.id for incident in known if incident.active}
         self.sent = {rule: key for rule, key in self.sent.items() if key in active}
         return known
 
-    def _pass(self, change: IncidentChange) -> IncidentChange:
+    def _mark_sent(self, change: IncidentChange) -> IncidentChange:
         incident = change.incident
         if change.what == "ended":
             self.sent.pop(incident.key, None)

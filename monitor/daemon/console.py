@@ -12,10 +12,10 @@ from monitor.formatting import printable
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.
 rate_limited_log = logging.getLogger("monitor.runs")
-_CHATTER_PER_MINUTE = 200
+_LINES_PER_MINUTE = 200
 
 
-class Console(logging.Handler):
+class ConsoleHandler(logging.Handler):
     """Warnings go to stderr, and the rest to stdout."""
 
     def __init__(self) -> None:
@@ -27,7 +27,7 @@ class Console(logging.Handler):
     def install(self) -> None:
         logging.getLogger().addHandler(self)
         log.setLevel(logging.INFO)
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # Skipped turns are normal.
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # Skipped cycles are normal.
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable(record.getMessage())
@@ -35,9 +35,9 @@ class Console(logging.Handler):
             if record.created - self._minute > 60:
                 self._minute, self._count = record.created, 0
             self._count += 1
-            if self._count > _CHATTER_PER_MINUTE:
+            if self._count > _LINES_PER_MINUTE:
                 return
-            if self._count == _CHATTER_PER_MINUTE:
+            if self._count == _LINES_PER_MINUTE:
                 text = "too many runs to describe here; the status page and the API list them all"
         if record.exc_info:
             text += "\n" + logging.Formatter().formatException(record.exc_info)

@@ -4,11 +4,11 @@ import threading
 import time
 from collections import Counter
 
-from monitor.daemon.admission import Admission
+from monitor.daemon.admission import FileAdmission
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
-from monitor.daemon.saver import Saver
+from monitor.daemon.saver import RunSaver
 from monitor.daemon.scheduler import FairScheduler
 from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import WatchedRun
@@ -26,143 +26,149 @@ _PRUNE_SECONDS = 600
 
 
 class Fleet:
-    def __init__(self, setup: LoadedConfig, saver: Saver) -> None:
-        self.setup = setup
+    def __init__(self, loaded: LoadedConfig, saver: RunSaver) -> None:
+        self.loaded = loaded
         self.runs: dict[str, WatchedRun] = {}
         self.followed: dict[str, WatchedRun] = {}  #: By absolute path.
-        self.stand_ins: dict[str, WatchedRun] = {}  #: By PATH.
-        self.lookouts: dict[str, PathWatcher] = {}
+        self.placeholders: dict[str, WatchedRun] = {}  #: By PATH.
+        self.watchers: dict[str, PathWatcher] = {}
         self.reading: FairScheduler[WatchedRun] = FairScheduler()
         self.searching: FairScheduler[PathWatcher] = FairScheduler()
         self._saver = saver
-        self._admission = Admission()
+        self._admission = FileAdmission()
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()  # Of runs, by PATH.
         self._prune_at = time.monotonic() + _PRUNE_SECONDS
 
-    def resume(self, stored: list[tuple[RunRow, StoredRun]]) -> None:
+    def resume(self, rows: list[tuple[RunRow, StoredRun]]) -> None:
         """Take up the stored runs that are still to be watched, even if their files have moved."""
-        for row, record in sorted(stored, key=lambda each: (each[1].stand_in, -each[1].written_at)):
-            if found := self._place(row.name, record):
-                record.pattern = found.pattern
-                run = self._start(found, record, row.snapshot)
-                if self.setup.options.replay and (record.gate.withheld or record.gate.held):
+        for row, stored in sorted(
+            rows, key=lambda each: (each[1].is_placeholder, -each[1].written_at)
+        ):
+            if found := self._place(row.name, stored):
+                stored.pattern = found.pattern
+                run = self._start(found, stored, row.snapshot)
+                if self.loaded.options.replay and (
+                    stored.backfill.withheld or stored.backfill.held
+                ):
                     run.read_again(replay=True)
-                self.followed.update(dict.fromkeys(record.files, run))
+                self.followed.update(dict.fromkeys(stored.files, run))
             else:
                 self._saver.forget(row.name)
-        self.reconfigure(self.setup)
+        self.reconfigure(self.loaded)
 
-    def reconfigure(self, setup: LoadedConfig) -> None:
+    def reconfigure(self, loaded: LoadedConfig) -> None:
         with self._lock:
-            self.setup = setup
+            self.loaded = loaded
             for run in self.everything():
-                if found := self._place(run.name, run.record, run.inputs.pipes):
-                    run.record.pattern = found.pattern
-                    run.assign(setup.assign(found))
+                if found := self._place(run.name, run.stored, run.inputs.pipes):
+                    run.stored.pattern = found.pattern
+                    run.reconfigure(loaded.run_config(found))
                 else:
                     self._retire(run)
-            self._counts = Counter(run.record.pattern for run in self.runs.values())
-            for text in self.lookouts.keys() - setup.namer.patterns.keys():
-                self.searching.remove(self.lookouts.pop(text))
-            for text, pattern in setup.namer.patterns.items():
-                if text not in self.lookouts:
-                    self.lookouts[text] = PathWatcher(pattern, self)
-                    self.searching.add(self.lookouts[text])
+            self._counts = Counter(run.stored.pattern for run in self.runs.values())
+            for text in self.watchers.keys() - loaded.namer.patterns.keys():
+                self.searching.remove(self.watchers.pop(text))
+            for text, pattern in loaded.namer.patterns.items():
+                if text not in self.watchers:
+                    self.watchers[text] = PathWatcher(pattern, self)
+                    self.searching.add(self.watchers[text])
 
     def everything(self) -> list[WatchedRun]:
-        return [*list(self.runs.values()), *list(self.stand_ins.values())]
+        return [*list(self.runs.values()), *list(self.placeholders.values())]
 
-    def take_in(self, lookout: PathWatcher, sightings: list[DiscoveredFile]) -> None:
-        text, limit = lookout.pattern.text, self.setup.config.max_runs_per_path
-        candidates = self._admission.candidates(lookout, sightings, self.everything(), self.setup)
+    def on_discovered(self, watcher: PathWatcher, discovered: list[DiscoveredFile]) -> None:
+        text, limit = watcher.pattern.text, self.loaded.config.max_runs_per_path
+        candidates = self._admission.candidates(watcher, discovered, self.everything(), self.loaded)
         with self._lock:
-            if self.lookouts.get(text) is not lookout:
+            if self.watchers.get(text) is not watcher:
                 return
-            if candidates or lookout.waiting:
-                self._admit_all(lookout, candidates)
-                waiting = self._admission.waiting(lookout)
+            if candidates or watcher.waiting:
+                self._admit_all(watcher, candidates)
+                waiting = self._admission.waiting(watcher)
                 room = max(limit - self._counts[text], 0)
                 self._admission.reconsider(
                     sorted(waiting, key=lambda p: -waiting[p].mtime_ns)[:room]
                 )
-                recent = time.time() - self.setup.config.history.older_than_seconds
-                if waiting and not lookout.waiting:
+                recent = time.time() - self.loaded.config.history.older_than_seconds
+                if waiting and not watcher.waiting:
                     log.warning("%s: %s", text, _over_limit(len(waiting), limit))
-                lookout.waiting = len(waiting)
-                in_use = any(shelved.mtime_ns / 1e9 > recent for shelved in waiting.values())
-                lookout.crowded = f"{text}: {_over_limit(len(waiting), limit)}" if in_use else ""
+                watcher.waiting = len(waiting)
+                in_use = any(ignored.mtime_ns / 1e9 > recent for ignored in waiting.values())
+                watcher.limit_problem = (
+                    f"{text}: {_over_limit(len(waiting), limit)}" if in_use else ""
+                )
             # A run whose file has vanished says so itself.
-            vanished = not lookout.matches and self._counts[text] > 0
-            errors = [] if vanished else lookout.errors
-            if errors and errors[0] != lookout.problem:
+            vanished = not watcher.matches and self._counts[text] > 0
+            errors = [] if vanished else watcher.errors
+            if errors and errors[0] != watcher.problem:
                 rate_limited_log.warning("%s; still looking", errors[0])
-            self._set_problem(lookout, errors[0] if errors else lookout.crowded)
+            self._set_problem(watcher, errors[0] if errors else watcher.limit_problem)
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Report what hangs, and let go of what is over."""
         now = time.time()
         for run in self.reading.hung(_HUNG_SECONDS):
             run.tick(now, hung=f"{run.report().path}: the file system does not answer")
         with self._lock:
-            for lookout in self.searching.hung(_HUNG_SECONDS * 4):
-                problem = f"{lookout.pattern.text}: the file system does not answer"
-                if problem != lookout.problem:
+            for watcher in self.searching.hung(_HUNG_SECONDS * 4):
+                problem = f"{watcher.pattern.text}: the file system does not answer"
+                if problem != watcher.problem:
                     rate_limited_log.warning("%s", problem)
-                self._set_problem(lookout, problem)
-            fruitful = {run.record.pattern for run in self.runs.values() if run.has_steps}
+                self._set_problem(watcher, problem)
+            with_steps = {run.stored.pattern for run in self.runs.values() if run.has_steps}
             for run in list(self.runs.values()):
-                run.among_logs = run.record.pattern in fruitful
+                run.among_logs = run.stored.pattern in with_steps
                 self._expire(run, now)
             if time.monotonic() > self._prune_at:
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS
-                self._admission.prune(self.lookouts.values())
+                self._admission.prune(self.watchers.values())
 
     def _admit_all(
-        self, lookout: PathWatcher, candidates: list[tuple[DiscoveredFile, int]]
+        self, watcher: PathWatcher, candidates: list[tuple[DiscoveredFile, int]]
     ) -> None:
-        namer, idle = self.setup.namer, None
-        for seen, history in candidates:
-            found = None if seen.path in self.followed else namer.place(seen.name)
+        namer, idle = self.loaded.namer, None
+        for file, history in candidates:
+            found = None if file.path in self.followed else namer.place(file.name)
             if found is None:
                 continue
             name, text = found.identity.name, found.pattern
-            if name not in self.runs and self._counts[text] >= self.setup.config.max_runs_per_path:
+            if name not in self.runs and self._counts[text] >= self.loaded.config.max_runs_per_path:
                 idle = self._idle(text) if idle is None else idle
-                if not idle or idle[-1].record.written_at >= seen.mtime:
-                    self._admission.shelve(seen, history, waiting=True)
+                if not idle or idle[-1].stored.written_at >= file.mtime:
+                    self._admission.ignore(file, history, waiting=True)
                     namer.release(name)
                     continue
-                self._shelve(idle.pop())
-            self._admit(found, seen, history, lookout.first)
+                self._evict(idle.pop())
+            self._admit(found, file, history, watcher.is_first_search)
 
-    def _admit(self, found: FoundRun, seen: DiscoveredFile, history: int, at_start: bool) -> None:
+    def _admit(self, found: FoundRun, file: DiscoveredFile, history: int, at_start: bool) -> None:
         now, name = time.time(), found.identity.name
-        recent = now - seen.mtime <= self.setup.config.history.send_within_seconds
+        recent = now - file.mtime <= self.loaded.config.history.send_within_seconds
         run = self.runs.get(name)
         if run is None:
-            for text, stand_in in list(self.stand_ins.items()):
-                if stand_in.name == name:
-                    self._set_problem(self.lookouts[text], "")
-            record = StoredRun(found.pattern, seen_at=now)
-            record.gate.release_at = None if history and not recent else 0.0
-            run = self._start(found, record, first=not at_start)
+            for text, placeholder in list(self.placeholders.items()):
+                if placeholder.name == name:
+                    self._set_problem(self.watchers[text], "")
+            stored = StoredRun(found.pattern, seen_at=now)
+            stored.backfill.release_at = None if history and not recent else 0.0
+            run = self._start(found, stored, first=not at_start)
         elif recent and history:
-            run.record.gate.wake(now, stepped=True)
-        run.record.written_at = max(run.record.written_at, min(seen.mtime, now))
-        position = Position(history=history, inode=seen.inode, mtime_ns=seen.mtime_ns)
-        run.add(seen.path, seen.name, None if seen.is_stream else position)
-        self.followed[seen.path] = run
-        self._admission.admitted(seen)
+            run.stored.backfill.wake(now, stepped=True)
+        run.stored.written_at = max(run.stored.written_at, min(file.mtime, now))
+        position = Position(history=history, inode=file.inode, mtime_ns=file.mtime_ns)
+        run.add(file.path, file.name, None if file.is_stream else position)
+        self.followed[file.path] = run
+        self._admission.admitted(file)
         if not history:  # Were it not known after a crash, it would be taken for history.
-            self._saver.hurry(run)
+            self._saver.save_soon(run)
 
     def _start(
-        self, found: FoundRun, record: StoredRun, snapshot: bytes | None = None, first: bool = False
+        self, found: FoundRun, stored: StoredRun, snapshot: bytes | None = None, first: bool = False
     ) -> WatchedRun:
-        run = WatchedRun(self.setup.assign(found), record, snapshot, self._saver.hurry)
-        if record.stand_in:
-            self.stand_ins[found.pattern] = run
+        run = WatchedRun(self.loaded.run_config(found), stored, snapshot, self._saver.save_soon)
+        if stored.is_placeholder:
+            self.placeholders[found.pattern] = run
         else:
             self.runs[run.name] = run
             self._counts[found.pattern] += 1
@@ -170,41 +176,41 @@ class Fleet:
         return run
 
     def _place(
-        self, name: str, record: StoredRun, pipes: list[str] | None = None
+        self, name: str, stored: StoredRun, pipes: list[str] | None = None
     ) -> FoundRun | None:
         """Where a known run belongs under the present settings, if it is still the same run."""
-        namer = self.setup.namer
-        if record.stand_in:
-            pattern = namer.patterns.get(record.pattern)
-            places = [pattern and namer.stand_in(pattern)]
+        namer = self.loaded.namer
+        if stored.is_placeholder:
+            pattern = namer.patterns.get(stored.pattern)
+            places = [pattern and namer.placeholder(pattern)]
         else:
-            places = [namer.place(file, keep=name) for file in [*record.files, *(pipes or ())]]
+            places = [namer.place(file, keep=name) for file in [*stored.files, *(pipes or ())]]
         return next((found for found in places if found and found.identity.name == name), None)
 
-    def _set_problem(self, lookout: PathWatcher, problem: str) -> None:
+    def _set_problem(self, watcher: PathWatcher, problem: str) -> None:
         """A PATH that cannot be watched is a run of its own, which goes blind like any other."""
-        lookout.problem, text = problem, lookout.pattern.text
-        run = self.stand_ins.get(text)
+        watcher.problem, text = problem, watcher.pattern.text
+        run = self.placeholders.get(text)
         if problem and run is None:
-            record = StoredRun(text, seen_at=time.time(), stand_in=True)
-            run = self._start(self.setup.namer.stand_in(lookout.pattern), record)
+            stored = StoredRun(text, seen_at=time.time(), is_placeholder=True)
+            run = self._start(self.loaded.namer.placeholder(watcher.pattern), stored)
         if run:
-            run.record.fault = problem
+            run.stored.fault = problem
             if not problem:
                 self._retire(run)
 
     def _idle(self, pattern: str) -> list[WatchedRun]:
         """The runs that may make room for a newer one, with the idlest last."""
-        runs = [r for r in self.runs.values() if r.record.pattern == pattern and not r.in_training]
-        runs.sort(key=lambda run: run.record.written_at)
+        runs = [r for r in self.runs.values() if r.stored.pattern == pattern and not r.in_training]
+        runs.sort(key=lambda run: run.stored.written_at)
         return runs[:_EVICTIONS_PER_SEARCH][::-1]
 
     def _expire(self, run: WatchedRun, now: float) -> None:
         gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > _GONE_SECONDS]
-        silence = now - max(run.record.written_at, run.record.seen_at)
-        if silence > self.setup.config.retention_seconds and not run.inputs.pipes:
+        silence = now - max(run.stored.written_at, run.stored.seen_at)
+        if silence > self.loaded.config.retention_seconds and not run.inputs.pipes:
             rate_limited_log.info("%s: forgotten, after %s of silence", run.name, duration(silence))
-            self._shelve(run)
+            self._evict(run)
         elif len(gone) < len(run.inputs):
             for each in gone:
                 run.drop(each)
@@ -212,19 +218,19 @@ class Fleet:
         elif not run.in_training:
             self._retire(run)
 
-    def _shelve(self, run: WatchedRun) -> None:
-        for path, (_, position) in run.record.files.items():
-            self._admission.shelve_read(path, position)
+    def _evict(self, run: WatchedRun) -> None:
+        for path, (_, position) in run.stored.files.items():
+            self._admission.ignore_read(path, position)
         self._retire(run)
 
     def _retire(self, run: WatchedRun) -> None:
         self.reading.remove(run)
-        if run.record.stand_in:
-            del self.stand_ins[run.record.pattern]
+        if run.stored.is_placeholder:
+            del self.placeholders[run.stored.pattern]
         else:
             del self.runs[run.name]
-            self._counts[run.record.pattern] -= 1
-            self.setup.namer.release(run.name)
+            self._counts[run.stored.pattern] -= 1
+            self.loaded.namer.release(run.name)
         for each in run.inputs:
             del self.followed[each.path]
         run.retire()

@@ -14,7 +14,7 @@ _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
 
 
 @dataclass(slots=True, eq=False)
-class Input:
+class RunInput:
     path: str  #: Absolute.
     name: str  #: As it was found, and as the pipeline knows it.
     source: Follower | PipeReader
@@ -22,23 +22,23 @@ class Input:
     poll_at: float = 0.0
     gone_since: float | None = None
 
-    def poll(self, now: float, hurry: bool) -> Chunk | None:
-        if now < self.poll_at and not hurry:
+    def poll(self, now: float, draining: bool) -> Chunk | None:
+        if now < self.poll_at and not draining:
             return None
         source = self.source
-        chunk = source.poll(patient=not hurry)
+        chunk = source.poll(may_wait=not draining)
         idle = not chunk and now - source.written_at > _IDLE_SECONDS
         self.poll_at = now + _IDLE_POLL_SECONDS if idle else 0.0
         self.gone_since = (self.gone_since or now) if source.trouble == GONE else None
         return chunk
 
 
-class Inputs:
+class RunInputs:
     def __init__(self) -> None:
-        self._all: tuple[Input, ...] = ()
-        self._errors: tuple[Input, ...] = ()
+        self._all: tuple[RunInput, ...] = ()
+        self._errors: tuple[RunInput, ...] = ()
 
-    def __iter__(self) -> Iterator[Input]:
+    def __iter__(self) -> Iterator[RunInput]:
         return iter(self._all)
 
     def __len__(self) -> int:
@@ -47,23 +47,23 @@ class Inputs:
     def add(self, path: str, name: str, position: Position | None) -> None:
         """Without a position, it is a pipe."""
         source = PipeReader(name) if position is None else Follower(path, position)
-        self._arrange([*(each for each in self if each.path != path), Input(path, name, source)])
+        self._arrange([*(each for each in self if each.path != path), RunInput(path, name, source)])
 
-    def remove(self, gone: Input) -> None:
+    def remove(self, gone: RunInput) -> None:
         self._arrange([each for each in self if each is not gone])
 
-    def read(self, now: float, hurry: bool) -> Iterator[tuple[Input, Chunk | None]]:
+    def read(self, now: float, draining: bool) -> Iterator[tuple[RunInput, Chunk | None]]:
         """One chunk of each input, in order. Stop at an input that has more."""
         # Errors are read first and given last: a step that was written before a crash, but read
         # after it, would pass for a recovery.
         for each in self._errors:
-            each.ahead = each.ahead or each.poll(now, hurry)
+            each.ahead = each.ahead or each.poll(now, draining)
         for each in self._all:
             if self._errors and each in self._errors:
                 chunk, each.ahead = each.ahead, None
                 yield each, chunk
             else:
-                yield each, each.poll(now, hurry)
+                yield each, each.poll(now, draining)
 
     @property
     def followers(self) -> list[Follower]:
@@ -88,6 +88,6 @@ class Inputs:
                 return f"{each.name}: {each.source.trouble}"
         return f"{self._all[-1].name}: {GONE}" if wanted and 0 < gone == len(self._all) else ""
 
-    def _arrange(self, inputs: list[Input]) -> None:
+    def _arrange(self, inputs: list[RunInput]) -> None:
         self._all = tuple(sorted(inputs, key=lambda each: reading_order(each.name)))
         self._errors = tuple(each for each in self._all[1:] if holds_errors(each.name))

@@ -12,7 +12,7 @@ from monitor.errors import UserError
 from monitor.naming import check_template
 from monitor.pipeline import Profile
 from monitor.profiles import Profiles
-from monitor.tail.discover import FoundRun, Namer
+from monitor.tail.discover import FoundRun, RunNamer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,10 +58,10 @@ class LoadedConfig:
             name = options.name and check_template(options.name)
         except ValueError as error:
             raise UserError(f"--name: {error}") from None
-        self.namer = Namer(options.paths, config, name, options.flags.get("labels"))
+        self.namer = RunNamer(options.paths, config, name, options.flags.get("labels"))
         self._rules = _digest(config.forecaster, _stamps(config.rules, config.forecaster.model))
 
-    def assign(self, found: FoundRun) -> RunConfig:
+    def run_config(self, found: FoundRun) -> RunConfig:
         own = found.settings
         reading = _digest(own.signals, own.patterns) if own else _digest({}, [])
         judging = _digest(self._rules, own.detectors if own else {}, found.identity.labels)

@@ -1,4 +1,4 @@
-"""Looks out for new files under one PATH."""
+"""Searches for new files under one PATH."""
 
 import os
 import time
@@ -6,14 +6,14 @@ from collections.abc import Container
 from typing import NamedTuple, Protocol
 
 from monitor.daemon.scheduler import Backlog
-from monitor.tail.pattern import Pattern
-from monitor.tail.search import Search, split_rotated
+from monitor.tail.pattern import PathPattern
+from monitor.tail.search import LogSearch, split_rotated
 
-#: A search rests this many times as long as it worked, so a big tree costs a small share of a core,
-#: and this many times as long as it took, so that a slow file server is not kept busy.
-_REST_PER_WORK, _REST_PER_WAIT = 100, 4
-_MAX_REST = 30.0
-_FOUND_REST = 10.0
+#: Searches are this many times as far apart as one worked, so a big tree costs little of a core,
+#: and this many times as far apart as one took, so that a slow file server is not kept busy.
+_DELAY_PER_WORK, _DELAY_PER_WAIT = 100, 4
+_MAX_DELAY = 30.0
+_FOUND_DELAY = 10.0
 
 
 class DiscoveredFile(NamedTuple):
@@ -31,36 +31,38 @@ class DiscoveredFile(NamedTuple):
         return self.mtime_ns / 1e9
 
 
-class Intake(Protocol):
+class DiscoveryListener(Protocol):
     @property
     def followed(self) -> Container[str]: ...
 
-    def take_in(self, lookout: "PathWatcher", sightings: list[DiscoveredFile]) -> None: ...
+    def on_discovered(self, watcher: "PathWatcher", discovered: list[DiscoveredFile]) -> None: ...
 
 
 class PathWatcher:
-    def __init__(self, pattern: Pattern, intake: Intake) -> None:
+    def __init__(self, pattern: PathPattern, listener: DiscoveryListener) -> None:
         self.pattern = pattern
         self.group = pattern.root.split("/")[1]
-        self.first = True  #: No search has ended yet: what is found now was there at start-up.
+        self.is_first_search = (
+            True  #: No search has ended yet: what is found now was there at start-up.
+        )
         self.errors: list[str] = []
         self.matches = 0
         self.unfollowed: set[str] = set()
         self.problem = ""
         self.waiting = 0  #: Files that the limit on runs keeps out.
-        self.crowded = ""  #: The problem that this is, if any of them is in use.
-        self._search, self._intake = Search(pattern), intake
+        self.limit_problem = ""  #: The problem that this is, if any of them is in use.
+        self._search, self._listener = LogSearch(pattern), listener
         self._due = 0.0
         self._files: list[str] = []
         self._paths: dict[str, str] = {}
 
-    def visit(self, hurry: bool) -> Backlog:
-        if time.monotonic() < self._due and not hurry:
+    def poll(self, draining: bool) -> Backlog:
+        if time.monotonic() < self._due and not draining:
             return Backlog.NOTHING
         worked, started = time.thread_time(), time.monotonic()
         listing = self._search.run()
         waited = time.monotonic() - started
-        followed = self._intake.followed
+        followed = self._listener.followed
         if listing.files != self._files:
             self._files = listing.files
             self._paths = {os.path.abspath(f): f for f in split_rotated(listing.files, followed)}
@@ -68,20 +70,20 @@ class PathWatcher:
         new = {path: name for path, name in self._paths.items() if path not in followed}
         self.unfollowed = set(new)
         if listing.is_stream:
-            sightings = [DiscoveredFile(name, path, is_stream=True) for path, name in new.items()]
+            discovered = [DiscoveredFile(name, path, is_stream=True) for path, name in new.items()]
         else:
-            sightings = [seen for path, name in new.items() if (seen := _sight(name, path))]
-        self._intake.take_in(self, sightings)
+            discovered = [file for path, name in new.items() if (file := _stat_file(name, path))]
+        self._listener.on_discovered(self, discovered)
         worked = time.thread_time() - worked
-        rest = min(max(worked * _REST_PER_WORK, waited * _REST_PER_WAIT), _MAX_REST)
-        if self.first:  # The first search opens every file; later ones only list them.
-            rest /= 10
-        self.first = False
-        self._due = time.monotonic() + (_FOUND_REST if self.pattern.root in followed else rest)
+        delay = min(max(worked * _DELAY_PER_WORK, waited * _DELAY_PER_WAIT), _MAX_DELAY)
+        if self.is_first_search:  # The first search opens every file; later ones only list them.
+            delay /= 10
+        self.is_first_search = False
+        self._due = time.monotonic() + (_FOUND_DELAY if self.pattern.root in followed else delay)
         return Backlog.NOTHING
 
 
-def _sight(name: str, path: str) -> DiscoveredFile | None:
+def _stat_file(name: str, path: str) -> DiscoveredFile | None:
     try:
         status = os.stat(path)
     except FileNotFoundError:

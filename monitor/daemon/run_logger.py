@@ -14,14 +14,14 @@ _KEYS_SHOWN = 8
 
 
 class RunLogger:
-    def __init__(self, run: str, gate: BackfillFilter) -> None:
+    def __init__(self, run: str, backfill: BackfillFilter) -> None:
         self.due = 0.0  #: When to call `describe`.
         self._run = run
         self._gap = 0.25
-        self._said: list[str] = []
-        self._withheld: float = gate.withheld + len(gate.held)
+        self._logged: list[str] = []
+        self._withheld: float = backfill.withheld + len(backfill.held)
 
-    def heard(self, now: float) -> None:
+    def note_input(self, now: float) -> None:
         """More has been read. The older the run, the less often there is anything new in that."""
         self.due = min(self.due, now + self._gap)
 
@@ -41,9 +41,9 @@ class RunLogger:
             word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
             log.info("%s: %s %s%s", run, word, incident.rule, at)
 
-    def resumed(self, incidents: list[Incident], gate: BackfillFilter) -> None:
+    def resumed(self, incidents: list[Incident], backfill: BackfillFilter) -> None:
         for each in incidents:
-            if each.active and each.is_alert and each.id not in gate.held:
+            if each.active and each.is_alert and each.id not in backfill.held:
                 rate_limited_log.info(
                     "%s: still firing: %s: %s", self._run, each.rule, each.summary
                 )
@@ -60,12 +60,14 @@ class RunLogger:
         lines = [_recognised(report, trainer, empty)]
         lines += [f"skipped: {explain(reason)}" for reason in report.skipped_input]
         for line in lines:
-            if line not in self._said:
+            if line not in self._logged:
                 rate_limited_log.info("%s: %s: %s", self._run, report.path, line)
-        self._said = lines
+        self._logged = lines
 
-    def caught_up(self, report: RunReport, gate: BackfillFilter) -> None:
-        count = gate.withheld + sum(i.is_alert and i.id in gate.held for i in report.incidents)
+    def caught_up(self, report: RunReport, backfill: BackfillFilter) -> None:
+        count = backfill.withheld + sum(
+            i.is_alert and i.id in backfill.held for i in report.incidents
+        )
         if count > self._withheld:
             self._withheld = count
             alerts = "1 alert was" if count == 1 else f"{count} alerts were"

@@ -1,4 +1,4 @@
-"""Saves runs, and hands their news to the outbox in the same transaction."""
+"""Saves runs, and hands their incident changes to the outbox in the same transaction."""
 
 import sqlite3
 import threading
@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterable
 
 from monitor import state
-from monitor.daemon.watched_run import Update, WatchedRun
+from monitor.daemon.watched_run import RunUpdate, WatchedRun
 from monitor.notify.outbox import Outbox
 
 _BATCH = 25
 
 
-class Saver:
-    """A run with news is saved at once, and others as time allows: a log can be read again."""
+class RunSaver:
+    """A run with an alert is saved at once, and others as time allows: a log can be read again."""
 
     def __init__(self, store: state.StateStore, outbox: Outbox) -> None:
         self._store, self._outbox = store, outbox
@@ -21,15 +21,15 @@ class Saver:
         self._wake = threading.Condition()
         self._saving = threading.RLock()
         self._saved_at: dict[WatchedRun, float] = {}
-        self._unforgotten: set[str] = set()
+        self._to_delete: set[str] = set()
         self._busy_since: float | None = None
 
-    def hurry(self, run: WatchedRun) -> None:
+    def save_soon(self, run: WatchedRun) -> None:
         with self._wake:
             self._urgent[run] = None
             self._wake.notify()
 
-    def serve(self) -> None:
+    def run_forever(self) -> None:
         """The loop of a thread of its own, so that a slow disk does not hold up reading."""
         while True:
             with self._wake:
@@ -50,7 +50,7 @@ class Saver:
     def save_changed(self, runs: Iterable[WatchedRun], seconds: float) -> None:
         """Save those that have waited longest, for about `seconds` of processor time."""
         deadline = time.thread_time() + seconds
-        if self._unforgotten:
+        if self._to_delete:
             with self._saving:
                 self._commit({})
         waiting = [run for run in runs if run.dirty]
@@ -58,7 +58,7 @@ class Saver:
         while waiting and time.thread_time() < deadline:
             with self._saving:
                 self.save_urgent()  # A run that is gone makes way for a new one of its name.
-                updates: dict[WatchedRun, Update] = {}
+                updates: dict[WatchedRun, RunUpdate] = {}
                 while waiting and len(updates) < _BATCH and time.thread_time() < deadline:
                     if not (run := waiting.pop()).retired:
                         updates[run] = run.update()
@@ -66,34 +66,34 @@ class Saver:
 
     def forget(self, name: str) -> None:
         """Drop a stored run that is no longer watched. Its row goes with the next commit."""
-        self._unforgotten.add(name)
+        self._to_delete.add(name)
         self._outbox.forget(name)
 
     def stuck_for(self) -> float:
         since = self._busy_since
         return time.monotonic() - since if since else 0.0
 
-    def _commit(self, updates: dict[WatchedRun, Update]) -> None:
+    def _commit(self, updates: dict[WatchedRun, RunUpdate]) -> None:
         self._busy_since = now = time.monotonic()
         for run, update in updates.items():
             if update.row:
                 self._saved_at[run] = now
-                self._unforgotten.discard(run.name)
+                self._to_delete.discard(run.name)
             else:
                 self._saved_at.pop(run, None)
-                self._unforgotten.add(run.name)
+                self._to_delete.add(run.name)
         unsent = list(updates.values())
         try:
             with self._store.transaction() as db:
                 while unsent:
                     self._send(unsent[0], db)
                     del unsent[0]
-                for name in self._unforgotten:
+                for name in self._to_delete:
                     state.delete(db, name)
                 for update in updates.values():
                     if update.row:
                         state.put(db, update.row)
-            self._unforgotten.clear()
+            self._to_delete.clear()
         except sqlite3.Error:  # The store has said so. Alerts still go out, from memory.
             for update in unsent:
                 self._send(update, None)
@@ -102,7 +102,7 @@ class Saver:
         finally:
             self._busy_since = None
 
-    def _send(self, update: Update, db: sqlite3.Connection | None) -> None:
+    def _send(self, update: RunUpdate, db: sqlite3.Connection | None) -> None:
         self._outbox.enqueue(update.identity, update.changes, db)
         if update.reread is not None:
             self._outbox.reconcile(update.identity, update.reread, db)

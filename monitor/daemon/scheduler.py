@@ -1,4 +1,4 @@
-"""Fair turns at work that may block, without a thread for each piece."""
+"""Polls items that may block, fairly, without a thread for each."""
 
 import threading
 import time
@@ -7,18 +7,18 @@ from collections.abc import Hashable
 from enum import Enum
 from typing import Generic, Protocol, TypeVar
 
-#: Seconds after which a visit counts as hung, and how many may hang on one file system.
+#: Seconds after which a poll counts as hung, and how many may hang on one file system.
 _HUNG = 1.0
 _HUNG_PER_GROUP = 8
-#: More items than this are visited only about once a second, since even a vain visit costs.
-_CROWD, _CROWD_SECONDS = 500, 0.9
+#: More items than this are polled only about once a second, since even an empty poll costs.
+_MANY_ITEMS, _MANY_ITEMS_SECONDS = 500, 0.9
 
 
 class Backlog(Enum):
-    """What a visit left undone."""
+    """What a poll left undone."""
 
     NOTHING = 0
-    NEWS = 1
+    LIVE = 1
     HISTORY = 2
 
 
@@ -27,31 +27,31 @@ class Pollable(Protocol):
     def group(self) -> Hashable:
         """Those of a group tend to hang together."""
 
-    def visit(self, hurry: bool) -> Backlog: ...
+    def poll(self, draining: bool) -> Backlog: ...
 
 
 Item = TypeVar("Item", bound=Pollable)
 
 
 class FairScheduler(Generic[Item]):
-    """The scheduler calls `turn` at each interval, on a free thread.
+    """A timer calls `run_cycle` at each interval, on a free thread.
 
-    A turn visits every item once, and then those with a backlog, until the next turn relieves it.
-    So one thread works at a time, and if a visit hangs, the next turn does the rest.
+    A cycle polls every item once, and then those with a backlog, until the next cycle takes over.
+    So one thread works at a time, and if a poll hangs, the next cycle polls the other items.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Condition()
         self._items: set[Item] = set()
-        self._resting: list[Item] = []
+        self._idle: list[Item] = []
         self._due: deque[Item] = deque()
-        self._news: deque[Item] = deque()
+        self._live: deque[Item] = deque()
         self._history: deque[Item] = deque()
         self._busy: dict[Item, float] = {}
         self._blocked: set[Hashable] = set()
-        self._turn = self._picks = 0
-        self._hurry = False
-        self._owed: dict[Item, Backlog] = {}
+        self._cycle = self._picks = 0
+        self._draining = False
+        self._unfinished: dict[Item, Backlog] = {}
         self._progress_at = time.monotonic()
         self._round_at = 0.0
 
@@ -63,56 +63,59 @@ class FairScheduler(Generic[Item]):
     def remove(self, item: Item) -> None:
         with self._lock:
             self._items.discard(item)
-            self._owed.pop(item, None)
+            self._unfinished.pop(item, None)
 
-    def turn(self) -> None:
+    def run_cycle(self) -> None:
         with self._lock:
-            self._turn += 1
-            mine = self._turn
+            self._cycle += 1
+            cycle = self._cycle
             hung = Counter(item.group for item in self._hung(_HUNG))
             self._blocked = {group for group, count in hung.items() if count >= _HUNG_PER_GROUP}
-            rested = time.monotonic() - self._round_at >= _CROWD_SECONDS
-            if rested or self._hurry or len(self._items) <= _CROWD:
-                self._due += self._resting
-                self._resting, self._round_at = [], time.monotonic()
-            if backlog := self._backlog():  # Even when the others take up the whole interval.
-                self._due.append(backlog.popleft())
+            round_due = time.monotonic() - self._round_at >= _MANY_ITEMS_SECONDS
+            if round_due or self._draining or len(self._items) <= _MANY_ITEMS:
+                self._due += self._idle
+                self._idle, self._round_at = [], time.monotonic()
+            if queue := self._backlog():  # Even when the others take up the whole interval.
+                self._due.append(queue.popleft())
             if not self._busy:
                 self._progress_at = time.monotonic()
-        while item := self._next(mine):
-            hurry, left = self._hurry, Backlog.NOTHING
+        while item := self._next(cycle):
+            draining, backlog = self._draining, Backlog.NOTHING
             try:
-                left = item.visit(hurry)
+                backlog = item.poll(draining)
             finally:
-                self._done(item, left, hurry)
+                self._done(item, backlog, draining)
 
     def hung(self, seconds: float) -> list[Item]:
-        """Those whose visit has lasted so long, and those that are passed over because of them."""
+        """Those whose poll has lasted so long, and those that are passed over because of them."""
         with self._lock:
             hung = self._hung(seconds)
             blocked = self._blocked & {item.group for item in hung}
-            return hung + [i for i in self._resting if i.group in blocked] if blocked else hung
+            return hung + [i for i in self._idle if i.group in blocked] if blocked else hung
 
     def stuck_for(self) -> float:
         return time.monotonic() - self._progress_at
 
     def finish(self, news_seconds: float, history_seconds: float) -> set[Item]:
-        """Visit each item until it has nothing left, within limits. Returns those that have."""
+        """Poll each item until it has nothing left, within limits. Returns those that have."""
         started = time.monotonic()
         with self._lock:
-            self._hurry = True
-            self._owed = dict.fromkeys(self._items, Backlog.NEWS)
-            self._owed.update(
-                (item, Backlog.HISTORY) for item in self._history if item in self._owed
+            self._draining = True
+            self._unfinished = dict.fromkeys(self._items, Backlog.LIVE)
+            self._unfinished.update(
+                (item, Backlog.HISTORY) for item in self._history if item in self._unfinished
             )
             while True:
                 elapsed = time.monotonic() - started
-                patience = {Backlog.NEWS: news_seconds, Backlog.HISTORY: history_seconds}
+                timeouts = {Backlog.LIVE: news_seconds, Backlog.HISTORY: history_seconds}
                 hung = set(self.hung(_HUNG / 2))
-                if all(i in hung or elapsed > patience[left] for i, left in self._owed.items()):
-                    return set(self._owed)
-                threading.Thread(target=self.turn, daemon=True).start()
-                self._lock.wait_for(lambda: not self._owed, 0.2)
+                if all(
+                    i in hung or elapsed > timeouts[backlog]
+                    for i, backlog in self._unfinished.items()
+                ):
+                    return set(self._unfinished)
+                threading.Thread(target=self.run_cycle, daemon=True).start()
+                self._lock.wait_for(lambda: not self._unfinished, 0.2)
 
     def _hung(self, seconds: float) -> list[Item]:
         since = time.monotonic() - seconds
@@ -120,33 +123,33 @@ class FairScheduler(Generic[Item]):
 
     def _backlog(self) -> deque[Item]:
         self._picks += 1
-        return (self._news or self._history) if self._picks % 2 else (self._history or self._news)
+        return (self._live or self._history) if self._picks % 2 else (self._history or self._live)
 
-    def _next(self, turn: int) -> Item | None:
+    def _next(self, cycle: int) -> Item | None:
         with self._lock:
-            while turn == self._turn and (queue := self._due or self._backlog()):
+            while cycle == self._cycle and (queue := self._due or self._backlog()):
                 item = queue.popleft()
                 if item not in self._items:
                     continue
                 if self._blocked and item.group in self._blocked:
-                    self._resting.append(item)
+                    self._idle.append(item)
                     continue
                 self._busy[item] = time.monotonic()
                 return item
             return None
 
-    def _done(self, item: Item, left: Backlog, hurried: bool) -> None:
+    def _done(self, item: Item, backlog: Backlog, draining: bool) -> None:
         with self._lock:
             del self._busy[item]
             self._progress_at = time.monotonic()
-            if left is Backlog.NOTHING:
-                self._resting.append(item)
+            if backlog is Backlog.NOTHING:
+                self._idle.append(item)
             else:
-                (self._news if left is Backlog.NEWS else self._history).append(item)
-            if hurried and item in self._owed:
-                if left is not Backlog.NOTHING:
-                    self._owed[item] = left
+                (self._live if backlog is Backlog.LIVE else self._history).append(item)
+            if draining and item in self._unfinished:
+                if backlog is not Backlog.NOTHING:
+                    self._unfinished[item] = backlog
                 else:
-                    del self._owed[item]
-                    if not self._owed:
+                    del self._unfinished[item]
+                    if not self._unfinished:
                         self._lock.notify_all()

@@ -16,14 +16,14 @@ from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.saver import Saver
+from monitor.daemon.saver import RunSaver
 from monitor.daemon.startup import open_state
-from monitor.daemon.view import View
+from monitor.daemon.view import FleetView
 from monitor.errors import UserError
 from monitor.version import __version__
 
-#: Turns of one kind that may hang at once.
-_TURNS = 48
+#: Cycles of one kind that may hang at once.
+_MAX_CYCLES = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS = 5.0
@@ -34,25 +34,25 @@ class Daemon:
 
     def __init__(self, options: WatchOptions, signals: "queue.SimpleQueue[int]") -> None:
         self._options, self._signals = options, signals
-        setup = LoadedConfig(options)
-        if not setup.namer.patterns:
+        loaded = LoadedConfig(options)
+        if not loaded.namer.patterns:
             raise UserError("nothing to watch: give a PATH, or a config file that has `runs`")
-        self._store, self._outbox, self._stored = open_state(setup)
-        self._saver = Saver(self._store, self._outbox)
-        self._fleet = Fleet(setup, self._saver)
-        self._view = View(self._fleet, self._store, self._outbox, self._saver)
+        self._store, self._outbox, self._stored = open_state(loaded)
+        self._saver = RunSaver(self._store, self._outbox)
+        self._fleet = Fleet(loaded, self._saver)
+        self._view = FleetView(self._fleet, self._store, self._outbox, self._saver)
         self._server = None
-        if setup.config.listen != "off":
+        if loaded.config.listen != "off":
             from monitor.serve.server import Server
 
-            self._server = Server(setup.config.listen, self._view, setup.token)
+            self._server = Server(loaded.config.listen, self._view, loaded.token)
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
-            executors={"default": ThreadPoolExecutor(2 * _TURNS + 8)},
+            executors={"default": ThreadPoolExecutor(2 * _MAX_CYCLES + 8)},
             job_defaults={"misfire_grace_time": None},
         )
-        self._first = setup.config
-        self._stamp = self._last_stamp = setup.stamp
+        self._first = loaded.config
+        self._stamp = self._last_stamp = loaded.stamp
         self._reloading = threading.Lock()
 
     def run(self) -> None:
@@ -69,61 +69,64 @@ class Daemon:
         self._stop()
 
     def _start(self) -> None:
-        fleet, setup = self._fleet, self._fleet.setup
-        self._introduce(setup)
+        fleet, loaded = self._fleet, self._fleet.loaded
+        self._log_startup(loaded)
         gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
         fleet.resume(self._stored)
         self._stored = []
         self._outbox.start()
-        threading.Thread(target=self._saver.serve, name="saver", daemon=True).start()
+        threading.Thread(target=self._saver.run_forever, name="saver", daemon=True).start()
         if self._server:
             self._server.start()
-        self._schedule_polls(setup.config.interval)
+        self._schedule_polls(loaded.config.interval)
         self._every(1, self._deliver)
         self._every(1, self._check_settings)
-        self._every(2, fleet.tidy)
+        self._every(2, fleet.clean_up)
         self._every(5, _collect_young)
         self._every(_SAVE_EVERY, self._save)
         self._scheduler.start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
         deadline = time.monotonic() + 1
-        while any(each.first for each in fleet.lookouts.values()) and time.monotonic() < deadline:
+        while (
+            any(each.is_first_search for each in fleet.watchers.values())
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.005)
         self._scheduler.modify_job("read", next_run_time=datetime.now(UTC))
         self._view.is_ready = True
-        systemd.notify("READY=1", f"STATUS=Watching {len(fleet.lookouts)} path(s)")
+        systemd.notify("READY=1", f"STATUS=Watching {len(fleet.watchers)} path(s)")
 
-    def _introduce(self, setup: LoadedConfig) -> None:
-        paths = list(setup.namer.patterns)
+    def _log_startup(self, loaded: LoadedConfig) -> None:
+        paths = list(loaded.namer.patterns)
         more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
         log.info("runvitals %s is watching %s%s", __version__, ", ".join(paths[:5]), more)
         if self._store.folder:
             log.info("state is kept in %s", self._store.folder)
         if self._server:
             log.info("status page and metrics: http://%s", self._server.address)
-            if not self._server.loopback and not setup.token:
+            if not self._server.loopback and not loaded.token:
                 log.info("log excerpts are not served beyond loopback without a token")
-        if names := [receiver.name for receiver in setup.config.receivers]:
+        if names := [receiver.name for receiver in loaded.config.receivers]:
             log.info("alerts go to %s", ", ".join(names))
         else:
             log.info("no receiver is set, so alerts are only shown; see --slack and --webhook")
 
     def _every(
-        self, seconds: float, job: Callable[[], None], name: str = "", turns: int = 1
+        self, seconds: float, job: Callable[[], None], name: str = "", max_instances: int = 1
     ) -> None:
         self._scheduler.add_job(
             job,
             "interval",
             seconds=seconds,
             id=name or job.__name__,
-            max_instances=turns,
+            max_instances=max_instances,
             next_run_time=datetime.now(UTC),
             replace_existing=True,
         )
 
     def _schedule_polls(self, interval: float) -> None:
-        self._every(interval, self._fleet.searching.turn, "search", _TURNS)
-        self._every(interval, self._fleet.reading.turn, "read", _TURNS)
+        self._every(interval, self._fleet.searching.run_cycle, "search", _MAX_CYCLES)
+        self._every(interval, self._fleet.reading.run_cycle, "read", _MAX_CYCLES)
 
     def _deliver(self) -> None:
         self._outbox.tick(over={run.name for run in self._fleet.everything() if run.over})
@@ -133,14 +136,14 @@ class Daemon:
 
     def _check_settings(self) -> None:
         """Reload a changed file once it has stopped changing, since half of one may be valid."""
-        previous, self._last_stamp = self._last_stamp, self._fleet.setup.current_stamp()
+        previous, self._last_stamp = self._last_stamp, self._fleet.loaded.current_stamp()
         if self._last_stamp == previous != self._stamp:
             self._reload()
 
     def _reload(self) -> None:
         with self._reloading:
             systemd.reloading()
-            self._stamp = self._fleet.setup.current_stamp()
+            self._stamp = self._fleet.loaded.current_stamp()
             try:
                 self._apply(LoadedConfig(self._options))
                 self._view.config_problem = ""
@@ -151,23 +154,23 @@ class Daemon:
             finally:
                 systemd.notify("READY=1")
 
-    def _apply(self, setup: LoadedConfig) -> None:
-        config = setup.config
-        if not setup.namer.patterns:
-            raise UserError(f"{setup.file}: it leaves nothing to watch")
+    def _apply(self, loaded: LoadedConfig) -> None:
+        config = loaded.config
+        if not loaded.namer.patterns:
+            raise UserError(f"{loaded.file}: it leaves nothing to watch")
         self._outbox.reconfigure(config.receivers, config.mutes, config.external_url)
         if self._server:
-            self._server.set_token(setup.token)
-        self._fleet.reconfigure(setup)
+            self._server.set_token(loaded.token)
+        self._fleet.reconfigure(loaded)
         self._schedule_polls(config.interval)
-        self._stamp = setup.stamp
+        self._stamp = loaded.stamp
         for key in ("listen", "state_dir"):
             if getattr(config, key) != getattr(self._first, key):
                 log.warning("the new %s takes effect at the next start", key)
 
     def _pipes_ended(self) -> bool:
         fleet = self._fleet
-        runs = (fleet.followed.get(each.pattern.root) for each in list(fleet.lookouts.values()))
+        runs = (fleet.followed.get(each.pattern.root) for each in list(fleet.watchers.values()))
         return all(run and run.ended for run in runs)
 
     def _stop(self) -> None:
@@ -186,8 +189,8 @@ class Daemon:
         sender.join(_FLUSH_SECONDS + 5)  # The state may be on a file system that hangs.
         if unread:
             log.warning("%d run(s) were not read to the end", len(unread))
-        if owed := sum(self._outbox.pending().values()):
-            log.warning("%d message(s) could not be sent yet; the next start sends them", owed)
+        if unsent := sum(self._outbox.pending().values()):
+            log.warning("%d message(s) could not be sent yet; the next start sends them", unsent)
         log.info("stopped")
 
     def _send_and_save(self) -> None:

@@ -20,35 +20,35 @@ from monitor.state import (
 from monitor.tail.pattern import STDIN
 
 
-def open_state(setup: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
+def open_state(loaded: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
     """The store, the outbox with what it still owes, and the stored runs."""
-    store = _open_store(setup)
+    store = _open_store(loaded)
     try:
-        return _load(store, setup)
+        return _load(store, loaded)
     except sqlite3.OperationalError as error:
         store.use_memory(str(error))
     except (sqlite3.DatabaseError, ValueError) as error:
         store.set_aside(str(error))
-    return _load(store, setup)
+    return _load(store, loaded)
 
 
 def _load(
-    store: StateStore, setup: LoadedConfig
+    store: StateStore, loaded: LoadedConfig
 ) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
-    config = setup.config
-    stored = [(row, StoredRun.decode(row.record)) for row in store.rows()]
+    config = loaded.config
+    stored = [(row, StoredRun.decode(row.data)) for row in store.rows()]
     outbox = Outbox(config.receivers, config.mutes, config.external_url, store.transaction)
     return store, outbox, stored
 
 
-def _open_store(setup: LoadedConfig) -> StateStore:
-    config, options = setup.config, setup.options
+def _open_store(loaded: LoadedConfig) -> StateStore:
+    config, options = loaded.config, loaded.options
     if config.state_dir:
         return StateStore(config.state_dir)
     # The config's own paths are left out, so that editing them does not lose the state.
     watched = [os.path.abspath(os.path.expanduser(path)) for path in options.paths]
-    if setup.file and (config.runs or not watched):
-        watched.append(os.path.abspath(setup.file))
+    if loaded.file and (config.runs or not watched):
+        watched.append(os.path.abspath(loaded.file))
     # Two jobs may each pipe into a daemon of their own, and `-` does not tell them apart.
     piped = any(path == STDIN or path.startswith("/dev/") for path in options.paths)
     if piped and options.name:

@@ -1,4 +1,4 @@
-"""What is stored of a run. A change to its fields needs an entry in `store.MIGRATIONS`."""
+"""What is stored of a run. A change to its fields needs a script in `state.MIGRATIONS`."""
 
 import json
 import zlib
@@ -9,24 +9,29 @@ from monitor.daemon.backfill import BackfillFilter
 from monitor.snapshot import SnapshotError
 from monitor.tail.position import Position
 
+#: The fields that are stored under another name.
+_JSON_KEYS = {"is_placeholder": "stand_in", "backfill": "gate"}
+_FIELD_NAMES = {key: name for name, key in _JSON_KEYS.items()}
+
 
 @dataclass
 class StoredRun:
     pattern: str  #: The PATH that found the run.
     seen_at: float
     written_at: float = 0.0
-    stand_in: bool = False  #: It stands for a PATH that something is wrong with.
+    is_placeholder: bool = False  #: It stands for a PATH that something is wrong with.
     fault: str = ""  #: What that is.
     compressed: bool = False  #: zlib's state cannot be saved, so the run has no snapshot.
     reading: str = ""  #: A digest of the settings under which the log was parsed.
     #: By absolute path: the name under which the file was found, and how far it has been read.
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)
-    gate: BackfillFilter = field(default_factory=BackfillFilter)
+    backfill: BackfillFilter = field(default_factory=BackfillFilter)
     rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
 
     def encode(self) -> str:
         files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}
-        return json.dumps(vars(self) | {"files": files, "gate": vars(self.gate)})
+        fields = vars(self) | {"files": files, "backfill": vars(self.backfill)}
+        return json.dumps({_JSON_KEYS.get(name, name): value for name, value in fields.items()})
 
     @staticmethod
     def decode(text: str) -> "StoredRun":
@@ -34,7 +39,8 @@ class StoredRun:
         try:
             data = json.loads(text)
             files = {path: (name, Position(**at)) for path, (name, at) in data["files"].items()}
-            return StoredRun(**data | {"files": files, "gate": BackfillFilter(**data["gate"])})
+            data |= {"files": files, "gate": BackfillFilter(**data["gate"])}
+            return StoredRun(**{_FIELD_NAMES.get(key, key): value for key, value in data.items()})
         except (TypeError, LookupError, AttributeError) as error:
             raise ValueError(f"a run's record cannot be read: {error}") from None
 

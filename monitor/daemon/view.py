@@ -1,7 +1,7 @@
 """The daemon as the HTTP server sees it. Nothing here waits on a file or a receiver."""
 
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.saver import Saver
+from monitor.daemon.saver import RunSaver
 from monitor.notify.outbox import Outbox
 from monitor.report import RunReport
 from monitor.serve.view import DaemonStatus, Problem
@@ -11,8 +11,8 @@ from monitor.state import StateStore
 STUCK_SECONDS = 20
 
 
-class View:
-    def __init__(self, fleet: Fleet, store: StateStore, outbox: Outbox, saver: Saver) -> None:
+class FleetView:
+    def __init__(self, fleet: Fleet, store: StateStore, outbox: Outbox, saver: RunSaver) -> None:
         self.is_ready = False
         self.config_problem = ""
         self._fleet, self._store, self._outbox, self._saver = fleet, store, outbox, saver
@@ -20,7 +20,7 @@ class View:
     def runs(self) -> list[RunReport]:
         """A PATH that matches nothing is listed once it has gone blind; until then it waits."""
         reports = {run.name: run.report() for run in list(self._fleet.runs.values())}
-        for run in list(self._fleet.stand_ins.values()):
+        for run in list(self._fleet.placeholders.values()):
             if (report := run.report()).incidents:
                 reports.setdefault(run.name, report)
         return [reports[name] for name in sorted(reports)]
@@ -30,14 +30,14 @@ class View:
         return next((run.report(points=True) for run in runs), None)
 
     def healthy(self) -> bool:
-        limit = STUCK_SECONDS + 2 * self._fleet.setup.config.interval
+        limit = STUCK_SECONDS + 2 * self._fleet.loaded.config.interval
         return max(self._fleet.reading.stuck_for(), self._saver.stuck_for()) < limit
 
     def ready(self) -> bool:
         return self.is_ready
 
     def status(self) -> DaemonStatus:
-        problems = [Problem("input", each.problem) for each in list(self._fleet.lookouts.values())]
+        problems = [Problem("input", each.problem) for each in list(self._fleet.watchers.values())]
         problems += [Problem("input", run.trouble or "") for run in list(self._fleet.runs.values())]
         problems += [Problem("state", self._store.problem), Problem("config", self.config_problem)]
         for receiver, why in self._outbox.failing().items():

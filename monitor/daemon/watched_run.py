@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from monitor.daemon.console import log, rate_limited_log
-from monitor.daemon.inputs import Input, Inputs
+from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
@@ -27,7 +27,7 @@ _STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
 _STRAY_SECONDS = 120
 
 
-class Update(NamedTuple):
+class RunUpdate(NamedTuple):
     """What one transaction does for a run."""
 
     identity: RunIdentity
@@ -37,34 +37,34 @@ class Update(NamedTuple):
 
 
 class WatchedRun:
-    """One thread at a time visits it. Files are read outside the lock, so nothing waits on them."""
+    """One thread at a time polls it. Files are read outside the lock, so nothing waits on them."""
 
     def __init__(
         self,
-        assignment: RunConfig,
-        record: StoredRun,
+        run_config: RunConfig,
+        stored: StoredRun,
         snapshot: bytes | None,
         notify: Callable[["WatchedRun"], None],
     ) -> None:
         """`notify` is called when there is something to save and send at once."""
-        self.name = assignment.found.identity.name
-        self.record = record
-        self.inputs = Inputs()
+        self.name = run_config.found.identity.name
+        self.stored = stored
+        self.inputs = RunInputs()
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
         self.among_logs = False  #: Its PATH also gives runs that have steps.
-        self._assignment = self._in_force = assignment
+        self._run_config = self._applied_config = run_config
         self._snapshot, self._notify = snapshot, notify
         self._lock = threading.RLock()
-        self._pipeline: Pipeline | None = None  # Made at the first visit, so start-up is quick.
-        self._narrator = RunLogger(self.name, record.gate)
+        self._pipeline: Pipeline | None = None  # Made at the first poll, so start-up is quick.
+        self._logger = RunLogger(self.name, stored.backfill)
         self._changes: list[IncidentChange] = []
         self._reread: list[Incident] | None = None
         self._report: RunReport | None = None
         self._ticked_at = 0.0
         self._failure = ""
         self._failed_before = False
-        for path, (name, position) in record.files.items():
+        for path, (name, position) in stored.files.items():
             self.inputs.add(path, name, position)
 
     @property
@@ -83,46 +83,46 @@ class WatchedRun:
 
     @property
     def in_training(self) -> bool:
-        """Whether its silence would be news."""
+        """Whether its silence would call for an alert."""
         stepless = self._pipeline is not None and not self.has_steps
-        return not (stepless or self.record.gate.dormant or self.over)
+        return not (stepless or self.stored.backfill.dormant or self.over)
 
     def add(self, path: str, name: str, position: Position | None) -> None:
         with self._lock:
             self.inputs.add(path, name, position)
             self._report = None
             if position is not None:
-                self.record.files[path] = (name, position)
+                self.stored.files[path] = (name, position)
 
-    def drop(self, gone: Input) -> None:
+    def drop(self, gone: RunInput) -> None:
         with self._lock:
             self.inputs.remove(gone)
-            self.record.files.pop(gone.path, None)
-            self._step(lambda pipeline: pipeline.close(gone.name, time.time()))
-            self._touch()
+            self.stored.files.pop(gone.path, None)
+            self._apply(lambda pipeline: pipeline.close(gone.name, time.time()))
+            self._mark_changed()
 
-    def assign(self, assignment: RunConfig) -> None:
-        """Settings that differ from those in force are applied at the next visit."""
-        old = self._assignment
-        if (old.reading, old.judging) != (assignment.reading, assignment.judging):
-            self._assignment = assignment
+    def reconfigure(self, run_config: RunConfig) -> None:
+        """Settings that differ from those in force are applied at the next poll."""
+        old = self._run_config
+        if (old.reading, old.judging) != (run_config.reading, run_config.judging):
+            self._run_config = run_config
 
-    def visit(self, hurry: bool) -> Backlog:
-        if self._pipeline is None or self._in_force is not self._assignment:
+    def poll(self, draining: bool) -> Backlog:
+        if self._pipeline is None or self._applied_config is not self._run_config:
             self._load()
         now = time.time()
-        for each, chunk in self.inputs.read(now, hurry):
+        for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
-                self._rest(each, now)
+                self._note_idle(each, now)
                 continue
             self._feed(each, chunk)
             if each.source.lag:
-                if now >= self._narrator.due:
+                if now >= self._logger.due:
                     self._describe(caught_up=False)
-                return Backlog.HISTORY if chunk.history else Backlog.NEWS
+                return Backlog.HISTORY if chunk.history else Backlog.LIVE
         if abs(now - self._ticked_at) >= self._tick_seconds(now):
             self.tick(now)
-        if now >= self._narrator.due:
+        if now >= self._logger.due:
             self._describe()
         if self.inputs.ended:
             self.end()
@@ -133,37 +133,42 @@ class WatchedRun:
         with self._lock:
             if self._pipeline is None or self.ended:
                 return
-            self._ticked_at, record = now, self.record
+            self._ticked_at, stored = now, self.stored
             trouble = hung or self._failure or self.inputs.trouble(self.in_training)
-            if (trouble := trouble or record.fault) != self.trouble:
-                if not record.stand_in:
-                    self._narrator.trouble(self.trouble, trouble)
+            if (trouble := trouble or stored.fault) != self.trouble:
+                if not stored.is_placeholder:
+                    self._logger.trouble(self.trouble, trouble)
                 if self.trouble is None:  # It has caught up, and there is something to tell.
-                    self._narrator.due = now
+                    self._logger.due = now
                 self.trouble = trouble
-                self._step(lambda pipeline: pipeline.unreadable(trouble, now))
-            self._step(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
-            if record.gate.held and not hung:
-                self._tell(record.gate.release(self._pipeline.incidents, now))
-            if record.rereading and not hung:
-                record.rereading, self._reread = False, record.gate.settle(self._pipeline.incidents)
+                self._apply(lambda pipeline: pipeline.unreadable(trouble, now))
+            self._apply(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
+            if stored.backfill.held and not hung:
+                self._publish(stored.backfill.release(self._pipeline.incidents, now))
+            if stored.rereading and not hung:
+                stored.rereading, self._reread = (
+                    False,
+                    stored.backfill.reconcile(self._pipeline.incidents),
+                )
                 self._save_soon()
 
     def end(self) -> None:
         """No more input will come."""
         with self._lock:
             if not self.ended:
-                self._step(lambda pipeline: pipeline.end(time.time(), self._in_force.job_over))
-                self._touch()
+                self._apply(
+                    lambda pipeline: pipeline.end(time.time(), self._applied_config.job_over)
+                )
+                self._mark_changed()
                 self._describe()
                 self.ended = True
 
     def retire(self) -> None:
         """End its incidents, and have the store forget it."""
         with self._lock:
-            if self.record.stand_in and not self.record.fault:
-                self._step(lambda pipeline: pipeline.unreadable("", time.time()))
-            self._step(lambda pipeline: pipeline.expire(time.time()))
+            if self.stored.is_placeholder and not self.stored.fault:
+                self._apply(lambda pipeline: pipeline.unreadable("", time.time()))
+            self._apply(lambda pipeline: pipeline.expire(time.time()))
             self.retired = True
             self._notify(self)
 
@@ -172,7 +177,7 @@ class WatchedRun:
             lag = sum(each.source.lag for each in self.inputs)
             if not points and self._report and self._report.lag_bytes == lag:
                 return self._report
-            report = RunReport(run=self.name, labels=self._assignment.found.identity.labels)
+            report = RunReport(run=self.name, labels=self._run_config.found.identity.labels)
             if self._pipeline:
                 report = self._pipeline.report(points)
             names = [each.name for each in self.inputs]
@@ -181,30 +186,32 @@ class WatchedRun:
                 path=report.path if report.path in names else next(iter(names), None),
                 paths=names,
                 lag_bytes=lag,
-                dormant=self.record.gate.dormant or bool(self.record.gate.held),
-                incidents=[self.record.gate.as_sent(incident) for incident in report.incidents],
+                dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
+                incidents=[self.stored.backfill.as_sent(incident) for incident in report.incidents],
             )
             if not points:
                 self._report = report
             return report
 
-    def update(self) -> Update:
+    def update(self) -> RunUpdate:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
         with self._lock:
-            row = None if self.retired else RunRow(self.name, self.record.encode(), self._packed())
-            update = Update(self._in_force.found.identity, self._changes, row, self._reread)
+            row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
+            update = RunUpdate(
+                self._applied_config.found.identity, self._changes, row, self._reread
+            )
             self._changes, self._reread, self.dirty = [], None, False
             return update
 
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
-        record, gate = self.record, self.record.gate
+        stored, backfill = self.stored, self.stored.backfill
         self._pipeline = self._snapshot = self.trouble = None
-        record.rereading, gate.held, gate.withheld, gate.aliases = True, [], 0, {}
+        stored.rereading, backfill.held, backfill.withheld, backfill.aliases = True, [], 0, {}
         if replay:
-            gate.release_at = 0.0
-        self._narrator.reading_again(replay)
-        for path, (name, old) in list(record.files.items()):
+            backfill.release_at = 0.0
+        self._logger.reading_again(replay)
+        for path, (name, old) in list(stored.files.items()):
             history = 0 if replay else max(old.offset, old.history)
             self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
 
@@ -216,10 +223,10 @@ class WatchedRun:
     def _load(self) -> None:
         """Make the pipeline, or bring it under new settings."""
         with self._lock:
-            new, record = self._assignment, self.record
+            new, stored = self._run_config, self.stored
             if self._pipeline:
                 self._snapshot, self._pipeline = self._packed(), None
-            if self._snapshot and record.reading == new.reading:
+            if self._snapshot and stored.reading == new.reading:
                 try:
                     self._pipeline = Pipeline.restore(unpack(self._snapshot), new.profile)
                 except SnapshotError as error:
@@ -227,68 +234,70 @@ class WatchedRun:
                         "%s: reading the log again; as for its snapshot, %s", self.name, error
                     )
             if self._pipeline and self.trouble is None:
-                self._narrator.resumed(self._pipeline.incidents, record.gate)
-            if self._pipeline is None and any(at.offset for _, at in record.files.values()):
+                self._logger.resumed(self._pipeline.incidents, stored.backfill)
+            if self._pipeline is None and any(at.offset for _, at in stored.files.values()):
                 self.read_again()
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
             self._pipeline.identity = new.found.identity
-            record.reading, self._in_force, self._snapshot = new.reading, new, None
-            self._touch()
+            stored.reading, self._applied_config, self._snapshot = new.reading, new, None
+            self._mark_changed()
 
     def _packed(self) -> bytes | None:
-        if self._pipeline is None or self.record.compressed:
+        if self._pipeline is None or self.stored.compressed:
             return self._snapshot
         try:
-            return pack(self._pipeline.snapshot(self._in_force.profile))
+            return pack(self._pipeline.snapshot(self._applied_config.profile))
         except Exception as error:  # It is only a cache, and the alerts beside it must go out.
             self._fail(error)
             return None
 
-    def _feed(self, each: Input, chunk: Chunk) -> None:
+    def _feed(self, each: RunInput, chunk: Chunk) -> None:
         with self._lock:
             if self._pipeline is None:
                 return
-            now, record, reader = time.time(), self.record, self._pipeline.reader
+            now, stored, reader = time.time(), self.stored, self._pipeline.reader
             # A file server's clock may differ from ours, so it is asked only about the past.
             when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
-            record.written_at = max(record.written_at, when)
+            stored.written_at = max(stored.written_at, when)
             if chunk.position:
-                record.files[each.path] = (each.name, chunk.position)
+                stored.files[each.path] = (each.name, chunk.position)
                 if chunk.position.length == len(chunk.data):
-                    record.compressed |= chunk.data.startswith(GZIP_MAGIC)
+                    stored.compressed |= chunk.data.startswith(GZIP_MAGIC)
             if not chunk.history:
-                record.gate.wake(now)
+                stored.backfill.wake(now)
             records, self._failure = reader.records, ""
             if chunk.restart:
-                self._step(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
-            self._step(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
+                self._apply(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
+            self._apply(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
             if not chunk.history and reader.records != records:
-                record.gate.wake(now, stepped=True)
-            if record.gate.held and all(at.offset >= at.history for _, at in record.files.values()):
-                self._tell(record.gate.release(self._pipeline.incidents, now))
-            self._touch()
-            self._narrator.heard(now)
+                stored.backfill.wake(now, stepped=True)
+            if stored.backfill.held and all(
+                at.offset >= at.history for _, at in stored.files.values()
+            ):
+                self._publish(stored.backfill.release(self._pipeline.incidents, now))
+            self._mark_changed()
+            self._logger.note_input(now)
             if chunk.rotated:  # What came before it may not be there to read again.
                 self._save_soon()
 
     def _is_stray(self, pipeline: Pipeline, now: float) -> bool:
-        """A folder of runs also holds notes and the logs of mute ranks, which are no fault."""
-        silent = self.among_logs and now - self.record.written_at > _STRAY_SECONDS
+        """A folder of runs also holds notes and the logs of silent ranks, which are no fault."""
+        silent = self.among_logs and now - self.stored.written_at > _STRAY_SECONDS
         return silent and not (pipeline.reader.records or pipeline.reader.trainer)
 
-    def _rest(self, each: Input, now: float) -> None:
+    def _note_idle(self, each: RunInput, now: float) -> None:
         """An input had nothing new, but may have been moved, or be written where we cannot see."""
-        source, record = each.source, self.record
-        if source.trouble and source.written_at > record.written_at + 1:
-            record.written_at = source.written_at
-            record.gate.wake(now, stepped=True)
-            self._touch()
-        stored = record.files.get(each.path)
-        if stored and source.position and stored[1] is not source.position:
+        source, stored = each.source, self.stored
+        if source.trouble and source.written_at > stored.written_at + 1:
+            stored.written_at = source.written_at
+            stored.backfill.wake(now, stepped=True)
+            self._mark_changed()
+        known = stored.files.get(each.path)
+        if known and source.position and known[1] is not source.position:
             with self._lock:
-                record.files[each.path], self.dirty = (each.name, source.position), True
+                stored.files[each.path], self.dirty = (each.name, source.position), True
 
-    def _step(
+    def _apply(
         self, call: Callable[[Pipeline], list[IncidentChange]], history: bool = False
     ) -> None:
         try:
@@ -298,23 +307,23 @@ class WatchedRun:
             self._failure = f"the log, because runvitals failed on it ({type(error).__name__})"
             return
         if changes:
-            self._touch()
-            self._tell(self.record.gate.sift(changes, history))
+            self._mark_changed()
+            self._publish(self.stored.backfill.filter(changes, history))
 
     def _fail(self, error: Exception) -> None:
         if not self._failed_before:
             self._failed_before = True
             log.error("%s: a fault in runvitals; please report it", self.name, exc_info=error)
 
-    def _tell(self, news: list[IncidentChange]) -> None:
-        if not news:
+    def _publish(self, new_changes: list[IncidentChange]) -> None:
+        if not new_changes:
             return
-        self._touch()
+        self._mark_changed()
         self._describe(caught_up=False)
-        for change in news:
-            self._narrator.announce(change)
-        self._changes += news
-        if any(change.incident.is_alert for change in news):
+        for change in new_changes:
+            self._logger.announce(change)
+        self._changes += new_changes
+        if any(change.incident.is_alert for change in new_changes):
             self._save_soon()
 
     def _describe(self, caught_up: bool = True) -> None:
@@ -323,13 +332,13 @@ class WatchedRun:
                 return
             reader, report = self._pipeline.reader, self.report()
             if caught_up or report.records or report.skipped_input:
-                self._narrator.describe(report, reader.trainer, empty=not reader.sources)
+                self._logger.describe(report, reader.trainer, empty=not reader.sources)
             if caught_up:
-                self._narrator.caught_up(report, self.record.gate)
+                self._logger.caught_up(report, self.stored.backfill)
             else:
-                self._narrator.heard(time.time())
+                self._logger.note_input(time.time())
 
-    def _touch(self) -> None:
+    def _mark_changed(self) -> None:
         self._report, self.dirty = None, True
 
     def _save_soon(self) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from monitor.tail.position import Position
 
-#: The most that one read gives. A run with more waits for its next turn.
+#: The most that one read gives. A run with more waits for its next poll.
 CHUNK = 128 * 1024
 GONE = "the file is gone"
 

@@ -12,8 +12,8 @@ from monitor.formatting import printable
 from monitor.model import RunIdentity
 from monitor.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.parse.file_types import run_file
-from monitor.tail.pattern import STDIN, Pattern
-from monitor.tail.search import Search, split_rotated
+from monitor.tail.pattern import STDIN, PathPattern
+from monitor.tail.search import LogSearch, split_rotated
 
 _STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
 
@@ -21,14 +21,14 @@ _STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
 @dataclass(frozen=True)
 class FoundRun:
     identity: RunIdentity
-    settings: RunSettings | None  #: Its entry in the config's `runs`.
+    settings: RunSettings | None  #: Its item in the config's `runs`.
     pattern: str  #: The PATH that found it.
     files: list[str] = field(default_factory=list)  #: As given, in reading order; `-` is stdin.
     #: By file: its rotated copies, oldest first. They are the earlier part of the same log.
     rotated: dict[str, list[str]] = field(default_factory=dict)
 
 
-class _Default(NamedTuple):
+class _DefaultName(NamedTuple):
     """What a file's run is called when no setting names it."""
 
     name: str
@@ -36,7 +36,7 @@ class _Default(NamedTuple):
     folder: PurePath  #: The run's own folder, or else the one that holds the file.
 
 
-class Namer:
+class RunNamer:
     """Places files in runs. A name, once given, stays with its run."""
 
     def __init__(
@@ -48,8 +48,8 @@ class Namer:
     ) -> None:
         self._config, self._name, self._labels = config, name, dict(labels or {})
         self._given = set(paths)
-        self._entries = [(Pattern(path), run) for run in config.runs for path in run.paths]
-        everything = [*map(Pattern, paths), *(pattern for pattern, _ in self._entries)]
+        self._run_settings = [(PathPattern(path), run) for run in config.runs for path in run.paths]
+        everything = [*map(PathPattern, paths), *(pattern for pattern, _ in self._run_settings)]
         #: Those of the command line, then those of the config.
         self.patterns = {pattern.text: pattern for pattern in everything}
         self._plain = {p.root: p for p in reversed(everything) if not p.parts and p.text != STDIN}
@@ -68,7 +68,7 @@ class Namer:
         """
         if file == STDIN:
             pattern = self.patterns.get(STDIN)
-            default = _Default("stdin", STDIN, PurePath())
+            default = _DefaultName("stdin", STDIN, PurePath())
             return self._run(pattern, STDIN, default, keep) if pattern else None
         path = os.path.abspath(file)
         holders = (path, *map(str, PurePath(path).parents))
@@ -78,9 +78,9 @@ class Namer:
                 return self._run(pattern, path, _default(path, below), keep)
         return None
 
-    def stand_in(self, pattern: Pattern) -> FoundRun:
+    def placeholder(self, pattern: PathPattern) -> FoundRun:
         """A run that stands for a PATH itself, to say that something is wrong with it."""
-        settings = next((run for p, run in self._entries if p.text == pattern.text), None)
+        settings = next((run for p, run in self._run_settings if p.text == pattern.text), None)
         settings = settings or self._settings(pattern.root)
         name = printable(pattern.text)
         if name in self._taken:
@@ -91,7 +91,9 @@ class Namer:
         """The run is gone, and its name is free."""
         self._names.pop(self._taken.pop(name, ""), None)
 
-    def _run(self, pattern: Pattern, path: str, default: _Default, keep: str | None) -> FoundRun:
+    def _run(
+        self, pattern: PathPattern, path: str, default: _DefaultName, keep: str | None
+    ) -> FoundRun:
         settings = self._settings(path)
         flag = self._name if pattern.text in self._given or not self._given else None
         if template := flag or (settings and settings.name):
@@ -102,7 +104,7 @@ class Namer:
         return FoundRun(RunIdentity(name, self._labels_of(settings, path)), settings, pattern.text)
 
     def _settings(self, path: str) -> RunSettings | None:
-        for pattern, settings in self._entries:
+        for pattern, settings in self._run_settings:
             if path == pattern.text or pattern.below(path) is not None:
                 return settings
         return None
@@ -111,7 +113,7 @@ class Namer:
         labels = {"instance": self._config.instance, **self._config.labels, **pod_labels(path)}
         return labels | (settings.labels if settings else {}) | self._labels
 
-    def _claim(self, default: _Default, keep: str | None, given: bool) -> str:
+    def _claim(self, default: _DefaultName, keep: str | None, given: bool) -> str:
         if default.origin not in self._names:
             names = list(_candidates(default))
             if given:
@@ -123,20 +125,20 @@ class Namer:
         return self._names[default.origin]
 
 
-def _default(path: str, below: tuple[str, ...]) -> _Default:
+def _default(path: str, below: tuple[str, ...]) -> _DefaultName:
     """`below` is the part of `path` under the fixed part of its PATH; empty for a named file."""
     file = PurePath(path)
     folder = PurePath("/", run_file(file.relative_to("/")))
     if folder != file:
         depth = len(below) - (len(file.parts) - len(folder.parts))
-        return _Default("/".join(folder.parts[-max(depth, 1) :]), str(folder), folder)
+        return _DefaultName("/".join(folder.parts[-max(depth, 1) :]), str(folder), folder)
     name = without_suffix("/".join(below) or file.name)
     # Files named one by one are separate runs, unless they are one job's output and errors.
     together = below or path.endswith(_STREAM_SUFFIXES)
-    return _Default(name, without_suffix(path) + ".*" if together else path, file.parent)
+    return _DefaultName(name, without_suffix(path) + ".*" if together else path, file.parent)
 
 
-def _candidates(default: _Default) -> Iterator[str]:
+def _candidates(default: _DefaultName) -> Iterator[str]:
     """The default name, then ever longer ones, for when another run has it."""
     origin = default.origin.removesuffix(".*")
     folders = origin.strip("/").split("/")[: -default.name.count("/") - 1]
@@ -153,8 +155,8 @@ def discover(
     labels: Mapping[str, str] | None = None,
 ) -> tuple[list[FoundRun], list[str]]:
     """The runs under `paths`, or under the config's if none is given, and a line per problem."""
-    namer = Namer(paths, config, name, labels)
-    listings = [Search(namer.patterns[text]).run() for text in paths or namer.patterns]
+    namer = RunNamer(paths, config, name, labels)
+    listings = [LogSearch(namer.patterns[text]).run() for text in paths or namer.patterns]
     files: dict[str, str] = {}
     for listing in listings:
         for file in sorted(listing.files, key=reading_order):

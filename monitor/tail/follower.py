@@ -9,13 +9,13 @@ from collections.abc import Callable
 from zlib import crc32
 
 from monitor.tail.chunk import CHUNK, GONE, Chunk
-from monitor.tail.handle import Handle
+from monitor.tail.handle import FileHandle
 from monitor.tail.position import OPENING, Position
 from monitor.tail.rotated import find_moved, find_next, was_copied_away
 
 #: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
-NUL_PATIENCE = 5
-SIZE_PATIENCE = 90
+NUL_WAIT_SECONDS = 5
+SIZE_WAIT_SECONDS = 90
 #: Seconds for which a silent file is kept open, and a deleted one, which still takes up space.
 _HOLD = 600
 _HOLD_DELETED = 10
@@ -23,7 +23,7 @@ _BANNER = 1 << 16  # Bytes with which any two logs of a job may begin alike.
 _SETTLED = 120  # A file not written for this long has no NULs that are yet to be filled.
 
 
-class _Doubt(Exception):
+class _RetryLater(Exception):
     """What the file shows may not be true yet: look again later."""
 
 
@@ -46,11 +46,11 @@ class Follower:
         self.device = 0
         self.written_at = position.mtime_ns / 1e9
         self._clock = clock or time.monotonic
-        self._held: Handle | None = None
+        self._held: FileHandle | None = None
         self._read_at = self._clock()
         self._idle: object = None  # How things stood when there was last nothing to do.
-        self._doubt_since: float | None = None
-        self._patient = True
+        self._waiting_since: float | None = None
+        self._may_wait = True
         self._resumed = 0 < position.length < _BANNER  # And too little is read to know the file by.
         self._trusted = 0  # NULs before this offset are real.
         # Trainers delete checkpoint folders, which on NFS fails while a file in them is open.
@@ -60,13 +60,13 @@ class Follower:
     def __del__(self) -> None:
         self.close()
 
-    def poll(self, patient: bool = True) -> Chunk | None:
-        """The next bytes, if any. It may block. Unless `patient`, doubtful ones are taken too."""
-        self._patient = patient
+    def poll(self, may_wait: bool = True) -> Chunk | None:
+        """The next bytes, if any. It may block. Without `may_wait`, stale ones are taken too."""
+        self._may_wait = may_wait
         live = self._open()
         try:
             chunk = self._poll(live)
-        except _Doubt:
+        except _RetryLater:
             return None
         except OSError as error:  # Such as a stale handle: the next poll starts from the path.
             self.close()
@@ -75,7 +75,7 @@ class Follower:
         finally:
             if live and live is not self._held:
                 live.close()
-        self._doubt_since = None
+        self._waiting_since = None
         if self._held and not chunk:
             patience = _HOLD_DELETED if self._held.deleted else _HOLD
             moved = not self._held.deleted and (not live or live.inode != self._held.inode)
@@ -88,9 +88,9 @@ class Follower:
     def close(self) -> None:
         self._hold(None)
 
-    def _open(self) -> Handle | None:
+    def _open(self) -> FileHandle | None:
         try:
-            live = Handle(self.path)
+            live = FileHandle(self.path)
         except OSError as error:
             gone = error.errno in (errno.ENOENT, errno.ENOTDIR)
             self.trouble = GONE if gone else error.strerror or "it cannot be opened"
@@ -100,7 +100,7 @@ class Follower:
         self.trouble, self.device = "", live.device
         return live
 
-    def _poll(self, live: Handle | None) -> Chunk | None:
+    def _poll(self, live: FileHandle | None) -> Chunk | None:
         old = self._held if self._held and not (live and live.inode == self._held.inode) else None
         if old:
             old.refresh()
@@ -114,7 +114,7 @@ class Follower:
         self._idle = state if not chunk or (plain and not position.cut) else None
         return chunk
 
-    def _read(self, live: Handle | None, old: Handle | None) -> Chunk | None:
+    def _read(self, live: FileHandle | None, old: FileHandle | None) -> Chunk | None:
         position = self.position
         in_place = live is not None and live.inode == position.inode
         holds = False
@@ -145,14 +145,14 @@ class Follower:
                 return chunk
         return self._move_on(live)
 
-    def _suspect_cache(self, live: Handle, before: bytes) -> None:
+    def _suspect_cache(self, live: FileHandle, before: bytes) -> None:
         """The file no longer shows what was read. Is that only what a cache says?"""
         if live.size < self.position.offset and live.mtime_ns <= self.position.mtime_ns:
-            self._doubt(SIZE_PATIENCE)
+            self._wait_up_to(SIZE_WAIT_SECONDS)
         elif b"\0" in before and not self.position.binary:
-            self._doubt(NUL_PATIENCE)
+            self._wait_up_to(NUL_WAIT_SECONDS)
 
-    def _move_on(self, live: Handle | None) -> Chunk | None:
+    def _move_on(self, live: FileHandle | None) -> Chunk | None:
         """All of the old file is read. Its writer may go on in it until a newer one has bytes."""
         old = self.position
         # Read before the copies are listed, so that a truncation in between loses nothing.
@@ -171,7 +171,7 @@ class Follower:
                 self._keep(live)
             return None
         if start and not (old.cut or kept):
-            self._doubt_nuls(file)
+            self._wait_on_nuls(file)
         history = 0 if old.length or copy else min(old.history, file.size)
         self._trusted = 0
         new = Position(start, start, history)
@@ -183,7 +183,7 @@ class Follower:
         chunk = self._deliver(file, b"", data, live)
         return chunk and chunk._replace(restart=bool(old.length) and not goes_on, rotated=kept)
 
-    def _beginning(self, file: Handle) -> tuple[int, bytes]:
+    def _beginning(self, file: FileHandle) -> tuple[int, bytes]:
         start = file.content_start()
         return start, file.read(start, CHUNK)
 
@@ -193,7 +193,7 @@ class Follower:
         return min(left, CHUNK) if left > 0 else CHUNK
 
     def _deliver(
-        self, file: Handle, before: bytes, data: bytes, live: Handle | None
+        self, file: FileHandle, before: bytes, data: bytes, live: FileHandle | None
     ) -> Chunk | None:
         position = self.position
         data = self._sure(position, file, data)
@@ -209,34 +209,34 @@ class Follower:
         history = position.offset < position.history
         return Chunk(data, self.written_at, history=history, position=self.position)
 
-    def _sure(self, position: Position, file: Handle, data: bytes) -> bytes:
+    def _sure(self, position: Position, file: FileHandle, data: bytes) -> bytes:
         """NFS shows NULs where a writer's data has yet to arrive, so stop before them a while."""
         nul = data.find(0, max(self._trusted - position.offset, 0))
         if nul < 0 or position.is_binary(data):
             return data
         if nul:
             return data[:nul]
-        self._doubt_nuls(file)
+        self._wait_on_nuls(file)
         self._trusted = file.size
         return data
 
-    def _doubt_nuls(self, file: Handle) -> None:
+    def _wait_on_nuls(self, file: FileHandle) -> None:
         if time.time() - file.mtime_ns / 1e9 < _SETTLED:
-            self._doubt(NUL_PATIENCE)
+            self._wait_up_to(NUL_WAIT_SECONDS)
 
-    def _doubt(self, seconds: float) -> None:
-        if self._doubt_since is None:
-            self._doubt_since = self._clock()
-        if self._patient and self._clock() - self._doubt_since < seconds:
-            raise _Doubt
+    def _wait_up_to(self, seconds: float) -> None:
+        if self._waiting_since is None:
+            self._waiting_since = self._clock()
+        if self._may_wait and self._clock() - self._waiting_since < seconds:
+            raise _RetryLater
 
-    def _keep(self, live: Handle) -> None:
+    def _keep(self, live: FileHandle) -> None:
         if not (self._held and self._held.inode == live.inode):
             # Descriptors are handed out lowest first, so a low number means that few are in use.
             in_use = time.time() - live.mtime_ns / 1e9 < _HOLD
             self._hold(live if in_use and live.fd < self._highest_fd else None)
 
-    def _hold(self, file: Handle | None) -> None:
+    def _hold(self, file: FileHandle | None) -> None:
         if self._held and self._held is not file:
             self._held.close()
         self._held = file

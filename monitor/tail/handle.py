@@ -11,7 +11,7 @@ _BLOCK = 1 << 20
 _HOLE = bytes(16)
 
 
-class Handle:
+class FileHandle:
     """A regular file, with what `fstat` last said of it."""
 
     def __init__(self, path: str) -> None:
@@ -60,7 +60,7 @@ class Handle:
             os.close(self.fd)
 
 
-class GzipHandle(Handle):
+class GzipFileHandle(FileHandle):
     """A rotated copy. Offsets are those of the text it was made from; its `size` is not."""
 
     def __init__(self, path: str) -> None:

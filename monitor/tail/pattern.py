@@ -16,13 +16,13 @@ _NOT_RUNS = frozenset({"__pycache__", "lost+found", "node_modules", "site-packag
 
 
 @dataclass
-class Listing:
+class PathListing:
     files: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  #: Folders that could not be listed.
     is_stream: bool = False  #: The PATH is stdin or a pipe, which can be read only once.
 
 
-class Pattern:
+class PathPattern:
     """`base` is the fixed part, and `parts` are the components from the first wildcard on."""
 
     def __init__(self, text: str) -> None:
@@ -52,12 +52,12 @@ class Pattern:
             return parts == ()
         return not self.parts[-1].endswith("*") and _matches(self.parts, parts, whole=True)
 
-    def search(self) -> Listing:
+    def search(self) -> PathListing:
         """The regular files that match. Raises `OSError` if the fixed part cannot be reached."""
         if self.text == STDIN:
-            return Listing([STDIN], is_stream=True)
+            return PathListing([STDIN], is_stream=True)
         mode = os.stat(self.root).st_mode
-        listing = Listing()
+        listing = PathListing()
         if stat.S_ISDIR(mode):
             listing.files += self._walk(self.base, self.parts, set(), listing.errors)
         elif not self.parts:

@@ -33,7 +33,7 @@ class PipeReader:
     def ended(self) -> bool:
         return not self._open and not self._buffer
 
-    def poll(self, patient: bool = True) -> Chunk | None:
+    def poll(self, may_wait: bool = True) -> Chunk | None:
         with self._room:
             data = bytes(self._buffer[:CHUNK])
             del self._buffer[:CHUNK]

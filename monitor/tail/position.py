@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 from zlib import crc32
 
-from monitor.tail.handle import Handle
+from monitor.tail.handle import FileHandle
 
 OPENING = 8
 _HEAD = 1024
@@ -33,10 +33,10 @@ class Position(NamedTuple):
     def length(self) -> int:
         return self.offset - self.start
 
-    def same_head(self, file: Handle) -> bool:
+    def same_head(self, file: FileHandle) -> bool:
         return crc32(file.read(self.start, min(self.length, _HEAD))) == self.head
 
-    def around(self, file: Handle, limit: int) -> tuple[bytes, bytes]:
+    def around(self, file: FileHandle, limit: int) -> tuple[bytes, bytes]:
         """The bytes before and after the offset, in one read, so that they are of one version."""
         known = min(self.length, _TAIL)
         data = file.read(self.offset - known, known + limit)
@@ -45,7 +45,7 @@ class Position(NamedTuple):
     def is_tail(self, before: bytes) -> bool:
         return len(before) == min(self.length, _TAIL) and crc32(before) == self.tail
 
-    def is_in(self, file: Handle) -> bool:
+    def is_in(self, file: FileHandle) -> bool:
         """Whether `file` holds what was read."""
         return self.same_head(file) and self.is_tail(self.around(file, 0)[0])
 
@@ -53,7 +53,7 @@ class Position(NamedTuple):
         """Whether the content is not plain text, given that `data` comes next."""
         return self.binary or (self.length < _TAIL and bool(_NOT_TEXT.search(data, 0, _TAIL)))
 
-    def after(self, before: bytes, data: bytes, file: Handle) -> "Position":
+    def after(self, before: bytes, data: bytes, file: FileHandle) -> "Position":
         """The position once `data` has been read from `file`."""
         length = self.length
         return Position(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monitor.naming import rotation
-from monitor.tail.handle import GzipHandle, Handle
+from monitor.tail.handle import FileHandle, GzipFileHandle
 from monitor.tail.position import Position
 
 _SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time down.
@@ -21,9 +21,9 @@ class _Sibling(NamedTuple):
     order: tuple[int, str] | None  #: Its place among the rotated copies, if it is named as one.
     namesake: bool  #: Its name begins with the log's.
 
-    def open(self) -> Handle:
+    def open(self) -> FileHandle:
         compressed = self.order and self.path.endswith(".gz")
-        file = (GzipHandle if compressed else Handle)(self.path)
+        file = (GzipFileHandle if compressed else FileHandle)(self.path)
         if file.inode != self.inode:
             file.close()
             raise OSError(errno.EAGAIN, "It is being rotated")
@@ -58,7 +58,7 @@ def _siblings(path: str, position: Position) -> list[_Sibling]:
     return siblings
 
 
-def _opened(sibling: _Sibling) -> Iterator[Handle]:
+def _opened(sibling: _Sibling) -> Iterator[FileHandle]:
     """Gives the file once, or not at all if it is private, and closes it afterwards."""
     with contextlib.suppress(PermissionError), contextlib.closing(sibling.open()) as file:
         yield file
@@ -80,20 +80,22 @@ def _holder(siblings: list[_Sibling], position: Position) -> _Sibling | None:
     return None
 
 
-def find_moved(path: str, position: Position) -> Handle | None:
+def find_moved(path: str, position: Position) -> FileHandle | None:
     """The renamed or copied file in which reading goes on."""
     holder = _holder(_siblings(path, position), position)
     return holder.open() if holder else None
 
 
-def was_copied_away(path: str, position: Position, live: Handle) -> bool:
+def was_copied_away(path: str, position: Position, live: FileHandle) -> bool:
     """Whether what was read is now in a rotated copy, though the live file begins the same."""
     newer = [s for s in _siblings(path, position) if s.order and s.mtime_ns > position.mtime_ns]
     holder = _holder(newer, position)
     return any(not _is_start_of(copy, live) for copy in _opened(holder)) if holder else False
 
 
-def find_next(path: str, position: Position, live: Handle | None) -> tuple[bool, Handle | None]:
+def find_next(
+    path: str, position: Position, live: FileHandle | None
+) -> tuple[bool, FileHandle | None]:
     """Whether the finished file is still around, and the oldest unread copy after it."""
     siblings = _siblings(path, position)
     holder = _holder(siblings, position)
@@ -112,8 +114,8 @@ def find_next(path: str, position: Position, live: Handle | None) -> tuple[bool,
     return bool(holder), None
 
 
-def _is_start_of(copy: Handle, live: Handle) -> bool:
+def _is_start_of(copy: FileHandle, live: FileHandle) -> bool:
     """Whether it is a copy of the live file, which has yet to be truncated."""
     offset = max(copy.size - _SAMPLE, 0)
     size = copy.size - offset
-    return type(copy) is Handle and copy.read(offset, size) == live.read(offset, size)
+    return type(copy) is FileHandle and copy.read(offset, size) == live.read(offset, size)

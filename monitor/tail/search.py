@@ -6,36 +6,36 @@ from pathlib import Path
 
 from monitor.naming import rotation
 from monitor.parse.file_types import is_log
-from monitor.tail.pattern import Listing, Pattern
+from monitor.tail.pattern import PathListing, PathPattern
 
 _HEAD = 4096
 
 
-class Search:
+class LogSearch:
     """Lists a PATH, and leaves out what is not a log and second names of the same log."""
 
-    def __init__(self, pattern: Pattern) -> None:
+    def __init__(self, pattern: PathPattern) -> None:
         self.pattern = pattern
         #: By file: True or False for good, or the size at which it did not yet look like a log.
-        self._verdicts: dict[str, bool | int] = {}
+        self._is_log: dict[str, bool | int] = {}
 
-    def run(self) -> Listing:
+    def run(self) -> PathListing:
         try:
             listing = self.pattern.search()
         except OSError as error:
             missing = isinstance(error, FileNotFoundError) and self.pattern.parts
             why = "no file matches" if missing else error.strerror
-            return Listing(errors=[f"{self.pattern.text}: {why}"])
+            return PathListing(errors=[f"{self.pattern.text}: {why}"])
         if not listing.is_stream:
-            self._verdicts = {file: self._judge(file) for file in listing.files}
-            listing.files = [file for file, verdict in self._verdicts.items() if verdict is True]
+            self._is_log = {file: self._classify(file) for file in listing.files}
+            listing.files = [file for file, verdict in self._is_log.items() if verdict is True]
         if not listing.files and not listing.errors:
             why = "no log file matches" if self.pattern.parts else "no log file in this folder"
             listing.errors.append(f"{self.pattern.text}: {why}")
         return listing
 
-    def _judge(self, file: str) -> bool | int:
-        verdict = self._verdicts.get(file)
+    def _classify(self, file: str) -> bool | int:
+        verdict = self._is_log.get(file)
         if isinstance(verdict, bool):
             return verdict
         if verdict is None:

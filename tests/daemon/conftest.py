@@ -4,8 +4,8 @@ import os
 import pytest
 
 from tests.support.daemon import Watch
+from tests.support.harness import DaemonHarness
 from tests.support.receivers import Webhook
-from tests.support.rig import Rig
 
 
 @pytest.fixture
@@ -15,14 +15,14 @@ def hook():
 
 
 @pytest.fixture
-def rig(tmp_path, hook, monkeypatch, caplog):
+def harness(tmp_path, hook, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("RUNVITALS_")]:
         monkeypatch.delenv(name)
     caplog.set_level(logging.INFO, "monitor")
-    rig = Rig(tmp_path, hook, monkeypatch)
-    yield rig
-    rig.kill()
+    harness = DaemonHarness(tmp_path, hook, monkeypatch)
+    yield harness
+    harness.kill()
 
 
 @pytest.fixture

@@ -30,44 +30,44 @@ def hang(monkeypatch):
     answer.set()
 
 
-def stuck_turn(rig):
-    turn = threading.Thread(target=rig.fleet.reading.turn)
-    turn.start()
-    rig.hook.wait(lambda: rig.fleet.reading.hung(0.2))
-    return turn
+def stuck_cycle(harness):
+    thread = threading.Thread(target=harness.fleet.reading.run_cycle)
+    thread.start()
+    harness.hook.wait(lambda: harness.fleet.reading.hung(0.2))
+    return thread
 
 
-def test_a_hung_read_delays_no_other_run_and_is_reported(rig, hang, monkeypatch):
+def test_a_hung_read_delays_no_other_run_and_is_reported(harness, hang, monkeypatch):
     monkeypatch.setattr(fleet, "_HUNG_SECONDS", 0.2)
-    slow = rig.write("a.log", *HEALTHY[:50])
-    rig.write("b.log", *HEALTHY[:50])
-    rig.start().write("a.log", *HEALTHY[50:60])
+    slow = harness.write("a.log", *HEALTHY[:50])
+    harness.write("b.log", *HEALTHY[:50])
+    harness.start().write("a.log", *HEALTHY[50:60])
     answer = hang(slow)
-    turn = stuck_turn(rig)
-    rig.write("b.log", FATAL)
-    assert rig.turn().save().sent() == [("b", "crash", "firing")]
-    assert rig.view.healthy()
-    assert rig.view.status().problems[0].text == "logs/a.log: the file system does not answer"
-    assert rig.turn(310).sent()[1:] == [("a", "blind", "firing")]
-    assert {run.name for run in rig.fleet.reading.finish(60, 60)} == {"a"}
+    thread = stuck_cycle(harness)
+    harness.write("b.log", FATAL)
+    assert harness.cycle().save().sent() == [("b", "crash", "firing")]
+    assert harness.view.healthy()
+    assert harness.view.status().problems[0].text == "logs/a.log: the file system does not answer"
+    assert harness.cycle(310).sent()[1:] == [("a", "blind", "firing")]
+    assert {run.name for run in harness.fleet.reading.finish(60, 60)} == {"a"}
     answer.set()
-    turn.join()
-    rig.hook.wait(lambda: rig.turn(2).sent()[2:] == [("a", "blind", "resolved")])
-    assert rig.runs()["a"].records == 60
+    thread.join()
+    harness.hook.wait(lambda: harness.cycle(2).sent()[2:] == [("a", "blind", "resolved")])
+    assert harness.runs()["a"].records == 60
 
 
-def test_health_fails_while_the_loop_makes_no_progress(rig, hang, monkeypatch):
+def test_health_fails_while_the_loop_makes_no_progress(harness, hang, monkeypatch):
     monkeypatch.setattr(view, "STUCK_SECONDS", 0.1)
-    rig.configure(interval=0.01)
-    log = rig.write("a.log", *HEALTHY[:50])
-    rig.start().write("a.log", HEALTHY[50])
+    harness.configure(interval=0.01)
+    log = harness.write("a.log", *HEALTHY[:50])
+    harness.start().write("a.log", HEALTHY[50])
     answer = hang(log)
-    turn = stuck_turn(rig)
-    rig.turn(0)
-    assert not rig.view.healthy()
+    thread = stuck_cycle(harness)
+    harness.cycle(0)
+    assert not harness.view.healthy()
     answer.set()
-    turn.join()
-    rig.hook.wait(lambda: rig.turn(0).view.healthy())
+    thread.join()
+    harness.hook.wait(lambda: harness.cycle(0).view.healthy())
 
 
 def test_a_dead_file_system_takes_only_some_threads(monkeypatch):
@@ -78,41 +78,41 @@ def test_a_dead_file_system_takes_only_some_threads(monkeypatch):
         def __init__(self, group):
             self.group = group
 
-        def visit(self, hurry):
+        def poll(self, draining):
             visited.append(self.group)
             answer.wait(120 if self.group == "dead" else 0)
             return scheduler.Backlog.NOTHING
 
-    turns = scheduler.FairScheduler()
+    cycles = scheduler.FairScheduler()
     for group in ["dead"] * 100 + ["alive"]:
-        turns.add(Item(group))
+        cycles.add(Item(group))
     for count in range(1, 9):
-        threading.Thread(target=turns.turn).start()
+        threading.Thread(target=cycles.run_cycle).start()
         while len(visited) < count:
             time.sleep(0.001)
-    turns.turn()
+    cycles.run_cycle()
     assert visited == ["dead"] * 8 + ["alive"]
-    assert len(turns.hung(0)) == 100
+    assert len(cycles.hung(0)) == 100
     answer.set()
 
 
-def test_a_backlog_delays_no_other_run(rig):
-    rig.write("b.log", *HEALTHY[:50])
-    rig.write("a.log", b"starting\n")
-    rig.start().write("a.log", (b"noise " * 170 + b"\n") * (CHUNK // 64))
-    slow, lags = rig.fleet.runs["a"], []
-    visit = slow.visit
+def test_a_backlog_delays_no_other_run(harness):
+    harness.write("b.log", *HEALTHY[:50])
+    harness.write("a.log", b"starting\n")
+    harness.start().write("a.log", (b"noise " * 170 + b"\n") * (CHUNK // 64))
+    slow, lags = harness.fleet.runs["a"], []
+    poll = slow.poll
 
-    def watched(hurry):
-        lags.append((slow.report().lag_bytes, rig.runs()["b"].status))
-        if len(lags) == 3:  # The interval is over, and the scheduler starts the next turn.
-            rig.write("b.log", FATAL)
-            rig.fleet.reading.turn()
-            lags.append((slow.report().lag_bytes, rig.runs()["b"].status))
-        return visit(hurry)
+    def watched(draining):
+        lags.append((slow.report().lag_bytes, harness.runs()["b"].status))
+        if len(lags) == 3:  # The interval is over, and the scheduler starts the next cycle.
+            harness.write("b.log", FATAL)
+            harness.fleet.reading.run_cycle()
+            lags.append((slow.report().lag_bytes, harness.runs()["b"].status))
+        return poll(draining)
 
-    slow.visit = watched
-    assert rig.turn().sent() == [("b", "crash", "firing")]
+    slow.poll = watched
+    assert harness.cycle().sent() == [("b", "crash", "firing")]
     lag, status = lags[3]
     assert (lag > 10 * CHUNK, status) == (True, "crashed")
-    assert rig.turn().runs()["a"].lag_bytes == 0
+    assert harness.cycle().runs()["a"].lag_bytes == 0

@@ -25,27 +25,27 @@ def sql(script):
         db.executescript(script)
 
 
-def test_state_of_version_1_is_carried_on(rig, hook, caplog):
+def test_state_of_version_1_is_carried_on(harness, hook, caplog):
     def lines(first, last):
         return b"".join(b"step %d loss 2.%d\n" % (n, 99 - n) for n in range(first, last))
 
-    sql(VERSION_1.replace("{folder}", str(rig.folder)))
+    sql(VERSION_1.replace("{folder}", str(harness.folder)))
     sql("UPDATE outbox_messages SET data = json_set(data, '$.notices[0].at', strftime('%s') + 0)")
     sql("UPDATE runs SET record = json_set(record, '$.written_at', strftime('%s') + 0)")
-    rig.configure(instance="node7")
-    rig.write("a.log", lines(1, 21), FATAL)
-    assert rig.start().sent() == [CRASH]
+    harness.configure(instance="node7")
+    harness.write("a.log", lines(1, 21), FATAL)
+    assert harness.start().sent() == [CRASH]
     assert hook.accepted[0].headers["webhook-id"] == re.search(r"msg_\w+", VERSION_1)[0]
-    rig.write("a.log", lines(21, 31))
-    assert rig.turn().sent() == [CRASH, ("a", "crash", "resolved")]
+    harness.write("a.log", lines(21, 31))
+    assert harness.cycle().sent() == [CRASH, ("a", "crash", "resolved")]
     assert all(alert["fingerprint"] in VERSION_1 for alert in hook.alerts())
-    assert rig.runs()["a"].records == 30
+    assert harness.runs()["a"].records == 30
     assert "starting afresh" not in caplog.text
 
 
-def test_a_migration_is_made_whole_or_not_at_all(rig, monkeypatch):
-    rig.write("a.log", *HEALTHY[:9])
-    rig.start().save().kill()
+def test_a_migration_is_made_whole_or_not_at_all(harness, monkeypatch):
+    harness.write("a.log", *HEALTHY[:9])
+    harness.start().save().kill()
     known, step = state.MIGRATIONS, "UPDATE runs SET name = name || '!';"
     fails = "SELECT json('{' || name) FROM runs;"
     monkeypatch.setattr(state, "MIGRATIONS", (*known, step, fails))
@@ -57,11 +57,11 @@ def test_a_migration_is_made_whole_or_not_at_all(rig, monkeypatch):
             assert [row.name for row in migrated.rows()] == ["a!"]
 
 
-def test_newer_state_is_refused_and_not_touched(rig):
+def test_newer_state_is_refused_and_not_touched(harness):
     sql("CREATE TABLE later (x); PRAGMA user_version = 999")
     before = Path("state/state.db").read_bytes()
     with pytest.raises(UserError, match=r"written by a newer runvitals \(state version 999"):
-        rig.start()
+        harness.start()
     assert Path("state/state.db").read_bytes() == before
 
 
@@ -77,15 +77,15 @@ def test_newer_state_is_refused_and_not_touched(rig):
         lambda path: sql("DROP TABLE runs"),
     ],
 )
-def test_damaged_state_is_set_aside_and_the_watch_goes_on(rig, caplog, damage):
-    rig.write("a.log", *HEALTHY[:9], FATAL)
-    rig.start().kill()
+def test_damaged_state_is_set_aside_and_the_watch_goes_on(harness, caplog, damage):
+    harness.write("a.log", *HEALTHY[:9], FATAL)
+    harness.start().kill()
     damage(Path("state/state.db"))
     damaged = Path("state/state.db").read_bytes()
-    assert rig.start().sent() == rig.start().sent() == [CRASH]
+    assert harness.start().sent() == harness.start().sent() == [CRASH]
     (kept,) = Path("state").glob("state.db.damaged-*[0-9]")
     assert kept.read_bytes() == damaged
-    assert caplog.text.count(f"starting afresh, and keeping it as {rig.folder / kept}") == 1
+    assert caplog.text.count(f"starting afresh, and keeping it as {harness.folder / kept}") == 1
 
 
 def test_a_full_disk_stops_no_alert(watch, hook, tmp_path):
@@ -102,34 +102,34 @@ def test_a_full_disk_stops_no_alert(watch, hook, tmp_path):
     assert (daemon.stop(), len(hook.requests)) == (0, 1)
 
 
-def test_a_given_folder_must_be_usable_and_the_default_need_not(rig, monkeypatch, caplog):
-    blocked = rig.write("a.log", FATAL)
-    rig.configure(state_dir=f"{blocked}/state")
+def test_a_given_folder_must_be_usable_and_the_default_need_not(harness, monkeypatch, caplog):
+    blocked = harness.write("a.log", FATAL)
+    harness.configure(state_dir=f"{blocked}/state")
     with pytest.raises(UserError, match=r"cannot keep state in .*: Not a directory"):
-        rig.start()
-    rig.configure(state_dir=None)
+        harness.start()
+    harness.configure(state_dir=None)
     monkeypatch.setenv("XDG_STATE_HOME", str(blocked))
-    assert rig.start().sent() == [CRASH]
+    assert harness.start().sent() == [CRASH]
     assert "nothing survives a restart" in caplog.text
 
 
-def test_the_default_folder_is_keyed_by_host_and_paths(rig, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(rig.folder / "home"))
+def test_the_default_folder_is_keyed_by_host_and_paths(harness, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(harness.folder / "home"))
 
     def folder(*paths, instance="node7"):
-        rig.configure(state_dir=None, instance=instance)
-        return rig.start(*paths).store.folder
+        harness.configure(state_dir=None, instance=instance)
+        return harness.start(*paths).store.folder
 
     assert folder("a", "b") == folder("./b", "a/")
     assert len({folder("a"), folder("b"), folder("a", instance="node8")}) == 3
-    assert folder("a").parent == rig.folder / "home/runvitals"
-    monkeypatch.setenv("STATE_DIRECTORY", str(rig.folder / "unit"))
-    assert folder("a").parent == rig.folder / "unit"
+    assert folder("a").parent == harness.folder / "home/runvitals"
+    monkeypatch.setenv("STATE_DIRECTORY", str(harness.folder / "unit"))
+    assert folder("a").parent == harness.folder / "unit"
 
 
-def test_piped_jobs_do_not_share_a_default_folder(rig, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(rig.folder / "home"))
-    rig.configure(state_dir=None)
+def test_piped_jobs_do_not_share_a_default_folder(harness, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(harness.folder / "home"))
+    harness.configure(state_dir=None)
 
     def opened(name):
         return open_state(

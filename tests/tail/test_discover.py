@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config import Config
-from monitor.tail.discover import Namer, discover
+from monitor.tail.discover import RunNamer, discover
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +54,7 @@ def test_paths_that_would_share_a_name_stay_apart():
 
 
 def test_a_run_keeps_the_name_it_had():
-    namer = Namer(["a", "b"], Config())
+    namer = RunNamer(["a", "b"], Config())
     assert namer.place("b/train.log", keep="b/train").identity.name == "b/train"
     assert namer.place("a/train.log").identity.name == "train"
     assert namer.place("c/train.log") is None

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from monitor.tail.follower import NUL_PATIENCE, SIZE_PATIENCE
+from monitor.tail.follower import NUL_WAIT_SECONDS, SIZE_WAIT_SECONDS
 from tests.support.tailing import RESTART, Tail, age, append, lines
 
 
@@ -45,7 +45,7 @@ def test_a_file_that_stays_shorter_is_read_again(log, tail):
     log.write_bytes(lines(0, 100))
     age(log, 30)
     assert tail.read() == b""
-    tail.now += SIZE_PATIENCE
+    tail.now += SIZE_WAIT_SECONDS
     assert tail.read() == RESTART + lines(0, 100)
 
 
@@ -75,7 +75,7 @@ def test_nuls_in_place_of_what_was_read(log, tail):
 def test_nuls_that_stay_are_waited_for_once(log, tail):
     append(log, b"\0\0\0a\n\0\0\0b\n")
     assert tail.read() == b""
-    tail.now += NUL_PATIENCE
+    tail.now += NUL_WAIT_SECONDS
     assert tail.read() == b"\0\0\0a\n\0\0\0b\n"
 
 

@@ -1,4 +1,4 @@
-"""The daemon's parts in this process, with no scheduler: a test turns them, and moves the clock."""
+"""The daemon's parts in this process, with no timers: a test runs cycles and moves the clock."""
 
 import json
 import os
@@ -6,13 +6,13 @@ import time
 
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.saver import Saver
+from monitor.daemon.saver import RunSaver
 from monitor.daemon.startup import open_state
-from monitor.daemon.view import View
+from monitor.daemon.view import FleetView
 from tests.support.tailing import append
 
 
-class Rig:
+class DaemonHarness:
     """Watches `logs` in the current folder, and sends to `hook`."""
 
     def __init__(self, folder, hook, monkeypatch):
@@ -35,18 +35,18 @@ class Rig:
         self.kill()
         config = self.folder / "config.yaml"
         self._options = WatchOptions(paths=paths or ["logs"], config=config, **options)
-        setup = LoadedConfig(self._options)
-        self.store, self.outbox, stored = open_state(setup)
-        self.saver = Saver(self.store, self.outbox)
-        self.fleet = Fleet(setup, self.saver)
-        self.view = View(self.fleet, self.store, self.outbox, self.saver)
+        loaded = LoadedConfig(self._options)
+        self.store, self.outbox, stored = open_state(loaded)
+        self.saver = RunSaver(self.store, self.outbox)
+        self.fleet = Fleet(loaded, self.saver)
+        self.view = FleetView(self.fleet, self.store, self.outbox, self.saver)
         self.fleet.resume(stored)
-        return self.turn()
+        return self.cycle()
 
     def reload(self, **settings):
         self.configure(**settings)
         self.fleet.reconfigure(LoadedConfig(self._options))
-        return self.turn()
+        return self.cycle()
 
     def kill(self):
         if self.fleet:
@@ -55,12 +55,12 @@ class Rig:
             self.store.close()
             self.fleet = None
 
-    def turn(self, after=31):
-        """Let seconds pass, and then search, read, tidy and save news."""
+    def cycle(self, after=31):
+        """Let seconds pass, and then search, read, clean up and save what is urgent."""
         self._ahead += after
-        self.fleet.searching.turn()
-        self.fleet.reading.turn()
-        self.fleet.tidy()
+        self.fleet.searching.run_cycle()
+        self.fleet.reading.run_cycle()
+        self.fleet.clean_up()
         self.saver.save_urgent()
         return self
 
