@@ -96,9 +96,9 @@ def _signal_json(signal: SignalReport) -> dict[str, Any]:
         "last": number_json(signal.last),
         "forecast": None,
     }
-    if band := signal.forecast:
-        data["forecast"] = {"step": band.step} | {
-            bound: [number_json(value) for value in getattr(band, bound)]
+    if interval := signal.forecast:
+        data["forecast"] = {"step": interval.step} | {
+            bound: [number_json(value) for value in getattr(interval, bound)]
             for bound in ("lower", "median", "upper")
         }
     if signal.points is not None:

@@ -26,7 +26,7 @@ _PIECE = 1 << 17
 _KEYS_SHOWN = 8
 
 PathLike = str | os.PathLike[str]
-#: Told how many bytes have been read, and how many there are in all.
+#: Called with how many bytes have been read, and how many there are in all.
 Progress = Callable[[int, int], None]
 
 
@@ -48,7 +48,7 @@ def scan_paths(
     if not (names or settings.runs):
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
     found, errors = discover(names, settings)
-    meter = _Meter(found, progress)
+    meter = _ScanProgress(found, progress)
     points = None if series else PLOT_POINTS if plots else 0
     runs, read = [], set()
     for run in found:
@@ -61,7 +61,7 @@ def scan_paths(
     return Report(runs, errors, [text for pattern, text in meter.strays if pattern in read])
 
 
-class _Meter:
+class _ScanProgress:
     def __init__(self, runs: list[FoundRun], progress: Progress | None) -> None:
         self._progress, self._done, self._total = progress, 0, 0
         self.strays: list[tuple[str, str]] = []
@@ -78,7 +78,7 @@ class _Meter:
 
 
 def _scan_run(
-    run: FoundRun, profile: Profile, points: int | None, meter: _Meter, errors: list[str]
+    run: FoundRun, profile: Profile, points: int | None, meter: _ScanProgress, errors: list[str]
 ) -> RunReport | None:
     pipeline = Pipeline(run.identity, profile, points)
     head, faults = b"", len(errors)

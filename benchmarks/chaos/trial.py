@@ -17,8 +17,8 @@ from tests.support.daemon import COMMAND, Watch
 from tests.support.receivers import Webhook
 
 FAULTS = ("hang", "reset", 429, 500)
-#: Turns of writing between two kills, and the first of them that pass with the daemon down.
-_TURNS, _DOWN = 12, 3
+#: Writes between two kills, and the first of them that pass with the daemon down.
+_WRITES, _DOWN = 12, 3
 _COMPARED = ("id", "kind", "severity", "step", "record", "line", "end_reason", "end_step")
 #: What only the clock raises is off, so that a slow machine gives the same incidents.
 _DETECTORS = {
@@ -71,15 +71,15 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
             if len(hook.requests) - len(hook.accepted) >= scripted:  # The last ones are used up.
                 hook.script(*faults)
                 scripted += len(faults)
-            for turn in range(_TURNS):
-                if turn == _DOWN:
+            for write in range(_WRITES):
+                if write == _DOWN:
                     daemon.spawn() if rng.random() < 0.1 else daemon.start()
                 for writer in writers:
-                    writer.write((life - 1 + (turn + rng.random()) / _TURNS) / (kills - 1))
+                    writer.write((life - 1 + (write + rng.random()) / _WRITES) / (kills - 1))
                 if rng.random() < 0.5:
                     rng.choice(writers).rotate()
                     outcome.rotations += 1
-                if turn >= _DOWN:
+                if write >= _DOWN:
                     time.sleep(rng.expovariate(15))
             daemon.stop(signal.SIGKILL)
             outcome.faults += [line for line in daemon.output.splitlines() if "Traceback" in line]

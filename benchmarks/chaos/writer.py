@@ -1,4 +1,4 @@
-"""A job that writes a log, and the logrotate that turns it over."""
+"""A job that writes a log, and the logrotate that rotates it."""
 
 import subprocess
 from pathlib import Path

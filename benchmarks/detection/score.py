@@ -69,7 +69,7 @@ def judge_alerts(label: Json, run: Json) -> tuple[Counter[str], list[str]]:
         else:
             notes.append(f"late {kind}: at {min(hits):g}, evident {evident}")
     expected = {entry["kind"] for entry in label["incidents"] + label["tolerated"]}
-    told: set[tuple[str, int]] = set()
+    reported: set[tuple[str, int]] = set()
     for kind, at in sorted(alerts, key=lambda alert: alert[1]):
         # Each incident may bring one alert of each kind: its own, and its other symptoms.
         inside = {
@@ -78,10 +78,10 @@ def judge_alerts(label: Json, run: Json) -> tuple[Counter[str], list[str]]:
             if (start if kind == own else others_start) <= at <= end
         }
         if inside:
-            if inside <= told:
+            if inside <= reported:
                 tally["repeats"] += 1
                 notes.append(f"repeated {kind} at {at:g}")
-            told |= inside
+            reported |= inside
             tally["symptoms"] += kind not in expected
             continue
         if any(

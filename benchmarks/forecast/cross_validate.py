@@ -43,7 +43,9 @@ def main() -> None:
             weights.save(corpus.fit([run for run in runs if run not in fold], args.device), model)
         results |= {(model.stem, signal): evaluate(model, fold, signal) for signal in score.SIGNALS}
 
-    print("| Curves | Count | Loss over the baseline's | 80% band covers |\n" + "| --- " * 4 + "|")
+    print(
+        "| Curves | Count | Loss over the baseline's | 80% interval covers |\n" + "| --- " * 4 + "|"
+    )
     for name in [*score.SIGNALS, *sorted({fold for fold, _ in results})]:
         report(name, [result for names, result in results.items() if name in names])
     ratio, coverage, _ = report("all", list(results.values()))

@@ -39,7 +39,7 @@ def pinball(forecast: np.ndarray, actual: np.ndarray) -> float:
 
 
 def evaluate(predict: Predict, all_curves: Iterable[np.ndarray]) -> tuple[float, float, int]:
-    """Pinball loss over the baseline's (geometric mean over curves), band coverage, curves used."""
+    """Pinball loss over the baseline's (geometric mean over curves), coverage, curves used."""
     ratios, covered = [], []
     for values in all_curves:
         ours = baseline = 0.0
@@ -66,7 +66,7 @@ def main() -> None:
     files = sorted(Path(sys.argv[1]).glob("*/series.json.gz"))
     runs = (json.loads(gzip.decompress(path.read_bytes())) for path in files)
     ratio, coverage, count = evaluate(shipped(), (c for run in runs for c in curves(run)))
-    print(f"{count} curves: loss {ratio:.3f} of the baseline's, 80% band covers {coverage:.1%}")
+    print(f"{count} curves: loss {ratio:.3f} of the baseline's, 80% interval covers {coverage:.1%}")
 
 
 if __name__ == "__main__":

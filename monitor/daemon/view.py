@@ -4,7 +4,7 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.saver import RunSaver
 from monitor.notify.outbox import Outbox
 from monitor.report import RunReport
-from monitor.serve.view import DaemonStatus, Problem
+from monitor.serve.view import DaemonProblem, DaemonStatus
 from monitor.state import StateStore
 
 #: Seconds without progress after which the daemon is stuck.
@@ -37,11 +37,18 @@ class FleetView:
         return self.is_ready
 
     def status(self) -> DaemonStatus:
-        problems = [Problem("input", each.problem) for each in list(self._fleet.watchers.values())]
-        problems += [Problem("input", run.trouble or "") for run in list(self._fleet.runs.values())]
-        problems += [Problem("state", self._store.problem), Problem("config", self.config_problem)]
+        problems = [
+            DaemonProblem("input", each.problem) for each in list(self._fleet.watchers.values())
+        ]
+        problems += [
+            DaemonProblem("input", run.trouble or "") for run in list(self._fleet.runs.values())
+        ]
+        problems += [
+            DaemonProblem("state", self._store.problem),
+            DaemonProblem("config", self.config_problem),
+        ]
         for receiver, why in self._outbox.failing().items():
-            problems.append(Problem("delivery", f"cannot deliver to {receiver}: {why}"))
+            problems.append(DaemonProblem("delivery", f"cannot deliver to {receiver}: {why}"))
         return DaemonStatus(
             notifications=self._outbox.counts(),
             outbox_pending=sum(self._outbox.pending().values()),

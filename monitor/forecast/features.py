@@ -31,7 +31,7 @@ _FLAT = 32
 INPUTS = 109
 
 
-class Encoded(NamedTuple):
+class EncodedWindows(NamedTuple):
     """A batch of windows, one to a row."""
 
     inputs: Floats
@@ -55,7 +55,7 @@ def windows(values: Floats, ends: NDArray[np.intp]) -> Floats:
     return batch
 
 
-def encode(batch: Floats) -> Encoded:
+def encode(batch: Floats) -> EncodedWindows:
     """Describe `windows` by their last points, quantiles, older levels, roughness and rhythm."""
     missing = np.isnan(batch)
     length = WINDOW - missing.sum(axis=1, keepdims=True)
@@ -75,18 +75,18 @@ def encode(batch: Floats) -> Encoded:
     moves = points[:, -64:] - points[:, -65:-1]
     moves[missing[:, -65:-1]] = 0.0
     sizes = np.abs(moves)
-    pace = sizes[:, -16:].sum(axis=1, keepdims=True) / np.minimum(length - 1, 16) + 1e-3
-    long_pace = sizes.sum(axis=1, keepdims=True) / np.minimum(length - 1, 64) + 1e-3
-    last_pace = sizes[:, -4:].sum(axis=1, keepdims=True) / 4 + 1e-3
+    mean_move = sizes[:, -16:].sum(axis=1, keepdims=True) / np.minimum(length - 1, 16) + 1e-3
+    long_mean_move = sizes.sum(axis=1, keepdims=True) / np.minimum(length - 1, 64) + 1e-3
+    last_mean_move = sizes[:, -4:].sum(axis=1, keepdims=True) / 4 + 1e-3
     inputs = [
         points[:, -24:],
-        np.arcsinh(moves[:, -6:] / pace),
+        np.arcsinh(moves[:, -6:] / mean_move),
         _compress(np.concatenate([near, middle, far], axis=1) - centre, spread),
         np.add.reduceat(points, _BLOCKS, axis=1) / _BLOCK_SIZES,
-        np.log(np.concatenate([pace, long_pace, last_pace, length / 64], axis=1)),
+        np.log(np.concatenate([mean_move, long_mean_move, last_mean_move, length / 64], axis=1)),
         *_rhythm(points, missing),
     ]
-    return Encoded(np.concatenate(inputs, axis=1), centre, spread)
+    return EncodedWindows(np.concatenate(inputs, axis=1), centre, spread)
 
 
 def _compress(offsets: Floats, spread: Floats) -> Floats:

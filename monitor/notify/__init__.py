@@ -1,1 +1,1 @@
-"""Telling people: what is news to whom, the durable outbox, and one module per receiver."""
+"""Notifying people: who is owed what, the durable outbox, and one module per receiver."""

@@ -6,16 +6,16 @@ from typing import Any
 from monitor.formatting import printable
 from monitor.model import Incident
 from monitor.notify.notification import Notice, labels_of, run_link
-from monitor.notify.wording import notice_card
+from monitor.notify.wording import render_notice
 from monitor.report import time_json
 
 
 def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[str, Any]:
     """`endsAt` is None while the incident is active."""
-    card = notice_card(replace(notice, incidents=(incident,)), external_url)
+    content = render_notice(replace(notice, incidents=(incident,)), external_url)
     start = incident.started_at or incident.ended_at or notice.at
     annotations = {
-        "title": card.title,
+        "title": content.title,
         "summary": incident.summary,
         "incident": incident.id,
         "signal": incident.signal,
@@ -32,7 +32,7 @@ def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[
         "labels": {k: printable(v) for k, v in labels_of(notice.run, incident).items()},
         "annotations": {k: printable(str(v)) for k, v in annotations.items() if v is not None}
         | {k: "" if v is None else str(v) for k, v in steps.items()}
-        | {"description": card.plain()},
+        | {"description": content.plain()},
         "startsAt": time_json(start),
         "endsAt": None
         if incident.active

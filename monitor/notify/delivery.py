@@ -6,11 +6,11 @@ from monitor.notify.receivers.base import DeliveryError, Receiver
 
 
 def attempt(
-    receiver: Receiver, message: Notification, external_url: str | None
+    receiver: Receiver, notification: Notification, external_url: str | None
 ) -> DeliveryError | float:
-    """The failure, or the seconds for which the service asks to rest. Never raises."""
+    """The failure, or the seconds for which the service asks to wait. Never raises."""
     try:
-        return receiver.send(message, external_url)
+        return receiver.send(notification, external_url)
     except DeliveryError as error:
         return error
     except UserError as error:  # A secret that is being replaced, or a file system that is away.

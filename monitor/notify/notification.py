@@ -10,8 +10,8 @@ from monitor.model import SEVERITY_RANK, Incident, RunIdentity, Severity
 Reason = Literal["opened", "escalated", "reminder", "ended"]
 
 
-#: The ways an alert can stand, least urgent first, as (predicted, severity).
-LEVELS: tuple[tuple[bool, Severity], ...] = (
+#: The urgencies of an alert, least urgent first, as (predicted, severity).
+URGENCIES: tuple[tuple[bool, Severity], ...] = (
     (True, "warning"),
     (True, "critical"),
     (False, "warning"),
@@ -19,19 +19,19 @@ LEVELS: tuple[tuple[bool, Severity], ...] = (
 )
 
 
-def level(incident: Incident) -> int:
-    return LEVELS.index((incident.predicted, incident.severity))
+def urgency(incident: Incident) -> int:
+    return URGENCIES.index((incident.predicted, incident.severity))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Notice:
-    """One turn in one event: a failure together with its symptoms."""
+    """One change in one alert group: a failure together with its symptoms."""
 
-    event: str  #: The id of the event's first incident.
+    group_id: str  #: The id of the alert group's first incident.
     reason: Reason
     run: RunIdentity
-    incidents: tuple[Incident, ...]  #: Those that there is news of.
-    others: tuple[Incident, ...] = ()  #: The event's other incidents that are still active.
+    incidents: tuple[Incident, ...]  #: Those that have changed.
+    others: tuple[Incident, ...] = ()  #: The group's other incidents that are still active.
     previous: Severity | None = None  #: How severe the first incident was when last sent.
     at: float
 
@@ -40,10 +40,10 @@ class Notice:
         return [incident for incident in self.incidents + self.others if incident.active]
 
     @property
-    def lead(self) -> Incident:
+    def primary(self) -> Incident:
         """The incident that names the notice: the earliest of the worst that it is about."""
         about = [each for each in self.incidents if each.active == (self.reason != "ended")]
-        return max(about or self.incidents, key=level)
+        return max(about or self.incidents, key=urgency)
 
     @property
     def severity(self) -> Severity:
@@ -60,7 +60,7 @@ class Notification:
     notices: tuple[Notice, ...]
 
 
-def message_id(*parts: object) -> str:
+def notification_id(*parts: object) -> str:
     return "msg_" + hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 

@@ -1,196 +1,200 @@
-"""Decides what is news to whom. There is no I/O, clock or thread in here."""
+"""Decides who is owed which notification. There is no I/O, clock or thread in here."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from monitor.model import Incident, RunIdentity
 from monitor.notify.notification import (
-    LEVELS,
+    URGENCIES,
     Notice,
     Notification,
     Reason,
     labels_of,
-    level,
-    message_id,
+    notification_id,
+    urgency,
 )
 from monitor.notify.receivers.base import Receiver
 from monitor.notify.routing import MuteSettings
 
-MOST_REMINDERS = 3
+MAX_REMINDERS = 3
 
 
 @dataclass(slots=True)
 class SentState:
-    """What one receiver has been told of an event."""
+    """What one receiver has been sent about an alert group."""
 
-    levels: dict[str, int] = field(default_factory=dict)  #: By incident, until its end is told.
+    levels: dict[str, int] = field(default_factory=dict)  #: By incident, until its end is sent.
     at: float = 0.0
     reminders: int = 0
 
 
 @dataclass(slots=True)
 class AlertGroup:
-    """An event that is not over: a failure and its symptoms."""
+    """A failure and its symptoms, while any of them is active."""
 
     id: str
     run: RunIdentity
     active: dict[str, Incident] = field(default_factory=dict)
-    told: dict[str, SentState] = field(default_factory=dict)  #: By receiver.
+    sent: dict[str, SentState] = field(default_factory=dict)  #: By receiver.
 
 
 class NotificationLog:
     def __init__(self) -> None:
         self.receivers: Sequence[Receiver] = ()
         self.mutes: Sequence[MuteSettings] = ()
-        self.cases: dict[str, AlertGroup] = {}
+        self.groups: dict[str, AlertGroup] = {}
         self.ended: dict[str, str] = {}  #: The run of each ended incident, so that none returns.
-        self.changed: set[str] = set()  #: The ids of cases and ended incidents not yet saved.
+        self.changed: set[str] = set()  #: The ids of groups and ended incidents not yet saved.
 
     def record(
         self, run: RunIdentity, incidents: Iterable[Incident], now: float
     ) -> list[Notification]:
-        """Take in incidents as they stood at each turn, and return the messages now owed."""
-        # Turns of one event that go the same way make one message, in the place of the first.
+        """Take in incidents as they were at each change, and return the notifications now owed."""
+        # Changes of one group in one direction make one notification, in the place of the first.
         pending: dict[str, tuple[list[Incident], list[Notification]]] = {}
         places: list[list[Notification]] = []
 
-        def settle(key: str) -> None:
-            case, (turns, messages) = self.cases[key], pending.pop(key)
-            ended = [incident for incident in turns if not incident.active]
+        def flush(key: str) -> None:
+            group, (changes, notifications) = self.groups[key], pending.pop(key)
+            ended = [incident for incident in changes if not incident.active]
             for receiver in self.receivers:
-                messages.extend(self._owed(case, receiver, ended, now))
-            for told in case.told.values():
-                told.levels = {k: v for k, v in told.levels.items() if k in case.active}
-            if not case.active:
-                del self.cases[key]
+                notifications.extend(self._owed(group, receiver, ended, now))
+            for sent in group.sent.values():
+                sent.levels = {k: v for k, v in sent.levels.items() if k in group.active}
+            if not group.active:
+                del self.groups[key]
 
         for incident in incidents:
             if not incident.is_alert or incident.id in self.ended:
                 continue
-            key = self._event_of(incident)
+            key = self._group_of(incident)
             if key in pending and pending[key][0][0].active != incident.active:
-                settle(key)
+                flush(key)
             if self._apply(key, run, incident):
                 if key not in pending:
                     places.append([])
                     pending[key] = ([], places[-1])
                 pending[key][0].append(incident)
         for key in list(pending):
-            settle(key)
-        return [message for place in places for message in place]
+            flush(key)
+        return [notification for place in places for notification in place]
 
     def review(self, now: float, over: Container[str], busy: Container[str]) -> list[Notification]:
         """What time alone has made due. Receivers that are `busy` get no reminders on top."""
-        messages: list[Notification] = []
-        for case in self.cases.values():
+        notifications: list[Notification] = []
+        for group in self.groups.values():
             for receiver in self.receivers:
-                messages.extend(self._owed(case, receiver, [], now))
+                notifications.extend(self._owed(group, receiver, [], now))
                 if receiver.name not in busy:
-                    messages.extend(self._reminders(case, receiver, now, case.run.name in over))
-        return messages
+                    notifications.extend(
+                        self._reminders(group, receiver, now, group.run.name in over)
+                    )
+        return notifications
 
     def active(self, run: str) -> list[Incident]:
-        cases = [case for case in self.cases.values() if case.run.name == run]
-        return [incident for case in cases for incident in case.active.values()]
+        groups = [group for group in self.groups.values() if group.run.name == run]
+        return [incident for group in groups for incident in group.active.values()]
 
     def forget(self, run: str) -> None:
         for key in [key for key, name in self.ended.items() if name == run]:
             del self.ended[key]
             self.changed.add(key)
 
-    def _event_of(self, incident: Incident) -> str:
-        """An incident stays with the event it first came in; a symptom joins its cause's."""
+    def _group_of(self, incident: Incident) -> str:
+        """An incident stays with the group it first came in; a symptom joins its cause's."""
         for member in filter(None, (incident.id, incident.symptom_of)):
-            for case in self.cases.values():
-                if member in case.active:
-                    return case.id
+            for group in self.groups.values():
+                if member in group.active:
+                    return group.id
         return incident.symptom_of or incident.id
 
     def _apply(self, key: str, run: RunIdentity, incident: Incident) -> bool:
-        """Whether it is news. A log that is read again brings the earlier turns back."""
-        known = self.cases[key].active.get(incident.id) if key in self.cases else None
+        """Whether it is new. A log that is read again brings the earlier changes back."""
+        known = self.groups[key].active.get(incident.id) if key in self.groups else None
         if not incident.active:
             self.ended[incident.id] = run.name
             self.changed.add(incident.id)
             if not known:
                 return False
-            del self.cases[key].active[incident.id]
-        elif known and level(known) >= level(incident):
+            del self.groups[key].active[incident.id]
+        elif known and urgency(known) >= urgency(incident):
             return False
         else:
             if known:
                 incident = replace(incident, started_at=known.started_at or incident.started_at)
-            self.cases.setdefault(key, AlertGroup(key, run)).active[incident.id] = incident
+            self.groups.setdefault(key, AlertGroup(key, run)).active[incident.id] = incident
         self.changed.add(key)
         return True
 
-    def _audible(self, case: AlertGroup, receiver: Receiver, now: float) -> list[Incident]:
+    def _unmuted(self, group: AlertGroup, receiver: Receiver, now: float) -> list[Incident]:
         return [
             incident
-            for incident in case.active.values()
-            if receiver.wants(case.run, incident)
-            and not any(mute.covers(labels_of(case.run, incident), now) for mute in self.mutes)
+            for incident in group.active.values()
+            if receiver.wants(group.run, incident)
+            and not any(mute.covers(labels_of(group.run, incident), now) for mute in self.mutes)
         ]
 
     def _owed(
-        self, case: AlertGroup, receiver: Receiver, ended: list[Incident], now: float
+        self, group: AlertGroup, receiver: Receiver, ended: list[Incident], now: float
     ) -> list[Notification]:
-        told = case.told.setdefault(receiver.name, SentState()).levels
-        closed = [incident for incident in ended if incident.id in told and receiver.send_resolved]
-        audible = self._audible(case, receiver, now)
-        news = [each for each in audible if level(each) > told.get(each.id, -1)]
-        standing = [rank for key, rank in told.items() if key in case.active]
-        turns: list[tuple[Reason, list[Incident]]] = []
+        levels = group.sent.setdefault(receiver.name, SentState()).levels
+        closed = [
+            incident for incident in ended if incident.id in levels and receiver.send_resolved
+        ]
+        unmuted = self._unmuted(group, receiver, now)
+        unsent = [each for each in unmuted if urgency(each) > levels.get(each.id, -1)]
+        open_levels = [rank for key, rank in levels.items() if key in group.active]
+        due: list[tuple[Reason, list[Incident]]] = []
         if not receiver.merge_symptoms:
-            turns += [("ended", [incident]) for incident in closed]
-            turns += [("escalated" if each.id in told else "opened", [each]) for each in news]
+            due += [("ended", [incident]) for incident in closed]
+            due += [("escalated" if each.id in levels else "opened", [each]) for each in unsent]
         elif closed:
             # Symptoms that were held back are named now, so that nobody takes the run for well.
-            turns = [("ended", closed + news)]
-        elif news and max(map(level, news)) > max(standing, default=-1):
-            turns = [("escalated" if standing else "opened", news)]
-        return [self._tell(case, receiver, reason, about, now) for reason, about in turns]
+            due = [("ended", closed + unsent)]
+        elif unsent and max(map(urgency, unsent)) > max(open_levels, default=-1):
+            due = [("escalated" if open_levels else "opened", unsent)]
+        return [self._notify(group, receiver, reason, about, now) for reason, about in due]
 
     def _reminders(
-        self, case: AlertGroup, receiver: Receiver, now: float, over: bool
+        self, group: AlertGroup, receiver: Receiver, now: float, over: bool
     ) -> list[Notification]:
-        told = case.told[receiver.name]
-        if not receiver.remind_seconds or now < told.at + receiver.remind_seconds:
+        sent = group.sent[receiver.name]
+        if not receiver.remind_seconds or now < sent.at + receiver.remind_seconds:
             return []
-        audible = [each for each in self._audible(case, receiver, now) if each.id in told.levels]
-        critical = any(incident.severity == "critical" for incident in audible)
-        due = receiver.forgetful or (critical and not over and told.reminders < MOST_REMINDERS)
-        if not (audible and due):
+        unmuted = [each for each in self._unmuted(group, receiver, now) if each.id in sent.levels]
+        critical = any(incident.severity == "critical" for incident in unmuted)
+        due = receiver.needs_resend or (critical and not over and sent.reminders < MAX_REMINDERS)
+        if not (unmuted and due):
             return []
-        told.reminders += 1
-        groups = [audible] if receiver.merge_symptoms else [[incident] for incident in audible]
-        return [self._tell(case, receiver, "reminder", group, now) for group in groups]
+        sent.reminders += 1
+        batches = [unmuted] if receiver.merge_symptoms else [[incident] for incident in unmuted]
+        return [self._notify(group, receiver, "reminder", batch, now) for batch in batches]
 
-    def _tell(
+    def _notify(
         self,
-        case: AlertGroup,
+        group: AlertGroup,
         receiver: Receiver,
         reason: Reason,
         incidents: list[Incident],
         now: float,
     ) -> Notification:
-        told, first = case.told[receiver.name], incidents[0]
-        previous = LEVELS[told.levels[first.id]][1] if first.id in told.levels else None
-        told.levels |= {incident.id: level(incident) for incident in incidents if incident.active}
-        told.at = now
-        self.changed.add(case.id)
+        sent, first = group.sent[receiver.name], incidents[0]
+        previous = URGENCIES[sent.levels[first.id]][1] if first.id in sent.levels else None
+        sent.levels |= {incident.id: urgency(incident) for incident in incidents if incident.active}
+        sent.at = now
+        self.changed.add(group.id)
         named = {incident.id for incident in incidents}
-        others = [each for key, each in case.active.items() if key in told.levels.keys() - named]
+        others = [each for key, each in group.active.items() if key in sent.levels.keys() - named]
         notice = Notice(
-            event=case.id if receiver.merge_symptoms else first.id,
+            group_id=group.id if receiver.merge_symptoms else first.id,
             reason=reason,
-            run=case.run,
+            run=group.run,
             incidents=tuple(incidents),
             others=tuple(others) if receiver.merge_symptoms else (),
             previous=previous,
             at=now,
         )
-        turn = told.reminders if reason == "reminder" else level(first)
+        sequence = sent.reminders if reason == "reminder" else urgency(first)
         return Notification(
-            message_id(receiver.name, first.id, reason, turn), receiver.name, (notice,)
+            notification_id(receiver.name, first.id, reason, sequence), receiver.name, (notice,)
         )

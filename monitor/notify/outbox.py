@@ -1,4 +1,4 @@
-"""The messages owed, kept in memory and mirrored in the daemon's database.
+"""The messages owed, kept in memory and saved in the daemon's database.
 
 A message is saved before it is sent and removed after it has arrived, so a crash can repeat it,
 under the same id, but cannot lose it. When the database fails, sending goes on from memory.
@@ -44,16 +44,16 @@ class Outbox:
     ) -> None:
         self._transaction, self._clock = transaction, clock
         self._lock = threading.Condition()
-        self._ledger = NotificationLog()
-        self._lanes: dict[str, ReceiverQueue] = {}
-        self._mirror = OutboxStore(self._ledger, self._lanes)
+        self._log = NotificationLog()
+        self._queues: dict[str, ReceiverQueue] = {}
+        self._store = OutboxStore(self._log, self._queues)
         self._saving = threading.Lock()
         self._senders: set[str] = set()
         self._position = 0
         self._running = False
         if transaction:
             with transaction() as db:
-                self._position = self._mirror.load(db)
+                self._position = self._store.load(db)
         self.reconfigure(receivers, mutes, external_url)
 
     def reconfigure(
@@ -63,11 +63,11 @@ class Outbox:
         for receiver in receivers:
             receiver.check()
         with self._lock:
-            self._ledger.receivers, self._ledger.mutes = receivers, mutes
+            self._log.receivers, self._log.mutes = receivers, mutes
             self._receivers = {receiver.name: receiver for receiver in receivers}
             self._external_url = external_url
             for name in self._receivers:
-                self._lanes.setdefault(name, ReceiverQueue(name)).hurry()
+                self._queues.setdefault(name, ReceiverQueue(name)).reset_back_off()
             if self._running:
                 self.start()
 
@@ -101,72 +101,72 @@ class Outbox:
         """End what was sent as open but is not active among `incidents`, the run's whole list."""
         known = {incident.id: incident for incident in incidents}
         with self._lock:
-            turns = [
+            changed = [
                 known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._clock())
-                for sent in self._ledger.active(run.name)
+                for sent in self._log.active(run.name)
             ]
-            self._record(run, turns, db)
+            self._record(run, changed, db)
 
     def forget(self, run: str, db: sqlite3.Connection | None = None) -> None:
         """The run has expired: a later one of its name starts with a clean slate."""
         with self._lock:
             self.reconcile(RunIdentity(run), [], db)
-            self._ledger.forget(run)
+            self._log.forget(run)
             if db:
-                self._mirror.write(db)
+                self._store.write(db)
 
     def tick(self, over: Container[str] = ()) -> None:
         """Owe what time has made due. Runs that are `over` get no reminders."""
         with self._lock:
             now = self._clock()
-            for lane in self._lanes.values():
-                lane.drop_stale(now)
-            busy = {name for name, lane in self._lanes.items() if lane.messages}
-            self._append(self._ledger.review(now, over, busy))
+            for queue in self._queues.values():
+                queue.drop_stale(now)
+            busy = {name for name, queue in self._queues.items() if queue.notifications}
+            self._append(self._log.review(now, over, busy))
         self._save()
 
     def flush(self, seconds: float) -> bool:
         """Send what is owed as fast as the services allow. Returns whether all of it went."""
         with self._lock:
-            for lane in self._lanes.values():
-                lane.hurry()
-                lane.finish_by = time.monotonic() + _FLUSH_AIM
+            for queue in self._queues.values():
+                queue.reset_back_off()
+                queue.finish_by = time.monotonic() + _FLUSH_AIM
             self.start()
             done = self._lock.wait_for(lambda: not any(self.pending().values()), seconds)
-            for lane in self._lanes.values():
-                lane.finish_by = math.inf
+            for queue in self._queues.values():
+                queue.finish_by = math.inf
         self._save()
         return done
 
     def pending(self) -> dict[str, int]:
         with self._lock:
-            return {name: len(self._lanes[name].messages) for name in self._receivers}
+            return {name: len(self._queues[name].notifications) for name in self._receivers}
 
     def counts(self) -> dict[tuple[str, str], int]:
         """Messages by receiver and outcome, since the start of this process."""
         with self._lock:
-            return {(n, o): self._lanes[n].counts[o] for n in self._receivers for o in OUTCOMES}
+            return {(n, o): self._queues[n].counts[o] for n in self._receivers for o in OUTCOMES}
 
     def failing(self) -> dict[str, str]:
         """The receivers whose latest attempt failed, and why."""
         with self._lock:
-            return {name: why for name in self._receivers if (why := self._lanes[name].failure)}
+            return {name: why for name in self._receivers if (why := self._queues[name].failure)}
 
     def _record(
-        self, run: RunIdentity, turns: list[Incident], db: sqlite3.Connection | None
+        self, run: RunIdentity, changed: list[Incident], db: sqlite3.Connection | None
     ) -> None:
-        if not turns:
+        if not changed:
             return
         with self._lock:
-            self._append(self._ledger.record(run, turns, self._clock()))
+            self._append(self._log.record(run, changed, self._clock()))
             if db:
-                self._mirror.write(db)
+                self._store.write(db)
 
-    def _append(self, messages: list[Notification]) -> None:
-        for message in messages:
+    def _append(self, notifications: list[Notification]) -> None:
+        for notification in notifications:
             self._position += 1
-            self._lanes[message.receiver].append(self._position, message)
-        if messages:
+            self._queues[notification.receiver].append(self._position, notification)
+        if notifications:
             self._lock.notify_all()
 
     def _save(self) -> None:
@@ -174,35 +174,35 @@ class Outbox:
         with self._saving:
             with self._lock:
                 transaction = self._transaction
-                if not (transaction and self._mirror.behind):
+                if not (transaction and self._store.has_unsaved):
                     return
             written: set[str | tuple[str, int]] = set()
             try:
                 with transaction() as db, self._lock:
-                    self._mirror.write(db, again=True)
-                    written, self._mirror.unsure = self._mirror.unsure, set()
+                    self._store.write(db, again=True)
+                    written, self._store.uncommitted = self._store.uncommitted, set()
             except (sqlite3.Error, OSError):  # The daemon says that it cannot save.
                 with self._lock:
-                    self._mirror.unsure |= written
+                    self._store.uncommitted |= written
 
     def _send_all(self, name: str) -> None:
-        lane = self._lanes[name]
+        queue = self._queues[name]
         while True:
             with self._lock:
                 if not self._running or name not in self._receivers:
                     self._senders.remove(name)
                     return
                 receiver, now = self._receivers[name], time.monotonic()
-                if not lane.messages:
+                if not queue.notifications:
                     self._lock.wait()
                     continue
-                if (wait := lane.wait(receiver.pace, now)) > 0:
+                if (wait := queue.wait(receiver.rate_limit, now)) > 0:
                     self._lock.wait(wait)
                     continue
-                position, message = lane.take(receiver.pace, now)
+                position, notification = queue.take(receiver.rate_limit, now)
             self._save()
-            result = attempt(receiver, message, self._external_url)
+            result = attempt(receiver, notification, self._external_url)
             with self._lock:
-                lane.finish(position, result, receiver.pace, time.monotonic())
+                queue.finish(position, result, receiver.rate_limit, time.monotonic())
                 self._lock.notify_all()
             self._save()

@@ -1,4 +1,4 @@
-"""One receiver's line of messages: whose turn it is, and when. Time is passed in."""
+"""One receiver's queue of notifications: which goes next, and when. Time is passed in."""
 
 import logging
 import math
@@ -6,17 +6,17 @@ import random
 from collections import Counter, deque
 from itertools import islice
 
-from monitor.notify.notification import Notice, Notification, message_id
+from monitor.notify.notification import Notice, Notification, notification_id
 from monitor.notify.receivers.base import DeliveryError, RateLimit
 
 OUTCOMES = ("sent", "retried", "failed")
-MOST_MESSAGES = 10_000
+MAX_QUEUED = 10_000
 GIVE_UP_SECONDS = 3 * 86400
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 60.0
-#: More messages than this in line become a digest.
+#: More messages than this in the queue become a digest.
 DIGEST_ABOVE = 5
-#: This many messages within a minute are a storm, in which digests get time to fill.
-STORM = 10
+#: This many messages within a minute are a burst, in which digests get time to fill.
+BURST = 10
 
 log = logging.getLogger("monitor.notify")
 
@@ -24,74 +24,79 @@ log = logging.getLogger("monitor.notify")
 class ReceiverQueue:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.messages: dict[int, Notification] = {}  #: By position, oldest first.
+        self.notifications: dict[int, Notification] = {}  #: By position, oldest first.
         self.changed: set[int] = set()  #: The positions not yet saved.
         self.counts: Counter[str] = Counter()
         self.failure: str | None = None  #: Why the latest attempt failed.
         #: The first message may have arrived already, so it must go out again as it is.
         self.head_tried = False
-        self.finish_by = math.inf  #: When the line should be empty, if we are about to exit.
+        self.finish_by = math.inf  #: When the queue should be empty, if we are about to exit.
         self._failures = 0
-        self._back_off_until = self._rest_until = 0.0
-        self._sent_at: deque[float] = deque(maxlen=STORM)
+        self._back_off_until = self._pause_until = 0.0
+        self._sent_at: deque[float] = deque(maxlen=BURST)
 
-    def append(self, position: int, message: Notification) -> None:
-        self.messages[position] = message
+    def append(self, position: int, notification: Notification) -> None:
+        self.notifications[position] = notification
         self.changed.add(position)
-        if len(self.messages) > MOST_MESSAGES:
-            self._drop(list(islice(self.messages, 1, 2)), "too many are waiting")
+        if len(self.notifications) > MAX_QUEUED:
+            self._drop(list(islice(self.notifications, 1, 2)), "too many are waiting")
 
     def drop_stale(self, now: float) -> None:
         limit = now - GIVE_UP_SECONDS
-        stale = [key for key, each in self.messages.items() if each.notices[-1].at < limit]
+        stale = [key for key, each in self.notifications.items() if each.notices[-1].at < limit]
         self._drop(stale, f"not delivered in {GIVE_UP_SECONDS // 86400} days")
 
-    def hurry(self) -> None:
+    def reset_back_off(self) -> None:
         """Cut our own back-off short. What the service asked for still holds."""
         self._back_off_until, self._failures = 0.0, 0
 
-    def wait(self, pace: RateLimit, now: float) -> float:
+    def wait(self, rate_limit: RateLimit, now: float) -> float:
         """Seconds until the next message may go."""
-        due = max(self._back_off_until, self._rest_until)
-        patient = self.finish_by == math.inf and not self.head_tried and self._storm(now)
-        if patient and len(self.messages) == len(self._mergeable(pace)) < pace.digest:
-            due = max(due, self._sent_at[-1] + pace.gather)
+        due = max(self._back_off_until, self._pause_until)
+        may_gather = self.finish_by == math.inf and not self.head_tried and self._in_burst(now)
+        if (
+            may_gather
+            and len(self.notifications) == len(self._mergeable(rate_limit)) < rate_limit.digest
+        ):
+            due = max(due, self._sent_at[-1] + rate_limit.gather)
         return due - now
 
-    def take(self, pace: RateLimit, now: float) -> tuple[int, Notification]:
+    def take(self, rate_limit: RateLimit, now: float) -> tuple[int, Notification]:
         """The message to send now. A digest replaces its parts for good, so that its id lasts."""
-        position, waiting = next(iter(self.messages)), len(self.messages)
-        too_slow = pace.gap and now + (waiting - 1) * pace.gap > self.finish_by
-        if not self.head_tried and (waiting > DIGEST_ABOVE or too_slow or self._storm(now)):
-            keys = self._mergeable(pace)
+        position, waiting = next(iter(self.notifications)), len(self.notifications)
+        too_slow = rate_limit.gap and now + (waiting - 1) * rate_limit.gap > self.finish_by
+        if not self.head_tried and (waiting > DIGEST_ABOVE or too_slow or self._in_burst(now)):
+            keys = self._mergeable(rate_limit)
             if len(keys) > 1:
-                parts = [self.messages[key] for key in keys]
+                parts = [self.notifications[key] for key in keys]
                 notices = tuple(notice for part in parts for notice in part.notices)
-                digest = Notification(message_id(*(part.id for part in parts)), self.name, notices)
-                self.messages[position] = digest
+                digest = Notification(
+                    notification_id(*(part.id for part in parts)), self.name, notices
+                )
+                self.notifications[position] = digest
                 self.changed.add(position)
                 self._remove(keys[1:])
         self.head_tried = True
-        return position, self.messages[position]
+        return position, self.notifications[position]
 
     def finish(
-        self, position: int, result: DeliveryError | float, pace: RateLimit, now: float
+        self, position: int, result: DeliveryError | float, rate_limit: RateLimit, now: float
     ) -> None:
-        """Take note of an attempt: its failure, or the rest that the service asked for."""
+        """Take note of an attempt: its failure, or the pause that the service asked for."""
         if not isinstance(result, DeliveryError):
             if self.failure:
                 log.info("receiver %s works again", self.name)
-            outcome, rest, self.failure = "sent", result, None
+            outcome, pause, self.failure = "sent", result, None
             self._sent_at.append(now)
         else:
-            outcome, rest = "retried" if result.retry else "failed", result.wait
+            outcome, pause = "retried" if result.retry else "failed", result.wait
             # An outage is logged at its 1st, 2nd, 4th, 8th... failure.
             if not result.retry or not self._failures & (self._failures + 1):
                 then = "will try again" if result.retry else "the message is not sent again"
                 log.warning("receiver %s: %s; %s", self.name, result, then)
             self.failure = str(result)
         self.counts[outcome] += 1
-        self._rest_until = now + max(rest, pace.gap)
+        self._pause_until = now + max(pause, rate_limit.gap)
         if outcome == "retried":
             longest = min(FIRST_BACK_OFF * 2 ** min(self._failures, 16), LONGEST_BACK_OFF)
             self._back_off_until = now + longest * random.uniform(0.7, 1)
@@ -100,31 +105,31 @@ class ReceiverQueue:
             self._remove([position])
             self._failures, self.head_tried = 0, False
 
-    def _storm(self, now: float) -> bool:
-        return len(self._sent_at) == STORM and now - self._sent_at[0] < 60
+    def _in_burst(self, now: float) -> bool:
+        return len(self._sent_at) == BURST and now - self._sent_at[0] < 60
 
-    def _mergeable(self, pace: RateLimit) -> list[int]:
-        """The first messages that fit in one. A machine gets each event once, to keep the order."""
+    def _mergeable(self, rate_limit: RateLimit) -> list[int]:
+        """The first messages that fit in one. A machine gets each alert once, to keep the order."""
         keys: list[int] = []
         notices: list[Notice] = []
-        events: set[tuple[str, str]] = set()
-        for key, message in self.messages.items():
-            these = {(n.run.name, i.key) for n in message.notices for i in n.incidents}
-            notices += message.notices
-            if len(notices) > pace.digest or (these & events and not pace.for_people):
+        alerts: set[tuple[str, str]] = set()
+        for key, notification in self.notifications.items():
+            these = {(n.run.name, i.key) for n in notification.notices for i in n.incidents}
+            notices += notification.notices
+            if len(notices) > rate_limit.digest or (these & alerts and not rate_limit.for_people):
                 break
-            events |= these
+            alerts |= these
             keys.append(key)
         return keys
 
     def _drop(self, positions: list[int], why: str) -> None:
         if positions:
-            if self.counts["failed"] % 1000 == 0 or len(self.messages) <= MOST_MESSAGES:
+            if self.counts["failed"] % 1000 == 0 or len(self.notifications) <= MAX_QUEUED:
                 log.warning("receiver %s: dropping messages: %s", self.name, why)
             self.counts["failed"] += len(positions)
             self._remove(positions)
 
     def _remove(self, positions: list[int]) -> None:
         for position in positions:
-            self.messages.pop(position, None)
+            self.notifications.pop(position, None)
         self.changed.update(positions)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from monitor.errors import UserError
 from monitor.model import Incident, RunIdentity
 from monitor.notify.delivery import attempt
-from monitor.notify.notification import Notice, Notification, Reason, message_id
+from monitor.notify.notification import Notice, Notification, Reason, notification_id
 from monitor.notify.receivers.base import DeliveryError, Receiver
 
 SAMPLE_RUN = "runvitals-test"
@@ -29,8 +29,8 @@ def send_sample(
         except UserError as error:
             return str(error).removeprefix(f"receiver {receiver.name}: ")
         notice = _notice(run, now, resolve)
-        message = Notification(message_id(receiver.name, now), receiver.name, (notice,))
-        result = attempt(receiver, message, external_url)
+        notification = Notification(notification_id(receiver.name, now), receiver.name, (notice,))
+        result = attempt(receiver, notification, external_url)
         return str(result) if isinstance(result, DeliveryError) else None
 
     with ThreadPoolExecutor(len(receivers)) as pool:
@@ -62,4 +62,4 @@ def _notice(run: RunIdentity, now: float, resolve: bool) -> Notice:
         advice=("Nothing: a real alert says here what to try.",),
     )
     reason: Reason = "ended" if resolve else "opened"
-    return Notice(event=incident.id, reason=reason, run=run, incidents=(incident,), at=now)
+    return Notice(group_id=incident.id, reason=reason, run=run, incidents=(incident,), at=now)

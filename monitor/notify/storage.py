@@ -21,51 +21,57 @@ _TABLES = (
 
 
 class OutboxStore:
-    """Keeps the database in step with the ledger and the lanes, which note what they change."""
+    """Keeps the database in step with the log and the queues, which note what they change."""
 
-    def __init__(self, ledger: NotificationLog, lanes: dict[str, ReceiverQueue]) -> None:
-        self._ledger, self._lanes = ledger, lanes
+    def __init__(self, log: NotificationLog, queues: dict[str, ReceiverQueue]) -> None:
+        self._log, self._queues = log, queues
         #: Rows written in a transaction that is not known to have been committed.
-        self.unsure: set[str | tuple[str, int]] = set()
+        self.uncommitted: set[str | tuple[str, int]] = set()
 
     @property
-    def behind(self) -> bool:
-        lanes = self._lanes.values()
-        return bool(self.unsure or self._ledger.changed or any(lane.changed for lane in lanes))
+    def has_unsaved(self) -> bool:
+        queues = self._queues.values()
+        return bool(self.uncommitted or self._log.changed or any(queue.changed for queue in queues))
 
     def load(self, db: sqlite3.Connection) -> int:
-        """Fill the ledger and the lanes, and return the last position in use."""
+        """Fill the log and the queues, and return the last position in use."""
         for table in _TABLES:
             db.execute(f"CREATE TABLE IF NOT EXISTS {table}")
         position = 0
         try:
-            self._ledger.cases = {key: _case(data) for key, data in _rows(db, "outbox_cases")}
-            self._ledger.ended = {key: data["run"] for key, data in _rows(db, "outbox_ended")}
+            self._log.groups = {key: _group(data) for key, data in _rows(db, "outbox_cases")}
+            self._log.ended = {key: data["run"] for key, data in _rows(db, "outbox_ended")}
             for position, data in _rows(db, "outbox_messages"):
-                message = _message(data)
-                lane = self._lanes.setdefault(message.receiver, ReceiverQueue(message.receiver))
-                lane.messages[position], lane.head_tried = message, True
+                notification = _notification(data)
+                queue = self._queues.setdefault(
+                    notification.receiver, ReceiverQueue(notification.receiver)
+                )
+                queue.notifications[position], queue.head_tried = notification, True
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise sqlite3.DatabaseError(f"the outbox cannot be read: {error!r}") from None
         return position
 
     def write(self, db: sqlite3.Connection, again: bool = False) -> None:
         """Write what has changed, and with `again` also what is unsure."""
-        rows: set[str | tuple[str, int]] = {*self._ledger.changed}
-        self._ledger.changed.clear()
-        for name, lane in self._lanes.items():
-            rows.update((name, position) for position in lane.changed)
-            lane.changed.clear()
-        self.unsure |= rows
-        for row in self.unsure if again else rows:
+        rows: set[str | tuple[str, int]] = {*self._log.changed}
+        self._log.changed.clear()
+        for name, queue in self._queues.items():
+            rows.update((name, position) for position in queue.changed)
+            queue.changed.clear()
+        self.uncommitted |= rows
+        for row in self.uncommitted if again else rows:
             if isinstance(row, str):
-                case, run = self._ledger.cases.get(row), self._ledger.ended.get(row)
-                _put(db, "outbox_cases", "id", row, asdict(case) if case else None)
+                group, run = self._log.groups.get(row), self._log.ended.get(row)
+                _put(db, "outbox_cases", "id", row, _group_json(group) if group else None)
                 _put(db, "outbox_ended", "id", row, None if run is None else {"run": run})
             else:
-                message = self._lanes[row[0]].messages.get(row[1])
+                notification = self._queues[row[0]].notifications.get(row[1])
                 _put(
-                    db, "outbox_messages", "position", row[1], asdict(message) if message else None
+                    db,
+                    "outbox_messages",
+                    "position",
+                    row[1],
+                    _notification_json(notification) if notification else None,
                 )
 
 
@@ -92,19 +98,32 @@ def _incident(data: dict[str, Any]) -> Incident:
     return Incident(**fields)
 
 
-def _case(data: dict[str, Any]) -> AlertGroup:
+def _group_json(group: AlertGroup) -> dict[str, Any]:
+    return _renamed(asdict(group), "sent", "told")
+
+
+def _notification_json(notification: Notification) -> dict[str, Any]:
+    data = asdict(notification)
+    return data | {"notices": [_renamed(each, "group_id", "event") for each in data["notices"]]}
+
+
+def _renamed(data: dict[str, Any], field: str, stored_key: str) -> dict[str, Any]:
+    return {stored_key if key == field else key: value for key, value in data.items()}
+
+
+def _group(data: dict[str, Any]) -> AlertGroup:
     return AlertGroup(
         data["id"],
         RunIdentity(**data["run"]),
         {key: _incident(incident) for key, incident in data["active"].items()},
-        {name: SentState(**told) for name, told in data["told"].items()},
+        {name: SentState(**sent) for name, sent in data["told"].items()},
     )
 
 
-def _message(data: dict[str, Any]) -> Notification:
+def _notification(data: dict[str, Any]) -> Notification:
     notices = [
         Notice(
-            event=notice["event"],
+            group_id=notice["event"],
             reason=notice["reason"],
             run=RunIdentity(**notice["run"]),
             incidents=tuple(map(_incident, notice["incidents"])),

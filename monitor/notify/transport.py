@@ -59,7 +59,7 @@ class _Deadline:
 
 
 def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> float:
-    """Raise `DeliveryError` unless it is accepted. Returns the seconds the service asks to rest."""
+    """Raise `DeliveryError` unless it is accepted. Returns the seconds the service asks to wait."""
     with contextlib.closing(_Deadline(seconds)) as deadline:
         try:
             with (
@@ -72,7 +72,7 @@ def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> floa
                     extensions={"trace": deadline.trace},
                 ) as response,
             ):
-                return _verdict(response, url)
+                return _check_response(response, url)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
             raise DeliveryError("the URL is not valid", retry=False) from None
         except (httpx.HTTPError, OSError) as error:
@@ -101,7 +101,7 @@ def _trust() -> ssl.SSLContext:
     return context
 
 
-def _verdict(response: httpx.Response, url: str) -> float:
+def _check_response(response: httpx.Response, url: str) -> float:
     status, headers = response.status_code, response.headers
     if response.is_success:
         spent = headers.get("x-ratelimit-remaining") == "0"

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from monitor.formatting import duration, number, printable, sparkline
 from monitor.model import Incident
-from monitor.notify.notification import Notice, Notification, level, run_link
+from monitor.notify.notification import Notice, Notification, run_link, urgency
 
 Tone = Literal["critical", "warning", "good", "neutral"]
 Part = TypeVar("Part")
@@ -34,7 +34,7 @@ _DIGEST_EXAMPLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Card:
+class NotificationContent:
     title: str
     tone: Tone
     lines: list[str]
@@ -71,31 +71,31 @@ def clip(text: str, limit: int) -> str:
     return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
 
 
-def card(message: Notification, external_url: str | None) -> Card:
-    # Each event is told as it stands by now.
-    latest = list({notice.event: notice for notice in message.notices}.values())
-    if len(message.notices) == 1 or (len(latest) == 1 and latest[0].reason != "ended"):
-        return notice_card(latest[0], external_url)
+def render(notification: Notification, external_url: str | None) -> NotificationContent:
+    # Each alert group is described as it is by now.
+    latest = list({notice.group_id: notice for notice in notification.notices}.values())
+    if len(notification.notices) == 1 or (len(latest) == 1 and latest[0].reason != "ended"):
+        return render_notice(latest[0], external_url)
     return _digest(latest, external_url)
 
 
-def notice_card(notice: Notice, external_url: str | None) -> Card:
-    lead, run = notice.lead, notice.run
+def render_notice(notice: Notice, external_url: str | None) -> NotificationContent:
+    primary, run = notice.primary, notice.run
     lines = [_summary(notice)]
     for other in notice.incidents + notice.others:
-        if other is not lead:
-            also = "Still open" if other.active and not lead.active else "Also"
+        if other is not primary:
+            also = "Still open" if other.active and not primary.active else "Also"
             lines.append(f"{also}: {other.summary}")
-    told = [lead, *notice.incidents] if lead.active else []
-    return Card(
+    shown = [primary, *notice.incidents] if primary.active else []
+    return NotificationContent(
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
-        lines=_lines(lines, 8) or [incident_name(lead)],
-        spark=_spark(lead.recent) if lead.active else "",
+        lines=_lines(lines, 8) or [incident_name(primary)],
+        spark=_spark(primary.recent) if primary.active else "",
         facts={name: _line(value) for name, value in _facts(notice).items()},
-        excerpt=_lines((line for incident in told for line in incident.excerpt), 8),
-        advice=_lines((line for incident in told for line in incident.advice), 3),
-        log_first=lead.signal is None,
+        excerpt=_lines((line for incident in shown for line in incident.excerpt), 8),
+        advice=_lines((line for incident in shown for line in incident.advice), 3),
+        log_first=primary.signal is None,
         labels=_line(", ".join(f"{name}={value}" for name, value in run.labels.items()), 1000),
         link=run_link(external_url, run),
     )
@@ -124,14 +124,14 @@ def incident_name(incident: Incident) -> str:
 
 
 def _headline(notice: Notice) -> str:
-    lead = notice.lead
+    primary = notice.primary
     if _tone(notice) == "good":
-        return f"Resolved: {incident_name(lead)}"
-    if lead.end_reason:
-        return _ENDINGS[lead.end_reason].format(incident_name(lead))
-    state = "predicted" if lead.predicted else lead.severity
+        return f"Resolved: {incident_name(primary)}"
+    if primary.end_reason:
+        return _ENDINGS[primary.end_reason].format(incident_name(primary))
+    state = "predicted" if primary.predicted else primary.severity
     prefix = {"escalated": "now ", "reminder": "still "}.get(notice.reason, "")
-    return f"{incident_name(lead)} ({prefix}{state})"
+    return f"{incident_name(primary)} ({prefix}{state})"
 
 
 def _tone(notice: Notice) -> Tone:
@@ -142,33 +142,37 @@ def _tone(notice: Notice) -> Tone:
 
 
 def _summary(notice: Notice) -> str:
-    lead = notice.lead
-    if lead.active:
-        return lead.summary
-    return f"{'Recovered from' if lead.end_reason == 'recovered' else 'Was'}: {lead.summary}"
+    primary = notice.primary
+    if primary.active:
+        return primary.summary
+    return f"{'Recovered from' if primary.end_reason == 'recovered' else 'Was'}: {primary.summary}"
 
 
 def _facts(notice: Notice) -> dict[str, str]:
     """What the summary has not said already: a phone shows little."""
-    lead = notice.lead
+    primary = notice.primary
     facts: dict[str, object] = {}
-    if not _mentions(lead.summary, f"step {lead.onset_step}"):
-        facts["Since step"] = lead.onset_step
-    if lead.active:
-        if not _mentions(lead.summary, f"step {lead.step}"):
-            facts["Seen at step" if notice.reason == "opened" else "First seen at step"] = lead.step
-        if lead.before is not None and lead.after is not None:
-            values = number(lead.before), number(lead.after)
-            if not all(_mentions(lead.summary, value) for value in values):
-                name = "Before → expected" if lead.predicted else "Before → after"
+    if not _mentions(primary.summary, f"step {primary.onset_step}"):
+        facts["Since step"] = primary.onset_step
+    if primary.active:
+        if not _mentions(primary.summary, f"step {primary.step}"):
+            facts["Seen at step" if notice.reason == "opened" else "First seen at step"] = (
+                primary.step
+            )
+        if primary.before is not None and primary.after is not None:
+            values = number(primary.before), number(primary.after)
+            if not all(_mentions(primary.summary, value) for value in values):
+                name = "Before → expected" if primary.predicted else "Before → after"
                 facts[name] = " → ".join(values)
-        facts["Last checkpoint before it"] = lead.checkpoint and " ".join(lead.checkpoint.split())
+        facts["Last checkpoint before it"] = primary.checkpoint and " ".join(
+            primary.checkpoint.split()
+        )
     else:
-        facts["Until step"] = lead.end_step
-    if lead.started_at and notice.reason in ("reminder", "ended"):
-        facts["Open for"] = duration(max(0.0, (lead.ended_at or notice.at) - lead.started_at))
-    if lead.attempt > 1:
-        facts["Attempt"] = lead.attempt
+        facts["Until step"] = primary.end_step
+    if primary.started_at and notice.reason in ("reminder", "ended"):
+        facts["Open for"] = duration(max(0.0, (primary.ended_at or notice.at) - primary.started_at))
+    if primary.attempt > 1:
+        facts["Attempt"] = primary.attempt
     return {name: str(value) for name, value in facts.items() if value not in (None, "")}
 
 
@@ -183,11 +187,11 @@ def _count(number: int, noun: str) -> str:
 
 def _example(notice: Notice) -> str:
     """What is still wrong with the run, or else what was."""
-    worst = max(notice.active or [notice.lead], key=level)
+    worst = max(notice.active or [notice.primary], key=urgency)
     return _line(f"• {notice.run.name}: {worst.summary}")
 
 
-def _digest(notices: Sequence[Notice], external_url: str | None) -> Card:
+def _digest(notices: Sequence[Notice], external_url: str | None) -> NotificationContent:
     """Worst first, and long lists of names last: a service that cuts the text cuts the least."""
     groups: dict[str, dict[str, Notice]] = defaultdict(dict)
     for notice in sorted(notices, key=lambda notice: _TONES.index(_tone(notice))):
@@ -196,15 +200,15 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Card:
     for heading, runs in groups.items():
         lines.append(f"{heading}: {_count(len(runs), 'run')}")
         lines += [_example(notice) for notice in islice(runs.values(), _DIGEST_EXAMPLES)]
-        if rest := list(runs)[_DIGEST_EXAMPLES:]:
-            names.append(f"{heading}, also: {', '.join(map(_line, rest))}")
+        if more := list(runs)[_DIGEST_EXAMPLES:]:
+            names.append(f"{heading}, also: {', '.join(map(_line, more))}")
     troubled = {notice.run.name for notice in notices if notice.active}
     closed = sum(not notice.active for notice in notices)
     parts = [f"{_count(len(troubled), 'run')} in trouble"] if troubled else []
     parts += [f"{_count(closed, 'incident')} over"] if closed else []
     shared = notices[0].run.labels.items()
     common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
-    return Card(
+    return NotificationContent(
         title=f"Digest: {', '.join(parts)}",
         tone=min(map(_tone, notices), key=_TONES.index),
         lines=lines + names,

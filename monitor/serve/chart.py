@@ -10,7 +10,7 @@ from monitor.formatting import number
 from monitor.model import Incident, PredictionInterval
 from monitor.report import RunReport, SignalReport
 from monitor.series import DownsampledSeries
-from monitor.serve.scale import Scale, tick_labels, value_scale
+from monitor.serve.scale import AxisScale, tick_labels, value_scale
 from monitor.signals import SIGNALS
 
 #: A forecast gets a strip of its own: to scale, it would be too thin to see on a long run.
@@ -25,7 +25,7 @@ class AxisTick(NamedTuple):
     label: str
 
 
-class Span(NamedTuple):
+class IncidentSpan(NamedTuple):
     """An incident: where it set in, was reported, and ended or has got to."""
 
     incident: Incident
@@ -34,7 +34,7 @@ class Span(NamedTuple):
     end: float
 
 
-class Fan(NamedTuple):
+class ForecastShape(NamedTuple):
     outline: str
     median: str
 
@@ -43,7 +43,7 @@ class Fan(NamedTuple):
 class Chart:
     name: str
     signal: SignalReport
-    steps: Scale
+    steps: AxisScale
     width: int  #: Of the part that the steps take up.
     line: str  #: An SVG path.
     earlier: str  #: The same, for what was logged before the step count last went back.
@@ -51,8 +51,8 @@ class Chart:
     x_ticks: list[AxisTick]
     y_ticks: list[AxisTick]
     logarithmic: bool
-    spans: list[Span]
-    fan: Fan | None
+    spans: list[IncidentSpan]
+    interval: ForecastShape | None
     readings: str  #: `step=value;...`, for the pointer's read-out.
 
 
@@ -63,12 +63,12 @@ def charts(run: RunReport, limit: int, forecasts: bool) -> list[Chart]:
         return []
     seen = [step for points in curves.values() for step, _ in points]
     last = max(*seen, run.last_step or 0)
-    steps = Scale(min(*seen, last - 1), last)
-    bands = {name: run.signals[name].forecast if forecasts else None for name in curves}
-    width = 100 - FORECAST_STRIP if any(bands.values()) else 100
+    steps = AxisScale(min(*seen, last - 1), last)
+    intervals = {name: run.signals[name].forecast if forecasts else None for name in curves}
+    width = 100 - FORECAST_STRIP if any(intervals.values()) else 100
     troubled = {incident.signal for incident in run.incidents if incident.is_alert}
     return [
-        _chart(run, name, curves[name], bands[name], steps, width)
+        _chart(run, name, curves[name], intervals[name], steps, width)
         for name in sorted(
             curves, key=lambda name: (name not in troubled, list(SIGNALS).index(name))
         )
@@ -89,11 +89,13 @@ def _chart(
     run: RunReport,
     name: str,
     points: Points,
-    band: PredictionInterval | None,
-    steps: Scale,
+    interval: PredictionInterval | None,
+    steps: AxisScale,
     width: int,
 ) -> Chart:
-    values = [value for _, value in points] + ([*band.lower, *band.upper] if band else [])
+    values = [value for _, value in points] + (
+        [*interval.lower, *interval.upper] if interval else []
+    )
     finite = [value for value in values if math.isfinite(value)]
     scaler = SIGNALS[name].powers_of_two  # It may be logged only when it changes.
     scale = value_scale(finite or [0.0], halving=scaler)
@@ -122,7 +124,7 @@ def _chart(
             for incident in run.incidents
             if incident.step is not None and incident.signal in (name, None)
         ],
-        fan=_fan(band, y, width) if band else None,
+        interval=_forecast_shape(interval, y, width) if interval else None,
         readings=";".join(f"{step}={number(value)}" for step, value in latest),
     )
 
@@ -146,14 +148,14 @@ def _path(points: Points, x: Place, y: Place, stairs: bool) -> str:
     return "".join(moves)
 
 
-def _span(incident: Incident, x: Place, last_step: float) -> Span:
+def _span(incident: Incident, x: Place, last_step: float) -> IncidentSpan:
     step = incident.step or 0
     onset = x(step if incident.onset_step is None else incident.onset_step)
     end = last_step if incident.active else max(step, incident.end_step or 0)
-    return Span(incident, min(onset, x(end)), x(step), x(end))
+    return IncidentSpan(incident, min(onset, x(end)), x(step), x(end))
 
 
-def _fan(band: PredictionInterval, y: Place, start: int) -> Fan:
+def _forecast_shape(interval: PredictionInterval, y: Place, start: int) -> ForecastShape:
     def places(values: tuple[float, ...]) -> list[str]:
         gap = (100 - start) / max(len(values) - 1, 1)
         return [
@@ -162,6 +164,7 @@ def _fan(band: PredictionInterval, y: Place, start: int) -> Fan:
             if math.isfinite(value)
         ]
 
-    return Fan(
-        " ".join(places(band.upper) + places(band.lower)[::-1]), " ".join(places(band.median))
+    return ForecastShape(
+        " ".join(places(interval.upper) + places(interval.lower)[::-1]),
+        " ".join(places(interval.median)),
     )

@@ -15,7 +15,7 @@ from monitor import formatting
 from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
 from monitor.serve.chart import charts
-from monitor.serve.standing import LEVELS, Standing, standing, worst_first
+from monitor.serve.health import LEVELS, RunHealth, run_health, worst_first
 from monitor.signals import SIGNALS
 from monitor.version import __version__
 
@@ -45,7 +45,7 @@ def render_run(run: RunReport, warnings: Sequence[str], log_text: bool, now: flo
     """`log_text` is false if log lines have been taken out of `run`."""
     drawn = charts(run, _MOST_POINTS, forecasts=run.status == "running")
     return _render(
-        "run", row=standing(run), charts=drawn, warnings=warnings, log_text=log_text, now=now
+        "run", row=run_health(run), charts=drawn, warnings=warnings, log_text=log_text, now=now
     )
 
 
@@ -68,7 +68,7 @@ def render_report(report: Report) -> str:
     )
 
 
-def _tally(rows: Sequence[Standing]) -> list[tuple[str, int]]:
+def _tally(rows: Sequence[RunHealth]) -> list[tuple[str, int]]:
     counts = Counter(row.level for row in rows)
     return [(level, counts[level]) for level in LEVELS if counts[level]]
 

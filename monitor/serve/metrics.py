@@ -35,9 +35,9 @@ HELP = {
     "incident_active": "1 while such an incident is open and is not old history, else 0.",
     "incidents_total": "Incidents that reached warning or critical.",
     "build_info": "Always 1; its label gives the version.",
-    "healthy": "1 while the poll loop turns, 0 if it is stuck.",
+    "healthy": "1 while the poll loop runs, 0 if it is stuck.",
     "runs": "Runs being watched.",
-    "problems": "Standing faults of the daemon's own; its front page names them.",
+    "problems": "Current faults of the daemon's own; its front page names them.",
     "notifications_total": "Attempts to deliver a message.",
     "outbox_pending": "Messages not yet delivered.",
 }
@@ -124,10 +124,10 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
     if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
         for name, signal in run.signals.items():
             yield _SIGNAL_METRICS[name], "", signal.last
-            if running and (band := signal.forecast):
-                yield "forecast", f',signal="{name}",bound="lower"', band.lower[-1]
-                yield "forecast", f',signal="{name}",bound="median"', band.median[-1]
-                yield "forecast", f',signal="{name}",bound="upper"', band.upper[-1]
+            if running and (interval := signal.forecast):
+                yield "forecast", f',signal="{name}",bound="lower"', interval.lower[-1]
+                yield "forecast", f',signal="{name}",bound="median"', interval.median[-1]
+                yield "forecast", f',signal="{name}",bound="upper"', interval.upper[-1]
 
 
 def _daemon_readings(

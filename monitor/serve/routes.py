@@ -42,35 +42,35 @@ class Request(NamedTuple):
         return run if self.trusted else access.without_log_text(run)
 
 
-class Reply(NamedTuple):
+class Response(NamedTuple):
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
 
 
-def _refusal(status: HTTPStatus, why: str) -> Reply:
-    return Reply(f"{why}\n".encode(), status=status)
+def _refusal(status: HTTPStatus, why: str) -> Response:
+    return Response(f"{why}\n".encode(), status=status)
 
 
-def _healthz(request: Request) -> Reply:
+def _healthz(request: Request) -> Response:
     if request.view.healthy():
-        return Reply(b"ok\n")
+        return Response(b"ok\n")
     return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the poll loop is stuck")
 
 
-def _readyz(request: Request) -> Reply:
+def _readyz(request: Request) -> Response:
     if request.view.ready():
-        return Reply(b"ok\n")
+        return Response(b"ok\n")
     return _refusal(HTTPStatus.SERVICE_UNAVAILABLE, "starting or stopping")
 
 
-def _metrics(request: Request) -> Reply:
+def _metrics(request: Request) -> Response:
     view = request.view
     body = metrics.render_metrics(view.runs(), view.status(), view.healthy(), time.time())
-    return Reply(body, metrics.CONTENT_TYPE)
+    return Response(body, metrics.CONTENT_TYPE)
 
 
-def _api(request: Request) -> Reply:
+def _api(request: Request) -> Response:
     if request.name is None:
         runs = request.runs()
     elif run := request.run():
@@ -78,7 +78,7 @@ def _api(request: Request) -> Reply:
     else:
         return _refusal(HTTPStatus.NOT_FOUND, "no run has that name")
     report = Report(runs, [problem.text for problem in request.view.status().problems])
-    return Reply(json.dumps(report.to_json(), allow_nan=False).encode(), "application/json")
+    return Response(json.dumps(report.to_json(), allow_nan=False).encode(), "application/json")
 
 
 def _daemon_warnings(view: DaemonView) -> list[str]:
@@ -86,21 +86,23 @@ def _daemon_warnings(view: DaemonView) -> list[str]:
     return stuck + [problem.text for problem in view.status().problems]
 
 
-def _list_page(request: Request) -> Reply:
+def _list_page(request: Request) -> Response:
     view = request.view
     page = html.render_list(request.runs(), view.status(), _daemon_warnings(view), time.time())
-    return Reply(page.encode(), _HTML)
+    return Response(page.encode(), _HTML)
 
 
-def _run_page(request: Request) -> Reply:
+def _run_page(request: Request) -> Response:
     run = request.run()
     if run is None:
-        return Reply(html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND)
+        return Response(
+            html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND
+        )
     page = html.render_run(run, _daemon_warnings(request.view), request.trusted, time.time())
-    return Reply(page.encode(), _HTML)
+    return Response(page.encode(), _HTML)
 
 
-PROBES: dict[str, Callable[[Request], Reply]] = {"/healthz": _healthz, "/readyz": _readyz}
+PROBES: dict[str, Callable[[Request], Response]] = {"/healthz": _healthz, "/readyz": _readyz}
 ROUTES = PROBES | {"/metrics": _metrics, "/api/v1/runs": _api, "/": _list_page, "/run": _run_page}
 
 
@@ -119,7 +121,7 @@ class Routes:
         start_response(f"{status} {status.phrase}", [*headers, ("Content-Length", str(len(body)))])
         return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
-    def _answer(self, environ: WSGIEnvironment) -> Reply:
+    def _answer(self, environ: WSGIEnvironment) -> Response:
         path, token = environ["PATH_INFO"] or "/", self.token
         authorization = environ.get("HTTP_AUTHORIZATION", "")
         if token and path not in PROBES and not access.holds_token(authorization, token):

@@ -10,7 +10,7 @@ _UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 @dataclass(frozen=True, slots=True)
-class Scale:
+class AxisScale:
     """`low` and `high` are the ends of the axis; on a log scale, their logarithms to `base`."""
 
     low: float
@@ -34,7 +34,7 @@ class Scale:
         return [float(self.base) ** mark for mark in marks] if self.base else marks
 
 
-def value_scale(values: Sequence[float], halving: bool) -> Scale:
+def value_scale(values: Sequence[float], halving: bool) -> AxisScale:
     """An axis for finite `values`: logarithmic if a linear one would flatten most of them.
 
     `halving` is for a signal that moves by factors of two.
@@ -48,7 +48,7 @@ def value_scale(values: Sequence[float], halving: bool) -> Scale:
     margin = max(abs(low) / 10, 1e-9) if flat else (high - low) / 16
     if base:
         margin = min(max(margin, 0.25), 1)
-    return Scale(low - margin, high + margin, base) if low or high else Scale(-1, 1, base)
+    return AxisScale(low - margin, high + margin, base) if low or high else AxisScale(-1, 1, base)
 
 
 def tick_labels(ticks: Sequence[float]) -> list[str]:

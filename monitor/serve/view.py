@@ -9,8 +9,8 @@ from monitor.report import RunReport
 Area = Literal["input", "state", "config", "delivery"]
 
 
-class Problem(NamedTuple):
-    """A standing fault of the daemon's own, such as a path that matches nothing or a full disk."""
+class DaemonProblem(NamedTuple):
+    """A current fault of the daemon's own, such as a path that matches nothing or a full disk."""
 
     area: Area
     text: str  #: One line, with no secret and no log text in it.
@@ -21,7 +21,7 @@ class DaemonStatus:
     #: Delivery attempts by (receiver, outcome).
     notifications: Mapping[tuple[str, str], int] = field(default_factory=dict)
     outbox_pending: int = 0
-    problems: Sequence[Problem] = ()
+    problems: Sequence[DaemonProblem] = ()
 
 
 class DaemonView(Protocol):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.errors import UserError
-from monitor.simulate.inbox import Alert, Inbox
+from monitor.simulate.inbox import Alert, DemoWebhook
 from monitor.simulate.trainers import by_step
 from monitor.simulate.training import Failure
 
@@ -20,7 +20,7 @@ STEPS, STEPS_PER_SECOND = 240, 6
 _START_SECONDS = 60
 
 
-class Job(NamedTuple):
+class DemoJob(NamedTuple):
     name: str
     trainer: str
     failure: Failure | None = None
@@ -33,18 +33,18 @@ class Job(NamedTuple):
 
 
 JOBS = (
-    Job("sft-llama", "transformers"),
-    Job("pretrain-gpt", "megatron", "throughput_drop", 60, 130),
-    Job("grpo-math", "verl", "kl_blowup", 105),
-    Job("grpo-code", "trl", "reward_collapse", 155),
-    Job("ppo-chat", "deepspeed-chat", "overflow_streak", 205),
+    DemoJob("sft-llama", "transformers"),
+    DemoJob("pretrain-gpt", "megatron", "throughput_drop", 60, 130),
+    DemoJob("grpo-math", "verl", "kl_blowup", 105),
+    DemoJob("grpo-code", "trl", "reward_collapse", 155),
+    DemoJob("ppo-chat", "deepspeed-chat", "overflow_streak", 205),
 )
 
 
 class Demo:
     """A running daemon, the folder that it watches and the receiver that it sends to."""
 
-    def __init__(self, folder: Path, inbox: Inbox, listen: str) -> None:
+    def __init__(self, folder: Path, inbox: DemoWebhook, listen: str) -> None:
         self._inbox, self._output = inbox, folder / "daemon.txt"
         self.logs = folder / "logs" / "simulated"
         self.logs.mkdir(parents=True)
@@ -123,7 +123,7 @@ class Demo:
 def started(listen: str) -> Iterator[Demo]:
     with (
         tempfile.TemporaryDirectory(prefix="runvitals-demo-") as folder,
-        closing(Inbox()) as inbox,
+        closing(DemoWebhook()) as inbox,
         closing(Demo(Path(folder), inbox, listen)) as demo,
     ):
         yield demo

@@ -10,7 +10,7 @@ from typing import Any
 Alert = dict[str, Any]
 
 
-class Inbox:
+class DemoWebhook:
     def __init__(self) -> None:
         alerts: queue.SimpleQueue[Alert] = queue.SimpleQueue()
         path = f"/{secrets.token_hex(16)}"  # Other users of the machine can reach loopback too.

@@ -23,7 +23,7 @@ _FIRST_SCALE, _SAFE_SCALE, _GROWTH_EVERY = 2.0**16, 2.0**13, 200
 _FAILURE_RAMP = 12
 
 
-class Step(NamedTuple):
+class SimulatedStep(NamedTuple):
     number: int  #: From 1.
     total: int
     time: datetime
@@ -46,11 +46,13 @@ class Step(NamedTuple):
         return self.number % SAVE_EVERY == 0
 
 
-def steps(total: int, seed: int, failure: Failure | None, failing: range) -> Iterator[Step]:
+def steps(
+    total: int, seed: int, failure: Failure | None, failing: range
+) -> Iterator[SimulatedStep]:
     """A run that suffers `failure` during the steps of `failing`, and is healthy otherwise."""
     rng, noise = random.Random(seed), random.Random(~seed)
-    pace, patience = rng.uniform(2, 6), rng.uniform(40, 80)
-    scale, calm, skips, elapsed = _FIRST_SCALE, 0, 0, 0.0
+    step_seconds, half_learnt_at = rng.uniform(2, 6), rng.uniform(40, 80)
+    scale, since_skip, skips, elapsed = _FIRST_SCALE, 0, 0, 0.0
 
     def about(value: float, spread: float) -> float:
         return value * rng.lognormvariate(0, spread)
@@ -59,12 +61,12 @@ def steps(total: int, seed: int, failure: Failure | None, failing: range) -> Ite
         fault = failure if number in failing else None
         age = number - failing.start + 1
         depth = min(1.0, age / _FAILURE_RAMP)
-        learnt = number / (number + patience)
+        learnt = number / (number + half_learnt_at)
         loss = about(4.0 - 2.2 * learnt, 0.015)
         reward = 0.15 + 0.7 * learnt
         kl = about(0.0005 + 0.04 * learnt, 0.12)
         grad_norm = about(1.6 - learnt, 0.1)
-        seconds = about(pace, 0.02) * (2.5 if rng.random() < 0.005 else 1)
+        seconds = about(step_seconds, 0.02) * (2.5 if rng.random() < 0.005 else 1)
         skipped = scale > _SAFE_SCALE
         match fault:
             case "overflow_streak":
@@ -80,12 +82,16 @@ def steps(total: int, seed: int, failure: Failure | None, failing: range) -> Ite
             case "loss_divergence":
                 loss += 6 * depth
                 grad_norm *= 1 + 20 * depth
-        calm, skips, elapsed = 0 if skipped else calm + 1, skips + skipped, elapsed + seconds
+        since_skip, skips, elapsed = (
+            0 if skipped else since_skip + 1,
+            skips + skipped,
+            elapsed + seconds,
+        )
         if skipped:
             scale = max(1.0, scale / 2)
-        elif calm % _GROWTH_EVERY == 0:
+        elif since_skip % _GROWTH_EVERY == 0:
             scale *= 2
-        yield Step(
+        yield SimulatedStep(
             number=number,
             total=total,
             time=_START + timedelta(seconds=elapsed),

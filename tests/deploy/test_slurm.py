@@ -1,4 +1,4 @@
-"""The sbatch example, run by bash with a stand-in for srun."""
+"""The sbatch example, run by bash with a fake for srun."""
 
 import json
 import os

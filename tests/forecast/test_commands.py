@@ -54,9 +54,9 @@ def test_scan_and_watch_predict_alike_and_never_import_torch(run, runvitals, tmp
 
     assert [(it["predicted"], it["step"]) for it in scanned["incidents"]] == [(True, 62)]
     assert [it | {"started_at": None} for it in watched["incidents"]] == scanned["incidents"]
-    band = scanned["signals"]["reward"]["forecast"]
-    assert watched["signals"]["reward"]["forecast"] == band
-    assert upper == pytest.approx(band["upper"][-1])
+    interval = scanned["signals"]["reward"]["forecast"]
+    assert watched["signals"]["reward"]["forecast"] == interval
+    assert upper == pytest.approx(interval["upper"][-1])
     for printed in (daemon.output, done.stderr):
         packages = set(re.findall(r"^import time:.*\| +(\w+)", printed, re.MULTILINE))
         assert "numpy" in packages

@@ -40,7 +40,7 @@ def test_any_finite_history_gives_finite_ordered_quantiles(history):
 
 
 @given(seeds)
-def test_a_window_has_the_same_band_alone_and_in_any_batch(seed):
+def test_a_window_has_the_same_interval_alone_and_in_any_batch(seed):
     values = made_up(seed)
     ends = np.linspace(8, len(values), 150).astype(int)
     together = MODEL.quantiles(windows(values, ends))
@@ -55,7 +55,7 @@ def test_noise_gets_the_quantiles_of_its_distribution():
     assert np.mean(forecasts, axis=(0, 1)) == pytest.approx([-1.64, -0.52, 0, 0.84], abs=0.2)
 
 
-def test_a_trend_carries_on_and_its_band_widens():
+def test_a_trend_carries_on_and_its_interval_widens():
     forecast = MODEL.predict(np.arange(100) + 0.1 * NOISE[:100], horizon=256)
     assert forecast[7, 1] == pytest.approx(107, abs=2)
     assert (np.diff(np.ptp(forecast[[0, 15, 63, 255]], axis=1)) > 0).all()

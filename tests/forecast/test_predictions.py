@@ -58,7 +58,7 @@ def test_a_cliff_is_predicted_and_the_detector_escalates_the_same_incident():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_forecast_through_the_limit_is_told_before_the_curve_gets_there(sign):
+def test_a_forecast_through_the_threshold_is_reported_before_the_curve_gets_there(sign):
     data = log(kl=[sign * value for value in RUNAWAY])
     (_, warned), (_, confirmed), *_ = changes(data)
     assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "info", True)
@@ -67,7 +67,7 @@ def test_a_forecast_through_the_limit_is_told_before_the_curve_gets_there(sign):
     assert warned.step <= changes(data, OFF)[0].incident.step - 3
 
 
-def test_a_step_time_that_heads_through_the_limit_is_a_warning():
+def test_a_step_time_that_heads_through_the_threshold_is_a_warning():
     creep = [10 * 1.01**n * wobble**0.1 for n, wobble in enumerate(steady(1, 80))]
     data = log(loss=steady(2, 140), step_time=[10 * v**0.1 for v in steady(1)] + creep)
     warned, unaided = (
@@ -155,10 +155,10 @@ def test_a_sign_that_does_not_help_is_a_note(key, factor, kind):
 )
 def test_predictions_follow_the_detectors_settings(keys, said):
     profile = Profile(VOCABULARY, Rules.load(None, {"reward_collapse": keys}), MODEL)
-    assert [turn[2] for turn in story(log(reward=DIP), profile)] == said
+    assert [change[2] for change in story(log(reward=DIP), profile)] == said
 
 
-def test_a_restart_ends_a_prediction_and_its_band():
+def test_a_restart_ends_a_prediction_and_its_interval():
     pipeline = Pipeline(RUN, ON)
     pipeline.feed("log", log(reward=DIP[:62]) + log(reward=DIP[:7]))
     assert [(it.predicted, it.end_reason) for it in pipeline.incidents] == [(True, "superseded")]
@@ -184,7 +184,7 @@ def test_switching_the_forecaster_off_ends_its_predictions():
     assert [it.end_reason for it in pipeline.incidents] == ["expired"]
 
 
-def test_the_band_is_the_models_forecast_at_every_eighth_value():
+def test_the_interval_is_the_models_forecast_at_every_eighth_value():
     reward = steady(0.8, 45)
     pipeline = Pipeline(RUN, ON)
     pipeline.feed("log", log(reward=reward))
@@ -201,16 +201,16 @@ EVENTFUL = log(
 
 
 @given(st.lists(st.integers(0, len(EVENTFUL)), max_size=6), st.booleans())
-def test_neither_chunks_nor_snapshots_change_a_prediction_or_a_band(cuts, restore):
-    whole, pieces, told = Pipeline(RUN, ON), Pipeline(RUN, ON), []
+def test_neither_chunks_nor_snapshots_change_a_prediction_or_an_interval(cuts, restore):
+    whole, pieces, reported = Pipeline(RUN, ON), Pipeline(RUN, ON), []
     expected = whole.feed("log", EVENTFUL)
     edges = [0, *sorted(cuts), len(EVENTFUL)]
     for start, end in pairwise(edges):
-        told += pieces.feed("log", EVENTFUL[start:end])
+        reported += pieces.feed("log", EVENTFUL[start:end])
         if restore:
             pieces = Pipeline.restore(json.loads(json.dumps(pieces.snapshot(ON))), ON)
     assert sum(it.predicted for what, it in expected if what == "opened") >= 3
-    assert told == expected
+    assert reported == expected
     assert pieces.evaluator.forecasts() == whole.evaluator.forecasts()
 
 
@@ -232,8 +232,8 @@ def test_a_long_healthy_run_gets_no_prediction_and_few_forecasts(noise, monkeypa
         Sample(n, n, n, {"reward": float(reward), "kl": float(kl)})
         for n, (reward, kl) in enumerate(pairs, 1)
     ]
-    told = RuleEvaluator(RUN, ON.rules, MODEL).feed(samples)
-    assert [it for _, it in told if it.predicted and it.is_alert] == []
+    reported = RuleEvaluator(RUN, ON.rules, MODEL).feed(samples)
+    assert [it for _, it in reported if it.predicted and it.is_alert] == []
     assert len(calls) < count / 500
 
 
@@ -242,7 +242,7 @@ def test_a_long_healthy_run_gets_no_prediction_and_few_forecasts(noise, monkeypa
     st.sampled_from(list(early_warning.WARNING_RULES)),
 )
 @pytest.mark.filterwarnings("error")
-def test_wild_values_give_finite_bands(wild, signal):
+def test_wild_values_give_finite_intervals(wild, signal):
     evaluator = RuleEvaluator(RUN, ON.rules, MODEL)
     values = map(float, steady(1, 40) + wild * 8)
     samples = [Sample(n, n, n, {"reward": 1.0, signal: v}) for n, v in enumerate(values, 1)]

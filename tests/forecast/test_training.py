@@ -28,12 +28,15 @@ def test_numpy_and_torch_agree():
 
 
 def test_a_short_run_lowers_the_loss_and_reports_its_progress():
-    told = {}
+    reported = {}
     model = train(
-        [], TrainingConfig(150), SMALL, progress=lambda stage, *amount: told.update({stage: amount})
+        [],
+        TrainingConfig(150),
+        SMALL,
+        progress=lambda stage, *amount: reported.update({stage: amount}),
     )
     assert model.card["loss"] < 0.92 * model.card["first_loss"]
-    assert told["Training"] == (150, 150)
+    assert reported["Training"] == (150, 150)
 
 
 def test_a_seed_repeats():

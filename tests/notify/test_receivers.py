@@ -32,7 +32,7 @@ ATTACK = "<!channel> @everyone <http://evil.test|click> [click](http://evil.test
 PAGE = "https://vitals.example.org"
 
 
-def stand_in(type):
+def fake_service(type):
     return getattr(receivers, TYPES[type].__name__)()
 
 
@@ -44,7 +44,7 @@ def with_secrets(type, url):
 
 
 def sent(type, *notices):
-    with stand_in(type) as service:
+    with fake_service(type) as service:
         result = attempt(with_secrets(type, service.url), message(*notices), PAGE)
     assert (result, service.violations) == (0, [])
     return service.accepted[0]
@@ -90,7 +90,7 @@ def test_any_text_fits_the_services_limits_and_carries_no_escape_code(type):
 def test_the_largest_digest_fits(type, filler):
     one = hostile(filler, 400)
     notices = [
-        replace(one, event=str(n), run=RunIdentity(f"{n}{filler * 99}")) for n in range(2000)
+        replace(one, group_id=str(n), run=RunIdentity(f"{n}{filler * 99}")) for n in range(2000)
     ]
     assert "2000 runs in trouble" in sent(type, *notices).text
 
@@ -118,14 +118,14 @@ def test_no_secret_leaks(type, caplog, capfd, monkeypatch):
     monkeypatch.setattr("monitor.notify.receiver_queue.FIRST_BACK_OFF", 0.001)
     caplog.set_level(logging.DEBUG)
     database, seen = Database(), []
-    with stand_in(type if type in WEB_TYPES else "webhook") as service:
+    with fake_service(type if type in WEB_TYPES else "webhook") as service:
         receiver = with_secrets(type, service.url)
-        monkeypatch.setattr(TYPES[type], "pace", receiver.pace._replace(gap=0))
+        monkeypatch.setattr(TYPES[type], "rate_limit", receiver.rate_limit._replace(gap=0))
         service.script("reset", 500, (302, {"Location": service.url}), 404)
         outbox = Outbox([receiver], transaction=database.transaction)
-        for turn in (COLLAPSE, ended(COLLAPSE), replace(COLLAPSE, id="b1")):
+        for update in (COLLAPSE, ended(COLLAPSE), replace(COLLAPSE, id="b1")):
             with database.transaction() as db:
-                outbox.enqueue(RUN, changes(turn), db)
+                outbox.enqueue(RUN, changes(update), db)
                 seen += db.iterdump()
             assert outbox.flush(30)
             seen += [outbox.failing(), outbox.counts(), outbox.pending()]

@@ -1,5 +1,7 @@
 """Bad settings name their key, and never their value."""
 
+from dataclasses import replace
+
 import pytest
 from pydantic import BaseModel
 
@@ -7,7 +9,7 @@ from monitor.errors import UserError
 from monitor.notify.delivery import attempt
 from monitor.notify.settings import Receivers, receiver
 from monitor.yaml_files import validate
-from tests.support.incidents import configured, message
+from tests.support.incidents import COLLAPSE, RUN, configured, message
 from tests.support.receivers import SECRET, Webhook
 
 URL = f"http://127.0.0.1:1/{SECRET}"
@@ -66,3 +68,16 @@ def test_a_secret_file_is_read_for_each_message(tmp_path, monkeypatch):
     with Webhook() as service:
         (tmp_path / "hook").write_text(f"{service.url}\n")
         assert attempt(hook, message(), None) == 0
+
+
+def test_a_receiver_can_ask_for_entropy_collapse_alone():
+    slack = configured("slack", url=URL, kinds=["entropy_collapse"])
+    assert slack.wants(RUN, replace(COLLAPSE, kind="entropy_collapse"))
+    assert not slack.wants(RUN, COLLAPSE)
+
+
+def test_an_unknown_kind_is_refused_with_the_known_ones():
+    with pytest.raises(
+        UserError, match=r"config\.yaml.*kinds.*unknown kind; use .*entropy_collapse"
+    ):
+        load({"type": "slack", "url": URL, "kinds": ["entropy"]})

@@ -46,7 +46,7 @@ def test_retry_after_as_a_date():
     assert 500 < answered((503, {"Retry-After": date})).wait <= 600
 
 
-def test_a_spent_rate_limit_asks_for_a_rest_before_any_refusal():
+def test_a_spent_rate_limit_asks_for_a_pause_before_any_refusal():
     with Webhook() as hook:
         hook.script((200, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": "1.5"}))
         assert transport.post(hook.url, b"{}", {}, 30) == 1.5

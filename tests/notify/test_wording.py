@@ -5,18 +5,18 @@ from dataclasses import replace
 import pytest
 
 from monitor.model import RunIdentity
-from monitor.notify.wording import card, clip
+from monitor.notify.wording import clip, render
 from tests.support.incidents import COLLAPSE, ended, incident, message, notice
 
 KL = incident("k1", "kl_blowup", severity="warning", summary="KL rose to 9", symptom_of="a1")
 
 
 def words(*notices):
-    return card(message(*notices), None)
+    return render(message(*notices), None)
 
 
 @pytest.mark.parametrize(
-    ("turn", "heading"),
+    ("incident", "heading"),
     [
         (notice(COLLAPSE), "🔴 Reward collapse (critical)"),
         (notice(COLLAPSE, reason="escalated"), "🔴 Reward collapse (now critical)"),
@@ -31,8 +31,8 @@ def words(*notices):
         (notice(ended(KL, "expired")), "⚪ KL blow-up is no longer watched"),
     ],
 )
-def test_only_a_full_recovery_is_good_news(turn, heading):
-    assert words(turn).heading == f"{heading} · ppo/train"
+def test_only_a_full_recovery_is_good_news(incident, heading):
+    assert words(incident).heading == f"{heading} · ppo/train"
 
 
 def test_the_worst_symptom_leads_and_the_others_are_listed_once():
@@ -56,7 +56,7 @@ def test_an_ending_says_how_long_it_lasted_and_gives_no_advice():
         ("Reward fell from -0.9 to -1.2 since step 201", ["Before → after"]),
     ],
 )
-def test_the_onset_and_the_values_are_told_once(summary, added):
+def test_the_onset_and_the_values_are_sent_once(summary, added):
     facts = words(notice(replace(COLLAPSE, summary=summary, step=None, checkpoint=None))).facts
     assert list(facts) == added
 
@@ -80,10 +80,10 @@ def test_the_sparkline_shows_a_final_nan_and_no_flat_line():
     assert spark(0.0, 0.0, 0.0) == spark(1.0) == spark() == ""
 
 
-def test_a_digest_counts_each_event_as_it_stands_worst_first():
+def test_a_digest_counts_each_alert_group_as_it_is_now_worst_first():
     runs = [RunIdentity(f"r{n}", {"cluster": "east", "job": str(n)}) for n in range(6)]
     crashes = [notice(incident(run.name, "crash", summary="OOM"), run=run) for run in runs[:5]]
-    brief = [notice(turn, run=runs[5]) for turn in (COLLAPSE, ended(COLLAPSE))]
+    brief = [notice(update, run=runs[5]) for update in (COLLAPSE, ended(COLLAPSE))]
     digest = words(*brief, *crashes)
     assert digest.heading == "🔴 Digest: 5 runs in trouble, 1 incident over"
     assert digest.lines == [

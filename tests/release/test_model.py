@@ -26,12 +26,12 @@ def test_the_released_model_forecasts_the_same(both, release):
         logs.append(folder, "a", logs.healthy())
         done = build.runvitals("scan", "logs", "--json", "--config", "config.yaml", cwd=folder)
         (run,) = json.loads(done.stdout)["runs"]
-        bands = {name: signal["forecast"] for name, signal in run["signals"].items()}
-        return json.loads(build.python("-c", PROGRAM, cwd=folder)), bands
+        intervals = {name: signal["forecast"] for name, signal in run["signals"].items()}
+        return json.loads(build.python("-c", PROGRAM, cwd=folder)), intervals
 
-    (predicted, bands), (predicted_today, bands_today) = both(forecasts)
+    (predicted, intervals), (predicted_today, intervals_today) = both(forecasts)
     np.testing.assert_allclose(predicted_today, predicted, rtol=1e-4, atol=1e-6)
-    assert bands["reward"]
-    for name, band in bands.items():
-        for key, values in (band or {}).items():
-            np.testing.assert_allclose(bands_today[name][key], values, rtol=1e-4, err_msg=name)
+    assert intervals["reward"]
+    for name, interval in intervals.items():
+        for key, values in (interval or {}).items():
+            np.testing.assert_allclose(intervals_today[name][key], values, rtol=1e-4, err_msg=name)

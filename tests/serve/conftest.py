@@ -3,17 +3,17 @@ import os
 import pytest
 
 from monitor.serve.server import Server
-from tests.serve.reports import Shelf
+from tests.serve.reports import FakeDaemon
 
 
 @pytest.fixture
-def shelf():
-    return Shelf()
+def fake_daemon():
+    return FakeDaemon()
 
 
 @pytest.fixture
-def server(shelf):
-    server = Server("127.0.0.1:0", shelf)
+def server(fake_daemon):
+    server = Server("127.0.0.1:0", fake_daemon)
     server.start()
     yield server
     server.stop()

@@ -41,7 +41,7 @@ def incident(**fields):
 def report(name="ppo/train", **fields):
     """A healthy run, at step 200."""
     reward = [0.9 + math.sin(step) / 20 for step in range(201)]
-    band = PredictionInterval(200, (0.8, 0.7), (0.9, 0.91), (1.0, 1.1))
+    interval = PredictionInterval(200, (0.8, 0.7), (0.9, 0.91), (1.0, 1.1))
     usual = {
         "run": name,
         "paths": [f"logs/{name}.log"],
@@ -50,7 +50,7 @@ def report(name="ppo/train", **fields):
         "records": 201,
         "last_step": 200,
         "last_step_at": time.time() - 300,
-        "signals": {"reward": signal(reward, "critic/score/mean", forecast=band)},
+        "signals": {"reward": signal(reward, "critic/score/mean", forecast=interval)},
         "unused_keys": ["private words"],
         "armed": ["reward_collapse", "stall"],
     }
@@ -76,7 +76,7 @@ def all_html():
 
 
 @dataclass
-class Shelf:
+class FakeDaemon:
     """A `DaemonView` of fixed reports."""
 
     reports: list = field(default_factory=list)

@@ -60,8 +60,10 @@ def saved(tmp_path):
     return save
 
 
-def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(page, url, shelf):
-    shelf.reports = [report("a/healthy"), collapsed("ppo/train")]
+def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(
+    page, url, fake_daemon
+):
+    fake_daemon.reports = [report("a/healthy"), collapsed("ppo/train")]
     page.open(url)
     assert [" ".join(text.split()) for text in page.each("tbody tr:last-child td")] == (
         ["ok", "a/healthy", "running", "200", "5 min ago", "verl", "reward_collapse, stall"]
@@ -71,14 +73,14 @@ def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(pag
     page.follow("tbody a")
     assert page.each("h1") == ["ppo/train"]
     assert page.each(".incident li") == ["Go back to the last checkpoint."]
-    curve, span, fan = (
+    curve, span, interval = (
         page.each(f".plot {shape}", "e.getBoundingClientRect().toJSON()")[0]
-        for shape in (".curve", ".span rect", ".fan")
+        for shape in (".curve", ".span rect", ".interval")
     )
     assert curve["width"] > 500
     assert span["left"] == pytest.approx(curve["left"] + curve["width"] * 150 / 200, abs=3)
-    assert fan["left"] == pytest.approx(curve["right"], abs=3)
-    assert fan["height"] > 50
+    assert interval["left"] == pytest.approx(curve["right"], abs=3)
+    assert interval["height"] > 50
     pointer = ActionChains(page.browser, duration=0)
     pointer.w3c_actions.pointer_action.move_to_location(round(span["left"]), round(span["top"] + 9))
     pointer.perform()
@@ -86,12 +88,12 @@ def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(pag
     assert page.errors() == []
 
 
-def test_with_a_token_a_page_updates_by_itself_and_says_when_it_cannot(page, server, shelf):
-    shelf.reports = [report()]
+def test_with_a_token_a_page_updates_by_itself_and_says_when_it_cannot(page, server, fake_daemon):
+    fake_daemon.reports = [report()]
     server.set_token("s3cret")
     page.open(f"http://me:s3cret@{server.address}/run?name=ppo/train")
     assert page.each(".pill") == ["ok"]
-    shelf.reports = [collapsed()]
+    fake_daemon.reports = [collapsed()]
     page.wait(lambda: page.each(".heading .pill") == ["critical"])
     assert page.each("#offline", "e.checkVisibility()") == [False]
     server.stop()
@@ -99,14 +101,14 @@ def test_with_a_token_a_page_updates_by_itself_and_says_when_it_cannot(page, ser
     assert page.each("h1") == ["ppo/train"]
 
 
-def test_html_in_names_and_log_lines_stays_text(page, url, shelf, saved):
+def test_html_in_names_and_log_lines_stays_text(page, url, fake_daemon, saved):
     def check(*selectors):
         for selector in selectors:
             assert page.each(selector, "e.textContent")[0] == HTML
         assert page.each("img, #x, #owned") == []
         assert page.errors() == []
 
-    shelf.reports = [all_html()]
+    fake_daemon.reports = [all_html()]
     page.open(url)
     check("tbody a", ".name p", ".armed")
     page.follow("tbody a")
@@ -128,10 +130,10 @@ def test_the_report_needs_nothing_but_itself(page, saved):
     assert page.errors() == []
 
 
-def test_every_view_fits_a_phone_and_follows_its_colours(page, url, shelf, saved):
+def test_every_view_fits_a_phone_and_follows_its_colours(page, url, fake_daemon, saved):
     long = "a_name_without_a_break_" * 8
-    shelf.reports = [collapsed(long, excerpt=(long,)), report()]
-    for address in (url, f"{url}/run?name={long}", saved(*shelf.reports)):
+    fake_daemon.reports = [collapsed(long, excerpt=(long,)), report()]
+    for address in (url, f"{url}/run?name={long}", saved(*fake_daemon.reports)):
         page.open(address)
         shades = {}
         for scheme in ("light", "dark"):

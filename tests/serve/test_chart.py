@@ -70,7 +70,7 @@ def test_the_loss_scale_holds_its_level_between_two_messages():
 def test_a_forecast_has_room_of_its_own():
     (chart,) = charts(report(), 512, forecasts=True)
     assert max(x for x, _ in places(chart.line)) == chart.width < 100
-    assert chart.fan.median.startswith(f"{chart.width}.00,")
+    assert chart.interval.median.startswith(f"{chart.width}.00,")
 
 
 def test_a_log_scale_only_where_a_linear_one_would_hide_the_curve():
@@ -102,8 +102,8 @@ def test_an_axis_has_marks_that_can_be_told_apart(low, spread):
 @example([5e-324, 1e-323], "kl")
 @example([1.0, 1.0 + 1e-15], "loss_scale")
 def test_any_values_stay_inside_the_plot(values, name):
-    band = PredictionInterval(0, *[tuple(values[:3])] * 3)
-    run = report(signals={name: signal(values, forecast=band)})
+    interval = PredictionInterval(0, *[tuple(values[:3])] * 3)
+    run = report(signals={name: signal(values, forecast=interval)})
     (chart,) = charts(run, 64, forecasts=True)
     assert all(0 <= x <= 100 and 0 <= y <= 100 for x, y in places(chart.line))
-    assert "nan" not in chart.fan.outline
+    assert "nan" not in chart.interval.outline

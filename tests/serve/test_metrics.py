@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.serve.metrics import HELP, LINGER_SECONDS, render_metrics
-from monitor.serve.view import DaemonStatus, Problem
+from monitor.serve.view import DaemonProblem, DaemonStatus
 from monitor.signals import SIGNALS
 from tests.serve.reports import HTML, collapsed, incident, report, signal
 
 ROOT = Path(__file__).parents[2]
 STATUS = DaemonStatus(
-    notifications={("on-call", "sent"): 3}, outbox_pending=2, problems=[Problem("state", "full")]
+    notifications={("on-call", "sent"): 3},
+    outbox_pending=2,
+    problems=[DaemonProblem("state", "full")],
 )
 
 

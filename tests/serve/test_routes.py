@@ -6,7 +6,7 @@ import pytest
 
 from monitor.report import Report
 from monitor.serve.routes import PROBES, ROUTES, Routes
-from monitor.serve.view import DaemonStatus, Problem
+from monitor.serve.view import DaemonProblem, DaemonStatus
 from tests.serve.reports import collapsed, report, signal
 
 TOKEN = "s3cret:tökén"
@@ -19,29 +19,34 @@ def client(url):
         yield client
 
 
-def test_probes_follow_the_daemon(client, shelf):
+def test_probes_follow_the_daemon(client, fake_daemon):
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
-    shelf.is_healthy = False
+    fake_daemon.is_healthy = False
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [503, 200]
     assert "poll loop is stuck" in client.get("/").text
-    shelf.is_healthy, shelf.is_ready = True, False
+    fake_daemon.is_healthy, fake_daemon.is_ready = True, False
     assert [client.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
 
 
-def test_the_api_gives_strict_json_in_the_form_of_scan(client, shelf):
-    shelf.reports = [collapsed(), report("nan", signals={"loss": signal([1.0, float("nan")])})]
-    shelf.daemon = DaemonStatus(problems=[Problem("input", "logs/*.out matches nothing")])
+def test_the_api_gives_strict_json_in_the_form_of_scan(client, fake_daemon):
+    fake_daemon.reports = [
+        collapsed(),
+        report("nan", signals={"loss": signal([1.0, float("nan")])}),
+    ]
+    fake_daemon.daemon = DaemonStatus(
+        problems=[DaemonProblem("input", "logs/*.out matches nothing")]
+    )
     reply = client.get("/api/v1/runs")
     data = json.loads(reply.text, parse_constant=pytest.fail)
     assert reply.headers["content-type"] == "application/json"
-    assert data == Report(shelf.runs(), ["logs/*.out matches nothing"]).to_json()
+    assert data == Report(fake_daemon.runs(), ["logs/*.out matches nothing"]).to_json()
     (run,) = client.get("/api/v1/runs?name=nan").json()["runs"]
     assert run["signals"]["loss"]["points"] == [[0, 1.0], [1, "nan"]]
 
 
 @pytest.mark.parametrize("name", ["a b+c&d=e#f%20?", "../ü/模型", "not utf-8 \udcff", "two\nlines"])
-def test_any_name_links_to_its_page(client, shelf, name):
-    shelf.reports = [collapsed(name)]
+def test_any_name_links_to_its_page(client, fake_daemon, name):
+    fake_daemon.reports = [collapsed(name)]
     link = client.get("/").text.split('href="run?')[1].split('"')[0]
     assert "Reward fell" in client.get(f"/run?{link}").text
 
@@ -62,8 +67,8 @@ def test_head_and_compression(client):
     assert (head.content, int(head.headers["content-length"])) == (b"", len(plain.content))
 
 
-def test_a_token_guards_every_route_but_the_probes(client, server, shelf):
-    shelf.reports = [collapsed()]
+def test_a_token_guards_every_route_but_the_probes(client, server, fake_daemon):
+    fake_daemon.reports = [collapsed()]
     server.set_token(TOKEN)
     wrong = ["", "Bearer", "Bearer s3cret", "Basic !", "Basic é", "Basic Og==", TOKEN, f"X {TOKEN}"]
     for path in [*GUARDED, "/unknown", "/healthz/../metrics"]:
@@ -92,9 +97,9 @@ def test_a_token_guards_every_route_but_the_probes(client, server, shelf):
         (False, "node7:9779", TOKEN, True),
     ],
 )
-def test_log_text_stays_on_the_machine_without_a_token(shelf, loopback, host, token, shown):
-    shelf.reports = [collapsed()]
-    transport = httpx.WSGITransport(Routes(shelf, token, loopback))
+def test_log_text_stays_on_the_machine_without_a_token(fake_daemon, loopback, host, token, shown):
+    fake_daemon.reports = [collapsed()]
+    transport = httpx.WSGITransport(Routes(fake_daemon, token, loopback))
     client = httpx.Client(transport=transport, base_url="http://app", auth=("", TOKEN))
     texts = {
         path: client.get(path, headers={"Host": host}).text for path in [*GUARDED, "/api/v1/runs"]
@@ -105,7 +110,7 @@ def test_log_text_stays_on_the_machine_without_a_token(shelf, loopback, host, to
     assert any("private" in text for text in texts.values()) is shown
 
 
-def test_the_list_puts_the_worst_first(client, shelf):
+def test_the_list_puts_the_worst_first(client, fake_daemon):
     order = [
         collapsed("z-critical"),
         replace(collapsed("a-critical-but-over"), status="crashed"),
@@ -116,7 +121,7 @@ def test_the_list_puts_the_worst_first(client, shelf):
         report("finished", status="finished"),
         replace(collapsed("a-month-old"), dormant=True),
     ]
-    shelf.reports = order[::-1]
+    fake_daemon.reports = order[::-1]
     links = client.get("/").text.split('href="run?name=')[1:]
     assert [link.split('"')[0] for link in links] == [run.run for run in order]
     assert all(client.get("/run", params={"name": run.run}).is_success for run in order)

@@ -51,10 +51,10 @@ def test_more_silent_clients_than_the_server_holds_do_not_block_a_scrape(url, co
 
 
 def test_clients_that_never_read_hold_no_worker_and_bounded_memory(
-    url, shelf, connect, monkeypatch
+    url, fake_daemon, connect, monkeypatch
 ):
     monkeypatch.setattr(module, "MAX_UNSENT_BYTES", BIG)
-    shelf.reports = [collapsed(summary="x" * BIG)]
+    fake_daemon.reports = [collapsed(summary="x" * BIG)]
     clients = []
     for _ in range(10):
         clients.append(connect(b"GET /api/v1/runs HTTP/1.1\r\nHost: x\r\n\r\n" * 20))
@@ -71,9 +71,9 @@ def test_garbage_gets_400_and_logs_nothing(connect, caplog):
     assert caplog.records == []
 
 
-def test_a_port_in_use_is_one_clear_line(server, shelf):
+def test_a_port_in_use_is_one_clear_line(server, fake_daemon):
     with pytest.raises(UserError, match=f"{server.address}: address already in use"):
-        Server(server.address, shelf)
+        Server(server.address, fake_daemon)
 
 
 @pytest.mark.parametrize("listen", ["9779", "host", "host:", "host:http", "host:70000", "h:-1"])
@@ -88,7 +88,7 @@ def test_addresses():
     assert not any(map(is_loopback, ("0.0.0.0", "::", "", "10.0.0.1", "127.0.0.1.example")))
 
 
-def test_stop_frees_the_port_though_a_client_is_connected(server, url, shelf, connect):
+def test_stop_frees_the_port_though_a_client_is_connected(server, url, fake_daemon, connect):
     connect(b"")
     scrape(url)
     threads = [thread for thread in threading.enumerate() if thread.name == "http"]
@@ -96,4 +96,4 @@ def test_stop_frees_the_port_though_a_client_is_connected(server, url, shelf, co
     for thread in threads:
         thread.join(20)
     assert [thread.is_alive() for thread in threads] == [False]
-    Server(server.address, shelf).stop()
+    Server(server.address, fake_daemon).stop()

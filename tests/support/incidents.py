@@ -45,7 +45,7 @@ def changes(*incidents):
 
 def notice(*incidents, run=RUN, **fields):
     reason = "opened" if incidents[0].active else "ended"
-    given = {"event": incidents[0].id, "reason": reason, "at": 1_700_000_900.0} | fields
+    given = {"group_id": incidents[0].id, "reason": reason, "at": 1_700_000_900.0} | fields
     return Notice(run=run, incidents=incidents, **given)
 
 

@@ -1,4 +1,4 @@
-"""Loopback stand-ins for the services we send to. Each refuses what the real one documents.
+"""Loopback fakes for the services we send to. Each refuses what the real one documents.
 
 with Slack() as slack:
     slack.script(500, "hang")  # The next two replies.
@@ -18,7 +18,7 @@ from collections import deque
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-SECRET = "Zq8vT3kLm9Xw2RbN7cYd5HfJ"  # Part of every stand-in's URL.
+SECRET = "Zq8vT3kLm9Xw2RbN7cYd5HfJ"  # Part of every fake's URL.
 
 
 class Refusal(Exception):
@@ -118,7 +118,7 @@ class Service:
         headers = {name.lower(): value for name, value in handler.headers.items()}
         request = Request(handler.path, headers, body, time.monotonic())
         with self._lock:
-            reply = self._script.popleft() if self._script else self._judge(request)
+            reply = self._script.popleft() if self._script else self._validate(request)
             self.requests.append(request)
         if reply == "hang":
             self._closing.wait(120)
@@ -142,7 +142,7 @@ class Service:
             handler.end_headers()
             handler.wfile.write(body)
 
-    def _judge(self, request):
+    def _validate(self, request):
         try:
             if self.accepted and request.at - self.accepted[-1].at < self.gap:
                 raise Refusal("too fast", 429, b"rate_limited", {"Retry-After": "1"})

@@ -11,7 +11,7 @@ torch.set_num_threads(1)
 torch.manual_seed(0)
 
 
-class Pace:
+class Throttle:
     """Holds each step to a fixed length, as a GPU would.
 
     Without it, any other work on the machine is a true slowdown of a job meant to be healthy.

@@ -5,7 +5,7 @@ stays finite while every gradient overflows.
 """
 
 import torch
-from common import BROKEN, Pace
+from common import BROKEN, Throttle
 from torch import nn
 
 STEPS = 600
@@ -17,7 +17,7 @@ parameters = [*body.parameters(), *head.parameters()]
 optimizer = torch.optim.AdamW(parameters, lr=1e-3)
 # A high start and a short interval make the start-up search and the routine skips happen.
 scaler = torch.amp.GradScaler("cpu", init_scale=2.0**30, growth_interval=40)
-pace = Pace(0.02)
+throttle = Throttle(0.02)
 
 for step in range(1, STEPS + 1):
     inputs = torch.randn(64, 32)
@@ -32,6 +32,6 @@ for step in range(1, STEPS + 1):
     norm = nn.utils.clip_grad_norm_(parameters, 1.0)
     scaler.step(optimizer)
     scaler.update()
-    pace.wait()
+    throttle.wait()
     values = f"loss {loss.item():.4f} | grad_norm {norm:.3f} | loss_scale {scaler.get_scale():g}"
     print(f"step {step}/{STEPS} | {values}")

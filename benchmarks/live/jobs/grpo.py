@@ -5,7 +5,7 @@ Broken: half way, the learning rate rises 300-fold.
 
 import tiny_lm
 import torch
-from common import BROKEN, Pace
+from common import BROKEN, Throttle
 from datasets import Dataset
 from transformers import TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
@@ -19,10 +19,10 @@ def distinct_letters(completions: list[str], **_: object) -> list[float]:
 
 
 class Paced(TrainerCallback):
-    pace = Pace(0.4)
+    throttle = Throttle(0.4)
 
     def on_step_end(self, *_: object, **__: object) -> None:
-        self.pace.wait()
+        self.throttle.wait()
 
 
 tiny_lm.model().save_pretrained("start")

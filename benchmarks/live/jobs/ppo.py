@@ -1,19 +1,19 @@
 """Stable-Baselines3 PPO on CartPole. Broken: half way, the learning rate rises 1,000-fold."""
 
-from common import BROKEN, Pace
+from common import BROKEN, Throttle
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 
 
 class Paced(BaseCallback):
-    pace = Pace(0.5)
+    throttle = Throttle(0.5)
 
     def _on_step(self) -> bool:
         return True
 
     def _on_rollout_end(self) -> None:
-        self.pace.wait()
+        self.throttle.wait()
 
 
 def learning_rate(remaining: float) -> float:

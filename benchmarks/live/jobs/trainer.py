@@ -4,22 +4,22 @@ import random
 import time
 
 import tiny_lm
-from common import BROKEN, Pace
+from common import BROKEN, Throttle
 from transformers import Trainer, TrainerCallback, TrainerState, TrainingArguments
 
 STEPS, SLOW_FROM, FREEZE_AT = 300, 120, 200
 
 
 class Paced(TrainerCallback):
-    pace = Pace(0.15)
+    throttle = Throttle(0.15)
 
     def on_step_end(self, args: object, state: TrainerState, *_: object, **__: object) -> None:
         if BROKEN and state.global_step == SLOW_FROM:
-            self.pace.seconds *= 3
+            self.throttle.seconds *= 3
         if BROKEN and state.global_step == FREEZE_AT:
             time.sleep(45)
             raise SystemExit
-        self.pace.wait()
+        self.throttle.wait()
 
 
 def example(chance: random.Random) -> dict[str, list[int]]:

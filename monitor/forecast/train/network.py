@@ -13,14 +13,14 @@ from monitor.forecast.weights import Layers, Weights
 WIDTHS = (128, 96, 96)
 #: The next 16 points are what the product uses; later ones count for less.
 _LEAD_WEIGHTS = [1.0 if lead <= 16 else 0.25 for lead in LEADS]
-#: A new run holds more surprises than those learnt from, so every band is aimed this much wider.
+#: A new run holds more surprises than those learnt from, so intervals are aimed this much wider.
 _CAUTION = 1.06
 _LOWER, _UPPER = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
-class Score(NamedTuple):
+class ValidationScore(NamedTuple):
     loss: float
-    coverage: float  #: Of the 80% band.
+    coverage: float  #: Of the 80% interval.
 
 
 class Network(nn.Module):
@@ -48,16 +48,16 @@ class Network(nn.Module):
         return flat.view(-1, len(LEADS), len(LEVELS))
 
     def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        """The pinball loss to train on. A narrow band counts for more, as a relative error does."""
+        """The pinball loss to train on. Narrow intervals count for more, as relative errors do."""
         outputs = self(inputs).float()
         widths = (outputs[:, :, _UPPER] - outputs[:, :, _LOWER]).detach().relu()
         return self._pinball(outputs, targets, self.lead_weights * (widths + 0.1) ** -0.7)
 
-    def assess(self, inputs: Tensor, targets: Tensor) -> Score:
+    def assess(self, inputs: Tensor, targets: Tensor) -> ValidationScore:
         with torch.no_grad():
             outputs = self(inputs)
         inside = (outputs[:, :, _LOWER] <= targets) & (targets <= outputs[:, :, _UPPER])
-        return Score(
+        return ValidationScore(
             float(self._pinball(outputs, targets, self.lead_weights)),
             float(inside.sum() / targets.isfinite().sum().clamp(min=1)),
         )

@@ -16,7 +16,7 @@ from monitor.forecast.train.optimizer import Muon
 from monitor.forecast.weights import Weights
 from monitor.version import __version__
 
-#: Told the stage, how much of it is done, and its size.
+#: Called with the stage, how much of it is done, and its size.
 Progress = Callable[[str, int, int], None]
 Data = tuple[Tensor, Tensor]
 

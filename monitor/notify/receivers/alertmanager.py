@@ -19,8 +19,8 @@ _LEASE = 3600
 
 
 class Alertmanager(BearerAuthReceiver):
-    pace: ClassVar[RateLimit] = RateLimit(digest=200)
-    forgetful: ClassVar[bool] = True
+    rate_limit: ClassVar[RateLimit] = RateLimit(digest=200)
+    needs_resend: ClassVar[bool] = True
 
     type: Literal["alertmanager"] = "alertmanager"
     merge_symptoms: Literal[False] = False
@@ -30,11 +30,11 @@ class Alertmanager(BearerAuthReceiver):
         parts = urlsplit(super().address())
         return parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
 
-    def send(self, message: Notification, external_url: str | None) -> float:
+    def send(self, notification: Notification, external_url: str | None) -> float:
         now, alerts = time.time(), []
-        for notice in message.notices:
-            item = alert(notice, notice.lead, external_url)
-            if notice.previous not in (None, notice.lead.severity):
+        for notice in notification.notices:
+            item = alert(notice, notice.primary, external_url)
+            if notice.previous not in (None, notice.primary.severity):
                 # The labels are an alert's identity, so the one of the old severity has to end.
                 old = {
                     "labels": item["labels"] | {"severity": notice.previous},

@@ -38,7 +38,7 @@ class RateLimit(NamedTuple):
     gap: float = 0.0  #: Seconds between two messages.
     digest: int = 1  #: The most notices that one message can carry.
     gather: float = 0.0  #: Seconds to let a digest fill, once many messages have just gone out.
-    for_people: bool = False  #: A digest sums up, so it may cover several turns of one event.
+    for_people: bool = False  #: A digest sums up, so it may cover several changes of one alert.
 
 
 class Receiver(Settings):
@@ -47,10 +47,10 @@ class Receiver(Settings):
     A secret `x` is given as `x_file`, as `x_env` or in place, and is read anew for each message.
     """
 
-    pace: ClassVar[RateLimit] = RateLimit()
+    rate_limit: ClassVar[RateLimit] = RateLimit()
     required_secrets: ClassVar[tuple[str, ...]] = ()
     #: Reminders go on for as long as anything is active, because the service forgets otherwise.
-    forgetful: ClassVar[bool] = False
+    needs_resend: ClassVar[bool] = False
 
     name: str = Field(pattern=r"^[^\x00-\x1f]{1,64}$")
     min_severity: Literal["warning", "critical"] = "warning"
@@ -63,8 +63,8 @@ class Receiver(Settings):
     timeout_seconds: float = Field(default=15, gt=0, le=600)
 
     @abstractmethod
-    def send(self, message: Notification, external_url: str | None) -> float:
-        """Deliver it or raise `DeliveryError`. Returns the seconds the service asks to rest."""
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        """Deliver it or raise `DeliveryError`. Returns the seconds the service asks to wait."""
 
     def wants(self, run: RunIdentity, incident: Incident) -> bool:
         return (

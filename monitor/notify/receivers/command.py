@@ -28,21 +28,21 @@ class Command(Receiver):
         if not shutil.which(self.command[0]):
             raise self.fault("command", "its first word is not a program that can be run")
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        (notice,) = message.notices
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        (notice,) = notification.notices
         payload = {
             "version": 1,
-            "id": message.id,
-            "status": "firing" if notice.lead.active else "resolved",
+            "id": notification.id,
+            "status": "firing" if notice.primary.active else "resolved",
             "reason": notice.reason,
             "run": notice.run.name,
             "labels": notice.run.labels,
             "url": run_link(external_url, notice.run),
-            "incident": incident_json(notice.lead),
+            "incident": incident_json(notice.primary),
             "related": [
                 incident_json(incident)
                 for incident in notice.incidents + notice.others
-                if incident is not notice.lead
+                if incident is not notice.primary
             ],
         }
         if status := self._run(encode(payload) + b"\n"):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
-from monitor.notify.wording import card, clip
+from monitor.notify.wording import clip, render
 
 _COLOURS = {"critical": 0xD32F2F, "warning": 0xF57C00, "good": 0x2E7D32, "neutral": 0x9E9E9E}
 _MARKUP = re.compile(r"([\\`*_~|<>\[\]#@]|:(?=//))")
@@ -22,29 +22,29 @@ class Discord(ChatReceiver):
         query = [pair for pair in parts.query.split("&") if pair and not pair.startswith("wait=")]
         return parts._replace(query="&".join([*query, "wait=true"])).geturl()
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        words = card(message, external_url)
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        content = render(notification, external_url)
         # With at most six facts, the limits below add up to less than the 6,000 of a message.
         fields = [
             {"name": name, "value": _literal([value], 200), "inline": True}
-            for name, value in words.facts.items()
+            for name, value in content.facts.items()
         ]
-        advice = _literal([f"• {line}" for line in words.advice], _FIELD)
-        log = clip("\n".join(words.excerpt).replace("`", "'"), _FIELD)
-        fields += words.in_order(
+        advice = _literal([f"• {line}" for line in content.advice], _FIELD)
+        log = clip("\n".join(content.excerpt).replace("`", "'"), _FIELD)
+        fields += content.in_order(
             [{"name": "What to try", "value": advice}] if advice else [],
             [{"name": "Log", "value": f"```\n{log}\n```"}] if log else [],
         )
         embed: dict[str, Any] = {
-            "title": _literal([words.heading], 256),
-            "description": _literal([*words.lines, words.spark], 1900 if fields else 4096),
-            "color": _COLOURS[words.tone],
+            "title": _literal([content.heading], 256),
+            "description": _literal([*content.lines, content.spark], 1900 if fields else 4096),
+            "color": _COLOURS[content.tone],
             "fields": fields,
         }
-        if words.labels:
-            embed["footer"] = {"text": clip(words.labels, 400)}  # A footer takes no markup.
-        if words.link and len(words.link) <= 2048:
-            embed["url"] = words.link
+        if content.labels:
+            embed["footer"] = {"text": clip(content.labels, 400)}  # A footer takes no markup.
+        if content.link and len(content.link) <= 2048:
+            embed["url"] = content.link
         return self.post(encode({"embeds": [embed], "allowed_mentions": {"parse": []}}))
 
 

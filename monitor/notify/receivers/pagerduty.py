@@ -9,14 +9,14 @@ from monitor.formatting import printable
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import WebReceiver, encode
-from monitor.notify.wording import clip, notice_card
+from monitor.notify.wording import clip, render_notice
 from monitor.report import time_json
 
 DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 
 
 class PagerDuty(WebReceiver):
-    pace: ClassVar[RateLimit] = RateLimit(gap=0.55)  # 120 events a minute are allowed.
+    rate_limit: ClassVar[RateLimit] = RateLimit(gap=0.55)  # 120 events a minute are allowed.
     required_secrets: ClassVar[tuple[str, ...]] = ("routing_key",)
 
     type: Literal["pagerduty"] = "pagerduty"
@@ -32,28 +32,30 @@ class PagerDuty(WebReceiver):
         if len(self.read_secret("routing_key")) != 32:
             raise self.fault("routing_key", "expected the 32 characters of an integration key")
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        (notice,) = message.notices
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        (notice,) = notification.notices
         event: dict[str, Any] = {
             "routing_key": self.read_secret("routing_key"),
-            "dedup_key": notice.event,
+            "dedup_key": notice.group_id,
             "event_action": "trigger" if notice.active else "resolve",
         }
         if notice.active:
             notice = replace(notice, incidents=tuple(notice.active), others=())
-            words, lead, run = notice_card(notice, external_url), notice.lead, notice.run
-            details = {"log": words.excerpt, "try": words.advice, "labels": words.labels}
+            content, primary, run = render_notice(notice, external_url), notice.primary, notice.run
+            details = {"log": content.excerpt, "try": content.advice, "labels": content.labels}
             event["client"] = "runvitals"
-            event["links"] = [{"href": words.link, "text": "Open in runvitals"}] * bool(words.link)
+            event["links"] = [{"href": content.link, "text": "Open in runvitals"}] * bool(
+                content.link
+            )
             event["payload"] = {
-                "summary": clip(f"{words.title}: {words.lines[0]}", 1024),
+                "summary": clip(f"{content.title}: {content.lines[0]}", 1024),
                 "source": clip(printable(run.labels.get("instance") or run.name), 255),
                 "severity": notice.severity,
-                "timestamp": time_json(lead.started_at or notice.at),
+                "timestamp": time_json(primary.started_at or notice.at),
                 "component": clip(printable(run.name), 255),
-                "class": lead.kind,
-                "custom_details": {"what": words.lines, "trend": words.spark}
-                | words.facts
+                "class": primary.kind,
+                "custom_details": {"what": content.lines, "trend": content.spark}
+                | content.facts
                 | details,
             }
         return self.post(encode(event))

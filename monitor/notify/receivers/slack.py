@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
-from monitor.notify.wording import Card, card, clip
+from monitor.notify.wording import NotificationContent, clip, render
 
 _HEADER, _SECTION = 150, 3000
 _MOST_TEXT = 4 * _SECTION
@@ -15,11 +15,11 @@ _CUT_ENTITY = re.compile(r"&[a-z]*…$")
 class Slack(ChatReceiver):
     type: Literal["slack"] = "slack"
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        words = card(message, external_url)
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        content = render(notification, external_url)
         payload = {
-            "text": _escaped(f"{words.heading}\n{words.lines[0]}", _SECTION),
-            "blocks": _blocks(words),
+            "text": _escaped(f"{content.heading}\n{content.lines[0]}", _SECTION),
+            "blocks": _blocks(content),
             "mrkdwn": False,
             "unfurl_links": False,
             "unfurl_media": False,
@@ -44,24 +44,24 @@ def _context(text: str) -> dict[str, Any]:
     return {"type": "context", "elements": [_plain(text, 2000)]}
 
 
-def _blocks(words: Card) -> list[dict[str, Any]]:
-    blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(words.heading, _HEADER)}]
-    text = "\n".join(filter(None, [*words.lines, words.spark]))
+def _blocks(content: NotificationContent) -> list[dict[str, Any]]:
+    blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(content.heading, _HEADER)}]
+    text = "\n".join(filter(None, [*content.lines, content.spark]))
     # A digest may need several sections. Each breaks at a space, with room left for escapes.
     for piece in re.findall(r"(?s)\S.{0,2500}(?=\s|$)|\S{2500}", clip(text, _MOST_TEXT)):
         blocks.append(_section([piece]))
-    if words.facts:
-        fields = [_plain(f"{name}: {value}", 2000) for name, value in words.facts.items()]
+    if content.facts:
+        fields = [_plain(f"{name}: {value}", 2000) for name, value in content.facts.items()]
         blocks.append({"type": "section", "fields": fields})
-    advice = ["What to try", *(f"• {line}" for line in words.advice)]
-    log = [{"type": "divider"}, *map(_context, words.excerpt)]
-    blocks += words.in_order(
-        [_section(advice)] if words.advice else [], log if words.excerpt else []
+    advice = ["What to try", *(f"• {line}" for line in content.advice)]
+    log = [{"type": "divider"}, *map(_context, content.excerpt)]
+    blocks += content.in_order(
+        [_section(advice)] if content.advice else [], log if content.excerpt else []
     )
-    if words.labels:
-        blocks.append(_context(words.labels))
-    if words.link and len(words.link) < _SECTION - 500:
-        link = f"<{_escaped(words.link, _SECTION)}|Open in runvitals>"
+    if content.labels:
+        blocks.append(_context(content.labels))
+    if content.link and len(content.link) < _SECTION - 500:
+        link = f"<{_escaped(content.link, _SECTION)}|Open in runvitals>"
         blocks.append(
             {"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}}
         )

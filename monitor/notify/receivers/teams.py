@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.web import ChatReceiver, encode
-from monitor.notify.wording import Card, card, clip
+from monitor.notify.wording import NotificationContent, clip, render
 
 _COLOURS = {"critical": "attention", "warning": "warning", "good": "good", "neutral": "default"}
 _MOST_BYTES = 24_000  # Teams takes about 28 KB.
@@ -13,10 +13,10 @@ _MOST_BYTES = 24_000  # Teams takes about 28 KB.
 class Teams(ChatReceiver):
     type: Literal["teams"] = "teams"
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        words = card(message, external_url)
-        body = _body(words)
-        while len(payload := _payload(body, words.link)) > _MOST_BYTES and len(body) > 1:
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        content = render(notification, external_url)
+        body = _body(content)
+        while len(payload := _payload(body, content.link)) > _MOST_BYTES and len(body) > 1:
             body.pop()
         return self.post(payload)
 
@@ -27,16 +27,16 @@ def _text(text: str, **style: object) -> dict[str, Any]:
     return {"type": "RichTextBlock", "inlines": [run]}
 
 
-def _body(words: Card) -> list[dict[str, Any]]:
-    body = [_text(words.heading, weight="bolder", size="medium", color=_COLOURS[words.tone])]
-    facts = [f"{name}: {value}" for name, value in words.facts.items()]
-    body += [_text(line) for line in [*words.lines, words.spark, *facts] if line]
-    body += words.in_order(
-        [_text(f"Try: {line}") for line in words.advice],
-        [_text(line, fontType="monospace", size="small") for line in words.excerpt],
+def _body(content: NotificationContent) -> list[dict[str, Any]]:
+    body = [_text(content.heading, weight="bolder", size="medium", color=_COLOURS[content.tone])]
+    facts = [f"{name}: {value}" for name, value in content.facts.items()]
+    body += [_text(line) for line in [*content.lines, content.spark, *facts] if line]
+    body += content.in_order(
+        [_text(f"Try: {line}") for line in content.advice],
+        [_text(line, fontType="monospace", size="small") for line in content.excerpt],
     )
-    if words.labels:
-        body.append(_text(words.labels, isSubtle=True, size="small"))
+    if content.labels:
+        body.append(_text(content.labels, isSubtle=True, size="small"))
     return body
 
 

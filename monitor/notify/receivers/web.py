@@ -56,6 +56,6 @@ class BearerAuthReceiver(WebReceiver):
 class ChatReceiver(WebReceiver):
     """A channel that people read. Slack allows one message a second."""
 
-    pace: ClassVar[RateLimit] = RateLimit(gap=1.05, digest=2000, gather=10, for_people=True)
+    rate_limit: ClassVar[RateLimit] = RateLimit(gap=1.05, digest=2000, gather=10, for_people=True)
 
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)

@@ -15,13 +15,13 @@ from monitor.notify.receivers.web import REMIND_SECONDS, BearerAuthReceiver, enc
 _NEVER = "0001-01-01T00:00:00Z"
 
 
-def signature(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:
-    digest = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+def signature(key: bytes, notification_id: str, timestamp: str, body: bytes) -> str:
+    digest = hmac.digest(key, f"{notification_id}.{timestamp}.".encode() + body, "sha256")
     return f"v1,{base64.b64encode(digest).decode()}"
 
 
 class Webhook(BearerAuthReceiver):
-    pace: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.5)
+    rate_limit: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.5)
 
     type: Literal["webhook"] = "webhook"
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
@@ -29,11 +29,11 @@ class Webhook(BearerAuthReceiver):
     secret_file: str | None = Field(default=None, repr=False)
     secret_env: str | None = Field(default=None, repr=False)
 
-    def send(self, message: Notification, external_url: str | None) -> float:
-        body, now = encode(self._payload(message, external_url)), str(int(time.time()))
-        headers = self.authorization() | {"webhook-id": message.id, "webhook-timestamp": now}
+    def send(self, notification: Notification, external_url: str | None) -> float:
+        body, now = encode(self._payload(notification, external_url)), str(int(time.time()))
+        headers = self.authorization() | {"webhook-id": notification.id, "webhook-timestamp": now}
         if key := self._key():
-            headers["webhook-signature"] = signature(key, message.id, now, body)
+            headers["webhook-signature"] = signature(key, notification.id, now, body)
         return self.post(body, headers)
 
     def check(self) -> None:
@@ -51,18 +51,20 @@ class Webhook(BearerAuthReceiver):
             raise self.fault("secret", "expected whsec_ and the base64 of at least 24 bytes")
         return key
 
-    def _payload(self, message: Notification, external_url: str | None) -> dict[str, Any]:
+    def _payload(self, notification: Notification, external_url: str | None) -> dict[str, Any]:
         alerts: list[dict[str, Any]] = [
             alert(notice, incident, external_url)
             | {"fingerprint": incident.id, "status": "firing" if incident.active else "resolved"}
             | ({"endsAt": _NEVER} if incident.active else {})
-            for notice in message.notices
+            for notice in notification.notices
             for incident in notice.incidents
         ]
         labels = _common([each["labels"] for each in alerts])
         return {
             "version": "4",
-            "groupKey": message.notices[0].event if len(message.notices) == 1 else message.id,
+            "groupKey": notification.notices[0].group_id
+            if len(notification.notices) == 1
+            else notification.id,
             "truncatedAlerts": 0,
             "status": "firing" if any(a["status"] == "firing" for a in alerts) else "resolved",
             "receiver": self.name,

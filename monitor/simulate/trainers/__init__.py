@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from monitor.simulate import training
 from monitor.simulate.trainers import deepspeed_chat, jsonl, megatron, transformers, verl
-from monitor.simulate.training import Failure, Step
+from monitor.simulate.training import Failure, SimulatedStep
 
 _CRASH = (
     "Traceback (most recent call last):",
@@ -19,7 +19,7 @@ _CRASH = (
 
 
 class SimulatedTrainer(NamedTuple):
-    lines: Callable[[Step], Iterable[str]]
+    lines: Callable[[SimulatedStep], Iterable[str]]
     shows: tuple[Failure, ...]  #: The failures that can be seen in what it prints.
 
 

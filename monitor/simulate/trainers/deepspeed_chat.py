@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from monitor.simulate.training import Step
+from monitor.simulate.training import SimulatedStep
 
 _BATCH = 32
 _REPORT_EVERY = 10
 
 
-def lines(step: Step) -> Iterator[str]:
+def lines(step: SimulatedStep) -> Iterator[str]:
     info = f"[{step.time:%Y-%m-%d %H:%M:%S},{step.time.microsecond // 1000:03}] [INFO]"
     number, seconds = step.number, step.seconds
     speed, mean = _BATCH / seconds, _BATCH * number / step.elapsed

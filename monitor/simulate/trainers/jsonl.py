@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from monitor.simulate.training import Step
+from monitor.simulate.training import SimulatedStep
 
 
-def lines(step: Step) -> Iterator[str]:
+def lines(step: SimulatedStep) -> Iterator[str]:
     values = {
         "loss": step.loss,
         "reward": step.reward,

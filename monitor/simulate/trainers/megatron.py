@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from monitor.simulate.training import Step
+from monitor.simulate.training import SimulatedStep
 
 _BATCH = 256
 
 
-def lines(step: Step) -> Iterator[str]:
+def lines(step: SimulatedStep) -> Iterator[str]:
     clock = f"{step.time:%Y-%m-%d %H:%M:%S}"
     # A skipped iteration has no loss or gradient norm, and a loss that is NaN is left out.
     has_loss = not step.skipped and not math.isnan(step.loss)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from monitor.simulate.training import Step
+from monitor.simulate.training import SimulatedStep
 
 
-def supervised(step: Step) -> Iterator[str]:
+def supervised(step: SimulatedStep) -> Iterator[str]:
     # The Trainer's filter prints a loss that is NaN as 0.0.
     return _console(step, 0.0 if math.isnan(step.loss) else step.loss, {})
 
 
-def grpo(step: Step) -> Iterator[str]:
+def grpo(step: SimulatedStep) -> Iterator[str]:
     values = {
         "num_tokens": 20_000.0 * step.number,
         "completions/mean_length": step.response_length,
@@ -31,7 +31,7 @@ def _clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}".removeprefix("0:")
 
 
-def _console(step: Step, loss: float, values: dict[str, float]) -> Iterator[str]:
+def _console(step: SimulatedStep, loss: float, values: dict[str, float]) -> Iterator[str]:
     done = step.number / step.total
     left = _clock((step.total - step.number) * step.seconds)
     yield (

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from monitor.simulate.training import Step
+from monitor.simulate.training import SimulatedStep
 
 _PREFIX = "\x1b[36m(TaskRunner pid=5120)\x1b[0m "
 _PHASES = {"gen": 0.55, "reward": 0.02, "old_log_prob": 0.08, "ref": 0.08, "update_actor": 0.27}
 _PROMPT, _BATCH, _GPUS = 104.0, 256, 8
 
 
-def lines(step: Step) -> Iterator[str]:
+def lines(step: SimulatedStep) -> Iterator[str]:
     noise = step.noise
     tokens = round(_BATCH * (_PROMPT + step.response_length))
     actor = {

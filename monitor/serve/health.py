@@ -1,4 +1,4 @@
-"""How badly a run is doing, and so where it stands in a list."""
+"""How badly a run is doing, and so its place in a list."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from monitor.report import RunReport
 LEVELS = ("critical", "warning", "no data", "past alerts", "ok", "history")
 
 
-class Standing(NamedTuple):
+class RunHealth(NamedTuple):
     run: RunReport
     level: str
     incidents: list[Incident]  #: Open before ended, then worst and newest first.
@@ -20,7 +20,7 @@ class Standing(NamedTuple):
         return [incident for incident in self.incidents if incident.is_alert]
 
 
-def standing(run: RunReport) -> Standing:
+def run_health(run: RunReport) -> RunHealth:
     incidents = sorted(
         run.incidents,
         key=lambda each: (
@@ -33,14 +33,14 @@ def standing(run: RunReport) -> Standing:
     )
     if incidents and (worst := incidents[0]).is_alert:
         level = "history" if run.dormant else worst.severity
-        return Standing(run, level if worst.active else "past alerts", incidents)
-    return Standing(run, "ok" if run.records else "no data", incidents)
+        return RunHealth(run, level if worst.active else "past alerts", incidents)
+    return RunHealth(run, "ok" if run.records else "no data", incidents)
 
 
-def worst_first(runs: Iterable[RunReport]) -> list[Standing]:
+def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:
     """Within a level, runs that still hold their machines come before those that have ended."""
     return sorted(
-        map(standing, runs),
+        map(run_health, runs),
         key=lambda each: (
             LEVELS.index(each.level),
             each.run.status not in ("running", "stalled"),

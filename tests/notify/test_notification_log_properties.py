@@ -1,4 +1,4 @@
-"""Whatever the order of turns and however they are batched, receivers end up with the truth."""
+"""Whatever the order of changes and however they are batched, receivers end up with the truth."""
 
 from dataclasses import replace
 
@@ -29,19 +29,19 @@ def batches(draw):
 
 @given(batches(), st.booleans())
 def test_a_receiver_believes_in_trouble_exactly_while_there_is_some(pieces, merge):
-    ledger = NotificationLog()
-    ledger.receivers = [configured("webhook", url="http://127.0.0.1:1", merge_symptoms=merge)]
+    log = NotificationLog()
+    log.receivers = [configured("webhook", url="http://127.0.0.1:1", merge_symptoms=merge)]
     believed, actual, ids = {}, {}, []
     for piece in pieces:
-        for message in ledger.record(RUN, piece, 0):
+        for message in log.record(RUN, piece, 0):
             ids.append(message.id)
-            for told in message.notices[0].incidents:
-                assert told.active or believed[told.id]
-                believed[told.id] = told.active
-        actual |= {turn.id: turn.active for turn in piece if turn.is_alert}
+            for sent in message.notices[0].incidents:
+                assert sent.active or believed[sent.id]
+                believed[sent.id] = sent.active
+        actual |= {update.id: update.active for update in piece if update.is_alert}
         assert any(believed.values()) == any(actual.values())
         assert merge or believed == actual
-        assert ledger.review(0, (), ()) == []
+        assert log.review(0, (), ()) == []
     assert len(set(ids)) == len(ids)
-    assert not ledger.cases
-    assert ledger.record(RUN, [turn for piece in pieces for turn in piece], 0) == []
+    assert not log.groups
+    assert log.record(RUN, [update for piece in pieces for update in piece], 0) == []

@@ -1,0 +1,100 @@
+"""Back-off, rate limits and digests, on a clock that the tests set."""
+
+from monitor.model import RunIdentity
+from monitor.notify import receiver_queue as limits
+from monitor.notify.notification import Notification
+from monitor.notify.receiver_queue import ReceiverQueue
+from monitor.notify.receivers.base import DeliveryError
+from monitor.notify.receivers.slack import Slack
+from monitor.notify.receivers.webhook import Webhook
+from tests.support.incidents import COLLAPSE, ended, incident, notice
+
+OUTAGE = DeliveryError("HTTP 500", retry=True)
+
+
+def add(queue, number):
+    about = notice(incident(f"i{number}"), run=RunIdentity(f"run-{number}"))
+    queue.append(number, Notification(f"msg_{number}", queue.name, (about,)))
+
+
+def filled(count):
+    queue = ReceiverQueue("on-call")
+    for number in range(count):
+        add(queue, number)
+    return queue
+
+
+def attempt(queue, result, now, rate_limit=Slack.rate_limit):
+    position, message = queue.take(rate_limit, now)
+    queue.finish(position, result, rate_limit, now)
+    return message
+
+
+def test_back_off_grows_to_a_minute_and_an_outage_is_logged_ever_more_rarely(caplog):
+    queue, waits = filled(1), []
+    for _ in range(100):
+        attempt(queue, OUTAGE, 0, Webhook.rate_limit)
+        waits.append(queue.wait(Webhook.rate_limit, 0))
+    assert waits[:7] == sorted(waits[:7])
+    assert waits[0] <= 0.5
+    assert 40 < waits[-1] <= 60
+    assert caplog.messages == ["receiver on-call: HTTP 500; will try again"] * 7
+
+
+def test_hurrying_skips_our_back_off_but_not_the_wait_the_service_asked_for():
+    queue = filled(1)
+    for _ in range(10):
+        attempt(queue, DeliveryError("HTTP 429", retry=True, wait=7), 100)
+    queue.reset_back_off()
+    assert queue.wait(Slack.rate_limit, 100) == 7
+
+
+def test_a_message_that_was_tried_is_never_folded_into_a_digest():
+    queue = filled(1)
+    attempt(queue, OUTAGE, 0)
+    for number in range(1, 50):
+        add(queue, number)
+    assert attempt(queue, 0, 5).id == "msg_0"
+    digest = attempt(queue, OUTAGE, 10)
+    add(queue, 50)
+    assert len(digest.notices) == 49
+    assert attempt(queue, 0, 15) == digest
+
+
+def test_a_few_messages_go_one_by_one_unless_time_is_short():
+    assert len(attempt(filled(5), 0, 0).notices) == 1
+    for waiting, together in [(2, 1), (3, 3)]:
+        queue = filled(waiting)
+        queue.finish_by = 1.2
+        assert len(attempt(queue, 0, 0).notices) == together
+
+
+def test_a_steady_stream_of_failures_is_gathered_into_digests():
+    queue, sent = ReceiverQueue("on-call"), []
+    for second in range(0, 600, 2):
+        add(queue, second)
+        if queue.wait(Slack.rate_limit, second) <= 0:
+            sent.append(attempt(queue, 0, second))
+    assert sum(len(message.notices) for message in sent) + len(queue.notifications) == 300
+    assert len(sent) <= 110
+    queue.notifications.clear()  # An hour later, the burst is forgotten.
+    add(queue, 1000)
+    add(queue, 1001)
+    assert len(attempt(queue, 0, 4000).notices) == 1
+
+
+def test_a_machine_never_gets_two_changes_of_one_incident_in_one_request():
+    queue = filled(10)
+    queue.append(10, Notification("a", "on-call", (notice(COLLAPSE),)))
+    queue.append(11, Notification("b", "on-call", (notice(ended(COLLAPSE)),)))
+    assert len(attempt(queue, 0, 0, Webhook.rate_limit).notices) == 11
+    assert attempt(queue, 0, 0, Webhook.rate_limit).id == "b"
+
+
+def test_the_line_is_bounded_in_length_and_in_age(monkeypatch, caplog):
+    monkeypatch.setattr(limits, "MAX_QUEUED", 3)
+    queue = filled(5)
+    assert list(queue.notifications) == [0, 3, 4]
+    queue.drop_stale(notice(COLLAPSE).at + limits.GIVE_UP_SECONDS + 1)
+    assert (queue.notifications, queue.counts["failed"]) == ({}, 5)
+    assert ["too many" in line for line in caplog.messages] == [True, False]
