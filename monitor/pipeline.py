@@ -17,7 +17,7 @@ from monitor.events import (
     StepsSkipped,
 )
 from monitor.model import Incident, IncidentChange, RunIdentity, Sample
-from monitor.parse import ParserConfig, Reader
+from monitor.parse import ParserConfig, Reader, Rows
 from monitor.report import RunReport, SignalReport
 from monitor.series import PLOT_POINTS, DownsampledSeries
 from monitor.signals import SIGNALS
@@ -61,8 +61,10 @@ class Pipeline:
         self._points = points  # To keep of each signal; None for all.
         self._overflows = 0
 
-    def feed(self, source: str, data: bytes, now: float | None = None) -> list[IncidentChange]:
-        """Read the next bytes of a file. `now` is when they were written, as far as is known."""
+    def feed(
+        self, source: str, data: bytes | Rows, now: float | None = None
+    ) -> list[IncidentChange]:
+        """Read the next piece of a source. `now` is when it was written, as far as is known."""
         records = self.reader.records
         items = self.reader.feed(source, data)
         if now is not None and self.reader.records != records:

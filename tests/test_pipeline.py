@@ -15,10 +15,10 @@ from monitor.simulate.trainers import TRAINERS
 from monitor.snapshot import SnapshotError
 from tests.support.corpus import read_log
 from tests.support.detection import DEFAULTS
-from tests.support.logs import VOCABULARY
+from tests.support.logs import PARSER_CONFIG
 from tests.support.runs import steps
 
-PROFILE = Profile(VOCABULARY, DEFAULTS, Forecaster.load())
+PROFILE = Profile(PARSER_CONFIG, DEFAULTS, Forecaster.load())
 FAILURES = [(name, failure) for name, trainer in TRAINERS.items() for failure in trainer.shows]
 
 

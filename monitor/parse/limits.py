@@ -1,5 +1,7 @@
 """How much one piece of a log may hold. A piece past a limit is skipped and counted."""
 
+from typing import Protocol
+
 LINE_BYTES = 1 << 20
 ENTRY_BYTES = 16 << 20
 NESTING = 32
@@ -23,6 +25,10 @@ EXPLANATIONS = {
 
 class SkippedError(Exception):
     """A piece cannot be read. The argument is the reason under which it is counted."""
+
+
+class SkipCounter(Protocol):
+    def unreadable(self, reason: str) -> None: ...
 
 
 def explain(reason: str) -> str:

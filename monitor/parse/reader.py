@@ -1,89 +1,98 @@
-"""Reads all the files of one run."""
+"""Reads all the sources of one run."""
 
 from monitor.events import Item
 from monitor.parse.config import ParserConfig
-from monitor.parse.file_decoder import FileDecoder, ParseContext
-from monitor.parse.formats.text.reader import TextFormat
+from monitor.parse.file_decoder import FileDecoder
+from monitor.parse.formats.scalars import Rows, RowsFormat
+from monitor.parse.sink import FileSink, ParseContext
 from monitor.snapshot import stateful
 
 
 @stateful
 class Reader:
-    """Bytes in, samples and events out. How the bytes are cut into pieces changes nothing."""
+    """Bytes or rows in, samples and events out. How the input is cut changes nothing."""
 
-    def __init__(self, vocabulary: ParserConfig) -> None:
-        self._shared = ParseContext(vocabulary)
-        self._ledger = self._shared.ledger
-        self._streams: dict[str, FileDecoder] = {}
-        self._format: str | None = None
+    def __init__(self, config: ParserConfig) -> None:
+        self._context = ParseContext(config)
+        self._progress = self._context.progress
+        self._sources: dict[str, FileDecoder | RowsFormat] = {}
         self.main_source: str | None = None  #: The file of the latest record.
 
-    def feed(self, source: str, data: bytes) -> list[Item]:
-        if source not in self._streams:
-            self._streams[source] = FileDecoder(source, self._shared)
+    def feed(self, source: str, piece: bytes | Rows) -> list[Item]:
+        """A source gives bytes or rows, and never both."""
+        if source not in self._sources:
+            sink = FileSink(source, self._context)
+            is_rows = isinstance(piece, Rows)
+            self._sources[source] = RowsFormat(sink) if is_rows else FileDecoder(source, sink)
             self.main_source = self.main_source or source
-        return self._read(source, data, False)
+        return self._read(source, piece, False)
 
     def restart(self, source: str, rotated: bool = False) -> list[Item]:
         """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
 
         Plain lines that were `rotated` simply go on: rotation may have cut one in two.
         """
-        if (old := self._streams.get(source)) and not (rotated and old.is_plain_lines):
-            self._streams[source] = FileDecoder(source, self._shared)
-            if isinstance(old.reader, TextFormat):  # A rotated table does not repeat its header.
-                self._streams[source].columns = old.reader.columns
+        old = self._sources.get(source)
+        if isinstance(old, FileDecoder) and not (rotated and old.appendable):
+            self._sources[source] = FileDecoder(source, FileSink(source, self._context), old.format)
         return []
 
     def close(self, source: str) -> list[Item]:
-        return self._read(source, b"", True) if source in self._streams else []
+        return self._read(source, b"", True) if source in self._sources else []
 
     def close_all(self) -> list[Item]:
-        return [item for source in self._streams for item in self.close(source)]
+        return [item for source in self._sources for item in self.close(source)]
 
-    def _read(self, source: str, data: bytes, last: bool) -> list[Item]:
-        stream, place = self._streams[source], (self.records, self.step)
-        stream.feed(data, last)
-        if (self.records, self.step) != place and stream.reader:
-            self.main_source, self._format = source, stream.reader.format
-        return self._ledger.drain()
+    def _read(self, source: str, piece: bytes | Rows, last: bool) -> list[Item]:
+        reader, place = self._sources[source], (self.records, self.step)
+        if isinstance(reader, FileDecoder) and not isinstance(piece, Rows):
+            reader.feed(piece, last)
+        elif isinstance(reader, RowsFormat) and isinstance(piece, Rows):
+            reader.feed(piece)
+        if (self.records, self.step) != place:
+            self.main_source = source
+        return self._progress.drain()
 
     def unused_keys(self) -> list[str]:
-        return self._shared.tracker.recorder.unused_keys()
+        return self._context.assigner.recorder.unused_keys()
 
     @property
     def sources(self) -> list[str]:
-        return list(self._streams)
+        return list(self._sources)
 
     @property
     def trainer(self) -> str | None:
-        return self._shared.tracker.recorder.trainer
+        return self._context.assigner.recorder.trainer
 
     @property
     def format(self) -> str | None:
         """The trainer's name, or else the kind of file; None until a step has been read."""
-        return (self.trainer or self._format) if self.records else None
+        if not self.records:
+            return None
+        reader = self._sources[self.main_source or ""]
+        format_ = reader.format if isinstance(reader, FileDecoder) else reader
+        return self.trainer or (format_.name if format_ else "text")
 
     @property
     def records(self) -> int:
-        return self._ledger.records
+        return self._progress.records
 
     @property
     def attempts(self) -> int:
-        return self._ledger.attempts
+        return self._progress.attempts
 
     @property
     def step(self) -> int | None:
-        return self._ledger.step
+        return self._progress.step
 
     @property
     def total_steps(self) -> int | None:
-        return self._ledger.total_steps
+        return self._progress.total_steps
 
     @property
     def lines(self) -> int:
-        return self._ledger.lines
+        return self._progress.lines
 
     @property
     def skipped(self) -> dict[str, int]:
-        return self._ledger.skipped
+        return self._progress.skipped

@@ -16,8 +16,8 @@ from monitor.model import RunIdentity, Sample, SeriesTraits
 from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
 
-MODEL, VOCABULARY, RUN = Forecaster.load(), ParserConfig.load(), RunIdentity("run")
-ON, OFF = (Profile(VOCABULARY, Rules.load(), model) for model in (MODEL, None))
+MODEL, PARSER_CONFIG, RUN = Forecaster.load(), ParserConfig.load(), RunIdentity("run")
+ON, OFF = (Profile(PARSER_CONFIG, Rules.load(), model) for model in (MODEL, None))
 
 
 def steady(level, count=60, seed=0):
@@ -154,7 +154,7 @@ def test_a_sign_that_does_not_help_is_a_note(key, factor, kind):
     ],
 )
 def test_predictions_follow_the_detectors_settings(keys, said):
-    profile = Profile(VOCABULARY, Rules.load(None, {"reward_collapse": keys}), MODEL)
+    profile = Profile(PARSER_CONFIG, Rules.load(None, {"reward_collapse": keys}), MODEL)
     assert [change[2] for change in story(log(reward=DIP), profile)] == said
 
 

@@ -13,9 +13,9 @@ from monitor import snapshot
 from monitor.parse import Reader
 from tests.parse.files import FILES
 from tests.parse.samples import GENERIC, NAMED, TABLES
-from tests.support.logs import VOCABULARY, read, same, write
+from tests.support.logs import PARSER_CONFIG, read, same, write
 
-SHARED = {"vocabulary": VOCABULARY}
+SHARED = {"vocabulary": PARSER_CONFIG}
 TEXTS = {name: ("", step) for name, step in (NAMED | GENERIC).items()} | TABLES
 EVERY = {
     f"{name} text": functools.partial(
@@ -53,7 +53,7 @@ def test_how_the_bytes_are_cut_changes_nothing(name, shares):
 
 @pytest.mark.parametrize("name", [name for name in EVERY if "gzip" not in name])
 def test_a_snapshot_carries_on_as_if_nothing_had_happened(name):
-    log, reader, items = EVERY[name](25), Reader(VOCABULARY), []
+    log, reader, items = EVERY[name](25), Reader(PARSER_CONFIG), []
     size = len(log) // 5 + 1
     for start in range(0, len(log), size):
         items += reader.feed("log", log[start : start + size])
@@ -72,7 +72,7 @@ def test_junk_between_steps_changes_no_value(name):
 @pytest.mark.parametrize("name", [name for name in EVERY if name != "json-columns"])
 def test_memory_does_not_grow_with_the_log(name):
     def size(steps):
-        reader = Reader(VOCABULARY)
+        reader = Reader(PARSER_CONFIG)
         reader.feed("log", EVERY[name](steps)[:-5])
         return len(saved(reader))
 

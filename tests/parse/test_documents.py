@@ -10,12 +10,12 @@ from tensorboardX.proto.event_pb2 import Event
 from monitor.events import CheckpointSaved, JobFinished
 from monitor.parse import Reader
 from tests.parse.files import FILES, LINE, event_file, framed, scalar, trainer_state
-from tests.support.logs import VOCABULARY, Reading, expected, read
+from tests.support.logs import PARSER_CONFIG, Reading, expected, read
 
 
 def in_turn(*copies):
     """Read each (name, bytes) from its start, as the daemon does when a file is written anew."""
-    reading = Reading(Reader(VOCABULARY))
+    reading = Reading(Reader(PARSER_CONFIG))
     for name, data in copies:
         reading.items += reading.reader.restart(name) + reading.reader.feed(name, data)
     return reading

@@ -31,7 +31,7 @@ def test_a_known_trainer_is_named_and_read(name):
 @pytest.mark.parametrize("name", GENERIC)
 def test_the_generic_reader_needs_no_trainer(name):
     alone = ParserConfig.load(named_trainers=False)
-    check(read(write(GENERIC[name]), vocabulary=alone), GENERIC[name])
+    check(read(write(GENERIC[name]), config=alone), GENERIC[name])
     check(read(write(GENERIC[name])), GENERIC[name])
 
 

@@ -16,25 +16,25 @@ from tests.support.logs import expected, read, write
     ],
 )
 def test_a_mapped_key_is_the_only_one_for_its_signal(line):
-    reading = read(write(line), vocabulary=ParserConfig.load({"reward": "env/wins2"}))
+    reading = read(write(line), config=ParserConfig.load({"reward": "env/wins2"}))
     assert reading.values == expected(line)
     assert "reward" in reading.reader.unused_keys()
 
 
 def test_an_evaluation_key_may_be_mapped():
     line = "tick $step val_acc $reward"
-    reading = read(write(line), vocabulary=ParserConfig.load({"reward": "val_acc", "step": "tick"}))
+    reading = read(write(line), config=ParserConfig.load({"reward": "val_acc", "step": "tick"}))
     assert (reading.values, reading.reader.step) == (expected(line), 60)
 
 
 def test_a_pattern_reads_a_line_with_no_keys():
-    vocabulary = ParserConfig.load(patterns=[r"^(?P<step>\d+)> (?P<loss>\S+)"])
-    assert read(write("$step> $loss $x"), vocabulary=vocabulary).values == expected("$loss")
+    config = ParserConfig.load(patterns=[r"^(?P<step>\d+)> (?P<loss>\S+)"])
+    assert read(write("$step> $loss $x"), config=config).values == expected("$loss")
 
 
 def test_a_rule_may_ask_for_any_key():
-    vocabulary = ParserConfig.load(raw_keys=["clip_ratio"])
-    reading = read("step 1 loss 2 clip_ratio 0.5\n", vocabulary=vocabulary)
+    config = ParserConfig.load(raw_keys=["clip_ratio"])
+    reading = read("step 1 loss 2 clip_ratio 0.5\n", config=config)
     assert reading.values == {"loss": [2], "key:clip_ratio": [0.5]}
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from monitor.events import AttemptStarted, ErrorLogged, JobFinished
 from monitor.parse import Reader
-from tests.support.logs import VOCABULARY, Reading, expected, read, write
+from tests.support.logs import PARSER_CONFIG, Reading, expected, read, write
 
 LINE = "step $step loss $loss"
 
@@ -63,7 +63,7 @@ def test_line_numbers_count_newlines_only():
 
 def together(**files):
     """Read several files of one run, a line of each in turn."""
-    reading = Reading(Reader(VOCABULARY))
+    reading = Reading(Reader(PARSER_CONFIG))
     for lines in zip(*(log.splitlines(True) for log in files.values()), strict=True):
         for name, line in zip(files, lines, strict=True):
             reading.items += reading.reader.feed(name, line)

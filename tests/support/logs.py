@@ -17,7 +17,7 @@ from monitor.model import Sample
 from monitor.parse import ParserConfig, Reader
 
 STEPS, PER_EPOCH = 60, 20
-VOCABULARY = ParserConfig.load()
+PARSER_CONFIG = ParserConfig.load()
 
 #: The placeholders that stand for a signal's value.
 SIGNAL_OF = {
@@ -114,9 +114,9 @@ class Reading:
         return [item for item in self.items if isinstance(item, kinds)]
 
 
-def read(*pieces, vocabulary=VOCABULARY):
+def read(*pieces, config=PARSER_CONFIG):
     """Read one file, which comes in these pieces."""
-    reading = Reading(Reader(vocabulary))
+    reading = Reading(Reader(config))
     for piece in pieces:
         reading.items += reading.reader.feed("log", piece.encode() if type(piece) is str else piece)
     reading.items += reading.reader.close_all()

@@ -4,7 +4,7 @@ import codecs
 import zlib
 from collections.abc import Iterator
 
-from monitor.parse.steps.progress import RunProgress
+from monitor.parse.limits import SkipCounter
 from monitor.snapshot import stateful
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -58,8 +58,8 @@ class Gunzip:
 
     TRANSIENT = ("_inflater",)
 
-    def __init__(self, ledger: RunProgress) -> None:
-        self._ledger = ledger
+    def __init__(self, counter: SkipCounter) -> None:
+        self._counter = counter
         self._inflater: zlib._Decompress | None = None
         self._in_member = self._broken = False
 
@@ -87,4 +87,4 @@ class Gunzip:
 
     def _give_up(self) -> None:
         self._broken = True
-        self._ledger.skip("bad_gzip")
+        self._counter.unreadable("bad_gzip")

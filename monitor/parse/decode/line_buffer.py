@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.parse import limits
-from monitor.parse.steps.progress import RunProgress
+from monitor.parse.limits import SkipCounter
 from monitor.snapshot import stateful
 
 #: Small enough for the processor's cache, and for no line inside one to be too long.
@@ -14,8 +14,8 @@ _BLOCK = 1 << 16
 class LineBuffer:
     """A carriage return ends a line too, or a progress bar would be one endless line."""
 
-    def __init__(self, ledger: RunProgress, returns: bool = True) -> None:
-        self._ledger = ledger
+    def __init__(self, counter: SkipCounter, returns: bool = True) -> None:
+        self._counter = counter
         self._other_end = b"\r" if returns else b"\n"
         self._rest = bytearray()
         self._dropping = False
@@ -44,5 +44,5 @@ class LineBuffer:
         if not self._dropping:
             self._rest += piece
             if len(self._rest) > limits.LINE_BYTES:
-                self._ledger.skip("long_line")
+                self._counter.unreadable("long_line")
                 self._rest, self._dropping = bytearray(), True

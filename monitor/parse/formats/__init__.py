@@ -1,1 +1,15 @@
-"""One module for each kind of file."""
+"""One module for each kind of source. A new file format is a class, and an entry here."""
+
+from monitor.parse.formats.base import FileFormat
+from monitor.parse.formats.container import ContainerFormat
+from monitor.parse.formats.json_document import JsonDocumentFormat
+from monitor.parse.formats.tensorboard import TensorBoardFormat
+from monitor.parse.formats.text.reader import TextFormat
+
+#: A file has the first format that recognises it. Binary ones are asked first.
+FILE_FORMATS: tuple[type[FileFormat], ...] = (
+    TensorBoardFormat,
+    ContainerFormat,
+    JsonDocumentFormat,
+    TextFormat,
+)

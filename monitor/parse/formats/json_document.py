@@ -1,20 +1,19 @@
 """Reads a JSON document entry by entry, so that half of one is as good as its entries so far."""
 
 import re
-from typing import Any
+from pathlib import PurePath
+from typing import Any, ClassVar
 
-from monitor.events import CheckpointSaved, JobFinished
+from monitor.events import CheckpointSaved, JobFinished, StepsPlanned
 from monitor.parse import limits
-from monitor.parse.entry import Entry, EntrySink, parse_json
-from monitor.parse.steps.progress import RunProgress
+from monitor.parse.formats.base import FileFormat, Sink
+from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
 from monitor.snapshot import stateful
 
 _GAP = rb"[\s|]*+"  # A copy from a web page has table bars around its lines.
 _LISTS = rb"(?:\w{0,20}history|logs?|records|metrics|steps|iterations|entries|data|train\w{0,8})"
-#: What people put above a document: a comment, or the fence of a Markdown block.
-PREAMBLE = re.compile(rb"(?:(?:```|//|# )[^\n]{0,200}\n){0,3}")
 #: How a document begins, as against JSON Lines and text.
-START = re.compile(
+_START = re.compile(
     _GAP + rb"(?:\[" + _GAP + rb"\{" + _GAP + rb'"'
     rb"|\{[ \t|]*+[\r\n]" + _GAP + rb'"'
     rb'|\{ ?"[^"\n]{1,80}": ?\[ ?-?\d[^\[\]{}\n]*+\], ?"[^"\n]{1,80}": ?\['
@@ -29,10 +28,12 @@ _LIST_NAME = re.compile(rb'"([^"]{1,80})"[\s|]*+:[\s|]*+$')
 class JsonDocumentFormat:
     """An entry is an object in a list. The rest of the document is read when it closes."""
 
-    format = "json"
+    binary: ClassVar[bool] = False
+    appendable: ClassVar[bool] = False
 
-    def __init__(self, ledger: RunProgress, feeder: EntrySink) -> None:
-        self._ledger, self._feeder = ledger, feeder
+    def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
+        self.name, self._sink = "json", sink
+        self._begun = False
         self._unread = b""  # An unfinished string.
         self._open = bytearray()  # The brackets around the entry.
         self._depth = 0  # Inside the entry.
@@ -42,8 +43,18 @@ class JsonDocumentFormat:
         self._list = ""
         self._entries = 0
 
-    def feed(self, data: bytes) -> None:
-        data, self._unread = self._unread + data, b""
+    @staticmethod
+    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+        return bool(_START.match(PREAMBLE.sub(b"", head, 1)))
+
+    @staticmethod
+    def source(path: str) -> str:
+        return PurePath(path).name  # Each checkpoint has a copy.
+
+    def feed(self, piece: bytes) -> None:
+        if not self._begun:
+            piece, self._begun = PREAMBLE.sub(b"", piece, 1), True
+        data, self._unread = self._unread + piece, b""
         done, end = 0, len(data)
         for token in _TOKEN.finditer(data):
             start = token.start()
@@ -105,32 +116,32 @@ class JsonDocumentFormat:
                 raise limits.SkippedError("large_entry")
             if is_entry:
                 self._entries += 1
-                self._ledger.lines += 1
+                self._sink.count_lines(1)
                 self._put(parse_json(piece))
             elif self._entries:
                 self._read_ending(piece)
             else:
                 self._read_whole(parse_json(piece))
         except limits.SkippedError as error:
-            self._ledger.skip(error.args[0])
+            self._sink.unreadable(error.args[0])
         piece.clear()
         self._too_large = False
 
     def _put(self, data: dict[str, Any]) -> None:
-        entry = Entry()
+        entry = EntryBuilder()
         entry.kind = self._list
         entry.add_json(data)
-        self._feeder.put(entry)
+        self._sink.entry(entry.build(self._sink.config, "data"))
 
     def _read_ending(self, frame: bytearray) -> None:
         """The Hugging Face Trainer's state says how far the run is, of how many steps."""
         found = dict(re.findall(rb'"(global_step|max_steps)": ?(\d{1,15})', frame))
         step, total = int(found.get(b"global_step", 0)), int(found.get(b"max_steps", 0))
-        if step >= (self._ledger.step or 0) and step and total:
-            self._ledger.plan(total)
-            self._ledger.emit(CheckpointSaved(name=f"checkpoint-{step}"))
+        if step >= (self._sink.step or 0) and step and total:
+            self._sink.event(StepsPlanned(total=total))
+            self._sink.event(CheckpointSaved(name=f"checkpoint-{step}"))
             if step >= total:
-                self._ledger.emit(JobFinished())
+                self._sink.event(JobFinished())
         self._entries = 0
 
     def _read_whole(self, data: Any) -> None:
@@ -146,7 +157,7 @@ class JsonDocumentFormat:
             rows = [dict(zip(full, row, strict=True)) for row in zip(*full.values(), strict=True)]
         else:
             rows = [data]
-        self._ledger.lines += len(rows)
+        self._sink.count_lines(len(rows))
         for row in rows:
             self._put(row)
 

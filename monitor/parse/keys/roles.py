@@ -106,14 +106,14 @@ class KeyRules:
                     self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
         self._first_words = frozenset(phrase[0] for phrase in self._phrases)
 
-    def meaning(self, key: tuple[str, ...]) -> KeyRole | None:
+    def key_role(self, key: tuple[str, ...]) -> KeyRole | None:
         """The role of a key, given as words. A refused phrase hides the shorter ones inside it."""
         if len(key) > _LONGEST_KEY:
             return None
         starts = [at for at, word in enumerate(key) if word in self._first_words]
         for length in range(min(len(key), _LONGEST_PHRASE), 0, -1):
             found = [
-                self._weigh(phrase, key, at, at + length)
+                self._rate(phrase, key, at, at + length)
                 for at in starts
                 if at + length <= len(key) and (phrase := self._phrases.get(key[at : at + length]))
             ]
@@ -121,7 +121,7 @@ class KeyRules:
                 return min(filter(None, found), key=_preference, default=None)
         return None
 
-    def _weigh(self, phrase: _Phrase, key: tuple[str, ...], start: int, end: int) -> KeyRole | None:
+    def _rate(self, phrase: _Phrase, key: tuple[str, ...], start: int, end: int) -> KeyRole | None:
         role, before, after, scale = phrase.role, set(key[:start]), set(key[end:]), 1.0
         if role in ("time", "step_time"):
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
@@ -144,6 +144,6 @@ class KeyRules:
         return KeyRole(role, tier * TIER + min(len(others), TIER - 1), scale, smoothed)
 
 
-def _preference(meaning: KeyRole) -> tuple[bool, int]:
+def _preference(key_role: KeyRole) -> tuple[bool, int]:
     """`actor/step/foo_loss` is a loss, though it holds the word `step`."""
-    return meaning.role in ("step", "epoch", "time"), meaning.rank
+    return key_role.role in ("step", "epoch", "time"), key_role.rank

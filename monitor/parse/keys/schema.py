@@ -8,8 +8,8 @@ from monitor.parse.trainers.base import Trainer
 from monitor.snapshot import stateful
 
 #: How an entry was written: free text, a progress bar's postfix, a dict or table in a text log,
-#: or an entry of a data file.
-Style = Literal["line", "bar", "group", "data"]
+#: an entry of a data file, or one value with a step of its own.
+Style = Literal["line", "bar", "group", "data", "scalar"]
 
 
 @stateful
@@ -28,7 +28,7 @@ class EntryKind(IntEnum):
 
 @stateful
 class KeyMatch(NamedTuple):
-    """A key's bid to feed a signal."""
+    """A key that could feed a signal."""
 
     signal: str
     key: str
@@ -44,15 +44,22 @@ class Slot(NamedTuple):
     scale: float
 
 
+class Candidate(NamedTuple):
+    position: int
+    scale: float
+    match: KeyMatch
+
+
 @dataclass(frozen=True, slots=True)
 class EntrySchema:
     keys: tuple[str, ...]
     digest: int  #: Of the keys; the same in every process.
     style: Style
     slots: tuple[Slot, ...]  #: The best key for each role.
-    claims: tuple[KeyMatch, ...]
+    candidates: tuple[Candidate, ...]  #: Every key that could feed a signal, best first.
+    matches: tuple[KeyMatch, ...]  #: The best of them for each signal.
     names: dict[str, str]  #: The key in each role.
-    weight: EntryKind
+    kind: EntryKind
     counter: str | None  #: The step's key.
     repeats: bool  #: A second entry for a step is a further update, not another rank's copy.
     reinforcement: bool

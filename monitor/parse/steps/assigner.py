@@ -50,20 +50,20 @@ class _CandidateCounter:
 
 @stateful
 class StepAssigner:
-    def __init__(self, ledger: RunProgress) -> None:
-        self.ledger = ledger
-        self.recorder = Recorder(ledger)
+    def __init__(self, progress: RunProgress) -> None:
+        self.progress = progress
+        self.recorder = Recorder(progress)
         self.lead: _PrimaryCounter | None = None
         self._rivals: dict[tuple[str, str], _CandidateCounter] = {}
         self._bars = Bars()
-        self._stepless = StepInference(ledger, self._bars)
+        self._stepless = StepInference(progress, self._bars)
         self._epoch: float | None = None
         self._epochs: float | None = None
 
     def take(
         self,
         source: str,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         line: int | None,
         text: str,
@@ -71,32 +71,32 @@ class StepAssigner:
         """Place one entry. `values` are by role."""
         if "epoch" in values:
             self._note_epoch(values)
-        if layout.has_placeholders:
+        if schema.has_placeholders:
             if values.get("loss_scale", 0) < 0:
                 del values["loss_scale"]
-            if values.get("loss") == -1 and not layout.reinforcement:
+            if values.get("loss") == -1 and not schema.reinforcement:
                 del values["loss"]  # Pipeline stages other than the last have no loss.
-        step = whole(values.get("step")) if layout.counter else None
+        step = whole(values.get("step")) if schema.counter else None
         lead = self.lead
         counter = lead and lead.counter
         if step is None:
-            self._without_step(source, layout, values, line, text)
+            self._without_step(source, schema, values, line, text)
         elif not (
             lead
             and counter
-            and counter.name == layout.counter
+            and counter.name == schema.counter
             and counter.source == source
-            and (layout.weight > _SIDE_VALUE) == (lead.weight > _SIDE_VALUE)
+            and (schema.kind > _SIDE_VALUE) == (lead.weight > _SIDE_VALUE)
         ):
-            self._other_count(source, layout, values, step, line, text)
+            self._other_count(source, schema, values, step, line, text)
         elif values.get("rank") == lead.rank or self._rank_leads(
             lead, values, step > counter.printed
         ):
             lead.ignored = 0
-            self._advance(lead, counter, counter.move(step, self._epoch, self.ledger.ended),
-                          layout, values, line, text)  # fmt: skip
-        if layout.closing:
-            self.ledger.emit(JobFinished(), line, text)
+            self._advance(lead, counter, counter.move(step, self._epoch, self.progress.ended),
+                          schema, values, line, text)  # fmt: skip
+        if schema.closing:
+            self.progress.emit(JobFinished(), line, text)
 
     def _note_epoch(self, values: dict[str, float]) -> None:
         self._epoch = values["epoch"]
@@ -105,17 +105,17 @@ class StepAssigner:
     def bar(
         self,
         source: str,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         line: int | None,
         text: str,
     ) -> None:
         """Place one drawing of a progress bar."""
-        ledger, bars, lead = self.ledger, self._bars, self.lead
-        if layout.weight is EntryKind.BAR and not (lead and lead.weight >= EntryKind.BAR):
+        progress, bars, lead = self.progress, self._bars, self.lead
+        if schema.kind is EntryKind.BAR and not (lead and lead.weight >= EntryKind.BAR):
             bars.prefer(whole(values.get("total")))
         epoch = values.get("epoch", self._epoch if lead is None or lead.counter else None)
-        move = bars.see(source, values, epoch, ledger.ended)
+        move = bars.see(source, values, epoch, progress.ended)
         counter = bars.main
         if move is None or counter is None or counter.printed < 1:
             return
@@ -123,60 +123,60 @@ class StepAssigner:
             self._epoch, self._epochs = epoch, values.get("epochs", self._epochs)
         if bars.rate is not None:
             values["rate"] = bars.rate
-        weight = EntryKind.BAR if layout.weight is EntryKind.BAR else EntryKind.COUNTER
+        weight = EntryKind.BAR if schema.kind is EntryKind.BAR else EntryKind.COUNTER
         if lead and lead.counter is counter:
             lead.weight = max(lead.weight, weight)
-            self._advance(lead, counter, move, layout, values, line, text)
+            self._advance(lead, counter, move, schema, values, line, text)
         elif self._gives_way(weight) or (lead and lead.weight == weight and lead.counter):
             if weight is EntryKind.BAR or counter.advances > SHORT_STREAK:
                 lead = self._take_lead(source, counter, weight, values, line)
-                self._advance(lead, counter, _ON, layout, values, line, text)
+                self._advance(lead, counter, _ON, schema, values, line, text)
         elif move is _ON and not counter.wrapped and "epoch" not in values:
             self._follow_bar(counter, line, text)
 
     def _follow_bar(self, bar: StepCounter, line: int | None, text: str) -> None:
         """A bar that keeps pace with the leading entries tells how long the run is."""
-        ledger = self.ledger
+        progress = self.progress
         if self._bars.is_proven or (
-            ledger.stride and abs(bar.step - (ledger.step or 0)) <= 2 * ledger.stride
+            progress.stride and abs(bar.step - (progress.step or 0)) <= 2 * progress.stride
         ):
-            ledger.plan(bar.total)
+            progress.plan(bar.total)
             if bar.printed == bar.total:
-                ledger.emit(JobFinished(), line, text)
+                progress.emit(JobFinished(), line, text)
 
     def _advance(
         self,
         lead: _PrimaryCounter,
         counter: StepCounter,
         move: Move,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         line: int | None,
         text: str,
     ) -> None:
-        ledger, recorder = self.ledger, self.recorder
+        progress, recorder = self.progress, self.recorder
         if move is not _ON:
             if move is _LAGS:
                 return
             if move is _BACK and lead.weight == EntryKind.COUNTER and lead.opened < _SURE_COUNT:
-                ledger.forget_records()
+                progress.forget_records()
                 self.lead = None
                 return
             if move is _BACK:
                 self._new_attempt(line)
-            elif not (layout.repeats and values != lead.last and self._is_repeat(layout)):
-                recorder.record(lead.source, True, layout, values, line, text, False)
+            elif not (schema.repeats and values != lead.last and self._is_repeat(schema)):
+                recorder.record(lead.source, True, schema, values, line, text, False)
                 return
         if "skips" in values:
             recorder.skips.count(values["skips"], line, text)
         if counter.printed <= counter.first:
             recorder.speed.restart()
-        if layout.weight > lead.weight:
-            lead.weight = layout.weight
+        if schema.kind > lead.weight:
+            lead.weight = schema.kind
         lead.opened += 1
         lead.last = values
-        ledger.open_record(counter.step)
-        recorder.record(lead.source, True, layout, values, line, text, True)
+        progress.open_record(counter.step)
+        recorder.record(lead.source, True, schema, values, line, text, True)
         if "total" in values:
             self._check_total(counter, values["total"], line, text)
 
@@ -186,27 +186,27 @@ class StepAssigner:
         epoch = self._epoch
         if epoch is None or not epoch.is_integer() or counter.name in _RUN_WIDE:
             final = not counter.wrapped
-            self.ledger.plan(counter.total if final else None)
+            self.progress.plan(counter.total if final else None)
         else:
             final = epoch == self._epochs
         if final and counter.at_total():
-            self.ledger.emit(JobFinished(), line, text)
+            self.progress.emit(JobFinished(), line, text)
 
     def _other_count(
         self,
         source: str,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         step: int,
         line: int | None,
         text: str,
     ) -> None:
-        ledger, lead, weight = self.ledger, self.lead, layout.weight
+        progress, lead, weight = self.progress, self.lead, schema.kind
         if weight is not EntryKind.COUNTER and self._gives_way(weight):
-            self._rivals.pop((source, layout.counter or ""), None)
-        rival = self._rival(source, layout.counter or "")
+            self._rivals.pop((source, schema.counter or ""), None)
+        rival = self._rival(source, schema.counter or "")
         counter = rival.counter
-        move = counter.move(step, self._epoch, ledger.ended)
+        move = counter.move(step, self._epoch, progress.ended)
         if "total" in values:
             counter.total = whole(values["total"])
         if move is _ON or move is _BACK:
@@ -216,35 +216,35 @@ class StepAssigner:
             credible = weight is not EntryKind.COUNTER or rival.streak >= SHORT_STREAK
             if credible and (self._gives_way(weight) or self._is_outlasted(rival, weight)):
                 lead = self._take_lead(source, counter, weight, values, line)
-                self._advance(lead, counter, _ON, layout, values, line, text)
+                self._advance(lead, counter, _ON, schema, values, line, text)
                 return
             self._stepless.heading(counter, move is _BACK, line)
         if "skips_so_far" in values:
             self.recorder.skips.total(values["skips_so_far"], line, text)
-        if lead is None or not layout.claims:
-            self.recorder.note(layout)
+        if lead is None or not schema.matches:
+            self.recorder.note(schema)
         elif source == lead.source:
-            self.recorder.record(source, True, layout, values, line, text, False)
+            self.recorder.record(source, True, schema, values, line, text, False)
         elif move is not _STAYS:
-            self.recorder.record(source, False, layout, values, line, text, False, counter.step)
+            self.recorder.record(source, False, schema, values, line, text, False, counter.step)
 
     def _without_step(
         self,
         source: str,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         line: int | None,
         text: str,
     ) -> None:
-        ledger, lead, weight = self.ledger, self.lead, layout.weight
-        if layout.counter:  # Its step is no whole number, so it is something else.
+        progress, lead, weight = self.progress, self.lead, schema.kind
+        if schema.counter:  # Its step is no whole number, so it is something else.
             weight = EntryKind.GROUP if weight is EntryKind.STEPPED else EntryKind.NONE
         if weight < _SIDE_VALUE:
-            if lead and (layout.claims or layout.paced):
+            if lead and (schema.matches or schema.paced):
                 leads = source == lead.source
-                self.recorder.record(source, leads, layout, values, line, text, False)
-            elif lead is None or layout.style == "data" or layout.trainer:
-                self.recorder.note(layout)
+                self.recorder.record(source, leads, schema, values, line, text, False)
+            elif lead is None or schema.style == "data" or schema.trainer:
+                self.recorder.note(schema)
             return
         if lead is None or (weight > lead.weight and self._gives_way(weight)):
             if lead and lead.counter is None and lead.opened == 1 and weight < _GROUP:
@@ -252,40 +252,40 @@ class StepAssigner:
             else:
                 lead, opens = self._take_lead(source, None, weight, values, line), True
         elif (weight >= lead.weight or weight == _GROUP) and source == lead.source:
-            opens = self._is_repeat(layout) or (not lead.counter and self._stepless.is_headed())
+            opens = self._is_repeat(schema) or (not lead.counter and self._stepless.is_headed())
         else:
             opens = not lead.counter and source == lead.source and self._stepless.is_headed()
         if opens:
             if values.get("rank") != lead.rank and not self._rank_leads(lead, values, False):
                 return
-            if not self._open_without_step(lead, layout, values, line):
+            if not self._open_without_step(lead, schema, values, line):
                 return
-        self.recorder.record(source, source == lead.source, layout, values, line, text, opens)
+        self.recorder.record(source, source == lead.source, schema, values, line, text, opens)
         if opens and self._stepless.is_last(values):
-            ledger.emit(JobFinished(), line, text)
+            progress.emit(JobFinished(), line, text)
 
     def _open_without_step(
-        self, lead: _PrimaryCounter, layout: EntrySchema, values: dict[str, float], line: int | None
+        self, lead: _PrimaryCounter, schema: EntrySchema, values: dict[str, float], line: int | None
     ) -> bool:
-        place = self._stepless.place(lead.source, layout, values, line, lead.counter is not None)
+        place = self._stepless.place(lead.source, schema, values, line, lead.counter is not None)
         if place is None:
             return False
         step, went_back = place
-        if went_back and self.ledger.attempt_records:
+        if went_back and self.progress.attempt_records:
             self._new_attempt(line)
         lead.opened += 1
         lead.ignored = 0
-        self.ledger.open_record(step)
+        self.progress.open_record(step)
         return True
 
-    def _is_repeat(self, layout: EntrySchema) -> bool:
+    def _is_repeat(self, schema: EntrySchema) -> bool:
         """Whether the current record already has a value from one of these keys."""
-        filled, holds = self.ledger.filled, self.recorder.bindings.holds
-        return any(claim.signal in filled and holds(claim) for claim in layout.claims)
+        filled, holds = self.progress.filled, self.recorder.bindings.holds
+        return any(key_match.signal in filled and holds(key_match) for key_match in schema.matches)
 
     def _rank_leads(self, lead: _PrimaryCounter, values: dict[str, float], is_ahead: bool) -> bool:
         lead.ignored += 1
-        if is_ahead or lead.ignored > _RANK_SILENCE or self.ledger.ended:
+        if is_ahead or lead.ignored > _RANK_SILENCE or self.progress.ended:
             lead.rank = values.get("rank")
             return True
         return False
@@ -295,7 +295,7 @@ class StepAssigner:
         if rival is None:
             if len(self._rivals) >= _MOST_RIVALS:
                 del self._rivals[next(iter(self._rivals))]
-            successor = self.ledger.ended and not _OF_A_RANK.search(source)
+            successor = self.progress.ended and not _OF_A_RANK.search(source)
             rival = self._rivals[source, name] = _CandidateCounter(
                 StepCounter(source, name), successor
             )
@@ -331,7 +331,7 @@ class StepAssigner:
             return outlasts(rival.streak, lead.opened)
         # Another file: the log of a later job, or of another rank, whose steps are copies.
         resumed = lead.counter is not None and counter.first > lead.counter.first
-        ahead = counter.step > (self.ledger.step or 0) and rival.streak >= SHORT_STREAK
+        ahead = counter.step > (self.progress.step or 0) and rival.streak >= SHORT_STREAK
         return rival.successor or ahead or (resumed and rival.streak >= SHORT_STREAK)
 
     def _take_lead(
@@ -342,12 +342,12 @@ class StepAssigner:
         values: dict[str, float],
         line: int | None,
     ) -> _PrimaryCounter:
-        ledger, old = self.ledger, self.lead
+        progress, old = self.progress, self.lead
         if old and not self._is_settled(old) and (weight > old.weight or old.opened <= 1):
-            ledger.forget_records()
+            progress.forget_records()
             self.recorder.start_over()
             self._stepless.start_over()
-        elif old and counter and counter.step < (ledger.step or 0):
+        elif old and counter and counter.step < (progress.step or 0):
             self._new_attempt(line)
         if counter:
             self._rivals.pop((source, counter.name), None)
@@ -355,7 +355,7 @@ class StepAssigner:
         return self.lead
 
     def _new_attempt(self, line: int | None) -> None:
-        self.ledger.new_attempt(line)
+        self.progress.new_attempt(line)
         self.recorder.speed.restart()
 
 

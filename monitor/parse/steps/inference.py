@@ -12,8 +12,8 @@ _HEADING_REACH = 40
 
 @stateful
 class StepInference:
-    def __init__(self, ledger: RunProgress, bars: Bars) -> None:
-        self._ledger, self._bars = ledger, bars
+    def __init__(self, progress: RunProgress, bars: Bars) -> None:
+        self._progress, self._bars = progress, bars
         self._latest: tuple[StepCounter, int] | None = None
         self._heading: StepCounter | None = None  # The count that heads every block.
         self._fresh = self._went_back = False
@@ -45,7 +45,7 @@ class StepInference:
     def place(
         self,
         source: str,
-        layout: EntrySchema,
+        schema: EntrySchema,
         values: dict[str, float],
         line: int | None,
         led: bool,
@@ -54,11 +54,11 @@ class StepInference:
 
         `led`: other entries give the steps, so this is a further entry of the current one.
         """
-        ledger, bars = self._ledger, self._bars
+        progress, bars = self._progress, self._bars
         is_copy, self._last = values == self._last, dict(values)
-        current = ledger.step if ledger.attempt_records else None
+        current = progress.step if progress.attempt_records else None
         if led:
-            return None if is_copy else (ledger.step or 0, False)
+            return None if is_copy else (progress.step or 0, False)
         epoch, before = values.get("epoch"), self._epoch
         went_back = epoch is not None and before is not None and epoch < before
         if epoch is not None:
@@ -67,19 +67,19 @@ class StepInference:
         by_epoch = epoch is not None and self._epoch_is_step
 
         # A dict with an epoch is a whole record, whatever else mentions a step.
-        if not (self._heading or (layout.style == "group" and epoch is not None)):
+        if not (self._heading or (schema.style == "group" and epoch is not None)):
             latest = self._latest
             if latest and line is not None and line - latest[1] <= _HEADING_REACH:
                 self._heading = latest[0]
         if heading := self._heading:
             went_back, fresh = self._went_back, self._fresh
             self._fresh = self._went_back = False
-            ledger.plan(None if heading.wrapped else heading.total)
+            progress.plan(None if heading.wrapped else heading.total)
             return None if is_copy and not fresh else (heading.step, went_back)
 
         step = None
-        if not (by_epoch and layout.style == "line"):
-            step = bars.step_of_entry(source, ledger.ended)
+        if not (by_epoch and schema.style == "line"):
+            step = bars.step_of_entry(source, progress.ended)
         if step is not None:
             went_back |= bars.went_back
             bars.went_back = False
@@ -90,9 +90,9 @@ class StepInference:
                 return None
             # Buffered output brings several entries at once, under one drawing of the bar.
             if current is not None and step <= current and not went_back:
-                step = max(min(current + 1, ledger.total_steps or current + 1), current)
+                step = max(min(current + 1, progress.total_steps or current + 1), current)
             return step, went_back
-        if by_epoch and epoch is not None and layout.style != "group":
+        if by_epoch and epoch is not None and schema.style != "group":
             return None if epoch == before else (int(epoch), went_back)
         return (1 if went_back or current is None else current + 1), went_back
 

@@ -13,18 +13,18 @@ _MOST_AT_ONCE = 1e9
 
 @stateful
 class Skips:
-    def __init__(self, ledger: RunProgress) -> None:
-        self._ledger = ledger
+    def __init__(self, progress: RunProgress) -> None:
+        self._progress = progress
         self._record = -1  # The messages below came after this record.
-        self._messages: list[tuple[float | None, float | None]] = []
+        self._event_patterns: list[tuple[float | None, float | None]] = []
         self._counted = 0
         self._speaker: tuple[str, float | None] | None = None
         self._told = False
         self._so_far: float | None = None
 
     def _catch_up(self) -> None:
-        if self._record != self._ledger.records:
-            self._record, self._messages, self._counted = self._ledger.records, [], 0
+        if self._record != self._progress.records:
+            self._record, self._event_patterns, self._counted = self._progress.records, [], 0
             self._speaker = None
 
     def message(
@@ -45,30 +45,30 @@ class Skips:
         self._speaker = self._speaker or speaker
         # The same change of scale cannot happen twice in a row, unless the scale is stuck.
         stuck = every_line and old == scale
-        if speaker != self._speaker or ((old, scale) in self._messages and not stuck):
+        if speaker != self._speaker or ((old, scale) in self._event_patterns and not stuck):
             return
-        self._messages = [*self._messages[-_REMEMBERED:], (old, scale)]
+        self._event_patterns = [*self._event_patterns[-_REMEMBERED:], (old, scale)]
         if (new := old if scale is None else scale) is not None:
-            self._ledger.owed["loss_scale"] = new
+            self._progress.owed["loss_scale"] = new
         # A second message in a step is another model's. After that, steps are going unlogged.
-        if not (one_step_ahead and len(self._messages) == 2):
+        if not (one_step_ahead and len(self._event_patterns) == 2):
             self._counted += 1
-            self._ledger.emit(replace(event, scale=scale), line, text)
+            self._progress.emit(replace(event, scale=scale), line, text)
 
     def count(self, count: float, line: int | None, text: str) -> None:
         """An entry says how many steps were skipped since the one before it."""
         self._catch_up()
         self._told = True
         if self._counted < count < _MOST_AT_ONCE and int(count) > self._counted:
-            self._ledger.emit(StepsSkipped(count=int(count) - self._counted), line, text)
+            self._progress.emit(StepsSkipped(count=int(count) - self._counted), line, text)
 
     def total(self, so_far: float, line: int | None, text: str) -> None:
         """An entry says how many were skipped in all, perhaps before this job resumed."""
         before, self._so_far = self._so_far, max(so_far, self._so_far or 0.0)
         if not self._told and before is not None and 1 <= so_far - before < _MOST_AT_ONCE:
-            self._ledger.emit(StepsSkipped(count=int(so_far - before)), line, text)
+            self._progress.emit(StepsSkipped(count=int(so_far - before)), line, text)
 
     def gradient(self, loss: float, line: int | None, text: str) -> None:
         """A gradient norm is not finite. With a sound loss, that is torch's scaler skipping."""
         if not self._told and loss and math.isfinite(loss):
-            self._ledger.emit(StepsSkipped(from_grad_norm=True), line, text)
+            self._progress.emit(StepsSkipped(from_grad_norm=True), line, text)

@@ -5,8 +5,8 @@ from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 FAIRSEQ = Trainer(
     "fairseq",
-    marks=("num updates, wps", "num updates, gnorm"),
-    messages=(
+    signature_keys=("num updates, wps", "num updates, gnorm"),
+    event_patterns=(
         EventPattern(
             StepsSkipped(),
             "overflow detected,",
@@ -25,7 +25,7 @@ FAIRSEQ = Trainer(
 
 APEX = Trainer(
     "apex",
-    messages=(
+    event_patterns=(
         EventPattern(
             StepsSkipped(),
             "skipping step,",

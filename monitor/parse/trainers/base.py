@@ -13,18 +13,18 @@ from monitor.parse.keys.roles import KeyRole
 class EventPattern:
     """A line that tells of an event.
 
-    Patterns see the line's shape, in which each number is `#`. The groups `scale`, `old` and
+    Patterns see the masked line, in which each number is `#`. The groups `scale`, `old` and
     `rank` mark such numbers, and `name` marks a checkpoint's name.
     """
 
     event: Event | None  #: None for a line that only looks like training values.
-    needle: str  #: Lower-case text that the line must hold; it spares most lines the pattern.
-    pattern: str = ""  #: By default the needle itself. Case is ignored.
+    prefilter: str  #: Lower-case text that the line must hold; it spares most lines the pattern.
+    pattern: str = ""  #: By default the prefilter itself. Case is ignored.
     every_line: bool = False  #: For a skip: one line a step, so a repeated line is another step.
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(self.pattern or re.escape(self.needle), re.IGNORECASE)
+        return re.compile(self.pattern or re.escape(self.prefilter), re.IGNORECASE)
 
 
 def fatal(cause: str) -> ErrorLogged:
@@ -36,14 +36,14 @@ class Trainer:
     name: str
     #: An entry is this trainer's if it has all the keys of one of these sets. Keys are given as
     #: words, as in `rules/signals.yaml`, and joined by commas.
-    marks: tuple[str, ...] = ()
+    signature_keys: tuple[str, ...] = ()
     #: Keys of its entries that mean something else than usual; None means nothing.
     keys: Mapping[str, KeyRole | None] = field(default_factory=dict)
-    messages: tuple[EventPattern, ...] = ()
-    #: Keys, given as for `marks`, of the summary that it logs when training is over.
+    event_patterns: tuple[EventPattern, ...] = ()
+    #: Keys, given as for `signature_keys`, of the summary that it logs when training is over.
     closing: str = ""
     scale_floor: float | None = None
     counts_skipped_steps: bool = True  #: Its step number advances on a skipped step.
-    in_dicts: bool = False  #: Its marks are common words, so they count only in a dict.
+    in_dicts: bool = False  #: Its signature keys are common words, so they count only in a dict.
     bar_shows_mean: bool = False  #: Its bar's rate is the mean since the epoch began.
     library: bool = False  #: Other trainers are built on it, and their name says more.

@@ -6,14 +6,14 @@ from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 DEEPSPEED = Trainer(
     "deepspeed",
-    marks=("step, skipped", "running avg samples per sec", "steps, iter time s"),
+    signature_keys=("step, skipped", "running avg samples per sec", "steps, iter time s"),
     keys={
         "skipped": KeyRole("skips_so_far", 0),
         # It times the engine alone, so a trainer's own figure for the whole step is better.
         "curr samples per sec": KeyRole("throughput", 3 * TIER),
         "epoch": None,  # The timer's own count, not the trainer's.
     },
-    messages=(
+    event_patterns=(
         EventPattern(
             StepsSkipped(),
             "skipping step",
@@ -38,9 +38,9 @@ DEEPSPEED = Trainer(
 
 DEEPSPEED_CHAT = Trainer(
     "deepspeed-chat",
-    marks=("ppo ep, act loss", "ppo epoch, actor loss", "latency, tflops, time seq"),
+    signature_keys=("ppo ep, act loss", "ppo epoch, actor loss", "latency, tflops, time seq"),
     keys={"latency": KeyRole("step_time", 0), "ppo ep": None, "ppo epoch": None},
-    messages=(
+    event_patterns=(
         EventPattern(None, "=> latency", r"(?:generation|training) {1,8}=> latency"),
         EventPattern(None, "too short", r"too short (?:generated answer|for rank)"),
         EventPattern(StepsSkipped(), "overflow, skipping both"),

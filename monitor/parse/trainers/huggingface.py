@@ -5,9 +5,13 @@ from monitor.parse.trainers.base import EventPattern, Trainer
 
 TRANSFORMERS = Trainer(
     "transformers",
-    marks=("loss, learning rate, epoch", "loss, grad norm, epoch", "current steps, total steps"),
+    signature_keys=(
+        "loss, learning rate, epoch",
+        "loss, grad norm, epoch",
+        "current steps, total steps",
+    ),
     keys={"throughput": None},  # LLaMA-Factory's mean since the start, or 0.
-    messages=(
+    event_patterns=(
         EventPattern(JobFinished(), "training completed. do not forget"),
         EventPattern(JobFinished(), "***** train metrics *****"),
     ),
@@ -18,13 +22,13 @@ TRANSFORMERS = Trainer(
 
 TRL = Trainer(
     "trl",
-    marks=(
+    signature_keys=(
         "reward, reward std, epoch",
         "objective kl, objective scores",
         "rewards chosen, rewards rejected, epoch",
     ),
     keys={"episode": None},  # PPO counts samples in it.
-    messages=(
+    event_patterns=(
         EventPattern(None, "kl divergence is starting to become negative"),
         EventPattern(StepsSkipped(), "skipping batch", r"exceeds threshold #\. skipping batch"),
     ),

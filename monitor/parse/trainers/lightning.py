@@ -5,8 +5,8 @@ from monitor.parse.trainers.base import EventPattern, Trainer
 
 LIGHTNING = Trainer(
     "lightning",
-    marks=("v num",),
-    messages=(EventPattern(JobFinished(), "`trainer.fit` stopped"),),
+    signature_keys=("v num",),
+    event_patterns=(EventPattern(JobFinished(), "`trainer.fit` stopped"),),
     bar_shows_mean=True,
     library=True,
 )

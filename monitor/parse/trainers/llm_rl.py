@@ -6,8 +6,8 @@ from monitor.parse.trainers.base import EventPattern, Trainer
 
 VERL = Trainer(
     "verl",
-    marks=("critic score mean",),
-    messages=(
+    signature_keys=("critic score mean",),
+    event_patterns=(
         EventPattern(StepsSkipped(from_grad_norm=True), "grad_norm is not finite"),
         EventPattern(JobFinished(), "final validation metrics"),
         EventPattern(
@@ -20,8 +20,12 @@ VERL = Trainer(
 
 OPENRLHF = Trainer(
     "openrlhf",
-    marks=("global step, policy loss, actor lr", "global step, policy loss, return", "gpt loss"),
-    messages=(
+    signature_keys=(
+        "global step, policy loss, actor lr",
+        "global step, policy loss, return",
+        "gpt loss",
+    ),
+    event_patterns=(
         # These bars count micro-batches, anew in every round.
         EventPattern(None, "act_lr=", r"^ *+train epoch \[#/#\]"),
         EventPattern(None, "episode [#/#]:"),
@@ -30,8 +34,8 @@ OPENRLHF = Trainer(
 
 NEMO_RL = Trainer(
     "nemo-rl",
-    marks=("generation kl error", "mean generation length"),
-    messages=(
+    signature_keys=("generation kl error", "mean generation length"),
+    event_patterns=(
         EventPattern(JobFinished(), "max number of steps has been reached"),
         EventPattern(JobFinished(), "timeout has been reached"),
     ),
@@ -39,11 +43,15 @@ NEMO_RL = Trainer(
 
 SLIME = Trainer(
     "slime",
-    marks=("train pg loss, train ppo kl", "rollout raw reward", "perf actor train tok per sec"),
+    signature_keys=(
+        "train pg loss, train ppo kl",
+        "rollout raw reward",
+        "perf actor train tok per sec",
+    ),
     keys={
         "rollout rewards": None,  # Centred on each group's mean, so always near 0.
         "perf actor train tok per sec": KeyRole("throughput", 0),
         "perf": KeyRole("step", 0),
     },
-    messages=(EventPattern(None, "critic-step #:"),),
+    event_patterns=(EventPattern(None, "critic-step #:"),),
 )

@@ -5,8 +5,11 @@ from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 MEGATRON = Trainer(
     "megatron",
-    marks=("iteration, elapsed time per iteration ms", "iteration, elapsed time per iteration s"),
-    messages=(
+    signature_keys=(
+        "iteration, elapsed time per iteration ms",
+        "iteration, elapsed time per iteration s",
+    ),
+    event_patterns=(
         EventPattern(
             CheckpointSaved(),
             "successfully saved checkpoint",
@@ -24,7 +27,7 @@ MEGATRON = Trainer(
 
 GPT_NEOX = Trainer(
     "gpt-neox",
-    marks=("iteration, approx flops per gpu",),
-    messages=(EventPattern(JobFinished(), "results at the end of training"),),
+    signature_keys=("iteration, approx flops per gpu",),
+    event_patterns=(EventPattern(JobFinished(), "results at the end of training"),),
     scale_floor=1.0,
 )

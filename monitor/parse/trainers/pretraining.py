@@ -5,16 +5,16 @@ from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 TORCHTITAN = Trainer(
     "torchtitan",
-    marks=("step, loss, memory, tps", "step, loss, memory, wps"),
-    messages=(EventPattern(fatal("nonfinite"), "loss or gradient norm is not finite"),),
+    signature_keys=("step, loss, memory, tps", "step, loss, memory, wps"),
+    event_patterns=(EventPattern(fatal("nonfinite"), "loss or gradient norm is not finite"),),
 )
 
 NANOGPT = Trainer(
     "nanogpt",
-    marks=("iter, loss, time ms", "step, loss, norm, dt ms"),
+    signature_keys=("iter, loss, time ms", "step, loss, norm, dt ms"),
     keys={"time ms": KeyRole("step_time", 0, scale=1e-3)},
     # Both of its losses are estimates made during evaluation.
-    messages=(
+    event_patterns=(
         EventPattern(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),
     ),
 )

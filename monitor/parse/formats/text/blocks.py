@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from monitor.parse.config import ParserConfig
-from monitor.parse.entry import Entry
+from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.template import KeyValueRow, LineTemplate
-from monitor.parse.steps.assigner import StepAssigner
+from monitor.parse.formats.values import EntryBuilder
 from monitor.snapshot import stateful
 
 _MOST_LINES = 2000
@@ -16,14 +15,14 @@ _MOST_LINES = 2000
 class Blocks:
     """A block is one entry, which is read at the line that closes it."""
 
-    def __init__(self, source: str, vocabulary: ParserConfig, tracker: StepAssigner) -> None:
-        self._source, self._vocabulary, self._tracker = source, vocabulary, tracker
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
         self.open = False
-        self._entry = Entry()
+        self._entry = EntryBuilder()
         self._group = ""
         self._braces: list[str] = []
         self._lines = 0
-        self._foreign = False
+        self._not_metrics = False
 
     def row(self, row: KeyValueRow, number: float | None, line: int) -> None:
         """A row of a table. Stable-Baselines3 indents rows under the name of their group."""
@@ -37,37 +36,40 @@ class Blocks:
         elif number is not None:
             self._entry.add(key, number)
 
-    def take(self, plan: LineTemplate, read: Callable[[Field], float | None], line: int) -> bool:
+    def take(
+        self, template: LineTemplate, read: Callable[[Field], float | None], line: int
+    ) -> bool:
         """Look at a line that opens a dict, or at any while a block is open. True if ours."""
-        if self._braces and not (plan.continues and self._lines < _MOST_LINES):
+        if self._braces and not (template.continues and self._lines < _MOST_LINES):
             self._reset()  # It never closes, so it was no dict of values.
         if not self._braces:
-            if plan.border or plan.opens:
+            if template.border or template.opens:
                 self.close(line)
-            if not plan.opens:
+            if not template.opens:
                 return False
-            self.open, self._foreign = True, plan.foreign
+            self.open, self._not_metrics = True, template.not_metrics
         self._lines += 1
         prefix = "".join(f"{name}/" for name in self._braces if name)
-        for field in plan.fields:
+        for field in template.fields:
             if (number := read(field)) is not None and len(self._entry.keys) < _MOST_LINES:
                 self._entry.add(prefix + field.key, number)
-        del self._braces[max(len(self._braces) - plan.closes, 0) :]
-        self._braces += plan.opens
+        del self._braces[max(len(self._braces) - template.closes, 0) :]
+        self._braces += template.opens
         if len(self._braces) > 8:  # Only settings nest like that.
-            self._foreign, self._braces = True, self._braces[:8]
+            self._not_metrics, self._braces = True, self._braces[:8]
         if not self._braces:
             self.close(line)
         return True
 
     def close(self, line: int) -> None:
-        entry, believable = self._entry, not (self._braces or self._foreign)
+        entry, are_values = self._entry, not (self._braces or self._not_metrics)
         self._reset()
-        if entry.keys and believable:
-            layout, values = entry.read(self._vocabulary, "group")
-            shown = (f"{layout.names[role]}: {value:.10g}" for role, value in values.items())
-            self._tracker.take(self._source, layout, values, line, ", ".join(shown))
+        if entry.keys and are_values:
+            built = entry.build(self._sink.config, "group", line)
+            names = built.schema.names
+            shown = (f"{names[role]}: {value:.10g}" for role, value in built.values().items())
+            self._sink.entry(built._replace(text=", ".join(shown)))
 
     def _reset(self) -> None:
-        self.open = self._foreign = False
-        self._entry, self._group, self._braces, self._lines = Entry(), "", [], 0
+        self.open = self._not_metrics = False
+        self._entry, self._group, self._braces, self._lines = EntryBuilder(), "", [], 0

@@ -1,4 +1,4 @@
-"""Finds the keys and values in the shape of a line, in any of the ways that people print them."""
+"""Finds the keys and values in a masked line, in any of the ways that people print them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -34,7 +34,7 @@ _TRAIN_WORDS = frozenset({"train", "training"})
 
 class Field(NamedTuple):
     key: str
-    #: The value is the sum of these numbers, each given by its place in the shape and a factor.
+    #: The value is the sum of these numbers, each given by its place in the line and a factor.
     terms: tuple[tuple[int, float], ...]
     constant: float = 0.0
     span: tuple[int, int] = (0, 0)  #: Of the key.
@@ -43,39 +43,39 @@ class Field(NamedTuple):
 
 class Scan(NamedTuple):
     fields: list[Field]
-    chatter: int  #: Words that are part of no key.
-    foreign: bool  #: It is introduced as settings or as a sample.
+    other_words: int  #: Words that are part of no key.
+    not_metrics: bool  #: It is introduced as settings or as a sample.
 
 
-def scan(text: str, glossary: KeyRules, role: Callable[[str], str | None]) -> Scan:
-    """The fields of a shape. Those that follow a word like `validation` get it in their key."""
+def scan(text: str, key_rules: KeyRules, role: Callable[[str], str | None]) -> Scan:
+    """The fields of a masked line. Those after a word like `validation` get it in their key."""
     fields: list[Field] = []
     if "#" not in text and "nan" not in (lower := text.lower()) and "inf" not in lower:
-        return Scan(fields, 0, "{" in text and not glossary.not_metrics.isdisjoint(words(text)))
-    chatter, foreign, context, valued = 0, False, "", False
+        return Scan(fields, 0, "{" in text and not key_rules.not_metrics.isdisjoint(words(text)))
+    other_words, not_metrics, context, valued = 0, False, "", False
     for field, between in _fields(text, role):
         spoken = words(between)
-        chatter += len(spoken)
-        foreign |= not valued and not glossary.not_metrics.isdisjoint(spoken)
+        other_words += len(spoken)
+        not_metrics |= not valued and not key_rules.not_metrics.isdisjoint(spoken)
         if field is None:
             break
         own = words(field.key)
         # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
-        rest = role(" ".join(word for word in own if word not in glossary.evaluation))
+        rest = role(" ".join(word for word in own if word not in key_rules.evaluation))
         counts = not _COUNTS.isdisjoint((rest, own[-2:-1] == ("at",) and role(own[-1])))
         titles = counts or (rest is None and not _ONE_NAME.search(field.key))
         for word in spoken + (own if titles and not valued else ()):
-            if word in glossary.evaluation:
+            if word in key_rules.evaluation:
                 context = word
             elif word in _TRAIN_WORDS and "end" not in spoken:  # "at the end of training"
                 context = ""
         if own[:1] and own[0] in _TRAIN_WORDS:
             context = ""
-        foreign |= not valued and own[-1:] == ("idx",) and role(field.key) is None
+        not_metrics |= not valued and own[-1:] == ("idx",) and role(field.key) is None
         valued |= role(field.key) not in (None, "step", "epoch", "total", "time")
         if field.key:
             fields.append(field._replace(key=f"{context} {field.key}") if context else field)
-    return Scan(fields, chatter, foreign)
+    return Scan(fields, other_words, not_metrics)
 
 
 def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Field | None, str]]:

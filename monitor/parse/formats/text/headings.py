@@ -17,21 +17,21 @@ _DEEPEST, _MOST_LINES = 8, 400
 
 @stateful
 class Heading(NamedTuple):
-    """A plan's word that lines of its shape are a name and a colon."""
+    """A template's part for lines that are a name and a colon."""
 
     name: str
     indent: int
     aside: bool  #: What is under it is evaluation, settings or source code.
 
 
-def find_heading(text: str, glossary: KeyRules) -> Heading | None:
+def find_heading(text: str, key_rules: KeyRules) -> Heading | None:
     content = text.lstrip()
     indent = len(text) - len(content)
     if content.startswith('File "'):  # A frame of a traceback.
         return Heading("", indent, True)
     if not (match := _HEADING.fullmatch(content)):
         return None
-    aside = not (glossary.evaluation | glossary.asides).isdisjoint(words(match["name"]))
+    aside = not (key_rules.evaluation | key_rules.asides).isdisjoint(words(match["name"]))
     return Heading(match["name"], indent, aside)
 
 
@@ -39,8 +39,8 @@ def find_heading(text: str, glossary: KeyRules) -> Heading | None:
 class Outline:
     """`mean: 2` under `reward:` is a reward, and `loss: 2` under `Validation:` is no loss."""
 
-    def __init__(self, vocabulary: ParserConfig) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, config: ParserConfig) -> None:
+        self._config = config
         self.headings: list[Heading] = []
         self._lines = 0
 
@@ -61,6 +61,6 @@ class Outline:
     def full_key(self, key: str) -> str | None:
         """The key with its headings, if that is a name that we know."""
         full = "/".join([*(heading.name for heading in self.headings), key])
-        meaning = self._vocabulary.read_key(full)[1]
-        known = meaning and meaning.rank < PARTIAL * TIER
-        return full if known or self._vocabulary.is_wanted(full) else None
+        key_role = self._config.read_key(full)[1]
+        known = key_role and key_role.rank < PARTIAL * TIER
+        return full if known or self._config.is_wanted(full) else None

@@ -1,6 +1,6 @@
-"""Splits a block of lines into their shapes and their numbers, all at once.
+"""Splits a block of lines into masked lines and their numbers, all at once.
 
-A line's shape is the line with `#` for each number. A log has few shapes, so what a shape means is
+A masked line has `#` for each number. A log has few different ones, so what each means is
 worked out once, and reading a line is then a look-up and a few conversions.
 """
 
@@ -28,7 +28,7 @@ _NUMBER = re.compile(
 
 
 class Block(NamedTuple):
-    shapes: list[bytes]
+    masked_lines: list[bytes]
     data: bytes
     edges: Sequence[int]  #: Where each number starts and ends in `data`, in turn.
 
@@ -69,8 +69,8 @@ def _split_many(lines: bytes) -> Block:
     starts = edges[::2]
     marked[starts] = _MARK
     number[starts] = False
-    shapes = marked[~number].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
-    return Block(shapes, data, edges.data)
+    masked_lines = marked[~number].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
+    return Block(masked_lines, data, edges.data)
 
 
 def to_float(token: bytes) -> float | None:

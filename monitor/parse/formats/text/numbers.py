@@ -1,7 +1,8 @@
-"""The numbers of one line, converted only when a plan asks for them."""
+"""The numbers of one line, converted only when a template asks for them."""
 
 from collections.abc import Sequence
 
+from monitor.parse.entry import Entry
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.template import ValuesPart
@@ -28,29 +29,26 @@ class Numbers:
             total += number * factor
         return total
 
-    def values(self, part: ValuesPart, with_clock: bool) -> dict[str, float]:
-        """The line's values by role."""
+    def entry(self, part: ValuesPart, line: int, text: str) -> Entry:
         data, edges, first = self._data, self._edges, self._first
-        values = {}
-        for role, at, scale in part.plain:
-            token = data[edges[first + at] : edges[first + at + 1]]
-            try:
-                values[role] = float(token) * scale
-            except ValueError:
-                if (number := to_float(token)) is not None:
-                    values[role] = number * scale
-        for role, field, scale in part.other:
-            if (number := self.field(field)) is not None:
-                values[role] = number * scale
-        if with_clock and part.clock is not None:
+        numbers: list[float | None] = []
+        for place in part.numbers:
+            if isinstance(place, Field):
+                numbers.append(self.field(place))
+            else:
+                at = first + place[0]
+                number = to_float(data[edges[at] : edges[at + 1]])
+                numbers.append(number and number * place[1])
+        context = {r: n for r, field in part.context if (n := self.field(field)) is not None}
+        if part.clock is not None:
             hour, minute = self.number(part.clock), self.number(part.clock + 2)
             second = to_float(self.token(part.clock + 4).replace(b",", b"."))
             if hour is not None and minute is not None and second is not None:
-                values["stamp"] = hour * 3600 + minute * 60 + second
-        return values
+                context["stamp"] = hour * 3600 + minute * 60 + second
+        return Entry(part.schema, numbers, line, text, context)
 
-    def spell(self, shape: str, first: int) -> str:
-        """The text that a piece of the shape stands for. `first` is its first number."""
-        head, *rest = shape.split("#")
+    def unmask(self, masked_line: str, first: int) -> str:
+        """The text that a piece of the masked line stands for. `first` is its first number."""
+        head, *rest = masked_line.split("#")
         tokens = (self.token(first + 2 * index).decode() for index in range(len(rest)))
         return head + "".join(token + piece for token, piece in zip(tokens, rest, strict=True))

@@ -1,4 +1,4 @@
-"""Blanks out the parts of a line's shape that are not its message. Lengths never change."""
+"""Blanks out the parts of a masked line that are not its message. Lengths never change."""
 
 import re
 from typing import NamedTuple
@@ -57,9 +57,9 @@ def _hide_string(match: re.Match[str]) -> str:
     return "'" + " " * (len(match[0]) - 1)
 
 
-def clean(shape: str) -> Cleaned:
-    noisy = "(" in shape or "[" in shape or "=" in shape
-    text = _NOISE.sub(_spaces, shape) if noisy else shape
+def clean(masked_line: str) -> Cleaned:
+    noisy = "(" in masked_line or "[" in masked_line or "=" in masked_line
+    text = _NOISE.sub(_spaces, masked_line) if noisy else masked_line
     rank = clock = None
     end = 0
     while prefix := _PREFIX.match(text, end):

@@ -1,19 +1,18 @@
 """Reads a stream of lines: text logs, JSON Lines and tables, in any mixture."""
 
 import re
+from typing import ClassVar
 
 from monitor.parse import limits
-from monitor.parse.config import ParserConfig
 from monitor.parse.decode.line_buffer import LineBuffer
-from monitor.parse.entry import Entry, EntrySink, name_value, parse_json
+from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.text import masking
 from monitor.parse.formats.text.blocks import Blocks
-from monitor.parse.formats.text.events import Events
+from monitor.parse.formats.text.events import EventReader
 from monitor.parse.formats.text.headings import Heading, Outline
 from monitor.parse.formats.text.numbers import Numbers
 from monitor.parse.formats.text.table import Columns, Header
 from monitor.parse.formats.text.template import (
-    BarPart,
     EventMatch,
     JsonLine,
     KeyValueRow,
@@ -21,43 +20,50 @@ from monitor.parse.formats.text.template import (
     Part,
     ValuesPart,
     make_template,
+    template_of,
 )
-from monitor.parse.steps.assigner import StepAssigner
-from monitor.parse.steps.progress import RunProgress
+from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
 from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
 
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
 )
+_OPENERS = b"[{| \t\r\n"
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
 _MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
 _SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
-_MOST_SPELLINGS = 64
+_MOST_KEY_VARIANTS = 64
 
 
 @stateful
 class TextFormat:
-    def __init__(
-        self,
-        source: str,
-        vocabulary: ParserConfig,
-        ledger: RunProgress,
-        tracker: StepAssigner,
-        feeder: EntrySink,
-    ) -> None:
-        self._source, self._vocabulary = source, vocabulary
-        self._ledger, self._tracker, self._feeder = ledger, tracker, feeder
-        self._buffer = LineBuffer(ledger)
-        self._events = Events(source, ledger, tracker)
-        self._blocks = Blocks(source, vocabulary, tracker)
-        self._outline = Outline(vocabulary)
-        self.columns: Columns | None = None
-        self.format = "text"
+    binary: ClassVar[bool] = False
+    appendable: ClassVar[bool] = True
+
+    def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
+        self._sink, self._config = sink, sink.config
+        self._buffer = LineBuffer(sink)
+        self._events = EventReader(sink)
+        self._blocks = Blocks(sink)
+        self._outline = Outline(sink.config)
+        # A rotated table does not repeat its header.
+        self.columns: Columns | None = previous.columns if type(previous) is TextFormat else None
+        self.name = "text"
         self._line = 1
 
-    def feed(self, data: bytes) -> None:
-        for lines in self._buffer.feed(data):
+    @staticmethod
+    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+        """Anything is text, once a whole line has shown that it is no JSON document."""
+        content = PREAMBLE.sub(b"", head, 1).lstrip(_OPENERS)
+        return complete or b"\n" in content or b"\r" in content or None
+
+    @staticmethod
+    def source(path: str) -> str:
+        return path
+
+    def feed(self, piece: bytes) -> None:
+        for lines in self._buffer.feed(piece):
             self.read(lines)
 
     def close(self) -> None:
@@ -78,86 +84,90 @@ class TextFormat:
         if not lines.isascii():
             lines = lines.replace(_MINUS, b"-").replace(_HARD_SPACE, b" ")
         block, data, edges = masking.split(lines)
-        ledger, counts, first = self._ledger, line is None, self._line
+        counts, first = line is None, self._line
         line = first if line is None else line
-        known, at, busy = self._vocabulary.plans.get, 0, self._is_busy()
-        for shape, raw in zip(block, lines.split(b"\n"), strict=False):
+        known, at, busy = self._config.templates.get, 0, self._is_busy()
+        for masked_line, raw in zip(block, lines.split(b"\n"), strict=False):
             if busy and self.columns and self._row(self.columns, raw, line):
-                at += 2 * shape.count(b"#")
+                at += 2 * masked_line.count(b"#")
                 line += counts and not raw.endswith(b"\r")
                 continue
-            plan = known(shape) or self._vocabulary.plan(shape)
-            if busy or plan.active:
-                self._read_planned(plan, shape, raw, Numbers(data, edges, at), line)
+            template = known(masked_line) or template_of(self._config, masked_line)
+            if busy or template.active:
+                self._read_templated(template, masked_line, raw, Numbers(data, edges, at), line)
                 busy = self._is_busy()
-            at += plan.width
+            at += template.width
             if counts:
-                line += plan.newline
+                line += template.newline
         if counts:
             self._line = line
-            ledger.lines += line - first
+            self._sink.count_lines(line - first)
 
     def _is_busy(self) -> bool:
-        """Whether what a line means may depend on the lines above it, or on more than its shape."""
+        """Whether a line's meaning may depend on more than its template."""
         open_ = self._blocks.open or self._outline.headings or self.columns
-        return bool(open_ or self._vocabulary.patterns)
+        return bool(open_ or self._config.patterns)
 
-    def _read_planned(
-        self, plan: LineTemplate, shape: bytes, raw: bytes, numbers: Numbers, line: int
+    def _read_templated(
+        self, template: LineTemplate, masked_line: bytes, raw: bytes, numbers: Numbers, line: int
     ) -> None:
         if not raw.strip():
             return
-        if not (plan.active or plan.fields or self._blocks.open or self._vocabulary.patterns):
-            self._outline.follow(plan.indent)
+        if not (template.active or template.fields or self._blocks.open or self._config.patterns):
+            self._outline.follow(template.indent)
             return
-        meant = self._respell(plan, shape, numbers) if plan.spelled else plan
+        meant = (
+            self._with_key_digits(template, masked_line, numbers)
+            if template.key_digit_places
+            else template
+        )
         try:
             self._read_line(meant, raw, numbers, line)
         except limits.SkippedError as error:
-            self._ledger.skip(error.args[0])
+            self._sink.unreadable(error.args[0])
 
-    def _read_line(self, plan: LineTemplate, raw: bytes, numbers: Numbers, line: int) -> None:
+    def _read_line(self, template: LineTemplate, raw: bytes, numbers: Numbers, line: int) -> None:
         text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode(errors="replace")
-        if self._vocabulary.patterns and self._match_patterns(text, line):
+        if self._config.patterns and self._match_patterns(text, line):
             return
-        if (self._blocks.open or plan.opens) and self._blocks.take(plan, numbers.field, line):
+        if (self._blocks.open or template.opens) and self._blocks.take(
+            template, numbers.field, line
+        ):
             return
-        if self._outline.headings and self._read_indented(plan, numbers, line, text):
+        if self._outline.headings and self._read_indented(template, numbers, line, text):
             return
-        for part in plan.parts:
+        for part in template.parts:
             if type(part) is ValuesPart:
-                values = numbers.values(part, self._tracker.recorder.wants_clock)
-                self._tracker.take(self._source, part.layout, values, line, text)
+                self._sink.entry(numbers.entry(part, line, text))
             else:
                 self._read_part(part, raw, text, numbers, line)
 
-    def _read_indented(self, plan: LineTemplate, numbers: Numbers, line: int, text: str) -> bool:
+    def _read_indented(
+        self, template: LineTemplate, numbers: Numbers, line: int, text: str
+    ) -> bool:
         """Whether the headings above the line settle what it means."""
         outline = self._outline
-        outline.follow(plan.indent)
+        outline.follow(template.indent)
         # A line with a step, a bar or a message speaks for itself.
-        plain = all(type(part) is ValuesPart and not part.layout.counter for part in plan.parts)
+        plain = all(type(part) is ValuesPart and not part.schema.counter for part in template.parts)
         if not (outline.headings and plain):
             return False
         if outline.is_aside():
             return True
-        if len(plan.fields) != 1 or not (key := outline.full_key(plan.fields[0].key)):
+        if len(template.fields) != 1 or not (key := outline.full_key(template.fields[0].key)):
             return False
-        entry = Entry()
-        if (number := numbers.field(plan.fields[0])) is not None:
+        entry = EntryBuilder()
+        if (number := numbers.field(template.fields[0])) is not None:
             entry.add(key, number)
-            self._tracker.take(self._source, *entry.read(self._vocabulary, "line"), line, text)
+            self._sink.entry(entry.build(self._config, "line", line, text))
         return True
 
     def _read_part(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
         match part:
-            case BarPart(shown):
-                values = numbers.values(shown, False)
-                self._tracker.bar(self._source, shown.layout, values, line, text)
             case EventMatch():
                 told = {name: numbers.number(at) for name, at in part.numbers.items()}
-                name = numbers.spell(*part.name) if part.name else ""
-                self._events.tell(
+                name = numbers.unmask(*part.name) if part.name else ""
+                self._events.read(
                     part, {k: v for k, v in told.items() if v is not None}, name, line, text
                 )
             case KeyValueRow():
@@ -174,24 +184,28 @@ class TextFormat:
             case _:
                 raise limits.SkippedError("many_keys")
 
-    def _respell(self, plan: LineTemplate, shape: bytes, numbers: Numbers) -> LineTemplate:
-        tokens = [numbers.token(at) for at in plan.spelled]
-        spelling = b" ".join(tokens)
-        if spelling not in plan.spellings:
-            if len(plan.spellings) >= _MOST_SPELLINGS:
-                plan.spellings.clear()
-            digits = {at: token.decode() for at, token in zip(plan.spelled, tokens, strict=True)}
-            plan.spellings[spelling] = make_template(self._vocabulary, shape, digits)
-        return plan.spellings[spelling]
+    def _with_key_digits(
+        self, template: LineTemplate, masked_line: bytes, numbers: Numbers
+    ) -> LineTemplate:
+        tokens = [numbers.token(at) for at in template.key_digit_places]
+        key_digits = b" ".join(tokens)
+        if key_digits not in template.by_key_digits:
+            if len(template.by_key_digits) >= _MOST_KEY_VARIANTS:
+                template.by_key_digits.clear()
+            digits = {
+                at: token.decode()
+                for at, token in zip(template.key_digit_places, tokens, strict=True)
+            }
+            template.by_key_digits[key_digits] = make_template(self._config, masked_line, digits)
+        return template.by_key_digits[key_digits]
 
     def _match_patterns(self, text: str, line: int) -> bool:
-        for pattern in self._vocabulary.patterns:
+        for pattern in self._config.patterns:
             if match := pattern.search(text):
-                entry = Entry()
+                entry = EntryBuilder()
                 for key, value in match.groupdict().items():
                     entry.add_text(key, value or "")
-                layout, values = entry.read(self._vocabulary, "group")
-                self._tracker.take(self._source, layout, values, line, text)
+                self._sink.entry(entry.build(self._config, "group", line, text))
                 return True
         return False
 
@@ -203,7 +217,7 @@ class TextFormat:
             if cells == [] or (cells and self._cells(columns, cells, line)):
                 return True
         except limits.SkippedError as error:
-            self._ledger.skip(error.args[0])
+            self._sink.unreadable(error.args[0])
             return True
         if not columns.rows and raw.strip(b" \t\r-=+|:"):
             columns.misses += 1
@@ -212,7 +226,7 @@ class TextFormat:
         return False
 
     def _cells(self, columns: Columns, cells: list[str], line: int) -> bool:
-        entry, comma = Entry(), columns.delimiter == ";"
+        entry, comma = EntryBuilder(), columns.delimiter == ";"
         for name, cell in name_value(dict(zip(columns.names, cells, strict=False))).items():
             if cell:
                 entry.add_text(name, cell, comma)
@@ -220,18 +234,24 @@ class TextFormat:
             return False
         columns.rows += 1
         for name in entry.unread:
-            if (meaning := self._vocabulary.read_key(name)[1]) and meaning.role in SIGNALS:
-                self._ledger.skip("bad_number")
-        if self._feeder.put(entry, line) and columns.delimiter in ",;\t":
-            self.format = "tsv" if columns.delimiter == "\t" else "csv"
+            if (key_role := self._config.read_key(name)[1]) and key_role.role in SIGNALS:
+                self._sink.unreadable("bad_number")
+        if self._put(entry, line) and columns.delimiter in ",;\t":
+            self.name = "tsv" if columns.delimiter == "\t" else "csv"
         return True
+
+    def _put(self, builder: EntryBuilder, line: int) -> bool:
+        """Pass on a row of data, and say whether it holds a signal."""
+        entry = builder.build(self._config, "data", line)
+        self._sink.entry(entry)
+        return bool(entry.schema.matches)
 
     def _json(self, raw: bytes, line: int) -> None:
         data = parse_json(raw.strip().rstrip(b","))
-        entry = Entry()
+        entry = EntryBuilder()
         entry.add_json(data)
-        if self._feeder.put(entry, line):
-            self.format = "jsonl"
+        if self._put(entry, line):
+            self.name = "jsonl"
             return
         # A structured logger wraps each ordinary line in an object.
         message = next((data[key] for key in _MESSAGE_KEYS if type(data.get(key)) is str), None)

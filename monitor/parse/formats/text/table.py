@@ -19,7 +19,7 @@ _GAP = re.compile(r" {2,}")
 
 
 class Header(NamedTuple):
-    """A plan's word that lines of its shape name columns."""
+    """A template's part for lines that name columns."""
 
     delimiter: str
 
@@ -35,14 +35,18 @@ def split(line: str, delimiter: str) -> list[str]:
         return re.sub(r'"[^"]{1000,}+"', '""', line).replace('"', "").split(delimiter)
 
 
-def find_header(shape: str, vocabulary: ParserConfig) -> Header | None:
+def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     """Whether a line is names alone, with a signal or a step among them."""
-    delimiter = max(_DELIMITERS, key=shape.count)
-    if delimiter not in shape:
+    delimiter = max(_DELIMITERS, key=masked_line.count)
+    if delimiter not in masked_line:
         delimiter = " "
-    if "=" in shape or ": " in shape or (delimiter == " " and "  " not in shape.strip()):
+    if (
+        "=" in masked_line
+        or ": " in masked_line
+        or (delimiter == " " and "  " not in masked_line.strip())
+    ):
         return None
-    names = [name for cell in split(shape, delimiter) if (name := cell.strip())]
+    names = [name for cell in split(masked_line, delimiter) if (name := cell.strip())]
     if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
         return None
     if any(re.search(r"(?:^| )(?:#|nan$)", name) for name in names):
@@ -50,10 +54,10 @@ def find_header(shape: str, vocabulary: ParserConfig) -> Header | None:
     if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
         return None  # A sentence with commas.
     for name in names:
-        meaning = vocabulary.read_key(name)[1]
-        if meaning and meaning.role in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
+        key_role = config.read_key(name)[1]
+        if key_role and key_role.role in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
             return Header(delimiter)
-    known = len(names) <= limits.KEYS and vocabulary.layout(tuple(names), "data").trainer
+    known = len(names) <= limits.KEYS and config.schema(tuple(names), "data").trainer
     return Header(delimiter) if known else None
 
 

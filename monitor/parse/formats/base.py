@@ -1,0 +1,72 @@
+"""What a format is, and where it puts what it reads."""
+
+from typing import ClassVar, Protocol, TypeVar
+
+from monitor.events import Event, StepsSkipped
+from monitor.parse.config import ParserConfig
+from monitor.parse.entry import Entry
+from monitor.parse.trainers.base import Trainer
+
+Piece = TypeVar("Piece", contravariant=True)
+
+
+class Sink(Protocol):
+    """Takes what is read from one file. Formats know nothing of records, attempts or signals."""
+
+    config: ParserConfig
+
+    @property
+    def step(self) -> int | None:
+        """The run's latest step."""
+
+    def entry(self, entry: Entry) -> None: ...
+
+    def event(self, event: Event, line: int | None = None, text: str = "") -> None: ...
+
+    def skip_message(
+        self,
+        event: StepsSkipped,
+        numbers: dict[str, float],
+        trainer: Trainer | None,
+        every_line: bool,
+        line: int,
+        text: str,
+    ) -> None:
+        """A line tells of a skipped step, perhaps with its `rank`, `old` scale and new `scale`."""
+
+    def unreadable(self, reason: str) -> None:
+        """Count a piece of input that was not read. `limits.EXPLANATIONS` has the reasons."""
+
+    def count_lines(self, count: int) -> None:
+        """So many more lines or records were read, whatever they held."""
+
+
+class Format(Protocol[Piece]):
+    """Reads one source, piece by piece. How the pieces are cut must change nothing."""
+
+    name: str  #: Shown as the run's `format`, unless its trainer is known.
+
+    def feed(self, piece: Piece) -> None: ...
+
+    def close(self) -> None:
+        """No more will come."""
+
+
+class FileFormat(Format[bytes], Protocol):
+    """A format whose source is a stream of bytes. It is chosen by the file's beginning."""
+
+    #: It is given the file's own bytes. Any other is given UTF-8.
+    binary: ClassVar[bool]
+    #: A file that takes over after a rotation simply continues it.
+    appendable: ClassVar[bool]
+
+    def __init__(self, path: str, sink: Sink, previous: "FileFormat | None") -> None:
+        """`previous` read the file that was at this path before."""
+
+    @staticmethod
+    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+        """Whether a file is of this format; None if more of it is needed, until `complete`."""
+
+    @staticmethod
+    def source(path: str) -> str:
+        """Files with the same source are copies of one another, or continue one another."""

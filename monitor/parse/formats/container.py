@@ -1,0 +1,71 @@
+"""Unwraps what container runtimes write: Kubernetes CRI logs and Docker's json-file logs."""
+
+import json
+import re
+from typing import ClassVar
+
+from monitor.parse.decode.line_buffer import LineBuffer
+from monitor.parse.formats.base import FileFormat, Sink
+from monitor.parse.formats.text.reader import TextFormat
+from monitor.snapshot import stateful
+
+_CRI = (
+    rb"\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-]\d\d:\d\d) (stdout|stderr) ([FP])(?::\w{0,20})?(?: |$)"
+)
+#: How such a log begins.
+_START = re.compile(_CRI + rb'|\{"log":"(?:[^"\\\n]|\\.)*+","stream":"std')
+_CRI_LINE = re.compile(_CRI)
+
+
+@stateful
+class ContainerFormat:
+    """The runtime splits long lines, and may put the other stream's lines between the pieces."""
+
+    binary: ClassVar[bool] = False
+    appendable: ClassVar[bool] = True
+
+    def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
+        self._sink, self._text = sink, TextFormat(path, sink, None)
+        self.name = self._text.name
+        self._outer = LineBuffer(sink, returns=False)
+        self._streams = {"stdout": LineBuffer(sink), "stderr": LineBuffer(sink)}
+        self._line = 0
+
+    @staticmethod
+    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+        return bool(_START.match(head))
+
+    @staticmethod
+    def source(path: str) -> str:
+        return path
+
+    def feed(self, piece: bytes) -> None:
+        for lines in self._outer.feed(piece):
+            for line in lines.split(b"\n")[:-1]:
+                self._unwrap(line)
+
+    def close(self) -> None:
+        if rest := self._outer.close():
+            self._unwrap(rest[:-1])
+        for stream in self._streams.values():
+            self._text.read(stream.close(), self._line)
+        self._text.close()
+        self.name = self._text.name
+
+    def _unwrap(self, line: bytes) -> None:
+        self._line += 1
+        self._sink.count_lines(1)
+        stream, content = "stdout", line + b"\n"
+        if cri := _CRI_LINE.match(line):
+            stream, content = cri[1].decode(), line[cri.end() :] + b"\n" * (cri[2] == b"F")
+        elif line.startswith(b'{"log":"'):
+            try:
+                entry = json.loads(line.decode(errors="replace"), strict=False)
+                stream = "stderr" if entry.get("stream") == "stderr" else "stdout"
+                content = str(entry["log"]).encode(errors="replace")
+            except (ValueError, RecursionError):
+                self._sink.unreadable("bad_json")
+                return
+        for lines in self._streams[stream].feed(content):
+            self._text.read(lines, self._line)
+        self.name = self._text.name

@@ -1,0 +1,62 @@
+"""Corrects the roles of keys by what else is in their entry."""
+
+from collections.abc import Container
+
+from monitor.parse.keys.roles import PARTIAL, TIER, KeyRole, KeyRules
+from monitor.parse.keys.schema import Style
+
+#: The rank of a key that the user has mapped.
+USER_RANK = -TIER
+#: From this rank on, as for `batch` and `episode`, a step key may not be what the entries count.
+VAGUE_STEP = 4 * TIER
+_EPISODE_WORDS = frozenset({"ep", "episode", "episodic", "eprewmean"})
+
+Words = tuple[str, ...]
+#: By the key's position in the entry.
+Roles = dict[int, KeyRole]
+
+
+def best_positions(roles: Roles) -> dict[str, int]:
+    """The position of the best key for each role."""
+    best: dict[str, int] = {}
+    for at, key_role in roles.items():
+        if key_role.role not in best or key_role.rank < roles[best[key_role.role]].rank:
+            best[key_role.role] = at
+    return best
+
+
+def apply_context(
+    roles: Roles, keys: list[Words], style: Style, rules: KeyRules, mapped: Container[str]
+) -> Roles:
+    """`mapped` has the roles that only a key of the user's may have."""
+    every_word, best = {word for key in keys for word in key}, best_positions(roles)
+    # A config names counts too, such as `total_training_steps`, so a vague one is no proof.
+    sure = "step" in best and roles[best["step"]].rank < VAGUE_STEP
+    if not sure and len(every_word & rules.settings) >= 2 + ("step" in best):
+        return {}
+    roles = dict(roles)
+    if not best.keys().isdisjoint(("step", "epoch", "loss")):
+        for at, key in enumerate(keys):
+            if (alone := rules.alone.get(key)) and alone.role not in mapped:
+                roles.setdefault(at, alone)
+    guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
+    if "epoch" in best:
+        roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
+    # In free text, only a key that we know in full counts without a step or an epoch.
+    if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
+        roles = {at: it for at, it in roles.items() if at not in guessed}
+    # A bare `score` is as often an accuracy or a BLEU as a reward.
+    if every_word.isdisjoint(rules.reinforcement):
+        roles = {at: it for at, it in roles.items() if not _is_score(it, keys[at])}
+    # An agent that plays episodes has no reference model, so its KL is that of the update.
+    best = best_positions(roles)
+    episodic = "reward" in best and not _EPISODE_WORDS.isdisjoint(keys[best["reward"]])
+    if episodic and "approx_kl" not in best:
+        for at, key_role in roles.items():
+            if key_role.role == "kl" and key_role.rank != USER_RANK:
+                roles[at] = key_role._replace(role="approx_kl")
+    return roles
+
+
+def _is_score(key_role: KeyRole, key: Words) -> bool:
+    return key_role.role == "reward" and key_role.rank != USER_RANK and key[-1].startswith("score")

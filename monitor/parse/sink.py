@@ -1,0 +1,109 @@
+"""Where the formats of a run's files meet: each file's entries and events go to the one run."""
+
+import zlib
+
+from monitor.events import Event, StepsPlanned, StepsSkipped
+from monitor.parse.config import ParserConfig
+from monitor.parse.entry import Entry
+from monitor.parse.steps.assigner import StepAssigner
+from monitor.parse.steps.progress import RunProgress
+from monitor.parse.steps.scalars import Scalars
+from monitor.parse.trainers.base import Trainer
+from monitor.snapshot import stateful
+
+
+@stateful
+class RewriteDeduplicator:
+    """Passes on only the new entries of a file that is rewritten, or saved again elsewhere."""
+
+    def __init__(self) -> None:
+        self._first: tuple[int, float] | None = None
+        self._seen = 0
+        self._last_step = self._known_to = -1.0
+
+    def is_new(self, index: int, values: dict[str, float]) -> bool:
+        """`index` counts the entries of this copy from 0."""
+        step = values.get("step")
+        if index == 0:
+            mark = repr(sorted(values.items())).encode()
+            first, self._first = self._first, (zlib.crc32(mark), step or 0.0)
+            if first and first != self._first:
+                # Either only the latest entries are kept, or this is another job.
+                self._known_to = self._last_step if self._first[1] > first[1] else -1.0
+                self._seen = 0
+        if index < self._seen:
+            return False
+        self._seen = index + 1
+        if step is None:
+            return True
+        if step <= self._known_to:
+            return False
+        self._last_step, self._known_to = step, -1.0
+        return True
+
+
+@stateful
+class ParseContext:
+    """What the files of one run have in common."""
+
+    def __init__(self, config: ParserConfig) -> None:
+        self.config = config
+        self.progress = RunProgress()
+        self.assigner = StepAssigner(self.progress)
+        self.scalars = Scalars(self.progress, self.assigner.recorder)
+        self.rewrites: dict[str, RewriteDeduplicator] = {}  #: By source.
+
+
+@stateful
+class FileSink:
+    """The `Sink` of one file, until that begins anew."""
+
+    def __init__(self, source: str, context: ParseContext) -> None:
+        self.source, self._context, self.config = source, context, context.config
+        self._progress = context.progress
+        self._data_entries = 0
+
+    @property
+    def step(self) -> int | None:
+        return self._progress.step
+
+    def entry(self, entry: Entry) -> None:
+        context, schema, values = self._context, entry.schema, entry.values()
+        if schema.style == "data" and values:
+            self._data_entries += 1
+            rewrites = context.rewrites.setdefault(self.source, RewriteDeduplicator())
+            if not rewrites.is_new(self._data_entries - 1, values):
+                return
+        if schema.style == "scalar":
+            context.scalars.take(self.source, schema, values, context.assigner.lead is None)
+        elif schema.style == "bar":
+            context.assigner.bar(self.source, schema, values, entry.line, entry.text)
+        else:
+            context.assigner.take(self.source, schema, values, entry.line, entry.text)
+
+    def event(self, event: Event, line: int | None = None, text: str = "") -> None:
+        if isinstance(event, StepsPlanned):
+            self._progress.plan(event.total)
+        else:
+            self._progress.emit(event, line, text)
+
+    def skip_message(
+        self,
+        event: StepsSkipped,
+        numbers: dict[str, float],
+        trainer: Trainer | None,
+        every_line: bool,
+        line: int,
+        text: str,
+    ) -> None:
+        recorder = self._context.assigner.recorder
+        if trainer:
+            recorder.note_trainer(trainer, by_keys=False)
+        one_ahead = (not trainer or trainer.counts_skipped_steps) and self._progress.stride == 1
+        recorder.skips.message(self.source, numbers, every_line, one_ahead, line, text, event)
+
+    def unreadable(self, reason: str) -> None:
+        self._progress.skip(reason)
+
+    def count_lines(self, count: int) -> None:
+        self._progress.lines += count
