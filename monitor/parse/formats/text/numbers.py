@@ -40,12 +40,14 @@ class Numbers:
                 number = to_float(data[edges[at] : edges[at + 1]])
                 numbers.append(number and number * place[1])
         context = {r: n for r, field in part.context if (n := self.field(field)) is not None}
+        if context and not context.get("rank", 0.0).is_integer():
+            del context["rank"]  # A measure of ranking quality.
         if part.clock is not None:
             hour, minute = self.number(part.clock), self.number(part.clock + 2)
             second = to_float(self.token(part.clock + 4).replace(b",", b"."))
             if hour is not None and minute is not None and second is not None:
                 context["stamp"] = hour * 3600 + minute * 60 + second
-        return Entry(part.schema, numbers, line, text, context)
+        return Entry(part.schema, numbers, line, text, context, part.tag)
 
     def unmask(self, masked_line: str, first: int) -> str:
         """The text that a piece of the masked line stands for. `first` is its first number."""

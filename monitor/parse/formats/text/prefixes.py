@@ -4,11 +4,18 @@ import re
 from typing import NamedTuple
 
 _DATE = r"#[-/]#(?:[-/]#)?"
+_RANK = r"(?:(?:global|local|world)[ _]?)?rank"
+_DEVICE = rf"(?:{_RANK}|default|trainer|worker|node|gpu|cuda|device|proc(?:ess)?|replica|host|r)"
 _PREFIX = re.compile(
-    r" *+(?:"
-    r"\([^()]{0,120}pid=#[^)]{0,60}\)"  # Ray
-    r"|\[(?:rank|default|trainer|worker|node|gpu)[ :_=]?(?P<rank>#)(?:/#)?\]:?"  # torchrun
+    r"[ \t]*+(?:"
+    r"\((?:[^()]{0,120}\brank=(?P<ray>#))?[^()]{0,120}pid=#[^)]{0,60}\)"  # Ray
+    rf"|[\[(<]{_DEVICE}[ :_=-]{{0,4}}(?P<rank>#)(?: ?/ ?#)?[\])>]:?"  # torchrun
+    rf"|(?:{_RANK}|(?:gpu|worker)(?= ?#(?::| \|)))[ :_=-]{{0,2}}(?P<bare>#)(?:/#)?[:,]?(?= |$)"
+    r"|\[#,(?P<mpi>#)\]<std(?:out|err)>:"  # mpirun --tag-output
+    r"|(?<=#\])\[#\](?= [^\[#])"  # A process id after the time.
     r"|(?P<task>#):(?= |\[|$)"  # srun --label
+    r"|\[ {0,6}(?P<boxed>#)\]:?(?= ++[^\[#]|\[[^ #]| \[[^ #])"
+    r"|\((?P<share>#)/#\):?(?= )"
     r"|[\w.#-]{1,60}#: (?=[\[(])"  # pdsh
     rf"|\[?(?:{_DATE}[ T_]|[IWEF]# )?(?P<clock>#:#:#)(?:[,.:]#)?(?:Z|[ ]?[+-]#(?::#)?| [AP]M)?\]?"
     rf"|{_DATE}(?= )"
@@ -16,6 +23,21 @@ _PREFIX = re.compile(
     r"|\[?[\w./-]{1,80}\.py[:(](?:line:? ?)?#(?::[\w<>]{1,60})?[\])]?:?"
     r"|[-|:] (?=.)(?![^|]{0,80}\|[^|]{0,40}\|$)"
     r")",
+    re.IGNORECASE,
+)
+#: A rank's tag may also follow a prefix that we do not know.
+_LATE_RANK = re.compile(
+    rf"[\[(](?:{_RANK}|gpu)[ :_=-]{{0,4}}(?P<rank>#)(?:/#)?[\])]:?|(?<=\] )\((?P<share>#)/#\)(?= )",
+    re.IGNORECASE,
+)
+_RANK_GROUPS, _LABEL_GROUPS = ("ray", "rank", "bare", "mpi"), ("task", "boxed", "share")
+_TAG = re.compile(
+    r"(?:\[[A-Za-z][A-Za-z_ ./-]{0,30}\] ?){1,2}|[A-Za-z][A-Za-z_.-]{0,24}(?: [A-Za-z_]{1,16}){0,2}"
+)
+#: Words that say when or how loudly a line was printed, and not by whom.
+_NO_TAG = re.compile(
+    r"\b(?:info|debug|warn|warning|error|critical|notice|mon|tue|wed|thu|fri|sat|sun|am|pm"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|new|best|saved?|saving)\b",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(rf"{_DATE}[ T_](?P<clock>#:#:#)")
@@ -40,6 +62,13 @@ class Cleaned(NamedTuple):
     rank: int | None  #: Where the number of the rank that printed it stands.
     clock: int | None  #: Where the hour of its time stamp stands.
     is_dict: bool
+    label: int | None  #: Where a number stands that may be a rank or a step.
+
+
+def tag(opening: str) -> str:
+    """The name in the text before a line's first field, if that is a name and no more."""
+    name = opening.strip(" \t:|-=>*~,{'\"").removesuffix("[").rstrip(" :")
+    return name if _TAG.fullmatch(name) and not _NO_TAG.search(name) else ""
 
 
 def blank(text: str, start: int, end: int) -> str:
@@ -60,14 +89,23 @@ def _hide_string(match: re.Match[str]) -> str:
 def clean(masked_line: str) -> Cleaned:
     noisy = "(" in masked_line or "[" in masked_line or "=" in masked_line
     text = _NOISE.sub(_spaces, masked_line) if noisy else masked_line
-    rank = clock = None
+    rank = clock = label = None
     end = 0
     while prefix := _PREFIX.match(text, end):
         end = prefix.end()
-        if prefix["rank"] or prefix["task"]:
-            rank = prefix.start("rank" if prefix["rank"] else "task")
-        if prefix["clock"]:
+        if (group := prefix.lastgroup) in _RANK_GROUPS:
+            rank = prefix.start(group)
+        elif group in _LABEL_GROUPS:
+            label = prefix.start(group)
+        elif group:
             clock = prefix.start("clock")
+    if (
+        rank is None
+        and ("]" in text or ")" in text)
+        and (late := _LATE_RANK.search(text, end, 160))
+    ):
+        rank, label = (late.start("rank"), label) if late["rank"] else (None, late.start("share"))
+        text = blank(text, *late.span())
     if clock is None and (stamp := _CLOCK.search(text, 0, 120)):
         clock = stamp.start("clock")
     text = blank(text, 0, end)
@@ -76,4 +114,4 @@ def clean(masked_line: str) -> Cleaned:
         if quote := _QUOTED_LINE.match(text):
             text = blank(text, 0, quote.end())
         text = _STRING.sub(_hide_string, text)
-    return Cleaned(text.rstrip(), rank, clock, is_dict)
+    return Cleaned(text.rstrip(), rank, clock, is_dict, label)

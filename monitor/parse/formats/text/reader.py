@@ -10,12 +10,14 @@ from monitor.parse.formats.text import masking
 from monitor.parse.formats.text.blocks import Blocks
 from monitor.parse.formats.text.events import EventReader
 from monitor.parse.formats.text.headings import Heading, Outline
+from monitor.parse.formats.text.labels import Labels
 from monitor.parse.formats.text.numbers import Numbers
 from monitor.parse.formats.text.table import Columns, Header
 from monitor.parse.formats.text.template import (
     EventMatch,
     JsonLine,
     KeyValueRow,
+    LabelledValues,
     LineTemplate,
     Part,
     ValuesPart,
@@ -47,6 +49,7 @@ class TextFormat:
         self._events = EventReader(sink)
         self._blocks = Blocks(sink)
         self._outline = Outline(sink.config)
+        self._labels = Labels()
         # A rotated table does not repeat its header.
         self.columns: Columns | None = previous.columns if type(previous) is TextFormat else None
         self.name = "text"
@@ -170,6 +173,9 @@ class TextFormat:
                 self._events.read(
                     part, {k: v for k, v in told.items() if v is not None}, name, line, text
                 )
+            case LabelledValues(label, by_role):
+                values = by_role[self._labels.role(numbers.number(label) or 0.0)]
+                self._sink.entry(numbers.entry(values, line, text))
             case KeyValueRow():
                 self._blocks.row(part, part.field and numbers.field(part.field), line)
             case Header(delimiter):

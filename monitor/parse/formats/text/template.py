@@ -36,6 +36,7 @@ _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
 _CONTINUES_DICT = re.compile(r"""[ ]*+(?:$|['"#\[\]()}]|\{$|\w{1,20}=)""")
 _BRACE = re.compile(r"""(?:['"](?P<key>[^'"]{1,80})['"]: *+)?\{|\}""")
 _JSON = re.compile(rb'\s*+\{\s*+"')
+_RANK_KEY = re.compile(r"(?:(?:global|local|world)[ _]?)?rank(?:[ _]?id)?", re.IGNORECASE)
 _PROSE_WORDS = 10  # A line of values has no more words than this, and two more for each value.
 
 
@@ -47,6 +48,14 @@ class ValuesPart(NamedTuple):
     numbers: tuple[tuple[int, float] | Field, ...]
     context: tuple[tuple[str, Field], ...]  #: By role.
     clock: int | None
+    tag: str = ""
+
+
+class LabelledValues(NamedTuple):
+    """Values with no step, after a number that is their rank or their step."""
+
+    label: int
+    by_role: dict[str | None, ValuesPart]
 
 
 class EventMatch(NamedTuple):
@@ -72,7 +81,16 @@ class TooManyKeys(NamedTuple):
     """The line has more keys than we read."""
 
 
-Part = ValuesPart | EventMatch | KeyValueRow | Header | Heading | JsonLine | TooManyKeys
+Part = (
+    ValuesPart
+    | LabelledValues
+    | EventMatch
+    | KeyValueRow
+    | Header
+    | Heading
+    | JsonLine
+    | TooManyKeys
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -189,11 +207,36 @@ class _TemplateBuilder:
         return found
 
     def _values(self, found: list[Field], style: Style) -> ValuesPart:
+        ranks = [item for item in found if _RANK_KEY.fullmatch(item.key)]
+        found = [item for item in found if item not in ranks] if ranks else found
         schema = self.config.schema(tuple(item.key for item in found), style)
         numbers = tuple(item.terms[0] if len(item.terms) == 1 else item for item in found)
         rank, clock = self.cleaned.rank, self.cleaned.clock
-        context = () if rank is None else (("rank", Field("", ((self._number(rank), 1.0),))),)
+        if rank is not None:
+            ranks = [self._field("", rank)]
+        elif not ranks and self.cleaned.label is not None:
+            ranks = [self._field("", self.cleaned.label)]
+        context = tuple(("rank", item) for item in ranks[:1])
         return ValuesPart(schema, numbers, context, None if clock is None else self._number(clock))
+
+    def _field(self, key: str, place: int) -> Field:
+        return Field(key, ((self._number(place), 1.0),))
+
+    def _labelled(self, values: ValuesPart, found: list[Field]) -> ValuesPart | LabelledValues:
+        label = self.cleaned.label
+        if (
+            label is None
+            or values.schema.kind is not EntryKind.LOOSE
+            or self.template.indent > label + 6
+        ):
+            return values
+        step = self._field("progress", label)
+        if values.context != (("rank", step._replace(key="")),):
+            return values
+        total = [self._field("step total", label + 2)] if self.masked_line[label + 1] == "/" else []
+        stepped = self._values([step, *total, *found], "line")._replace(context=(), tag=values.tag)
+        by_role = {None: values._replace(context=()), "rank": values, "step": stepped}
+        return LabelledValues(self._number(label), by_role)
 
     def _event_match(self, start: int, end: int) -> tuple[EventMatch, int] | None:
         text = self.cleaned.text[start:end][: 1 << 12]
@@ -225,7 +268,9 @@ class _TemplateBuilder:
         grouped = self.cleaned.is_dict and len(found.fields) > 1
         values = self._values(found.fields, "group" if grouped else "line")
         if self._are_logged_values(values.schema, found, bool(parts)):
-            parts.insert(0, values)
+            opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
+            values = values._replace(tag=prefixes.tag(opening))
+            parts.insert(0, self._labelled(values, found.fields))
         return parts
 
     def _are_logged_values(self, schema: EntrySchema, found: fields.Scan, in_message: bool) -> bool:
