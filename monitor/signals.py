@@ -10,6 +10,8 @@ class Signal:
     in_seconds: bool = False
     #: It only doubles and halves, so it is drawn as stairs on a log axis, and is never forecast.
     powers_of_two: bool = False
+    #: It tells more about training, but an entry that has only such values is no training step.
+    auxiliary: bool = False
 
 
 #: By name, in the order in which they are shown.
@@ -28,6 +30,17 @@ SIGNALS = {
     "response_length": Signal(
         "Response length", "Latest mean response length, in the log's own unit."
     ),
+    "eval_loss": Signal("Evaluation loss", "Latest evaluation loss.", auxiliary=True),
+    "eval_reward": Signal("Evaluation reward", "Latest mean evaluation reward.", auxiliary=True),
+    "value_loss": Signal("Value loss", "Latest loss of the value function.", auxiliary=True),
+    "reward_std": Signal("Reward spread", "Latest standard deviation of rewards.", auxiliary=True),
+    "truncated_ratio": Signal(
+        "Truncated share", "Latest share of responses cut off at the length cap.", auxiliary=True
+    ),
+    "clip_fraction": Signal(
+        "Clip fraction", "Latest share of policy ratios that were clipped.", auxiliary=True
+    ),
+    "learning_rate": Signal("Learning rate", "Latest learning rate.", auxiliary=True),
 }
 #: A logged key that a user's rule asks for travels as a signal with this prefix.
 RAW_KEY = "key:"

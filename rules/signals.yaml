@@ -4,32 +4,44 @@
 # `critic_score_mean` and `CriticScoreMean` are all "critic score mean". The longest phrase below
 # that is found in a key decides its role. `keys` is ranked, best first; commas separate phrases of
 # equal rank, and `a|b` is either word. A key with further words, other than `filler`, ranks
-# below all keys without. `partial` says on which side such words may stand, if at all.
+# below all keys without. `partial` says where such words may stand, if at all: as a `section`
+# in front of a slash, anywhere `before` the phrase, or on `both` sides.
 # `exact` phrases rank last and allow no such words. `alone` words count only as a whole key, beside
 # a step or a loss. A key with a word of `unless` never has the role.
 version: 1
 
-# A key with one of these words, or after one in its line, is not about training.
+# A key with one of these words, or after one in its line, is not about training. Its loss is
+# an `eval_loss`, its reward an `eval_reward`, and the rest is nothing.
 evaluation: >
   eval evals evaluate evaluating evaluation evaluator val valid validate validating validation
   test testing dev heldout holdout sanity inference predict predicting prediction
 
-# A key with one of these words is a spread, an extreme, a setting or a count, not the value itself.
-never: >
+# A key with one of these words is a spread or an extreme, not the value itself.
+spreads: >
   std stddev stdev sd var variance min max minimum maximum best worst top lowest highest p50 p90 p95
-  p99 quantile quantiles quartiles percentile hist histogram sum cumulative accumulated
+  p99 quantile quantiles quartiles percentile hist histogram
+
+# A key with one of these words is a setting, a sum or a count.
+never: >
+  sum cumulative accumulated
   coef coeff coefs coefficient beta alpha lambda weight weights factor multiplier target threshold
   thresh limit clip clipping cap bonus initial init final prev previous delta diff change ratio frac
   fraction pct percent share count num number n interval every freq frequency window warmup decay
   type fn func function mode config cfg args hparams expected estimated remaining eta left
   no not zero nan ppl perplexity size
 
+# What follows one of these words only describes the key: `loss_with_kl_penalty` is a loss.
+qualifiers: with without over across after before between within vs versus
+
+# A key with one of these words is the whole, and ranks above its parts.
+totals: total tot overall combined
+
 # Words that only say where a key is filed, or that it is a mean over the batch.
 filler: >
   train training trainer learner actor policy default agent model main global step iter iteration
   batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
   objective optim perf misc rollout env all runners data ppo grpo rl rlhf progress value total
-  time timing elapsed
+  time timing elapsed learning tr trn avr
 
 # A key with one of these words is a rolling mean.
 smoothed: running moving rolling smoothed smooth ema
@@ -39,8 +51,16 @@ whole_run: running avg average overall mean
 
 # A run that logs one of these words has a policy or preference loss, which may be 0 or negative.
 reinforcement: >
-  reward rewards rew return returns kl advantage advantages actor critic policy ppo grpo pg
+  reward rewards rew return returns advantage advantages actor critic policy ppo grpo pg
   surrogate chosen rejected td q completion completions episode episodic discriminator generator gan
+
+# The level of a loss with one of these words says nothing about how well training goes.
+policy: >
+  policy actor act pi pg ppo grpo surrogate surr critic cri vf q qf td generator gen g
+  discriminator disc d adversarial adv gan
+
+# Beside one of these words, a `rank` is that of a matrix or of a search result.
+other_ranks: lora mrr hits recall ndcg r1
 
 # A line that is introduced by one of these words, or indented under one, shows settings.
 asides: >
@@ -59,12 +79,19 @@ roles:
     unless: scale scaler scaling mask time ms tokens
     keys:
       - loss, lm loss, gpt loss, sft loss, loss per token, loss tok, 损失|训练损失|平均损失|总损失
-      - pg|policy|actor|act|ppo|grpo|pi loss, loss policy|pi|actor, policy gradient loss
+      - pg|policy|actor|act|ppo|grpo|pi loss, loss policy|pi|actor, policy gradient loss,
+        surrogate|surr loss, loss surrogate|pg|clip
       - total|tot loss, loss total|all
-      - cross entropy, cross entropy loss, ce|nll|mlm|mse|td|q|qf|dpo loss, nll, xent
-      - value|vf|critic|cri|v loss, value function loss, loss value|v|q|critic
-      - surrogate loss, loss surrogate
+      - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent
     alone: cost
+  # It also stands in for the loss, in a log that has no better one.
+  value_loss:
+    partial: both
+    filler: critic
+    unless: scale scaler scaling mask time ms tokens
+    keys:
+      - value|vf|critic|cri|v loss, value function loss, loss value|v|vf|critic, loss value function
+      - td|q|qf|qvalue|baseline loss, loss td|q|qf|qvalue, td error
   reward:
     partial: both
     unless: >
@@ -80,16 +107,24 @@ roles:
       - critic rewards, rlhf reward, filtered reward
       - return, returns, rew
     exact: [score, scores]
+  reward_std:
+    partial: section
+    filler: critic group episode ep
+    keys:
+      - reward|rewards|rew|return|returns|score|scores std|stddev|stdev, std reward|rewards|return,
+        std ep ret, std of reward, reward|rewards total std
   kl:
     partial: both
     unless: error time ms ctl ctrl controller scale vllm sampler mismatch rollout
     keys:
-      - objective kl, critic kl, reward kl penalty, kl ref, ref kl, kl to ref, kl per seq
+      - objective kl, critic kl, reward kl penalty, kl ref, ref kl, kl to ref, kl per seq,
+        kl policy base, kl reference, reference kl
       - kl, kl div|divergence, kld, kl per token
       - kl loss, loss kl
       - kl penalty
   approx_kl:
-    partial: before
+    partial: both
+    unless: time ms
     keys:
       - approx kl, approxkl, ppo kl, kl approx, approximate kl, approx kl div
       - old approx kl, kl old, kl sample train v2
@@ -101,13 +136,18 @@ roles:
       - entropy, token entropy, approx entropy, ent
       - entropy loss, loss entropy
   grad_norm:
-    partial: before
+    partial: both
+    unless: time ms loss penalty clipped
     keys:
-      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm, grdn
-    alone: norm
+      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm, grdn,
+        grad|gradient global|total norm, grad norm pre clip, pre clip grad norm,
+        l2 norm grad, grad 2 0 norm
+      - grad norm post clip, post clip grad norm, clipped grad norm, grad norm clipped
+    alone: norm, gn
   loss_scale:
+    partial: section
     keys:
-      - loss scale, grad scale, amp scale, scaler scale, lossscale
+      - loss scale, grad scale, amp scale, scaler scale, lossscale, amp|grad|loss scaler
   throughput:
     partial: before
     filler: throughput speed device gpu
@@ -121,24 +161,46 @@ roles:
       - throughput per gpu, tflops, tflop per sec, tflop per sec gpu
     exact: [per sec]
   step_time:
-    unless: data policy actor env rollout optim model
+    partial: section
+    unless: >
+      data dataloader loader policy actor critic env rollout optim optimizer model gen generation
+      forward backward reward
     keys:
       - elapsed time per iteration, e2e latency, end to end latency, timing s step,
         time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
         step|iter|iteration seconds|duration|secs|sec, time this iter, timing step total,
         sec|ms per step|it|iter|iteration|batch, dt, timing step, step timing, step timing in,
-        batch cost, updt|update s
+        batch cost, updt|update s, batch t
   response_length:
+    partial: section
     keys:
       - response|responses|completion|completions|generation|gen length|len|lengths,
         completions|response mean length, completion|response tokens
+  truncated_ratio:
+    partial: section
+    unless: prompt prompts aborted
+    keys:
+      - completions|completion|response|responses clipped|clip|truncated ratio,
+        response length|len clip|clipped ratio, no eos ratio|ratios|rate,
+        truncated|truncation|trunc|overlong ratio|rate|frac|fraction, frac|fraction truncated
+    exact: ["rollout|is truncated"]
+  clip_fraction:
+    partial: section
+    unless: critic value vf prompt length len grad gradient reward
+    keys:
+      - clipfrac, clip frac|fraction, pg clipfrac, pg clip frac|fraction|ratio, clip ratio region
+      - clip ratio, ratio clipped, clipped frac|fraction
+  learning_rate:
+    partial: both
+    unless: loss scale mult scheduler schedule steps epochs start end base peak gamma
+    keys: ["lr, learning rate, learningrate, lrate, 学习率"]
 
   # The roles below are not signals. They place an entry in the run, or give its speed.
   step:
     partial: before
     unless: >
       per eval save logging log accumulation accum micro start resume skipped inner sub
-      stop
+      stop avg mean
     keys:
       - training iteration, num updates, total timesteps
       - global step|steps, current steps, globalstep
@@ -154,6 +216,10 @@ roles:
   epoch:
     unless: rollout ppo policy
     keys: ["epoch, ep, epochs, 轮次"]
+  # The process that logged the entry.
+  rank:
+    keys: []
+    alone: rank, local|global|world|dp rank, rank|worker|gpu id, process index, worker, gpu
   # Seconds, either of this step or since the start: its values tell which.
   time:
     unless: data policy actor env rollout optim model

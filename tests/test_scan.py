@@ -31,7 +31,7 @@ def test_a_healthy_log_shows_its_keys_and_exits_0(scan):
     text = "".join(f"step {n} train/loss {9 / n} lr 0.1 mood 3\n" for n in range(1, 40)).encode()
     done = scan({"a.log": text}, "a.log")
     assert (done.returncode, done.stderr) == (0, "")
-    for part in ("39 records", "train/loss", "█", "unused keys: lr, mood", "No alert in 1 run."):
+    for part in ("39 records", "train/loss", "█", "unused keys: mood", "No alert in 1 run."):
         assert part in done.stdout
 
 

@@ -9,8 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from monitor.errors import UserError
-from monitor.parse.keys.context import USER_RANK, VAGUE_STEP, Roles, apply_context, best_positions
-from monitor.parse.keys.roles import TIER, KeyRole, KeyRules, words
+from monitor.parse.keys.context import (
+    USER_RANK,
+    VAGUE_STEP,
+    Roles,
+    apply_context,
+    best_positions,
+    is_reinforcement,
+)
+from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, KeyRules, words
 from monitor.parse.keys.schema import Candidate, EntryKind, EntrySchema, KeyMatch, Slot, Style
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
@@ -108,7 +115,7 @@ class ParserConfig:
         known: tuple[tuple[str, ...], KeyRole | None] | None = self._key_roles.get(key)
         if known is None:
             spelled = words(key)
-            key_role = self.key_rules.key_role(spelled)
+            key_role = self.key_rules.key_role(key)
             if spelled in self._mapped:
                 role = self._mapped[spelled]
                 scale = key_role.scale if key_role and role == "step_time" else 1.0
@@ -148,21 +155,19 @@ class ParserConfig:
         if closing := self.is_closing(keys):  # Its loss and speeds are means over the whole run.
             roles = {at: it for at, it in roles.items() if it.role not in _WHOLE_RUN}
         best = best_positions(roles)
+        meanings = [*roles.items(), *self._stand_in_loss(roles, best)]
         stepped = "step" in best
         loose = style == "line" and not stepped
         asked_for = [(at, self._raw[w]) for at, w in enumerate(key_words) if w in self._raw]
         candidates = [
-            Candidate(
-                at, it.scale, KeyMatch(it.role, keys[at], it.rank // TIER, loose, it.smoothed)
-            )
-            for at, it in sorted(roles.items(), key=lambda item: (item[1].rank, item[0]))
+            Candidate(at, it.scale, _match(keys[at], it, loose))
+            for at, it in sorted(meanings, key=lambda item: (item[1].rank, item[0]))
             if it.role in SIGNALS
         ] + [Candidate(at, 1.0, KeyMatch(raw, keys[at], 0, loose)) for at, raw in asked_for]
         first = {each.match.signal: each for each in reversed(candidates)}
         slots = {role: Slot(role, at, roles[at].scale) for role, at in best.items()}
         slots |= {role: Slot(role, each.position, each.scale) for role, each in first.items()}
         vague = style != "bar" and stepped and roles[best["step"]].rank // TIER * TIER > VAGUE_STEP
-        every_word = {word for each in key_words for word in each}
         return EntrySchema(
             keys=keys,
             digest=zlib.crc32("\n".join(keys).encode(errors="replace")),
@@ -171,15 +176,24 @@ class ParserConfig:
             candidates=tuple(candidates),
             matches=tuple(first[role].match for role in slots if role in first),
             names={role: keys[slot.position] for role, slot in slots.items()},
-            kind=_entry_kind(best.keys(), style),
+            kind=_entry_kind(slots.keys(), style),
             counter=phrases[best["step"]] if stepped else None,
             repeats=style == "data" or vague,
-            reinforcement=not every_word.isdisjoint(self.key_rules.reinforcement),
+            reinforcement=is_reinforcement(roles, key_words, self.key_rules),
             paced="time" in best or "mean_speed" in best,
             has_placeholders="loss_scale" in best or "loss" in best,
             closing=closing,
             trainer=trainer,
         )
+
+    def _stand_in_loss(self, roles: Roles, best: dict[str, int]) -> list[tuple[int, KeyRole]]:
+        """A value loss is the loss too, unless the entry has a whole or a policy loss."""
+        if "value_loss" not in best or "loss" in self._mapped.values():
+            return []
+        rank, at = VALUE_AS_LOSS * TIER, best["value_loss"]
+        if any(it.role == "loss" and (it.policy or it.rank < rank) for it in roles.values()):
+            return []
+        return [(at, roles[at]._replace(role="loss", rank=rank, policy=True))]
 
     def _roles(self, keys: tuple[str, ...], trainer: Trainer | None) -> Roles:
         """A trainer's own meaning of a key beats the usual one, and the user's beats both."""
@@ -194,8 +208,12 @@ class ParserConfig:
         return roles
 
 
+def _match(key: str, it: KeyRole, loose: bool) -> KeyMatch:
+    return KeyMatch(it.role, key, it.rank // TIER, loose, it.smoothed, policy=it.policy)
+
+
 def _entry_kind(roles: Iterable[str], style: Style) -> EntryKind:
-    signals = {role for role in roles if role in SIGNALS}
+    signals = {role for role in roles if role in SIGNALS and not SIGNALS[role].auxiliary}
     stepped = "step" in roles
     if not signals.isdisjoint(("loss", "reward")):
         if style == "bar":

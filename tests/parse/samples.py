@@ -75,7 +75,7 @@ NAMED = {
     f"|    loss            | $loss |\n|    value_loss      | $y |\n{RULE}",
     "rsl_rl": f"{'#' * 60}\n          \x1b[1m Learning iteration $step/1500 \x1b[0m\n\n"
     "        Total steps: $samples\n   Steps per second: $rate\n    Collection time: ${y}s\n"
-    "    Mean value loss: $loss\nMean surrogate loss: $y\n        Mean reward: $reward\n"
+    "    Mean value loss: $y\nMean surrogate loss: $loss\n        Mean reward: $reward\n"
     f"Mean episode length: $x\nMean action noise std: $y\n{RULE}\n     Iteration time: ${{secs}}s\n"
     "                ETA: 00:12:03",
 }

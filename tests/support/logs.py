@@ -15,6 +15,7 @@ from monitor.events import (
 )
 from monitor.model import Sample
 from monitor.parse import ParserConfig, Reader
+from monitor.signals import SIGNALS
 
 STEPS, PER_EPOCH = 60, 20
 PARSER_CONFIG = ParserConfig.load()
@@ -90,6 +91,12 @@ class Reading:
 
     @property
     def values(self):
+        """Those of `all_values` that are not auxiliary, as a learning rate is."""
+        auxiliary = {name for name, signal in SIGNALS.items() if signal.auxiliary}
+        return {name: found for name, found in self.all_values.items() if name not in auxiliary}
+
+    @property
+    def all_values(self):
         """By signal, from the key that came to feed it."""
         found = {}
         for item in self.items:

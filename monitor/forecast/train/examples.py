@@ -17,7 +17,9 @@ Curves = Iterator[Floats]
 #: A curve teaches something once it has this many points.
 SHORTEST_CURVE = 32
 _WINDOWS_A_DRAW = 32
-_LEARNT = {name for name, signal in SIGNALS.items() if not signal.powers_of_two}
+_LEARNT = {
+    name for name, signal in SIGNALS.items() if not (signal.powers_of_two or signal.auxiliary)
+}
 
 
 class Examples(NamedTuple):

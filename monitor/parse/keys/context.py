@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from monitor.parse.keys.roles import PARTIAL, TIER, KeyRole, KeyRules
 from monitor.parse.keys.schema import Style
+from monitor.signals import SIGNALS
 
 #: The rank of a key that the user has mapped.
 USER_RANK = -TIER
@@ -35,16 +36,22 @@ def apply_context(
     if not sure and len(every_word & rules.settings) >= 2 + ("step" in best):
         return {}
     roles = dict(roles)
-    if not best.keys().isdisjoint(("step", "epoch", "loss")):
+    if not best.keys().isdisjoint(("step", "epoch", "loss", "value_loss")):
         for at, key in enumerate(keys):
             if (alone := rules.alone.get(key)) and alone.role not in mapped:
                 roles.setdefault(at, alone)
+        roles = _without_false_ranks(roles, keys, rules)
     guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
     if "epoch" in best:
         roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
     # In free text, only a key that we know in full counts without a step or an epoch.
     if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
         roles = {at: it for at, it in roles.items() if at not in guessed}
+    # Beside a policy loss, `loss_value` is the value function's.
+    if any(it.role == "loss" and it.policy for it in roles.values()):
+        for at, it in roles.items():
+            if it.role == "loss" and it.rank != USER_RANK and keys[at][-2:] == ("loss", "value"):
+                roles[at] = it._replace(role="value_loss", policy=True)
     # A bare `score` is as often an accuracy or a BLEU as a reward.
     if every_word.isdisjoint(rules.reinforcement):
         roles = {at: it for at, it in roles.items() if not _is_score(it, keys[at])}
@@ -56,6 +63,30 @@ def apply_context(
             if key_role.role == "kl" and key_role.rank != USER_RANK:
                 roles[at] = key_role._replace(role="approx_kl")
     return roles
+
+
+def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
+    """Whether the entry shows that the run has a policy or preference loss.
+
+    A KL alone does not: it is as often a term in the loss of a VAE or of a distillation.
+    """
+    if any(not rules.reinforcement.isdisjoint(key) for key in keys):
+        return True
+    best = {role: roles[at] for role, at in best_positions(roles).items()}
+    if "kl" in best and (best["kl"].rank < TIER or "entropy" in best):
+        return True
+    return not best.keys().isdisjoint(("reward", "approx_kl", "clip_fraction"))
+
+
+def _without_false_ranks(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
+    """A bare `gpu` or `worker` names a process only in front of the values; later it is a load."""
+    other = any(not rules.other_ranks.isdisjoint(key) for key in keys)
+    first = min((at for at, it in roles.items() if it.role in SIGNALS), default=0)
+
+    def is_false(at: int) -> bool:
+        return other if keys[at] == ("rank",) else len(keys[at]) == 1 and at > first
+
+    return {at: it for at, it in roles.items() if it.role != "rank" or not is_false(at)}
 
 
 def _is_score(key_role: KeyRole, key: Words) -> bool:

@@ -11,15 +11,25 @@ from monitor.yaml_files import read_yaml, shipped_rules, validate
 
 #: Ranks are `tier * TIER + words outside the phrase`; lower is better.
 TIER = 10
-#: Tiers added for unknown words before and after the phrase.
-PARTIAL, _UNKNOWN_AFTER = 20, 40
-_LONGEST_PHRASE, _LONGEST_KEY = 6, 12  # In words.
+#: Tiers added for a rolling mean, and for unknown words: in a section of their own in front of the
+#: phrase, right before it, and after it.
+_ROLLING, PARTIAL, _UNKNOWN_BEFORE, _UNKNOWN_AFTER = 10, 20, 30, 40
+#: The tier at which a value loss stands in for the loss: below any total or policy loss that is
+#: known by name, and above the other parts.
+VALUE_AS_LOSS = _UNKNOWN_BEFORE - 1
+_LONGEST_PHRASE, _LONGEST_KEY = 6, 24  # In words.
+_EVALUATED = ("loss", "reward")
+_PLACING = ("step", "total", "epoch", "epochs", "time")
+_REFERENCE = frozenset({"ref", "reference", "base", "sft"})
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0}
 _SECONDS |= {"seconds": 1.0, "min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
 
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _RATE = re.compile(r"(?:/|(?<![a-z])per[ _-])(?:s|secs?|seconds?)(?![a-z_])")
 _PACE = re.compile(r"(?<![a-z_])(?:(ms)|s|secs?)/(?=it|step|batch)")
+#: A slash, unless it stands for "per".
+_SECTION = re.compile(r"(?<!\b[sS])(?<!\bms)(?<!\bsec)(?<!\bsecs)/(?!(?i:s|secs?|seconds?)\b)")
+_GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf?|reward|lr)(?P<n>\d*)")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -28,6 +38,7 @@ class KeyRole(NamedTuple):
     rank: int
     scale: float = 1.0
     smoothed: bool = False
+    policy: bool = False
 
 
 class _Role(BaseModel):
@@ -35,7 +46,7 @@ class _Role(BaseModel):
     keys: list[str]
     exact: list[str] = []  # Ranked last, and never with unknown words.
     alone: str = ""
-    partial: Literal["before", "both"] | None = None
+    partial: Literal["section", "before", "both"] | None = None
     filler: str = ""
     unless: str = ""
     smoothed: str = ""
@@ -46,6 +57,11 @@ class _File(BaseModel):
     version: Literal[1]
     evaluation: str
     never: str
+    spreads: str
+    qualifiers: str
+    totals: str
+    policy: str
+    other_ranks: str
     filler: str
     smoothed: str
     whole_run: str
@@ -88,7 +104,12 @@ class KeyRules:
         self.asides = frozenset(file.asides.split())
         self.not_metrics = frozenset(file.not_metrics.split()) | self.asides
         self.settings = frozenset(file.settings.split())
-        self._never = frozenset(file.never.split()) | self.evaluation
+        self.other_ranks = frozenset(file.other_ranks.split())
+        self._spreads = frozenset(file.spreads.split())
+        self._never = frozenset(file.never.split()) | self._spreads
+        self._qualifiers = frozenset(file.qualifiers.split())
+        self._totals = frozenset(file.totals.split())
+        self._policy = frozenset(file.policy.split())
         self._smoothed = frozenset(file.smoothed.split())
         self._whole_run = frozenset(file.whole_run.split())
         self._phrases: dict[tuple[str, ...], _Phrase] = {}
@@ -106,14 +127,40 @@ class KeyRules:
                     self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
         self._first_words = frozenset(phrase[0] for phrase in self._phrases)
 
-    def key_role(self, key: tuple[str, ...]) -> KeyRole | None:
-        """The role of a key, given as words. A refused phrase hides the shorter ones inside it."""
-        if len(key) > _LONGEST_KEY:
+    def key_role(self, key: str) -> KeyRole | None:
+        """What a key means wherever it stands."""
+        sections = [_unglue(words(section)) for section in _SECTION.split(key)]
+        if self.evaluation.isdisjoint(itertools.chain(*sections)):
+            return self._training_role(sections)
+        rest = [[word for word in each if word not in self.evaluation] for each in sections]
+        found = self._training_role(rest)
+        if found is None or found.role not in _EVALUATED:
             return None
+        return found._replace(role=f"eval_{found.role}", policy=False)
+
+    def _training_role(self, sections: list[list[str]]) -> KeyRole | None:
+        key = tuple(itertools.chain(*sections))
+        if len(key) > _LONGEST_KEY or key[-2:-1] == ("at",):  # `loss at step 5` gives a step.
+            return None
+        starts = {0, *itertools.accumulate(map(len, sections))}
+        end = next((at for at, word in enumerate(key) if at and word in self._qualifiers), None)
+        found = self._longest_phrase(key[:end], starts)
+        if found is None or end is None:
+            return found
+        if found.role in _PLACING or not self._spreads.isdisjoint(key[end:]):
+            return None
+        role = found.role
+        if role == "approx_kl" and not _REFERENCE.isdisjoint(key[end:]):
+            role = "kl"
+        rank = found.rank if found.rank >= PARTIAL * TIER else found.rank + PARTIAL * TIER
+        return found._replace(role=role, rank=rank)
+
+    def _longest_phrase(self, key: tuple[str, ...], sections: set[int]) -> KeyRole | None:
+        """A refused phrase hides the shorter ones inside it. `sections`: where each begins."""
         starts = [at for at, word in enumerate(key) if word in self._first_words]
         for length in range(min(len(key), _LONGEST_PHRASE), 0, -1):
             found = [
-                self._rate(phrase, key, at, at + length)
+                self._rate(phrase, key, at, at + length, sections)
                 for at in starts
                 if at + length <= len(key) and (phrase := self._phrases.get(key[at : at + length]))
             ]
@@ -121,7 +168,11 @@ class KeyRules:
                 return min(filter(None, found), key=_preference, default=None)
         return None
 
-    def _rate(self, phrase: _Phrase, key: tuple[str, ...], start: int, end: int) -> KeyRole | None:
+    def _rate(
+        self, phrase: _Phrase, key: tuple[str, ...], start: int, end: int, sections: set[int]
+    ) -> KeyRole | None:
+        if key[start:end] == ("loss", "value") and start + 1 not in sections:
+            phrase, end = self._phrases["loss",], start + 1  # Unlike `loss/value`.
         role, before, after, scale = phrase.role, set(key[:start]), set(key[end:]), 1.0
         if role in ("time", "step_time"):
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
@@ -131,17 +182,29 @@ class KeyRules:
             return None
         if role == "throughput" and not others.isdisjoint(self._whole_run):
             role = "mean_speed"
-        tier = phrase.tier
-        if not after <= phrase.filler:
-            if phrase.partial != "both":
-                return None
-            tier += _UNKNOWN_AFTER
-        elif not before <= phrase.filler:
-            if phrase.partial is None:
-                return None
-            tier += PARTIAL
-        smoothed = phrase.smoothed or not others.isdisjoint(self._smoothed)
-        return KeyRole(role, tier * TIER + min(len(others), TIER - 1), scale, smoothed)
+        rolling = not others.isdisjoint(self._smoothed)
+        known = phrase.filler if role in _PLACING else phrase.filler | self._smoothed
+        section = max(at for at in sections if at <= start)
+        if others <= known:
+            tier = _ROLLING * rolling
+        elif after <= known and known.issuperset(key[section:start]) and phrase.partial:
+            tier = PARTIAL
+        elif phrase.partial == "both" or (phrase.partial == "before" and after <= known):
+            tier = _UNKNOWN_BEFORE if after <= known else _UNKNOWN_AFTER
+        else:
+            return None
+        whole = tier > PARTIAL and role in _EVALUATED and not self._totals.isdisjoint(key)
+        tier = VALUE_AS_LOSS - 1 if whole else tier + phrase.tier
+        policy = role == "value_loss" or (role == "loss" and not self._policy.isdisjoint(key))
+        rank = tier * TIER + min(len(others), TIER - 1)
+        return KeyRole(role, rank, scale, phrase.smoothed or rolling, policy)
+
+
+def _unglue(key: tuple[str, ...]) -> list[str]:
+    """`valloss` is (val, loss), and `qf1_loss` is (qf, loss, 1)."""
+    parts = [_GLUED.fullmatch(word) for word in key]
+    split = [m.group("front", "stem") if m else (w,) for w, m in zip(key, parts, strict=True)]
+    return [*filter(None, itertools.chain(*split)), *(m["n"] for m in parts if m and m["n"])]
 
 
 def _preference(key_role: KeyRole) -> tuple[bool, int]:

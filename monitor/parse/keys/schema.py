@@ -36,6 +36,7 @@ class KeyMatch(NamedTuple):
     loose: bool = False  #: From free text with no step, where samples and settings also look alike.
     smoothed: bool = False
     derived: bool = False
+    policy: bool = False  #: A loss whose name says that its level means nothing, as a policy's.
 
 
 class Slot(NamedTuple):
