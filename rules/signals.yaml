@@ -14,7 +14,7 @@ version: 1
 # an `eval_loss`, its reward an `eval_reward`, and the rest is nothing.
 evaluation: >
   eval evals evaluate evaluating evaluation evaluator val valid validate validating validation
-  test testing dev heldout holdout sanity inference predict predicting prediction
+  test testing dev cv heldout holdout sanity inference predict predicting prediction
 
 # A key with one of these words is a spread or an extreme, not the value itself.
 spreads: >
@@ -41,7 +41,7 @@ filler: >
   train training trainer learner actor policy default agent model main global step iter iteration
   batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
   objective optim perf misc rollout env all runners data ppo grpo rl rlhf progress value total
-  time timing elapsed learning tr trn avr
+  time timing elapsed learning tr trn avr averaged
 
 # A key with one of these words is a rolling mean.
 smoothed: running moving rolling smoothed smooth ema
@@ -56,8 +56,12 @@ reinforcement: >
 
 # The level of a loss with one of these words says nothing about how well training goes.
 policy: >
-  policy actor act pi pg ppo grpo surrogate surr critic cri vf q qf td generator gen g
+  policy actor act rl pi pg ppo grpo surrogate surr critic cri vf q qf td generator gen g
   discriminator disc d adversarial adv gan
+
+# Beside one of these words, a KL is a term of the loss, unless the run is reinforcement learning.
+kl_terms: >
+  recon recons reconstruction rec elbo vae latent mel kd distill distillation teacher student
 
 # Beside one of these words, a `rank` is that of a matrix or of a search result.
 other_ranks: lora mrr hits recall ndcg r1
@@ -76,24 +80,26 @@ settings: seed dir path warmup decay workers accumulation optimizer scheduler dr
 roles:
   loss:
     partial: both
+    filler: loss
     unless: scale scaler scaling mask time ms tokens
     keys:
       - loss, lm loss, gpt loss, sft loss, loss per token, loss tok, 损失|训练损失|平均损失|总损失
-      - pg|policy|actor|act|ppo|grpo|pi loss, loss policy|pi|actor, policy gradient loss,
-        surrogate|surr loss, loss surrogate|pg|clip
+      - pg|policy|actor|act|ppo|grpo|pi|rl loss, loss policy|pi|actor, policy gradient loss,
+        surrogate|surr loss, loss surrogate|pg|clip|objective
       - total|tot loss, loss total|all
       - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent
     alone: cost
   # It also stands in for the loss, in a log that has no better one.
   value_loss:
     partial: both
-    filler: critic
+    filler: critic loss
     unless: scale scaler scaling mask time ms tokens
     keys:
       - value|vf|critic|cri|v loss, value function loss, loss value|v|vf|critic, loss value function
-      - td|q|qf|qvalue|baseline loss, loss td|q|qf|qvalue, td error
+      - td|q|q1|q2|qf|qvalue|baseline loss, loss td|q|qf|qvalue, td error
   reward:
     partial: both
+    filler: reward rewards
     unless: >
       chosen rejected margin margins accuracy accuracies acc time timing ms len length scale
       penalty last normalized norm pred predicted shaping non loss rm code
@@ -107,12 +113,15 @@ roles:
       - critic rewards, rlhf reward, filtered reward
       - return, returns, rew
     exact: [score, scores]
+  eval_reward:
+    partial: both
+    keys: [val test score]
   reward_std:
     partial: section
     filler: critic group episode ep
     keys:
       - reward|rewards|rew|return|returns|score|scores std|stddev|stdev, std reward|rewards|return,
-        std ep ret, std of reward, reward|rewards total std
+        std ep ret, std of|total reward, reward|rewards total std
   kl:
     partial: both
     unless: error time ms ctl ctrl controller scale vllm sampler mismatch rollout
@@ -155,8 +164,10 @@ roles:
     keys:
       - cur|curr|current samples per sec, e2e tokens per sec
       - tokens|token|tok|toks|words per sec, tokens|token|tok per sec gpu|device, tps, wps, tgs,
-        tokens|tok per sec per gpu|device, tokens per gpu per sec, throughput
-      - samples|sample|examples|images|img|imgs|im|seq|seqs|sequences|frames per sec, ips
+        tokens|tok per sec per gpu|device, tokens per gpu per sec, tokens processed per sec,
+        throughput
+      - samples|sample|examples|images|img|imgs|im|seq|seqs|sequences|frames per sec, ips,
+        samples|examples|images processed per sec
       - steps|step|it|its|iter|iters|iterations|batches|updates per sec, ups
       - throughput per gpu, tflops, tflop per sec, tflop per sec gpu
     exact: [per sec]
@@ -182,17 +193,18 @@ roles:
     keys:
       - completions|completion|response|responses clipped|clip|truncated ratio,
         response length|len clip|clipped ratio, no eos ratio|ratios|rate,
-        truncated|truncation|trunc|overlong ratio|rate|frac|fraction, frac|fraction truncated
+        truncated|truncation|trunc|overlong ratio|rate|frac|fraction, frac|fraction truncated,
+        truncated|overlong completions|responses ratio|rate|frac|fraction
     exact: ["rollout|is truncated"]
   clip_fraction:
     partial: section
     unless: critic value vf prompt length len grad gradient reward
     keys:
       - clipfrac, clip frac|fraction, pg clipfrac, pg clip frac|fraction|ratio, clip ratio region
-      - clip ratio, ratio clipped, clipped frac|fraction
+      - clip ratio, ratio clipped, clipped frac|fraction, frac|fraction clipped
   learning_rate:
     partial: both
-    unless: loss scale mult scheduler schedule steps epochs start end base peak gamma
+    unless: momentum scale mult scheduler schedule steps epochs start end base peak gamma
     keys: ["lr, learning rate, learningrate, lrate, 学习率"]
 
   # The roles below are not signals. They place an entry in the run, or give its speed.
@@ -207,7 +219,8 @@ roles:
       - step, iter, iteration, itr, iter num, step num, num steps, 步数|步骤|迭代
       - update, updates, nupdates, iterations, iters, it, timestep, timesteps, time step
       - batch, batch idx|id|num, progress
-      - episode, round, rollout, steps, env steps, 回合
+      - episode, round, rollout, steps, env steps, total num frames, total env interacts,
+        num env steps sampled, num env steps sampled lifetime, 回合
     alone: up
   total:
     keys: ["step total, max steps|iters|iter|iterations, total steps|iters|iterations"]
@@ -225,7 +238,7 @@ roles:
     unless: data policy actor env rollout optim model
     keys:
       - time elapsed, elapsed, elapsed time, time total, total time, wall, walltime, wall time,
-        runtime, time, duration, took, timestamp
+        runtime, time, duration, dur, took, timestamp
     alone: seconds, secs, sec
   # A speed that is usually a mean since the start.
   mean_speed:

@@ -68,6 +68,7 @@ NAMED = {
     "nanogpt": "iter $step: loss $loss, time ${ms}ms, mfu $x%",
     "nanogpt/gpt2": "step $step | loss: $loss | lr 6.0e-04 | norm: $norm | dt: ${ms}ms | "
     "tok/sec: $rate",
+    "llm.c": "s:$step trl:$loss lr:0.0006 norm:$norm",
     "stable-baselines3": f"{RULE}\n| rollout/           |          |\n|    ep_len_mean     | $x |\n"
     "|    ep_rew_mean     | $reward |\n| time/              |          |\n|    fps             | 99"
     " |\n|    time_elapsed    | $elapsed |\n|    total_timesteps | $step |\n| train/             |"

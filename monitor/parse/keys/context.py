@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from monitor.parse.keys.roles import PARTIAL, TIER, KeyRole, KeyRules
+from monitor.parse.keys.roles import PARTIAL, ROLLING, TIER, KeyRole, KeyRules
 from monitor.parse.keys.schema import Style
 from monitor.signals import SIGNALS
 
@@ -35,7 +35,9 @@ def apply_context(
     sure = "step" in best and roles[best["step"]].rank < VAGUE_STEP
     if not sure and len(every_word & rules.settings) >= 2 + ("step" in best):
         return {}
-    roles = dict(roles)
+    roles = roles | _values_and_means(roles, keys, rules, mapped)
+    if "step_time" not in mapped:
+        roles |= _timed_step(roles, keys)
     if not best.keys().isdisjoint(("step", "epoch", "loss", "value_loss")):
         for at, key in enumerate(keys):
             if (alone := rules.alone.get(key)) and alone.role not in mapped:
@@ -47,11 +49,9 @@ def apply_context(
     # In free text, only a key that we know in full counts without a step or an epoch.
     if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
         roles = {at: it for at, it in roles.items() if at not in guessed}
-    # Beside a policy loss, `loss_value` is the value function's.
-    if any(it.role == "loss" and it.policy for it in roles.values()):
-        for at, it in roles.items():
-            if it.role == "loss" and it.rank != USER_RANK and keys[at][-2:] == ("loss", "value"):
-                roles[at] = it._replace(role="value_loss", policy=True)
+    roles |= _beside_a_policy_loss(roles, keys, rules)
+    if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):
+        roles = {at: it for at, it in roles.items() if it.role != "kl" or it.rank == USER_RANK}
     # A bare `score` is as often an accuracy or a BLEU as a reward.
     if every_word.isdisjoint(rules.reinforcement):
         roles = {at: it for at, it in roles.items() if not _is_score(it, keys[at])}
@@ -75,7 +75,53 @@ def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
     best = {role: roles[at] for role, at in best_positions(roles).items()}
     if "kl" in best and (best["kl"].rank < TIER or "entropy" in best):
         return True
-    return not best.keys().isdisjoint(("reward", "approx_kl", "clip_fraction"))
+    return not best.keys().isdisjoint(("reward", "approx_kl"))
+
+
+def _values_and_means(
+    roles: Roles, keys: list[Words], rules: KeyRules, mapped: Container[str]
+) -> Roles:
+    """Beside `loss_avg`, `loss_val` is the latest value and no validation, and ranks above it."""
+    stems = {key[:-1]: at for at, key in enumerate(keys) if key[-1:] == ("avg",)}
+    changed = {}
+    for at, key in enumerate(keys):
+        stem = key[:-1] if key[-1:] in (("val",), ("value",)) else key
+        mean_at = stems.get(stem)
+        if mean_at is None or (mean := roles.get(mean_at)) is None or mean.role in mapped:
+            continue
+        if (at not in roles or roles[at].rank != USER_RANK) and mean.role in SIGNALS:
+            changed[at] = rules.key_role(" ".join(stem)) or mean
+            changed[mean_at] = mean._replace(rank=mean.rank + ROLLING * TIER, smoothed=True)
+    return changed
+
+
+def _timed_step(roles: Roles, keys: list[Words]) -> Roles:
+    """Among other `time_*` keys, and beside another counter, `time_step` is a duration."""
+    counters = [at for at, it in roles.items() if it.role == "step"]
+    if len(counters) < 2 or sum(len(key) > 1 and key[0] == "time" for key in keys) < 2:
+        return {}
+    timed = (at for at in counters if keys[at] == ("time", "step") and roles[at].rank != USER_RANK)
+    return dict.fromkeys(timed, KeyRole("step_time", TIER))
+
+
+def _beside_a_policy_loss(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
+    """`loss_value` is the critic's. A total ranks first unless it holds the critic's loss too."""
+    losses = {at: it for at, it in roles.items() if it.role == "loss" and it.rank != USER_RANK}
+    if not any(it.policy for it in losses.values()):
+        return {}
+    changed = {
+        at: it._replace(role="value_loss", policy=True)
+        for at, it in losses.items()
+        if keys[at][-2:] == ("loss", "value")
+    }
+    first = min(losses.values(), key=lambda it: it.rank)
+    if changed or not first.policy or any(it.role == "value_loss" for it in roles.values()):
+        return changed
+    return {
+        at: it._replace(rank=first.rank - 1, policy=True)
+        for at, it in losses.items()
+        if it is not first and not rules.totals.isdisjoint(keys[at]) and first.rank > 0
+    }
 
 
 def _without_false_ranks(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
@@ -90,4 +136,5 @@ def _without_false_ranks(roles: Roles, keys: list[Words], rules: KeyRules) -> Ro
 
 
 def _is_score(key_role: KeyRole, key: Words) -> bool:
-    return key_role.role == "reward" and key_role.rank != USER_RANK and key[-1].startswith("score")
+    guessed = key_role.role in ("reward", "eval_reward") and key_role.rank != USER_RANK
+    return guessed and key[-1].startswith("score")

@@ -13,7 +13,7 @@ from monitor.yaml_files import read_yaml, shipped_rules, validate
 TIER = 10
 #: Tiers added for a rolling mean, and for unknown words: in a section of their own in front of the
 #: phrase, right before it, and after it.
-_ROLLING, PARTIAL, _UNKNOWN_BEFORE, _UNKNOWN_AFTER = 10, 20, 30, 40
+ROLLING, PARTIAL, _UNKNOWN_BEFORE, _UNKNOWN_AFTER = 10, 20, 30, 40
 #: The tier at which a value loss stands in for the loss: below any total or policy loss that is
 #: known by name, and above the other parts.
 VALUE_AS_LOSS = _UNKNOWN_BEFORE - 1
@@ -25,11 +25,17 @@ _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "s": 1.0, "sec": 1.0, "secs": 
 _SECONDS |= {"seconds": 1.0, "min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
 
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_RATE = re.compile(r"(?:/|(?<![a-z])per[ _-])(?:s|secs?|seconds?)(?![a-z_])")
+_RATE = re.compile(
+    r"/(?:s|secs?|seconds?)(?![a-z_])|(?<![a-z])per[ _-](?:s|secs?|seconds?)(?![a-z])"
+)
 _PACE = re.compile(r"(?<![a-z_])(?:(ms)|s|secs?)/(?=it|step|batch)")
 #: A slash, unless it stands for "per".
 _SECTION = re.compile(r"(?<!\b[sS])(?<!\bms)(?<!\bsec)(?<!\bsecs)/(?!(?i:s|secs?|seconds?)\b)")
-_GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf?|reward|lr)(?P<n>\d*)")
+_GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf|reward|lr)(?P<n>\d*)")
+#: The number after `loss at step` or `loss after` is no loss.
+_ENDS_IN_A_COUNT = re.compile(
+    r" (?:at|after|over|for)$| (?:at|after) (?:step|iter|epoch)\w*$", re.I
+)
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -61,6 +67,7 @@ class _File(BaseModel):
     qualifiers: str
     totals: str
     policy: str
+    kl_terms: str
     other_ranks: str
     filler: str
     smoothed: str
@@ -104,11 +111,12 @@ class KeyRules:
         self.asides = frozenset(file.asides.split())
         self.not_metrics = frozenset(file.not_metrics.split()) | self.asides
         self.settings = frozenset(file.settings.split())
+        self.kl_terms = frozenset(file.kl_terms.split())
         self.other_ranks = frozenset(file.other_ranks.split())
         self._spreads = frozenset(file.spreads.split())
         self._never = frozenset(file.never.split()) | self._spreads
         self._qualifiers = frozenset(file.qualifiers.split())
-        self._totals = frozenset(file.totals.split())
+        self.totals = frozenset(file.totals.split())
         self._policy = frozenset(file.policy.split())
         self._smoothed = frozenset(file.smoothed.split())
         self._whole_run = frozenset(file.whole_run.split())
@@ -129,18 +137,22 @@ class KeyRules:
 
     def key_role(self, key: str) -> KeyRole | None:
         """What a key means wherever it stands."""
+        if _ENDS_IN_A_COUNT.search(key):
+            return None
         sections = [_unglue(words(section)) for section in _SECTION.split(key)]
         if self.evaluation.isdisjoint(itertools.chain(*sections)):
-            return self._training_role(sections)
+            return self._role(sections)
+        if (named := self._role(sections)) and named.role == "eval_reward":
+            return named
         rest = [[word for word in each if word not in self.evaluation] for each in sections]
-        found = self._training_role(rest)
+        found = self._role(rest)
         if found is None or found.role not in _EVALUATED:
             return None
         return found._replace(role=f"eval_{found.role}", policy=False)
 
-    def _training_role(self, sections: list[list[str]]) -> KeyRole | None:
+    def _role(self, sections: list[list[str]]) -> KeyRole | None:
         key = tuple(itertools.chain(*sections))
-        if len(key) > _LONGEST_KEY or key[-2:-1] == ("at",):  # `loss at step 5` gives a step.
+        if len(key) > _LONGEST_KEY:
             return None
         starts = {0, *itertools.accumulate(map(len, sections))}
         end = next((at for at, word in enumerate(key) if at and word in self._qualifiers), None)
@@ -186,14 +198,14 @@ class KeyRules:
         known = phrase.filler if role in _PLACING else phrase.filler | self._smoothed
         section = max(at for at in sections if at <= start)
         if others <= known:
-            tier = _ROLLING * rolling
+            tier = ROLLING * rolling
         elif after <= known and known.issuperset(key[section:start]) and phrase.partial:
             tier = PARTIAL
         elif phrase.partial == "both" or (phrase.partial == "before" and after <= known):
             tier = _UNKNOWN_BEFORE if after <= known else _UNKNOWN_AFTER
         else:
             return None
-        whole = tier > PARTIAL and role in _EVALUATED and not self._totals.isdisjoint(key)
+        whole = tier > PARTIAL and role in _EVALUATED and not self.totals.isdisjoint(key)
         tier = VALUE_AS_LOSS - 1 if whole else tier + phrase.tier
         policy = role == "value_loss" or (role == "loss" and not self._policy.isdisjoint(key))
         rank = tier * TIER + min(len(others), TIER - 1)

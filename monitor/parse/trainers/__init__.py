@@ -24,6 +24,7 @@ TRAINERS = (
     huggingface.TRANSFORMERS,
     pretraining.TORCHTITAN,
     pretraining.NANOGPT,
+    pretraining.LLM_C,
     gym.STABLE_BASELINES3,
     gym.RSL_RL,
     lightning.LIGHTNING,

@@ -18,3 +18,9 @@ NANOGPT = Trainer(
         EventPattern(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),
     ),
 )
+
+LLM_C = Trainer(
+    "llm.c",
+    signature_keys=("s, trl", "s, tel"),
+    keys={"s": KeyRole("step", 0), "trl": KeyRole("loss", 0), "tel": KeyRole("eval_loss", 0)},
+)
