@@ -87,7 +87,8 @@ roles:
       - pg|policy|actor|act|ppo|grpo|pi|rl loss, loss policy|pi|actor, policy gradient loss,
         surrogate|surr loss, loss surrogate|pg|clip|objective
       - total|tot loss, loss total|all
-      - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent
+      - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent, loss diff
+    exact: ["train mse|rmse|ce|bpb"]
     alone: cost
   # It also stands in for the loss, in a log that has no better one.
   value_loss:
@@ -103,7 +104,8 @@ roles:
     unless: >
       chosen rejected margin margins accuracy accuracies acc time timing ms len length scale
       penalty last normalized norm pred predicted shaping non loss rm code
-    smoothed: ep rew mean, eprewmean, episode reward|return mean
+    smoothed: >
+      ep rew mean, eprewmean, episode reward|return mean, avg|average|mean reward|return last
     keys:
       - critic score, objective scores, raw reward|rewards
       - reward, rewards, reward score, ep rew|reward|return, ep rew mean, eprewmean, eprew,
@@ -111,7 +113,8 @@ roles:
         reward|rewards total, total reward|rewards, reward per episode, mean median reward,
         奖励|平均奖励|总奖励
       - critic rewards, rlhf reward, filtered reward
-      - return, returns, rew
+      - return, returns, rew, episode score, cumulative reward, episode reward|return sum,
+        avg|average|mean reward|return last
     exact: [score, scores]
   eval_reward:
     partial: both
@@ -148,7 +151,7 @@ roles:
     partial: both
     unless: time ms loss penalty clipped
     keys:
-      - grad|gradient|grads norm, gradnorm, gnorm, grad l2 norm, total norm, grdn,
+      - grad|gradient|grads norm, gradnorm, gnorm, grad|gradient l2 norm, total norm, grdn,
         grad|gradient global|total norm, grad norm pre clip, pre clip grad norm,
         l2 norm grad, grad 2 0 norm
       - grad norm post clip, post clip grad norm, clipped grad norm, grad norm clipped

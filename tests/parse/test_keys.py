@@ -11,6 +11,7 @@ KEYS = {
     "loss": """loss, train_loss, Loss/train, train/loss_step, tr_loss, trainloss, MSELoss, loss1,
         reduced_train_loss, learning/loss, loss/train/total, train/CrossEntropyLoss, avr_loss,
         loss/current, loss_simple, box_loss, loss_rpn_cls, loss_att, loss_q0, lm loss value,
+        train_mse, loss_per_valid_token,
         loss_value, train-logloss, diff_loss, clip_loss, losses/policy_loss, Loss / Policy loss,
         LossPi, loss/clip, loss_objective, Loss/surrogate, actor/pg_loss, d_loss, lr_loss,
         reward_model_loss, ppo_actor/update/actor_loss/avg, ema_loss,
@@ -25,7 +26,8 @@ KEYS = {
         Reward / Total reward (mean), env_runners/episode_return_mean, train/returns_stat/mean,
         critic/score/mean, reward/overall, reward/avg_raw_reward, env/all/reward/total,
         ppo_actor/task_reward/avg, objective/verifiable_reward, rewards/step, Train/mean_reward,
-        rollout/mean_total_reward_across_all_prompts""",
+        rollout/mean_total_reward_across_all_prompts, Avg Reward (last 100), episode/score,
+        Environment/Cumulative Reward""",
     "eval_reward": """eval/mean_reward, test_reward, eval_reward, val/reward_score,
         val-core/gsm8k/reward/mean@1, val/test_score/math, AverageTestEpRet,
         evaluation/env_runners/episode_return_mean, test/returns_stat/mean""",
@@ -43,7 +45,7 @@ KEYS = {
     "throughput": """tokens_per_second_per_gpu, throughput/device/tokens_per_second, ips, tok/s,
         perf/per_device_tokens_per_sec, throughput/samples_per_sec, tokens_processed_per_second""",
     "step_time": """step_time, perf/step_time_seconds, train_step_timing in s, batch_cost, s/it,
-        iter_time, Batch (t), timing_s/step, ms/batch, system/step_time""",
+        iter_time, Batch (t), timing_s/step, ms/batch, system/step_time, time/step""",
     "response_length": "completions/mean_length, response_length/mean, sampler/completion_len",
     "truncated_ratio": """completions/clipped_ratio, response_length/clip_ratio, truncation_rate,
         rollout/truncated, rollout/truncated_ratio, ppo_actor/no_eos_ratios/avg""",
@@ -114,6 +116,11 @@ def test_the_best_key_of_an_entry(keys, role, best):
 def test_a_lone_value_loss_feeds_both_signals():
     reading = read(write("step $step td_loss $loss"))
     assert reading.all_values == dict.fromkeys(("loss", "value_loss"), expected("$loss")["loss"])
+
+
+def test_a_line_with_only_parts_of_a_loss_and_no_step_has_a_loss():
+    reading = read(write("loss_disc=$loss, loss_gen=$x, loss_mel=$y, loss_kl=$y"))
+    assert reading.values == expected("$loss")
 
 
 def test_a_value_loss_ranks_below_a_policy_loss_of_another_entry():

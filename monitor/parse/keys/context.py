@@ -10,6 +10,7 @@ from monitor.signals import SIGNALS
 USER_RANK = -TIER
 #: From this rank on, as for `batch` and `episode`, a step key may not be what the entries count.
 VAGUE_STEP = 4 * TIER
+_NAME = 3  # More words than this may be a piece of a sentence.
 _EPISODE_WORDS = frozenset({"ep", "episode", "episodic", "eprewmean"})
 
 Words = tuple[str, ...]
@@ -46,9 +47,12 @@ def apply_context(
     guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
     if "epoch" in best:
         roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
-    # In free text, only a key that we know in full counts without a step or an epoch.
+    # In free text, only a key that we know in full counts without a step or an epoch,
+    # unless the line lists several parts of a loss.
     if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
-        roles = {at: it for at, it in roles.items() if at not in guessed}
+        parts = {at for at, it in roles.items() if it.role == "loss" and len(keys[at]) <= _NAME}
+        doubtful = guessed - parts if len(parts) > 1 else guessed
+        roles = {at: it for at, it in roles.items() if at not in doubtful}
     roles |= _beside_a_policy_loss(roles, keys, rules)
     if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):
         roles = {at: it for at, it in roles.items() if it.role != "kl" or it.rank == USER_RANK}

@@ -36,6 +36,7 @@ _GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf|rewar
 _ENDS_IN_A_COUNT = re.compile(
     r" (?:at|after|over|for)$| (?:at|after) (?:step|iter|epoch)\w*$", re.I
 )
+_NOT_PADDING = re.compile(r"valid[ _](?=tok)", re.I)  # Here `valid` is not validation.
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -139,7 +140,7 @@ class KeyRules:
         """What a key means wherever it stands."""
         if _ENDS_IN_A_COUNT.search(key):
             return None
-        sections = [_unglue(words(section)) for section in _SECTION.split(key)]
+        sections = [_unglue(words(each)) for each in _SECTION.split(_NOT_PADDING.sub("", key))]
         if self.evaluation.isdisjoint(itertools.chain(*sections)):
             return self._role(sections)
         if (named := self._role(sections)) and named.role == "eval_reward":
@@ -185,6 +186,8 @@ class KeyRules:
     ) -> KeyRole | None:
         if key[start:end] == ("loss", "value") and start + 1 not in sections:
             phrase, end = self._phrases["loss",], start + 1  # Unlike `loss/value`.
+        elif key[start:end] == ("time", "step") and start + 1 in sections:
+            phrase = self._phrases["step", "time"]  # `time/step`, unlike `time_step`.
         role, before, after, scale = phrase.role, set(key[:start]), set(key[end:]), 1.0
         if role in ("time", "step_time"):
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
