@@ -99,6 +99,7 @@ def test_a_key_has_its_role(role):
         ("time_step, loss", "step", "time_step"),
         ("loss, recon_loss, kl_loss", "kl", None),
         ("reward, teacher_kl", "kl", "teacher_kl"),
+        ("step, sec, sec", "time", None),
         ("val_score, val_loss", "eval_reward", None),
         ("step, loss, rank", "rank", "rank"),
         ("local_rank, loss", "rank", "local_rank"),
@@ -121,6 +122,11 @@ def test_a_lone_value_loss_feeds_both_signals():
 def test_a_line_with_only_parts_of_a_loss_and_no_step_has_a_loss():
     reading = read(write("loss_disc=$loss, loss_gen=$x, loss_mel=$y, loss_kl=$y"))
     assert reading.values == expected("$loss")
+
+
+def test_a_section_does_not_hide_a_key_on_a_line_of_its_own():
+    assert schema("my_objective/kl_divergence_mean", "line").names.keys() == {"kl"}
+    assert not schema("a terrible loss", "line").names
 
 
 def test_a_value_loss_ranks_below_a_policy_loss_of_another_entry():

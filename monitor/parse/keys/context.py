@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from monitor.parse.keys.roles import PARTIAL, ROLLING, TIER, KeyRole, KeyRules
+from monitor.parse.keys.roles import DESCRIBED, PARTIAL, ROLLING, TIER, KeyRole, KeyRules
 from monitor.parse.keys.schema import Style
 from monitor.signals import SIGNALS
 
@@ -41,17 +41,19 @@ def apply_context(
         roles |= _timed_step(roles, keys)
     if not best.keys().isdisjoint(("step", "epoch", "loss", "value_loss")):
         for at, key in enumerate(keys):
-            if (alone := rules.alone.get(key)) and alone.role not in mapped:
+            # A word that comes twice is a unit, as in `10 sec: 5, 60 sec: 6`.
+            if (alone := rules.alone.get(key)) and alone.role not in mapped and keys.count(key) < 2:
                 roles.setdefault(at, alone)
         roles = _without_false_ranks(roles, keys, rules)
     guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
     if "epoch" in best:
         roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
-    # In free text, only a key that we know in full counts without a step or an epoch,
-    # unless the line lists several parts of a loss.
+    # In free text, a key counts without a step or an epoch only if we know all after its last
+    # slash, or if the line lists several parts of a loss.
     if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
         parts = {at for at, it in roles.items() if it.role == "loss" and len(keys[at]) <= _NAME}
-        doubtful = guessed - parts if len(parts) > 1 else guessed
+        doubtful = {at for at in guessed if roles[at].rank >= DESCRIBED * TIER}
+        doubtful -= parts if len(parts) > 1 else set()
         roles = {at: it for at, it in roles.items() if at not in doubtful}
     roles |= _beside_a_policy_loss(roles, keys, rules)
     if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):

@@ -17,6 +17,8 @@ ROLLING, PARTIAL, _UNKNOWN_BEFORE, _UNKNOWN_AFTER = 10, 20, 30, 40
 #: The tier at which a value loss stands in for the loss: below any total or policy loss that is
 #: known by name, and above the other parts.
 VALUE_AS_LOSS = _UNKNOWN_BEFORE - 1
+#: The tier of a total with unknown words, and of a known phrase with a description after it.
+DESCRIBED = VALUE_AS_LOSS - 1
 _LONGEST_PHRASE, _LONGEST_KEY = 6, 24  # In words.
 _EVALUATED = ("loss", "reward")
 _PLACING = ("step", "total", "epoch", "epochs", "time")
@@ -165,8 +167,9 @@ class KeyRules:
         role = found.role
         if role == "approx_kl" and not _REFERENCE.isdisjoint(key[end:]):
             role = "kl"
-        rank = found.rank if found.rank >= PARTIAL * TIER else found.rank + PARTIAL * TIER
-        return found._replace(role=role, rank=rank)
+        return found._replace(
+            role=role, rank=max(found.rank, DESCRIBED * TIER + min(found.rank // TIER, TIER - 1))
+        )
 
     def _longest_phrase(self, key: tuple[str, ...], sections: set[int]) -> KeyRole | None:
         """A refused phrase hides the shorter ones inside it. `sections`: where each begins."""
@@ -209,7 +212,7 @@ class KeyRules:
         else:
             return None
         whole = tier > PARTIAL and role in _EVALUATED and not self.totals.isdisjoint(key)
-        tier = VALUE_AS_LOSS - 1 if whole else tier + phrase.tier
+        tier = DESCRIBED if whole else tier + phrase.tier
         policy = role == "value_loss" or (role == "loss" and not self._policy.isdisjoint(key))
         rank = tier * TIER + min(len(others), TIER - 1)
         return KeyRole(role, rank, scale, phrase.smoothed or rolling, policy)
