@@ -27,7 +27,7 @@ KEYS = {
         critic/score/mean, reward/overall, reward/avg_raw_reward, env/all/reward/total,
         ppo_actor/task_reward/avg, objective/verifiable_reward, rewards/step, Train/mean_reward,
         rollout/mean_total_reward_across_all_prompts, Avg Reward (last 100), episode/score,
-        Environment/Cumulative Reward""",
+        Environment/Cumulative Reward, grader/evaluate_answer/reward""",
     "eval_reward": """eval/mean_reward, test_reward, eval_reward, val/reward_score,
         val-core/gsm8k/reward/mean@1, val/test_score/math, AverageTestEpRet,
         evaluation/env_runners/episode_return_mean, test/returns_stat/mean""",

@@ -38,7 +38,8 @@ _GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf|rewar
 _ENDS_IN_A_COUNT = re.compile(
     r" (?:at|after|over|for)$| (?:at|after) (?:step|iter|epoch)\w*$", re.I
 )
-_NOT_PADDING = re.compile(r"valid[ _](?=tok)", re.I)  # Here `valid` is not validation.
+#: Valid tokens are those that are not padding, and to evaluate a response is to reward it.
+_NO_EVALUATION = re.compile(r"valid[ _](?=tok)|evaluate[ _](?=response|completion|answer)", re.I)
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -142,7 +143,7 @@ class KeyRules:
         """What a key means wherever it stands."""
         if _ENDS_IN_A_COUNT.search(key):
             return None
-        sections = [_unglue(words(each)) for each in _SECTION.split(_NOT_PADDING.sub("", key))]
+        sections = [_unglue(words(each)) for each in _SECTION.split(_NO_EVALUATION.sub("", key))]
         if self.evaluation.isdisjoint(itertools.chain(*sections)):
             return self._role(sections)
         if (named := self._role(sections)) and named.role == "eval_reward":
