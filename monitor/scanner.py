@@ -11,9 +11,10 @@ from typing import BinaryIO, cast
 
 from monitor.config import config_path, load_config
 from monitor.errors import UserError
-from monitor.parse import limits
+from monitor.parse import Rows, limits
 from monitor.parse.decode.encodings import GZIP_MAGIC
 from monitor.parse.file_types import is_binary
+from monitor.parse.formats.wandb_records import MAGIC as WANDB_MAGIC
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
@@ -21,6 +22,7 @@ from monitor.series import PLOT_POINTS
 from monitor.signals import SIGNALS
 from monitor.tail.discover import FoundRun, discover
 from monitor.tail.pattern import STDIN
+from monitor.tail.trackers.sources import read_all, row_source
 
 _PIECE = 1 << 17
 _KEYS_SHOWN = 8
@@ -86,9 +88,10 @@ def _scan_run(
         for part in (*run.rotated.get(file, ()), file):
             try:
                 for piece in _pieces(part, inflate=part != file):
-                    head = head or piece[:4096]
                     pipeline.feed(file, piece)
-                    meter.add(len(piece))
+                    if isinstance(piece, bytes):
+                        head = head or piece[:4096]
+                        meter.add(len(piece))
             except (OSError, EOFError, zlib.error) as error:
                 errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
         pipeline.close(file)
@@ -105,7 +108,10 @@ def _scan_run(
     return None
 
 
-def _pieces(path: str, inflate: bool) -> Iterator[bytes]:
+def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
+    if source := row_source(os.path.abspath(path)):
+        yield from read_all(source)
+        return
     with contextlib.ExitStack() as stack:
         file = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
         if inflate and file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
@@ -117,9 +123,11 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes]:
 
 
 def _why_unread(report: RunReport, head: bytes) -> str:
-    if not head.strip():
+    if not (head.strip() or report.unused_keys or report.skipped_input):
         return "the file is empty"
-    if report.skipped_input.keys() & {"binary"} or (is_binary(head) and not report.unused_keys):
+    if report.skipped_input.keys() & {"binary"} or (
+        is_binary(head) and not (report.unused_keys or head.startswith(WANDB_MAGIC))
+    ):
         if head.startswith(GZIP_MAGIC) and "bad_gzip" in report.skipped_input:
             return limits.explain("bad_gzip")
         if not head.startswith(GZIP_MAGIC):

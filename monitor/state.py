@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 MIGRATIONS = (
     "CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",
     "",  # Incidents have `labels`, which default to none.
+    "",  # Positions have a `cursor`, which defaults to none.
 )
 _FILE = "state.db"
 _DISUSED = 30 * 86400

@@ -8,6 +8,8 @@ from monitor.tail.chunk import GONE, Chunk
 from monitor.tail.follower import Follower
 from monitor.tail.pipe import PipeReader
 from monitor.tail.position import Position
+from monitor.tail.trackers.follower import RowFollower
+from monitor.tail.trackers.sources import row_source
 
 #: A file that has been silent for so long is polled only so often.
 _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
@@ -17,7 +19,7 @@ _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0
 class RunInput:
     path: str  #: Absolute.
     name: str  #: As it was found, and as the pipeline knows it.
-    source: Follower | PipeReader
+    source: Follower | RowFollower | PipeReader
     ahead: Chunk | None = None  #: Read, and not yet given out.
     poll_at: float = 0.0
     gone_since: float | None = None
@@ -46,7 +48,7 @@ class RunInputs:
 
     def add(self, path: str, name: str, position: Position | None) -> None:
         """Without a position, it is a pipe."""
-        source = PipeReader(name) if position is None else Follower(path, position)
+        source = PipeReader(name) if position is None else _follower(path, position)
         self._arrange([*(each for each in self if each.path != path), RunInput(path, name, source)])
 
     def remove(self, gone: RunInput) -> None:
@@ -91,3 +93,8 @@ class RunInputs:
     def _arrange(self, inputs: list[RunInput]) -> None:
         self._all = tuple(sorted(inputs, key=lambda each: reading_order(each.name)))
         self._errors = tuple(each for each in self._all[1:] if holds_errors(each.name))
+
+
+def _follower(path: str, position: Position) -> Follower | RowFollower:
+    rows = row_source(path)
+    return RowFollower(rows, position) if rows else Follower(path, position)

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 from monitor.daemon.scheduler import Backlog
 from monitor.tail.pattern import PathPattern
 from monitor.tail.search import LogSearch, split_rotated
+from monitor.tail.trackers.base import StoreBusyError
+from monitor.tail.trackers.sources import row_source
 
 #: Searches are this many times as far apart as one worked, so a big tree costs little of a core,
 #: and this many times as far apart as one took, so that a slow file server is not kept busy.
@@ -85,8 +87,10 @@ class PathWatcher:
 
 def _stat_file(name: str, path: str) -> DiscoveredFile | None:
     try:
+        if rows := row_source(path):
+            return DiscoveredFile(name, path, *rows.extent())
         status = os.stat(path)
-    except FileNotFoundError:
+    except (FileNotFoundError, StoreBusyError):
         return None
     except OSError:
         return DiscoveredFile(

@@ -261,7 +261,7 @@ class WatchedRun:
             stored.written_at = max(stored.written_at, when)
             if chunk.position:
                 stored.files[each.path] = (each.name, chunk.position)
-                if chunk.position.length == len(chunk.data):
+                if isinstance(chunk.data, bytes) and chunk.position.length == len(chunk.data):
                     stored.compressed |= chunk.data.startswith(GZIP_MAGIC)
             if not chunk.history:
                 stored.backfill.wake(now)

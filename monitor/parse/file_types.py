@@ -5,12 +5,13 @@ import zlib
 from pathlib import Path, PurePath
 
 from monitor.parse.decode import encodings
-from monitor.parse.formats import tfrecord
+from monitor.parse.formats import tfrecord, wandb_records
 
 _ARTEFACT_SUFFIXES = """
     bin pt pth ckpt safetensors distcp gguf onnx h5 hdf5 pb msgpack npy npz pkl pickle joblib model
-    arrow parquet idx index metadata db sqlite sqlite3 db-journal sqlite3-journal wandb lock pid tmp
-    swp nfs zip tar tgz bz2 xz zst 7z whl so o a png jpg jpeg gif svg pdf mp3 mp4 wav webm html js
+    arrow parquet idx index metadata db sqlite sqlite3 db-journal sqlite3-journal db-wal db-shm
+    lock pid tmp swp
+    nfs zip tar tgz bz2 xz zst 7z whl so o a png jpg jpeg gif svg pdf mp3 mp4 wav webm html js
     css py pyc ipynb sh sbatch slurm cu cpp c h md rst yaml yml toml ini cfg conf env jinja patch
     diff tiktoken vocab prof nsys-rep
 """
@@ -54,8 +55,10 @@ def is_log(path: Path, head: bytes) -> bool:
             head = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, len(head))
         except zlib.error:
             return False
-    if tfrecord.payload_length(head) is not None:
+    if tfrecord.payload_length(head) is not None or head.startswith(wandb_records.MAGIC):
         return True
+    if path.suffix == ".wandb":
+        return False
     if _CHECKPOINT.fullmatch(path.parent.name):
         return path.name == "trainer_state.json"
     return not (is_binary(head) or head.startswith(b"#!"))

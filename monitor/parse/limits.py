@@ -11,10 +11,11 @@ KEPT_TEXT = 4096
 
 EXPLANATIONS = {
     "long_line": f"line longer than {LINE_BYTES >> 20} MiB",
-    "large_entry": f"JSON entry or TensorBoard record larger than {ENTRY_BYTES >> 20} MiB",
+    "large_entry": f"JSON entry or binary record larger than {ENTRY_BYTES >> 20} MiB",
     "deep_nesting": f"JSON nested more than {NESTING} deep",
     "many_keys": f"entry with more than {KEYS} keys",
     "bad_checksum": "TensorBoard record that is damaged",
+    "bad_record": "W&B or MLflow record that is damaged",
     "bad_json": "entry that is not valid JSON",
     "bad_number": "cell of a signal's column that is not a plain number",
     "bad_row": "table row that does not fit its header",

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from monitor.parse import Rows
 from monitor.tail.position import Position
 
 #: The most that one read gives. A run with more waits for its next poll.
@@ -10,7 +11,7 @@ GONE = "the file is gone"
 
 
 class Chunk(NamedTuple):
-    data: bytes
+    data: bytes | Rows
     written_at: float
     restart: bool = False  #: It is the start of new content, not the rest of what came before.
     history: bool = False

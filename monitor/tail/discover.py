@@ -14,8 +14,12 @@ from monitor.naming import fill_template, pod_labels, reading_order, without_suf
 from monitor.parse.file_types import run_file
 from monitor.tail.pattern import STDIN, PathPattern
 from monitor.tail.search import LogSearch, split_rotated
+from monitor.tail.trackers.base import TrackedRun
+from monitor.tail.trackers.files import TooEarlyError
+from monitor.tail.trackers.sources import describe, row_source
 
 _STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class _DefaultName(NamedTuple):
     name: str
     origin: str  #: Absolute. Files with the same origin are one run.
     folder: PurePath  #: The run's own folder, or else the one that holds the file.
+    run_id: str = ""  #: Its id in a tracker. The name is then the tracker's too.
+    group: str = ""
 
 
 class RunNamer:
@@ -101,7 +107,10 @@ class RunNamer:
             self._taken.setdefault(name, "")
         else:
             name = self._claim(default, keep, given=path == pattern.root)
-        return FoundRun(RunIdentity(name, self._labels_of(settings, path)), settings, pattern.text)
+        labels = ({"group": default.group} if default.group else {}) | self._labels_of(
+            settings, path
+        )
+        return FoundRun(RunIdentity(name, labels), settings, pattern.text)
 
     def _settings(self, path: str) -> RunSettings | None:
         for pattern, settings in self._run_settings:
@@ -116,6 +125,8 @@ class RunNamer:
     def _claim(self, default: _DefaultName, keep: str | None, given: bool) -> str:
         if default.origin not in self._names:
             names = list(_candidates(default))
+            if default.run_id and keep:  # It may have been renamed in the tracker.
+                names.append(keep)
             if given:
                 names = [name for name in names if self._disputed[name] <= 1]
             free = [name for name in names if name not in self._taken]
@@ -127,8 +138,11 @@ class RunNamer:
 
 def _default(path: str, below: tuple[str, ...]) -> _DefaultName:
     """`below` is the part of `path` under the fixed part of its PATH; empty for a named file."""
-    file = PurePath(path)
-    folder = PurePath("/", run_file(file.relative_to("/")))
+    file, tracked = PurePath(path), _tracked(path)
+    if tracked and tracked.id:
+        name, group = (printable(text)[:_LONGEST_NAME] for text in (tracked.name, tracked.group))
+        return _DefaultName(name or tracked.id, tracked.origin, file.parent, tracked.id, group)
+    folder = PurePath("/", tracked.origin if tracked else run_file(file.relative_to("/")))
     if folder != file:
         depth = len(below) - (len(file.parts) - len(folder.parts))
         return _DefaultName("/".join(folder.parts[-max(depth, 1) :]), str(folder), folder)
@@ -138,8 +152,21 @@ def _default(path: str, below: tuple[str, ...]) -> _DefaultName:
     return _DefaultName(name, without_suffix(path) + ".*" if together else path, file.parent)
 
 
+def _tracked(path: str) -> TrackedRun | None:
+    try:
+        return describe(path)
+    except (OSError, TooEarlyError):
+        file = PurePath(path)
+        if row_source(path) or file.suffix == ".wandb":
+            return TrackedRun(path, without_suffix(file.name))
+        return None
+
+
 def _candidates(default: _DefaultName) -> Iterator[str]:
     """The default name, then ever longer ones, for when another run has it."""
+    if default.run_id:
+        yield printable(default.name)
+        yield printable(f"{default.name}-{default.run_id[:8]}")
     origin = default.origin.removesuffix(".*")
     folders = origin.strip("/").split("/")[: -default.name.count("/") - 1]
     for depth in range(len(folders) + 1):

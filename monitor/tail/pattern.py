@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from monitor.parse.file_types import might_be_log
+from monitor.tail.trackers import mlflow_database
+from monitor.tail.trackers.sources import sources_in
 
 STDIN = "-"
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
@@ -70,6 +72,10 @@ class PathPattern:
     ) -> Iterator[str]:
         """What matches `parts` in a folder; with no parts left, every likely log below it."""
         prefix = os.path.join(folder, "")
+        takes_all = parts in ((), ("*",), ("**",), ("**", "*"))
+        if takes_all and (sources := sources_in(folder)) is not None:
+            yield from sources
+            return
         if parts and not _WILDCARD.search(parts[0]):
             path = prefix + parts[0]
             try:
@@ -91,7 +97,8 @@ class PathPattern:
             path = prefix + entry.name
             if not is_folder:
                 by_suffix = not deep and not parts[0].endswith("*")
-                if len(parts) <= 1 and (by_suffix or might_be_log(entry.name)):
+                likely = might_be_log(entry.name) or entry.name.endswith(mlflow_database.SUFFIXES)
+                if len(parts) <= 1 and (by_suffix or likely):
                     yield path
             elif not deep:
                 yield from self._walk(path, parts[1:], links, errors)

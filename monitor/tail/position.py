@@ -28,6 +28,7 @@ class Position(NamedTuple):
     tail: int = 0
     binary: bool = False
     cut: bool = False  #: The file with this inode was seen truncated, whatever it holds now.
+    cursor: str = ""  #: In a source that is no byte stream: where to go on.
 
     @property
     def length(self) -> int:

@@ -7,6 +7,11 @@ from pathlib import Path
 from monitor.naming import rotation
 from monitor.parse.file_types import is_log
 from monitor.tail.pattern import PathListing, PathPattern
+from monitor.tail.trackers import mlflow_database, mlflow_files
+from monitor.tail.trackers.base import StoreBusyError
+from monitor.tail.trackers.files import TooEarlyError
+from monitor.tail.trackers.mlflow_database import Database, NoStoreError
+from monitor.tail.trackers.sources import describe, patiently
 
 _HEAD = 4096
 
@@ -18,6 +23,7 @@ class LogSearch:
         self.pattern = pattern
         #: By file: True or False for good, or the size at which it did not yet look like a log.
         self._is_log: dict[str, bool | int] = {}
+        self._stores: dict[str, tuple[Database, list[str]]] = {}  # With the runs last seen in each.
 
     def run(self) -> PathListing:
         try:
@@ -28,27 +34,54 @@ class LogSearch:
             return PathListing(errors=[f"{self.pattern.text}: {why}"])
         if not listing.is_stream:
             self._is_log = {file: self._classify(file) for file in listing.files}
-            listing.files = [file for file, verdict in self._is_log.items() if verdict is True]
+            files = [file for file, verdict in self._is_log.items() if verdict is True]
+            self._stores = {file: self._stores[file] for file in files if file in self._stores}
+            listing.files = [run for file in files for run in self._sources(file, listing.errors)]
         if not listing.files and not listing.errors:
             why = "no log file matches" if self.pattern.parts else "no log file in this folder"
             listing.errors.append(f"{self.pattern.text}: {why}")
         return listing
 
+    def _sources(self, file: str, errors: list[str]) -> list[str]:
+        """The file itself, or for a database what stands for each of its runs."""
+        if not file.endswith(mlflow_database.SUFFIXES):
+            return [file]
+        path, is_new = os.path.abspath(file), file not in self._stores
+        database, runs = self._stores.get(file) or (Database.at(path), [])
+        is_named = "mlflow" in os.path.basename(file)
+        try:
+            runs = patiently(database.run_ids) if is_new else database.run_ids()
+        except OSError as error:
+            if isinstance(error, NoStoreError) and self.pattern.asks_for(path):
+                return [] if is_named else [file]  # It may be a log, whatever its suffix.
+            passes = isinstance(error, StoreBusyError) and not is_new
+            is_ours = runs or is_named or self.pattern.asks_for(path)
+            if is_ours and not (passes or isinstance(error, NoStoreError)):
+                errors.append(f"{file}: {error.strerror}")
+        self._stores[file] = database, runs
+        return [f"{file}/{run}" for run in runs]
+
     def _classify(self, file: str) -> bool | int:
         verdict = self._is_log.get(file)
         if isinstance(verdict, bool):
             return verdict
-        if verdict is None:
-            path = os.path.abspath(file)
-            if self._is_alias(path):
-                return False
+        path = os.path.abspath(file)
+        if verdict is None and self._is_alias(path):
+            return False
+        if file.endswith(mlflow_database.SUFFIXES) or path == self.pattern.root:
+            return True
+        try:
+            if mlflow_files.is_run(path):
+                return mlflow_files.FileRun(path).has_begun() or 0
+            if (size := os.stat(file).st_size) == verdict:
+                return verdict
+            describe(path)
             if self.pattern.asks_for(path):
                 return True
-        try:
-            if os.stat(file).st_size == verdict:
-                return verdict
             with open(file, "rb") as stream:
                 head = stream.read(_HEAD)
+        except TooEarlyError:
+            return size
         except OSError:
             return True  # Whoever reads it will say why it cannot be read.
         return is_log(Path(file), head) or (len(head) < _HEAD and len(head))

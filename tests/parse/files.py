@@ -8,6 +8,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.record_writer import masked_crc32c
 
 from tests.support.logs import STEPS, values_at, write
+from tests.support.trackers import history, run_record, wandb_file
 
 LINE = "step $step | loss $loss | reward $reward"
 
@@ -109,4 +110,5 @@ FILES = {
     "hard-spaces": lambda steps: _text(steps).replace(b" ", "\xa0".encode()),
     "csv-long": _long_table,
     "tensorboard": event_file,
+    "wandb": lambda steps: wandb_file(run_record(), *map(history, entries(steps))),
 }

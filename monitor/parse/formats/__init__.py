@@ -5,10 +5,12 @@ from monitor.parse.formats.container import ContainerFormat
 from monitor.parse.formats.json_document import JsonDocumentFormat
 from monitor.parse.formats.tensorboard import TensorBoardFormat
 from monitor.parse.formats.text.reader import TextFormat
+from monitor.parse.formats.wandb import WandbFormat
 
 #: A file has the first format that recognises it. Binary ones are asked first.
 FILE_FORMATS: tuple[type[FileFormat], ...] = (
     TensorBoardFormat,
+    WandbFormat,
     ContainerFormat,
     JsonDocumentFormat,
     TextFormat,

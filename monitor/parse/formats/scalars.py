@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.events import Event, JobFinished
+from monitor.parse import limits
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import Sink
 from monitor.snapshot import stateful
@@ -23,11 +24,13 @@ class Rows(NamedTuple):
 
     format: str
     items: Sequence[Scalar | Event]
+    damaged: int = 0  #: Rows that could not be read.
 
 
 def put_scalar(sink: Sink, scalar: Scalar) -> None:
-    if sink.config.read_key(scalar.key)[0][-2:] == ("train", "runtime"):
-        sink.event(JobFinished())  # The Hugging Face Trainer's summary.
+    if sink.config.read_key(scalar.key)[0][-2:] == ("total", "flos"):
+        # Of the Hugging Face Trainer's summary. Its `train_runtime` may come at every step.
+        sink.event(JobFinished())
     if scalar.step >= 0:
         schema = sink.config.schema((scalar.key,), "scalar")
         context = {"step": float(scalar.step), "stamp": scalar.time % _DAY}
@@ -41,15 +44,27 @@ class RowsFormat:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self.name = ""
+        #: By key: how many values have come at step 0; -1 once one had another step.
+        self._unnumbered: dict[str, int] = {}
 
     def feed(self, piece: Rows) -> None:
         self.name = piece.format
         self._sink.count_lines(len(piece.items))
+        for _ in range(piece.damaged):
+            self._sink.unreadable("bad_record")
         for item in piece.items:
             if isinstance(item, Scalar):
-                put_scalar(self._sink, item)
+                put_scalar(self._sink, self._numbered(item))
             else:
-                self._sink.event(item)
+                self._sink.event(item, None, item.text)
+
+    def _numbered(self, scalar: Scalar) -> Scalar:
+        """A value that is logged without a step is stored at step 0. Such values are counted."""
+        count = self._unnumbered.get(scalar.key, 0)
+        if count < 0 or (not count and len(self._unnumbered) >= limits.KEYS):
+            return scalar
+        self._unnumbered[scalar.key] = -1 if scalar.step else count + 1
+        return scalar._replace(step=scalar.step or count)
 
     def close(self) -> None:
         pass

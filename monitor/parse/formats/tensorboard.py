@@ -1,9 +1,10 @@
 """Reads TensorBoard event files, in which each value comes alone, with a step of its own."""
 
+from pathlib import PurePath
 from typing import ClassVar
 
 from monitor.parse import limits
-from monitor.parse.formats import tfrecord
+from monitor.parse.formats import event_folders, tfrecord
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.scalars import Scalar, put_scalar
 from monitor.parse.formats.tfrecord import FOOTER_BYTES, HEADER_BYTES
@@ -22,6 +23,10 @@ class TensorBoardFormat:
         self._unread = bytearray()
         self._to_drop = 0
         self._lost = False
+        self._folder = str(PurePath(path).parent)
+        self._first_tag: str | None = None
+        self._one_tag = True  # So far, as in each file of `add_scalars`.
+        self._is_hparams = False
 
     @staticmethod
     def sniff(path: str, head: bytes, complete: bool) -> bool | None:
@@ -54,20 +59,30 @@ class TensorBoardFormat:
             elif end > len(unread):
                 break
             else:
-                for scalar in self._record(bytes(unread[start:end])):
-                    put_scalar(self._sink, Scalar(*scalar))
+                for tag, step, value, time in self._record(bytes(unread[start:end])):
+                    put_scalar(self._sink, Scalar(self._key(tag), step, value, time))
             at = end
         del unread[:at]
 
     def close(self) -> None:
         """Half a record is dropped."""
 
+    def _key(self, tag: str) -> str:
+        """The tag, with what the folder's name says about it."""
+        self._first_tag = self._first_tag or tag
+        self._one_tag &= tag == self._first_tag
+        if self._one_tag and (curve := event_folders.curve(self._folder, tag)):
+            return f"{tag}/{curve.name}"
+        name = self._folder.rpartition("/")[2]
+        return f"{name}/{tag}" if event_folders.VALIDATION.fullmatch(name) else tag
+
     def _record(self, record: bytes) -> list[tuple[str, int, float, float]]:
         payload, crc = record[:-FOOTER_BYTES], int.from_bytes(record[-FOOTER_BYTES:], "little")
         self._sink.count_lines(1)
         try:
             if tfrecord.checksum(payload) == crc:
-                return list(tfrecord.scalars(payload))
+                self._is_hparams |= event_folders.holds_hparams(self._folder, payload)
+                return [] if self._is_hparams else list(tfrecord.scalars(payload))
         except ValueError:
             pass
         self._sink.unreadable("bad_checksum")

@@ -1,17 +1,17 @@
 """The framing and the protobuf messages of TensorBoard's event files."""
 
-import functools
 import struct
 from collections.abc import Iterator
 from typing import Any
+
+from monitor.parse.formats.protobuf import MessageType, Schema
 
 HEADER_BYTES, FOOTER_BYTES = 12, 4
 _HEADER = struct.Struct("<QI")
 _PACKED = {1: "<f", 2: "<d", 3: "<i", 9: "<q", 19: "<e"}  # By a tensor's dtype.
 _BFLOAT16, _FLOAT16 = 14, 19
 
-#: The fields that we read: name, number, type, and whether it repeats. Others are skipped.
-_SCHEMA: dict[str, list[tuple[str, int, str, bool]]] = {
+_SCHEMA: Schema = {
     "Shape": [("dim", 2, "bytes", True)],
     "Tensor": [
         ("dtype", 1, "int32", False),
@@ -35,6 +35,7 @@ _SCHEMA: dict[str, list[tuple[str, int, str, bool]]] = {
         ("summary", 5, "Summary", False),
     ],
 }
+_EVENT = MessageType(_SCHEMA, "Event")
 
 
 def checksum(data: bytes) -> int:
@@ -52,23 +53,13 @@ def payload_length(header: bytes) -> int | None:
     return int(length) if checksum(header[:8]) == crc else None
 
 
-@functools.cache
-def _event_class() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-    file = descriptor_pb2.FileDescriptorProto(name="event.proto", syntax="proto2")
-    for name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=name)
-        for key, number, kind, repeats in fields:
-            field = message.field.add(name=key, number=number)
-            field.label = field.LABEL_REPEATED if repeats else field.LABEL_OPTIONAL
-            if kind in _SCHEMA:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = getattr(field, f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Event"))
+def payloads(head: bytes) -> Iterator[bytes]:
+    """Those of the whole records at the start of a file, unverified."""
+    at = 0
+    while (length := payload_length(head[at : at + HEADER_BYTES])) is not None:
+        start, at = at + HEADER_BYTES, at + HEADER_BYTES + length + FOOTER_BYTES
+        if at <= len(head):
+            yield head[start : start + length]
 
 
 def _scalar(tensor: Any) -> float | None:
@@ -88,12 +79,7 @@ def _scalar(tensor: Any) -> float | None:
 
 def scalars(payload: bytes) -> Iterator[tuple[str, int, float, float]]:
     """Tag, step, value and time of each scalar in an event. Raises ValueError if it is none."""
-    from google.protobuf.message import DecodeError
-
-    try:
-        event = _event_class().FromString(payload)
-    except DecodeError as error:
-        raise ValueError(error) from None
+    event = _EVENT.parse(payload)
     for value in event.summary.value:
         number = value.simple if value.HasField("simple") else _scalar(value.tensor)
         if number is not None:

@@ -1,0 +1,1 @@
+"""Runs in the stores of TensorBoard, W&B and MLflow: finding, naming and following them."""
