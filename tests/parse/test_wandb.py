@@ -110,8 +110,9 @@ def test_a_resumed_run_is_one_run_with_its_name_and_group_and_nothing_else(tmp_p
     assert report.errors == report.ignored == []
 
 
-def test_a_real_file_has_its_labelled_signals(shared, real_log):
-    (run,) = scan(real_log("wandb-cs336-grpo-1")).runs
+def test_a_real_file_has_its_labelled_signals(real_log, tmp_path):
+    (path := tmp_path / "run.wandb").write_bytes(real_log("wandb-cs336-grpo-1"))
+    (run,) = scan(path).runs
     counts = {name: run.signals[name].count for name in ("loss", "reward", "entropy", "grad_norm")}
     assert counts == {"loss": 300, "reward": 50, "entropy": 300, "grad_norm": 300}
     assert run.status == "finished"

@@ -48,13 +48,6 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
     """The folder above, if the file's own holds only a part of a run."""
     folder = path.parent
     above = TrackedRun(str(folder.parent))
-    if event_folders.VALIDATION.fullmatch(folder.name):
-        return above
-    if event_folders.TRAINING.fullmatch(folder.name):
-        # Keras makes `validation` only after the first epoch, and its files end in `.v2`.
-        beside = any(map(event_folders.VALIDATION.fullmatch, _names(folder.parent)))
-        if beside or path.suffix == ".v2":
-            return above
     head, tags = _head(path, _EVENTS_HEAD), set[str]()
     if event_folders.holds_hparams(str(folder), head) and _has_events(folder.parent):
         return above
@@ -64,11 +57,16 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
             tags.update(tag for tag, *_ in tfrecord.scalars(payload))
     if len(tags) == 1 and (curve := event_folders.curve(str(folder), *tags)):
         run = folder.parents[curve.depth - 1]
-        return TrackedRun(str(run)) if _has_events(run) else None
+        if _has_events(run):
+            return TrackedRun(str(run))
     is_blank = len(payloads) <= 1 and len(head) < _EVENTS_HEAD  # The first only has the version.
     if is_blank and not tags and any(map(_has_events, folder.parents[:2])):
         raise TooEarlyError
-    return None
+    if event_folders.TRAINING.fullmatch(folder.name):
+        # Keras makes `validation` only after the first epoch, and its files end in `.v2`.
+        beside = any(map(event_folders.VALIDATION.fullmatch, _names(folder.parent)))
+        return above if beside or path.suffix == ".v2" else None
+    return above if event_folders.VALIDATION.fullmatch(folder.name) else None
 
 
 def _head(path: Path, size: int) -> bytes:
