@@ -162,9 +162,9 @@ GENERIC = {
     f"MaxReturn                $x\nEntropy                  $entropy\n{RULE}",
     "bars-table": f"{RULE}\n| grad_norm | $norm |\n| loss      | $loss |\n| loss_q0   | $y |\n"
     f"| step      | $step |\n{RULE}",
-    "keras": "Epoch $step/$total\n100/100 [==============================] - 3s ${ms}ms/step - "
+    "keras": "Epoch $step/$total\n1/1 [==============================] - 3s ${ms}ms/step - "
     "loss: $loss - accuracy: $y - val_loss: $x - val_accuracy: $y",
-    "keras-3": "Epoch $step/$total\n\x1b[1m100/100\x1b[0m \x1b[32m━━━━━━━━━━━━━━━━━━━━\x1b[0m "
+    "keras-3": "Epoch $step/$total\n\x1b[1m1/1\x1b[0m \x1b[32m━━━━━━━━━━━━━━━━━━━━\x1b[0m "
     "\x1b[1m3s\x1b[0m ${ms}ms/step - accuracy: $y - loss: $loss - val_loss: $x",
     "phases-on-lines": "Epoch $step/$total\n----------\ntrain Loss: $loss Acc: $y\n"
     "val Loss: $x Acc: $y\n",

@@ -13,8 +13,9 @@ from monitor.parse.keys.roles import KeyRole
 class EventPattern:
     """A line that tells of an event.
 
-    Patterns see the masked line, in which each number is `#`. The groups `scale`, `old` and
-    `rank` mark such numbers, and `name` marks a checkpoint's name.
+    Patterns see the masked line, in which each number is `#`. The groups `scale`, `old`,
+    `factor` and `rank` mark such numbers, and `name` marks a checkpoint's name. Values are read up
+    to the group `message`, or else up to the match.
     """
 
     event: Event | None  #: None for a line that only looks like training values.

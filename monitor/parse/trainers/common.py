@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped
+from monitor.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped, StepsSkipped
 from monitor.parse.trainers.base import EventPattern, fatal
 
 TRACEBACK_START = EventPattern(ErrorLogged(), "traceback (most recent call last)")
@@ -18,6 +18,42 @@ EXCEPTION = EventPattern(
 
 _SLURM = r"\*\*\* (?:JOB|STEP) \S{1,40} ON \S{1,80} CANCELLED AT \S{1,40}"
 _OVER = r"(?:finished|completed?|done|ended)"
+_DURATION = r"\(?#(?::#| ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)\b|[hm]#)[\w:#]*+\)?"
+
+#: A line with one of these words advises, denies or sets up, and tells of nothing that happened.
+_AS_A_FACT = (
+    r"^(?=.{0,400}$)(?!.*\b(?:if|when|whenever|whether|unless|would|should|may|might"
+    r"|can|could|to skip|never|without|true|false|enabled|disabled|we|you"
+    r"|(?:no|not) (?:\w++ )?(?:overflow|nan|inf|skip)\w*)\b)"
+)
+_NAN = r"(?:nans?|infs?|infinite|infinity|non-? ?finite|not finite|invalid)"
+_OF_TRAINING = r"(?:grad|loss|scale|norm|updat|optimi[sz])"
+_TROUBLE = (
+    rf"(?=.*\boverflow)(?=.*(?:{_OF_TRAINING}|step|iter|batch))|(?=.*\b{_NAN}\b)(?=.*{_OF_TRAINING})"
+    rf"|(?=.*\b{_NAN} (?:\w++ )?(?:found|detected|encountered)|.*(?:found|detected) {_NAN}\b)"
+    r"(?=.*(?:step|iter|batch))"
+)
+_SCALES = (
+    r"(?:(?=.*?(?:scale is|scale from|current scale):? (?P<old>#)))?"
+    r"(?:(?=.*?(?:scal\w*+(?: \w{1,12}){0,2}(?: from #)?(?: # ->| to| now)|new (?:loss[ _])?scale"
+    r"|(?:reduc|decreas|lower)\w*+ to)(?: ?[:=])? ?(?P<scale>#)(?: ?\* ?(?P<factor>#))?))?"
+)
+#: The word `skip` as a verb, and not in the name of a count or a setting.
+_SKIP = (
+    r"(?<![-\w/])(?:(?<!# )|(?<=(?:step|iter|atch|tion) # ))(?<!of )"
+    r"(?P<message>skip(?:ping|ped)?)\b"
+    r"(?!(?: \w{1,12})?['\"]? ?[:=] *+#|[-/]| #(?! ?[:(]| due| bec)"
+    r"| (?:\w++ )?(?:sav|eval|valid|log|check|plot|sampl|hist))"
+)
+_LOWERED = r"(?:reduc|decreas|lower|halv|downscal)(?:e|ed|ing)"
+_SCALE = r"(?:loss|grad|gradient|amp)[ _]?scal(?:e|er|ing)"
+_SCALE_FELL = (
+    rf"(?P<message>{_LOWERED} (?:\w{{1,10}} ){{0,2}}{_SCALE}\b"
+    rf"|{_SCALE} (?:\w{{1,10}} ){{0,2}}{_LOWERED}\b"
+    rf"|(?:overflow|{_NAN})\b.{{0,80}}?"
+    rf"(?:\bscale\b.{{0,40}}?\b{_LOWERED}|{_LOWERED} (?:the )?scale)\b)"
+    r"(?=.{0,40}#)(?! (?:by|every|after) |['\"]? ?=)"
+)
 
 #: In order: the first that matches a line has it.
 EVENT_PATTERNS = (
@@ -82,12 +118,17 @@ EVENT_PATTERNS = (
         None, "rank_#", r"\bsav\w{1,3} .{1,300}rank_#"
     ),  # One rank's share of a checkpoint.
     EventPattern(None, "preparing to save"),
+    EventPattern(StepsSkipped(), "skip", rf"{_AS_A_FACT}(?:{_TROUBLE}){_SCALES}.*?{_SKIP}"),
+    EventPattern(
+        StepsSkipped(), "scal", rf"(?=^.*?{_LOWERED}){_AS_A_FACT}{_SCALES}.*?\b{_SCALE_FELL}"
+    ),
     EventPattern(
         CheckpointSaved(),
         "sav",
         r"\b(?:sav(?:ing|ed?)\b(?: \w{1,12}){0,3} (?:checkpoint|ckpt|model)s?"
         r"|(?:checkpoint|ckpt|model)(?: \w{1,12})? saved)\b"
-        r"(?:(?: to| at| in| as| for|:){0,2} ++"
+        rf"(?: (?:in|after|took) {_DURATION})?+"
+        rf"(?:(?: to| at| in| as| for|:){{0,2}} ++(?!{_DURATION})"
         r"(?P<name>(?:step|iter\w*|epoch) #|\S{0,300}[/#]\S*+))?",
     ),
     EXCEPTION,

@@ -13,10 +13,6 @@ NANOGPT = Trainer(
     "nanogpt",
     signature_keys=("iter, loss, time ms", "step, loss, norm, dt ms"),
     keys={"time ms": KeyRole("step_time", 0, scale=1e-3)},
-    # Both of its losses are estimates made during evaluation.
-    event_patterns=(
-        EventPattern(None, ": train loss", r"step #: train loss (?:#|nan), val loss (?:#|nan)$"),
-    ),
 )
 
 LLM_C = Trainer(

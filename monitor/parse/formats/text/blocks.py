@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.fields import Field
-from monitor.parse.formats.text.template import KeyValueRow, LineTemplate
+from monitor.parse.formats.text.parts import KeyValueRow, LineTemplate
 from monitor.parse.formats.values import EntryBuilder
 from monitor.snapshot import stateful
 

@@ -2,7 +2,7 @@
 
 from monitor.events import CheckpointSaved, StepsSkipped
 from monitor.parse.formats.base import Sink
-from monitor.parse.formats.text.template import EventMatch
+from monitor.parse.formats.text.parts import EventMatch
 from monitor.parse.trainers.common import (
     EXCEPTION,
     HARMLESS_TRACEBACK,
@@ -38,4 +38,6 @@ class EventReader:
         elif not isinstance(event, StepsSkipped):
             sink.event(event, line, text)
         else:
+            if "factor" in numbers and "scale" in numbers:  # The new scale is told as a product.
+                numbers["scale"] *= numbers.pop("factor")
             sink.skip_message(event, numbers, event_match.trainer, pattern.every_line, line, text)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from monitor.parse.keys.roles import KeyRules, words
+from monitor.signals import SIGNALS
 
 _LOOK_BACK = 160  # A key ends within this many characters of its value.
 
 _VALUE = re.compile(
-    r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:nan|inf(?:inity)?))(?![\w/]))"
-    r"|(?:(?<=step)|(?<=iter)|(?<=epoch))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
+    r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:(?<![\w.#])\.)?(?:nan|inf(?:inity)?))(?![\w/]))"
+    r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
     re.IGNORECASE,
 )
 _FRACTION = re.compile(r" {0,8}(?:/| of | out of ) {0,8}#")
@@ -21,12 +22,23 @@ _UNIT = re.compile(
     r")(?![\w/\]])(?! ?[:=]| [-+]?(?:#|nan))"
     r"|(?P<short>[kKM](?![\w/]))|[A-Za-z%]{1,6}+"
 )
+_INDEXED = re.compile(r"(: )(?:#|(?P<word>nan))(?P<clock>)(?![\w/])")
 _SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
 #: Read backwards from the value: what joins it to its key, and then the key.
 _BEHIND = re.compile(
-    r"(?P<open>[ \t]*+[\[(]?[ '\"]*+)(?P<joint>[:=\uff1a]|>[-=]|si |fo )?(?P<quote>[ \t]*+['\"]?)"
+    r"(?P<open>[ \t]*+[\[(~→↓↑]?[ '\"]*+)"
+    r"(?P<joint>[:=\uff1a]|>[-=]|si |fo |,(?=['\"]))?(?P<quote>[ \t]*+['\"]?)"
     r"(?P<key>(?:\)[\w/ ]{1,24}\( ?)?(?:[\w#@/.\-]++(?: (?![ \-])(?=[\w#]))?){1,8})?"
 )
+#: `loss at step 100: 2.5` and `loss after 100 steps: 2.5` have their count between key and value.
+_COUNT = r"(?:(?:global|mini)[ _-]?)?(?:step|iter|iteration|batch|epoch|episode|update)"
+_INNER_COUNT = re.compile(
+    rf"(?<=\w) ++(?:at|after|on|in|for|@) (?:(?P<before>{_COUNT})[ ~]{{1,12}}+(?P<n>#)(?:/#)?"
+    rf"|(?P<m>#) (?P<after>{_COUNT})e?s)(?=(?: ?[:=]| is) *+(?:#|nan|inf))",
+    re.IGNORECASE,
+)
+_KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
+_SPLITS = re.compile(r"\btrain(?:ing)?/(val\w*|test|eval|dev)\b", re.IGNORECASE)
 _ONE_NAME = re.compile("[_/]")
 _COUNTS = frozenset({"step", "epoch"})
 _TRAIN_WORDS = frozenset({"train", "training"})
@@ -53,12 +65,23 @@ def scan(text: str, key_rules: KeyRules, role: Callable[[str], str | None]) -> S
     if "#" not in text and "nan" not in (lower := text.lower()) and "inf" not in lower:
         return Scan(fields, 0, "{" in text and not key_rules.not_metrics.isdisjoint(words(text)))
     other_words, not_metrics, context, valued = 0, False, "", False
-    for field, between in _fields(text, role):
+    taken: set[str] = set()
+    subject, warned = "", False
+    for field, between in _with_inner_count(text, role):
         spoken = words(between)
         other_words += len(spoken)
-        not_metrics |= not valued and not key_rules.not_metrics.isdisjoint(spoken)
+        # A script that has not set its logger's level logs its steps as warnings.
+        level = "WARNING" in between and field is not None and role(field.key) in _COUNTS
+        warned |= level
+        asides = key_rules.not_metrics.intersection(spoken) - ({"warning"} if level else set())
+        not_metrics |= (not valued and bool(asides)) or (warned and not level and bool(spoken))
         if field is None:
             break
+        subject = "loss" if spoken[-1:] == ("loss",) else "" if spoken else subject
+        if subject and (
+            field.key.lower() in _TRAIN_WORDS or field.key.lower() in key_rules.evaluation
+        ):
+            field = field._replace(key=f"{field.key} {subject}")  # `loss: train 2.5, val 2.7`
         own = words(field.key)
         # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
         rest = role(" ".join(word for word in own if word not in key_rules.evaluation))
@@ -73,9 +96,34 @@ def scan(text: str, key_rules: KeyRules, role: Callable[[str], str | None]) -> S
             context = ""
         not_metrics |= not valued and own[-1:] == ("idx",) and role(field.key) is None
         valued |= role(field.key) not in (None, "step", "epoch", "total", "time")
+        key = f"{context} {field.key}" if context and context not in own else field.key
+        if key in taken and spoken:  # `loss[loss=1], tot_loss[loss=2]`
+            key = " ".join((*spoken[-2:], key))
         if field.key:
-            fields.append(field._replace(key=f"{context} {field.key}") if context else field)
+            taken.add(key)
+            fields.append(field._replace(key=key))
     return Scan(fields, other_words, not_metrics)
+
+
+def as_evaluation(found: list[Field], key_rules: KeyRules) -> list[Field]:
+    """The same fields, each with a word for evaluation in its key."""
+    unmarked = key_rules.evaluation.isdisjoint
+    return [it._replace(key=f"eval {it.key}") if unmarked(words(it.key)) else it for it in found]
+
+
+def _with_inner_count(
+    text: str, role: Callable[[str], str | None]
+) -> Iterator[tuple[Field | None, str]]:
+    inner = (
+        _INNER_COUNT.search(text) if "oss " in text or "ost " in text or "ard " in text else None
+    )
+    if inner:
+        key = inner["before"] or inner["after"]
+        place = inner.start("n" if inner["n"] else "m")
+        key = "batch" if key.lower().endswith("batch") else key
+        yield Field(key, ((place, 1.0),), span=(inner.start(), inner.start())), ""
+        text = text[: inner.start()] + " " * len(inner[0]) + text[inner.end() :]
+    yield from _fields(text, role)
 
 
 def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Field | None, str]]:
@@ -90,13 +138,16 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
         key, span = _key(behind, start)
         if value["word"] and not key:
             continue
-        joined = behind["joint"] in (":", "=", "\uff1a")
+        joined = behind["joint"] in (":", "=", ",", "\uff1a")
         between = text[done : span[0]]
+        if (indexed := _INDEXED.match(text, end)) and role(key) in SIGNALS:
+            value = indexed  # `throughput: 0: 2775.7` begins with the number of a policy.
+            start, end = indexed.end(1), indexed.end()
         done = end
         if "[" in behind["open"] and text[end : end + 1] in (",", " ") and joined:
             key = ""  # The first of a list.
         if value["word"]:
-            yield Field(key, (), float(value["word"]), span, joined), between
+            yield Field(key, (), float(value["word"].replace(".", "")), span, joined), between
             continue
         if value["clock"]:
             places = range(start, end, 2)
@@ -118,7 +169,14 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
                 key = f"{key} ({unit['time']})"
             elif role(key) in ("step", "epoch") and scale == 1:
                 key = ""  # A duration or a share, as in `step: 2.6ms`.
-        key = _place(key, text, done, bool(total), behind["open"], role)
+        elif not key and (named := _KEY_AFTER.match(text, end)):
+            key, done = named[1], named.end()
+        if total and (splits := _SPLITS.search(key)):  # `train/val loss: 2.5/2.7`
+            for name, place in ("train", start), (splits[1], done - 1):
+                yield Field(key.replace(splits[0], name), ((place, 1.0),), 0.0, span, joined), ""
+            continue
+        if not text.endswith("% (", 0, start):  # What a share is made of is no progress.
+            key = _place(key, text, done, bool(total), behind["open"], role)
         yield Field(key, ((start, scale),), 0.0, span, joined), between
         if total and (counted := role(key)) in ("step", "epoch"):
             yield Field(f"{counted} total", ((done - 1, 1.0),), span=(done, done)), ""
@@ -146,6 +204,8 @@ def _place(
         return key
     if not key and (pair := _PAIR.match(text)):
         return next((name for name in ("epoch", "progress") if pair.end(name) == end), "")
+    if not key and text[:end].strip() == "[#" and text.startswith("]\t", end):
+        return "progress"  # A round of boosting.
     anonymous = not key or key.rpartition(" ")[2].lower() in _TRAIN_WORDS
     if anonymous and (key or "[" in opening) and _THEN_FRACTION.match(text, end):
         return "epoch"

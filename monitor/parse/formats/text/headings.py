@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
 _HEADING = re.compile(r"[^\w:]{0,8}(?P<name>[^\W\d][\w#/@ .()-]{0,60}):")
+#: `--> EVAL PERFORMANCE`, `***** eval metrics *****`
+_BANNER = re.compile(r"[-=*>~]{1,40}+ ?(?P<name>[A-Za-z]{1,20}(?: [A-Za-z]{1,20}){0,3})[ =*<~-]*+")
 _DEEPEST, _MOST_LINES = 8, 400
 
 
@@ -21,7 +23,8 @@ class Heading(NamedTuple):
 
     name: str
     indent: int
-    aside: bool  #: What is under it is evaluation, settings or source code.
+    aside: bool  #: What is under it is settings or source code.
+    evaluation: bool = False
 
 
 def find_heading(text: str, key_rules: KeyRules) -> Heading | None:
@@ -29,15 +32,18 @@ def find_heading(text: str, key_rules: KeyRules) -> Heading | None:
     indent = len(text) - len(content)
     if content.startswith('File "'):  # A frame of a traceback.
         return Heading("", indent, True)
-    if not (match := _HEADING.fullmatch(content)):
+    if not (match := _HEADING.fullmatch(content) or _BANNER.fullmatch(content)):
         return None
-    aside = not (key_rules.evaluation | key_rules.asides).isdisjoint(words(match["name"]))
-    return Heading(match["name"], indent, aside)
+    name = words(match["name"])
+    evaluation = not key_rules.evaluation.isdisjoint(name)
+    if match.re is _BANNER and not evaluation:
+        return None
+    return Heading(match["name"], indent, not key_rules.asides.isdisjoint(name), evaluation)
 
 
 @stateful
 class Outline:
-    """`mean: 2` under `reward:` is a reward, and `loss: 2` under `Validation:` is no loss."""
+    """`mean: 2` under `reward:` is a reward, and `loss: 2` under `Validation:` is `eval loss`."""
 
     def __init__(self, config: ParserConfig) -> None:
         self._config = config
@@ -57,6 +63,9 @@ class Outline:
 
     def is_aside(self) -> bool:
         return any(heading.aside for heading in self.headings)
+
+    def is_evaluation(self) -> bool:
+        return any(heading.evaluation for heading in self.headings)
 
     def full_key(self, key: str) -> str | None:
         """The key with its headings, if that is a name that we know."""

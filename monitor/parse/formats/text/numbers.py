@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from monitor.parse.entry import Entry
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.masking import to_float
-from monitor.parse.formats.text.template import ValuesPart
+from monitor.parse.formats.text.parts import ValuesPart
 
 
 class Numbers:

@@ -18,7 +18,8 @@ _PREFIX = re.compile(
     r"|\((?P<share>#)/#\):?(?= )"
     r"|[\w.#-]{1,60}#: (?=[\[(])"  # pdsh
     rf"|\[?(?:{_DATE}[ T_]|[IWEF]# )?(?P<clock>#:#:#)(?:[,.:]#)?(?:Z|[ ]?[+-]#(?::#)?| [AP]M)?\]?"
-    rf"|{_DATE}(?= )"
+    r"|#(?:-#-|/#/)#(?= )|#-#(?= )"
+    r"|(?!eval|val|test )[\w.#]{1,60}+ - (?=INFO|DEBUG)"  # The logger's name.
     r"|\[?(?:INFO|DEBUG)\b *+[\]:]?"
     r"|\[?[\w./-]{1,80}\.py[:(](?:line:? ?)?#(?::[\w<>]{1,60})?[\])]?:?"
     r"|[-|:] (?=.)(?![^|]{0,80}\|[^|]{0,40}\|$)"
@@ -46,9 +47,13 @@ _NOISE = re.compile(
     r"|\b(?:np\.|numpy\.|torch\.|jnp\.)?(?:u?int#|b?float#|tensor|(?:Device)?array)\(\[{0,3}"
     r"(?=[-+]?(?:#|nan|inf)\]{0,3}(?:\)|, (?:device|dtype|grad_fn|requires_grad)=))"
     r"|, (?:device='[\w:#]{1,12}'|dtype=[\w.#]{1,20}|grad_fn=<[\w#]{1,60}>)"
+    r"|(?<=[:=] )\[\(#, (?='?(?:#|nan)'?\))"  # The first policy's value, in a list of pairs.
+    r"|(?<= is )\(# (?:sec|min): "  # The span that a mean is taken over.
+    r"|<tf\.Tensor: [^>]{0,80}?numpy=|(?<!\*)\*\*(?!\*)"
     r"|\[repeated #x across cluster\].{0,400}",
     re.IGNORECASE,
 )
+_POSSESSIVE = re.compile(r"(?<=[\w#])'s(?= \w)")
 _STRING = re.compile(r"""(?<![\w#])(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(?P<key> ?:)?""")
 _KEPT_STRING = re.compile(r"""['"](?:[-+]?(?:#(?:/#|:#:#)?|nan|inf)|eval|val|valid\w*|test)['"]""")
 _DICT = re.compile(r"""[\w#)]['"]: """ r"""|\{ ?['"][\w/ #-]{1,80}['"]:""")
@@ -87,8 +92,10 @@ def _hide_string(match: re.Match[str]) -> str:
 
 
 def clean(masked_line: str) -> Cleaned:
-    noisy = "(" in masked_line or "[" in masked_line or "=" in masked_line
+    noisy = "(" in masked_line or "[" in masked_line or "=" in masked_line or "**" in masked_line
     text = _NOISE.sub(_spaces, masked_line) if noisy else masked_line
+    if "'s " in text:
+        text = _POSSESSIVE.sub("  ", text)
     rank = clock = label = None
     end = 0
     while prefix := _PREFIX.match(text, end):

@@ -9,21 +9,24 @@ from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.text import masking
 from monitor.parse.formats.text.blocks import Blocks
 from monitor.parse.formats.text.events import EventReader
+from monitor.parse.formats.text.fields import as_evaluation
 from monitor.parse.formats.text.headings import Heading, Outline
-from monitor.parse.formats.text.labels import Labels
+from monitor.parse.formats.text.history import History
 from monitor.parse.formats.text.numbers import Numbers
-from monitor.parse.formats.text.table import Columns, Header
-from monitor.parse.formats.text.template import (
+from monitor.parse.formats.text.parts import (
     EventMatch,
     JsonLine,
     KeyValueRow,
     LabelledValues,
     LineTemplate,
+    ListedValue,
     Part,
+    SourceCode,
+    TooManyKeys,
     ValuesPart,
-    make_template,
-    template_of,
 )
+from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
+from monitor.parse.formats.text.template import make_template, template_of
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
 from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
@@ -31,6 +34,7 @@ from monitor.snapshot import stateful
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
 )
+_BACKSPACES = re.compile(rb"\x08++(?![\r\n])")
 _OPENERS = b"[{| \t\r\n"
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
 _MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
@@ -49,7 +53,7 @@ class TextFormat:
         self._events = EventReader(sink)
         self._blocks = Blocks(sink)
         self._outline = Outline(sink.config)
-        self._labels = Labels()
+        self._history = History(sink)
         # A rotated table does not repeat its header.
         self.columns: Columns | None = previous.columns if type(previous) is TextFormat else None
         self.name = "text"
@@ -74,7 +78,7 @@ class TextFormat:
         self.read(self._buffer.close())
         self._blocks.close(self._line)
         if self.columns:
-            self._cells(self.columns, self.columns.close(), self._line)
+            self._cells(self.columns, self.columns.close(), self._line, {})
 
     def read(self, lines: bytes, line: int | None = None) -> None:
         """Read whole lines. With `line`, they all stand in that line of the file."""
@@ -82,6 +86,8 @@ class TextFormat:
             return
         if b"\x1b" in lines:
             lines = _ESCAPES.sub(b"", lines)
+        if b"\x08" in lines:  # A line that is rubbed out is drawn anew.
+            lines = _BACKSPACES.sub(b"\r", lines).replace(b"\x08", b"")
         if b"\r" in lines:
             lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\r\n")
         if not lines.isascii():
@@ -137,13 +143,12 @@ class TextFormat:
             template, numbers.field, line
         ):
             return
+        if template.like_code and self._history.in_source(line):
+            return
         if self._outline.headings and self._read_indented(template, numbers, line, text):
             return
         for part in template.parts:
-            if type(part) is ValuesPart:
-                self._sink.entry(numbers.entry(part, line, text))
-            else:
-                self._read_part(part, raw, text, numbers, line)
+            self._read_part(part, raw, text, numbers, line)
 
     def _read_indented(
         self, template: LineTemplate, numbers: Numbers, line: int, text: str
@@ -152,34 +157,46 @@ class TextFormat:
         outline = self._outline
         outline.follow(template.indent)
         # A line with a step, a bar or a message speaks for itself.
-        plain = all(type(part) is ValuesPart and not part.schema.counter for part in template.parts)
+        plain = all(
+            type(part) in (LabelledValues, ListedValue)
+            or (type(part) is ValuesPart and not part.schema.counter)
+            for part in template.parts
+        )
         if not (outline.headings and plain):
             return False
         if outline.is_aside():
             return True
-        if len(template.fields) != 1 or not (key := outline.full_key(template.fields[0].key)):
-            return False
+        found = list(template.fields)
+        if outline.is_evaluation():
+            found = [] if template.not_metrics else as_evaluation(found, self._config.key_rules)
+        elif len(found) == 1 and (key := outline.full_key(found[0].key)):
+            found = [found[0]._replace(key=key)]
+        else:
+            return any(type(part) is ListedValue for part in template.parts)
         entry = EntryBuilder()
-        if (number := numbers.field(template.fields[0])) is not None:
-            entry.add(key, number)
+        for item in found:
+            if (number := numbers.field(item)) is not None:
+                entry.add(item.key, number)
+        if entry.keys:
             self._sink.entry(entry.build(self._config, "line", line, text))
         return True
 
     def _read_part(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
         match part:
+            case ValuesPart():
+                self._history.see_values(part.schema.kind, line)
+                self._sink.entry(numbers.entry(part, line, text))
             case EventMatch():
                 told = {name: numbers.number(at) for name, at in part.numbers.items()}
                 name = numbers.unmask(*part.name) if part.name else ""
                 self._events.read(
                     part, {k: v for k, v in told.items() if v is not None}, name, line, text
                 )
-            case LabelledValues(label, by_role):
-                values = by_role[self._labels.role(numbers.number(label) or 0.0)]
-                self._sink.entry(numbers.entry(values, line, text))
             case KeyValueRow():
                 self._blocks.row(part, part.field and numbers.field(part.field), line)
-            case Header(delimiter):
-                columns = Columns(raw.decode(errors="replace").rstrip("\r"), delimiter)
+            case Header(delimiter, names):
+                header = numbers.unmask(*names) if names else raw.decode(errors="replace")
+                columns = Columns(header.rstrip("\r"), delimiter, bool(names), self._config)
                 if len(columns.names) > limits.KEYS:
                     raise limits.SkippedError("many_keys")
                 self.columns = columns
@@ -187,8 +204,13 @@ class TextFormat:
                 self._outline.enter(part)
             case JsonLine():
                 self._json(raw, line)
-            case _:
+            case SourceCode():
+                self._history.see_statement(line)
+            case TooManyKeys():
                 raise limits.SkippedError("many_keys")
+            case _:
+                if entry := self._history.entry(part, numbers, line, text):
+                    self._sink.entry(entry)
 
     def _with_key_digits(
         self, template: LineTemplate, masked_line: bytes, numbers: Numbers
@@ -217,32 +239,42 @@ class TextFormat:
 
     def _row(self, columns: Columns, raw: bytes, line: int) -> bool:
         try:
-            cells = (
-                columns.cells(raw.decode(errors="replace").rstrip("\r")) if raw.strip() else None
-            )
-            if cells == [] or (cells and self._cells(columns, cells, line)):
+            text = raw.decode(errors="replace").rstrip("\r")
+            text, bar = cut_bar(text) if columns.delimiter == " " else (text, {})
+            cells = columns.cells(text) if text.strip() else None
+            if cells == [] or (cells and self._cells(columns, cells, line, bar)):
                 return True
         except limits.SkippedError as error:
             self._sink.unreadable(error.args[0])
             return True
-        if not columns.rows and raw.strip(b" \t\r-=+|:"):
+        # Bars may be drawn, and a row may have no number yet, before the first row of values.
+        waiting = raw.endswith(b"\r") or b"%" in raw or (cells and columns.delimiter != " ")
+        if not (columns.rows or waiting) and text.strip(BORDER_MARKS):
             columns.misses += 1
             if columns.misses > _SECOND_HEADERS:
                 self.columns = None  # It was no header.
         return False
 
-    def _cells(self, columns: Columns, cells: list[str], line: int) -> bool:
+    def _cells(self, columns: Columns, cells: list[str], line: int, bar: dict[str, float]) -> bool:
         entry, comma = EntryBuilder(), columns.delimiter == ";"
         for name, cell in name_value(dict(zip(columns.names, cells, strict=False))).items():
             if cell:
                 entry.add_text(name, cell, comma)
         if not entry.keys or (len(entry.keys) < 2 and not columns.rows):
             return False
+        if columns.is_summary(cells, entry.keys):
+            return columns.delimiter != " "
+        if columns.delimiter == " " and 2 * len(entry.keys) <= sum(map(bool, cells)):
+            return False  # A sentence of as many words as there are columns.
         columns.rows += 1
         for name in entry.unread:
             if (key_role := self._config.read_key(name)[1]) and key_role.role in SIGNALS:
                 self._sink.unreadable("bad_number")
-        if self._put(entry, line) and columns.delimiter in ",;\t":
+        if bar:
+            entry.add("progress", bar.pop("count"))
+            entry.add("step total", bar.pop("total"))
+            self._sink.entry(entry.build(self._config, "bar", line)._replace(context=bar))
+        elif self._put(entry, line) and columns.delimiter in ",;\t":
             self.name = "tsv" if columns.delimiter == "\t" else "csv"
         return True
 

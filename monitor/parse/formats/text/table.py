@@ -13,8 +13,17 @@ from monitor.snapshot import stateful
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
-_DELIMITERS = ",\t;|"
+BORDER_MARKS = " \t\r-=+|:" + "".join(map(chr, range(0x2500, 0x2580)))
+_DELIMITERS = ",\t;|│┃║"
+_UPRIGHTS = str.maketrans("│┃║", "|||")
+_WORD = re.compile(r"\S+")
+_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "avg", "overall", "summary"})
+_BAR = re.compile(
+    r": ++\d{1,3}%(?:\|[^|]{0,400}\|| [^\w ]{1,400}+) *+(?P<count>\d{1,15})/(?P<total>\d{1,15})"
+)
+_RATE = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d{1,9})?) ?(it/s|s/it)")
 _NAME = re.compile(r"(?:[^\W\d]|~ ?[^\W\d])[^:={}]{0,200}")
+_COUNTS = re.compile(r" *+(?:steps?|iter|iteration|epoch|episode) [\w/#@ ]{1,200}$", re.IGNORECASE)
 _GAP = re.compile(r" {2,}")
 
 
@@ -22,11 +31,25 @@ class Header(NamedTuple):
     """A template's part for lines that name columns."""
 
     delimiter: str
+    #: After a logger's prefix: the masked names, and their first number.
+    names: tuple[str, int] | None = None
+
+
+def cut_bar(line: str) -> tuple[str, dict[str, float]]:
+    """A row without the progress bar that follows it, and that bar's count, total and speed."""
+    if "%" not in line or not (bar := _BAR.search(line)):
+        return line, {}
+    told = {name: float(number) for name, number in bar.groupdict().items()}
+    if rate := _RATE.search(line, bar.end()):
+        told["rate" if rate[2] == "it/s" else "pace"] = float(rate[1])
+    return line[: bar.start()], told
 
 
 def split(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
-        return _GAP.split(line.strip())
+        return _GAP.split(line.strip()) if "  " in line.strip() else line.split()
+    if delimiter == "|" and not line.isascii():
+        line = line.translate(_UPRIGHTS)
     if '"' not in line:
         return line.split(delimiter)
     try:
@@ -35,16 +58,26 @@ def split(line: str, delimiter: str) -> list[str]:
         return re.sub(r'"[^"]{1000,}+"', '""', line).replace('"', "").split(delimiter)
 
 
+def _role(name: str, config: ParserConfig) -> str | None:
+    key_role = config.read_key(name)[1]
+    return key_role and key_role.role
+
+
+def _names_signal(line: str, config: ParserConfig) -> bool:
+    return any(_role(name, config) in SIGNALS for name in line.split())
+
+
 def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     """Whether a line is names alone, with a signal or a step among them."""
     delimiter = max(_DELIMITERS, key=masked_line.count)
     if delimiter not in masked_line:
         delimiter = " "
-    if (
-        "=" in masked_line
-        or ": " in masked_line
-        or (delimiter == " " and "  " not in masked_line.strip())
-    ):
+    delimiter = delimiter.translate(_UPRIGHTS)
+    if "=" in masked_line or ": " in masked_line:
+        return None
+    # With single spaces it could be any sentence, so it must begin with what it counts.
+    narrow = delimiter == " " and "  " not in masked_line.strip()
+    if narrow and not (_COUNTS.match(masked_line) and _names_signal(masked_line, config)):
         return None
     names = [name for cell in split(masked_line, delimiter) if (name := cell.strip())]
     if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
@@ -54,8 +87,7 @@ def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
         return None  # A sentence with commas.
     for name in names:
-        key_role = config.read_key(name)[1]
-        if key_role and key_role.role in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
+        if _role(name, config) in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
             return Header(delimiter)
     known = len(names) <= limits.KEYS and config.schema(tuple(names), "data").trainer
     return Header(delimiter) if known else None
@@ -65,9 +97,15 @@ def find_header(masked_line: str, config: ParserConfig) -> Header | None:
 class Columns:
     """Cuts the lines under a header into cells."""
 
-    def __init__(self, header: str, delimiter: str) -> None:
-        self.delimiter = delimiter
+    def __init__(self, header: str, delimiter: str, prefixed: bool, config: ParserConfig) -> None:
+        self.delimiter, self._prefixed = delimiter, prefixed
         self.names = [name.strip().lstrip("# ") for name in split(header, delimiter)]
+        self._counters = [name for name in self.names if _role(name, config) in ("step", "epoch")]
+        #: Where each name begins and ends, in a table that is aligned by spaces.
+        self._spans: list[tuple[int, int]] = []
+        for name in self.names if delimiter == " " else ():
+            start = header.find(name, self._spans[-1][1] if self._spans else 0)
+            self._spans.append((start, start + len(name)))
         self.rows = self.misses = 0
         self._open = ""  # A row so far, whose quoted cell goes on in the next line.
 
@@ -84,11 +122,55 @@ class Columns:
             return []
         cells = split(line, self.delimiter) if self.delimiter != " " else line.split()
         missing = len(self.names) - len(cells)
+        if self._prefixed:
+            return self._after_prefix(cells) if missing <= 0 else None
+        if self.delimiter == " " and missing:
+            return self._aligned(line) if 0 < missing < len(cells) else self._renamed(cells)
         if missing and not (starts_row and (self.rows or missing > 0)):
             return None
         if missing < 0 and any(cell.strip() for cell in cells[len(self.names) :]):
             raise limits.SkippedError("bad_row")  # Its cells may have slipped into other columns.
         return cells
+
+    def _after_prefix(self, cells: list[str]) -> list[str]:
+        first, *rest = cells[-len(self.names) :]
+        return [first.strip().rpartition(" ")[2], *rest]
+
+    def _aligned(self, line: str) -> list[str] | None:
+        """The cells of a row with gaps: each belongs to the name that it stands under."""
+        cells = [""] * len(self.names)
+        for word in _WORD.finditer(line):
+            under = (
+                at
+                for at, (start, end) in enumerate(self._spans)
+                if word.start() < end and start < word.end()
+            )
+            if (at := next(under, None)) is None or cells[at]:
+                return None
+            cells[at] = word[0]
+        return cells if cells[0] else None
+
+    def _renamed(self, cells: list[str]) -> list[str] | None:
+        """The first row may show that names with one space between them are two columns."""
+        names = " ".join(self.names).split()
+        if self.rows or len(names) != len(cells) or not cells[0][0].isdigit():
+            return None
+        self.names, self._spans = names, []
+        self._counters = [name for name in self._counters if name in names]
+        return cells
+
+    def is_summary(self, cells: list[str], numeric: list[str]) -> bool:
+        """Whether a row has a word where the others have their step, as a closing total does."""
+        first = cells[0].strip().lower()
+        if self.names[0] in self._counters:
+            return (
+                bool(first)
+                and self.names[0].partition("/")[0] not in numeric
+                and self.names[0] not in numeric
+            )
+        return any(cell.strip().lower() in _SUMMARIES for cell in cells[:2]) and not any(
+            name in numeric for name in self._counters
+        )
 
     def close(self) -> list[str]:
         """The cells of a last row that was cut short in a quoted cell."""

@@ -4,112 +4,61 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from monitor.parse import limits
-from monitor.parse.formats.text import fields, prefixes
+from monitor.parse.formats.text import bars, fields, prefixes
 from monitor.parse.formats.text.fields import Field
-from monitor.parse.formats.text.headings import Heading, find_heading
+from monitor.parse.formats.text.headings import find_heading
+from monitor.parse.formats.text.parts import (
+    BatchValues,
+    EpochLine,
+    Estimates,
+    EvaluationBar,
+    EventMatch,
+    JsonLine,
+    KeyValueRow,
+    LabelledValues,
+    LineTemplate,
+    ListedValue,
+    Part,
+    SourceCode,
+    TooManyKeys,
+    UntitledBar,
+    ValuesPart,
+)
 from monitor.parse.formats.text.table import Header, find_header
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import EntryKind, EntrySchema, Style
-from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import QUOTED_CODE
+from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
-_BAR = re.compile(
-    r"(?:#%\|[^|]{0,400}\| *+(?P<n>#)[kM]?/(?P<total>#)[kM]?|(?<![\w#/])(?P<count>#)[a-z]{2,8})"
-    r" \[(?P<passed>[#:]{3,5})(?:<[#:?]{1,5})?, *+"
-    r"(?:(?P<rate>#)|\?)(?P<unit> ?[A-Za-z]{1,12}/[A-Za-z ]{1,12})"
-    r"(?P<postfix>,(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,2000}+)?\]"
-)
-_STEP_UNITS = frozenset({"it", "batch", "batches", "step", "steps", "iter", "epoch", "update"})
-_TRAINING_BAR = frozenset({"train", "training", "epoch", "step", "steps", "iter", "iteration"})
-_OTHER_TASKS = re.compile(
-    r"load|sav|process|generat|sampl|token|map|filter|extract|writ|captur|rollout"
-)
 _ROW = re.compile(r" *+[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})[|│┃]$")
 _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
 _CONTINUES_DICT = re.compile(r"""[ ]*+(?:$|['"#\[\]()}]|\{$|\w{1,20}=)""")
 _BRACE = re.compile(r"""(?:['"](?P<key>[^'"]{1,80})['"]: *+)?\{|\}""")
 _JSON = re.compile(rb'\s*+\{\s*+"')
 _RANK_KEY = re.compile(r"(?:(?:global|local|world)[ _]?)?rank(?:[ _]?id)?", re.IGNORECASE)
-_PROSE_WORDS = 10  # A line of values has no more words than this, and two more for each value.
-
-
-class ValuesPart(NamedTuple):
-    """Values to read from the line. Numbers are given by twice their index in it."""
-
-    schema: EntrySchema
-    #: For each key, its number and a factor; or a field, if it is not simply one number.
-    numbers: tuple[tuple[int, float] | Field, ...]
-    context: tuple[tuple[str, Field], ...]  #: By role.
-    clock: int | None
-    tag: str = ""
-
-
-class LabelledValues(NamedTuple):
-    """Values with no step, after a number that is their rank or their step."""
-
-    label: int
-    by_role: dict[str | None, ValuesPart]
-
-
-class EventMatch(NamedTuple):
-    pattern: EventPattern
-    trainer: Trainer | None
-    numbers: dict[str, int]
-    name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
-
-
-class KeyValueRow(NamedTuple):
-    """A row of a table of keys and values, or with no field the heading of a group of rows."""
-
-    key: str
-    indented: bool
-    field: Field | None
-
-
-class JsonLine(NamedTuple):
-    pass
-
-
-class TooManyKeys(NamedTuple):
-    """The line has more keys than we read."""
-
-
-Part = (
-    ValuesPart
-    | LabelledValues
-    | EventMatch
-    | KeyValueRow
-    | Header
-    | Heading
-    | JsonLine
-    | TooManyKeys
+_STATEMENT = re.compile(
+    r" *+(?:(?P<sure>import [\w.#]++(?:$|,| as )|from [\w.#]++ import "
+    r"|def [\w#]++\(|class [\w#]++[(:])"
+    r"|(?:if|elif|while|with|for) .*:(?: ++~.*)?$|self\.|assert "
+    r"|[\w.#]++ ?: ?(?:int|float) = |[\w.#]++ [-+*/]= )"
 )
-
-
-@dataclass(slots=True, eq=False)
-class LineTemplate:
-    width: int  #: Twice the count of its numbers.
-    newline: int  #: 0 if it ends at a carriage return.
-    parts: tuple[Part, ...] = ()
-    active: bool = False  #: It has parts, or opens a dict.
-    border: bool = False
-    indent: int = 0  #: With any prefix.
-    #: For a dict over several lines: its fields here, and the braces it leaves open or closes.
-    fields: tuple[Field, ...] = ()
-    opens: tuple[str, ...] = ()
-    closes: int = 0
-    continues: bool = False
-    not_metrics: bool = False
-    #: Numbers that are part of a key, like the 2 of `l2_loss`, and the template for each choice.
-    key_digit_places: tuple[int, ...] = ()
-    by_key_digits: dict[bytes, LineTemplate] = field(default_factory=dict)
+_LIKE_CODE = re.compile(
+    r" {4,}+[^#]| *+(?:~|[\w.#, ]{1,80} ?= ?[^=]*$|[\w.#]++(?:\(| = [\w.#]++\())"
+)
+#: `100 loss: 2.5`, `i=100 loss=2.5`, `after 100 steps, loss 2.5`
+_BARE_COUNT = re.compile(
+    r" *+(?:~|[a-z] ?[:=] *+|after )?(?P<n>#)[ \t,|]++[A-Za-z\[{]", re.IGNORECASE
+)
+#: nanoGPT's line. Both losses are estimates, made during evaluation.
+_ESTIMATES = ("step", "train loss", "val loss")
+_PROSE_WORDS = 10  # A line of values has no more words than this, and two more for each value.
 
 
 def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
@@ -131,6 +80,19 @@ def make_template(
         _TemplateBuilder(config, masked_line.decode(errors="replace"), template, key_digits).run()
     template.active = bool(template.parts or template.opens)
     return template
+
+
+def _as_free_text(schema: EntrySchema) -> EntrySchema:
+    """The same keys, weighed like those on the lines around them."""
+    return replace(
+        schema,
+        style="line",
+        kind=EntryKind.LOOSE if schema.kind is EntryKind.GROUP else schema.kind,
+        matches=tuple(match._replace(loose=True) for match in schema.matches),
+        candidates=tuple(
+            it._replace(match=it.match._replace(loose=True)) for it in schema.candidates
+        ),
+    )
 
 
 class _TemplateBuilder:
@@ -155,7 +117,7 @@ class _TemplateBuilder:
         template.indent = len(text) - len(text.lstrip())
         if _BORDER.match(text):
             template.border = True
-        elif header := find_header(self.masked_line.rstrip("\r"), self.config):
+        elif header := self._header():
             template.parts = () if self._event_match(0, len(text)) else (header,)
         elif row := _ROW.match(text):
             template.parts = self._row(row)
@@ -163,21 +125,41 @@ class _TemplateBuilder:
             return
         heading = find_heading(text, self.config.key_rules)
         if QUOTED_CODE.match(text):
-            template.parts = (heading,) if heading else ()
-            return
+            template.parts, template.refusal = (heading,) if heading else (), "source code"
+        elif code := _STATEMENT.match(text):
+            template.parts, template.refusal = (
+                (SourceCode(),) if code["sure"] else (),
+                "source code",
+            )
+        elif untitled := bars.UNTITLED.match(text):
+            template.parts = tuple(self._untitled_bar(untitled))
+        elif "% [" in text and bars.KEYLESS.search(text):
+            template.refusal = "a progress bar with no keys"
+        else:
+            template.parts = tuple(self._pieces()) or ((heading,) if heading else ())
+            template.like_code = bool(template.parts and _LIKE_CODE.match(self.masked_line))
+            self._braces()
+
+    def _header(self) -> Header | None:
+        if header := find_header(self.masked_line.rstrip("\r"), self.config):
+            return header
+        indent = self.template.indent
+        prefixed = self.masked_line[:indent].strip()
+        header = find_header(self.cleaned.text[indent:], self.config) if prefixed else None
+        return header and header._replace(names=(self.cleaned.text[indent:], self._number(indent)))
+
+    def _pieces(self) -> list[Part]:
+        text = self.cleaned.text
         parts: list[Part] = []
         start = 0
-        for bar in _BAR.finditer(text) if " [#:#" in text else ():
+        for bar in bars.find_bars(text):
             # What stands before a bar is its title, unless it is a whole dict.
             title = max(start, text.rfind("}", start, bar.start()) + 1)
             parts += self._piece(start, title) + self._bar(bar, title)
             start = bar.end()
             if len(parts) > 8:
                 break
-        template.parts = (*parts, *self._piece(start, len(text)))
-        if heading and not template.parts:
-            template.parts = (heading,)
-        self._braces()
+        return parts + self._piece(start, len(text))
 
     def _number(self, place: int) -> int:
         return 2 * bisect_left(self.places, place)
@@ -223,20 +205,30 @@ class _TemplateBuilder:
         return Field(key, ((self._number(place), 1.0),))
 
     def _labelled(self, values: ValuesPart, found: list[Field]) -> ValuesPart | LabelledValues:
-        label = self.cleaned.label
-        if (
-            label is None
-            or values.schema.kind is not EntryKind.LOOSE
-            or self.template.indent > label + 6
+        """Values with no key for their step may still have a number for it."""
+        if values.schema.kind not in (EntryKind.LOOSE, EntryKind.GROUP):
+            return values
+        text, label = self.cleaned.text, self.cleaned.label
+        bare = _BARE_COUNT.match(text)
+        if bare and "epoch" not in values.schema.names:
+            label, unknown, ranked = bare.start("n"), values, None
+        elif (
+            label is not None
+            and values.schema.kind is EntryKind.LOOSE
+            and values.context == (("rank", self._field("", label)),)
+            and not self.masked_line[label : self.template.indent].endswith("   ")
         ):
+            unknown, ranked = values._replace(context=()), values
+        else:
             return values
-        step = self._field("progress", label)
-        if values.context != (("rank", step._replace(key="")),):
-            return values
-        total = [self._field("step total", label + 2)] if self.masked_line[label + 1] == "/" else []
-        stepped = self._values([step, *total, *found], "line")._replace(context=(), tag=values.tag)
-        by_role = {None: values._replace(context=()), "rank": values, "step": stepped}
-        return LabelledValues(self._number(label), by_role)
+        count = [self._field("progress", label)]
+        if self.masked_line.startswith("#/#", label):
+            count.append(self._field("step total", label + 2))
+        others = [item for item in found if item.terms != count[0].terms]
+        stepped = self._values(count + others, "line")._replace(
+            context=unknown.context, tag=values.tag
+        )
+        return LabelledValues(self._number(label), unknown, stepped, ranked)
 
     def _event_match(self, start: int, end: int) -> tuple[EventMatch, int] | None:
         text = self.cleaned.text[start:end][: 1 << 12]
@@ -247,7 +239,9 @@ class _TemplateBuilder:
                 groups = {name: start + match.start(name) for name in match.groupdict()}
                 numbers = {n: self._number(at) for n, at in groups.items() if match[n]}
                 name = (match["name"], numbers.pop("name")) if "name" in numbers else None
-                return EventMatch(pattern, trainer, numbers, name), start + match.start()
+                numbers.pop("message", None)
+                begins = groups.get("message", start + match.start())
+                return EventMatch(pattern, trainer, numbers, name), begins
         return None
 
     def _piece(self, start: int, end: int) -> list[Part]:
@@ -257,70 +251,138 @@ class _TemplateBuilder:
         parts: list[Part] = []
         if event_match := self._event_match(start, end):
             if event_match[0].pattern.event is None:
-                return [event_match[0]]
+                return [event_match[0], *self._refuse("known to hold no training values")]
             parts, end = [event_match[0]], event_match[1]
         found = self._scan(start, end)
         if len(found.fields) > limits.KEYS:
             return [TooManyKeys()]
         self.template.fields, self.template.not_metrics = tuple(found.fields), found.not_metrics
-        if not found.fields or found.not_metrics or "[{" in self.cleaned.text[start:end]:
+        if not found.fields:
             return parts
+        if found.not_metrics or "[{" in self.cleaned.text[start:end]:
+            return parts + self._refuse("settings, a sample or a warning")
         grouped = self.cleaned.is_dict and len(found.fields) > 1
         values = self._values(found.fields, "group" if grouped else "line")
-        if self._are_logged_values(values.schema, found, bool(parts)):
-            opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
-            values = values._replace(tag=prefixes.tag(opening))
-            parts.insert(0, self._labelled(values, found.fields))
-        return parts
+        if listed := self._listed(values, found):
+            return [listed, *parts]
+        if refusal := self._refusal(values.schema, found, bool(parts)):
+            return parts + self._refuse(refusal)
+        opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
+        return [self._readings(values._replace(tag=prefixes.tag(opening)), found.fields), *parts]
 
-    def _are_logged_values(self, schema: EntrySchema, found: fields.Scan, in_message: bool) -> bool:
-        """Whether these are logged values, and not numbers in a sentence."""
+    def _listed(self, values: ValuesPart, found: fields.Scan) -> ListedValue | None:
+        first = found.fields[0]
+        if values.schema.slots or found.other_words or not first.joined or len(found.fields) > 1:
+            return None
+        if " " in first.key and not self.template.indent:
+            return None  # It may be a phrase in sampled text.
+        values = self._values([first], "group")
+        if not values.schema.matches:
+            return None
+        return ListedValue(values._replace(schema=_as_free_text(values.schema)))
+
+    def _readings(self, values: ValuesPart, found: list[Field]) -> Part:
+        """The values, or each way to read them where the line alone does not tell."""
+        schema = values.schema
+        roles = [self._role(key) for key in schema.keys]
+        if roles in (["epoch"], ["epoch", "epochs"]):
+            return EpochLine(values)
+        if schema.kind is not EntryKind.STEPPED:
+            return self._labelled(values, found)
+        if schema.keys == _ESTIMATES and not any(item.joined for item in found) and found[0].terms:
+            return Estimates(found[0].terms[0][0], values, self._values(found[2:], "line"))
+        if (
+            roles[:2] == ["step", "total"]
+            and "epoch" not in roles
+            and "batch" in words(found[0].key)
+        ):
+            first, second, *rest = found
+            swapped = [first._replace(key="epoch"), second._replace(key=first.key), *rest]
+            in_epoch = self._values(swapped, "line")._replace(tag=values.tag)
+            return BatchValues(first.terms[0][0], values, in_epoch) if first.terms else values
+        return values
+
+    def _refusal(self, schema: EntrySchema, found: fields.Scan, in_message: bool) -> str:
+        """Why these are no logged values, if they are not."""
         if in_message:
-            return schema.kind is EntryKind.STEPPED
+            return "" if schema.kind is EntryKind.STEPPED else "part of a message"
         if any(self.config.is_wanted(key) for key in schema.keys) or schema.closing:
-            return True
+            return ""
         spoken = found.other_words + sum(max(item.key.count(" ") - 3, 0) for item in found.fields)
-        if schema.kind is EntryKind.COUNTER:
-            return spoken <= 2 + len(found.fields)
-        if schema.kind is EntryKind.NONE:
-            return bool(schema.slots or schema.trainer) or sum(f.joined for f in found.fields) > 1
-        if schema.counter is None and not any(item.joined for item in found.fields):
-            return spoken <= len(found.fields)
-        return spoken <= _PROSE_WORDS + 2 * len(found.fields)
+        evaluated = any(match.signal.startswith("eval_") for match in schema.matches)
+        if schema.kind is EntryKind.COUNTER and not evaluated:
+            allowed = 2 + len(found.fields)
+        elif schema.kind is EntryKind.NONE and not evaluated:
+            known = schema.slots or schema.trainer or sum(f.joined for f in found.fields) > 1
+            return "" if known else "no key that is known"
+        elif schema.counter is None and not any(item.joined for item in found.fields):
+            allowed = len(found.fields)
+        else:
+            allowed = _PROSE_WORDS + 2 * len(found.fields)
+        return "" if spoken <= allowed else "numbers in a sentence"
+
+    def _refuse(self, reason: str) -> list[Part]:
+        self.template.refusal = reason
+        return []
+
+    def _evaluation(self, found: list[Field]) -> ValuesPart:
+        return self._values(fields.as_evaluation(found, self.config.key_rules), "line")
+
+    def _count(self, bar: re.Match[str]) -> list[Field]:
+        count = self._field("progress", bar.start("n" if bar["n"] else "count"))
+        return [count, self._field("step total", bar.start("total"))] if bar["total"] else [count]
+
+    def _shown(self, start: int, end: int) -> list[Field]:
+        """The fields on a bar, without those that its own count and clock stand for."""
+        found = self._scan(start, end).fields if start < end else []
+        return [item for item in found if self._role(item.key) not in ("step", "total", "time")]
+
+    def _untitled_bar(self, bar: re.Match[str]) -> list[Part]:
+        start, end = bar.span("postfix")
+        message = self._event_match(start, end)  # A callback may print in the middle of it.
+        found = self._shown(start, message[1] if message else end)
+        parts: list[Part] = [message[0]] if message else []
+        if not any(item.joined for item in found):
+            return parts + self._refuse("a progress bar of something else than training")
+        values = self._values(found + self._count(bar), "bar")
+        total = self._number(bar.start("total")) if bar["total"] else None
+        plain, evaluation = self._values(found, "line"), self._evaluation(found)
+        return [UntitledBar(self._number(bar.start("n")), total, values, plain, evaluation), *parts]
 
     def _bar(self, bar: re.Match[str], start: int) -> list[Part]:
-        text = self.cleaned.text
-        if (event_match := self._event_match(start, bar.end())) and event_match[
-            0
-        ].pattern.event is None:
-            return []
-        title = set(words(text[start : bar.start()]))
-        unit, _, per = bar["unit"].strip().lower().partition("/")
-        if not title.isdisjoint(self.config.key_rules.evaluation):
-            return []
-        found = self._scan(start, bar.start()).fields
-        if bar["postfix"]:
-            found += self._scan(*bar.span("postfix")).fields
-        found = [item for item in found if self._role(item.key) not in ("step", "total", "time")]
-        count = self._number(bar.start("n" if bar["n"] else "count"))
-        found.append(Field("progress", ((count, 1.0),)))
-        if bar["total"]:
-            found.append(Field("step total", ((self._number(bar.start("total")), 1.0),)))
-        values = self._values(found, "bar")
+        event_match = self._event_match(start, bar.end())
+        if event_match and event_match[0].pattern.event is None:
+            return self._refuse("known to hold no training values")
+        title = set(words(self.cleaned.text[start : bar.start()]))
+        unit, _, per = (bar["unit"] or "it").strip().lower().partition("/")
+        found = self._shown(start, bar.start()) + self._shown(*bar.span("postfix"))
+        # A title may show a `val_loss`. Only what comes before its values names the task.
+        valued = (
+            item for item in self._shown(start, bar.start()) if self._role(item.key) in SIGNALS
+        )
+        task_end = next((start + item.span[0] for item in valued), bar.start())
+        if not self.config.key_rules.evaluation.isdisjoint(
+            words(self.cleaned.text[start:task_end])
+        ):
+            found = [item for item in found if self._role(item.key) not in ("epoch", "epochs")]
+            if bar["total"] and any(item.joined for item in found):
+                return [EvaluationBar(self._number(bar.start("n")), self._evaluation(found))]
+            return self._refuse("a progress bar of evaluation")
+        values = self._values(found + self._count(bar), "bar")
         if values.schema.kind is not EntryKind.BAR:
-            other_task = _OTHER_TASKS.search(" ".join(title)) or (
-                title and title.isdisjoint(_TRAINING_BAR)
+            other_task = bars.OTHER_TASKS.search(" ".join(title)) or (
+                title and title.isdisjoint(bars.TRAINING_TITLES)
             )
-            if other_task or _STEP_UNITS.isdisjoint((unit, per)):
-                return []
+            if other_task or bars.STEP_UNITS.isdisjoint((unit, per)):
+                return self._refuse("a progress bar of something else than training")
         if values.schema.trainer and values.schema.trainer.bar_shows_mean:
-            places = range(bar.start("passed"), bar.end("passed"), 2)
-            terms = tuple((self._number(at), 60.0 ** ((places[-1] - at) // 2)) for at in places)
-            values = values._replace(context=(*values.context, ("stamp", Field("", terms))))
+            if "passed" in bar.re.groupindex:
+                places = range(bar.start("passed"), bar.end("passed"), 2)
+                terms = tuple((self._number(at), 60.0 ** ((places[-1] - at) // 2)) for at in places)
+                values = values._replace(context=(*values.context, ("stamp", Field("", terms))))
         elif bar["rate"]:
-            rate = Field("", ((self._number(bar.start("rate")), 1.0),))
-            role = "pace" if unit == "s" else "rate"
-            values = values._replace(context=(*values.context, (role, rate)))
+            rate = "pace" if unit == "s" else "rate", self._field("", bar.start("rate"))
+            values = values._replace(context=(*values.context, rate))
         return [values._replace(clock=None)]
 
     def _row(self, row: re.Match[str]) -> tuple[Part, ...]:

@@ -1,0 +1,140 @@
+"""The parts of a template: what a line holds. Numbers are given by twice their index in it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from monitor.parse.formats.text.fields import Field
+from monitor.parse.formats.text.headings import Heading
+from monitor.parse.formats.text.table import Header
+from monitor.parse.keys.schema import EntrySchema
+from monitor.parse.trainers.base import EventPattern, Trainer
+
+
+class ValuesPart(NamedTuple):
+    """Values to read from the line."""
+
+    schema: EntrySchema
+    #: For each key, its number and a factor; or a field, if it is not simply one number.
+    numbers: tuple[tuple[int, float] | Field, ...]
+    context: tuple[tuple[str, Field], ...]  #: By role.
+    clock: int | None
+    tag: str = ""
+
+
+class LabelledValues(NamedTuple):
+    """Values with no step, after a number that may be their step or their rank."""
+
+    label: int
+    unknown: ValuesPart
+    as_step: ValuesPart
+    as_rank: ValuesPart | None  #: None if ranks are not written like this.
+
+
+class BatchValues(NamedTuple):
+    """Values after `batch 3/100`, which may also be an epoch and a batch."""
+
+    first: int
+    of_total: ValuesPart
+    in_epoch: ValuesPart
+
+
+class Estimates(NamedTuple):
+    """A step, a training loss and a validation loss, which may be all that the job prints."""
+
+    step: int
+    whole: ValuesPart
+    evaluation: ValuesPart
+
+
+class EvaluationBar(NamedTuple):
+    """Its values are a mean so far, so they count when it is full."""
+
+    counted: int  #: The total is the next number.
+    values: ValuesPart
+
+
+class EpochLine(NamedTuple):
+    """An epoch and nothing else, which the bars below it belong to."""
+
+    values: ValuesPart
+
+
+class ListedValue(NamedTuple):
+    """A key that is known only in part, alone on its line. It counts below a step's line."""
+
+    values: ValuesPart
+
+
+class UntitledBar(NamedTuple):
+    """Keras's bar, which looks the same in training and in evaluation."""
+
+    counted: int
+    total: int | None
+    values: ValuesPart
+    plain: ValuesPart  #: Without its count.
+    evaluation: ValuesPart
+
+
+class EventMatch(NamedTuple):
+    pattern: EventPattern
+    trainer: Trainer | None
+    numbers: dict[str, int]
+    name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
+
+
+class KeyValueRow(NamedTuple):
+    """A row of a table of keys and values, or with no field the heading of a group of rows."""
+
+    key: str
+    indented: bool
+    field: Field | None
+
+
+class JsonLine(NamedTuple):
+    pass
+
+
+class SourceCode(NamedTuple):
+    """A statement that only a program has."""
+
+
+class TooManyKeys(NamedTuple):
+    """The line has more keys than we read."""
+
+
+#: Values whose meaning depends on the lines before them.
+Ambiguous = (
+    LabelledValues | BatchValues | Estimates | EvaluationBar | EpochLine | ListedValue | UntitledBar
+)
+Part = (
+    ValuesPart
+    | Ambiguous
+    | EventMatch
+    | KeyValueRow
+    | Header
+    | Heading
+    | JsonLine
+    | SourceCode
+    | TooManyKeys
+)
+
+
+@dataclass(slots=True, eq=False)
+class LineTemplate:
+    width: int  #: Twice the count of its numbers.
+    newline: int  #: 0 if it ends at a carriage return.
+    parts: tuple[Part, ...] = ()
+    active: bool = False  #: It has parts, or opens a dict.
+    refusal: str = ""  #: Why its numbers are not read, in words for the user.
+    border: bool = False
+    like_code: bool = False  #: It would be at home in source code, as `step = 1` would.
+    indent: int = 0  #: With any prefix.
+    #: For a dict over several lines: its fields here, and the braces it leaves open or closes.
+    fields: tuple[Field, ...] = ()
+    opens: tuple[str, ...] = ()
+    closes: int = 0
+    continues: bool = False
+    not_metrics: bool = False
+    #: Numbers that are part of a key, like the 2 of `l2_loss`, and the template for each choice.
+    key_digit_places: tuple[int, ...] = ()
+    by_key_digits: dict[bytes, "LineTemplate"] = field(default_factory=dict)
