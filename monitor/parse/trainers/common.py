@@ -120,7 +120,7 @@ EVENT_PATTERNS = (
     EventPattern(None, "preparing to save"),
     EventPattern(StepsSkipped(), "skip", rf"{_AS_A_FACT}(?:{_TROUBLE}){_SCALES}.*?{_SKIP}"),
     EventPattern(
-        StepsSkipped(), "scal", rf"(?=^.*?{_LOWERED}){_AS_A_FACT}{_SCALES}.*?\b{_SCALE_FELL}"
+        StepsSkipped(), "scal", rf"^(?=.*?{_LOWERED}){_AS_A_FACT}{_SCALES}.*?\b{_SCALE_FELL}"
     ),
     EventPattern(
         CheckpointSaved(),
