@@ -34,7 +34,7 @@ from monitor.snapshot import stateful
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
 )
-_BACKSPACES = re.compile(rb"\x08++(?![\r\n])")
+_BACKSPACES = re.compile(rb"(?<!\x08)\x08++(?![\r\n])")
 _OPENERS = b"[{| \t\r\n"
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
 _MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
