@@ -1,11 +1,14 @@
 """The beginnings of real consoles of trainers that we do not name, from tiny jobs of our own."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+from monitor import snapshot
 from tests.parse.entries import collect
-from tests.support.logs import read
+from tests.parse.test_contract import SHARED, saved
+from tests.support.logs import read, same
 
 CONSOLES = Path(__file__).with_name("consoles")
 #: The main signal's first and last value, the place of the last, and the last evaluation.
@@ -42,3 +45,12 @@ def test_a_console_gives_its_values(name):
 def test_a_value_after_the_number_of_its_policy():
     log = (CONSOLES / "sample_factory.txt").read_bytes()
     assert collect(log).column("Throughput")[-1] == 2775.7
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_a_snapshot_in_the_middle_changes_nothing(name):
+    log = (CONSOLES / f"{name}.txt").read_bytes()
+    reader, middle = read().reader, len(log) // 2
+    items = reader.feed("log", log[:middle])
+    reader = snapshot.load(json.loads(saved(reader)), SHARED)
+    assert same(items + reader.feed("log", log[middle:]) + reader.close_all(), read(log).items)
