@@ -35,6 +35,9 @@ class SeriesStarted(Event):
     signal: str
     traits: SeriesTraits
     labels: Labels = ()
+    history: tuple[tuple[int, float], ...] = ()  #: The key's latest steps and values before this.
+    count: int = 0  #: Of all its values before this.
+    first: float = 0.0  #: The first of those.
 
 
 @_event
@@ -47,6 +50,11 @@ class TraitsChanged(Event):
 @_event
 class AttemptStarted(Event):
     """The job was restarted. It comes before the new attempt's first sample."""
+
+
+@_event
+class Progressed(Event):
+    """Some file's step or progress bar has moved, though there is no new record."""
 
 
 @_event

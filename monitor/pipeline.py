@@ -12,6 +12,7 @@ from monitor.events import (
     ClockTicked,
     InputEnded,
     Item,
+    Progressed,
     ReadabilityChanged,
     SeriesStarted,
     StepsSkipped,
@@ -65,10 +66,13 @@ class Pipeline:
         self, source: str, data: bytes | Rows, now: float | None = None
     ) -> list[IncidentChange]:
         """Read the next piece of a source. `now` is when it was written, as far as is known."""
-        records = self.reader.records
+        records, advances = self.reader.records, self.reader.advances
         items = self.reader.feed(source, data)
         if now is not None and self.reader.records != records:
             self.last_step_at = now
+        elif now is not None and self.reader.advances != advances:
+            self.last_step_at = now
+            items.insert(0, Progressed())
         return self._evaluate(items, now)
 
     def restart(
@@ -174,5 +178,6 @@ class Pipeline:
             elif isinstance(item, SeriesStarted) and item.signal in SIGNALS and not item.labels:
                 fresh.pop(item.signal, None)
                 self._series[item.signal] = DownsampledSeries(item.traits.key, self._points)
+                self._series[item.signal].begin_with(item.history, item.count, item.first)
         for name in fresh.keys() & self._series.keys():
             self._series[name].extend(*fresh[name])

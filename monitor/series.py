@@ -1,6 +1,7 @@
 """A signal's history in bounded memory, for reports and plots."""
 
 from array import array
+from collections.abc import Sequence
 
 from monitor.snapshot import stateful
 
@@ -16,17 +17,25 @@ class DownsampledSeries:
     A `limit` of None keeps every point, and 0 keeps none.
     """
 
-    __slots__ = ("_limit", "_open", "_width", "count", "first", "key", "last", "steps", "values")
-
     def __init__(self, key: str, limit: int | None = PLOT_POINTS) -> None:
         self.key = key
-        self.count = 0
+        self._seen = self._unseen = 0
         self.first = self.last = float("nan")
         self.steps = array("q")
         self.values = array("d")
         self._limit = 1 << 62 if limit is None else limit
         self._width = 2  # Values to a stretch; each finished stretch is two points.
         self._open = 0  # Points at the end that are not yet thinned.
+
+    def begin_with(self, history: Sequence[tuple[int, float]], count: int, first: float) -> None:
+        """There have been `count` values, of which only the latest are at hand."""
+        self.extend([step for step, _ in history], [value for _, value in history])
+        if count:
+            self._unseen, self.first = count - len(history), first
+
+    @property
+    def count(self) -> int:
+        return self._unseen + self._seen
 
     def extend(self, steps: list[int], values: list[float]) -> None:
         if not values:
@@ -35,7 +44,7 @@ class DownsampledSeries:
             self.first = values[0]
         self.last = values[-1]
         if not self._limit:
-            self.count += len(values)
+            self._seen += len(values)
             return
         done = 0
         while done < len(values):
@@ -47,11 +56,11 @@ class DownsampledSeries:
 
     def _take(self, steps: list[int], values: list[float], start: int) -> int:
         """Add values up to the end of the current stretch, or of the room that is left."""
-        room = self._stretch() - self.count % self._stretch()
+        room = self._stretch() - self._seen % self._stretch()
         taken = min(room, len(values) - start)
         self.steps.extend(steps[start : start + taken])
         self.values.extend(values[start : start + taken])
-        self.count += taken
+        self._seen += taken
         if self._width > 2:
             self._open += taken
             self._thin_open()

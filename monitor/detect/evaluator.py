@@ -57,7 +57,8 @@ class RuleEvaluator:
             self._forecasts = RunForecasts(forecaster)
         else:
             self._forecasts.forecaster = forecaster
-        self._rebuild(self._rule_set.instances, "expired")
+        self._rule_set = RuleSet(self._configs, self._rule_set.instances)
+        self._end_unfounded("expired")
 
     def feed(self, items: list[Item], now: float | None = None) -> list[IncidentChange]:
         self.run.now, configs = now, self._configs
@@ -163,8 +164,7 @@ class RuleEvaluator:
         line: int | None,
         count: int = 0,
     ) -> None:
-        pending_for = config.for_steps if isinstance(config, CustomConfig) else 1
-        news = instance.alert.advance(verdict, pending_for, self.run.step, count)
+        news = instance.alert.advance(verdict, _pending_for(config), self.run.step, count)
         if isinstance(news, str):
             incident = self._store.current(instance.key)
             if incident and not incident.predicted and not self._rule_set.upholds(instance.key):
@@ -182,17 +182,33 @@ class RuleEvaluator:
         return None
 
     def _start_series(self, event: SeriesStarted) -> None:
-        replaced = self.run.get(event.signal, event.labels)
-        self.run.start_series(event.signal, event.traits, event.labels)
-        if replaced:
-            fed = self._rule_set.on_value(self._configs, event.labels).get(event.signal, ())
-            stale = [instance for instance in fed if instance.detector.per_signal]
-            self._rebuild([i for i in self._rule_set.instances if i not in stale], "superseded")
+        """The key's earlier values set the baselines, and a finding that still holds counts."""
+        run, configs = self.run, self._configs
+        series = run.start_series(event.signal, event.traits, event.labels)
+        instances = self._rule_set.on_value(configs, event.labels).get(event.signal, ())
+        instances = [instance for instance in instances if instance.detector.per_signal]
+        for instance in instances:
+            instance.reset()
+        for step, value in event.history:
+            series.add(step, run.record, value)
+            for instance in instances:
+                config, detector = configs[instance.rule], instance.detector
+                if isfinite(value):
+                    verdict = detector.on_value(
+                        _detector_config(config), run, instance.alert, series
+                    )
+                    instance.alert.advance(verdict, _pending_for(config), step, series.count)
+        for instance in instances:
+            if instance.alert.is_open and (finding := instance.alert.finding):
+                config = configs[instance.rule]
+                self._builder.on_finding(
+                    instance.rule, instance.labels, config, finding, event.line
+                )
+        self._end_unfounded("superseded")
 
-    def _rebuild(self, kept: list[RuleInstance], reason: EndReason) -> None:
-        """Replace the instances that are not kept, and end the incidents that nothing upholds."""
+    def _end_unfounded(self, reason: EndReason) -> None:
+        """End the incidents that no detector upholds."""
         configs = self._configs
-        self._rule_set = RuleSet(configs, kept)
         for incident in self._store.open_incidents():
             predicted = incident.predicted and self._forecasts and configs[incident.rule].enabled
             if not predicted and not self._rule_set.upholds(incident.key):
@@ -202,6 +218,10 @@ class RuleEvaluator:
         for key in list(self._store.open):
             self._store.end(key, reason, self.run)
         self._rule_set = RuleSet(self._configs)
+
+
+def _pending_for(config: DetectorConfig) -> int:
+    return config.for_steps if isinstance(config, CustomConfig) else 1
 
 
 def _detector_config(config: DetectorConfig) -> DetectorConfig:

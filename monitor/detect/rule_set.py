@@ -32,6 +32,9 @@ class RuleInstance:
         """A reload keeps the instances whose identities stay."""
         return self.rule, type(self.detector), self.signals, self.labels
 
+    def reset(self) -> None:
+        self.detector, self.alert = type(self.detector)(), AlertState()
+
     def overrides(self, hook: str) -> bool:
         return getattr(type(self.detector), hook) is not getattr(Detector, hook)
 

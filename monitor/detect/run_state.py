@@ -58,7 +58,9 @@ class RecentValues:
     @property
     def title(self) -> str:
         """Its name at the start of a sentence, as in "Loss (rank 3)"."""
-        labels = ", ".join(f"{name} {value}" for name, value in self.labels)
+        labels = ", ".join(
+            value if name == "key" else f"{name} {value}" for name, value in self.labels
+        )
         return signals.title(self.signal) + (f" ({labels})" if labels else "")
 
 

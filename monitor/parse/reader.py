@@ -35,6 +35,7 @@ class Reader:
         old = self._sources.get(source)
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
             self._sources[source] = FileDecoder(source, FileSink(source, self._context), old.format)
+            self._progress.may_have_ended |= not rotated
         return []
 
     def close(self, source: str) -> list[Item]:
@@ -49,12 +50,16 @@ class Reader:
             reader.feed(piece, last)
         elif isinstance(reader, RowsFormat) and isinstance(piece, Rows):
             reader.feed(piece)
+        if last:
+            self._context.restarts.flush()
         if (self.records, self.step) != place:
             self.main_source = source
         return self._progress.drain()
 
     def unused_keys(self) -> list[str]:
-        return self._context.assigner.recorder.unused_keys()
+        recorder = self._context.recorder
+        used = (source.series.match.key for source in recorder.selector.sources.values())
+        return recorder.inventory.unused(used)
 
     @property
     def sources(self) -> list[str]:
@@ -62,7 +67,7 @@ class Reader:
 
     @property
     def trainer(self) -> str | None:
-        return self._context.assigner.recorder.trainer
+        return self._context.recorder.inventory.trainer
 
     @property
     def format(self) -> str | None:
@@ -76,6 +81,11 @@ class Reader:
     @property
     def records(self) -> int:
         return self._progress.records
+
+    @property
+    def advances(self) -> int:
+        """How often the step or the progress bar of any file has moved."""
+        return self._progress.advances
 
     @property
     def attempts(self) -> int:

@@ -1,13 +1,18 @@
 """Where the formats of a run's files meet: each file's entries and events go to the one run."""
 
 import zlib
+from dataclasses import replace
 
-from monitor.events import Event, StepsPlanned, StepsSkipped
+from monitor.events import Event, JobFinished, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
+from monitor.parse.keys.schema import EntryKind
 from monitor.parse.steps.assigner import StepAssigner
+from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.progress import RunProgress
-from monitor.parse.steps.scalars import Scalars
+from monitor.parse.steps.recorder import Recorder
+from monitor.parse.steps.restarts import RestartFilter
+from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.trainers.base import Trainer
 from monitor.snapshot import stateful
 
@@ -49,8 +54,10 @@ class ParseContext:
     def __init__(self, config: ParserConfig) -> None:
         self.config = config
         self.progress = RunProgress()
-        self.assigner = StepAssigner(self.progress)
-        self.scalars = Scalars(self.progress, self.assigner.recorder)
+        self.recorder = Recorder(self.progress)
+        self.restarts = RestartFilter(config, self.progress, self.recorder)
+        self.bars = Bars()  # A job's bar is often in another file than its values.
+        self.assigners: dict[str, StepAssigner] = {}  #: By source.
         self.rewrites: dict[str, RewriteDeduplicator] = {}  #: By source.
 
 
@@ -71,21 +78,21 @@ class FileSink:
         context, schema, values = self._context, entry.schema, entry.values()
         if schema.style == "data" and values:
             self._data_entries += 1
-            rewrites = context.rewrites.setdefault(self.source, RewriteDeduplicator())
-            if not rewrites.is_new(self._data_entries - 1, values):
+            if self.source not in context.rewrites:
+                context.rewrites[self.source] = RewriteDeduplicator()
+            if not context.rewrites[self.source].is_new(self._data_entries - 1, values):
                 return
-        if schema.style == "scalar":
-            context.scalars.take(self.source, schema, values, context.assigner.lead is None)
-        elif schema.style == "bar":
-            context.assigner.bar(self.source, schema, values, entry.line, entry.text)
-        else:
-            context.assigner.take(self.source, schema, values, entry.line, entry.text)
+        if self.source not in context.assigners:
+            context.assigners[self.source] = StepAssigner(self.source, self._progress, context.bars)
+        if placed := context.assigners[self.source].place(entry, values):
+            is_step = schema.kind > EntryKind.COUNTER or schema.style == "bar"
+            self._progress.advances += placed.begins_row and is_step
+            context.restarts.take(self.source, placed)
+        if schema.closing:
+            self.event(JobFinished(), entry.line, entry.text)
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None:
-        if isinstance(event, StepsPlanned):
-            self._progress.plan(event.total)
-        else:
-            self._progress.emit(event, line, text)
+        self._context.restarts.take(self.source, replace(event, line=line, text=text))
 
     def skip_message(
         self,
@@ -96,11 +103,12 @@ class FileSink:
         line: int,
         text: str,
     ) -> None:
-        recorder = self._context.assigner.recorder
         if trainer:
-            recorder.note_trainer(trainer, by_keys=False)
-        one_ahead = (not trainer or trainer.counts_skipped_steps) and self._progress.stride == 1
-        recorder.skips.message(self.source, numbers, every_line, one_ahead, line, text, event)
+            self._context.recorder.inventory.note_trainer(trainer, by_keys=False)
+        event = replace(event, line=line, text=text)
+        counts = not trainer or trainer.counts_skipped_steps
+        message = SkipMessage(self.source, event, numbers, every_line, counts)
+        self._context.restarts.take(self.source, message)
 
     def unreadable(self, reason: str) -> None:
         self._progress.skip(reason)

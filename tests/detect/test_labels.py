@@ -37,4 +37,4 @@ def test_a_reload_keeps_each_ranks_incident():
 
 def test_each_ranks_incident_is_sent_under_its_own_id():
     run = ranks(ranks(FakeRun(), 20, ()), 5, (1, 3))
-    assert BackfillFilter().sift(run.changes, False) == run.changes
+    assert BackfillFilter().filter(run.changes, False) == run.changes

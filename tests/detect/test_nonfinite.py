@@ -1,6 +1,9 @@
 import pytest
 
-from tests.support.detection import INF, NAN, FakeRun, jittered
+from monitor.model import RunIdentity
+from monitor.pipeline import Pipeline, Profile
+from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, jittered
+from tests.support.logs import PARSER_CONFIG
 
 SOUND = jittered([0.8] * 50, 0.05)
 
@@ -60,3 +63,25 @@ def test_a_few_finite_values_are_no_recovery():
     run = supervised().log(loss=SOUND + ([NAN] * 5 + [0.8] * 10) * 10)
     assert run.only("nonfinite").active
     assert run.log(loss=SOUND).only("nonfinite").end_reason == "recovered"
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ("[rank0]: step {0} loss 1.{0}\n[rank3]: step {0} loss {1}", "Loss (rank 3) has been NaN"),
+        ("step {0} policy_loss 0.{0} value_loss {1}", "Value loss has been NaN"),
+        ("step {0} loss 1.{0} aux_loss {1}", "Loss (aux_loss) has been NaN"),
+        (
+            "[rank0]: step {0} loss {1}\n[rank3]: step {0} loss {1} aux_loss {1}",
+            "Loss has been NaN",
+        ),
+    ],
+)
+def test_a_nan_in_any_loss_is_one_alert_that_names_it(line, says):
+    pipeline = Pipeline(RunIdentity("run"), Profile(PARSER_CONFIG, DEFAULTS))
+    for step in range(1, 41):
+        pipeline.feed(
+            "log", (line.format(step, f"2.{step}" if step < 30 else "nan") + "\n").encode()
+        )
+    (alert,) = (incident for incident in pipeline.incidents if incident.is_alert)
+    assert alert.summary.startswith(f"{says} since step 30")

@@ -160,7 +160,7 @@ def test_predictions_follow_the_detectors_settings(keys, said):
 
 def test_a_restart_ends_a_prediction_and_its_interval():
     pipeline = Pipeline(RUN, ON)
-    pipeline.feed("log", log(reward=DIP[:62]) + log(reward=DIP[:7]))
+    pipeline.feed("log", log(reward=DIP[:62]) + b"Killed\n" + log(reward=DIP[:7]))
     assert [(it.predicted, it.end_reason) for it in pipeline.incidents] == [(True, "superseded")]
     assert pipeline.report().signals["reward"].forecast is None
 

@@ -76,7 +76,7 @@ def test_memory_does_not_grow_with_the_log(name):
         reader.feed("log", EVERY[name](steps)[:-5])
         return len(saved(reader))
 
-    assert size(400) < 1.1 * size(40)
+    assert size(200 + 9 * 64) < 1.1 * size(200)
 
 
 @settings(max_examples=300)

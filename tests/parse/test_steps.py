@@ -84,3 +84,92 @@ def test_a_second_file_gives_its_own_signals_and_events():
     assert reading.values == expected(LINE + " $norm")
     assert (reading.reader.records, reading.reader.main_source) == (60, "out")
     assert reading.events(ErrorLogged)
+
+
+def lines(steps, template="step {} loss 1.{}\n"):
+    return "".join(template.format(step, step) for step in steps)
+
+
+@pytest.mark.parametrize(
+    "stray",
+    [
+        "step 3 loss 0.0\n",
+        "step 99999 loss 0.0\n",
+        "[profiler] step 3 time 1.2s loss 0.0\n",
+        lines(range(1, 6)),
+    ],
+)
+def test_a_stray_line_or_a_short_loop_is_no_restart(stray):
+    reading = read(lines(range(1, 31)) + stray + lines(range(31, 61)))
+    assert place(reading) == (1, 60, 60)
+    assert reading.values == read(lines(range(1, 61))).values
+
+
+def test_a_long_inner_loop_is_mistaken_for_a_restart_only_once():
+    epochs = (lines(range(start, start + 100)) + lines(range(1, 31)) for start in (1, 101, 201))
+    assert read("".join(epochs)).reader.attempts == 2
+
+
+def test_after_an_error_a_lower_step_is_a_restart_at_once():
+    reader = Reader(PARSER_CONFIG)
+    reader.feed("log", (lines(range(1, 31)) + "Killed\n" + lines([1])).encode())
+    assert (reader.attempts, reader.step) == (2, 1)
+
+
+def test_a_restart_from_the_last_checkpoint_but_one_step():
+    assert place(read(lines(range(1, 31)) + lines(range(29, 41)))) == (2, 42, 40)
+
+
+def test_two_models_keep_their_own_counts():
+    log = "".join(
+        f"[teacher] step {step // 10} loss 9.{step}\n" * (step % 10 == 0)
+        + f"[student] step {step} loss 1.{step}\n"
+        for step in range(10, 200)
+    )
+    reading = read(log)
+    assert place(reading) == (1, 190, 199)
+    assert reading.values["loss"] == [float(f"1.{step}") for step in range(10, 200)]
+
+
+def test_a_step_whose_total_grows_is_an_epoch_and_a_batch():
+    log = "".join(f"Batch {e}/{b} loss 1.{b}\n" for e in range(3) for b in range(0, 500, 100))
+    assert place(read(log)) == (1, 15, 1400)
+
+
+def test_a_better_key_brings_its_history():
+    late = "{'step': %d, 'aux_loss': 9.%d}\n{'iter': %d, 'loss': 1.%d}\n"
+    reading = read(
+        lines(range(1, 9), "step {} aux_loss 9.{}\n"), *(late % ((n,) * 4) for n in range(9, 30))
+    )
+    assert reading.values["loss"] == [float(f"1.{n}") for n in range(9, 30)]
+
+
+@pytest.mark.parametrize("ranks", [2, 40])
+@pytest.mark.parametrize("name", ["rank{}.log", "log{}.txt"])
+def test_any_number_of_ranks_that_flush_in_turn(ranks, name):
+    reading = Reading(Reader(PARSER_CONFIG))
+    for start in range(1, 65, 8):
+        for rank in (*range(start % ranks, ranks), *range(start % ranks)):
+            text = lines(range(start, start + 8)).encode()
+            reading.items += reading.reader.feed(name.format(rank), text)
+    assert place(reading) == (1, 64, 64)
+    assert reading.values == read(lines(range(1, 65))).values
+
+
+def test_a_signal_comes_from_the_file_that_is_furthest():
+    reading = Reading(Reader(PARSER_CONFIG))
+    saved = "".join(f'{{"step": {step}, "train/loss": 1.{step}}}\n' for step in range(1, 21))
+    reading.items += reading.reader.feed("saved.jsonl", saved.encode())
+    reading.items += reading.reader.feed("train.log", lines(range(1, 41)).encode())
+    assert place(reading) == (1, 40, 40)
+    assert reading.values == read(lines(range(1, 41))).values
+
+
+def test_a_bar_that_comes_long_after_the_values():
+    bar = "\r 4%|▍ | {}/5000 [00:10<02:00, 2.50it/s]"
+    log = "".join(
+        f"{{'loss': 1.{step}, 'learning_rate': 0.1, 'epoch': {step / 5000}}}\n"
+        + ("".join(map(bar.format, range(step - 248, step + 2))) + "\n") * (step % 250 == 0)
+        for step in range(10, 1000, 10)
+    )
+    assert read(log).steps()[25:] == list(range(260, 1000, 10))

@@ -101,8 +101,8 @@ class Reading:
         found = {}
         for item in self.items:
             if type(item) is SeriesStarted:
-                found[item.signal] = []
-            elif type(item) is Sample:
+                found[item.signal] = [value for _, value in item.history]
+            elif type(item) is Sample and not item.labels:
                 for signal, value in item.values.items():
                     found[signal].append(value)
         return {signal: values for signal, values in found.items() if values}
@@ -112,8 +112,13 @@ class Reading:
         return {item.signal: item.traits for item in self.events(SeriesStarted, TraitsChanged)}
 
     def steps(self, signal="loss"):
-        samples = [item for item in self.items if type(item) is Sample and signal in item.values]
-        return [sample.step for sample in samples][-len(self.values[signal]) :]
+        steps = []
+        for item in self.items:
+            if type(item) is SeriesStarted and item.signal == signal:
+                steps = [step for step, _ in item.history]
+            elif type(item) is Sample and signal in item.values and not item.labels:
+                steps.append(item.step)
+        return steps
 
     def events(self, *kinds):
         """Those of these classes, or else those that tell what the job did."""

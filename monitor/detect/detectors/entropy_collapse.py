@@ -24,7 +24,7 @@ class EntropyConfig(DetectorConfig):
 class EntropyCollapse(Detector):
     Config = EntropyConfig
     signals = ("entropy",)
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         self.highest = 0.0

@@ -37,7 +37,7 @@ class KlConfig(DetectorConfig):
 class KlBlowup(Detector):
     Config = KlConfig
     signals = ("kl", "approx_kl")
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         # A count, the highest usual level by then, and whether that was a plateau.

@@ -33,7 +33,7 @@ def _applies(series: RecentValues) -> bool:
 class LossDivergence(Detector):
     Config = LossConfig
     signals = ("loss",)
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         self.baseline = Baseline()

@@ -45,17 +45,20 @@ class Streak:
 @stateful
 class Nonfinite(Detector):
     Config = NonfiniteConfig
-    signals = ("loss", "grad_norm")
+    signals = ("loss", "value_loss", "grad_norm")
     per_labels = takes_nonfinite = True
 
     def __init__(self) -> None:
         self.nan_loss, self.nan_norm, self.zeros = Streak(), Streak(), Streak()
+        self.nan_other = Streak()
         self.skipped_at = -2  # The record at which a step was last skipped for overflow.
         self.loss: float | None = None  # The last one before the zeros.
 
     def on_value(
         self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: RecentValues
     ) -> Verdict:
+        if series.labels or series.signal == "value_loss":
+            return self._other_loss(config, run, series)
         if not math.isfinite(series.last):
             return self._nonfinite(config, run, series) or Relapse()
         if series.signal == "grad_norm":
@@ -93,6 +96,25 @@ class Nonfinite(Detector):
         if isinstance(event, StepsSkipped):
             self.skipped_at = event.record
         return None
+
+    def _other_loss(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
+        """One rank's loss, or a loss that is not the main one, is news if the main one is sound.
+
+        A part of a loss is NaN for a batch that has nothing for it, so it must last longer.
+        """
+        if series.signal == "grad_norm":
+            return None
+        if math.isfinite(series.last):
+            self.nan_other.length = 0
+            return Healthy(_RECOVERED) if series.labels else None
+        is_part, main = "key" in dict(series.labels), run.get("loss")
+        needed = config.disguised_steps if is_part else config.for_steps
+        is_new = series.count > 0 and not (main and not math.isfinite(main.last))
+        if self.nan_other.grow(run) < needed or not is_new:
+            return Relapse()
+        what = f"{series.title} has been {'NaN' if math.isnan(series.last) else 'infinite'}"
+        onset, before = self.nan_other.onset, series.values[-1]
+        return self._finding(what, onset, series.signal, before, series.last)
 
     def _zero(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
         if not self.zeros.length and series.count > 1:

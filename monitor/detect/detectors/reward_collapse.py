@@ -68,7 +68,7 @@ def _noise(series: RecentValues) -> float:
 class RewardCollapse(Detector):
     Config = RewardConfig
     signals = ("reward",)
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         self.bests = [BestLevel(-math.inf, 0.0, 0.0)] * len(WINDOWS)

@@ -33,7 +33,7 @@ def _factor(config: SpikeConfig, series: RecentValues) -> float:
 class Spike(Detector):
     Config = SpikeConfig
     signals = ("loss", "grad_norm", "kl", "approx_kl")
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         self.quiet_until = _NEIGHBOURS // 2

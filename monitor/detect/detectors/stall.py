@@ -5,7 +5,7 @@ from pydantic import Field
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import ClockTicked, Event
+from monitor.events import ClockTicked, Event, Progressed
 from monitor.formatting import duration
 from monitor.snapshot import stateful
 
@@ -41,6 +41,8 @@ class Stall(Detector):
     def on_event(
         self, config: StallConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
+        if isinstance(event, Progressed):
+            return self.on_step(config, run, alert)
         if isinstance(event, ClockTicked):
             return self._tick(config, run, alert, event.lines)
         if run.reported_status != "running":

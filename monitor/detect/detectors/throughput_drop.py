@@ -66,7 +66,7 @@ def _alert_gap(config: ThroughputConfig, series: RecentValues) -> float:
 class ThroughputDrop(Detector):
     Config = ThroughputConfig
     signals = ("throughput", "step_time")
-    per_signal = per_labels = True
+    per_signal = True
 
     def __init__(self) -> None:
         self.baseline = Baseline(skip=_WARM_UP)

@@ -1,363 +1,199 @@
-"""Decides where each entry belongs: a new record, the current one, a new attempt, or nowhere.
+"""Gives each entry of one file its stream, and its step by that stream's own count."""
 
-Logs hold several counts and several kinds of entries. The weightiest kind seen so far *leads*: its
-entries open records. Other entries add their values to the record that is open.
-"""
-
+import math
 import re
-from dataclasses import dataclass
 
-from monitor.events import JobFinished
-from monitor.parse.keys.schema import EntryKind, EntrySchema
+from monitor.parse.entry import Entry
+from monitor.parse.keys.schema import EntryKind
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import Move, StepCounter, whole
-from monitor.parse.steps.inference import StepInference
+from monitor.parse.steps.inference import Headings, StepInference
 from monitor.parse.steps.progress import RunProgress
-from monitor.parse.steps.recorder import Recorder
-from monitor.parse.steps.selection import SHORT_STREAK, outlasts
+from monitor.parse.steps.stream import PlacedEntry, Stream, StreamId
 from monitor.snapshot import stateful
 
-_ON, _STAYS, _LAGS, _BACK = Move
-_GROUP, _SIDE_VALUE = EntryKind.GROUP, EntryKind.SIDE_VALUE
-_OF_A_RANK = re.compile(r"(?:rank|worker|gpu|node|proc)[-_.]?\d", re.IGNORECASE)
-#: Another rank's steps are copies, until it has printed this many while the leading one was silent.
-_RANK_SILENCE = 256
-_MOST_RIVALS = 16
-#: A count with no values that goes back before this many records counted something else.
-_SURE_COUNT = 20
+#: A rank's number in a path: `rank3.log`, `worker-3/`, or torchrun's `attempt_0/3/stdout.log`.
+_RANK_IN_PATH = re.compile(
+    r"(?<![a-z])(?:rank|worker|gpu|node|proc)[-_.]?(\d{1,6})(?!\d)[^/]*(?:/[^/]*)?$"
+    r"|attempt_\d+/(\d{1,6})/[^/]*$",
+    re.IGNORECASE,
+)
+#: Counts that run through the epochs.
+_RUN_WIDE = frozenset({"global step", "global steps", "current steps", "num updates"})
+_MOST_STREAMS, _MOST_REPEATS = 4096, 8
 
 
 @stateful
-@dataclass(slots=True)
-class _PrimaryCounter:
-    source: str
-    counter: StepCounter | None  #: None if its entries print no step.
-    weight: int
-    rank: float | None = None
-    opened: int = 0
-    ignored: int = 0  #: Entries of other ranks since its last.
-    last: dict[str, float] | None = None
+class _Row:
+    """What is known of a stream's latest row, before the recorder has it."""
 
+    def __init__(self, stream: Stream, inference: StepInference | None) -> None:
+        self.stream, self.inference = stream, inference
+        self.keys: set[str] = set()
+        self.values: dict[str, float] | None = None  #: Of its first entry.
+        self.schema = 0
+        self.kind = EntryKind.NONE
+        self.repeated = 0  #: Entries whose keys it already had.
+        self.epoch_first = False  #: `3/200` is epoch 3 and step 200, and not step 3 of 200.
 
-@stateful
-@dataclass(slots=True)
-class _CandidateCounter:
-    counter: StepCounter
-    successor: bool  #: Its file was begun after the job had ended.
-    streak: int = 0
-    since: int = 0  #: The lead's count of records when the streak began.
+    def repeats(self, entry: Entry) -> bool:
+        return any(match.key in self.keys for match in entry.schema.matches)
+
+    def add(self, entry: Entry, values: dict[str, float], begins: bool) -> None:
+        if begins:
+            self.keys, self.values, self.schema = set(), values, entry.schema.digest
+            self.kind, self.repeated = entry.schema.kind, 0
+        else:
+            self.kind = max(self.kind, entry.schema.kind)
+            self.repeated += self.repeats(entry)
+        self.keys.update(match.key for match in entry.schema.matches)
 
 
 @stateful
 class StepAssigner:
-    def __init__(self, progress: RunProgress) -> None:
-        self.progress = progress
-        self.recorder = Recorder(progress)
-        self.lead: _PrimaryCounter | None = None
-        self._rivals: dict[tuple[str, str], _CandidateCounter] = {}
-        self._bars = Bars()
-        self._stepless = StepInference(progress, self._bars)
+    def __init__(self, source: str, progress: RunProgress, bars: Bars) -> None:
+        self._source, self._progress, self._bars = source, progress, bars
+        found = _RANK_IN_PATH.search(source)
+        self._rank = int(found[1] or found[2]) if found else None
+        self._rows: dict[StreamId, _Row] = {}  # The least recently used comes first.
+        self._latest: _Row | None = None  # Of the last entry that moved a count of losses.
+        self._headings = Headings()
         self._epoch: float | None = None
         self._epochs: float | None = None
 
-    def take(
-        self,
-        source: str,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        text: str,
-    ) -> None:
-        """Place one entry. `values` are by role."""
-        if "epoch" in values:
-            self._note_epoch(values)
-        if schema.has_placeholders:
-            if values.get("loss_scale", 0) < 0:
-                del values["loss_scale"]
-            if values.get("loss") == -1 and not schema.reinforcement:
-                del values["loss"]  # Pipeline stages other than the last have no loss.
-        step = whole(values.get("step")) if schema.counter else None
-        lead = self.lead
-        counter = lead and lead.counter
+    @property
+    def streams(self) -> list[Stream]:
+        return [row.stream for row in self._rows.values()]
+
+    def place(self, entry: Entry, values: dict[str, float]) -> PlacedEntry | None:
+        """None for a copy of a step that has passed, or a bar that is not the training loop's."""
+        if not math.isfinite(values.get("epoch", 0.0)):
+            del values["epoch"]
+        if entry.schema.style == "bar":
+            return self._place_bar(entry, values)
+        if "epoch" in values and self._is_current(entry, values):
+            self._epoch, self._epochs = values["epoch"], values.get("epochs", self._epochs)
+        rank = whole(values["rank"]) if "rank" in values else self._rank
+        step = whole(values.get("step"))
         if step is None:
-            self._without_step(source, schema, values, line, text)
-        elif not (
-            lead
-            and counter
-            and counter.name == schema.counter
-            and counter.source == source
-            and (schema.kind > _SIDE_VALUE) == (lead.weight > _SIDE_VALUE)
-        ):
-            self._other_count(source, schema, values, step, line, text)
-        elif values.get("rank") == lead.rank or self._rank_leads(
-            lead, values, step > counter.printed
-        ):
-            lead.ignored = 0
-            self._advance(lead, counter, counter.move(step, self._epoch, self.progress.ended),
-                          schema, values, line, text)  # fmt: skip
-        if schema.closing:
-            self.progress.emit(JobFinished(), line, text)
+            return self._place_stepless(entry, values, rank)
+        return self._place_counted(entry, values, rank, step)
 
-    def _note_epoch(self, values: dict[str, float]) -> None:
-        self._epoch = values["epoch"]
-        self._epochs = values.get("epochs", self._epochs)
+    def _is_current(self, entry: Entry, values: dict[str, float]) -> bool:
+        """A line that only mentions an earlier epoch, such as the best so far, does not go back."""
+        mentions = entry.schema.kind <= EntryKind.COUNTER and not self._progress.may_have_ended
+        return not (mentions and values["epoch"] < (self._epoch or 0) and values["epoch"] > 1)
 
-    def bar(
-        self,
-        source: str,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        text: str,
-    ) -> None:
-        """Place one drawing of a progress bar."""
-        progress, bars, lead = self.progress, self._bars, self.lead
-        if schema.kind is EntryKind.BAR and not (lead and lead.weight >= EntryKind.BAR):
-            bars.prefer(whole(values.get("total")))
-        epoch = values.get("epoch", self._epoch if lead is None or lead.counter else None)
-        move = bars.see(source, values, epoch, progress.ended)
-        counter = bars.main
-        if move is None or counter is None or counter.printed < 1:
-            return
+    def _row(self, id: StreamId, inferred: bool = False) -> _Row:
+        row = self._rows.pop(id, None)
+        if row is None:
+            if len(self._rows) >= _MOST_STREAMS:
+                del self._rows[next(iter(self._rows))]
+            inference = StepInference(self._bars, self._headings) if inferred else None
+            row = _Row(Stream(id, StepCounter()), inference)
+        self._rows[id] = row
+        return row
+
+    def _place_counted(
+        self, entry: Entry, values: dict[str, float], rank: int | None, step: int
+    ) -> PlacedEntry | None:
+        schema, ended = entry.schema, self._progress.ended
+        name = schema.counter or "step"
+        # A line that only mentions a step, as of a checkpoint, does not move the count of losses.
+        tag = entry.tag if schema.kind > EntryKind.SIDE_VALUE else f"{entry.tag}?"
+        id, latest = StreamId(self._source, name, tag, rank), self._latest
+        if id not in self._rows and latest and _continues(latest, entry, name, step):
+            id = latest.stream.id
+        row = self._row(id)
+        counter = row.stream.counter
+        epoch = None if schema.style == "scalar" else self._epoch
+        if (total := whole(values.get("total"))) is not None:
+            row.epoch_first |= (
+                step == counter.printed and counter.total is not None and total > counter.total
+            )
+            if row.epoch_first:
+                step, epoch, counter.total = total, float(step), None
+                values["step"] = values.pop("total")
+        move = counter.move(step, epoch, ended)
+        if move is Move.LAGS:
+            return None
+        begins = move is not Move.STAYS
+        if begins:
+            self._headings.note(counter, entry.line)
+            self._latest = row if schema.kind is EntryKind.STEPPED else latest
+        elif schema.repeats and values != row.values:
+            begins = row.repeats(entry)
+        row.add(entry, values, begins)
+        new_epoch = begins and counter.printed <= counter.first
+        placed = PlacedEntry(row.stream, entry, values, counter.step, begins, new_epoch)
+        return self._with_total(placed, name) if begins and "total" in values else placed
+
+    def _with_total(self, placed: PlacedEntry, name: str) -> PlacedEntry:
+        """A total is the end of the run if it is not just the end of an epoch."""
+        counter, epoch = placed.stream.counter, self._epoch
+        counter.total = whole(placed.values["total"])
+        if epoch is not None and epoch.is_integer() and name not in _RUN_WIDE:
+            return placed._replace(is_last=epoch == self._epochs and counter.at_total())
+        if counter.wrapped:
+            return placed._replace(tells_total=True)
+        return placed._replace(total=counter.total, tells_total=True, is_last=counter.at_total())
+
+    def _place_bar(self, entry: Entry, values: dict[str, float]) -> PlacedEntry | None:
+        bars, shows_loss = self._bars, entry.schema.kind is EntryKind.BAR
+        # Dicts under a bar may give the epoch as a fraction, which says nothing of the bar.
+        epoch = values.get("epoch", None if bars.is_proven or self._latest else self._epoch)
+        move = bars.see(self._source, values, epoch, self._progress.ended, shows_loss)
+        stream = bars.main
+        if move is None or move is Move.LAGS or stream is None or stream.counter.printed < 1:
+            return None
+        counter, begins = stream.counter, move is not Move.STAYS
+        self._progress.may_have_ended |= move is Move.BACK
         if "epoch" in values:
             self._epoch, self._epochs = epoch, values.get("epochs", self._epochs)
+        values.pop("rate", None)
         if bars.rate is not None:
             values["rate"] = bars.rate
-        weight = EntryKind.BAR if schema.kind is EntryKind.BAR else EntryKind.COUNTER
-        if lead and lead.counter is counter:
-            lead.weight = max(lead.weight, weight)
-            self._advance(lead, counter, move, schema, values, line, text)
-        elif self._gives_way(weight) or (lead and lead.weight == weight and lead.counter):
-            if weight is EntryKind.BAR or counter.advances > SHORT_STREAK:
-                lead = self._take_lead(source, counter, weight, values, line)
-                self._advance(lead, counter, _ON, schema, values, line, text)
-        elif move is _ON and not counter.wrapped and "epoch" not in values:
-            self._follow_bar(counter, line, text)
+        new_epoch = begins and counter.printed <= counter.first
+        placed = PlacedEntry(stream, entry, values, counter.step, begins, new_epoch)
+        if not (begins and "total" in values):
+            return placed
+        if (bars.is_proven or self._latest) and "epoch" not in values:
+            whole_run = not counter.wrapped
+            full = whole_run and counter.printed == counter.total
+            return placed._replace(total=counter.total, tells_total=whole_run, is_last=full)
+        return self._with_total(placed, "")
 
-    def _follow_bar(self, bar: StepCounter, line: int | None, text: str) -> None:
-        """A bar that keeps pace with the leading entries tells how long the run is."""
-        progress = self.progress
-        if self._bars.is_proven or (
-            progress.stride and abs(bar.step - (progress.step or 0)) <= 2 * progress.stride
-        ):
-            progress.plan(bar.total)
-            if bar.printed == bar.total:
-                progress.emit(JobFinished(), line, text)
-
-    def _advance(
-        self,
-        lead: _PrimaryCounter,
-        counter: StepCounter,
-        move: Move,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        text: str,
-    ) -> None:
-        progress, recorder = self.progress, self.recorder
-        if move is not _ON:
-            if move is _LAGS:
-                return
-            if move is _BACK and lead.weight == EntryKind.COUNTER and lead.opened < _SURE_COUNT:
-                progress.forget_records()
-                self.lead = None
-                return
-            if move is _BACK:
-                self._new_attempt(line)
-            elif not (schema.repeats and values != lead.last and self._is_repeat(schema)):
-                recorder.record(lead.source, True, schema, values, line, text, False)
-                return
-        if "skips" in values:
-            recorder.skips.count(values["skips"], line, text)
-        if counter.printed <= counter.first:
-            recorder.speed.restart()
-        if schema.kind > lead.weight:
-            lead.weight = schema.kind
-        lead.opened += 1
-        lead.last = values
-        progress.open_record(counter.step)
-        recorder.record(lead.source, True, schema, values, line, text, True)
-        if "total" in values:
-            self._check_total(counter, values["total"], line, text)
-
-    def _check_total(self, counter: StepCounter, total: float, line: int | None, text: str) -> None:
-        """A total is the end of the run if it is not just the end of an epoch."""
-        counter.total = whole(total)
-        epoch = self._epoch
-        if epoch is None or not epoch.is_integer() or counter.name in _RUN_WIDE:
-            final = not counter.wrapped
-            self.progress.plan(counter.total if final else None)
+    def _place_stepless(
+        self, entry: Entry, values: dict[str, float], rank: int | None
+    ) -> PlacedEntry | None:
+        schema = entry.schema
+        if schema.kind <= EntryKind.COUNTER or schema.counter:  # Or its step is no whole number.
+            name = "[dicts]" if schema.kind is EntryKind.STEPPED else "[other]"
         else:
-            final = epoch == self._epochs
-        if final and counter.at_total():
-            self.progress.emit(JobFinished(), line, text)
-
-    def _other_count(
-        self,
-        source: str,
-        schema: EntrySchema,
-        values: dict[str, float],
-        step: int,
-        line: int | None,
-        text: str,
-    ) -> None:
-        progress, lead, weight = self.progress, self.lead, schema.kind
-        if weight is not EntryKind.COUNTER and self._gives_way(weight):
-            self._rivals.pop((source, schema.counter or ""), None)
-        rival = self._rival(source, schema.counter or "")
-        counter = rival.counter
-        move = counter.move(step, self._epoch, progress.ended)
-        if "total" in values:
-            counter.total = whole(values["total"])
-        if move is _ON or move is _BACK:
-            opened = lead.opened if lead else 0
-            rival.streak = rival.streak + 1 if rival.since == opened and move is _ON else 1
-            rival.since = opened
-            credible = weight is not EntryKind.COUNTER or rival.streak >= SHORT_STREAK
-            if credible and (self._gives_way(weight) or self._is_outlasted(rival, weight)):
-                lead = self._take_lead(source, counter, weight, values, line)
-                self._advance(lead, counter, _ON, schema, values, line, text)
-                return
-            self._stepless.heading(counter, move is _BACK, line)
-        if "skips_so_far" in values:
-            self.recorder.skips.total(values["skips_so_far"], line, text)
-        if lead is None or not schema.matches:
-            self.recorder.note(schema)
-        elif source == lead.source:
-            self.recorder.record(source, True, schema, values, line, text, False)
-        elif move is not _STAYS:
-            self.recorder.record(source, False, schema, values, line, text, False, counter.step)
-
-    def _without_step(
-        self,
-        source: str,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        text: str,
-    ) -> None:
-        progress, lead, weight = self.progress, self.lead, schema.kind
-        if schema.counter:  # Its step is no whole number, so it is something else.
-            weight = EntryKind.GROUP if weight is EntryKind.STEPPED else EntryKind.NONE
-        if weight < _SIDE_VALUE:
-            if lead and (schema.matches or schema.paced):
-                leads = source == lead.source
-                self.recorder.record(source, leads, schema, values, line, text, False)
-            elif lead is None or schema.style == "data" or schema.trainer:
-                self.recorder.note(schema)
-            return
-        if lead is None or (weight > lead.weight and self._gives_way(weight)):
-            if lead and lead.counter is None and lead.opened == 1 and weight < _GROUP:
-                lead.weight, opens = weight, False  # A later line of the first block.
-            else:
-                lead, opens = self._take_lead(source, None, weight, values, line), True
-        elif (weight >= lead.weight or weight == _GROUP) and source == lead.source:
-            opens = self._is_repeat(schema) or (not lead.counter and self._stepless.is_headed())
-        else:
-            opens = not lead.counter and source == lead.source and self._stepless.is_headed()
-        if opens:
-            if values.get("rank") != lead.rank and not self._rank_leads(lead, values, False):
-                return
-            if not self._open_without_step(lead, schema, values, line):
-                return
-        self.recorder.record(source, source == lead.source, schema, values, line, text, opens)
-        if opens and self._stepless.is_last(values):
-            progress.emit(JobFinished(), line, text)
-
-    def _open_without_step(
-        self, lead: _PrimaryCounter, schema: EntrySchema, values: dict[str, float], line: int | None
-    ) -> bool:
-        place = self._stepless.place(lead.source, schema, values, line, lead.counter is not None)
-        if place is None:
-            return False
-        step, went_back = place
-        if went_back and self.progress.attempt_records:
-            self._new_attempt(line)
-        lead.opened += 1
-        lead.ignored = 0
-        self.progress.open_record(step)
-        return True
-
-    def _is_repeat(self, schema: EntrySchema) -> bool:
-        """Whether the current record already has a value from one of these keys."""
-        filled, holds = self.progress.filled, self.recorder.bindings.holds
-        return any(key_match.signal in filled and holds(key_match) for key_match in schema.matches)
-
-    def _rank_leads(self, lead: _PrimaryCounter, values: dict[str, float], is_ahead: bool) -> bool:
-        lead.ignored += 1
-        if is_ahead or lead.ignored > _RANK_SILENCE or self.progress.ended:
-            lead.rank = values.get("rank")
-            return True
-        return False
-
-    def _rival(self, source: str, name: str) -> _CandidateCounter:
-        rival = self._rivals.get((source, name))
-        if rival is None:
-            if len(self._rivals) >= _MOST_RIVALS:
-                del self._rivals[next(iter(self._rivals))]
-            successor = self.progress.ended and not _OF_A_RANK.search(source)
-            rival = self._rivals[source, name] = _CandidateCounter(
-                StepCounter(source, name), successor
-            )
-        return rival
-
-    def _is_settled(self, lead: _PrimaryCounter) -> bool:
-        """A lead that has proved itself is not given up for one weightier entry."""
-        sure = lead.weight in (EntryKind.SIDE_STEP, _GROUP, EntryKind.STEPPED)
-        sure |= lead.counter is None and self._stepless.counted
-        return sure and lead.opened > SHORT_STREAK
-
-    def _gives_way(self, weight: int) -> bool:
-        lead = self.lead
-        if lead is None or weight <= lead.weight:
-            return lead is None
-        return not self._is_settled(lead) or (weight, lead.weight) == (
-            EntryKind.STEPPED,
-            EntryKind.SIDE_STEP,
-        )
-
-    def _is_outlasted(self, rival: _CandidateCounter, weight: int) -> bool:
-        lead, counter = self.lead, rival.counter
-        if lead is None:
-            return False
-        # A loss that was mentioned in passing does not outweigh a timer that counts the steps.
-        in_passing = (lead.weight, weight) == (
-            EntryKind.LOOSE,
-            EntryKind.SIDE_STEP,
-        ) and lead.opened == 1
-        if weight < lead.weight and not in_passing:
-            return False
-        if counter.source == lead.source:
-            return outlasts(rival.streak, lead.opened)
-        # Another file: the log of a later job, or of another rank, whose steps are copies.
-        resumed = lead.counter is not None and counter.first > lead.counter.first
-        ahead = counter.step > (self.progress.step or 0) and rival.streak >= SHORT_STREAK
-        return rival.successor or ahead or (resumed and rival.streak >= SHORT_STREAK)
-
-    def _take_lead(
-        self,
-        source: str,
-        counter: StepCounter | None,
-        weight: int,
-        values: dict[str, float],
-        line: int | None,
-    ) -> _PrimaryCounter:
-        progress, old = self.progress, self.lead
-        if old and not self._is_settled(old) and (weight > old.weight or old.opened <= 1):
-            progress.forget_records()
-            self.recorder.start_over()
-            self._stepless.start_over()
-        elif old and counter and counter.step < (progress.step or 0):
-            self._new_attempt(line)
-        if counter:
-            self._rivals.pop((source, counter.name), None)
-        self.lead = _PrimaryCounter(source, counter, weight, values.get("rank"))
-        return self.lead
-
-    def _new_attempt(self, line: int | None) -> None:
-        self.progress.new_attempt(line)
-        self.recorder.speed.restart()
+            name = "[lines]" if schema.style == "line" else "[dicts]"
+        row = self._row(StreamId(self._source, name, "", rank), inferred=name != "[other]")
+        stream, inference = row.stream, row.inference
+        if inference is None:
+            return PlacedEntry(stream, entry, values, self._progress.step or 0, begins_row=True)
+        # A side value may be printed several times in a step, but not for ever.
+        as_telling = schema.kind >= row.kind or row.repeated >= _MOST_REPEATS
+        begins = row.values is None or inference.has_new_heading
+        begins = begins or (as_telling and row.repeats(entry))
+        was_counted = inference.is_counted
+        if begins and not inference.advance(self._source, entry, values, self._progress):
+            return None
+        row.add(entry, values, begins)
+        placed = PlacedEntry(stream, entry, values, inference.step, begins)
+        if was_counted and not inference.is_counted:
+            placed = placed._replace(renumbers=True)
+        if begins and (heading := inference.heading):
+            placed = placed._replace(total=None if heading.wrapped else heading.total)
+            placed = placed._replace(tells_total=True)
+        return placed._replace(is_last=inference.is_last(values)) if begins else placed
 
 
-#: Counts that run through the epochs.
-_RUN_WIDE = frozenset({"global step", "global steps", "current steps", "num updates"})
+def _continues(latest: _Row, entry: Entry, name: str, step: int) -> bool:
+    """Whether a line with a new tag or rank is simply the next of the lines before it."""
+    counter = latest.stream.counter
+    same = latest.schema == entry.schema.digest and latest.stream.id.name == name
+    return same and counter.printed < step <= counter.printed + 2 * counter.stride

@@ -1,7 +1,13 @@
 """Tells the training loop's progress bar from the others, which look the same."""
 
 from monitor.parse.steps.counter import Move, StepCounter, whole
+from monitor.parse.steps.stream import Stream, StreamId
 from monitor.snapshot import stateful
+
+#: A bar that moved this many times as far as it does next has skipped the steps before a resume.
+_RESUME_JUMP = 20
+#: tqdm counts those steps in its rate, and has forgotten them after so many drawings.
+_RESUME_DRAWINGS = 30
 
 
 @stateful
@@ -9,56 +15,82 @@ class Bars:
     """The main bar stays the main one until it is full. Bars are known by their totals."""
 
     def __init__(self) -> None:
-        self.main: StepCounter | None = None
+        self.main: Stream | None = None
         self.rate: float | None = None
-        self.went_back = False  #: Since the main bar last gave a record its step.
+        self.restarts = 0
         self._other: tuple[int | None, int] | None = None
-        self.is_proven = False  #: Training entries have been printed under the main bar.
+        self._shows_loss = False
+        self._jump = self._unsettled = 0
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether training entries have been printed under the main bar."""
+        return self.main is not None and self.main.counter.has_entries
 
     def see(
-        self, source: str, values: dict[str, float], epoch: float | None, ended: bool
+        self,
+        source: str,
+        values: dict[str, float],
+        epoch: float | None,
+        ended: bool,
+        shows_loss: bool,
     ) -> Move | None:
         """How the main bar moved, or None if this is another."""
         count, total = whole(values.get("step")), whole(values.get("total"))
         if count is None:
             return None
         main = self.main
-        if main is None or main.total != total:
-            over = main is None or main.printed < 1 or main.printed == main.total or ended
-            if not over or self.is_proven:
+        if main is None or main.counter.total != total:
+            printed = main.counter.printed if main else 0
+            over = main is None or printed < 1 or printed == main.counter.total or ended
+            better = shows_loss and not self._shows_loss
+            if self.is_proven or not (over or better) or (self._shows_loss and not shows_loss):
                 self._other = total, count
                 return None
-            main = self._adopt(source, total)
-        elif main.source != source:
+            main = self._adopt(source, total, shows_loss)
+        elif main.id.source != source:
             return None
-        if not count and main.printed:  # A bar that has just been drawn has not moved yet.
+        counter, self._shows_loss = main.counter, self._shows_loss or shows_loss
+        if not count and counter.printed:  # A bar that has just been drawn has not moved yet.
             return Move.STAYS
-        move = main.move(count, epoch, ended, wraps=True)
+        before = counter.printed
+        move = counter.move(count, epoch, ended, wraps=True)
         self._other = None
-        if move is Move.BACK:
-            self.went_back = True
+        self.restarts += move is Move.BACK
         if move is not Move.STAYS:
-            pace = values.get("pace")
-            self.rate = 1 / pace if pace else values.get("rate")
+            self._read_rate(values, count - before if count > before > 0 else count)
         return move
-
-    def prefer(self, total: int | None) -> None:
-        """A bar that shows a loss or a reward is the main one."""
-        if self.main and self.main.total != total:
-            self.main, self.is_proven = None, False
 
     def step_of_entry(self, source: str, ended: bool) -> int | None:
         """The step of a training entry that prints none. The bar it is printed under is proven."""
-        main = self.main
-        if self._other and (ended or not self.is_proven):
-            (total, count), self.went_back = self._other, self.is_proven
-            if self.is_proven or main is None or (total or 0) > (main.total or 0):
-                main = self._adopt(source, total)
-                main.move(count, None, ended)
-        self.is_proven = main is not None
-        return None if main is None else max(main.step, 0)
+        main, proven = self.main, self.is_proven
+        if self._other:
+            total, count = self._other
+            longer = main is None or (total or 0) > (main.counter.total or 0)
+            # A first entry may stand under an evaluation's bar, which is soon full.
+            replaceable = not proven or (main is not None and main.counter.at_total())
+            if (longer and replaceable) or (proven and ended):
+                self.restarts += proven
+                main = self._adopt(source, total, False)
+                main.counter.move(count, None, ended)
+        if main is None:
+            return None
+        main.counter.has_entries = True
+        return max(main.counter.step, 0)
 
-    def _adopt(self, source: str, total: int | None) -> StepCounter:
-        self.main = StepCounter(source, "progress bar")
-        self.main.total, self.rate, self._other = total, None, None
+    def _read_rate(self, values: dict[str, float], jump: int) -> None:
+        if self._jump > _RESUME_JUMP * jump:
+            self._unsettled = _RESUME_DRAWINGS
+        self._jump, self._unsettled = jump, max(self._unsettled - 1, 0)
+        pace = values.get("pace")
+        self.rate = None if self._unsettled else 1 / pace if pace else values.get("rate")
+
+    def _adopt(self, source: str, total: int | None, shows_loss: bool) -> Stream:
+        """A bar of losses with a new total, as for the next epoch, carries on from the last."""
+        if self.main is None or not (shows_loss and self._shows_loss):
+            self.main = Stream(StreamId(source, "[progress bar]"), StepCounter())
+        elif self.main.counter.at_total():
+            self.main.counter.next_epoch()
+        self.main.counter.total, self.rate, self._other = total, None, None
+        self._shows_loss = shows_loss
         return self.main

@@ -1,5 +1,7 @@
 """One count of steps in a log, followed through epochs and restarts."""
 
+import copy
+import math
 from enum import Enum, auto
 
 from monitor.snapshot import stateful
@@ -25,58 +27,72 @@ def whole(value: float | None) -> int | None:
 
 @stateful
 class StepCounter:
-    """Steps that start anew in each epoch are counted on: `step` never falls in an attempt."""
+    """Steps that start anew in each epoch are counted on, so `step` falls only if they go back."""
 
-    __slots__ = (
-        "_copies",
-        "_epoch",
-        "_offset",
-        "_stride",
-        "advances",
-        "first",
-        "name",
-        "printed",
-        "source",
-        "step",
-        "total",
-    )
-
-    def __init__(self, source: str, name: str) -> None:
-        self.source, self.name = source, name
+    def __init__(self) -> None:
         self.printed = self.first = self.step = -1
-        self.advances = 0
+        self.advances = self.stride = 0
         self.total: int | None = None
-        self._offset = self._stride = 0
+        self.has_entries = False  #: Of a bar: entries with no step of their own are under it.
+        self._offset = self._epoch_length = 0
         self._epoch: float | None = None
         self._copies = False
+        self._former: StepCounter | None = None  # As it was before it went back.
 
     def move(self, printed: int, epoch: float | None, ended: bool, wraps: bool = False) -> Move:
         """`ended`: the job has said it is over. `wraps`: reaching the total ends an epoch."""
-        last, before = self.printed, self._epoch
-        move = Move.ON
-        if printed > last:
+        if (former := self._former) and self._resumes(former, printed, epoch):
+            vars(self).update(vars(former), advances=self.advances)
+        last, move = self.printed, Move.ON
+        epochs_back = self._epochs_back(epoch)
+        if printed > last and not epochs_back:
             if last < 0:
                 self.first = printed
             else:
-                self._stride = printed - last
-        elif self._is_next_epoch(printed, before, epoch, wraps and not ended):
-            self._offset += self.total or last + (self._stride if self.first == 0 else 0)
+                self.stride = printed - last
+        elif self._is_next_epoch(printed, epoch, wraps and not ended):
+            self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
+            self._offset += self._epoch_length
             self._offset = max(self._offset, self.step + 1 - printed)
-        elif printed == last:
+        elif printed == last and not epochs_back:
             self._copies = True
             return Move.STAYS
-        elif self._copies and not ended and last - printed <= _LAG * self._stride < last:
+        elif self._copies and not ended and 0 < last - printed <= _LAG * self.stride < last:
             return Move.LAGS
         else:
-            move, self.first, self._offset, self._stride = Move.BACK, printed, 0, 0
+            self._former = None if ended else self._former or copy.copy(self)
+            self._offset = max(self._offset - epochs_back * self._epoch_length, 0)
+            if epoch is None or self._epoch is None:
+                self._offset = 0
+            if not self._offset:
+                self.first, self.stride = printed, 0
+            move = Move.BACK
         self.printed, self._epoch = printed, epoch
         self.step = self._offset + printed
         self.advances += 1
+        if self._former and self.step >= self._former.step:
+            self._former = None
         return move
 
-    def _is_next_epoch(
-        self, printed: int, before: float | None, epoch: float | None, wraps: bool
-    ) -> bool:
+    def next_epoch(self) -> None:
+        """What is printed next counts on from here."""
+        self._offset, self.printed = self.step, 0
+
+    def _epochs_back(self, epoch: float | None) -> int:
+        """By how many epochs a count that starts anew in each has gone back."""
+        if epoch is None or self._epoch is None or not self.wrapped:
+            return 0
+        return max(math.floor(self._epoch) - math.floor(epoch), 0)
+
+    def _resumes(self, former: "StepCounter", printed: int, epoch: float | None) -> bool:
+        """Whether this is the next step of the count as it was, and not of the count as it is."""
+        if epoch == former._epoch:
+            return self.printed < former.printed < printed and former.wrapped
+        starts = printed <= former.first + former.stride and epoch != self._epoch
+        return starts and former._is_next_epoch(printed, epoch, False)
+
+    def _is_next_epoch(self, printed: int, epoch: float | None, wraps: bool) -> bool:
+        before = self._epoch
         if epoch is not None and before is not None and epoch != before:
             # A fractional epoch grows with the step, so it says nothing when the step stays.
             return epoch > before and (printed < self.printed or epoch.is_integer())
@@ -86,7 +102,7 @@ class StepCounter:
         """Whether no further step will be logged before the total."""
         if not self.total or self.printed > self.total:
             return False
-        return self.printed + max(self._stride, 1) + (self.first == 0) > self.total
+        return self.printed + max(self.stride, 1) + (self.first == 0) > self.total
 
     @property
     def wrapped(self) -> bool:

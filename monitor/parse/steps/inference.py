@@ -1,6 +1,6 @@
 """Finds the step of entries that print none: from a heading above, a bar, or the epoch."""
 
-from monitor.parse.keys.schema import EntrySchema
+from monitor.parse.entry import Entry
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import StepCounter, whole
 from monitor.parse.steps.progress import RunProgress
@@ -8,99 +8,107 @@ from monitor.snapshot import stateful
 
 #: A count heads a block of values if it stands at most this many lines above them.
 _HEADING_REACH = 40
+#: Of counts on lines this close together, the first is the heading.
+_SAME_HEADING = 3
+
+
+@stateful
+class Headings:
+    """The count of a file that moved last, and so may head the next block of values."""
+
+    def __init__(self) -> None:
+        self._counter: StepCounter | None = None
+        self._line = 0
+
+    def note(self, counter: StepCounter, line: int | None) -> None:
+        if line is not None and (self._counter is None or line - self._line >= _SAME_HEADING):
+            self._counter, self._line = counter, line
+
+    def above(self, line: int | None) -> StepCounter | None:
+        return self._counter if line is not None and line - self._line <= _HEADING_REACH else None
 
 
 @stateful
 class StepInference:
-    def __init__(self, progress: RunProgress, bars: Bars) -> None:
-        self._progress, self._bars = progress, bars
-        self._latest: tuple[StepCounter, int] | None = None
-        self._heading: StepCounter | None = None  # The count that heads every block.
-        self._fresh = self._went_back = False
+    """For one stream."""
+
+    def __init__(self, bars: Bars, headings: Headings) -> None:
+        self._bars, self._headings = bars, headings
+        self.step = 0
+        self.is_counted = False  #: The step is only the count of rows, so far.
+        self.heading: StepCounter | None = None  #: The count that heads every block.
+        self._heading_moves = self._rows = 0
         self._epoch: float | None = None
         self._epoch_is_step = True
         self._bar_step = -1
+        self._bar_restarts = 0
+        self._lagging_stride = 0  # Steps from row to row, if the bar comes long after the rows.
+        self._unmoved = 0  # Rows since the bar moved.
         self._last: dict[str, float] | None = None
 
     @property
-    def counted(self) -> bool:
-        """Whether the steps come from the log, and not from counting entries."""
-        return self._heading is not None or (self._epoch is not None and self._epoch_is_step)
+    def has_new_heading(self) -> bool:
+        return self.heading is not None and self.heading.advances != self._heading_moves
 
-    def heading(self, counter: StepCounter, went_back: bool, line: int | None) -> None:
-        """A count has moved that may head the next block."""
-        if counter is self._heading:
-            self._fresh = True
-            self._went_back |= went_back
-        elif line is not None and not (self._latest and self._latest[1] > line - 3):
-            self._latest = counter, line
-
-    def is_headed(self) -> bool:
-        """Whether a new block has begun since the last record."""
-        return self._fresh
-
-    def start_over(self) -> None:
-        self._epoch, self._epoch_is_step, self._last = None, True, None
-
-    def place(
-        self,
-        source: str,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        led: bool,
-    ) -> tuple[int, bool] | None:
-        """The entry's step and whether the count went back, or None for another rank's copy.
-
-        `led`: other entries give the steps, so this is a further entry of the current one.
-        """
-        progress, bars = self._progress, self._bars
+    def advance(
+        self, source: str, entry: Entry, values: dict[str, float], progress: RunProgress
+    ) -> bool:
+        """Find the step of a new row. False if the entry is only another rank's copy."""
         is_copy, self._last = values == self._last, dict(values)
-        current = progress.step if progress.attempt_records else None
-        if led:
-            return None if is_copy else (progress.step or 0, False)
-        epoch, before = values.get("epoch"), self._epoch
+        style, epoch, before = entry.schema.style, values.get("epoch"), self._epoch
         went_back = epoch is not None and before is not None and epoch < before
         if epoch is not None:
             self._epoch = epoch
             self._epoch_is_step &= whole(epoch) is not None and (epoch != before or is_copy)
         by_epoch = epoch is not None and self._epoch_is_step
-
         # A dict with an epoch is a whole record, whatever else mentions a step.
-        if not (self._heading or (schema.style == "group" and epoch is not None)):
-            latest = self._latest
-            if latest and line is not None and line - latest[1] <= _HEADING_REACH:
-                self._heading = latest[0]
-        if heading := self._heading:
-            went_back, fresh = self._went_back, self._fresh
-            self._fresh = self._went_back = False
-            progress.plan(None if heading.wrapped else heading.total)
-            return None if is_copy and not fresh else (heading.step, went_back)
-
-        step = None
-        if not (by_epoch and schema.style == "line"):
-            step = bars.step_of_entry(source, progress.ended)
-        if step is not None:
-            went_back |= bars.went_back
-            bars.went_back = False
-            moved, self._bar_step = step != self._bar_step, step
-            if bars.rate is not None and moved:
-                values["rate"] = bars.rate
-            if is_copy and not moved:
-                return None
-            # Buffered output brings several entries at once, under one drawing of the bar.
-            if current is not None and step <= current and not went_back:
-                step = max(min(current + 1, progress.total_steps or current + 1), current)
-            return step, went_back
-        if by_epoch and epoch is not None and schema.style != "group":
-            return None if epoch == before else (int(epoch), went_back)
-        return (1 if went_back or current is None else current + 1), went_back
+        if not (self.heading or (style == "group" and epoch is not None)):
+            self.heading = self._headings.above(entry.line)
+        self.is_counted = False
+        if self.heading:
+            is_new = self.has_new_heading or not is_copy
+            self.step, self._heading_moves = self.heading.step, self.heading.advances
+            return is_new
+        self._rows = 1 if went_back else self._rows + 1
+        in_text = style != "data" and not (by_epoch and style == "line")
+        if in_text and (step := self._bars.step_of_entry(source, progress.ended)) is not None:
+            if is_copy and step == self._bar_step:
+                return False
+            self._follow_bar(step, went_back, values, progress.total_steps)
+        elif by_epoch and epoch is not None and style != "group":
+            self.step = int(epoch)
+            return epoch != before
+        else:
+            self.step = 1 if went_back else self.step + 1
+            self.is_counted, self._unmoved = True, self._unmoved + 1
+        return True
 
     def is_last(self, values: dict[str, float]) -> bool:
-        """Whether the record just opened is the last that is planned."""
-        if heading := self._heading:
+        """Whether the latest row is the last that is planned."""
+        if heading := self.heading:
             return heading.at_total() and not heading.wrapped
         if self._epoch_is_step and "epochs" in values and "epoch" in values:
             return values["epoch"] == values["epochs"]
-        bar = self._bars.main
+        bar = self._bars.main.counter if self._bars.main else None
         return bar is not None and bar.printed == bar.total and not bar.wrapped
+
+    def _follow_bar(
+        self, step: int, went_back: bool, values: dict[str, float], total: int | None
+    ) -> None:
+        bars, moved = self._bars, step != self._bar_step
+        went_back |= bars.restarts != self._bar_restarts
+        if moved and bars.rate is not None:
+            values["rate"] = bars.rate
+        # A container runtime holds a bar back until it fills a buffer, so rows come before it.
+        lags = self._lagging_stride or self._bar_step < 0
+        if moved and lags and self._unmoved > 1 and not went_back:
+            self._lagging_stride = max(round(step / self._rows), 1)
+        elif moved:
+            self._lagging_stride = 0
+        self._unmoved = 1 if moved else self._unmoved + 1
+        self._bar_step, self._bar_restarts = step, bars.restarts
+        step = self._lagging_stride * self._rows or step
+        # Buffered output brings several entries at once, under one drawing of the bar.
+        if self._rows > 1 and step <= self.step and not went_back:
+            step = max(min(self.step + 1, total or self.step + 1), self.step)
+        self.step = step

@@ -11,8 +11,10 @@ from monitor.events import (
     JobStopped,
     StepsPlanned,
 )
-from monitor.model import Sample
+from monitor.model import Labels, Sample
 from monitor.snapshot import stateful
+
+ENDINGS = ErrorLogged | JobFinished | JobStopped
 
 
 @stateful
@@ -25,9 +27,11 @@ class RunProgress:
         self.step: int | None = None
         self.stride = 0  #: Steps between the last two records; 0 until there are two.
         self.total_steps: int | None = None
-        self.filled: set[str] = set()  #: The signals that the current record has.
-        self.owed: dict[str, float] = {}  #: Values that belong to the next record.
+        self.advances = 0  #: How often any file's step or bar has moved.
+        self.announced_scale: float | None = None  #: The loss scale of the next record.
         self.ended = False  #: Since the last record, something has said that the job is over.
+        #: The same, or a file has begun anew, or the bar went back: a lower step is a restart.
+        self.may_have_ended = False
         self._finished_at = -1
         self.lines = 0
         self.skipped: dict[str, int] = {}
@@ -38,27 +42,27 @@ class RunProgress:
         self.step = step
         self.records += 1
         self.attempt_records += 1
-        self.filled = set()
-        self.ended = False
+        self.ended = self.may_have_ended = False
 
     def new_attempt(self, line: int | None) -> None:
         self.emit(AttemptStarted(), line)
         self.attempts += 1
         self.attempt_records = self.stride = 0
 
-    def forget_records(self) -> None:
-        """What was counted so far turned out not to be the training steps."""
-        self.records -= self.attempt_records
-        self.attempt_records = self.stride = 0
-        self.plan(None)
-        self.filled = set()
+    def recount(self, attempt_records: int) -> None:
+        """Another stream counts the steps from now on, and has had so many records."""
+        self.records += attempt_records - self.attempt_records
+        self.attempt_records, self.stride, self.step = attempt_records, 0, None
 
     def sample(
-        self, values: dict[str, float], line: int | None, text: str, step: int | None
+        self,
+        values: dict[str, float],
+        step: int,
+        line: int | None = None,
+        text: str = "",
+        labels: Labels = (),
     ) -> None:
-        self.filled.update(values)
-        step = self.step or 0 if step is None else step
-        self.out.append(Sample(step, self.records, line, values, text))
+        self.out.append(Sample(step, self.records, line, values, text, labels))
 
     def plan(self, total_steps: int | None) -> None:
         if total_steps != self.total_steps:
@@ -71,7 +75,8 @@ class RunProgress:
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
-        self.ended |= isinstance(event, ErrorLogged | JobFinished | JobStopped)
+        if isinstance(event, ENDINGS):
+            self.ended = self.may_have_ended = True
         self.out.append(replace(event, step=self.step, record=self.records, line=line, text=text))
 
     def skip(self, reason: str) -> None:

@@ -1,133 +1,182 @@
-"""Turns the values of an entry into a sample of the current record."""
+"""Turns the entries of all of a run's streams into its records and samples."""
 
 import math
 
-from monitor.events import TrainerRecognised
-from monitor.parse.keys.schema import EntrySchema, KeyMatch
+from monitor.events import JobFinished
+from monitor.parse.keys.schema import EntryKind, KeyMatch
+from monitor.parse.steps import ranking
+from monitor.parse.steps.inventory import KeyInventory
+from monitor.parse.steps.key_series import KeySeries
 from monitor.parse.steps.progress import RunProgress
+from monitor.parse.steps.ranking import Source, Takeover
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
 from monitor.parse.steps.speed import BAR_TIER, Speedometer
-from monitor.parse.trainers.base import Trainer
-from monitor.signals import SIGNALS
+from monitor.parse.steps.stream import PlacedEntry, Stream
 from monitor.snapshot import stateful
 
 _BAR_RATE = KeyMatch("throughput", "progress bar", BAR_TIER, smoothed=True)
 _ANNOUNCED_SCALE = KeyMatch("loss_scale", "overflow message", BAR_TIER)
-_MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
-#: Keys with no signal among them are listed once they have come this often.
-_REGULAR = 3
+#: The signals that are passed on for each rank.
+_OF_EACH_RANK = ("loss", "grad_norm", "step_time")
 
 
 @stateful
 class Recorder:
+    """Each row of the main stream is a record. Other streams add their values to the open one."""
+
     def __init__(self, progress: RunProgress) -> None:
         self._progress = progress
-        self.bindings = SignalSelector(progress)
+        self.selector = SignalSelector(progress)
+        self.inventory = KeyInventory(progress, self.selector)
         self.skips = Skips(progress)
-        self.speed = Speedometer()
-        self.wants_clock = True  #: No key gives the speed.
-        self.trainer: str | None = None
-        self._trainer_standing = 0
-        self._seen: dict[int, int] = {}
-        self._keys: dict[str, None] = {}
-        self._placing: set[str] = set()
+        self.main: Stream | None = None
+        self._speed = Speedometer()
+        self._filled: set[str] = set()  # The signals that the open record has.
 
-    def record(
-        self,
-        source: str,
-        leads: bool,
-        schema: EntrySchema,
-        values: dict[str, float],
-        line: int | None,
-        text: str,
-        opens: bool,
-        step: int | None = None,
-    ) -> None:
-        """`opens`: the entry began the record. A `step` puts the sample on an axis of its own."""
-        progress, accept = self._progress, self.bindings.accept
-        if self._seen.get(schema.digest, 0) < _REGULAR:
-            self.note(schema, _REGULAR)
-        kept = {}
-        filled = progress.filled if step is None else ()
-        for key_match in schema.matches:
-            signal = key_match.signal
-            if signal in values and accept(key_match, source, leads) and signal not in filled:
-                kept[signal] = values[signal]
-        if self.wants_clock or schema.paced:
-            self._add_speed(source, leads, schema, values, kept, opens, step)
-        if progress.owed and opens:
-            scale = progress.owed.pop("loss_scale")
-            if "loss_scale" not in kept and accept(_ANNOUNCED_SCALE, source, leads):
-                kept["loss_scale"] = scale
-        if "grad_norm" in kept and not math.isfinite(kept["grad_norm"]):
-            self.skips.gradient(kept.get("loss", 0.0), line, text)
-        if kept or opens:
-            progress.sample(kept, line, text, step)
+    def new_attempt(self, line: int | None) -> None:
+        self._progress.new_attempt(line)
+        self._speed.restart()
 
-    def note(self, schema: EntrySchema, times: int = 1) -> None:
-        """Remember the keys of an entry, and what they tell about the run."""
-        seen = self._seen.get(schema.digest, 0)
-        if seen >= _REGULAR:
-            return
-        if len(self._seen) >= _MOST_SCHEMAS:
-            self._seen.clear()
-        self._seen[schema.digest] = seen + times
-        if seen + times < _REGULAR:
-            return
-        if schema.trainer:
-            self.note_trainer(schema.trainer, by_keys=True)
-        if schema.reinforcement and times > 1:
-            self.bindings.note_reinforcement()
-        for key in schema.keys:
-            if len(self._keys) < _MOST_KEYS and len(key) <= _LONGEST_KEY:
-                self._keys[key] = None
-        placing = (key for role, key in schema.names.items() if role not in SIGNALS)
-        self._placing.update(key for key in placing if key in self._keys)
+    def forget_main(self) -> None:
+        """What was counted so far turned out not to be the training steps."""
+        self.main = None
+        self._progress.recount(0)
+        self._progress.plan(None)
 
-    def note_trainer(self, trainer: Trainer, by_keys: bool) -> None:
-        standing = 1 + by_keys + 2 * (by_keys and not trainer.library)
-        standing += by_keys and trainer.scale_floor is None  # An engine is the least specific.
-        if standing > self._trainer_standing:
-            self.trainer, self._trainer_standing = trainer.name, standing
-            self._progress.emit(TrainerRecognised(name=trainer.name))
-        if trainer.scale_floor is not None:
-            self.bindings.note_floor(trainer.scale_floor)
+    def take(self, placed: PlacedEntry) -> None:
+        stream, schema, progress = placed.stream, placed.entry.schema, self._progress
+        stream.note(schema.kind)
+        if placed.begins_row:
+            self._begin_row(placed)
+        if "skips_so_far" in placed.values:
+            self.skips.total(placed.values["skips_so_far"], placed.entry.line, placed.entry.text)
+        opens = placed.begins_row and stream is self.main
+        is_training = bool(progress.records) and (stream is self.main or bool(schema.matches))
+        self.inventory.note(schema, is_training and schema.style != "scalar")
+        if opens or (progress.records and (schema.candidates or schema.paced)):
+            self._record(placed, opens)
+        elif schema.style == "scalar":
+            stream.keep(placed.entry, placed.step, progress.attempts)
+        if placed.tells_total and self._speaks_for_run(stream):
+            progress.plan(placed.total)
+        if placed.is_last and self._speaks_for_run(stream):
+            progress.emit(JobFinished(), placed.entry.line, placed.entry.text)
 
-    def unused_keys(self) -> list[str]:
-        used = {owner.key_match.key for owner in self.bindings.owners.values()} | self._placing
-        return [key for key in self._keys if key not in used]
+    def _begin_row(self, placed: PlacedEntry) -> None:
+        stream, main, progress = placed.stream, self.main, self._progress
+        stream.begin_row(placed.step, progress.attempts, progress.may_have_ended)
+        stream.digest = placed.entry.schema.digest
+        if stream is not main:
+            main_rows = main.all_rows if main else 0
+            stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1
+            stream.streak_since = main_rows
+            if not (
+                how := ranking.takeover(stream, main, progress.attempts, self.selector.sources)
+            ):
+                return
+            self._make_main(stream, how, placed.entry.line)
+        if "skips" in placed.values:
+            self.skips.count(placed.values["skips"], placed.entry.line, placed.entry.text)
+        if placed.begins_epoch:
+            self._speed.restart()
+        progress.open_record(placed.step)
+        self._filled = set()
 
-    def start_over(self) -> None:
-        self.bindings.release()
-        self.speed, self.wants_clock = Speedometer(), True
-        self._seen, self._keys = {}, {}
-
-    def _add_speed(
-        self,
-        source: str,
-        leads: bool,
-        schema: EntrySchema,
-        values: dict[str, float],
-        kept: dict[str, float],
-        opens: bool,
-        step: int | None,
-    ) -> None:
-        if self.wants_clock and ("throughput" in kept or "step_time" in kept):
-            self.wants_clock = False
-            self.bindings.release(derived_only=True)
-        if "rate" in values:
-            reading = (_BAR_RATE, values["rate"]) if opens else None
-        elif (opens or schema.paced) and "step_time" not in kept:
-            at = self._progress.step or 0 if step is None else step
-            reading = self.speed.read(at, schema.names, values, exact=opens)
+    def _make_main(self, stream: Stream, how: Takeover, line: int | None) -> None:
+        """The records that a stream had before it became the main one count too."""
+        progress, self._speed = self._progress, Speedometer()
+        if how is Takeover.RESTARTS:
+            progress.new_attempt(line)
+            stream.carry_into(progress.attempts)
+        if how is Takeover.CONTINUES and self.main:
+            progress.recount(progress.attempt_records + stream.rows_after(self.main.step) - 1)
         else:
-            return
-        if reading is None or not (self.wants_clock or reading[0].signal == "step_time"):
-            return
-        key_match, speed = reading
-        if (
-            self.bindings.accept(key_match, source, leads)
-            and key_match.signal not in self._progress.filled
-        ):
-            kept[key_match.signal] = speed
+            progress.recount(stream.rows - 1)
+            progress.plan(None)
+        self.main, stream.streak = stream, 0
+
+    def _speaks_for_run(self, stream: Stream) -> bool:
+        """Whether a stream's total is the run's: it counts the same steps as the main one."""
+        main, progress = self.main, self._progress
+        if stream is main or main is None:
+            return stream is main
+        if ranking.is_bar(stream) and main.id.name.startswith("["):
+            return stream.counter.has_entries
+        if stream.id.source != main.id.source and stream.rows > ranking.ESTABLISHED:
+            return stream.kind >= EntryKind.BAR or ranking.is_bar(stream)
+        near = progress.stride and abs(stream.step - main.step) <= 2 * progress.stride
+        return ranking.is_bar(stream) and bool(near)
+
+    def _record(self, placed: PlacedEntry, opens: bool) -> None:
+        stream, entry, progress, main = placed.stream, placed.entry, self._progress, self.main
+        assert main is not None
+        # The lines of one file are in order of time, so they share the main stream's steps.
+        in_order = stream.id.source == main.id.source and entry.schema.style != "scalar"
+        step = main.step if in_order and stream.id.rank == main.id.rank else placed.step
+        grown = stream.keep(entry, step, progress.attempts)
+        # Each scalar has a time of its own, which is a better clock than any key.
+        if (opens or in_order) and stream.id.rank in (None, main.id.rank):
+            worked_out = self._worked_out(placed, grown, opens)
+        else:
+            worked_out = []
+        # A loss in free text, or on a bar that is not the main one, counts once in a record.
+        once = stream is not main and entry.schema.kind in (EntryKind.LOOSE, EntryKind.BAR)
+        values, others = {}, []
+        for source in (*(Source(stream, each) for each in grown), *worked_out):
+            signal = source.series.match.signal
+            if not self.selector.select(source, main):
+                others.append(source)
+            elif not (once and signal in self._filled):
+                values[signal] = source.series.last
+        self._filled.update(values)
+        if not math.isfinite(values.get("grad_norm", 0.0)):
+            self.skips.gradient(values.get("loss", 0.0), entry.line, entry.text)
+        if values or opens:
+            progress.sample(values, step, entry.line, entry.text)
+        if others:
+            self._pass_on(placed, others, step)
+
+    def _worked_out(self, placed: PlacedEntry, grown: list[KeySeries], opens: bool) -> list[Source]:
+        """The speed and the loss scale, where they are no key's value."""
+        main, progress, schema = self.main, self._progress, placed.entry.schema
+        assert main is not None
+        values, names, readings = placed.values, schema.names, []
+        if opens and (scale := progress.announced_scale) is not None:
+            progress.announced_scale = None
+            readings.append((_ANNOUNCED_SCALE, scale))
+        durations = [each for each in grown if each.match.signal == "step_time"]
+        if totals := [each for each in durations if each.accumulates]:
+            values, names = values | {"time": totals[0].last}, names | {"time": totals[0].match.key}
+        elif durations and not durations[0].is_constant:
+            values = {}
+        if "rate" in values:
+            readings += [(_BAR_RATE, values["rate"])] * opens
+        elif schema.paced or totals or (opens and not self.selector.has_logged_speed):
+            readings += filter(None, [self._speed.read(main.step, names, values, exact=opens)])
+        return [
+            Source(main, series)
+            for match, value in readings
+            for series in main.keep_one(match, main.step, value, progress.attempts)
+        ]
+
+    def _pass_on(self, placed: PlacedEntry, others: list[Source], step: int) -> None:
+        """Other ranks and other losses feed no signal, and are watched as labelled series."""
+        stream, entry, main, progress = placed.stream, placed.entry, self.main, self._progress
+        assert main is not None
+        in_use = {name: each.series.match.key for name, each in self.selector.sources.items()}
+        if stream.id.rank is not None and stream.id.rank != main.id.rank:
+            matches = ((each.series.match, each.series.last) for each in others)
+            own = {m.signal: last for m, last in matches if in_use.get(m.signal) == m.key}
+            if values := {signal: own[signal] for signal in _OF_EACH_RANK if signal in own}:
+                labels = (("rank", str(stream.id.rank)),)
+                progress.sample(values, step, entry.line, entry.text, labels)
+        elif stream.id.source == main.id.source:
+            losses = {
+                each.series.match.key: each.series.last
+                for each in others
+                if each.series.match.signal == "loss" and not ranking.is_doubtful(each, main)
+            }
+            for key, value in losses.items():
+                if key not in in_use.values():
+                    progress.sample({"loss": value}, step, entry.line, entry.text, (("key", key),))

@@ -1,33 +1,18 @@
-"""Which key of which file feeds each signal."""
-
-from dataclasses import dataclass
+"""Keeps the source of each signal up to date, and tells the detectors when it changes."""
 
 from monitor.events import SeriesStarted, TraitsChanged
 from monitor.model import SeriesTraits
 from monitor.parse.keys.schema import KeyMatch
+from monitor.parse.steps import ranking
 from monitor.parse.steps.progress import RunProgress
+from monitor.parse.steps.ranking import Source
+from monitor.parse.steps.speed import BAR_TIER
+from monitor.parse.steps.stream import Stream
 from monitor.snapshot import stateful
 
-#: A rival takes over when it has come this often in a row and more often than the holder ever did,
-#: or `LONG_STREAK` times whatever the holder did.
-SHORT_STREAK, LONG_STREAK = 3, 50
-
-
-def outlasts(streak: int, held: int) -> bool:
-    return streak >= LONG_STREAK or (streak >= SHORT_STREAK and streak > held)
-
-
-@stateful
-@dataclass(slots=True)
-class _Owner:
-    key_match: KeyMatch
-    source: str
-    traits: SeriesTraits
-    attempt: int  #: In which it last gave a value.
-    count: int = 0
-    rival: KeyMatch | None = None
-    rival_step: int | None = None
-    streak: int = 0  #: Steps in a row at which the rival came, and it did not.
+#: A restarted job has this many records in which to log a key again.
+_GRACE_RECORDS = 6
+_SPEEDS = ("throughput", "step_time")
 
 
 @stateful
@@ -36,33 +21,31 @@ class SignalSelector:
         self._progress = progress
         self._reinforcement = False
         self._floor: float | None = None
-        self.owners: dict[str, _Owner] = {}
+        self.sources: dict[str, Source] = {}  #: By signal.
 
-    def accept(self, key_match: KeyMatch, source: str, leads: bool) -> bool:
-        """Whether this key feeds its signal, from now on. `leads`: its file counts the steps."""
-        owner = self.owners.get(key_match.signal)
-        if owner is None or owner.key_match != key_match or owner.source != source:
-            if owner and owner.key_match == key_match and leads:
-                owner.source = source
-            elif owner is None or self._displaces(key_match, owner, leads):
-                owner = self._bind(key_match, source)
-            else:
-                return False
-        owner.count += 1
-        owner.streak = 0
-        owner.attempt = self._progress.attempts
+    @property
+    def has_logged_speed(self) -> bool:
+        """Whether a key gives the speed, so that it need not be worked out."""
+        speeds = (self.sources.get(signal) for signal in _SPEEDS)
+        return any(each and each.series.match.tier < BAR_TIER for each in speeds)
+
+    def select(self, new: Source, main: Stream | None) -> bool:
+        """Whether a key that has just gained a value is the source of its signal."""
+        series, progress = new.series, self._progress
+        signal = series.match.signal
+        old = self.sources.get(signal)
+        is_source = old is not None and old.series is series
+        if not self._is_usable(new):
+            if is_source:
+                self._drop(signal)
+            return False
+        if is_source:
+            return True
+        attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
+        if old and not ranking.outranks(new, old, main, attempt):
+            return False
+        self._change(new, old)
         return True
-
-    def holds(self, key_match: KeyMatch) -> bool:
-        owner = self.owners.get(key_match.signal)
-        return owner is not None and owner.key_match == key_match
-
-    def release(self, derived_only: bool = False) -> None:
-        """Forget keys, and the values that they gave."""
-        for signal, owner in list(self.owners.items()):
-            if owner.key_match.derived or not derived_only:
-                self._progress.emit(SeriesStarted(signal=signal, traits=owner.traits))
-                del self.owners[signal]
 
     def note_reinforcement(self) -> None:
         if not self._reinforcement:
@@ -74,43 +57,52 @@ class SignalSelector:
             self._floor = floor
             self._refresh("loss_scale")
 
-    def _displaces(self, key_match: KeyMatch, owner: _Owner, leads: bool) -> bool:
-        held = owner.key_match
-        # Free text is full of the losses and rewards of single samples.
-        doubtful = key_match.loose and not held.loose and key_match.signal in ("loss", "reward")
-        if key_match.tier < held.tier and not doubtful:
-            return True
-        if not leads:
-            return False
-        if owner.rival != key_match:
-            owner.rival, owner.streak = key_match, 0
-        if owner.rival_step != self._progress.step or not owner.streak:
-            owner.rival_step = self._progress.step
-            owner.streak += 1
-        if owner.attempt < self._progress.attempts and not doubtful:
-            return owner.streak >= 2 * SHORT_STREAK  # The restarted job logs other keys.
-        equal = key_match.tier == held.tier and not doubtful
-        return equal and outlasts(owner.streak, owner.count)
+    def traits(self, match: KeyMatch) -> SeriesTraits:
+        return SeriesTraits(
+            match.key,
+            supervised=match.signal == "loss" and not (self._reinforcement or match.policy),
+            smoothed=match.smoothed,
+            derived=match.derived,
+            floor=self._floor if match.signal == "loss_scale" else None,
+        )
 
-    def _bind(self, key_match: KeyMatch, source: str) -> _Owner:
-        if key_match.signal in ("reward", "kl", "approx_kl"):
+    def _is_usable(self, source: Source) -> bool:
+        match = source.series.match
+        needless = match.signal == "throughput" and match.tier >= BAR_TIER and self.has_logged_speed
+        return not needless and ranking.is_measured(source.series)
+
+    def _change(self, new: Source, old: Source | None) -> None:
+        """A new source brings the values that it had before its latest one."""
+        series, progress = new.series, self._progress
+        signal, earlier = series.match.signal, list(zip(series.steps, series.values, strict=True))
+        earlier.pop()
+        if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
-        owner = _Owner(key_match, source, self._traits(key_match), self._progress.attempts)
-        self.owners[key_match.signal] = owner
-        self._progress.filled.discard(key_match.signal)
-        self._progress.emit(SeriesStarted(signal=key_match.signal, traits=owner.traits))
-        return owner
+        self.sources[signal] = new
+        if old and ranking.is_same_series(new, old):
+            known = old.series.steps[-1] if old.series.attempt == series.attempt else -1
+            for step, value in earlier:
+                if step > known:
+                    progress.sample({signal: value}, step)
+            return
+        traits, count = self.traits(series.match), series.count - 1
+        progress.emit(
+            SeriesStarted(
+                signal=signal,
+                traits=traits,
+                history=tuple(earlier),
+                count=count,
+                first=series.first,
+            )
+        )
+        if (speed := self.sources.get("throughput")) and not self._is_usable(speed):
+            self._drop("throughput")
+
+    def _drop(self, signal: str) -> None:
+        traits = self.traits(self.sources.pop(signal).series.match)
+        self._progress.emit(SeriesStarted(signal=signal, traits=traits))
 
     def _refresh(self, signal: str) -> None:
-        if owner := self.owners.get(signal):
-            owner.traits = self._traits(owner.key_match)
-            self._progress.emit(TraitsChanged(signal=signal, traits=owner.traits))
-
-    def _traits(self, key_match: KeyMatch) -> SeriesTraits:
-        return SeriesTraits(
-            key_match.key,
-            supervised=key_match.signal == "loss" and not self._reinforcement,
-            smoothed=key_match.smoothed,
-            derived=key_match.derived,
-            floor=self._floor if key_match.signal == "loss_scale" else None,
-        )
+        if source := self.sources.get(signal):
+            traits = self.traits(source.series.match)
+            self._progress.emit(TraitsChanged(signal=signal, traits=traits))

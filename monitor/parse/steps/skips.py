@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from monitor.events import StepsSkipped
 from monitor.parse.steps.progress import RunProgress
@@ -9,6 +10,15 @@ from monitor.snapshot import stateful
 
 _REMEMBERED = 256
 _MOST_AT_ONCE = 1e9
+
+
+@stateful
+class SkipMessage(NamedTuple):
+    source: str
+    event: StepsSkipped
+    numbers: dict[str, float]  #: Any of `rank`, the `old` scale and the new `scale`.
+    every_line: bool  #: There is one line a step, so a repeated line is another step.
+    counts_skipped_steps: bool  #: The trainer's step advances on a skipped one.
 
 
 @stateful
@@ -27,17 +37,10 @@ class Skips:
             self._record, self._event_patterns, self._counted = self._progress.records, [], 0
             self._speaker = None
 
-    def message(
-        self,
-        source: str,
-        numbers: dict[str, float],
-        every_line: bool,
-        one_step_ahead: bool,
-        line: int | None,
-        text: str,
-        event: StepsSkipped,
-    ) -> None:
-        """`one_step_ahead`: every step is logged, so all messages until the next are about it."""
+    def message(self, message: SkipMessage) -> None:
+        source, event, numbers, every_line, counts_skipped_steps = message
+        # If every step is logged, all messages until the next are about it.
+        one_step_ahead = counts_skipped_steps and self._progress.stride == 1
         self._catch_up()
         self._told = True
         old, scale = numbers.get("old"), numbers.get("scale")
@@ -49,11 +52,11 @@ class Skips:
             return
         self._event_patterns = [*self._event_patterns[-_REMEMBERED:], (old, scale)]
         if (new := old if scale is None else scale) is not None:
-            self._progress.owed["loss_scale"] = new
+            self._progress.announced_scale = new
         # A second message in a step is another model's. After that, steps are going unlogged.
         if not (one_step_ahead and len(self._event_patterns) == 2):
             self._counted += 1
-            self._progress.emit(replace(event, scale=scale), line, text)
+            self._progress.emit(replace(event, scale=scale), event.line, event.text)
 
     def count(self, count: float, line: int | None, text: str) -> None:
         """An entry says how many steps were skipped since the one before it."""

@@ -11,6 +11,8 @@ BAR_TIER, _TIME_TIER, _MEAN_TIER, _STAMP_TIER = 100, 101, 102, 103
 _RESOLUTIONS = 20
 #: Durations rise this often in a row once in 720 times; a clock always does.
 _RISES_OF_A_CLOCK = 5
+#: What was taken for a duration is a clock if it rises twice as often, and this many times.
+_CLOCK_GROWTH = 5
 _REGULAR = 3
 _UNIX_TIME = 1e9
 _DAY = 86400.0
@@ -52,6 +54,7 @@ class TimeKey:
         self.is_clock: bool | None = None
         self._last: float | None = None
         self._rises = self._repeats = 0
+        self._lowest = 0.0  # At the last fall.
         self._resolution = 1.0
         self._stretch = _Stretch()
 
@@ -65,23 +68,35 @@ class TimeKey:
         if value > 1000 * _UNIX_TIME:
             value /= 1000
         last, self._last = self._last, value
+        if value > _UNIX_TIME:
+            self.is_clock = True
+        elif last is not None:
+            self._classify(last, value)
         if self.is_clock is not False:
             self._resolution = _resolution(value % 1000, self._resolution)
-            if value > _UNIX_TIME:
-                self.is_clock = True
-            elif last is not None:
-                self._rises += value > last
-                self._repeats += value == last > 0
-                if value < last or (self._repeats >= _RISES_OF_A_CLOCK > 2 * self._rises + 3):
-                    self.is_clock = False
-                elif self._rises >= _RISES_OF_A_CLOCK:
-                    self.is_clock = True
         if self.is_clock is False:
             return KeyMatch("step_time", self.key, _TIME_TIER), value
         rate = self._stretch.rate(step, value, max(self._resolution, 1e-3))
         if rate is None or not self.is_clock:
             return None
         return KeyMatch("throughput", f"steps over {self.key}", _TIME_TIER, derived=True), rate
+
+    def _classify(self, last: float, value: float) -> None:
+        """A clock may be set back, as after a warm-up, but only a duration falls often."""
+        if value < last:
+            if not self.is_clock or self._rises < _RISES_OF_A_CLOCK:
+                self.is_clock = False
+            self._rises, self._lowest = 0, value
+            return
+        self._rises += value > last
+        self._repeats += value == last > 0
+        if self.is_clock is None:
+            if self._repeats >= _RISES_OF_A_CLOCK > 2 * self._rises + 3:
+                self.is_clock, self._lowest = False, value
+            elif self._rises >= _RISES_OF_A_CLOCK:
+                self.is_clock = True
+        elif self._rises >= 2 * _RISES_OF_A_CLOCK and value >= _CLOCK_GROWTH * self._lowest:
+            self.is_clock = True
 
 
 @stateful

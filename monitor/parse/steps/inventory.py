@@ -1,0 +1,58 @@
+"""The keys that a run logs regularly, and the trainer that they show it to be."""
+
+from collections.abc import Iterable
+
+from monitor.events import TrainerRecognised
+from monitor.parse.keys.schema import EntrySchema
+from monitor.parse.steps.progress import RunProgress
+from monitor.parse.steps.selection import SignalSelector
+from monitor.parse.trainers.base import Trainer
+from monitor.signals import SIGNALS
+from monitor.snapshot import stateful
+
+_MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
+#: Keys with no signal among them are listed once they have come this often.
+_REGULAR = 3
+
+
+@stateful
+class KeyInventory:
+    def __init__(self, progress: RunProgress, selector: SignalSelector) -> None:
+        self._progress, self._selector = progress, selector
+        self.trainer: str | None = None
+        self._certainty = 0
+        self._seen: dict[int, int] = {}
+        self._keys: dict[str, None] = {}
+        self._placing: set[str] = set()  # Steps, epochs and times.
+
+    def note(self, schema: EntrySchema, is_training: bool) -> None:
+        seen = self._seen.get(schema.digest, 0)
+        if seen > _REGULAR or (seen == _REGULAR and not is_training):
+            return
+        if len(self._seen) >= _MOST_SCHEMAS:
+            self._seen.clear()
+        seen = self._seen[schema.digest] = _REGULAR + 1 if is_training else seen + 1
+        if seen < _REGULAR:
+            return
+        if schema.trainer:
+            self.note_trainer(schema.trainer, by_keys=True)
+        if schema.reinforcement and is_training:
+            self._selector.note_reinforcement()
+        for key in schema.keys:
+            if len(self._keys) < _MOST_KEYS and len(key) <= _LONGEST_KEY:
+                self._keys[key] = None
+        placing = (key for role, key in schema.names.items() if role not in SIGNALS)
+        self._placing.update(key for key in placing if key in self._keys)
+
+    def note_trainer(self, trainer: Trainer, by_keys: bool) -> None:
+        certainty = 1 + by_keys + 2 * (by_keys and not trainer.library)
+        certainty += by_keys and trainer.scale_floor is None  # An engine is the least specific.
+        if certainty > self._certainty:
+            self.trainer, self._certainty = trainer.name, certainty
+            self._progress.emit(TrainerRecognised(name=trainer.name))
+        if trainer.scale_floor is not None:
+            self._selector.note_floor(trainer.scale_floor)
+
+    def unused(self, used: Iterable[str]) -> list[str]:
+        known = {*used, *self._placing}
+        return [key for key in self._keys if key not in known]

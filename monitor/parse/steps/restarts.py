@@ -1,0 +1,154 @@
+"""Tells a restart from a stray line or an inner loop, by what follows a break in the main count.
+
+When the main stream's step goes back, or leaps ahead, and nothing has said that the job ended, what
+comes from its file is held. It is let go once the old count resumes, or the new one has gone on.
+"""
+
+import math
+from typing import NamedTuple
+
+from monitor.events import Event, StepsPlanned
+from monitor.parse.config import ParserConfig
+from monitor.parse.entry import Entry
+from monitor.parse.keys.schema import EntryKind, Style
+from monitor.parse.steps.progress import ENDINGS, RunProgress
+from monitor.parse.steps.recorder import Recorder
+from monitor.parse.steps.skips import SkipMessage
+from monitor.parse.steps.stream import PlacedEntry, Stream
+from monitor.snapshot import stateful
+
+#: Rows of a lower count that make it a restart.
+_ROWS = 8
+#: A step that is this many strides ahead is believed only if the next one follows it.
+_LEAP = 100
+_MOST_HELD = 2048
+
+Reading = PlacedEntry | SkipMessage | Event
+
+
+@stateful
+class _HeldEntry(NamedTuple):
+    """A placed entry as plain data. Its schema is looked up again."""
+
+    keys: tuple[str, ...]
+    style: Style
+    numbers: list[float | None]
+    line: int | None
+    text: str
+    stream: Stream
+    place: tuple[object, ...]
+
+
+@stateful
+class RestartFilter:
+    def __init__(self, config: ParserConfig, progress: RunProgress, recorder: Recorder) -> None:
+        self._config, self._progress, self._recorder = config, progress, recorder
+        self._stream: Stream | None = None  # The one whose count broke.
+        self._held: list[_HeldEntry | SkipMessage | Event] = []
+        self._steps: list[int] = []  # Of its rows since.
+        self._nonfinite = 0
+        self._inner_loop = 0  # The most rows after which the old count has resumed.
+        self._given_up_at = -1  # The step that the latest restart went back from.
+
+    def take(self, source: str, reading: Reading) -> None:
+        stream = self._stream
+        if stream and isinstance(reading, ENDINGS):
+            self.flush()
+        elif stream and source == stream.id.source:
+            return self._take_during_break(stream, reading)
+        if isinstance(reading, PlacedEntry) and self._breaks(reading):
+            self._stream = reading.stream
+            self._hold(reading)
+            if self._progress.may_have_ended and reading.step < reading.stream.step:
+                self._release(keep_rows=True)
+        else:
+            self._apply(reading)
+        return None
+
+    def flush(self) -> None:
+        """No more rows can be waited for."""
+        while stream := self._stream:
+            leapt = self._steps[0] > stream.step
+            self._release(keep_rows=leapt or len(self._steps) > max(self._inner_loop, 1))
+
+    def _breaks(self, placed: PlacedEntry) -> bool:
+        stream, stride = placed.stream, self._progress.stride
+        if stream is not self._recorder.main or not placed.begins_row or placed.renumbers:
+            return False
+        jump = placed.step - stream.step
+        if 0 < placed.step - self._given_up_at < jump:  # It was a long inner loop after all.
+            self._inner_loop, self._given_up_at = max(self._inner_loop, stream.rows), -1
+        elif stride and jump > _LEAP * stride and stream.rows > _ROWS:
+            return stream.kind > EntryKind.BAR
+        return jump < 0
+
+    def _take_during_break(self, stream: Stream, reading: Reading) -> None:
+        if isinstance(reading, PlacedEntry) and reading.stream is stream and reading.begins_row:
+            step, old, latest = reading.step, stream.step, self._steps[-1]
+            # A restart from a late checkpoint reaches the old step, and does not jump to it.
+            if old <= step < latest or latest < old < step:
+                if latest < old:
+                    self._inner_loop = max(self._inner_loop, len(self._steps))
+                self._release(keep_rows=False)
+                return self._apply(reading)
+        self._hold(reading)
+        rows = len(self._steps)
+        caught_up = rows > 1 and self._steps[-1] >= stream.step
+        went_on = rows > self._inner_loop and (rows >= _ROWS or self._nonfinite > 1)
+        if caught_up or went_on or len(self._held) >= _MOST_HELD:
+            self._release(keep_rows=True)
+        return None
+
+    def _hold(self, reading: Reading) -> None:
+        if not isinstance(reading, PlacedEntry):
+            return self._held.append(reading)
+        stream, (schema, numbers, line, text, *_) = reading.stream, reading.entry
+        held = _HeldEntry(schema.keys, schema.style, list(numbers), line, text, stream, reading[2:])
+        self._held.append(held)
+        if stream is self._stream and reading.begins_row:
+            self._steps.append(reading.step)
+            self._nonfinite += not math.isfinite(reading.values.get("loss", 0.0))
+        return None
+
+    def _release(self, keep_rows: bool) -> None:
+        stream, held = self._stream, self._held
+        self._stream, self._held, self._steps, self._nonfinite = None, [], [], 0
+        assert stream is not None
+        first, *rest = (self._unpack(item) for item in held)
+        if keep_rows:
+            self._apply(first)
+        for reading in rest:  # The new count may have breaks of its own.
+            if keep_rows or not (isinstance(reading, PlacedEntry) and reading.stream is stream):
+                self.take(stream.id.source, reading)
+
+    def _unpack(self, item: _HeldEntry | SkipMessage | Event) -> Reading:
+        if not isinstance(item, _HeldEntry):
+            return item
+        entry = Entry(
+            self._config.schema(item.keys, item.style), item.numbers, item.line, item.text
+        )
+        return PlacedEntry._make((item.stream, entry, *item.place))
+
+    def _apply(self, reading: Reading) -> None:
+        recorder = self._recorder
+        if isinstance(reading, PlacedEntry):
+            stream = reading.stream
+            if reading.renumbers:
+                stream.step = min(stream.step, reading.step)
+            if stream is recorder.main and reading.begins_row and reading.step < stream.step:
+                self._go_back(stream, reading.entry.line)
+            recorder.take(reading)
+        elif isinstance(reading, SkipMessage):
+            recorder.skips.message(reading)
+        elif isinstance(reading, StepsPlanned):
+            self._progress.plan(reading.total)
+        else:
+            self._progress.emit(reading, reading.line, reading.text)
+
+    def _go_back(self, stream: Stream, line: int | None) -> None:
+        """A count with no values, as of a bar, may be any loop's. One lone row was a stray."""
+        if stream.kind <= EntryKind.COUNTER or (stream.rows < 2 and not self._progress.ended):
+            self._recorder.forget_main()
+        else:
+            self._given_up_at = stream.step
+            self._recorder.new_attempt(line)

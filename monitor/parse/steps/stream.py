@@ -1,0 +1,135 @@
+"""The entries of a file that share a count of steps, and the series of their keys."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from monitor.parse.entry import Entry
+from monitor.parse.keys.schema import EntryKind, EntrySchema, KeyMatch
+from monitor.parse.steps.counter import StepCounter
+from monitor.parse.steps.key_series import KeySeries
+from monitor.snapshot import stateful
+
+_KIND_MEMORY = 50  # In rows.
+_MOST_SERIES, _MOST_CANDIDATES, _MOST_SCHEMAS = 256, 64, 16
+
+
+@stateful
+class StreamId(NamedTuple):
+    source: str
+    name: str  #: The step's key; or what stands in for it, in brackets.
+    tag: str = ""
+    rank: int | None = None
+
+
+@stateful
+class Stream:
+    """A *row* is one step of the stream. It may be printed over several entries."""
+
+    def __init__(self, id: StreamId, counter: StepCounter) -> None:
+        self.id, self.counter = id, counter
+        self.kind = EntryKind.NONE  #: The best of its recent entries.
+        self._kind_row = 0
+        self.digest = 0  #: Of the keys of its latest row's first entry.
+        self.series: dict[tuple[str, str], KeySeries] = {}  #: By signal and key.
+        self.all_rows = 0
+        self.rows = 0  #: Since its step last went back.
+        self.restarts = 0
+        self.step = self.first_step = -1
+        self.attempt = 0  #: Of its latest row.
+        #: Its rows in a row while the main stream was silent, and that one's count of rows then.
+        self.streak, self.streak_since = 0, -1
+        self.began_after_ending = False
+        self._by_schema: dict[int, list[tuple[int, float, KeySeries]]] = {}
+
+    def note(self, kind: EntryKind) -> None:
+        """One stray loss does not make it a stream of losses for good."""
+        if kind >= self.kind or self.all_rows - self._kind_row > _KIND_MEMORY:
+            self.kind, self._kind_row = kind, self.all_rows
+
+    def begin_row(self, step: int, attempt: int, after_ending: bool) -> None:
+        if step < self.step:
+            self.restarts += 1
+            self.carry_into(0)  # No attempt, so what its series hold is void.
+        if step < self.step or attempt != self.attempt:
+            self.rows = self.streak = 0
+        if not self.rows:
+            self.first_step, self.began_after_ending = step, after_ending
+        self.rows += 1
+        self.all_rows += 1
+        self.step, self.attempt = step, attempt
+
+    def carry_into(self, attempt: int) -> None:
+        """Its rows so far prove to be of this attempt."""
+        self.attempt = attempt
+        for series in self.series.values():
+            series.attempt = attempt
+
+    def rows_after(self, step: int) -> int:
+        """How many of its latest rows are past a step of another stream."""
+        return min(self.streak, -((step - self.step) // max(self.counter.stride, 1)))
+
+    def keep(self, entry: Entry, step: int, attempt: int) -> list[KeySeries]:
+        """Add each number that the row does not have yet. Gives the candidates that grew."""
+        schema, numbers, row, grown = entry.schema, entry.numbers, self.all_rows, []
+        places = self._by_schema.get(schema.digest)
+        if places is None:
+            if len(self._by_schema) >= _MOST_SCHEMAS:
+                self._by_schema.clear()
+            places = self._by_schema[schema.digest] = list(self._places(schema))
+        for position, scale, series in places:
+            number, signal = numbers[position], series.match.signal
+            if number is None or series.row == row:
+                continue
+            if number < 0 and _is_placeholder(signal, number, schema):
+                continue
+            series.add(step, number * scale, row, attempt)
+            if signal:
+                grown.append(series)
+        return grown
+
+    def keep_one(self, match: KeyMatch, step: int, value: float, attempt: int) -> list[KeySeries]:
+        """The same for a value that was worked out, and is no key's."""
+        series = self._series(match)
+        if series is None or series.row == self.all_rows:
+            return []
+        series.add(step, value, self.all_rows, attempt)
+        return [series]
+
+    def _places(self, schema: EntrySchema) -> Iterator[tuple[int, float, KeySeries]]:
+        taken = {each.position for each in schema.candidates}
+        taken.update(slot.position for slot in schema.slots)
+        # Other ranks repeat rank 0's keys, and there may be thousands of them.
+        others = () if self.id.rank and self.id.rank >= _MOST_SCHEMAS else enumerate(schema.keys)
+        rest = [(at, 1.0, KeyMatch("", key, 0)) for at, key in others if at not in taken]
+        for position, scale, match in (*schema.candidates, *rest):
+            if series := self._series(match):
+                yield position, scale, series
+
+    def _series(self, match: KeyMatch) -> KeySeries | None:
+        key = match.signal, match.key
+        room = _MOST_SERIES + _MOST_CANDIDATES * bool(match.signal)
+        if key not in self.series and len(self.series) < room:
+            self.series[key] = KeySeries(match)
+        return self.series.get(key)
+
+
+def _is_placeholder(signal: str, number: float, schema: EntrySchema) -> bool:
+    """Trainers print -1 for no loss scaler, and in a pipeline stage that has no loss."""
+    return signal == "loss_scale" or (
+        signal == "loss" and number == -1 and not schema.reinforcement
+    )
+
+
+class PlacedEntry(NamedTuple):
+    """An entry with its place in its own stream."""
+
+    stream: Stream
+    entry: Entry
+    values: dict[str, float]  #: By role.
+    step: int
+    begins_row: bool
+    begins_epoch: bool = False
+    renumbers: bool = False  #: The steps before were only a count of rows.
+    total: int | None = None  #: The last planned step, if the entry tells it.
+    tells_total: bool = False  #: Also that there is none to tell, as with a total for each epoch.
+    is_last: bool = False  #: No further step is planned.
