@@ -1,10 +1,14 @@
 """Everything but a value that the detectors can learn of a run. Each event has a class."""
 
 from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
+from typing import Literal, TypeVar, dataclass_transform
 
 from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
+
+#: How the text logs end: in the midst of the work, with a newline after the progress bar, or with
+#: something that the job said after its last step.
+LogEnd = Literal["cut_off", "closed_bar", "last_words"]
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -23,6 +27,7 @@ class Event:
     record: int = 0
     line: int | None = None
     text: str = ""  #: The line itself, with any secret still in it.
+    source: str = ""  #: The file that it was read from.
 
 
 # What the log says of the training.
@@ -65,6 +70,12 @@ class TrainerRecognised(Event):
 @_event
 class StepsPlanned(Event):
     total: int | None  #: The last planned step; None if an earlier total proved to be another.
+    unfinished: bool = False  #: A bar or a count is short of its total, if only for this epoch.
+    more_epochs: bool = False  #: This epoch is not the last that is planned.
+
+    @property
+    def is_short(self) -> bool:
+        return self.unfinished or self.more_epochs
 
 
 @_event
@@ -79,6 +90,7 @@ class StepsSkipped(Event):
 @_event
 class CheckpointSaved(Event):
     name: str = ""
+    saved_step: int | None = None  #: If it is not the latest step.
 
 
 # How the job ends.
@@ -88,11 +100,15 @@ class CheckpointSaved(Event):
 class ErrorLogged(Event):
     cause: str = "exception"
     fatal: bool = False  #: It always ends the job. Training may survive any other.
+    new_launch: bool = False  #: The job was started again between its last ending and this.
 
 
 @_event
 class JobFinished(Event):
     """A normal end, or the last planned step."""
+
+    reason: str = "a closing line"
+    certain: bool = True  #: Otherwise a job that fails may show the same, so errors outweigh it.
 
 
 @_event
@@ -108,6 +124,7 @@ class ClockTicked(Event):
     """Time has passed, and every file is read to its end."""
 
     lines: int = 0  #: Lines or entries that have been read so far.
+    log_end: LogEnd = "cut_off"
 
 
 @_event
@@ -118,6 +135,24 @@ class ReadabilityChanged(Event):
 @_event
 class InputEnded(Event):
     job_over: bool = False  #: The job itself is known to be over, too.
+    log_end: LogEnd = "cut_off"
+
+
+@_event
+class JobAlive(Event):
+    how: str = "its process"  #: What was seen alive, as in "its Slurm job".
+
+
+@_event
+class JobGone(Event):
+    """Every process that was seen to write the run's files has ended, with no known status."""
+
+    log_end: LogEnd = "cut_off"  #: The pipeline fills it in.
+
+
+@_event
+class JobExited(Event):
+    status: int  #: Negative for a signal.
 
 
 Item = Sample | Event

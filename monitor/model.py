@@ -12,7 +12,7 @@ Labels = tuple[tuple[str, str], ...]
 Severity = Literal["info", "warning", "critical"]
 SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
 EndReason = Literal["recovered", "withdrawn", "superseded", "expired"]
-Status = Literal["running", "finished", "crashed", "stopped", "stalled"]
+Status = Literal["running", "finished", "crashed", "stopped", "stalled", "ended"]
 
 
 @stateful
@@ -28,6 +28,7 @@ class Sample(NamedTuple):
     values: dict[str, float]  #: By signal. May be empty: the step alone shows progress.
     text: str = ""  #: The line itself, with any secret in it; empty in other than text logs.
     labels: Labels = ()  #: Empty for the run's main series.
+    source: str = ""  #: The file that it was read from.
 
 
 @stateful

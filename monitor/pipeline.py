@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.job_state import exit_event
 from monitor.events import (
     ClockTicked,
+    Event,
     InputEnded,
     Item,
+    JobAlive,
+    JobExited,
+    JobGone,
     Progressed,
     ReadabilityChanged,
     SeriesStarted,
@@ -91,7 +96,7 @@ class Pipeline:
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
         lines = 0 if stray else self.reader.lines
-        return self._evaluate([ClockTicked(lines=lines)], now)
+        return self._evaluate([ClockTicked(lines=lines, log_end=self.reader.log_end)], now)
 
     def unreadable(self, reason: str, now: float) -> list[IncidentChange]:
         """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
@@ -99,8 +104,22 @@ class Pipeline:
 
     def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
         """No more input will come. With `job_over`, a run that stopped short has died."""
+        log_end = self.reader.log_end
         items = self.reader.close_all()
-        return self._evaluate([*items, InputEnded(job_over=job_over)], now)
+        return self._evaluate([*items, InputEnded(job_over=job_over, log_end=log_end)], now)
+
+    def observe(self, event: Event, now: float) -> list[IncidentChange]:
+        """Take what is known of the job's process or from its scheduler.
+
+        Tell of an ending only once every file has been read to its end.
+        """
+        if isinstance(event, JobAlive):
+            return self._evaluate([event], now)
+        if isinstance(event, JobGone):
+            event = replace(event, log_end=self.reader.log_end)
+        events = [exit_event(event.status), event] if isinstance(event, JobExited) else [event]
+        last_lines = self.reader.finish_lines()
+        return self._evaluate([*last_lines, *self.reader.note_job_ended(), *events], now)
 
     def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""
@@ -121,6 +140,7 @@ class Pipeline:
             labels=self.identity.labels,
             format=reader.format,
             status=evaluator.status,
+            ending=evaluator.ending,
             attempts=reader.attempts,
             records=reader.records,
             last_step=reader.step,

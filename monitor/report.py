@@ -28,6 +28,7 @@ class RunReport:
     labels: dict[str, str] = field(default_factory=dict)
     format: str | None = None
     status: Status = "running"
+    ending: str | None = None  #: How the job is known to have ended.
     attempts: int = 1
     records: int = 0
     last_step: int | None = None

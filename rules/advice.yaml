@@ -1,6 +1,6 @@
 # Things to try, by kind of incident. An alert carries the first three that fit, and tips in your
 # own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless` name
-# facts: rl, fp16, startup, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
+# facts: rl, fp16, startup, doubt, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
 # of a crash.
 version: 1
 advice:
@@ -126,6 +126,10 @@ advice:
       text: Check that the job has released its GPUs, then resume from the last checkpoint.
 
   stall:
+    - when: [doubt]
+      text: Check whether the job is still running. Watch on its machine, or start it with `runvitals run`, and its ending will be known.
+    - when: [startup]
+      text: If the job has several ranks, check that all have started and can reach the rendezvous address.
     - text: Run `py-spy dump` on every rank, and look for the one that is somewhere else.
     - when: [chatter]
       text: Read the end of the log. It may be a long evaluation, or step lines in a new format.

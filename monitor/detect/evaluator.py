@@ -88,7 +88,15 @@ class RuleEvaluator:
     def status(self) -> Status:
         if "crash" in self._store.open:
             return "crashed"
-        return "stalled" if "stall" in self._store.open else self.run.reported_status
+        return "stalled" if "stall" in self._store.open else self.run.job.status
+
+    @property
+    def ending(self) -> str | None:
+        """How the job is known to have ended."""
+        job = self.run.job
+        if "crash" not in self._store.open:
+            return job.ending
+        return "an error" if job.error or not job.ending else job.ending
 
     def armed(self) -> list[str]:
         run, configs, armed = self.run, self._configs, {}
@@ -113,8 +121,9 @@ class RuleEvaluator:
     def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
         run, line = self.run, sample.line
         self._builder.evidence.samples.append(sample)
-        if sample.record != run.record:
-            run.begin_record(sample.step, sample.record)
+        if sample.record != run.record and run.begin_record(
+            sample.step, sample.record, sample.source
+        ):
             for instance in self._rule_set.on_step:
                 config = configs[instance.rule]
                 if verdict := instance.detector.on_step(config, run, instance.alert):
@@ -144,17 +153,20 @@ class RuleEvaluator:
                     series.traits = event.traits
                 return None
             case AttemptStarted():
+                self._tell_detectors(event, configs)  # They see the attempt that ends.
                 self._end_all("superseded")
                 run.restart()
                 return self._builder.evidence.samples.clear()
             case CheckpointSaved():
                 self._builder.evidence.on_checkpoint(event)
         run.apply(event)
+        return self._tell_detectors(event, configs)
+
+    def _tell_detectors(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
         for instance in self._rule_set.on_event:
             config = configs[instance.rule]
-            if verdict := instance.detector.on_event(config, run, instance.alert, event):
+            if verdict := instance.detector.on_event(config, self.run, instance.alert, event):
                 self._advance(instance, config, verdict, event.line)
-        return None
 
     def _advance(
         self,

@@ -4,25 +4,21 @@ import math
 from array import array
 
 from monitor import signals
+from monitor.detect.job_state import JobState
 from monitor.events import (
-    ErrorLogged,
     Event,
-    JobFinished,
-    JobStopped,
     ReadabilityChanged,
     StepsPlanned,
     StepsSkipped,
     TrainerRecognised,
 )
-from monitor.model import Labels, SeriesTraits, Status
+from monitor.model import Labels, SeriesTraits
 from monitor.snapshot import stateful
 
 #: A series keeps between this many values and twice as many.
 KEPT_VALUES = 128
 #: Values are cut off here, so that sums and squares of them stay finite.
 HUGE = 1e100
-#: What schedulers and launchers say while they tear down a job that has done its work.
-_TEARDOWN = frozenset({"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"})
 
 
 @stateful
@@ -75,12 +71,11 @@ class RunState:
         self.record = 0
         self.records = 0  #: In this attempt.
         self.stride = 1  #: Steps between the last two records.
-        self.total_steps: int | None = None
         self.now: float | None = None  #: None under `scan`.
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
-        self.reported_status: Status = "running"  #: What the log says of the job, errors apart.
-        self.failing = False  #: The log shows an error, and no step since.
+        self.plan = StepsPlanned(total=None)
+        self.job = JobState()
         self.has_loss_scaler = False  #: So the run is in fp16.
 
     def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
@@ -90,11 +85,13 @@ class RunState:
         series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)
         return series
 
-    def begin_record(self, step: int, record: int) -> None:
+    def begin_record(self, step: int, record: int, source: str) -> bool:
+        """Whether it shows the job at work."""
         if self.records and self.step is not None and step > self.step:
             self.stride = step - self.step
-        self.step, self.record, self.reported_status, self.failing = step, record, "running", False
+        self.step, self.record = step, record
         self.records += 1
+        return self.job.on_record(source, self.now)
 
     def add_values(self, step: int, values: dict[str, float], labels: Labels) -> list[RecentValues]:
         """Add to the current record, and give the series that grew."""
@@ -108,33 +105,22 @@ class RunState:
         return grown
 
     def apply(self, event: Event) -> None:
+        self.job.apply(event, self.now, self.plan)
         match event:
-            case JobFinished() | JobStopped():
-                self.failing = False
-                if self.reported_status == "running":
-                    finished = isinstance(event, JobFinished)
-                    self.reported_status = "finished" if finished else "stopped"
-            case ErrorLogged():
-                self.failing |= self.is_failure(event)
             case ReadabilityChanged():
                 self.unreadable = event.problem
             case StepsSkipped(from_grad_norm=False):
                 self.has_loss_scaler = True
             case StepsPlanned():
-                self.total_steps = event.total
+                self.plan = event
             case TrainerRecognised():
                 self.trainer = event.name
-
-    def is_failure(self, error: ErrorLogged) -> bool:
-        """Whether an error is more than the noise of a job that was stopped, or has finished."""
-        if self.reported_status == "stopped":
-            return error.cause == "time_limit"
-        return self.reported_status != "finished" or error.cause not in _TEARDOWN or self.failing
 
     def restart(self) -> None:
         """Begin a new attempt, in which nothing is compared with the last."""
         self.attempt += 1
-        self.records, self.reported_status, self.failing = 0, "running", False
+        self.records = 0
+        self.job.resume()
         for labels, known in self.series.items():
             for signal, series in known.items():
                 known[signal] = RecentValues(signal, series.traits, labels)

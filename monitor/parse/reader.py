@@ -1,9 +1,10 @@
 """Reads all the sources of one run."""
 
-from monitor.events import Item
+from monitor.events import Item, LogEnd
 from monitor.parse.config import ParserConfig
 from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
+from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.sink import FileSink, ParseContext
 from monitor.snapshot import stateful
 
@@ -40,6 +41,13 @@ class Reader:
 
     def close(self, source: str) -> list[Item]:
         return self._read(source, b"", True) if source in self._sources else []
+
+    def finish_lines(self) -> list[Item]:
+        """Read the unfinished last line of each text log. A later job may still append to it."""
+        for each in self._sources.values():
+            if isinstance(each, FileDecoder) and isinstance(each.format, TextFormat):
+                each.format.close()
+        return self._progress.drain()
 
     def close_all(self) -> list[Item]:
         return [item for source in self._sources for item in self.close(source)]
@@ -81,6 +89,24 @@ class Reader:
     @property
     def records(self) -> int:
         return self._progress.records
+
+    @property
+    def log_end(self) -> LogEnd:
+        decoders = (each for each in self._sources.values() if isinstance(each, FileDecoder))
+        ends = {each.format.log_end for each in decoders if isinstance(each.format, TextFormat)}
+        return (
+            "closed_bar"
+            if "closed_bar" in ends
+            else "last_words"
+            if "last_words" in ends
+            else "cut_off"
+        )
+
+    def note_job_ended(self) -> list[Item]:
+        """The job's process has ended, so a lower step from now on is a new attempt's."""
+        self._context.restarts.flush()
+        self._progress.ended = self._progress.may_have_ended = True
+        return self._progress.drain()
 
     @property
     def advances(self) -> int:

@@ -89,10 +89,10 @@ class FileSink:
             self._progress.advances += placed.begins_row and is_step
             context.restarts.take(self.source, placed)
         if schema.closing:
-            self.event(JobFinished(), entry.line, entry.text)
+            self.event(JobFinished(reason="the trainer's summary"), entry.line, entry.text)
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None:
-        self._context.restarts.take(self.source, replace(event, line=line, text=text))
+        self._context.restarts.take(self.source, replace(event, line=line, text=text or event.text))
 
     def skip_message(
         self,

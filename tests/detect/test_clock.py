@@ -3,52 +3,8 @@
 import pytest
 
 from monitor.events import ClockTicked
-from monitor.model import RunIdentity
-from monitor.parse import ParserConfig
-from monitor.pipeline import Pipeline, Profile
-from tests.support.detection import DEFAULTS, FakeRun
-
-PROFILE = Profile(ParserConfig.load(), DEFAULTS)
-TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'
-MINUTE, HOUR = 60, 3600
-
-
-class Job:
-    def __init__(self, total=1000):
-        self.pipeline = Pipeline(RunIdentity("job"), PROFILE)
-        self.now, self.step, self.total = 1e9, 0, total
-
-    def write(self, text):
-        self.pipeline.feed("log", text.encode(), self.now)
-        return self
-
-    def wait(self, seconds, chatter=""):
-        for _ in range(seconds // 10):
-            self.now += 10
-            self.write(chatter).pipeline.tick(self.now)
-        return self
-
-    def train(self, steps, seconds=10):
-        for _ in range(steps):
-            self.step += 1
-            self.wait(seconds).write(f"step {self.step}/{self.total} | loss {3 + 1 / self.step}\n")
-        return self
-
-    def unreadable(self, reason):
-        self.pipeline.unreadable(reason, self.now)
-        return self
-
-    @property
-    def alerts(self):
-        return [incident for incident in self.pipeline.incidents if incident.is_alert]
-
-    @property
-    def story(self):
-        return [(alert.kind, alert.end_reason) for alert in self.alerts]
-
-    @property
-    def status(self):
-        return self.pipeline.report().status
+from tests.support.detection import FakeRun
+from tests.support.job import HOUR, MINUTE, TRACEBACK, Job
 
 
 @pytest.mark.parametrize("chatter", ["", "job is running on 8 nodes\n"])
@@ -167,5 +123,9 @@ def test_lines_flow_and_nothing_is_recognised():
     assert job.train(5).story == [("blind", "recovered")]
 
 
-def test_a_job_that_has_said_little_may_be_starting():
-    assert not Job().write("loading the data\n").wait(HOUR).story
+def test_a_job_that_has_said_little_may_be_starting_but_not_for_ever():
+    job = Job().write("loading the data\n").wait(25 * MINUTE)
+    assert not job.story
+    (alert,) = job.wait(10 * MINUTE).alerts
+    assert (alert.kind, alert.severity, job.status) == ("stall", "warning", "stalled")
+    assert job.train(1).story == [("stall", "recovered")]

@@ -39,7 +39,7 @@ class Blind(Detector):
             if _reported(alert, "unreadable"):
                 return Healthy()
         # The log of a job that is over may be moved or deleted.
-        if alert.finding or run.now is None or run.reported_status != "running" or run.failing:
+        if alert.finding or run.now is None or run.job.status != "running" or run.job.error:
             return None
         if run.unreadable:
             return self._unreadable(config, run, run.now)

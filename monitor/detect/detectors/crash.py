@@ -7,7 +7,15 @@ from pydantic import Field
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RunState
-from monitor.events import ClockTicked, ErrorLogged, Event, InputEnded, JobFinished, JobStopped
+from monitor.events import (
+    AttemptStarted,
+    ClockTicked,
+    ErrorLogged,
+    Event,
+    InputEnded,
+    JobFinished,
+    JobGone,
+)
 from monitor.model import Severity
 from monitor.snapshot import stateful
 
@@ -24,8 +32,6 @@ CAUSES = {
     "exit_code": "exited with an error",
 }
 _RANK = {cause: rank for rank, cause in enumerate(CAUSES)}
-#: Other ranks may log a step or two after one has died.
-_STEPS_TO_RECOVER = 3
 _LINES = 4
 _EXCEPTION = re.compile(r"\b([A-Z]\w{0,60}(?:Error|Exception))\b")
 
@@ -46,30 +52,29 @@ class Crash(Detector):
         self.gap = 0.0  # Between the last two steps that came apart.
 
     def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
-        if self.cause:
-            self._forget()
+        self._forget()
         if run.now != self.step_at:
             if run.now is not None and self.step_at is not None:
                 self.gap = run.now - self.step_at
             self.step_at = run.now
-        return Healthy(_STEPS_TO_RECOVER)
+        return Healthy()
 
     def on_event(
         self, config: CrashConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
+        if not run.job.error:
+            self._forget()
         match event:
-            case ErrorLogged() if run.is_failure(event):
+            case ErrorLogged() if run.job.error is event:
                 return self._error(run, event)
-            case JobStopped() | JobFinished():
-                self._forget()
             case ClockTicked() if self.cause and self.error_at is not None and run.now is not None:
                 # A survivor's next step cannot come sooner than its pace allows.
                 if run.now - self.error_at >= max(config.wait_seconds, 2 * self.gap):
                     return self._report(run)
-            case InputEnded() if self.cause:
+            case InputEnded() | JobGone() | JobFinished(source="") | AttemptStarted() if self.cause:
                 return self._report(run)
-            case InputEnded(job_over=True) if run.reported_status == "running":
-                return self._ended_short(run)
+            case JobGone() | InputEnded(job_over=True) if event.log_end == "cut_off":
+                return _ended_short(run)
         return None
 
     def _error(self, run: RunState, event: ErrorLogged) -> Verdict:
@@ -86,7 +91,7 @@ class Crash(Detector):
         self.cause, self.lines = "", []
 
     def _report(self, run: RunState) -> Verdict:
-        done = run.reported_status == "finished"
+        done = run.job.done
         if done:
             when = "after its last step"
         else:
@@ -98,8 +103,10 @@ class Crash(Detector):
         severity: Severity = "warning" if done else "critical"
         return Finding(severity, summary, run.step, advice_tag=self.cause, lines=tuple(self.lines))
 
-    def _ended_short(self, run: RunState) -> Verdict:
-        if run.step is None or run.total_steps is None or run.step + run.stride > run.total_steps:
-            return None
-        summary = f"The job ended at step {run.step} of {run.total_steps}, without saying why"
-        return Finding("critical", summary, run.step, advice_tag="killed")
+
+def _ended_short(run: RunState) -> Verdict:
+    if run.job.status != "ended" or not run.plan.is_short:
+        return None
+    where = f"of {run.plan.total}" if run.plan.total else "in the midst of its training"
+    summary = f"The job ended at step {run.step} {where}, without saying why"
+    return Finding("critical", summary, run.step, advice_tag="killed")

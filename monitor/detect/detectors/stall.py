@@ -5,8 +5,9 @@ from pydantic import Field
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import ClockTicked, Event, Progressed
+from monitor.events import ClockTicked, Event, JobAlive, Progressed
 from monitor.formatting import duration
+from monitor.model import Severity
 from monitor.snapshot import stateful
 
 #: Waits that must have been timed before they say more about the pace than the log itself does.
@@ -27,48 +28,72 @@ class Stall(Detector):
         self.longest = 0.0  # Wait for a step: an evaluation, a checkpoint, a buffer filling.
         self.waits = 0
         self.lines: int | None = None  # Read by the first tick after the last step.
+        self.line_at: float | None = None  # Before the first step: when the log last grew.
+        self.was_over = False
 
     def on_step(self, config: StallConfig, run: RunState, alert: AlertState) -> Verdict:
         if run.now != self.step_at:
-            if run.now is not None and self.step_at is not None:
+            if run.now is not None and self.step_at is not None and not self.was_over:
                 # A hang must not become the pace, so a wait counts only as far as it was allowed.
                 wait = min(run.now - self.step_at, self._allowed_silence(config, run))
                 self.longest = max(self.longest, wait)
                 self.waits += 1
             self.step_at, self.lines = run.now, None
+        self.was_over = False
         return Healthy()
 
     def on_event(
         self, config: StallConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
+        job = run.job
+        if job.status != "running":
+            self.was_over = True
+            return Healthy(reason="recovered" if job.status == "finished" else "expired")
         if isinstance(event, Progressed):
             return self.on_step(config, run, alert)
-        if isinstance(event, ClockTicked):
-            return self._tick(config, run, alert, event.lines)
-        if run.reported_status != "running":
-            return Healthy(reason="recovered" if run.reported_status == "finished" else "expired")
+        if isinstance(event, ClockTicked) and run.now is not None:
+            if job.error or run.unreadable:
+                return None
+            if self.step_at is None:
+                return self._before_first_step(config, run, run.now, event.lines)
+            return self._tick(config, run, run.now - self.step_at, event.lines)
+        if isinstance(event, JobAlive) and self.was_over and self.step_at is not None:
+            self.step_at, self.was_over = run.now, False  # A new launch gets its time to start.
         return None
 
     def armed(self, config: StallConfig, run: RunState, all_series: list[RecentValues]) -> bool:
-        return self.step_at is not None and run.reported_status == "running"
+        return self.step_at is not None and run.job.status == "running"
 
-    def _tick(self, config: StallConfig, run: RunState, alert: AlertState, lines: int) -> Verdict:
+    def _tick(self, config: StallConfig, run: RunState, silence: float, lines: int) -> Verdict:
         if self.lines is None:
             self.lines = lines
-        if self.step_at is None or run.now is None or alert.finding:
-            return None
-        if run.reported_status != "running" or run.failing or run.unreadable:
-            return None
-        silence = run.now - self.step_at
         if silence < config.min_seconds or silence < self._allowed_silence(config, run):
             return None
-        summary = f"No new step for {duration(silence)}, since step {run.step}"
+        summary = f"No new step for {duration(silence)}"
+        summary += "" if run.step is None else f", since step {run.step}"
         if pace := self._pace(run):
             summary += f"; the longest wait before was {duration(max(pace, 1))}"
-        if lines > self.lines:
+        if growing := lines > self.lines:
             summary += ". The log is still growing"
-        advice_tag = "chatter" if lines > self.lines else ""
-        return Finding("critical", summary, run.step, advice_tag=advice_tag)
+        if run.job.alive or run.plan.is_short:
+            return Finding("critical", summary, run.step, advice_tag="chatter" if growing else "")
+        summary += ". The job may simply have finished: its log has no ending and no plan"
+        return Finding("warning", summary, run.step, advice_tag="doubt")
+
+    def _before_first_step(
+        self, config: StallConfig, run: RunState, now: float, lines: int
+    ) -> Verdict:
+        """While the log grows, the job is starting, or else `blind` speaks."""
+        if lines != self.lines or self.line_at is None:
+            self.lines, self.line_at = lines, now
+        silence = now - self.line_at
+        if not (lines or run.job.alive) or silence < self._allowed_silence(config, run):
+            return None
+        summary = f"No training step yet, and no new line for {duration(silence)}"
+        if run.job.alive:
+            summary += f", though {run.job.alive} is alive"
+        severity: Severity = "critical" if run.job.alive and run.trainer else "warning"
+        return Finding(severity, summary, None, advice_tag="startup")
 
     def _pace(self, run: RunState) -> float:
         """The longest wait for a step, by our clock or, until that has run, by the log's."""

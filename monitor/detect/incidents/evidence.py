@@ -24,7 +24,7 @@ class Evidence:
 
     def on_checkpoint(self, event: CheckpointSaved) -> None:
         """Remember a checkpoint. Older ones are thinned, so a distant onset still finds one."""
-        step = event.step or 0
+        step = event.saved_step or event.step or 0
         self._checkpoints = [known for known in self._checkpoints if known[0] < step]
         name = redact(event.name)[:300]
         unnamed = not name or name.isdigit()

@@ -21,6 +21,7 @@ _TRAINING_FAILURES = {
 _FOLLOWS = {
     **dict.fromkeys(_TRAINING_FAILURES, _TRAINING_FAILURES),
     "throughput_drop": {"nonfinite", "kl_blowup", "reward_collapse"},
+    "stall": {"blind"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
 #: An alert that comes more records than this after another is no symptom of it.

@@ -137,11 +137,12 @@ class JsonDocumentFormat:
         """The Hugging Face Trainer's state says how far the run is, of how many steps."""
         found = dict(re.findall(rb'"(global_step|max_steps)": ?(\d{1,15})', frame))
         step, total = int(found.get(b"global_step", 0)), int(found.get(b"max_steps", 0))
+        if step and total:
+            self._sink.event(CheckpointSaved(name=f"checkpoint-{step}", saved_step=step))
         if step >= (self._sink.step or 0) and step and total:
-            self._sink.event(StepsPlanned(total=total))
-            self._sink.event(CheckpointSaved(name=f"checkpoint-{step}"))
+            self._sink.event(StepsPlanned(total=total, unfinished=step < total))
             if step >= total:
-                self._sink.event(JobFinished())
+                self._sink.event(JobFinished(reason="the last planned step"))
         self._entries = 0
 
     def _read_whole(self, data: Any) -> None:

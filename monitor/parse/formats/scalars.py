@@ -30,7 +30,7 @@ class Rows(NamedTuple):
 def put_scalar(sink: Sink, scalar: Scalar) -> None:
     if sink.config.read_key(scalar.key)[0][-2:] == ("total", "flos"):
         # Of the Hugging Face Trainer's summary. Its `train_runtime` may come at every step.
-        sink.event(JobFinished())
+        sink.event(JobFinished(reason="the trainer's summary"))
     if scalar.step >= 0:
         schema = sink.config.schema((scalar.key,), "scalar")
         context = {"step": float(scalar.step), "stamp": scalar.time % _DAY}

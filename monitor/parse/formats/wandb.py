@@ -108,7 +108,7 @@ class WandbFormat:
 
     def _exit(self, code: int) -> None:
         if code == 0:
-            self._sink.event(JobFinished())
+            self._sink.event(JobFinished(reason="W&B's exit record"))
         elif code in _INTERRUPTED:
             self._sink.event(JobStopped(reason="interrupted"))
         else:

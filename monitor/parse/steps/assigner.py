@@ -5,6 +5,7 @@ import re
 
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import EntryKind
+from monitor.parse.steps import plans
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import Move, StepCounter, whole
 from monitor.parse.steps.inference import Headings, StepInference
@@ -58,8 +59,7 @@ class StepAssigner:
         self._rows: dict[StreamId, _Row] = {}  # The least recently used comes first.
         self._latest: _Row | None = None  # Of the last entry that moved a count of losses.
         self._headings = Headings()
-        self._epoch: float | None = None
-        self._epochs: float | None = None
+        self._epochs = plans.Epochs()
 
     @property
     def streams(self) -> list[Stream]:
@@ -72,7 +72,7 @@ class StepAssigner:
         if entry.schema.style == "bar":
             return self._place_bar(entry, values)
         if "epoch" in values and self._is_current(entry, values):
-            self._epoch, self._epochs = values["epoch"], values.get("epochs", self._epochs)
+            self._epochs.note(values["epoch"], values.get("epochs"))
         rank = whole(values["rank"]) if "rank" in values else self._rank
         step = whole(values.get("step"))
         if step is None:
@@ -82,7 +82,9 @@ class StepAssigner:
     def _is_current(self, entry: Entry, values: dict[str, float]) -> bool:
         """A line that only mentions an earlier epoch, such as the best so far, does not go back."""
         mentions = entry.schema.kind <= EntryKind.COUNTER and not self._progress.may_have_ended
-        return not (mentions and values["epoch"] < (self._epoch or 0) and values["epoch"] > 1)
+        return not (
+            mentions and values["epoch"] < (self._epochs.current or 0) and values["epoch"] > 1
+        )
 
     def _row(self, id: StreamId, inferred: bool = False) -> _Row:
         row = self._rows.pop(id, None)
@@ -106,7 +108,7 @@ class StepAssigner:
             id = latest.stream.id
         row = self._row(id)
         counter = row.stream.counter
-        epoch = None if schema.style == "scalar" else self._epoch
+        epoch = None if schema.style == "scalar" else self._epochs.current
         if (total := whole(values.get("total"))) is not None:
             row.epoch_first |= (
                 step == counter.printed and counter.total is not None and total > counter.total
@@ -126,22 +128,30 @@ class StepAssigner:
         row.add(entry, values, begins)
         new_epoch = begins and counter.printed <= counter.first
         placed = PlacedEntry(row.stream, entry, values, counter.step, begins, new_epoch)
-        return self._with_total(placed, name) if begins and "total" in values else placed
+        return self._with_plan(placed, name) if begins else placed
 
-    def _with_total(self, placed: PlacedEntry, name: str) -> PlacedEntry:
+    def _with_plan(self, placed: PlacedEntry, name: str) -> PlacedEntry:
         """A total is the end of the run if it is not just the end of an epoch."""
-        counter, epoch = placed.stream.counter, self._epoch
+        counter, epochs = placed.stream.counter, self._epochs
+        if "total" not in placed.values:
+            return (
+                placed if epochs.left is None else placed._replace(plan=plans.only_epochs(epochs))
+            )
         counter.total = whole(placed.values["total"])
-        if epoch is not None and epoch.is_integer() and name not in _RUN_WIDE:
-            return placed._replace(is_last=epoch == self._epochs and counter.at_total())
-        if counter.wrapped:
-            return placed._replace(tells_total=True)
-        return placed._replace(total=counter.total, tells_total=True, is_last=counter.at_total())
+        # A count that has gone on into a second epoch is the whole run's.
+        runs_on = name in _RUN_WIDE or (counter.spans_epochs and not counter.wrapped)
+        if epochs.is_whole and not runs_on:
+            plan, is_last = plans.each_epoch(counter, epochs)
+        else:
+            plan, is_last = plans.whole_run(counter, counter.at_total())
+        return placed._replace(plan=plan, is_last=is_last)
 
     def _place_bar(self, entry: Entry, values: dict[str, float]) -> PlacedEntry | None:
         bars, shows_loss = self._bars, entry.schema.kind is EntryKind.BAR
         # Dicts under a bar may give the epoch as a fraction, which says nothing of the bar.
-        epoch = values.get("epoch", None if bars.is_proven or self._latest else self._epoch)
+        epoch = values.get(
+            "epoch", None if bars.is_proven or self._latest else self._epochs.current
+        )
         move = bars.see(self._source, values, epoch, self._progress.ended, shows_loss)
         stream = bars.main
         if move is None or move is Move.LAGS or stream is None or stream.counter.printed < 1:
@@ -149,7 +159,7 @@ class StepAssigner:
         counter, begins = stream.counter, move is not Move.STAYS
         self._progress.may_have_ended |= move is Move.BACK
         if "epoch" in values:
-            self._epoch, self._epochs = epoch, values.get("epochs", self._epochs)
+            self._epochs.note(values["epoch"], values.get("epochs"))
         values.pop("rate", None)
         if bars.rate is not None:
             values["rate"] = bars.rate
@@ -158,10 +168,11 @@ class StepAssigner:
         if not (begins and "total" in values):
             return placed
         if (bars.is_proven or self._latest) and "epoch" not in values:
-            whole_run = not counter.wrapped
-            full = whole_run and counter.printed == counter.total
-            return placed._replace(total=counter.total, tells_total=whole_run, is_last=full)
-        return self._with_total(placed, "")
+            plan, is_last = plans.whole_run(counter, counter.printed == counter.total)
+            if self._epochs.left and not counter.spans_epochs:
+                plan, is_last = plans.each_epoch(counter, self._epochs)
+            return placed._replace(plan=plan, is_last=is_last)
+        return self._with_plan(placed, "")
 
     def _place_stepless(
         self, entry: Entry, values: dict[str, float], rank: int | None
@@ -186,10 +197,17 @@ class StepAssigner:
         placed = PlacedEntry(stream, entry, values, inference.step, begins)
         if was_counted and not inference.is_counted:
             placed = placed._replace(renumbers=True)
-        if begins and (heading := inference.heading):
-            placed = placed._replace(total=None if heading.wrapped else heading.total)
-            placed = placed._replace(tells_total=True)
-        return placed._replace(is_last=inference.is_last(values)) if begins else placed
+        if not begins:
+            return placed
+        if (heading := inference.heading) and heading.total:
+            plan, is_last = plans.whole_run(heading, heading.at_total())
+            if self._epochs.left:
+                plan, is_last = plans.each_epoch(heading, self._epochs)
+            return placed._replace(plan=plan, is_last=is_last)
+        if inference.is_by_epoch and self._epochs.left is not None:
+            left = self._epochs.left
+            return placed._replace(plan=plans.only_epochs(self._epochs), is_last=not left)
+        return placed._replace(is_last=inference.bar_is_full)
 
 
 def _continues(latest: _Row, entry: Entry, name: str, step: int) -> bool:

@@ -33,6 +33,7 @@ class StepCounter:
         self.printed = self.first = self.step = -1
         self.advances = self.stride = 0
         self.total: int | None = None
+        self.spans_epochs = False  #: It has gone on from one epoch into the next.
         self.has_entries = False  #: Of a bar: entries with no step of their own are under it.
         self._offset = self._epoch_length = 0
         self._epoch: float | None = None
@@ -50,6 +51,7 @@ class StepCounter:
                 self.first = printed
             else:
                 self.stride = printed - last
+                self.spans_epochs |= self._epoch is not None and int(epoch or 0) > int(self._epoch)
         elif self._is_next_epoch(printed, epoch, wraps and not ended):
             self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
             self._offset += self._epoch_length

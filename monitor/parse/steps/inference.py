@@ -83,14 +83,17 @@ class StepInference:
             self.is_counted, self._unmoved = True, self._unmoved + 1
         return True
 
-    def is_last(self, values: dict[str, float]) -> bool:
-        """Whether the latest row is the last that is planned."""
-        if heading := self.heading:
-            return heading.at_total() and not heading.wrapped
-        if self._epoch_is_step and "epochs" in values and "epoch" in values:
-            return values["epoch"] == values["epochs"]
+    @property
+    def is_by_epoch(self) -> bool:
+        """Whether there is one row for each epoch."""
+        return self._epoch is not None and self._epoch_is_step
+
+    @property
+    def bar_is_full(self) -> bool:
         bar = self._bars.main.counter if self._bars.main else None
-        return bar is not None and bar.printed == bar.total and not bar.wrapped
+        return (
+            bar is not None and bar.printed == bar.total and not (bar.wrapped or self.is_by_epoch)
+        )
 
     def _follow_bar(
         self, step: int, went_back: bool, values: dict[str, float], total: int | None

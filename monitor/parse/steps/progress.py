@@ -27,6 +27,8 @@ class RunProgress:
         self.step: int | None = None
         self.stride = 0  #: Steps between the last two records; 0 until there are two.
         self.total_steps: int | None = None
+        self.unfinished = self.more_epochs = False
+        self.source = ""  #: Of what is being read.
         self.advances = 0  #: How often any file's step or bar has moved.
         self.announced_scale: float | None = None  #: The loss scale of the next record.
         self.ended = False  #: Since the last record, something has said that the job is over.
@@ -62,22 +64,24 @@ class RunProgress:
         text: str = "",
         labels: Labels = (),
     ) -> None:
-        self.out.append(Sample(step, self.records, line, values, text, labels))
+        self.out.append(Sample(step, self.records, line, values, text, labels, self.source))
 
-    def plan(self, total_steps: int | None) -> None:
-        if total_steps != self.total_steps:
-            self.total_steps = total_steps
-            self.emit(StepsPlanned(total=total_steps))
+    def plan(self, plan: StepsPlanned) -> None:
+        known = self.total_steps, self.unfinished, self.more_epochs
+        if (new := (plan.total, plan.unfinished, plan.more_epochs)) != known:
+            self.total_steps, self.unfinished, self.more_epochs = new
+            self.emit(plan)
 
     def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
         """Give out an event, at the run's present place."""
-        if isinstance(event, JobFinished):
+        if isinstance(event, JobFinished) and event.certain:
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
         if isinstance(event, ENDINGS):
             self.ended = self.may_have_ended = True
-        self.out.append(replace(event, step=self.step, record=self.records, line=line, text=text))
+        event = replace(event, step=self.step, record=self.records, source=self.source)
+        self.out.append(replace(event, line=line, text=text or event.text))
 
     def skip(self, reason: str) -> None:
         """Count a piece of input that was not read."""

@@ -2,7 +2,7 @@
 
 import math
 
-from monitor.events import JobFinished
+from monitor.events import JobFinished, StepsPlanned
 from monitor.parse.keys.schema import EntryKind, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
@@ -42,7 +42,7 @@ class Recorder:
         """What was counted so far turned out not to be the training steps."""
         self.main = None
         self._progress.recount(0)
-        self._progress.plan(None)
+        self._progress.plan(StepsPlanned(total=None))
 
     def take(self, placed: PlacedEntry) -> None:
         stream, schema, progress = placed.stream, placed.entry.schema, self._progress
@@ -58,10 +58,12 @@ class Recorder:
             self._record(placed, opens)
         elif schema.style == "scalar":
             stream.keep(placed.entry, placed.step, progress.attempts)
-        if placed.tells_total and self._speaks_for_run(stream):
-            progress.plan(placed.total)
+        if placed.plan and self._speaks_for_run(stream):
+            progress.plan(placed.plan)
         if placed.is_last and self._speaks_for_run(stream):
-            progress.emit(JobFinished(), placed.entry.line, placed.entry.text)
+            progress.emit(
+                JobFinished(reason="the last planned step"), placed.entry.line, placed.entry.text
+            )
 
     def _begin_row(self, placed: PlacedEntry) -> None:
         stream, main, progress = placed.stream, self.main, self._progress
@@ -93,7 +95,7 @@ class Recorder:
             progress.recount(progress.attempt_records + stream.rows_after(self.main.step) - 1)
         else:
             progress.recount(stream.rows - 1)
-            progress.plan(None)
+            progress.plan(StepsPlanned(total=None))
         self.main, stream.streak = stream, 0
 
     def _speaks_for_run(self, stream: Stream) -> bool:

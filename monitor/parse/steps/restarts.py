@@ -54,7 +54,9 @@ class RestartFilter:
         stream = self._stream
         if stream and isinstance(reading, ENDINGS):
             self.flush()
-        elif stream and source == stream.id.source:
+            stream = None
+        self._progress.source = source
+        if stream and source == stream.id.source:
             return self._take_during_break(stream, reading)
         if isinstance(reading, PlacedEntry) and self._breaks(reading):
             self._stream = reading.stream
@@ -116,6 +118,7 @@ class RestartFilter:
         assert stream is not None
         first, *rest = (self._unpack(item) for item in held)
         if keep_rows:
+            self._progress.source = stream.id.source
             self._apply(first)
         for reading in rest:  # The new count may have breaks of its own.
             if keep_rows or not (isinstance(reading, PlacedEntry) and reading.stream is stream):
@@ -141,7 +144,7 @@ class RestartFilter:
         elif isinstance(reading, SkipMessage):
             recorder.skips.message(reading)
         elif isinstance(reading, StepsPlanned):
-            self._progress.plan(reading.total)
+            self._progress.plan(reading)
         else:
             self._progress.emit(reading, reading.line, reading.text)
 

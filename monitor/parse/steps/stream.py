@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.events import StepsPlanned
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import EntryKind, EntrySchema, KeyMatch
 from monitor.parse.steps.counter import StepCounter
@@ -130,6 +131,5 @@ class PlacedEntry(NamedTuple):
     begins_row: bool
     begins_epoch: bool = False
     renumbers: bool = False  #: The steps before were only a count of rows.
-    total: int | None = None  #: The last planned step, if the entry tells it.
-    tells_total: bool = False  #: Also that there is none to tell, as with a total for each epoch.
+    plan: StepsPlanned | None = None  #: What the entry tells of the length of the run.
     is_last: bool = False  #: No further step is planned.

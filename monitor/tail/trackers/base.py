@@ -7,7 +7,7 @@ from monitor.parse import Rows
 from monitor.parse.formats.scalars import Scalar
 
 _ENDINGS: dict[str, Event] = {
-    "FINISHED": JobFinished(),
+    "FINISHED": JobFinished(reason="MLflow's status"),
     "FAILED": ErrorLogged(cause="exit_code", fatal=True, text="MLflow's status is FAILED"),
     "KILLED": JobStopped(reason="cancelled"),
 }

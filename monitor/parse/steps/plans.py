@@ -1,0 +1,56 @@
+"""How long the run is meant to be, from a total of steps, of epochs, or both."""
+
+import functools
+
+from monitor.events import StepsPlanned
+from monitor.parse.steps.counter import StepCounter
+from monitor.snapshot import stateful
+
+
+@stateful
+class Epochs:
+    """The epoch that a file is in, and how many it has said there are."""
+
+    def __init__(self) -> None:
+        self.current: float | None = None
+        self._total: float | None = None
+        self._from_zero = False
+
+    def note(self, epoch: float, total: float | None) -> None:
+        self.current, self._total = epoch, self._total if total is None else total
+        self._from_zero |= epoch == 0
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it counts epochs, and is not a fraction that grows with the step."""
+        return self.current is not None and self.current.is_integer()
+
+    @property
+    def left(self) -> int | None:
+        """Epochs after this one. A count from 0 is taken to end one short of its total."""
+        if self.current is None or not self._total or not 0 <= self.current <= self._total < 1e9:
+            return None
+        return max(int(self._total - self.current) - self._from_zero, 0)
+
+
+def whole_run(counter: StepCounter, full: bool) -> tuple[StepsPlanned, bool]:
+    """The plan, and whether this is its last step, for a total that may be the run's."""
+    total = None if counter.wrapped else counter.total
+    return _plan(total, not full, False), full and not counter.wrapped
+
+
+def each_epoch(counter: StepCounter, epochs: Epochs) -> tuple[StepsPlanned, bool]:
+    """The same for a count that starts anew in each epoch."""
+    left, full, total = epochs.left, counter.at_total(), None
+    if left is not None and counter.total and counter.printed <= counter.total:
+        total = counter.step - counter.printed + (left + 1) * counter.total
+    return _plan(total, bool(counter.total) and not full, bool(left)), left == 0 and full
+
+
+def only_epochs(epochs: Epochs) -> StepsPlanned:
+    return _plan(None, False, bool(epochs.left))
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(total: int | None, unfinished: bool, more_epochs: bool) -> StepsPlanned:
+    return StepsPlanned(total=total, unfinished=unfinished, more_epochs=more_epochs)
