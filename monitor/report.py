@@ -1,11 +1,14 @@
 """What is known about runs, as typed objects and as the JSON of `scan` and the API."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitor.model import Incident, PredictionInterval, Status
+
+if TYPE_CHECKING:
+    from monitor.parse.explanation import RunExplanation
 
 VERSION = 1
 
@@ -50,6 +53,8 @@ class Report:
     runs: list[RunReport]
     errors: list[str] = field(default_factory=list)  #: One line for each input not read.
     ignored: list[str] = field(default_factory=list)  #: The same for other files in a folder.
+    #: If asked for: one for each run, also for those in which nothing was recognised.
+    explanations: "list[RunExplanation] | None" = None
 
     @property
     def alerts(self) -> list[Incident]:
@@ -57,11 +62,13 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that is strict JSON."""
+        asked = self.explanations
         return {
             "version": VERSION,
             "runs": [run_json(run) for run in self.runs],
             "errors": self.errors,
             "ignored": self.ignored,
+            **({} if asked is None else {"explanations": [asdict(each) for each in asked]}),
         }
 
 

@@ -13,7 +13,10 @@ from monitor.config import config_path, load_config
 from monitor.errors import UserError
 from monitor.parse import Rows, limits
 from monitor.parse.decode.encodings import GZIP_MAGIC
+from monitor.parse.explanation import Explainer, RunExplanation
 from monitor.parse.file_types import is_binary
+from monitor.parse.formats.tensorboard import TensorBoardFormat
+from monitor.parse.formats.tfrecord import HEADER_BYTES
 from monitor.parse.formats.wandb_records import MAGIC as WANDB_MAGIC
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
@@ -40,6 +43,7 @@ def scan_paths(
     series: bool = False,
     plots: bool = False,
     progress: Progress | None = None,
+    explain: bool = False,
 ) -> Report:
     """`series` keeps every point of each signal; `plots` keeps enough of them to draw it."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -51,6 +55,7 @@ def scan_paths(
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
     found, errors = discover(names, settings)
     meter = _ScanProgress(found, progress)
+    meter.explanations = [] if explain else None
     points = None if series else PLOT_POINTS if plots else 0
     runs, read = [], set()
     for run in found:
@@ -60,13 +65,15 @@ def scan_paths(
             read.add(run.pattern)
     # A folder of runs also holds files that are no logs. That is a fault only if none is one.
     errors += [text for pattern, text in meter.strays if pattern not in read]
-    return Report(runs, errors, [text for pattern, text in meter.strays if pattern in read])
+    ignored = [text for pattern, text in meter.strays if pattern in read]
+    return Report(runs, errors, ignored, meter.explanations)
 
 
 class _ScanProgress:
     def __init__(self, runs: list[FoundRun], progress: Progress | None) -> None:
         self._progress, self._done, self._total = progress, 0, 0
         self.strays: list[tuple[str, str]] = []
+        self.explanations: list[RunExplanation] | None = None
         for run in runs if progress else ():
             for file in run.files:
                 for part in (*run.rotated.get(file, ()), file):
@@ -83,6 +90,7 @@ def _scan_run(
     run: FoundRun, profile: Profile, points: int | None, meter: _ScanProgress, errors: list[str]
 ) -> RunReport | None:
     pipeline = Pipeline(run.identity, profile, points)
+    explainer = None if meter.explanations is None else Explainer(pipeline.reader)
     head, faults = b"", len(errors)
     for file in run.files:
         for part in (*run.rotated.get(file, ()), file):
@@ -97,6 +105,9 @@ def _scan_run(
         pipeline.close(file)
     pipeline.end()
     report = pipeline.report(points != 0)
+    if explainer and meter.explanations is not None:
+        path = run.pattern if run.files[1:] else run.files[0]
+        meter.explanations.append(explainer.explain(report.run, path))
     if report.records or any(incident.is_alert for incident in report.incidents):
         return report
     if len(errors) == faults:
@@ -125,7 +136,10 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
 def _why_unread(report: RunReport, head: bytes) -> str:
     if not (head.strip() or report.unused_keys or report.skipped_input):
         return "the file is empty"
-    if report.skipped_input.keys() & {"binary"} or (
+    if TensorBoardFormat.sniff("", head[:HEADER_BYTES], True):
+        if not (report.unused_keys or report.skipped_input):
+            return "a TensorBoard file with no scalars of training steps"
+    elif report.skipped_input.keys() & {"binary"} or (
         is_binary(head) and not (report.unused_keys or head.startswith(WANDB_MAGIC))
     ):
         if head.startswith(GZIP_MAGIC) and "bad_gzip" in report.skipped_input:
@@ -138,4 +152,4 @@ def _why_unread(report: RunReport, head: bytes) -> str:
     if keys := report.unused_keys[:_KEYS_SHOWN]:
         signals = ", ".join(list(SIGNALS)[:3])
         why += f"; it has the keys {', '.join(keys)}: map one to {signals}, ... under `signals:`"
-    return why
+    return f"{why}; `scan --explain` shows why"

@@ -142,7 +142,7 @@ advice:
     - when: [unreadable]
       text: Check that the job has started, and that its log volume is mounted where the daemon runs.
     - when: [unrecognised]
-      text: Run `runvitals scan` on the file to see what is found in it.
+      text: Run `runvitals scan --explain` on the file to see why each kind of line was refused.
     - when: [unrecognised]
       text: Map your own keys with `signals`, or add `patterns`, in the run's entry in the config.
 

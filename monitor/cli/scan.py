@@ -29,6 +29,9 @@ def scan(
     series: Annotated[
         bool, typer.Option("--series", help="With --json, add every point of each signal.")
     ] = False,
+    explained: Annotated[
+        bool, typer.Option("--explain", help="Say why each line and key was taken or refused.")
+    ] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
@@ -45,6 +48,7 @@ def scan(
             series=series,
             plots=bool(html) or not as_json,
             progress=progress,
+            explain=explained,
         )
     if as_json:
         data = report.to_json()
@@ -53,8 +57,10 @@ def scan(
                 signal.pop("points", None)
         print(json.dumps(data, allow_nan=False))
     else:
+        from monitor.cli.explain import print_explanations
         from monitor.cli.summary import print_report
 
+        print_explanations(report.explanations or [])
         print_report(report)
     warnings = [
         f"{run.path}: warning: skipped {count} x {explain(reason)}"

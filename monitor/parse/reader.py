@@ -1,11 +1,15 @@
 """Reads all the sources of one run."""
 
+from collections.abc import Callable, Mapping
+
 from monitor.events import Item, LogEnd
 from monitor.parse.config import ParserConfig
 from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
 from monitor.parse.formats.text.reader import TextFormat
-from monitor.parse.sink import FileSink, ParseContext
+from monitor.parse.sink import FileSink, Observer, ParseContext
+from monitor.parse.steps.ranking import Source
+from monitor.parse.steps.stream import Stream
 from monitor.snapshot import stateful
 
 
@@ -13,16 +17,19 @@ from monitor.snapshot import stateful
 class Reader:
     """Bytes or rows in, samples and events out. How the input is cut changes nothing."""
 
+    TRANSIENT = ("observers",)
+
     def __init__(self, config: ParserConfig) -> None:
         self._context = ParseContext(config)
         self._progress = self._context.progress
         self._sources: dict[str, FileDecoder | RowsFormat] = {}
         self.main_source: str | None = None  #: The file of the latest record.
+        self.observers: Callable[[str], Observer] | None = None  #: Gives that of a source.
 
     def feed(self, source: str, piece: bytes | Rows) -> list[Item]:
         """A source gives bytes or rows, and never both."""
         if source not in self._sources:
-            sink = FileSink(source, self._context)
+            sink = self._sink(source)
             is_rows = isinstance(piece, Rows)
             self._sources[source] = RowsFormat(sink) if is_rows else FileDecoder(source, sink)
             self.main_source = self.main_source or source
@@ -35,7 +42,7 @@ class Reader:
         """
         old = self._sources.get(source)
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
-            self._sources[source] = FileDecoder(source, FileSink(source, self._context), old.format)
+            self._sources[source] = FileDecoder(source, self._sink(source), old.format)
             self._progress.may_have_ended |= not rotated
         return []
 
@@ -51,6 +58,9 @@ class Reader:
 
     def close_all(self) -> list[Item]:
         return [item for source in self._sources for item in self.close(source)]
+
+    def _sink(self, source: str) -> FileSink:
+        return FileSink(source, self._context, self.observers(source) if self.observers else None)
 
     def _read(self, source: str, piece: bytes | Rows, last: bool) -> list[Item]:
         reader, place = self._sources[source], (self.records, self.step)
@@ -68,6 +78,19 @@ class Reader:
         recorder = self._context.recorder
         used = (source.series.match.key for source in recorder.selector.sources.values())
         return recorder.inventory.unused(used)
+
+    @property
+    def config(self) -> ParserConfig:
+        return self._context.config
+
+    @property
+    def main_stream(self) -> Stream | None:
+        """The one that counts the run's steps."""
+        return self._context.recorder.main
+
+    @property
+    def signal_sources(self) -> Mapping[str, Source]:
+        return self._context.recorder.selector.sources
 
     @property
     def sources(self) -> list[str]:

@@ -2,10 +2,12 @@
 
 import zlib
 from dataclasses import replace
+from typing import Protocol
 
 from monitor.events import Event, JobFinished, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
+from monitor.parse.formats.base import LineObserver
 from monitor.parse.keys.schema import EntryKind
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars
@@ -13,8 +15,18 @@ from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.restarts import RestartFilter
 from monitor.parse.steps.skips import SkipMessage
+from monitor.parse.steps.stream import Stream
 from monitor.parse.trainers.base import Trainer
 from monitor.snapshot import stateful
+
+
+class Observer(LineObserver, Protocol):
+    """Is shown what one file gives, and changes nothing."""
+
+    def entry(self, entry: Entry, stream: Stream | None) -> None:
+        """With no stream, the entry was dropped."""
+
+    def event(self, event: Event, text: str) -> None: ...
 
 
 @stateful
@@ -65,7 +77,12 @@ class ParseContext:
 class FileSink:
     """The `Sink` of one file, until that begins anew."""
 
-    def __init__(self, source: str, context: ParseContext) -> None:
+    TRANSIENT = ("observer",)
+
+    def __init__(
+        self, source: str, context: ParseContext, observer: Observer | None = None
+    ) -> None:
+        self.observer = observer
         self.source, self._context, self.config = source, context, context.config
         self._progress = context.progress
         self._data_entries = 0
@@ -81,6 +98,8 @@ class FileSink:
             if self.source not in context.rewrites:
                 context.rewrites[self.source] = RewriteDeduplicator()
             if not context.rewrites[self.source].is_new(self._data_entries - 1, values):
+                if self.observer:
+                    self.observer.entry(entry, None)
                 return
         if self.source not in context.assigners:
             context.assigners[self.source] = StepAssigner(self.source, self._progress, context.bars)
@@ -88,10 +107,14 @@ class FileSink:
             is_step = schema.kind > EntryKind.COUNTER or schema.style == "bar"
             self._progress.advances += placed.begins_row and is_step
             context.restarts.take(self.source, placed)
+        if self.observer:
+            self.observer.entry(entry, placed.stream if placed else None)
         if schema.closing:
             self.event(JobFinished(reason="the trainer's summary"), entry.line, entry.text)
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None:
+        if self.observer:
+            self.observer.event(event, text or event.text)
         self._context.restarts.take(self.source, replace(event, line=line, text=text or event.text))
 
     def skip_message(
@@ -103,6 +126,8 @@ class FileSink:
         line: int,
         text: str,
     ) -> None:
+        if self.observer:
+            self.observer.event(event, text)
         if trainer:
             self._context.recorder.inventory.note_trainer(trainer, by_keys=False)
         event = replace(event, line=line, text=text)

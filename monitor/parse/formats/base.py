@@ -1,5 +1,6 @@
 """What a format is, and where it puts what it reads."""
 
+from collections.abc import Callable, Iterable
 from typing import ClassVar, Protocol, TypeVar
 
 from monitor.events import Event, StepsSkipped
@@ -10,10 +11,24 @@ from monitor.parse.trainers.base import Trainer
 Piece = TypeVar("Piece", contravariant=True)
 
 
+class LineObserver(Protocol):
+    def lines(
+        self, lines: Iterable[tuple[bytes, bytes]], verdict: Callable[[bytes], tuple[bool, str]]
+    ) -> Iterable[tuple[bytes, bytes]]:
+        """Hands each masked line and its line on unchanged, and notes what came of it.
+
+        `verdict` tells of a masked line that gave nothing whether it was of use, and why.
+        """
+
+
 class Sink(Protocol):
     """Takes what is read from one file. Formats know nothing of records, attempts or signals."""
 
     config: ParserConfig
+
+    @property
+    def observer(self) -> LineObserver | None:
+        """There is one only if the reading is to be explained."""
 
     @property
     def step(self) -> int | None:

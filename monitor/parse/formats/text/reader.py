@@ -28,6 +28,7 @@ from monitor.parse.formats.text.parts import (
 )
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
 from monitor.parse.formats.text.template import make_template, template_of
+from monitor.parse.formats.text.verdicts import verdict
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
 from monitor.signals import SIGNALS
 from monitor.snapshot import stateful
@@ -107,7 +108,8 @@ class TextFormat:
         counts, first = line is None, self._line
         line = first if line is None else line
         known, at, busy = self._config.templates.get, 0, self._is_busy()
-        for masked_line, raw in zip(block, lines.split(b"\n"), strict=False):
+        pairs, observer = zip(block, lines.split(b"\n"), strict=False), self._sink.observer
+        for masked_line, raw in observer.lines(pairs, self._verdict) if observer else pairs:
             if busy and self.columns and self._row(self.columns, raw, line):
                 at += 2 * masked_line.count(b"#")
                 line += counts and not raw.endswith(b"\r")
@@ -133,6 +135,9 @@ class TextFormat:
         template = template_of(self._config, masked_line)
         self._last_line = "cut_off" if in_table else last_line.classify(template, raw)
         self._last_line_step = self._sink.step
+
+    def _verdict(self, masked_line: bytes) -> tuple[bool, str]:
+        return verdict(template_of(self._config, masked_line), self._blocks.open)
 
     def _is_busy(self) -> bool:
         """Whether a line's meaning may depend on more than its template."""
