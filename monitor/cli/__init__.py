@@ -10,6 +10,7 @@ import typer
 
 from monitor.cli.check import check
 from monitor.cli.demo import demo
+from monitor.cli.run import run
 from monitor.cli.scan import scan
 from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
@@ -24,6 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
+app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(watch)
 app.command()(scan)
 app.command()(demo)

@@ -25,6 +25,7 @@ class WatchOptions:
     name: str | None = None
     replay: bool = False
     final_on_exit: bool = False
+    own_job: bool = False  #: Under `run`: only standard input is a PATH, and its job is ours.
 
 
 class RunConfig(NamedTuple):
@@ -59,6 +60,8 @@ class LoadedConfig:
         except ValueError as error:
             raise UserError(f"--name: {error}") from None
         self.namer = RunNamer(options.paths, config, name, options.flags.get("labels"))
+        if options.own_job:
+            self.namer.patterns = {path: self.namer.patterns[path] for path in options.paths}
         self._rules = _digest(config.forecaster, _stamps(config.rules, config.forecaster.model))
 
     def run_config(self, found: FoundRun) -> RunConfig:

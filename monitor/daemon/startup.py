@@ -44,7 +44,13 @@ def _load(
 def _open_store(loaded: LoadedConfig) -> StateStore:
     config, options = loaded.config, loaded.options
     if config.state_dir:
-        return StateStore(config.state_dir)
+        try:
+            return StateStore(config.state_dir)
+        except (StateInUseError, StateUnwritableError) as error:
+            if not options.own_job:
+                raise
+            log.warning("%s; it is kept in memory", str(error).partition(";")[0])
+            return StateStore(None)
     # The config's own paths are left out, so that editing them does not lose the state.
     watched = [os.path.abspath(os.path.expanduser(path)) for path in options.paths]
     if loaded.file and (config.runs or not watched):

@@ -12,6 +12,7 @@ from monitor.daemon.loaded_config import RunConfig
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
+from monitor.events import Event, JobGone
 from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.parse.decode.encodings import GZIP_MAGIC
 from monitor.pipeline import Pipeline
@@ -53,6 +54,7 @@ class WatchedRun:
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
         self.among_logs = False  #: Its PATH also gives runs that have steps.
+        self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
         self._run_config = self._applied_config = run_config
         self._snapshot, self._notify = snapshot, notify
         self._lock = threading.RLock()
@@ -125,6 +127,8 @@ class WatchedRun:
         if now >= self._logger.due:
             self._describe()
         if self.inputs.ended:
+            if not (self.ending or draining):  # The signal that stops us may have stopped the job.
+                self.ending = JobGone()
             self.end()
         return Backlog.NOTHING
 
@@ -152,10 +156,18 @@ class WatchedRun:
                 )
                 self._save_soon()
 
+    def observe(self, event: Event) -> None:
+        """Tell the pipeline something of the job itself, at once."""
+        with self._lock:
+            self._apply(lambda pipeline: pipeline.observe(event, time.time()))
+            self._mark_changed()
+
     def end(self) -> None:
         """No more input will come."""
         with self._lock:
             if not self.ended:
+                if self.ending:
+                    self.observe(self.ending)
                 self._apply(
                     lambda pipeline: pipeline.end(time.time(), self._applied_config.job_over)
                 )

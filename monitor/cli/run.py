@@ -1,0 +1,141 @@
+"""`runvitals run`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from multiprocessing.connection import Connection
+
+    from monitor.daemon.loaded_config import WatchOptions
+
+#: As it was given: the job must not inherit what we set for ourselves.
+_ENVIRONMENT = dict(os.environ)
+
+
+def run(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="The job.", show_default=False)
+    ],
+    stop_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND,...", help="End the job on a confirmed alert of these kinds."),
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
+    ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT|off",
+            help="Where to serve the status page and metrics; 127.0.0.1:9779, or any free port.",
+        ),
+    ] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to keep messages that are owed.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RUN", envvar="RUNVITALS_NAME", help="The run's name; its script's unless set."
+        ),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A label for the run. May be repeated."),
+    ] = None,
+    slack: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="A Slack webhook. Prefer RUNVITALS_SLACK: arguments show in ps."
+        ),
+    ] = None,
+    webhook: Annotated[
+        str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Time between polls; 0.5 unless set.")
+    ] = None,
+    replay: Annotated[
+        bool,
+        typer.Option(
+            "--replay",
+            envvar="RUNVITALS_REPLAY",
+            help="Also send what is over in the files that the job appends to.",
+        ),
+    ] = False,
+    final_on_exit: Annotated[
+        bool, typer.Option("--final-on-exit", hidden=True, help="The job's end is known anyway.")
+    ] = False,
+) -> None:
+    """Start a job and watch it. Its input, output, signals and exit status pass through."""
+    from monitor.config import config_path, load_config, parse_labels
+    from monitor.launch.command import job_name
+    from monitor.launch.output import fill_standard_streams
+    from monitor.launch.start import JobStart
+    from monitor.launch.supervisor import Supervisor
+    from monitor.naming import check_template
+
+    fill_standard_streams()
+    kinds = _kinds(stop_on or [])
+    flags: dict[str, Any] = {
+        "rules": rules,
+        "listen": listen,
+        "state_dir": state_dir,
+        "labels": parse_labels(label, "--label") if label else None,
+        "slack": slack,
+        "webhook": webhook,
+        "interval": interval,
+    }
+    settings = load_config(config, flags)
+    try:
+        check_template(name or "")
+    except ValueError as error:
+        raise UserError(f"--name: {error}") from None
+    # Two jobs of one script must be told apart wherever alerts are merged by their labels.
+    flags["labels"] = {"pid": str(os.getpid()), **settings.labels}
+
+    def options() -> WatchOptions:
+        from monitor.daemon.loaded_config import WatchOptions
+
+        default = job_name(command).replace("{", "{{").replace("}", "}}")
+        return WatchOptions(
+            paths=["-"],
+            config=config,
+            flags=flags,
+            name=name or default,
+            replay=replay,
+            own_job=True,
+        )
+
+    if config_path(config) or settings.rules or settings.token_file:
+        from monitor.daemon.loaded_config import LoadedConfig
+
+        LoadedConfig(options())  # It takes half a second, and only these leave it a fault to find.
+    start = JobStart.now(command)
+
+    def watch(connection: Connection, end_input: Callable[[], None]) -> None:
+        from monitor.launch.job_daemon import watch_job
+
+        watch_job(options(), kinds, start, connection, end_input)
+
+    os._exit(Supervisor(watch).run(command, _ENVIRONMENT))  # A thread may hang in a write.
+
+
+def _kinds(values: list[str]) -> set[str]:
+    if not values:
+        return set()
+    from monitor.detect.detectors import KINDS
+
+    kinds = {kind.strip() for value in values for kind in value.split(",")}
+    if unknown := sorted(kinds - set(KINDS)):
+        raise UserError(f"--stop-on: unknown kind {unknown[0]!r}; use {', '.join(KINDS)}")
+    return kinds

@@ -1,0 +1,1 @@
+"""`runvitals run`: one process starts the job and relays its output, and another watches it."""

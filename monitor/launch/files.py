@@ -1,0 +1,155 @@
+"""Finding the files that the job writes, and no other job's."""
+
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import psutil
+
+from monitor.launch.command import output_paths
+from monitor.launch.start import JobStart
+from monitor.launch.walk import walk
+from monitor.parse.file_types import is_log, might_be_log
+from monitor.tail.pattern import PathPattern
+from monitor.tail.position import Position
+from monitor.tail.search import LogSearch
+from monitor.tail.trackers import mlflow_database
+from monitor.tail.trackers.sources import row_source, sources_in
+
+_WALK_SECONDS = 0.25
+_HEAD = 4096
+_MAX_REMEMBERED = 10_000
+#: What counts even if the job is not seen to have it open. Free text does not.
+_METRICS = re.compile(r"tfevents[^/]*$|/trainer_state\.json$|\.(?:csv|tsv|jsonl|ndjson|wandb)$")
+#: Libraries' logs of their own workings, and W&B's copy of the console.
+_INTERNAL = re.compile(
+    r"/ray/session_|/\.cache/|/wandb/(?:.*/)?(?:logs|files|tmp)/|^/(?:proc|sys)/"
+)
+_WRITER_ID = re.compile(r"tfevents\.\d+\..+\.(\d+)\.\d+(?:\.v2)?$")
+_TRAINER = re.compile(r"python|torchrun|accelerate|deepspeed|runvitals|pt_main_thread|ray::")
+
+
+class JobFiles:
+    """A file is the job's if the job has it open for writing.
+
+    Any other new file of metrics belongs to whoever has the closest *claim* on it: the working
+    folder, a path among the arguments, or the folder of an open file. In a tie it is nobody's.
+    """
+
+    def __init__(self, pid: int, start: JobStart) -> None:
+        self._start = start
+        self._processes: set[psutil.Process] = set()
+        with contextlib.suppress(psutil.Error):  # A short job is over by now.
+            self._processes.add(psutil.Process(pid))
+        self._pids = {pid}
+        self._claims, self._other_claims = set(start.paths), set[str]()
+        self._others: set[psutil.Process] = set()
+        self._known = {psutil.Process(), *psutil.Process().parents()}
+        self._given: set[str] = set()
+
+    def search(self) -> dict[str, Position]:
+        """The files that have not been given before, each with where its history ends."""
+        opened = self._open_in_job()
+        self._note_other_jobs()
+        new = set(self._new_files(opened)) - self._given
+        if new - opened:
+            self._other_claims |= _with_folders(_open_for_writing(self._others))
+        found = {}
+        for path in sorted(new):
+            with contextlib.suppress(OSError):
+                if (path in opened or self._is_claimed(path)) and (at := self._position(path)):
+                    found[path] = at
+        self._given.update(found)
+        return found
+
+    def _open_in_job(self) -> set[str]:
+        self._processes = {process for process in self._processes if process.is_running()}
+        descendants: set[psutil.Process] = set()
+        for process in sorted(self._processes, key=lambda process: process.pid):
+            with contextlib.suppress(psutil.Error):
+                if process not in descendants:
+                    descendants.update(process.children(recursive=True))
+        self._processes |= descendants
+        opened = _open_for_writing(self._processes)
+        if len(self._pids) + len(self._claims) < _MAX_REMEMBERED:
+            self._pids.update(process.pid for process in self._processes)
+            self._claims |= _with_folders(opened)
+        return opened
+
+    def _note_other_jobs(self) -> None:
+        present = set(psutil.process_iter())
+        for process in present - self._known - self._processes:
+            with contextlib.suppress(psutil.Error, OSError):
+                if _may_train(process) and self._processes.isdisjoint(process.parents()):
+                    self._others.add(process)
+                    if len(self._other_claims) < _MAX_REMEMBERED:
+                        self._other_claims |= output_paths(process.cmdline(), process.cwd())
+        self._known = present
+        self._others &= present
+
+    def _new_files(self, opened: set[str]) -> Iterator[str]:
+        since = self._start.at
+        changed = set(opened)
+        for path, status in walk(self._start.paths, since, _WALK_SECONDS):
+            if status.st_mtime < since:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                with contextlib.suppress(OSError):
+                    yield from sources_in(path) or ()
+            elif stat.S_ISREG(status.st_mode):
+                changed.add(path)
+        for path in changed:
+            if path.endswith(mlflow_database.SUFFIXES):
+                yield from LogSearch(PathPattern(path)).run().files
+            elif (path in opened or _METRICS.search(path)) and not _INTERNAL.search(path):
+                yield path
+
+    def _is_claimed(self, path: str) -> bool:
+        if (writer := _WRITER_ID.search(path)) and int(writer[1]) in self._pids:
+            return True
+        for holder in (path, *map(str, Path(path).parents)):
+            if holder in self._other_claims:
+                return False
+            if holder in self._claims:
+                return True
+        return False
+
+    def _position(self, path: str) -> Position | None:
+        """None for what is not a log, or has not been written since the job began."""
+        if rows := row_source(path):
+            return Position() if rows.extent().mtime_ns / 1e9 >= self._start.at else None
+        status = os.stat(path)
+        if status.st_mtime < self._start.at or not status.st_size:
+            return None
+        if any(os.path.samestat(status, ours) for ours in self._start.output):
+            return None
+        if not might_be_log(os.path.basename(path)):
+            return None
+        with open(path, "rb") as file:
+            if not is_log(Path(path), file.read(_HEAD)):
+                return None
+        old = self._start.sizes.get(path, 0)
+        history = old if old <= status.st_size else 0
+        return Position(history=history, inode=status.st_ino, mtime_ns=status.st_mtime_ns)
+
+
+def _may_train(process: psutil.Process) -> bool:
+    words = [os.path.basename(word) for word in process.cmdline()[:3]]
+    if "runvitals" in words[:2]:
+        return "run" in words
+    return bool(_TRAINER.match(process.name()) or (words and _TRAINER.match(words[0])))
+
+
+def _open_for_writing(processes: Iterable[psutil.Process]) -> set[str]:
+    paths = set[str]()
+    for process in processes:
+        with contextlib.suppress(psutil.Error, OSError):
+            paths.update(file.path for file in process.open_files() if file.mode != "r")
+    return paths
+
+
+def _with_folders(paths: set[str]) -> set[str]:
+    return paths | {os.path.dirname(path) for path in paths}

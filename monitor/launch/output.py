@@ -1,0 +1,179 @@
+"""The job's output: copied to ours unchanged, with a second copy for the watching process."""
+
+import contextlib
+import fcntl
+import os
+import select
+import struct
+import termios
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from monitor.formatting import printable
+
+_READ = 1 << 16
+#: After a small read the relay rests, so that a job that prints often does not wake it each time.
+_SMALL_READ, _REST_SECONDS = 1024, 0.002
+#: How long a line of ours waits for the job to finish its own.
+_LINE_WAIT_SECONDS = 1.0
+#: After the job's end, output is relayed until it pauses for so long, and at most for so long.
+_QUIET_SECONDS, _LATE_SECONDS = 0.1, 1.0
+#: No more than this waits in a pseudo-terminal.
+_TERMINAL_BYTES = 1 << 17
+
+
+def write_all(fd: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        try:
+            view = view[os.write(fd, view) :]
+        except BlockingIOError:  # Whoever shares it has made it non-blocking.
+            select.select([], [fd], [])
+
+
+def fill_standard_streams() -> None:
+    """A closed one would be taken by the next file that is opened."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+    os.close(fd)
+
+
+class _Channel:
+    """Leads to `target`, through a pseudo-terminal if that is a terminal, and else a pipe."""
+
+    def __init__(self, target: int) -> None:
+        self.target = target
+        self.unfinished = b""  #: What has been shown of the present line.
+        self.unfed = b""  #: The part of that which the watching process has not been given.
+        self.failed = False
+        self.is_terminal = os.isatty(target)
+        try:
+            self.source, self.job_end = os.openpty() if self.is_terminal else os.pipe()
+        except OSError:  # There are no pseudo-terminals left.
+            self.is_terminal = False
+            self.source, self.job_end = os.pipe()
+        if self.is_terminal:
+            modes = termios.tcgetattr(self.job_end)
+            modes[1] &= ~termios.OPOST  # The real terminal turns \n into \r\n.
+            termios.tcsetattr(self.job_end, termios.TCSANOW, modes)
+            self.resize()
+
+    def resize(self) -> None:
+        with contextlib.suppress(OSError):
+            size = fcntl.ioctl(self.target, termios.TIOCGWINSZ, bytes(8))
+            fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
+
+    def most_waiting(self) -> int:
+        if self.is_terminal:
+            return _TERMINAL_BYTES
+        return int(struct.unpack("i", fcntl.ioctl(self.source, termios.FIONREAD, bytes(4)))[0])
+
+
+class OutputRelay:
+    """`feed` gets all the output as one text, and must not block."""
+
+    def __init__(self, feed: Callable[[bytes], None]) -> None:
+        # Where both lead to one place they share a channel, which keeps their order.
+        shared = os.path.sameopenfile(1, 2)
+        self._channels = [_Channel(2)] if shared else [_Channel(1), _Channel(2)]
+        self._open = {channel.source: channel for channel in self._channels}
+        self.stdout, self.stderr = self._channels[0].job_end, self._channels[-1].job_end
+        self._feed = feed
+        self._lines: deque[tuple[float, str]] = deque(maxlen=1000)
+        self._job_over = threading.Event()
+        self._thread = threading.Thread(target=self._relay, name="relay", daemon=True)
+
+    def start(self) -> None:
+        """The job has its ends of the channels."""
+        for channel in self._channels:
+            os.close(channel.job_end)
+        self._thread.start()
+
+    def resize(self) -> bool:
+        """Take over the size of the window. False if there is none."""
+        terminals = [channel for channel in self._channels if channel.is_terminal]
+        for channel in terminals:
+            channel.resize()
+        return bool(terminals)
+
+    def say(self, line: str) -> None:
+        """Show a line of ours on stderr, between two of the job's."""
+        self._lines.append((time.monotonic(), line))
+
+    def finish(self) -> None:
+        """The job has ended. What it left behind may keep its output open, and is not awaited."""
+        self._job_over.set()
+
+    def wait(self, seconds: float) -> bool:
+        """Whether all the output has been relayed."""
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
+
+    def flush(self) -> None:
+        """Show our lines, once the relay has ended."""
+        self._show_lines(at_once=True)
+
+    def _relay(self) -> None:
+        while not self._job_over.is_set():
+            if 0 < self._copy_ready() < _SMALL_READ:
+                time.sleep(_REST_SECONDS)
+            self._show_lines()
+        owed = sum(channel.most_waiting() for channel in self._open.values())
+        deadline = time.monotonic() + _LATE_SECONDS
+        while self._open and (owed > 0 or time.monotonic() < deadline):
+            was_open, copied = len(self._open), self._copy_ready()
+            if not copied and len(self._open) == was_open:
+                break
+            owed -= copied
+        for channel in self._channels:
+            self._feed(channel.unfed + b"\n" * (bool(channel.unfed) and channel.target == 1))
+
+    def _copy_ready(self) -> int:
+        if not self._open:
+            self._job_over.wait(_QUIET_SECONDS)
+            return 0
+        # Steps are read before errors: a step that follows a crash would pass for a recovery.
+        ready = select.select(list(self._open), [], [], _QUIET_SECONDS)[0]
+        return sum(self._copy(self._open[source]) for source in ready)
+
+    def _copy(self, channel: _Channel) -> int:
+        try:
+            data = os.read(channel.source, _READ)
+        except OSError:  # This is how a pseudo-terminal ends.
+            data = b""
+        if not data:
+            del self._open[channel.source]
+            return 0
+        text = channel.unfed + data
+        cut = len(text)
+        if len(self._channels) > 1 and cut < 2 * _READ:  # Two streams are merged by whole lines.
+            cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        self._feed(text[:cut])
+        channel.unfed = text[cut:]
+        channel.unfinished = (channel.unfinished + data).rpartition(b"\n")[2][-4096:]
+        try:
+            write_all(channel.target, data)
+        except OSError as error:
+            if not channel.failed:
+                channel.failed = True
+                name = "stdout" if channel.target == 1 else "stderr"
+                self.say(f"cannot write to {name}: {error.strerror}; the job goes on without it")
+        return len(data)
+
+    def _show_lines(self, at_once: bool = False) -> None:
+        channel = self._channels[-1]
+        while self._lines:
+            since, line = self._lines[0]
+            data = f"runvitals: {printable(line)}\n".encode(errors="replace")
+            if channel.unfinished:
+                if channel.is_terminal and not at_once:  # Above the bar or prompt, drawn again.
+                    data = b"\r\x1b[K" + data + channel.unfinished.rpartition(b"\r")[2]
+                elif at_once or time.monotonic() - since > _LINE_WAIT_SECONDS:
+                    data, channel.unfinished = b"\n" + data, b""
+                else:
+                    return
+            self._lines.popleft()
+            with contextlib.suppress(OSError):
+                write_all(2, data)

@@ -1,0 +1,30 @@
+"""What is settled before the job starts."""
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from monitor.launch.command import output_paths
+from monitor.launch.walk import walk
+
+#: A file's time comes from a coarser clock than ours.
+_CLOCK_SECONDS = 0.02
+_WALK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class JobStart:
+    at: float
+    paths: set[str]  #: Where the job may write.
+    sizes: dict[str, int]  #: Of the files that were there.
+    output: list[os.stat_result]  #: Our stdout and stderr.
+
+    @staticmethod
+    def now(command: Sequence[str]) -> "JobStart":
+        paths: set[str] = set()
+        with contextlib.suppress(OSError):  # The working folder may have been deleted.
+            paths = output_paths(command, os.getcwd())
+        sizes = {path: status.st_size for path, status in walk(paths, 0, _WALK_SECONDS)}
+        return JobStart(time.time() - _CLOCK_SECONDS, paths, sizes, [os.fstat(1), os.fstat(2)])

@@ -1,0 +1,239 @@
+"""`runvitals run`, with real processes, pipes and terminals."""
+
+import os
+import re
+import select
+import signal
+import socket
+import subprocess
+import sys
+import termios
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.daemon import COMMAND
+
+COUNTS_SIGNALS = """
+    def caught(number, _):
+        os.write(1, b"<%d>\\n" % number)
+    for number in (signal.SIGINT, signal.SIGUSR1):
+        signal.signal(number, caught)
+"""
+
+
+def theirs(stderr):
+    return re.sub(rb"(?m)^runvitals: .*\n", b"", stderr)
+
+
+def read_until(fd, wanted):
+    seen = b""
+    while wanted not in seen:
+        assert select.select([fd], [], [], 60)[0], seen
+        seen += (data := os.read(fd, 1))
+        assert data, seen
+    return seen
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_input_output_and_environment_pass_through(jobs):
+    data = bytes(range(256)) * 4000
+    job = jobs.start("""
+        sys.stdout.buffer.write(sys.stdin.buffer.read())
+        print(*map(os.getenv, ("PYTHONUNBUFFERED", "OPENBLAS_NUM_THREADS")), file=sys.stderr)
+    """)
+    out, err = job.communicate(data, 60)
+    assert (job.returncode, out, theirs(err)) == (0, data, b"1 None\n")
+    assert b"runvitals: the job exited with status 0" in err
+    assert jobs.fired() == []
+
+
+@pytest.mark.parametrize(
+    ("end", "status", "said", "fired"),
+    [
+        ("pass", 0, "finished", []),
+        ("1 / 0", 1, "crashed", [("train", "crash")]),
+        ("os.kill(os.getpid(), 9)", 137, "crashed", [("train", "crash")]),
+    ],
+)
+def test_the_exit_status_says_how_it_ended(jobs, end, status, said, fired):
+    job = jobs.start(f"steps(1, 30); {end}")
+    err = job.communicate(timeout=60)[1].decode()
+    assert (job.returncode, jobs.fired()) == (status, fired)
+    assert f"runvitals: train: {said}, step 30 of 100, loss 1.7" in err
+
+
+@pytest.mark.parametrize(
+    ("program", "status", "why"),
+    [("no-such-program", 127, "command not found"), ("./notes", 126, "Permission denied")],
+)
+def test_a_command_that_cannot_start(jobs, program, status, why):
+    (jobs.folder / "notes").touch()
+    done = subprocess.run(
+        [COMMAND, "run", "--", program], cwd=jobs.folder, env=jobs.env, capture_output=True
+    )
+    assert done.returncode == status
+    assert done.stderr.decode() == f"runvitals: cannot start {program}: {why}\n"
+
+
+@pytest.mark.parametrize(
+    "flags", [("--stop-on", "crash,nan"), ("--rules", "none.yaml"), ("--name", "{what}")]
+)
+def test_bad_settings_are_refused_before_the_job_starts(jobs, flags):
+    job = jobs.start("print('started')", *flags)
+    out, err = job.communicate(timeout=60)
+    assert (job.returncode, out, err.count(b"\n")) == (2, b"", 1)
+
+
+def test_a_signal_arrives_once_whether_sent_to_us_or_to_the_group(jobs):
+    job = jobs.start(COUNTS_SIGNALS + "    steps(1, 30); print('ready'); time.sleep(60)")
+    read_until(job.stdout.fileno(), b"ready\n")
+    for send in (os.kill, os.killpg, os.kill):
+        send(job.pid, signal.SIGINT)
+        assert read_until(job.stdout.fileno(), b"\n") == b"<2>\n"
+        os.kill(job.pid, signal.SIGUSR1)
+        assert read_until(job.stdout.fileno(), b"\n") == b"<10>\n"
+    job.terminate()
+    out, err = job.communicate(timeout=60)
+    assert (job.returncode, out, jobs.fired()) == (143, b"", [])
+    assert b"train: stopped" in err
+
+
+def test_a_terminal_stays_a_terminal(jobs):
+    terminal, device = os.openpty()
+    termios.tcsetwinsize(terminal, (30, 100))
+    code = """
+    print("ttys", *map(os.isatty, range(3)), *os.get_terminal_size(1))
+    print("got", input("name? "))
+    while os.get_terminal_size(1).columns == 100:
+        time.sleep(0.02)
+    print("resized", *os.get_terminal_size(2))
+    breakpoint()
+    """
+    takes_terminal = "import os, sys, fcntl, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); "
+    before = [sys.executable, "-c", takes_terminal + "os.execv(sys.argv[1], sys.argv[1:])"]
+    job = jobs.start(
+        COUNTS_SIGNALS + code + "pass", before=before, stdin=device, stdout=device, stderr=device
+    )
+    assert b"ttys True True True 100 30\r\n" in read_until(terminal, b"name? ")
+    os.write(terminal, b"\x03")
+    read_until(terminal, b"<2>")
+    os.kill(job.pid, signal.SIGUSR1)
+    assert b"<2>" not in read_until(terminal, b"<10>")
+    os.write(terminal, b"ada\n")
+    read_until(terminal, b"got ada\r\n")
+    termios.tcsetwinsize(terminal, (40, 120))
+    assert b"resized 120 40" in read_until(terminal, b"(Pdb) ")
+    os.write(terminal, b"p 6 * 7\n")
+    read_until(terminal, b"42\r\n")
+    os.write(terminal, b"c\n")
+    read_until(terminal, b"no alert")
+    assert job.wait(60) == 0
+    os.close(terminal)
+    os.close(device)
+
+
+def test_a_closed_stdout_a_taken_port_and_no_state_stop_nothing(jobs):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        listen = f"127.0.0.1:{taken.getsockname()[1]}"
+        code = "input(); steps(1, 30); print('x' * 200_000); sys.exit(3)"
+        job = jobs.start(code, "--listen", listen, "--state-dir", "train.py/state")
+        job.stdout.close()
+        err = job.communicate(b"\n", 60)[1].decode()
+    assert (job.returncode, jobs.fired()) == (3, [("train", "crash")])
+    for fault in ("cannot write to stdout", "cannot listen on", "cannot keep state"):
+        assert err.count(fault) == 1
+
+
+def test_the_job_outlives_a_watcher_that_hangs_and_then_dies(jobs):
+    job = jobs.start("input(); print(('x' * 999 + '\\n') * 20_000, end='done'); input()")
+    read_until(job.stderr.fileno(), b"alerts go to")
+    children = psutil.Process(job.pid).children()
+    (watcher,) = [child for child in children if os.getsid(child.pid) == child.pid]
+    watcher.suspend()
+    job.stdin.write(b"\n")
+    job.stdin.flush()
+    assert job.stdout.read(20_000_004).endswith(b"done")
+    watcher.kill()
+    err = job.communicate(b"\n", 60)[1]
+    assert job.returncode == 0
+    assert b"some is not judged" in err
+    assert b"no longer watched" in err
+
+
+def test_a_background_process_with_our_pipe_is_neither_awaited_nor_ended(jobs):
+    job = jobs.start("print(subprocess.Popen(['sleep', '100']).pid)")
+    left = psutil.Process(int(job.communicate(timeout=60)[0]))
+    assert not is_gone(left.pid)
+    left.kill()
+
+
+def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
+    code = """
+        signal.signal(signal.SIGTERM, lambda *_: 1 / 0)
+        os.system("setsid sleep 100 & echo $! > orphan")
+        steps(1, 30); steps(31, 40, float("nan")); time.sleep(100)
+    """
+    job = jobs.start(code, "--stop-on", "nonfinite,stall")
+    bystander = subprocess.Popen(["sleep", "100"], cwd=jobs.folder)
+    with bystander:
+        err = job.communicate(timeout=60)[1].decode()
+        assert bystander.poll() is None
+        bystander.kill()
+    assert (job.returncode, jobs.fired()) == (1, [("train", "nonfinite")])
+    assert "ZeroDivisionError" in err
+    assert "train: stopped" in err
+    assert is_gone(int((jobs.folder / "orphan").read_text()))
+
+
+def test_two_jobs_in_one_folder_each_have_their_own_files(jobs):
+    code = """
+        out, loss = sys.argv[2:]
+        wait_for("go")
+        os.mkdir(out)
+        with open(out + ".log", "w", buffering=1) as log:
+            print("started", file=log)
+            for name in (out + "/metrics.csv", out + "-unclaimed.csv"):
+                with open(name, "w") as table:
+                    table.write("step,loss\\n")
+                    for n in range(1, 41):
+                        table.write(f"{n},{loss if n > 30 else 2 - n / 100}\\n")
+            wait_for("end")
+    """
+    (jobs.folder / "old.csv").write_text("step,loss\n1,nan\n")
+    started, urls = {}, {}
+    for name, loss in (("a", "1.6"), ("b", "nan")):
+        arguments = ("--out", name, loss)
+        started[name] = jobs.start(
+            code, "--listen", "127.0.0.1:0", script=f"{name}.py", arguments=arguments
+        )
+    for name, job in started.items():
+        urls[name] = read_until(job.stderr.fileno(), b"\n").split()[-1].decode()
+    (jobs.folder / "go").touch()
+    for name, url in urls.items():
+        wanted = {"-", str(jobs.folder / f"{name}.log"), str(jobs.folder / name / "metrics.csv")}
+        for _ in range(600):
+            runs = httpx.get(f"{url}/api/v1/runs", trust_env=False, verify=False).json()["runs"]
+            if runs and wanted <= set(runs[0]["paths"]):
+                break
+            select.select([], [], [], 0.1)
+        assert [set(run["paths"]) for run in runs] == [wanted]
+    (jobs.folder / "end").touch()
+    assert [job.wait(60) for job in started.values()] == [0, 0]
+    assert jobs.fired() == [("b", "nonfinite")]
+
+
+@pytest.mark.parametrize(("last", "fired"), [(30, [("stdin", "crash")]), (100, [])])
+def test_a_pipe_into_watch_that_ends_short_of_the_plan_is_a_crash(jobs, last, fired):
+    log = "".join(f"step {n}/100 loss {2 - n / 100:.4f}\n" for n in range(1, last + 1))
+    subprocess.run(
+        [COMMAND, "watch", "-"], input=log.encode(), env=jobs.env, timeout=60, check=True
+    )
+    assert jobs.fired() == fired
