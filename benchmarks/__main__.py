@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 from benchmarks import speed
-from benchmarks.daemon import endurance, fleet, idle
+from benchmarks.daemon import endurance, fleet, idle, processes
 
 PARTS = {
     "speed": lambda: speed.rows(args.data),
     "idle": idle.rows,
     "fleet": fleet.rows,
+    "processes": processes.rows,
     "endurance": endurance.rows,
 }
 

@@ -36,6 +36,8 @@ VARIABLES = (
     "token_file",
     "slack",
     "webhook",
+    "processes",
+    "slurm",
 )
 _OWN_LABELS = ("alertname", "kind", "run", "severity")
 _FILE_KEYS = ("rules", "state_dir", "model")
@@ -98,6 +100,9 @@ class Config(_Section):
     #: A run is forgotten when it has been silent for this long.
     retention_seconds: Annotated[float, Field(gt=0)] = 86400
     max_runs_per_path: Annotated[int, Field(ge=1)] = 2000
+    processes: bool = True  #: Look for the processes that write the runs' files.
+    slurm: bool = True  #: Ask Slurm about the runs' jobs, where it is installed.
+    slurm_interval_seconds: Annotated[float, Field(ge=1)] = 30
     runs: list[RunSettings] = []
     receivers: Receivers = []
     mutes: list[MuteSettings] = []

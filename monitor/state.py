@@ -24,6 +24,7 @@ MIGRATIONS = (
     "CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",
     "",  # Incidents have `labels`, which default to none.
     "",  # Positions have a `cursor`, which defaults to none.
+    "",  # Runs have a `job`, of which nothing is known by default.
 )
 _FILE = "state.db"
 _DISUSED = 30 * 86400

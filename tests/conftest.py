@@ -12,6 +12,8 @@ from tests.support.corpus import read_log
 from tests.support.daemon import COMMAND
 
 SHARED = Path(os.environ.get("RUNVITALS_TEST_DATA", Path(__file__).parents[2] / "shared"))
+# No test asks a cluster that this machine belongs to.
+os.environ["SLURM_CONF"] = os.devnull
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

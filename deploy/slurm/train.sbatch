@@ -7,7 +7,9 @@
 
 # runvitals reads the job's own output file, which is also where Slurm says why it ended a job.
 # Its receivers come from the config file, so that no secret is in the job's environment.
+# It ends with the job, so it has nothing to ask of the controller.
 notes="runvitals-$SLURM_JOB_ID.txt"
+RUNVITALS_SLURM=off \
 runvitals watch "train-$SLURM_JOB_ID.log" --config ~/.config/runvitals/config.yaml \
     --name "$SLURM_JOB_NAME" --label "job_id=$SLURM_JOB_ID" --listen off --final-on-exit \
     > "$notes" 2>&1 &

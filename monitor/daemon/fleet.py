@@ -13,6 +13,7 @@ from monitor.daemon.scheduler import FairScheduler
 from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import WatchedRun
 from monitor.formatting import duration
+from monitor.jobs.processes import ProcessScanner
 from monitor.state import RunRow
 from monitor.tail.discover import FoundRun
 from monitor.tail.position import Position
@@ -34,6 +35,7 @@ class Fleet:
         self.watchers: dict[str, PathWatcher] = {}
         self.reading: FairScheduler[WatchedRun] = FairScheduler()
         self.searching: FairScheduler[PathWatcher] = FairScheduler()
+        self.processes = ProcessScanner()
         self._saver = saver
         self._admission = FileAdmission()
         self._lock = threading.RLock()

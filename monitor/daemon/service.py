@@ -15,6 +15,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.startup import open_state
@@ -82,6 +83,10 @@ class Daemon:
         self._every(1, self._deliver)
         self._every(1, self._check_settings)
         self._every(2, fleet.clean_up)
+        if not self._options.own_job:  # Otherwise its exit status is known.
+            jobs = JobWatcher(fleet)
+            self._every(1, jobs.check_jobs)
+            self._every(1, jobs.ask_slurm)
         self._every(5, _collect_young)
         self._every(_SAVE_EVERY, self._save)
         self._scheduler.start()

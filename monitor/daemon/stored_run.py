@@ -27,6 +27,7 @@ class StoredRun:
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)
     backfill: BackfillFilter = field(default_factory=BackfillFilter)
     rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
+    job: dict[str, Any] = field(default_factory=dict)  #: What `RunJob` knows.
 
     def encode(self) -> str:
         files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
+from monitor.daemon.run_job import Proposal, RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
@@ -51,6 +52,7 @@ class WatchedRun:
         self.name = run_config.found.identity.name
         self.stored = stored
         self.inputs = RunInputs()
+        self.job = RunJob(stored)
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
         self.among_logs = False  #: Its PATH also gives runs that have steps.
@@ -112,7 +114,7 @@ class WatchedRun:
     def poll(self, draining: bool) -> Backlog:
         if self._pipeline is None or self._applied_config is not self._run_config:
             self._load()
-        now = time.time()
+        now, proposal = time.time(), self.job.before_reading()
         for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
                 self._note_idle(each, now)
@@ -122,6 +124,7 @@ class WatchedRun:
                 if now >= self._logger.due:
                     self._describe(caught_up=False)
                 return Backlog.HISTORY if chunk.history else Backlog.LIVE
+        self._observe_job(proposal)
         if abs(now - self._ticked_at) >= self._tick_seconds(now):
             self.tick(now)
         if now >= self._logger.due:
@@ -197,6 +200,7 @@ class WatchedRun:
                 report,
                 path=report.path if report.path in names else next(iter(names), None),
                 paths=names,
+                labels=self._with_job_id(report.labels),
                 lag_bytes=lag,
                 dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
                 incidents=[self.stored.backfill.as_sent(incident) for incident in report.incidents],
@@ -209,9 +213,9 @@ class WatchedRun:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
         with self._lock:
             row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
-            update = RunUpdate(
-                self._applied_config.found.identity, self._changes, row, self._reread
-            )
+            identity = self._applied_config.found.identity
+            identity = replace(identity, labels=self._with_job_id(identity.labels))
+            update = RunUpdate(identity, self._changes, row, self._reread)
             self._changes, self._reread, self.dirty = [], None, False
             return update
 
@@ -223,9 +227,21 @@ class WatchedRun:
         if replay:
             backfill.release_at = 0.0
         self._logger.reading_again(replay)
+        self.job.repeat()
         for path, (name, old) in list(stored.files.items()):
             history = 0 if replay else max(old.offset, old.history)
             self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
+
+    def _observe_job(self, proposal: Proposal | None) -> None:
+        """The run has been read to its end, so it may be told what became of its job."""
+        with self._lock:
+            if self._pipeline and not (self.ended or self.retired):
+                readable = not self.trouble
+                for event in self.job.after_reading(proposal, self._pipeline.reader.step, readable):
+                    self.observe(event)
+
+    def _with_job_id(self, labels: dict[str, str]) -> dict[str, str]:
+        return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
 
     def _tick_seconds(self, now: float) -> float:
         last_step_at = self._pipeline.last_step_at if self._pipeline else None

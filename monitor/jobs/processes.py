@@ -25,6 +25,8 @@ _NOT_JOBS = frozenset(
     | {"vi", "vim", "vim.basic", "nvim", "nano", "emacs", "less", "tail", "tmux: server", "screen"}
     | {"containerd", "dockerd", "cri-dockerd", "conmon", "conmonrs", "crio", "kubelet", "k3s"}
     | {"systemd", "rsyslogd", "syslog-ng", "supervisord", "smbd", "sshd", "runvitals"}
+    # These relay a job that runs elsewhere, and that outlives a lost connection.
+    | {"ssh", "kubectl", "docker", "podman", "journalctl"}
 )
 _NOT_JOB_PREFIXES = ("containerd-", "k3s-", "systemd-")
 #: Programs that copy their input to a file. Whoever feeds them writes that file too.
@@ -156,9 +158,14 @@ def scan() -> OpenFiles:
             ]
     for relay in [each for each in writers if each.process.name in _RELAYS]:
         pipe = inputs.get(relay.process.pid, "")
-        for pid, fd in feeders.get(pipe, ()):
-            if (process := describe(pid)) and _may_be_job(process):
-                writers.append(relay._replace(process=process, fd=fd, console=True, link=pipe))
+        fed = [
+            relay._replace(process=process, fd=fd, console=True, link=pipe)
+            for pid, fd in feeders.get(pipe, ())
+            if (process := describe(pid))
+        ]
+        writers += [each for each in fed if _may_be_job(each.process)]
+        if fed and not any(_may_be_job(each.process) for each in fed):
+            writers.remove(relay)
     known: dict[int, Process] = {}
     for writer in writers:
         process = writer.process
@@ -188,6 +195,11 @@ def is_gone(process: Process) -> bool:
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
+
+
+def uptime() -> float:
+    """The time on the clock of `Process.started`."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 @functools.cache

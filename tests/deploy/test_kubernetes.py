@@ -127,3 +127,12 @@ def test_the_other_containers_give_arguments_that_the_command_takes():
 
     assert parsed(*container("retrain/job.yaml")["args"])["fine_tune"]
     assert parsed(*compose["services"]["runvitals"]["command"])["keep_running"]
+
+
+def test_the_sidecar_may_see_the_trainers_processes():
+    *_, job = yaml.safe_load_all((DEPLOY / "kubernetes/sidecar/job.yaml").read_text())
+    pod = job["spec"]["template"]["spec"]
+    assert pod["shareProcessNamespace"] is True
+    assert {"runAsUser", "runAsGroup"} <= pod["securityContext"].keys()
+    for each in [*pod["initContainers"], *pod["containers"]]:
+        assert not {"runAsUser", "runAsGroup"} & each["securityContext"].keys()

@@ -1,8 +1,10 @@
 """The units, as systemd reads them, and the daemon's side of its protocol."""
 
+import os
 import signal
 import socket
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -64,3 +66,26 @@ def test_the_daemon_says_ready_feeds_the_watchdog_reloads_and_stops(runvitals, t
         daemon.process.terminate()
         assert next(news) == ["STOPPING=1"]
         assert daemon.process.wait(60) == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_the_units_capabilities_show_another_users_writer(program, tmp_path):
+    unit = (FOLDER / "runvitals.service").read_text()
+    granted = unit.split("AmbientCapabilities=")[1].splitlines()[0].split()
+    assert f"CapabilityBoundingSet={' '.join(granted)}\n" in unit
+    path = tmp_path / "train.log"
+    look = f"from monitor.jobs.processes import scan; print(len(scan().writers({str(path)!r})))"
+
+    def writers_seen(capabilities):
+        names = ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in capabilities)
+        user = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+        command = [program("setpriv"), *user, f"--inh-caps={names}", f"--ambient-caps={names}"]
+        done = subprocess.run([*command, sys.executable, "-c", look], capture_output=True)
+        if b"setpriv" in done.stderr:
+            pytest.skip(f"root lacks a capability here: {done.stderr.decode()}")
+        assert done.returncode == 0, done.stderr
+        return int(done.stdout)
+
+    with path.open("w"):
+        assert writers_seen(granted) == 1
+        assert writers_seen(["CAP_DAC_READ_SEARCH"]) == 0

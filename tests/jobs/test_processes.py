@@ -1,8 +1,10 @@
+import json
 import os
 import sys
 import time
 
-from monitor.jobs.processes import OpenFiles, ProcessScanner, is_gone, scan, still_open
+from monitor.jobs.processes import OpenFiles, ProcessScanner, is_gone, pid_scope, scan, still_open
+from monitor.jobs.writers import RunFiles, RunWriters
 
 WAIT = f"{sys.executable} -S -c 'import time; time.sleep(60)'"
 
@@ -73,3 +75,19 @@ def test_nothing_is_scanned_until_it_is_asked_for():
     scanner.request()
     scanner.refresh()
     assert scanner.latest.taken_at >= asked
+
+
+def test_writers_of_another_boot_or_namespace_prove_nothing(shell, tmp_path):
+    job = shell(f"exec {WAIT} > train.log")
+    [writer] = until(lambda: trainers(tmp_path / "train.log"))
+    job.kill()
+    job.wait()
+    files, scanner = RunFiles([(writer.path, writer.inode)], time.time(), 1), ProcessScanner()
+
+    def state_after_restart(scope):
+        saved = {"scope": scope, "saw": [True, True], "writers": [writer]}
+        writers = RunWriters(json.loads(json.dumps(saved)))
+        return until(lambda: scanner.refresh() or writers.update(files, scanner))
+
+    assert state_after_restart(pid_scope()) == "gone"
+    assert state_after_restart("another") == "unseen"

@@ -1,4 +1,6 @@
 version: 1
+# The container runtime writes these logs, and its life says nothing of a job's.
+processes: false
 runs:
   # Containers named `trainer`, in any namespace. Each other container that matched would be
   # reported as blind, since its lines hold no training steps.

@@ -12,6 +12,8 @@ spec:
         runvitals: metrics
     spec:
       restartPolicy: Never
+      # The sidecar sees whether the trainer lives, as long as both run as one user and group.
+      shareProcessNamespace: true
       automountServiceAccountToken: false
       # A Service named runvitals would set RUNVITALS_* variables of its own.
       enableServiceLinks: false

@@ -1,0 +1,167 @@
+"""What Slurm says of the jobs whose output files are watched."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+_TIMEOUT_SECONDS = 20
+_RUNNING = frozenset({"RUNNING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT"})
+_ENDED = frozenset(
+    {"COMPLETED", "CANCELLED", "PREEMPTED", "FAILED", "TIMEOUT", "DEADLINE"}
+    | {"OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL"}
+)
+_PATH = re.compile(r"^ +(StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
+_FIELD = re.compile(r"(?:^| )(\w+)=(\S*)", re.MULTILINE)
+_SYMBOL = re.compile(r"%(\d?\d?)(.)")
+
+
+class SlurmError(Exception):
+    """A command of Slurm's gave no answer."""
+
+    @property
+    def no_cluster(self) -> bool:
+        """Whether its commands are installed, but were never set up."""
+        return bool(re.search("configuration (source|file)", str(self)))
+
+
+class SlurmJob(NamedTuple):
+    id: str
+    state: str
+    status: int = 0  #: Its script's exit status; negative for a signal.
+    ended_at: float = 0.0  #: 0 if it has not ended, or Slurm does not tell when.
+
+    @property
+    def running(self) -> bool:
+        return self.state in _RUNNING
+
+    @property
+    def ended(self) -> bool:
+        return self.state in _ENDED
+
+
+class Answer(NamedTuple):
+    by_id: Mapping[str, SlurmJob]
+    by_path: Mapping[str, list[SlurmJob]]
+    asked_at: float  #: On the monotonic clock.
+
+    def job_of(self, paths: Collection[str], known: str) -> SlurmJob | None:
+        """The job that writes these files or last did, given the id of one that was `known` to.
+
+        Jobs may share a file's name. One that has yet to start has not written it.
+        """
+        jobs = [job for path in paths for job in self.by_path.get(path, ())]
+        jobs = [job for job in jobs if job.running or job.ended]
+        jobs += [self.by_id[known]] if known in self.by_id else []
+        return max(
+            jobs,
+            key=lambda job: (job.running, not job.ended, job.ended_at, job.id == known),
+            default=None,
+        )
+
+
+def is_installed() -> bool:
+    return shutil.which("scontrol") is not None
+
+
+def ask(paths: Collection[str], ids: Collection[str]) -> Answer:
+    """One request for all jobs, and one to accounting for those of `ids` that it lacks.
+
+    `paths` are free of symbolic links. It may block, and raises `SlurmError` if nothing answers.
+    """
+    asked_at, names = time.monotonic(), {os.path.basename(path) for path in paths}
+    by_id: dict[str, SlurmJob] = {}
+    by_path: dict[str, list[SlurmJob]] = defaultdict(list)
+    failure = None
+    try:
+        for job, outputs in parse_jobs(_run("scontrol", "--all", "show", "job")):
+            if job.id in ids:
+                by_id[job.id] = job
+            for path in outputs:
+                if os.path.basename(path) in names:
+                    by_path[path if path in paths else os.path.realpath(path)].append(job)
+    except SlurmError as error:
+        failure = error
+    if missing := sorted(set(ids) - by_id.keys()):
+        try:
+            fields = "--format=JobIDRaw,State,ExitCode,End"
+            rows = _run("sacct", "-nXP", fields, "--jobs=" + ",".join(missing))
+            by_id |= {job.id: job for job in parse_accounting(rows) if job.id in missing}
+        except SlurmError:  # Many clusters have no accounting.
+            pass
+    if failure and not by_id:
+        raise failure
+    return Answer(by_id, dict(by_path), asked_at)
+
+
+def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
+    """Each job of `scontrol show job` that has run, or may, with its output files."""
+    for record in re.split(r"^(?=JobId=\d)", text, flags=re.MULTILINE)[1:]:
+        head, _, body = record.partition("\n")
+        head, _, name = head.partition(" JobName=")
+        # Free text, such as a comment, comes after the fields that matter.
+        fields = dict(reversed(_FIELD.findall(f"{head}\n{body}"))) | {"JobName": name}
+        files = dict(_PATH.findall(body))
+        folder = files.pop("WorkDir", "/")
+        outputs = {os.path.normpath(os.path.join(folder, _fill(f, fields))) for f in files.values()}
+        state, code, end = (fields.get(key, "") for key in ("JobState", "ExitCode", "EndTime"))
+        never_ran = state == "CANCELLED" and "BatchHost" not in fields
+        yield _job(fields["JobId"], state, code, end), set() if never_ran else outputs
+
+
+def parse_accounting(text: str) -> Iterator[SlurmJob]:
+    for row in text.splitlines():
+        if len(cells := row.split("|")) == 4:
+            yield _job(cells[0], cells[1].partition(" ")[0], cells[2], cells[3])
+
+
+def _job(job_id: str, state: str, code: str, end: str) -> SlurmJob:
+    match = re.fullmatch(r"(\d+):(\d+)", code)
+    status = (-int(match[2]) or int(match[1])) if match else 0
+    return SlurmJob(job_id, state, status, float(end) if state in _ENDED and end.isdecimal() else 0)
+
+
+def _fill(pattern: str, fields: Mapping[str, str]) -> str:
+    """Replace the symbols of sbatch's `--output`, some of which scontrol leaves as they are."""
+    values = {
+        "%": "%",
+        "j": fields["JobId"],
+        "J": fields["JobId"],
+        "A": fields.get("ArrayJobId", fields["JobId"]),
+        "a": fields.get("ArrayTaskId", "4294967294"),
+        "x": fields["JobName"],
+        "u": fields.get("UserId", "").partition("(")[0],
+        "N": fields.get("BatchHost", ""),
+        "n": "0",
+        "t": "0",
+        "s": "batch",
+    }
+
+    def value(symbol: re.Match[str]) -> str:
+        text = values.get(symbol[2], symbol[0])
+        return text.zfill(min(int(symbol[1] or 0), 10)) if text.isdecimal() else text
+
+    return _SYMBOL.sub(value, pattern)
+
+
+def _run(*command: str) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            env=os.environ | {"SLURM_TIME_FORMAT": "%s"},
+        )
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{command[0]} gave no answer in {_TIMEOUT_SECONDS} seconds") from None
+    except OSError as error:
+        raise SlurmError(f"{command[0]}: {error.strerror}") from None
+    if done.returncode:
+        lines = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
+        raise SlurmError(f"{command[0]}: {lines[-1][:200] if lines else 'it failed'}")
+    return os.fsdecode(done.stdout)

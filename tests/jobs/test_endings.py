@@ -1,0 +1,93 @@
+"""The installed daemon and real processes. All the jobs run at once, since each takes seconds."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import Watch
+from tests.support.receivers import Webhook
+
+TRAIN = f"{sys.executable} -S -u {Path(__file__).with_name('trainer.py')}"
+#: The trainer's arguments are the seconds for which it logs, and how it then ends.
+JOBS = {
+    "killed": f"exec {TRAIN} 5 kill > killed.log",
+    "tee": f"{TRAIN} 5 kill | tee tee.log > /dev/null",
+    "unplanned": f"exec {TRAIN} 5 exit --no-plan > unplanned.log",
+    "shell-first": f"exec > shell-first.log; sleep 3; {TRAIN} 60 exit &",
+    "shell-last": f"exec > shell-last.log; {TRAIN} 5 exit; sleep 60; true",
+    "each-write": f"exec {TRAIN} 5 kill --append each-write.log",
+    "relayed": f"{TRAIN} 5 exit | tail -n +1 -f > relayed.log",
+    "read": f"touch read.log; tail -f read.log > /dev/null & exec {TRAIN} 5 kill >> read.log",
+    "rotated": f"(sleep 4; mv rotated.log ../old) & exec {TRAIN} 60 exit > rotated.log",
+    "again": f"{TRAIN} 5 kill > again.log; until [ -e ../go ]; do sleep 0.1; done; "
+    f"exec {TRAIN} 5 kill >> again.log",
+    "survives": f"exec {TRAIN} 120 exit > survives.log",
+    "meanwhile": f"exec {TRAIN} 120 exit > meanwhile.log",
+}
+
+
+@pytest.fixture
+def jobs(tmp_path):
+    (tmp_path / "logs").mkdir()
+    started = {}
+
+    def start(*names):
+        for name in names:
+            started[name] = subprocess.Popen(
+                ["bash", "-c", JOBS[name]],
+                cwd=tmp_path / "logs",
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return started
+
+    yield start
+    for process in started.values():
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def crashes(hook):
+    firing = [each["labels"] for each in hook.alerts() if each["status"] == "firing"]
+    return sorted(each["run"] for each in firing if each["kind"] == "crash")
+
+
+def statuses(daemon):
+    return {name: run["status"] for name, run in daemon.runs().items()}
+
+
+def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvitals, tmp_path, jobs):
+    (tmp_path / "off").mkdir()
+    (tmp_path / "off/config.yaml").write_text(json.dumps({"processes": False}))
+    with (
+        Webhook() as hook,
+        Watch(runvitals, tmp_path, "logs", "--webhook", hook.url) as daemon,
+        Watch(runvitals, tmp_path / "off", "../logs", "--config", "config.yaml") as off,
+    ):
+        off.start()
+        daemon.start()
+        processes = jobs(*JOBS)
+        dead = ["again", "killed", "read", "tee"]
+        daemon.wait(lambda: len(crashes(hook)) >= 4 and statuses(daemon)["unplanned"] == "ended")
+        (tmp_path / "go").touch()
+        daemon.wait(lambda: crashes(hook).count("again") == 2)
+        assert crashes(hook) == ["again", *dead]
+        assert set(statuses(off).values()) == {"running"}
+        off.stop()
+
+        daemon.stop()
+        processes["meanwhile"].kill()
+        daemon.start()
+        daemon.wait(lambda: "meanwhile" in crashes(hook))
+        time.sleep(1)
+        assert crashes(hook) == sorted(["again", "meanwhile", *dead])
+        expected = dict.fromkeys(JOBS, "running") | dict.fromkeys([*dead, "meanwhile"], "crashed")
+        assert statuses(daemon) == expected | {"unplanned": "ended"}

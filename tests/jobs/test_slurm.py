@@ -1,0 +1,87 @@
+"""What a cluster of one node cannot show, with scripts in the place of Slurm's commands."""
+
+import json
+import os
+
+import pytest
+
+from monitor.jobs import slurm
+from monitor.jobs.slurm import SlurmJob
+from tests.support.daemon import Watch
+from tests.support.receivers import Webhook
+
+CRASH = "step 1 loss 2.0\nstep 2 loss 1.9\nstep 3 loss nan\nstep 4 loss nan\nstep 5 loss nan\n"
+
+
+def record(number, state, output, end="Unknown"):
+    return (
+        f"JobId={number} JobName=my job\n   UserId=ada(7) GroupId=ada(7)\n"
+        f"   JobState={state} Reason=None\n   Requeue=1 ExitCode=0:0\n"
+        f"   StartTime=1 EndTime={end}\n   BatchHost=gpu1\n   WorkDir=/runs\n"
+        f"   Comment=JobState=FAILED\n   StdOut={output}\n\n"
+    )
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.defpath}")
+
+    def write(name, script):
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+
+    write("sacct", "exit 1")
+    return write
+
+
+def test_a_files_name_is_filled_in():
+    [(job, outputs)] = slurm.parse_jobs(record(12, "RUNNING", "%u/%x-%N-%4j.out"))
+    assert (job, outputs) == (SlurmJob("12", "RUNNING"), {"/runs/ada/my job-gpu1-0012.out"})
+
+
+@pytest.mark.parametrize(
+    ("states", "chosen"),
+    [
+        (["FAILED", "PENDING"], "1"),
+        (["FAILED", "RUNNING"], "2"),
+        (["FAILED", "COMPLETED"], "2"),
+        (["PENDING"], None),
+    ],
+)
+def test_of_jobs_that_share_a_file_the_last_to_run_counts(command, states, chosen):
+    jobs = [record(n, state, "/runs/a.log", 100 + n) for n, state in enumerate(states, 1)]
+    command("scontrol", f"echo '{''.join(jobs)}'")
+    job = slurm.ask({"/runs/a.log"}, ()).job_of(["/runs/a.log"], "")
+    assert (job and job.id) == chosen
+
+
+@pytest.mark.parametrize("controller", ["echo No jobs in the system", "exit 1"])
+def test_accounting_tells_what_the_controller_does_not(command, controller):
+    command("scontrol", controller)
+    command("sacct", "echo '5|OUT_OF_MEMORY|0:125|100'; echo '6|CANCELLED by 7|0:0|Unknown'")
+    assert slurm.ask((), {"5", "6"}).by_id == {
+        "5": SlurmJob("5", "OUT_OF_MEMORY", -125, 100),
+        "6": SlurmJob("6", "CANCELLED"),
+    }
+
+
+def test_a_slow_controller_delays_no_alert_and_its_label_splits_none(command, runvitals, tmp_path):
+    log = tmp_path / "train.log"
+    wait = f"for _ in $(seq 190); do [ -e {tmp_path}/answer ] || sleep 0.1; done"
+    command("scontrol", f"{wait}; echo '{record(9, 'RUNNING', log)}'")
+    (tmp_path / "config.yaml").write_text(json.dumps({"slurm_interval_seconds": 1}))
+    arguments = ("train.log", "--config", "config.yaml", "--webhook")
+    with Webhook() as hook, Watch(runvitals, tmp_path, *arguments, hook.url) as daemon:
+        daemon.start()
+        log.write_text(CRASH)
+        daemon.wait(hook.alerts)
+        (tmp_path / "answer").touch()
+        daemon.wait(lambda: daemon.runs()["train"]["labels"].get("job_id") == "9")
+        with log.open("a") as file:
+            file.writelines(f"step {step} loss 1.8\n" for step in range(6, 100))
+        daemon.wait(lambda: len(hook.alerts()) > 1)
+        fired, resolved = hook.alerts()
+    assert (fired["status"], resolved["status"]) == ("firing", "resolved")
+    assert fired["labels"] == resolved["labels"]
+    assert "job_id" not in fired["labels"]

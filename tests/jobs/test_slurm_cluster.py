@@ -1,0 +1,138 @@
+"""A real Slurm of one node. Its processes and its network are its own, and the daemon sees neither.
+
+Only the daemon's `scontrol` enters that network, as a login node's reaches the controller.
+"""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import Watch
+from tests.support.receivers import Webhook
+
+TRAIN = f"exec {sys.executable} -S -u {Path(__file__).with_name('trainer.py')}"
+APART = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+CONFIG = """\
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={home}/munge.socket
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=16
+PartitionName=main Nodes=node Default=YES State=UP
+"""
+# Slurm's name look-ups fail where 127.0.0.1 is the only address.
+START = """\
+ip link set lo up && ip address add 127.0.0.2/8 dev lo
+head -c 64 /dev/urandom > key && chmod 600 key
+munged -F -f --key-file=key --socket=$PWD/munge.socket --pid-file=munge.pid --seed-file=seed &
+until [ -S munge.socket ]; do sleep 0.1; done
+slurmctld -D &
+slurmd -D -N node &
+wait
+"""
+
+
+@pytest.fixture
+def slurm(program, tmp_path_factory):
+    """Runs a command of Slurm's, and gives its output. `bin` holds a `scontrol` that reaches it."""
+    for name in ("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "nsenter"):
+        program(name)
+    if os.geteuid() or subprocess.run([*APART, "--net", "true"], capture_output=True).returncode:
+        pytest.skip("a cluster needs root, and the right to make namespaces")
+    home = tmp_path_factory.mktemp("slurm")
+    for name in ("state", "spool", "bin"):
+        (home / name).mkdir()
+    host = socket.gethostname().partition(".")[0]
+    (home / "slurm.conf").write_text(CONFIG.format(home=home, host=host))
+    env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "SLURM_CONF": str(home / "slurm.conf")}
+    with (home / "log").open("wb") as log:
+        command = [*APART, "--net", "bash", "-c", START]
+        cluster = subprocess.Popen(command, cwd=home, env=env, stdout=log, stderr=log)
+    enter = ["env", *map("=".join, env.items()), "nsenter", f"--net=/proc/{cluster.pid}/ns/net"]
+
+    def run(*command, **options):
+        done = subprocess.run([*enter, *command], capture_output=True, text=True, **options)
+        return done.stdout.strip()
+
+    try:
+        deadline = time.monotonic() + 60
+        while not (home / "slurmctld.pid").exists() or run("sinfo", "-ho", "%t") != "idle":
+            assert time.monotonic() < deadline, (home / "log").read_text()[-3000:]
+            time.sleep(0.2)
+        # The daemon has a /proc of its own, so it is handed the network as an open file.
+        run.network = os.open(f"/proc/{cluster.pid}/ns/net", os.O_RDONLY)
+        inside = shlex.join([*enter[:-1], f"--net=/proc/1/fd/{run.network}"])
+        run.bin = home / "bin"
+        for name in ("scontrol", "sacct"):
+            (run.bin / name).write_text(f'#!/bin/sh\nexec {inside} {name} "$@"\n')
+            (run.bin / name).chmod(0o755)
+        yield run
+        os.close(run.network)
+    finally:
+        cluster.kill()
+        cluster.wait()
+
+
+def test_jobs_complete_fail_are_cancelled_wait_and_hang(slurm, runvitals, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "link").symlink_to("logs")
+    (tmp_path / "rules.yaml").write_text("{version: 1, detectors: {stall: {min_seconds: 8}}}")
+    config = {"slurm_interval_seconds": 1, "rules": "rules.yaml"}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+
+    def submit(output, arguments, *flags):
+        wrap = f"--wrap={TRAIN} {arguments} --no-plan"
+        return slurm("sbatch", "--parsable", f"--output={output}", *flags, wrap, cwd=tmp_path)
+
+    env = {"PATH": f"{slurm.bin}:{os.defpath}"}
+    with Webhook() as hook, Watch(runvitals, tmp_path, "logs", env=env) as daemon:
+        daemon.command = [*APART, *daemon.command, "--config=config.yaml", "--webhook", hook.url]
+        daemon.start(pass_fds=[slurm.network])
+        ids = {
+            "hangs": submit("logs/hangs.log", "2 hang"),
+            "completes": submit("link/%x.log", "2 exit", "--job-name=completes"),
+            "fails": submit("logs/fails.log", "2 fail"),
+            "cancelled": submit("logs/cancelled.log", "60 exit"),
+            "suspended": submit("logs/suspended.log", "60 exit"),
+            "requeued": submit("logs/requeued.log", "60 exit", "--open-mode=append"),
+            "task-007": submit("logs/task-%3a.log", "2 exit", "--array=7"),
+        }
+
+        def known(key):
+            return {name: key(run) for name, run in daemon.runs().items()}
+
+        daemon.wait(lambda: known(lambda run: run["labels"].get("job_id")) == ids, 30)
+        slurm("scancel", ids["cancelled"])
+        slurm("scontrol", "suspend", ids["suspended"])
+        slurm("scontrol", "requeuehold", ids["requeued"])
+        expected = dict.fromkeys(["cancelled", "suspended", "requeued"], "stopped")
+        expected |= {"completes": "finished", "task-007": "finished"}
+        expected |= {"fails": "crashed", "hangs": "stalled"}
+        daemon.wait(lambda: known(lambda run: run["status"]) == expected, 40)
+        slurm("scontrol", "resume", ids["suspended"])
+        daemon.wait(lambda: daemon.runs()["suspended"]["status"] == "running", 30)
+        daemon.wait(lambda: len(hook.alerts()) >= 2)
+        keys = ("run", "kind", "severity", "job_id")
+        assert sorted([each["labels"][key] for key in keys] for each in hook.alerts()) == [
+            ["fails", "crash", "critical", ids["fails"]],
+            ["hangs", "stall", "critical", ids["hangs"]],
+        ]

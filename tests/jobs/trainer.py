@@ -1,0 +1,21 @@
+"""trainer.py SECONDS kill|exit|fail|hang [--no-plan] [--append FILE]: a job that logs steps."""
+
+import os
+import sys
+import time
+
+seconds, ending, *options = sys.argv[1:]
+plan = "" if "--no-plan" in options else "/100000"
+for step in range(1, int(float(seconds) * 10)):
+    line = f"step {step}{plan} loss {2 + 1 / step:.4f}\n"
+    if "--append" in options:
+        with open(options[-1], "a") as log:
+            log.write(line)
+    else:
+        sys.stdout.write(line)
+    time.sleep(0.1)
+if ending == "kill":
+    os.kill(os.getpid(), 9)
+if ending == "hang":
+    time.sleep(120)
+sys.exit(3 if ending == "fail" else 0)
