@@ -105,6 +105,13 @@ def test_a_file_with_nothing_recognised_is_explained_in_json(runvitals, tmp_path
     assert run["files"][0]["kinds"][0]["reason"] == "numbers with no keys"
 
 
+def test_a_step_on_a_line_of_its_own_is_not_called_unused(explain):
+    (file,) = explain(log(lambda n: f"[step={10 * n}/1000]\n    train/loss={9 / n:.4f}"))["files"]
+    reasons = {key["key"]: key["reason"] for key in file["keys"]}
+    assert reasons["step"] == "gives its step to the entries that have none"
+    assert file["overrules"] == []
+
+
 def test_tags_of_an_event_file_are_keys_and_streams(explain):
     (file,) = explain(event_file(), "events.out.tfevents.1")["files"]
     fed = {key["key"]: key["signals"] for key in file["keys"]}

@@ -39,6 +39,8 @@ class KeyJudge:
         self._sources, self._config = sources, reader.config
         #: The words of the key that counts the run's steps. A bar's count is named `progress`.
         self._counter = main and main.id.name.replace("[progress bar]", "progress")
+        #: The last step of a main stream whose entries have no key for it.
+        self._lent_step = main.step if main and main.id.name in ("[lines]", "[dicts]") else None
         self._own = {s: it for s, it in sources.items() if it.stream.id in tally.streams}
         every = [each for stream in tally.streams.values() for each in stream.series.items()]
         #: By signal and key, the longest.
@@ -55,6 +57,8 @@ class KeyJudge:
                 return self._passed_over(key, role)
         if "step" in key.roles and " ".join(words(key.name)) == self._counter:
             return KeyUse(FEEDS, "counts the steps")
+        if "step" in key.roles and key.rises and key.last == self._lent_step:
+            return KeyUse(FEEDS, "gives its step to the entries that have none")
         if "step" in key.roles and key.is_like_a_step and key.name != "progress":
             return KeyUse(RIVAL, _PLACES["step"], could_feed="step")
         for role in key.roles:
