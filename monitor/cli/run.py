@@ -69,7 +69,7 @@ def run(
         typer.Option(
             "--replay",
             envvar="RUNVITALS_REPLAY",
-            help="Also send what is over in the files that the job appends to.",
+            help="Also judge what was in the files that the job appends to.",
         ),
     ] = False,
     final_on_exit: Annotated[

@@ -98,6 +98,11 @@ class WatchedRun:
             if position is not None:
                 self.stored.files[path] = (name, position)
 
+    def give_header(self, name: str, header: bytes) -> None:
+        """Before a table is added that is to be read from its middle."""
+        with self._lock:
+            self._apply(lambda pipeline: pipeline.feed(name, header, time.time()))
+
     def drop(self, gone: RunInput) -> None:
         with self._lock:
             self.inputs.remove(gone)

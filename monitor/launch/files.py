@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -13,6 +14,7 @@ from monitor.launch.command import output_paths
 from monitor.launch.start import JobStart
 from monitor.launch.walk import walk
 from monitor.parse.file_types import is_log, might_be_log
+from monitor.tail.handle import FileHandle
 from monitor.tail.pattern import PathPattern
 from monitor.tail.position import Position
 from monitor.tail.search import LogSearch
@@ -21,6 +23,7 @@ from monitor.tail.trackers.sources import row_source, sources_in
 
 _WALK_SECONDS = 0.25
 _HEAD = 4096
+_TABLES, _WHOLE = (".csv", ".tsv"), (".json", ".gz")
 _MAX_REMEMBERED = 10_000
 #: What counts even if the job is not seen to have it open. Free text does not.
 _METRICS = re.compile(r"tfevents[^/]*$|/trainer_state\.json$|\.(?:csv|tsv|jsonl|ndjson|wandb)$")
@@ -30,6 +33,13 @@ _INTERNAL = re.compile(
 )
 _WRITER_ID = re.compile(r"tfevents\.\d+\..+\.(\d+)\.\d+(?:\.v2)?$")
 _TRAINER = re.compile(r"python|torchrun|accelerate|deepspeed|runvitals|pt_main_thread|ray::")
+
+
+class Beginning(NamedTuple):
+    """Where the job's own part of a file begins. What an earlier job left there is not judged."""
+
+    position: Position = Position()
+    header: bytes = b""  #: Of a table that the job appends to.
 
 
 class JobFiles:
@@ -50,8 +60,8 @@ class JobFiles:
         self._known = {psutil.Process(), *psutil.Process().parents()}
         self._given: set[str] = set()
 
-    def search(self) -> dict[str, Position]:
-        """The files that have not been given before, each with where its history ends."""
+    def search(self) -> dict[str, Beginning]:
+        """The files that have not been given before."""
         opened = self._open_in_job()
         self._note_other_jobs()
         new = set(self._new_files(opened)) - self._given
@@ -60,7 +70,7 @@ class JobFiles:
         found = {}
         for path in sorted(new):
             with contextlib.suppress(OSError):
-                if (path in opened or self._is_claimed(path)) and (at := self._position(path)):
+                if (path in opened or self._is_claimed(path)) and (at := self._beginning(path)):
                     found[path] = at
         self._given.update(found)
         return found
@@ -117,10 +127,10 @@ class JobFiles:
                 return True
         return False
 
-    def _position(self, path: str) -> Position | None:
+    def _beginning(self, path: str) -> Beginning | None:
         """None for what is not a log, or has not been written since the job began."""
         if rows := row_source(path):
-            return Position() if rows.extent().mtime_ns / 1e9 >= self._start.at else None
+            return Beginning() if rows.extent().mtime_ns / 1e9 >= self._start.at else None
         status = os.stat(path)
         if status.st_mtime < self._start.at or not status.st_size:
             return None
@@ -129,11 +139,28 @@ class JobFiles:
         if not might_be_log(os.path.basename(path)):
             return None
         with open(path, "rb") as file:
-            if not is_log(Path(path), file.read(_HEAD)):
+            if not is_log(Path(path), head := file.read(_HEAD)):
                 return None
-        old = self._start.sizes.get(path, 0)
-        history = old if old <= status.st_size else 0
-        return Position(history=history, inode=status.st_ino, mtime_ns=status.st_mtime_ns)
+            if path.endswith(_WHOLE):
+                return Beginning()
+            old = self._start.sizes.get(path)
+            if old is None and os.stat(os.path.dirname(path)).st_mtime < self._start.at:
+                # It is not new, and how long it was is not known.
+                file.seek(place := max(status.st_size - _HEAD, 0))
+                old = place + file.read(_HEAD).rfind(b"\n") + 1
+            elif old == status.st_size:  # It has been written anew.
+                return Beginning()
+            if not old or os.pread(file.fileno(), 1, old - 1) not in (b"\n", b"\r"):
+                return Beginning()
+        header = b"".join(head.partition(b"\n")[:2]) if path.endswith(_TABLES) else b""
+        return Beginning(_position_at(path, old), header)
+
+
+def _position_at(path: str, offset: int) -> Position:
+    """As if the file had been read up to there."""
+    start = max(offset - _HEAD, 0)
+    with contextlib.closing(FileHandle(path)) as file:
+        return Position(start, start).after(b"", file.read(start, offset - start), file)
 
 
 def _may_train(process: psutil.Process) -> bool:

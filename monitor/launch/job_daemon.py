@@ -16,7 +16,7 @@ from monitor.daemon.service import Daemon
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
 from monitor.events import JobAlive, JobExited, JobGone, JobStopped
-from monitor.launch.files import JobFiles
+from monitor.launch.files import Beginning, JobFiles
 from monitor.launch.messages import Exited, StopJob, Summary
 from monitor.launch.start import JobStart
 from monitor.launch.wording import JobConsole, summary
@@ -129,10 +129,11 @@ class JobDaemon(Daemon):
     def _search(self, run: WatchedRun) -> None:
         while True:
             is_last, worked = self._job_over.is_set(), time.thread_time()
-            for path, position in self._files.search().items():
+            for path, beginning in self._files.search().items():
                 if len(run.inputs) <= _MAX_FILES and not run.ended:
-                    if self._options.replay:
-                        position = position._replace(history=0)
+                    position, header = Beginning() if self._options.replay else beginning
+                    if header:
+                        run.give_header(path, header)
                     self._fleet.followed[path] = run
                     run.add(path, path, position)
             if is_last:

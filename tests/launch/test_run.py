@@ -230,6 +230,17 @@ def test_two_jobs_in_one_folder_each_have_their_own_files(jobs):
     assert jobs.fired() == [("b", "nonfinite")]
 
 
+def test_what_an_earlier_job_left_in_a_file_is_not_judged(jobs):
+    old = "".join(f"{n},{2 - n / 100 if n < 60 else 'nan'}\n" for n in range(1, 70))
+    (jobs.folder / "metrics.csv").write_text("step,loss\n" + old)
+    code = """
+        with open("metrics.csv", "a") as table:
+            table.writelines(f"{n},{3 - n / 100}\\n" for n in range(1, 21))
+    """
+    err = jobs.start(code).communicate(timeout=60)[1].decode()
+    assert "finished, step 20, loss 2.8, 1 file read besides its output, no alert" in err
+
+
 @pytest.mark.parametrize(("last", "fired"), [(30, [("stdin", "crash")]), (100, [])])
 def test_a_pipe_into_watch_that_ends_short_of_the_plan_is_a_crash(jobs, last, fired):
     log = "".join(f"step {n}/100 loss {2 - n / 100:.4f}\n" for n in range(1, last + 1))
