@@ -101,7 +101,8 @@ def run(
     except ValueError as error:
         raise UserError(f"--name: {error}") from None
     # Two jobs of one script must be told apart wherever alerts are merged by their labels.
-    flags["labels"] = {"pid": str(os.getpid()), **settings.labels}
+    own = {"pid": str(os.getpid()), "job_id": os.environ.get("SLURM_JOB_ID", "")}
+    flags["labels"] = {key: value for key, value in own.items() if value} | settings.labels
 
     def options() -> WatchOptions:
         from monitor.daemon.loaded_config import WatchOptions

@@ -151,7 +151,8 @@ class JobDaemon(Daemon):
                 self._stopped_job = True
                 self._tell(StopJob(incident.kind))
                 run.ending = JobStopped(reason="cancelled")
-                run.end()  # What a job says while it is being stopped is no news.
+                self._fleet.reading.remove(run)  # What a job says while it is stopped is no news.
+                run.end()
                 return
 
 

@@ -177,7 +177,7 @@ def test_a_background_process_with_our_pipe_is_neither_awaited_nor_ended(jobs):
 
 def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
     code = """
-        signal.signal(signal.SIGTERM, lambda *_: 1 / 0)
+        signal.signal(signal.SIGTERM, lambda *_: steps(41, 50) or time.sleep(0.3) or 1 / 0)
         os.system("setsid sleep 100 & echo $! > orphan")
         steps(1, 30); steps(31, 40, float("nan")); time.sleep(100)
     """
@@ -189,7 +189,7 @@ def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
         bystander.kill()
     assert (job.returncode, jobs.fired()) == (1, [("train", "nonfinite")])
     assert "ZeroDivisionError" in err
-    assert "train: stopped" in err
+    assert "train: stopped, step 40" in err
     assert is_gone(int((jobs.folder / "orphan").read_text()))
 
 
