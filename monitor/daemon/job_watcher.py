@@ -41,6 +41,9 @@ class JobWatcher:
         config = self._fleet.loaded.config
         if not config.slurm or time.monotonic() < self._ask_at:
             return
+        if not slurm.is_installed():
+            self._answered, self._ask_at = True, time.monotonic() + config.slurm_interval_seconds
+            return
         jobs = {run.job: run.job.files() for run in self._runs()}
         ids = {job.slurm_id for job in jobs if job.slurm_id and not job.slurm_ended}
         written = any(job.slurm_asked_for != files.modified_at for job, files in jobs.items())
@@ -48,9 +51,8 @@ class JobWatcher:
             self._answered |= bool(jobs)
             return
         try:
-            if slurm.is_installed():
-                paths = {path for files in jobs.values() for path, _ in files.inodes}
-                self._answer = slurm.ask(paths, ids)
+            paths = {path for files in jobs.values() for path, _ in files.inodes}
+            self._answer = slurm.ask(paths, ids)
         except slurm.SlurmError as error:
             if not (self._failures or error.no_cluster):
                 log.warning("the states of Slurm's jobs are unknown: %s", error)
