@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-#: The folder that holds `corpus/` and `cases/`, the labelled logs.
+#: The folder that holds the labelled logs: `corpus/`, `corpus-2/`, `cases/` and `cases-2/`.
 DATA ?= ../shared
 
 .PHONY: run test bench forecaster check-deploy clean
@@ -23,7 +23,7 @@ bench: $(VENV)/.dev
 
 # Train the shipped weights again, on a GPU if there is one.
 forecaster: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.forecast.rebuild $(DATA)/corpus $(ARGS)
+	$(BIN)/python -m benchmarks.forecast.rebuild $(DATA)/corpus $(DATA)/corpus-2 $(ARGS)
 
 # Build the image and scan a log in it; have a real API server accept the manifests.
 check-deploy:

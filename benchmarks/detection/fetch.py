@@ -32,10 +32,11 @@ def fetch(wanted: list[Json], folder: Path, server: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, help="if named after a set, it gets only that set")
     parser.add_argument("--server", default="https://raw.githubusercontent.com")
     args = parser.parse_args()
-    sys.exit("\n".join(fetch(labels(), args.folder, args.server)) or 0)
+    wanted = labels(args.folder.name) or labels()
+    sys.exit("\n".join(fetch(wanted, args.folder, args.server)) or 0)
 
 
 if __name__ == "__main__":

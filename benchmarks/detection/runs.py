@@ -17,8 +17,9 @@ class Labelled(NamedTuple):
         return gzip.decompress(self.path.read_bytes())
 
 
-def labels() -> list[Json]:
-    files = sorted(LABELS.glob("*.jsonl"))
+def labels(name: str = "*") -> list[Json]:
+    """The labels of one set, such as `corpus-2`, or of all."""
+    files = sorted(LABELS.glob(f"{name}.jsonl"))
     return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
 

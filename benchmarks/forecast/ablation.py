@@ -80,12 +80,12 @@ def row(*cells: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("roots", nargs="+", type=Path, help="folders of labelled runs")
     parser.add_argument("--signs", action="store_true", help="also try each sign as a warning")
     args = parser.parse_args()
-    parsed = {run.label["id"]: run for run in replay.parse(load([args.corpus]))}
+    parsed = {run.label["id"]: run for run in replay.parse(load(args.roots))}
     folds = []
-    for model, runs in corpus.folds(corpus.read(args.corpus)).items():
+    for model, runs in corpus.folds(corpus.read(args.roots)).items():
         if not model.exists():
             sys.exit(f"there is no {model}: run benchmarks.forecast.cross_validate first")
         folds.append((Forecaster.load(model), [parsed[run.folder.name] for run in runs]))

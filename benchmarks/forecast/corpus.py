@@ -19,19 +19,25 @@ class LabelledRun(NamedTuple):
     series: dict[str, list]  #: (step, value) pairs, by signal.
 
 
-def read(corpus: Path) -> list[LabelledRun]:
+def read(roots: list[Path]) -> list[LabelledRun]:
     """Every run. Those whose repository is unknown count as one repository."""
     runs = [
         LabelledRun(
             label.parent,
             json.loads(label.read_text())["source"]["repo"] or "",
-            json.loads(gzip.decompress(label.with_name("series.json.gz").read_bytes())),
+            _series(label.with_name("series.json.gz")),
         )
-        for label in sorted(corpus.glob("*/label.json"))
+        for root in roots
+        for label in sorted(root.glob("*/label.json"))
     ]
     if not runs:
-        raise SystemExit(f"no labelled runs in {corpus}")
+        raise SystemExit(f"no labelled runs in {', '.join(map(str, roots))}")
     return runs
+
+
+def _series(path: Path) -> dict[str, list]:
+    """A run's curves, as they were extracted for its label. Some runs have none."""
+    return json.loads(gzip.decompress(path.read_bytes())) if path.exists() else {}
 
 
 def folds(runs: list[LabelledRun]) -> dict[Path, list[LabelledRun]]:

@@ -30,12 +30,12 @@ def report(name: str, parts: list[Result]) -> Result:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("roots", nargs="+", type=Path, help="folders of labelled runs")
     parser.add_argument("--reuse", action="store_true", help=f"keep the models in {corpus.MODELS}")
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     args = parser.parse_args()
     corpus.MODELS.mkdir(parents=True, exist_ok=True)
-    runs = corpus.read(args.corpus)
+    runs = corpus.read(args.roots)
     results = {}
     for model, fold in corpus.folds(runs).items():
         if not (args.reuse and model.exists()):

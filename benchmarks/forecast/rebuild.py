@@ -1,4 +1,4 @@
-"""Train the shipped weights again, on simulated curves and the whole corpus."""
+"""Train the shipped weights again, on simulated curves and all the labelled runs."""
 
 import argparse
 from pathlib import Path
@@ -9,10 +9,10 @@ from monitor.forecast import weights
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("roots", nargs="+", type=Path, help="folders of labelled runs")
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     args = parser.parse_args()
-    model = corpus.fit(corpus.read(args.corpus), args.device)
+    model = corpus.fit(corpus.read(args.roots), args.device)
     weights.save(model, weights.SHIPPED)
     print(f"{weights.SHIPPED}: {model.parameters:,} parameters, {model.card}")
 

@@ -1,6 +1,6 @@
 """Score the shipped forecaster on real curves. The method is in docs/forecaster.md.
 
-python -m benchmarks.forecast.score CORPUS
+python -m benchmarks.forecast.score CORPUS...
 """
 
 import gzip
@@ -63,7 +63,7 @@ def shipped() -> Predict:
 
 
 def main() -> None:
-    files = sorted(Path(sys.argv[1]).glob("*/series.json.gz"))
+    files = sorted(path for root in sys.argv[1:] for path in Path(root).glob("*/series.json.gz"))
     runs = (json.loads(gzip.decompress(path.read_bytes())) for path in files)
     ratio, coverage, count = evaluate(shipped(), (c for run in runs for c in curves(run)))
     print(f"{count} curves: loss {ratio:.3f} of the baseline's, 80% interval covers {coverage:.1%}")

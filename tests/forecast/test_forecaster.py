@@ -104,7 +104,7 @@ def test_a_bad_request_is_named(arguments, message):
 
 def test_the_shipped_weights_fit_the_corpus(shared):
     """They were trained on it, so this guards against a broken model and measures nothing."""
-    runs = corpus.read(shared / "corpus")
+    runs = corpus.read([shared / "corpus", shared / "corpus-2"])
     real = [curve for run in runs for curve in score.curves(run.series)]
     ratio, coverage, _ = score.evaluate(MODEL.predict, real[::2])
     assert ratio < 0.82
@@ -112,7 +112,7 @@ def test_the_shipped_weights_fit_the_corpus(shared):
 
 
 def test_folds_share_no_repository_and_leave_no_run_out(shared):
-    runs = corpus.read(shared / "corpus")
+    runs = corpus.read([shared / "corpus", shared / "corpus-2"])
     folds = corpus.folds(runs).values()
     assert sum(map(len, folds)) == len(runs)
     repositories = [{run.repository for run in fold} for fold in folds]
