@@ -70,6 +70,7 @@ class RunSettings(_Section):
     signals: dict[str, str] = {}
     patterns: list[str] = []
     detectors: dict[str, Any] = {}
+    join: bool | None = None  #: None: as the config's own `join`.
 
 
 class ForecasterSettings(_Section):
@@ -103,6 +104,10 @@ class Config(_Section):
     processes: bool = True  #: Look for the processes that write the runs' files.
     slurm: bool = True  #: Ask Slurm about the runs' jobs, where it is installed.
     slurm_interval_seconds: Annotated[float, Field(ge=1)] = 30
+    #: Whether the files of one job are one run.
+    join: bool = True
+    #: Globs for the files and folders that are left out.
+    exclude: list[Text] = []
     runs: list[RunSettings] = []
     receivers: Receivers = []
     mutes: list[MuteSettings] = []
@@ -162,7 +167,7 @@ def config_path(path: Path | None) -> Path | None:
 
 
 def load_config(path: Path | None = None, flags: Mapping[str, Any] | None = None) -> Config:
-    """The settings in force. `flags` has keys of `VARIABLES`; a value of None was not given."""
+    """The settings in force. `flags` has keys of `VARIABLES`, and `exclude`; None: not given."""
     config = Config()
     if path := config_path(path):
         config = validate(Config, _anchored(read_yaml(path), path.parent), path)
@@ -174,6 +179,8 @@ def load_config(path: Path | None = None, flags: Mapping[str, Any] | None = None
             config = _override(config, key, value, variable)
         if flag is not None:
             config = _override(config, key, flag, "--" + key.replace("_", "-"))
+    if globs := (flags or {}).get("exclude"):
+        config = _override(config, "exclude", [*config.exclude, *globs], "--exclude")
     return config
 
 

@@ -49,6 +49,11 @@ class RunIdentity:
 
     name: str
     labels: dict[str, str] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()  #: The names that its other files would have alone.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
 
 
 @stateful

@@ -34,12 +34,13 @@ def holds_errors(path: str) -> bool:
 def reading_order(path: str) -> list[str | int]:
     """A sort key for a run's files, under which `checkpoint-20` comes before `checkpoint-100`.
 
-    A run folder's own `trainer_state.json` is written after its checkpoints, and a job's errors
-    after its steps.
+    A run folder's own `trainer_state.json` is written after its checkpoints, a failure after the
+    checkpoint to go back to, and the console's last words and a job's errors after its steps.
     """
     parts = re.split(r"([0-9]{1,18})", path)
     numbered = (int(part) if index % 2 else part for index, part in enumerate(parts))
-    return [holds_errors(path), -path.count("/"), *numbered]
+    stage = (not path.endswith("trainer_state.json")) + path.endswith((".log", ".out", ".txt"))
+    return [holds_errors(path), stage, -path.count("/"), *numbered]
 
 
 def rotation(path: str) -> tuple[str, tuple[int, str]] | None:

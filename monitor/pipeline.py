@@ -135,6 +135,7 @@ class Pipeline:
         forecasts = evaluator.forecasts(latest=points)
         return RunReport(
             run=self.identity.name,
+            aliases=list(self.identity.aliases),
             path=reader.main_source,
             paths=reader.sources,
             labels=self.identity.labels,
@@ -171,13 +172,15 @@ class Pipeline:
         return {"version": snapshot.version(), "state": snapshot.dump(self, profile.shared())}
 
     @staticmethod
-    def restore(data: Any, profile: Profile) -> Pipeline:
+    def restore(data: Any, profile: Profile, identity: RunIdentity | None = None) -> Pipeline:
         """Carry on from a snapshot, under `profile`. Raises `SnapshotError` if it is not ours."""
         if not isinstance(data, dict) or data.get("version") != snapshot.version():
             raise snapshot.SnapshotError("it was written by another version")
         pipeline = snapshot.load(data.get("state"), profile.shared())
         if not isinstance(pipeline, Pipeline):
             raise snapshot.SnapshotError("it holds no pipeline")
+        pipeline.identity = identity or pipeline.identity
+        pipeline.evaluator.identify(pipeline.identity)
         pipeline.evaluator.reconfigure(profile.rules, profile.forecaster)
         return pipeline
 

@@ -13,7 +13,7 @@ from monitor.pipeline import Profile
 if TYPE_CHECKING:
     from monitor.config import Config, ForecasterSettings, RunSettings
     from monitor.forecast import Forecaster
-    from monitor.tail.discover import FoundRun
+    from monitor.tail.found_run import FoundRun
 
 log = logging.getLogger(__name__)
 

@@ -26,6 +26,7 @@ class SignalReport:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunReport:
     run: str
+    aliases: list[str] = field(default_factory=list)  #: The names of its other files.
     path: str | None = None
     paths: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)

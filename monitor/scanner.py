@@ -23,7 +23,9 @@ from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
 from monitor.series import PLOT_POINTS
 from monitor.signals import SIGNALS
-from monitor.tail.discover import FoundRun, discover
+from monitor.tail.discover import discover
+from monitor.tail.found_run import FoundRun
+from monitor.tail.passed_over import each_named
 from monitor.tail.pattern import STDIN
 from monitor.tail.trackers.sources import read_all, row_source
 
@@ -42,18 +44,20 @@ def scan_paths(
     rules: PathLike | None = None,
     series: bool = False,
     plots: bool = False,
+    exclude: Iterable[str] = (),
     progress: Progress | None = None,
     explain: bool = False,
 ) -> Report:
     """`series` keeps every point of each signal; `plots` keeps enough of them to draw it."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     file = config_path(Path(config) if config else None)
-    settings = load_config(file, {"rules": rules})
+    settings = load_config(file, {"rules": rules, "exclude": list(exclude)})
     profiles = Profiles(settings, origin=str(file or ""))
     names = [os.fspath(path) for path in given]
     if not (names or settings.runs):
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
-    found, errors = discover(names, settings)
+    others: dict[str, str] = {}
+    found, errors = discover(names, settings, passed_over=others)
     meter = _ScanProgress(found, progress)
     meter.explanations = [] if explain else None
     points = None if series else PLOT_POINTS if plots else 0
@@ -66,7 +70,7 @@ def scan_paths(
     # A folder of runs also holds files that are no logs. That is a fault only if none is one.
     errors += [text for pattern, text in meter.strays if pattern not in read]
     ignored = [text for pattern, text in meter.strays if pattern in read]
-    return Report(runs, errors, ignored, meter.explanations)
+    return Report(runs, errors, ignored + each_named(others), meter.explanations)
 
 
 class _ScanProgress:

@@ -25,6 +25,7 @@ MIGRATIONS = (
     "",  # Incidents have `labels`, which default to none.
     "",  # Positions have a `cursor`, which defaults to none.
     "",  # Runs have a `job`, of which nothing is known by default.
+    "",  # Runs have `aliases`, which default to none.
 )
 _FILE = "state.db"
 _DISUSED = 30 * 86400

@@ -26,6 +26,7 @@ def check(
     from monitor.errors import UserError
     from monitor.forecast import Forecaster
     from monitor.tail.discover import discover
+    from monitor.tail.passed_over import summarised
 
     for path in paths or ():
         if path.endswith((".yaml", ".yml")):
@@ -36,13 +37,17 @@ def check(
     loaded = LoadedConfig(WatchOptions(config=config, flags={"rules": rules}))
     settings = loaded.config
     receivers = [f"{receiver.name} ({receiver.type})" for receiver in settings.receivers]
-    runs, problems = discover([*(paths or ()), *loaded.namer.patterns], settings)
+    others: dict[str, str] = {}
+    runs, problems = discover(
+        [*(paths or ()), *loaded.namer.patterns], settings, passed_over=others
+    )
     lines = [
         f"config: {loaded.file or 'no file; defaults and RUNVITALS_* variables'}",
         f"rules: {settings.rules or 'as shipped'}",
         f"receivers: {', '.join(receivers) or 'none, so alerts would only be shown'}",
         *(f"run {run.identity.name}: {_some(run.files)}" for run in runs[:20]),
         *([f"and {len(runs) - 20:,} more runs"] if len(runs) > 20 else []),
+        *(f"ignored {line}" for line in summarised(others)),
         *(f"note: {problem}" for problem in problems),
         "OK",
     ]

@@ -35,6 +35,10 @@ def scan(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
+    ] = None,
 ) -> None:
     """Report on finished logs. Exits 0 if all is well, 1 on alerts, 2 on input it cannot read."""
     from monitor.parse.limits import explain
@@ -46,6 +50,7 @@ def scan(
             config=config,
             rules=rules,
             series=series,
+            exclude=exclude or (),
             plots=bool(html) or not as_json,
             progress=progress,
             explain=explained,

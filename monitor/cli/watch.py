@@ -72,6 +72,10 @@ def watch(
             help="Take SIGTERM as the end of the job, and report a run that stopped short.",
         ),
     ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
+    ] = None,
 ) -> None:
     """Follow training logs, and send an alert when a run fails."""
     # Signals are caught before anything slow is imported: a sidecar may be stopped at once.
@@ -93,6 +97,7 @@ def watch(
         "slack": slack,
         "webhook": webhook,
         "interval": interval,
+        "exclude": exclude,
     }
     options = WatchOptions(
         paths=paths or (),

@@ -1,21 +1,26 @@
 """All the runs being watched: how they come, and how they go."""
 
+import copy
+import os
 import threading
 import time
 from collections import Counter
 
 from monitor.daemon.admission import FileAdmission
 from monitor.daemon.console import log, rate_limited_log
+from monitor.daemon.inputs import RunInput
+from monitor.daemon.job_files import JobFiles
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.scheduler import FairScheduler
-from monitor.daemon.stored_run import StoredRun
+from monitor.daemon.stored_run import StoredRun, regrouped
 from monitor.daemon.watched_run import WatchedRun
 from monitor.formatting import duration
 from monitor.jobs.processes import ProcessScanner
 from monitor.state import RunRow
-from monitor.tail.discover import FoundRun
+from monitor.tail.found_run import FoundRun
+from monitor.tail.joining.joiner import MOST_READINGS, as_one
 from monitor.tail.position import Position
 
 #: Seconds after which a read or a search that has not returned is reported.
@@ -37,6 +42,7 @@ class Fleet:
         self.searching: FairScheduler[PathWatcher] = FairScheduler()
         self.processes = ProcessScanner()
         self._saver = saver
+        self._files = JobFiles()
         self._admission = FileAdmission()
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()  # Of runs, by PATH.
@@ -47,6 +53,8 @@ class Fleet:
         for row, stored in sorted(
             rows, key=lambda each: (each[1].is_placeholder, -each[1].written_at)
         ):
+            # The daemon may have been killed between saving two runs that had exchanged files.
+            stored.files = {p: at for p, at in stored.files.items() if p not in self.followed}
             if found := self._place(row.name, stored):
                 stored.pattern = found.pattern
                 run = self._start(found, stored, row.snapshot)
@@ -66,8 +74,12 @@ class Fleet:
                 if found := self._place(run.name, run.stored, run.inputs.pipes):
                     run.stored.pattern = found.pattern
                     run.reconfigure(loaded.run_config(found))
+                    for each in run.inputs:
+                        if each.path not in found.files and not run.inputs.pipes:
+                            self._drop(run, each)
                 else:
                     self._retire(run)
+            self._files.changed = True
             self._counts = Counter(run.stored.pattern for run in self.runs.values())
             for text in self.watchers.keys() - loaded.namer.patterns.keys():
                 self.searching.remove(self.watchers.pop(text))
@@ -82,11 +94,18 @@ class Fleet:
     def on_discovered(self, watcher: PathWatcher, discovered: list[DiscoveredFile]) -> None:
         text, limit = watcher.pattern.text, self.loaded.config.max_runs_per_path
         candidates = self._admission.candidates(watcher, discovered, self.everything(), self.loaded)
+        for readings_left in reversed(range(MOST_READINGS)):
+            news = self._files.heads.read(watcher.pattern.root)
+            with self._lock:
+                self._files.changed |= news
+                if self.watchers.get(text) is not watcher or self._join(
+                    watcher, candidates, may_wait=readings_left > 0
+                ):
+                    break
         with self._lock:
             if self.watchers.get(text) is not watcher:
                 return
             if candidates or watcher.waiting:
-                self._admit_all(watcher, candidates)
                 waiting = self._admission.waiting(watcher)
                 room = max(limit - self._counts[text], 0)
                 self._admission.reconsider(
@@ -126,25 +145,99 @@ class Fleet:
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS
                 self._admission.prune(self.watchers.values())
 
-    def _admit_all(
-        self, watcher: PathWatcher, candidates: list[tuple[DiscoveredFile, int]]
-    ) -> None:
-        namer, idle = self.loaded.namer, None
+    def _join(
+        self, watcher: PathWatcher, candidates: list[tuple[DiscoveredFile, int]], may_wait: bool
+    ) -> bool:
+        """Bring the runs in line with the evidence. False if files must be looked into first."""
+        files, namer = self._files, self.loaded.namer
+        if not files.has_seen(open_files := self.processes.latest):
+            stored = (each for run in self.runs.values() for each in list(run.stored.files.items()))
+            files.see(open_files, {path: at.inode for path, (_, at) in stored})
+        if not (candidates or files.changed):
+            return True
+        places = ((f, namer.place(f.name)) for f, _ in candidates if f.path not in self.followed)
+        new = {file.path: alone for file, alone in places if alone}
+        runs = files.runs(new, {path: run.name for path, run in self.followed.items()})
+        if may_wait and files.heads.has_unread:
+            return False
+        files.changed = False
+        self._regroup(runs)
+        if new and self.loaded.config.processes:
+            self.processes.request()
+        run_of = {path: found for found in runs for path in found.files if path in new}
+        idle = None
         for file, history in candidates:
-            found = None if file.path in self.followed else namer.place(file.name)
-            if found is None:
+            if (found := run_of.get(file.path)) is None:
                 continue
             name, text = found.identity.name, found.pattern
             if name not in self.runs and self._counts[text] >= self.loaded.config.max_runs_per_path:
                 idle = self._idle(text) if idle is None else idle
                 if not idle or idle[-1].stored.written_at >= file.mtime:
                     self._admission.ignore(file, history, waiting=True)
-                    namer.release(name)
+                    namer.release(new[file.path].identity.name)
                     continue
                 self._evict(idle.pop())
-            self._admit(found, file, history, watcher.is_first_search)
+            self._admit(found, new[file.path], file, history, watcher.is_first_search)
+        return True
 
-    def _admit(self, found: FoundRun, file: DiscoveredFile, history: int, at_start: bool) -> None:
+    def _regroup(self, runs: list[FoundRun]) -> None:
+        """Merge, split and rename the runs that have been started, so that they are `runs`.
+
+        A run that only gains files reads on. Any other reads its files again, as history, and
+        knows what was sent of them.
+        """
+        moves = []
+        for found in runs:
+            olds = list(dict.fromkeys(self.followed[p] for p in found.files if p in self.followed))
+            kept, paths = self.runs.get(found.identity.name), set(found.files)
+            # A pipe cannot be read again, and `run` gives it files that no PATH takes in.
+            whole = kept and (kept.inputs.pipes or all(each.path in paths for each in kept.inputs))
+            if not (whole and kept in olds):
+                kept = None
+            olds.sort(key=lambda old: old.name != found.identity.name)
+            if kept and len(olds) == 1:
+                kept.reconfigure(self.loaded.run_config(found))
+            elif olds:
+                moves.append((found, kept, [old for old in olds if old is not kept]))
+        for old in dict.fromkeys(old for _, _, olds in moves for old in olds):
+            self._hand_over(old)
+        for found, kept, olds in moves:
+            if kept and (kept.inputs.pipes or not any(old.stored.backfill.sent for old in olds)):
+                run = kept
+                run.reconfigure(self.loaded.run_config(found))
+            else:
+                if kept:
+                    self._hand_over(kept)
+                    olds.insert(0, kept)
+                stored = regrouped(found.files, found.pattern, [old.stored for old in olds])
+                if main := next((old for old in olds if old.name in found.identity.names), None):
+                    stored.job = copy.deepcopy(main.stored.job)
+                run = WatchedRun(self.loaded.run_config(found), stored, None, self._saver.save_soon)
+                run.read_again()
+            for old in olds:
+                run.take_over(old, found.files)
+            for path in found.files:
+                if path in self.followed:
+                    self._follow(run, path, self._files.places[path])
+            if run.name not in self.runs:
+                self._add(run, first=True)
+            self._saver.save_soon(run)
+            if others := [old.name for old in olds if old.name != run.name]:
+                rate_limited_log.info("%s: goes on with files of %s", run.name, ", ".join(others))
+
+    def _hand_over(self, run: WatchedRun) -> None:
+        self.reading.remove(run)
+        del self.runs[run.name]
+        self._counts[run.stored.pattern] -= 1
+        run.hand_over()
+
+    def _follow(self, run: WatchedRun, path: str, alone: FoundRun) -> None:
+        self.followed[path], self._files.places[path] = run, alone
+        run.name_file(path, alone.identity.name)
+
+    def _admit(
+        self, found: FoundRun, alone: FoundRun, file: DiscoveredFile, history: int, at_start: bool
+    ) -> None:
         now, name = time.time(), found.identity.name
         recent = now - file.mtime <= self.loaded.config.history.send_within_seconds
         run = self.runs.get(name)
@@ -160,7 +253,7 @@ class Fleet:
         run.stored.written_at = max(run.stored.written_at, min(file.mtime, now))
         position = Position(history=history, inode=file.inode, mtime_ns=file.mtime_ns)
         run.add(file.path, file.name, None if file.is_stream else position)
-        self.followed[file.path] = run
+        self._follow(run, file.path, alone)
         self._admission.admitted(file)
         if not history:  # Were it not known after a crash, it would be taken for history.
             self._saver.save_soon(run)
@@ -169,13 +262,16 @@ class Fleet:
         self, found: FoundRun, stored: StoredRun, snapshot: bytes | None = None, first: bool = False
     ) -> WatchedRun:
         run = WatchedRun(self.loaded.run_config(found), stored, snapshot, self._saver.save_soon)
-        if stored.is_placeholder:
-            self.placeholders[found.pattern] = run
+        self._add(run, first)
+        return run
+
+    def _add(self, run: WatchedRun, first: bool) -> None:
+        if run.stored.is_placeholder:
+            self.placeholders[run.stored.pattern] = run
         else:
             self.runs[run.name] = run
-            self._counts[found.pattern] += 1
+            self._counts[run.stored.pattern] += 1
         self.reading.add(run, first)
-        return run
 
     def _place(
         self, name: str, stored: StoredRun, pipes: list[str] | None = None
@@ -184,10 +280,16 @@ class Fleet:
         namer = self.loaded.namer
         if stored.is_placeholder:
             pattern = namer.patterns.get(stored.pattern)
-            places = [pattern and namer.placeholder(pattern)]
-        else:
-            places = [namer.place(file, keep=name) for file in [*stored.files, *(pipes or ())]]
-        return next((found for found in places if found and found.identity.name == name), None)
+            found = namer.placeholder(pattern) if pattern else None
+            return found if found and found.identity.name == name else None
+        places = {
+            os.path.abspath(file): alone
+            for file in [*stored.files, *(pipes or ())]
+            if (alone := namer.place(file, keep=stored.aliases.get(file, name)))
+        }
+        if found := as_one(places, name):
+            self._files.places |= places
+        return found
 
     def _set_problem(self, watcher: PathWatcher, problem: str) -> None:
         """A PATH that cannot be watched is a run of its own, which goes blind like any other."""
@@ -215,10 +317,19 @@ class Fleet:
             self._evict(run)
         elif len(gone) < len(run.inputs):
             for each in gone:
-                run.drop(each)
-                del self.followed[each.path]
+                named = sum(other.path not in run.stored.aliases for other in run.inputs)
+                if each.path in run.stored.aliases or named > 1:  # The run keeps its name.
+                    self._drop(run, each)
         elif not run.in_training:
             self._retire(run)
+
+    def _drop(self, run: WatchedRun, gone: RunInput) -> None:
+        alias = run.stored.aliases.get(gone.path)
+        run.drop(gone)
+        if alias and alias not in run.stored.aliases.values():
+            self.loaded.namer.release(alias)
+        del self.followed[gone.path]
+        self._files.forget(gone.path)
 
     def _evict(self, run: WatchedRun) -> None:
         for path, (_, position) in run.stored.files.items():
@@ -232,9 +343,11 @@ class Fleet:
         else:
             del self.runs[run.name]
             self._counts[run.stored.pattern] -= 1
-            self.loaded.namer.release(run.name)
+            for name in {run.name, *run.stored.aliases.values()}:
+                self.loaded.namer.release(name)
         for each in run.inputs:
             del self.followed[each.path]
+            self._files.forget(each.path)
         run.retire()
 
 

@@ -12,7 +12,8 @@ from monitor.errors import UserError
 from monitor.naming import check_template
 from monitor.pipeline import Profile
 from monitor.profiles import Profiles
-from monitor.tail.discover import FoundRun, RunNamer
+from monitor.tail.discover import RunNamer
+from monitor.tail.found_run import FoundRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ class LoadedConfig:
     def run_config(self, found: FoundRun) -> RunConfig:
         own = found.settings
         reading = _digest(own.signals, own.patterns) if own else _digest({}, [])
-        judging = _digest(self._rules, own.detectors if own else {}, found.identity.labels)
+        judging = _digest(self._rules, own.detectors if own else {}, found.identity)
         return RunConfig(
             found, self.profiles.of(found), reading, judging, self.options.final_on_exit
         )

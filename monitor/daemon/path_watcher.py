@@ -5,7 +5,9 @@ import time
 from collections.abc import Container
 from typing import NamedTuple, Protocol
 
+from monitor.daemon.console import rate_limited_log
 from monitor.daemon.scheduler import Backlog
+from monitor.tail.passed_over import summarised
 from monitor.tail.pattern import PathPattern
 from monitor.tail.search import LogSearch, split_rotated
 from monitor.tail.trackers.base import StoreBusyError
@@ -16,6 +18,7 @@ from monitor.tail.trackers.sources import row_source
 _DELAY_PER_WORK, _DELAY_PER_WAIT = 100, 4
 _MAX_DELAY = 30.0
 _FOUND_DELAY = 10.0
+_TELL_SECONDS, _MAX_TELL_SECONDS = 15.0, 3600.0
 
 
 class DiscoveredFile(NamedTuple):
@@ -57,6 +60,8 @@ class PathWatcher:
         self._due = 0.0
         self._files: list[str] = []
         self._paths: dict[str, str] = {}
+        self._passed_over: set[str] = set()
+        self._tell_at, self._tell_gap = 0.0, _TELL_SECONDS
 
     def poll(self, draining: bool) -> Backlog:
         if time.monotonic() < self._due and not draining:
@@ -76,6 +81,7 @@ class PathWatcher:
         else:
             discovered = [file for path, name in new.items() if (file := _stat_file(name, path))]
         self._listener.on_discovered(self, discovered)
+        self._tell(listing.passed_over)
         worked = time.thread_time() - worked
         delay = min(max(worked * _DELAY_PER_WORK, waited * _DELAY_PER_WAIT), _MAX_DELAY)
         if self.is_first_search:  # The first search opens every file; later ones only list them.
@@ -83,6 +89,18 @@ class PathWatcher:
         self.is_first_search = False
         self._due = time.monotonic() + (_FOUND_DELAY if self.pattern.root in followed else delay)
         return Backlog.NOTHING
+
+    def _tell(self, passed_over: dict[str, str]) -> None:
+        """Name what is newly left out, ever more seldom: each checkpoint brings more."""
+        if time.monotonic() < self._tell_at:
+            return
+        new = {file: why for file, why in passed_over.items() if file not in self._passed_over}
+        self._passed_over = set(passed_over)
+        for line in summarised(new):
+            rate_limited_log.info("ignored %s", line)
+        if new:
+            self._tell_at = time.monotonic() + self._tell_gap
+            self._tell_gap = min(self._tell_gap * 4, _MAX_TELL_SECONDS)
 
 
 def _stat_file(name: str, path: str) -> DiscoveredFile | None:

@@ -58,7 +58,7 @@ class RunSaver:
         while waiting and time.thread_time() < deadline:
             with self._saving:
                 self.save_urgent()  # A run that is gone makes way for a new one of its name.
-                updates: dict[WatchedRun, RunUpdate] = {}
+                updates: dict[WatchedRun, RunUpdate | None] = {}
                 while waiting and len(updates) < _BATCH and time.thread_time() < deadline:
                     if not (run := waiting.pop()).retired:
                         updates[run] = run.update()
@@ -73,8 +73,13 @@ class RunSaver:
         since = self._busy_since
         return time.monotonic() - since if since else 0.0
 
-    def _commit(self, updates: dict[WatchedRun, RunUpdate]) -> None:
+    def _commit(self, taken: dict[WatchedRun, RunUpdate | None]) -> None:
+        """A run that was handed over has no update. Its row goes when its successor's comes."""
         self._busy_since = now = time.monotonic()
+        updates = {run: update for run, update in taken.items() if update}
+        for run in taken.keys() - updates.keys():
+            self._saved_at.pop(run, None)
+        self._to_delete.update(name for update in updates.values() for name in update.replaces)
         for run, update in updates.items():
             if update.row:
                 self._saved_at[run] = now
@@ -107,4 +112,5 @@ class RunSaver:
         if update.reread is not None:
             self._outbox.reconcile(update.identity, update.reread, db)
         if update.row is None:
-            self._outbox.forget(update.identity.name, db)
+            for name in update.identity.names:
+                self._outbox.forget(name, db)

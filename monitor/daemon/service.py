@@ -134,7 +134,11 @@ class Daemon:
         self._every(interval, self._fleet.reading.run_cycle, "read", _MAX_CYCLES)
 
     def _deliver(self) -> None:
-        self._outbox.tick(over={run.name for run in self._fleet.everything() if run.over})
+        self._outbox.tick(
+            over={
+                name for run in self._fleet.everything() if run.over for name in run.identity.names
+            }
+        )
 
     def _save(self) -> None:
         self._saver.save_changed(self._fleet.everything(), _SAVE_FOR)

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,8 @@ class StoredRun:
     #: By absolute path: the name under which the file was found, and how far it has been read.
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)
     backfill: BackfillFilter = field(default_factory=BackfillFilter)
+    #: By absolute path: the name that a file has alone, where that is not the run's.
+    aliases: dict[str, str] = field(default_factory=dict)
     rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
     job: dict[str, Any] = field(default_factory=dict)  #: What `RunJob` knows.
 
@@ -44,6 +47,19 @@ class StoredRun:
             return StoredRun(**{_FIELD_NAMES.get(key, key): value for key, value in data.items()})
         except (TypeError, LookupError, AttributeError) as error:
             raise ValueError(f"a run's record cannot be read: {error}") from None
+
+
+def regrouped(paths: Collection[str], pattern: str, runs: Sequence[StoredRun]) -> StoredRun:
+    """A run of those `paths`, which `runs` have had. What they have sent counts as sent."""
+    awake = [run.backfill.release_at for run in runs if run.backfill.release_at is not None]
+    sent = {key: id_ for run in reversed(runs) for key, id_ in run.backfill.sent.items()}
+    return StoredRun(
+        pattern,
+        seen_at=max(run.seen_at for run in runs),
+        written_at=max(run.written_at for run in runs),
+        files={path: at for run in runs for path, at in run.files.items() if path in paths},
+        backfill=BackfillFilter(release_at=min(awake, default=None), sent=sent),
+    )
 
 
 def pack(snapshot: dict[str, Any]) -> bytes:

@@ -26,7 +26,8 @@ class FleetView:
         return [reports[name] for name in sorted(reports)]
 
     def run(self, name: str) -> RunReport | None:
-        runs = (run for run in self._fleet.everything() if run.name == name)
+        runs = [run for run in self._fleet.everything() if name in run.identity.names]
+        runs.sort(key=lambda run: run.name != name)
         return next((run.report(points=True) for run in runs), None)
 
     def healthy(self) -> bool:

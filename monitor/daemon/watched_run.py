@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class RunUpdate(NamedTuple):
     changes: list[IncidentChange]
     row: RunRow | None  #: None: forget the run.
     reread: list[Incident] | None  #: All its incidents, once its log has been read again.
+    replaces: Collection[str] = ()  #: The stored runs whose files it has taken over.
 
 
 class WatchedRun:
@@ -66,10 +67,16 @@ class WatchedRun:
         self._reread: list[Incident] | None = None
         self._report: RunReport | None = None
         self._ticked_at = 0.0
+        self._replaces: set[str] = set()
+        self._handed_over = False
         self._failure = ""
         self._failed_before = False
         for path, (name, position) in stored.files.items():
             self.inputs.add(path, name, position)
+
+    @property
+    def identity(self) -> RunIdentity:
+        return self._run_config.found.identity
 
     @property
     def group(self) -> int:
@@ -103,11 +110,40 @@ class WatchedRun:
         with self._lock:
             self._apply(lambda pipeline: pipeline.feed(name, header, time.time()))
 
+    def name_file(self, path: str, name: str) -> None:
+        """Note the name that a file has alone."""
+        with self._lock:
+            self.stored.aliases.pop(path, None)
+            if name != self.name:
+                self.stored.aliases[path] = name
+
     def drop(self, gone: RunInput) -> None:
         with self._lock:
             self.inputs.remove(gone)
             self.stored.files.pop(gone.path, None)
+            self.stored.aliases.pop(gone.path, None)
             self._apply(lambda pipeline: pipeline.close(gone.name, time.time()))
+            self._mark_changed()
+
+    def hand_over(self) -> None:
+        """Stop reading and judging, and end nothing: other runs go on with its files."""
+        with self._lock:
+            self._handed_over = self.retired = True
+            self._pipeline = None
+            self._notify(self)
+
+    def take_over(self, old: "WatchedRun", paths: Collection[str]) -> None:
+        """Go on with files of a run that was handed over. What it has read of them is history."""
+        with self._lock:
+            self._changes += old._changes
+            self._replaces |= {old.name, *old._replaces}
+            old._changes = []
+            for path, (name, at) in old.stored.files.items():
+                if path in paths:
+                    self._add_again(path, name, at, max(at.offset, at.history))
+            if not old.stored.backfill.dormant:
+                self.stored.backfill.wake(time.time(), stepped=old.stored.backfill.release_at == 0)
+            self.stored.written_at = max(self.stored.written_at, old.stored.written_at)
             self._mark_changed()
 
     def reconfigure(self, run_config: RunConfig) -> None:
@@ -206,6 +242,7 @@ class WatchedRun:
                 path=report.path if report.path in names else next(iter(names), None),
                 paths=names,
                 labels=self._with_job_id(report.labels),
+                aliases=list(self.identity.aliases),
                 lag_bytes=lag,
                 dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
                 incidents=[self.stored.backfill.as_sent(incident) for incident in report.incidents],
@@ -214,15 +251,18 @@ class WatchedRun:
                 self._report = report
             return report
 
-    def update(self) -> RunUpdate:
+    def update(self) -> RunUpdate | None:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
         with self._lock:
+            if self._handed_over:
+                return None
             row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
             identity = self._applied_config.found.identity
             identity = replace(identity, labels=self._with_job_id(identity.labels))
             update = RunUpdate(identity, self._changes, row, self._reread)
+            replaces, self._replaces = self._replaces, set()
             self._changes, self._reread, self.dirty = [], None, False
-            return update
+            return update._replace(replaces=replaces)
 
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
@@ -234,8 +274,10 @@ class WatchedRun:
         self._logger.reading_again(replay)
         self.job.repeat()
         for path, (name, old) in list(stored.files.items()):
-            history = 0 if replay else max(old.offset, old.history)
-            self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
+            self._add_again(path, name, old, 0 if replay else max(old.offset, old.history))
+
+    def _add_again(self, path: str, name: str, old: Position, history: int) -> None:
+        self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
 
     def _observe_job(self, proposal: Proposal | None) -> None:
         """The run has been read to its end, so it may be told what became of its job."""
@@ -256,12 +298,16 @@ class WatchedRun:
     def _load(self) -> None:
         """Make the pipeline, or bring it under new settings."""
         with self._lock:
+            if self._handed_over:
+                return
             new, stored = self._run_config, self.stored
             if self._pipeline:
                 self._snapshot, self._pipeline = self._packed(), None
             if self._snapshot and stored.reading == new.reading:
                 try:
-                    self._pipeline = Pipeline.restore(unpack(self._snapshot), new.profile)
+                    self._pipeline = Pipeline.restore(
+                        unpack(self._snapshot), new.profile, new.found.identity
+                    )
                 except SnapshotError as error:
                     rate_limited_log.info(
                         "%s: reading the log again; as for its snapshot, %s", self.name, error
@@ -271,7 +317,6 @@ class WatchedRun:
             if self._pipeline is None and any(at.offset for _, at in stored.files.values()):
                 self.read_again()
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
-            self._pipeline.identity = new.found.identity
             stored.reading, self._applied_config, self._snapshot = new.reading, new, None
             self._mark_changed()
 

@@ -45,6 +45,10 @@ class RuleEvaluator:
         self._forecasts: RunForecasts | None = None
         self.reconfigure(rules, forecaster)
 
+    def identify(self, identity: RunIdentity) -> None:
+        """The rules for its new labels or aliases apply from the next `reconfigure`."""
+        self._store.identity = identity
+
     def reconfigure(self, rules: Rules, forecaster: Forecaster | None) -> None:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
         self._builder.rules = rules

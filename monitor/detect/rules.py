@@ -27,7 +27,9 @@ class _ForRuns(StrictModel):
     detectors: dict[str, dict[str, Any] | None]
 
     def fits(self, identity: RunIdentity) -> bool:
-        labels = {**identity.labels, "run": identity.name}
+        return any(self._fits({**identity.labels, "run": name}) for name in identity.names)
+
+    def _fits(self, labels: dict[str, str]) -> bool:
         return all(key in labels and fnmatchcase(labels[key], v) for key, v in self.match.items())
 
 

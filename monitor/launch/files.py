@@ -13,7 +13,7 @@ import psutil
 from monitor.launch.command import output_paths
 from monitor.launch.start import JobStart
 from monitor.launch.walk import walk
-from monitor.parse.file_types import is_log, might_be_log
+from monitor.parse.file_types import might_be_log, why_no_log
 from monitor.tail.handle import FileHandle
 from monitor.tail.pattern import PathPattern
 from monitor.tail.position import Position
@@ -139,7 +139,7 @@ class JobFiles:
         if not might_be_log(os.path.basename(path)):
             return None
         with open(path, "rb") as file:
-            if not is_log(Path(path), head := file.read(_HEAD)):
+            if why_no_log(Path(path), head := file.read(_HEAD)):
                 return None
             if path.endswith(_WHOLE):
                 return Beginning()

@@ -91,8 +91,9 @@ class NotificationLog:
                     )
         return notifications
 
-    def active(self, run: str) -> list[Incident]:
-        groups = [group for group in self.groups.values() if group.run.name == run]
+    def active(self, *names: str) -> list[Incident]:
+        """An alert stays under the name it was sent with, when its run joins another."""
+        groups = [group for group in self.groups.values() if group.run.name in names]
         return [incident for group in groups for incident in group.active.values()]
 
     def forget(self, run: str) -> None:
@@ -131,7 +132,10 @@ class NotificationLog:
             incident
             for incident in group.active.values()
             if receiver.wants(group.run, incident)
-            and not any(mute.covers(labels_of(group.run, incident), now) for mute in self.mutes)
+            and not any(
+                mute.covers(labels_of(group.run, incident), now, group.run.aliases)
+                for mute in self.mutes
+            )
         ]
 
     def _owed(

@@ -103,7 +103,7 @@ class Outbox:
         with self._lock:
             changed = [
                 known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._clock())
-                for sent in self._log.active(run.name)
+                for sent in self._log.active(*run.names)
             ]
             self._record(run, changed, db)
 

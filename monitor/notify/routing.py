@@ -1,5 +1,6 @@
 """Matching incidents by their labels, for routes and for mutes."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -16,7 +17,13 @@ class Settings(BaseModel):
     )
 
 
-def matches(match: Match, labels: dict[str, str]) -> bool:
+def matches(match: Match, labels: dict[str, str], aliases: Iterable[str] = ()) -> bool:
+    """`run` may also match one of the run's `aliases`."""
+    others = (labels | {"run": alias} for alias in aliases if "run" in match)
+    return _matches(match, labels) or any(_matches(match, other) for other in others)
+
+
+def _matches(match: Match, labels: dict[str, str]) -> bool:
     """A label that is missing counts as empty. A value with brackets in it also matches itself."""
     return all(
         labels.get(name) in patterns
@@ -36,5 +43,5 @@ class MuteSettings(Settings):
     until: Annotated[datetime, AfterValidator(_zoned)]
     comment: str = ""
 
-    def covers(self, labels: dict[str, str], now: float) -> bool:
-        return now < self.until.timestamp() and matches(self.match, labels)
+    def covers(self, labels: dict[str, str], now: float, aliases: Iterable[str] = ()) -> bool:
+        return now < self.until.timestamp() and matches(self.match, labels, aliases)

@@ -98,6 +98,10 @@ def _incident(data: dict[str, Any]) -> Incident:
     return Incident(**fields)
 
 
+def _run(data: dict[str, Any]) -> RunIdentity:
+    return RunIdentity(data["name"], data["labels"], tuple(data.get("aliases", ())))
+
+
 def _group_json(group: AlertGroup) -> dict[str, Any]:
     return _renamed(asdict(group), "sent", "told")
 
@@ -114,7 +118,7 @@ def _renamed(data: dict[str, Any], field: str, stored_key: str) -> dict[str, Any
 def _group(data: dict[str, Any]) -> AlertGroup:
     return AlertGroup(
         data["id"],
-        RunIdentity(**data["run"]),
+        _run(data["run"]),
         {key: _incident(incident) for key, incident in data["active"].items()},
         {name: SentState(**sent) for name, sent in data["told"].items()},
     )
@@ -125,7 +129,7 @@ def _notification(data: dict[str, Any]) -> Notification:
         Notice(
             group_id=notice["event"],
             reason=notice["reason"],
-            run=RunIdentity(**notice["run"]),
+            run=_run(notice["run"]),
             incidents=tuple(map(_incident, notice["incidents"])),
             others=tuple(map(_incident, notice["others"])),
             previous=notice["previous"],

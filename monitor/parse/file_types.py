@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from monitor.parse.decode import encodings
 from monitor.parse.formats import tfrecord, wandb_records
 
+NOT_A_LOG = "by its name, it holds weights, settings, code or data"
 _ARTEFACT_SUFFIXES = """
     bin pt pth ckpt safetensors distcp gguf onnx h5 hdf5 pb msgpack npy npz pkl pickle joblib model
     arrow parquet idx index metadata db sqlite sqlite3 db-journal sqlite3-journal db-wal db-shm
@@ -17,7 +18,7 @@ _ARTEFACT_SUFFIXES = """
 """
 _ARTEFACT_NAME = re.compile(
     rf"^\.|\.(?:{'|'.join(_ARTEFACT_SUFFIXES.split())})(?:\.gz)?$"
-    r"|^(?:readme|license|makefile|dockerfile|requirements.*|merges\.txt|latest.*|debug.*\.log)$"
+    r"|^(?:readme|license|makefile|dockerfile|requirements.*|merges\.txt|latest.*|last_checkpoint|debug.*\.log)$"
     r"|(?:config|args|params|vocab|tokens|tokenizer|_map|index|results|metadata|summary|info|trace)"
     r"\.(?:json|txt)$"
     r"|(?:prediction|completion|generation|sample)s?[-_.\d]*\.(?:jsonl?|csv|txt)$",
@@ -46,22 +47,25 @@ def is_binary(head: bytes) -> bool:
     return len(head) - len(head.translate(None, _CONTROL)) > len(head) / 20
 
 
-def is_log(path: Path, head: bytes) -> bool:
-    """Whether a file that was met in a folder is worth reading. `head` is its beginning."""
+def why_no_log(path: Path, head: bytes) -> str:
+    """Empty if a file that was met in a folder is worth reading. `head` is its beginning."""
     if not might_be_log(path.name):
-        return False
+        return NOT_A_LOG
     if head.startswith(encodings.GZIP_MAGIC):
         try:
             head = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(head, len(head))
         except zlib.error:
-            return False
+            return "damaged gzip"
     if tfrecord.payload_length(head) is not None or head.startswith(wandb_records.MAGIC):
-        return True
+        return ""
     if path.suffix == ".wandb":
-        return False
+        return "it does not begin as a W&B run does"
     if _CHECKPOINT.fullmatch(path.parent.name):
-        return path.name == "trainer_state.json"
-    return not (is_binary(head) or head.startswith(b"#!"))
+        return "" if path.name == "trainer_state.json" else "part of a checkpoint"
+    # A job may print its own script first. A script's own name has no suffix, or a language's.
+    if head.startswith(b"#!") and path.suffix in ("", ".bash", ".zsh", ".pbs", ".job", ".pl"):
+        return "a script"
+    return "binary data" if is_binary(head) else ""
 
 
 def run_file(relative: PurePath) -> PurePath:

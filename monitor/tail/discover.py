@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -12,6 +12,9 @@ from monitor.formatting import printable
 from monitor.model import RunIdentity
 from monitor.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.parse.file_types import run_file
+from monitor.tail.found_run import FoundRun
+from monitor.tail.joining.joiner import read_and_join
+from monitor.tail.joining.parts import Part, kind_of
 from monitor.tail.pattern import STDIN, PathPattern
 from monitor.tail.search import LogSearch, split_rotated
 from monitor.tail.trackers.base import TrackedRun
@@ -22,16 +25,6 @@ _STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
 _LONGEST_NAME = 200
 
 
-@dataclass(frozen=True)
-class FoundRun:
-    identity: RunIdentity
-    settings: RunSettings | None  #: Its item in the config's `runs`.
-    pattern: str  #: The PATH that found it.
-    files: list[str] = field(default_factory=list)  #: As given, in reading order; `-` is stdin.
-    #: By file: its rotated copies, oldest first. They are the earlier part of the same log.
-    rotated: dict[str, list[str]] = field(default_factory=dict)
-
-
 class _DefaultName(NamedTuple):
     """What a file's run is called when no setting names it."""
 
@@ -40,6 +33,7 @@ class _DefaultName(NamedTuple):
     folder: PurePath  #: The run's own folder, or else the one that holds the file.
     run_id: str = ""  #: Its id in a tracker. The name is then the tracker's too.
     group: str = ""
+    aliases: tuple[str, ...] = ()  #: What it is called when nothing is known of trackers.
 
 
 class RunNamer:
@@ -54,8 +48,11 @@ class RunNamer:
     ) -> None:
         self._config, self._name, self._labels = config, name, dict(labels or {})
         self._given = set(paths)
-        self._run_settings = [(PathPattern(path), run) for run in config.runs for path in run.paths]
-        everything = [*map(PathPattern, paths), *(pattern for pattern, _ in self._run_settings)]
+        self._run_settings = [
+            (PathPattern(path, config.exclude), run) for run in config.runs for path in run.paths
+        ]
+        everything = [PathPattern(path, config.exclude) for path in paths]
+        everything += [pattern for pattern, _ in self._run_settings]
         #: Those of the command line, then those of the config.
         self.patterns = {pattern.text: pattern for pattern in everything}
         self._plain = {p.root: p for p in reversed(everything) if not p.parts and p.text != STDIN}
@@ -80,7 +77,8 @@ class RunNamer:
         holders = (path, *map(str, PurePath(path).parents))
         likely = [self._plain[holder] for holder in holders if holder in self._plain] + self._globs
         for pattern in sorted(likely, key=lambda pattern: self._rank[pattern.text]):
-            if (below := pattern.below(path)) is not None:
+            below = pattern.below(path)
+            if below is not None and not pattern.excludes(path):
                 return self._run(pattern, path, _default(path, below), keep)
         return None
 
@@ -110,7 +108,17 @@ class RunNamer:
         labels = ({"group": default.group} if default.group else {}) | self._labels_of(
             settings, path
         )
-        return FoundRun(RunIdentity(name, labels), settings, pattern.text)
+        joins = settings.join if settings and settings.join is not None else self._config.join
+        part = _part(name, path, default, pattern) if joins and path != STDIN else None
+        if template:
+            aliases = [
+                fill_template(template, a, PurePath(path), PurePath(path).parent)
+                for a in default.aliases
+            ]
+        else:
+            aliases = list(default.aliases)
+        identity = RunIdentity(name, labels, tuple(map(printable, aliases)))
+        return FoundRun(identity, settings, pattern.text, part=part)
 
     def _settings(self, path: str) -> RunSettings | None:
         for pattern, settings in self._run_settings:
@@ -141,15 +149,38 @@ def _default(path: str, below: tuple[str, ...]) -> _DefaultName:
     file, tracked = PurePath(path), _tracked(path)
     if tracked and tracked.id:
         name, group = (printable(text)[:_LONGEST_NAME] for text in (tracked.name, tracked.group))
-        return _DefaultName(name or tracked.id, tracked.origin, file.parent, tracked.id, group)
-    folder = PurePath("/", tracked.origin if tracked else run_file(file.relative_to("/")))
+        console = ("/".join([*below[:-1], "files/output"]),) * (
+            file.suffix == ".wandb" and bool(below)
+        )
+        return _DefaultName(
+            name or tracked.id, tracked.origin, file.parent, tracked.id, group, console
+        )
+    own = PurePath("/", run_file(file.relative_to("/")))
+    folder = PurePath(tracked.origin) if tracked else own
     if folder != file:
-        depth = len(below) - (len(file.parts) - len(folder.parts))
-        return _DefaultName("/".join(folder.parts[-max(depth, 1) :]), str(folder), folder)
+        name, alone = (_folder_name(each, file, below) for each in (folder, own))
+        return _DefaultName(name, str(folder), folder, aliases=(alone,) * (own != folder))
     name = without_suffix("/".join(below) or file.name)
     # Files named one by one are separate runs, unless they are one job's output and errors.
     together = below or path.endswith(_STREAM_SUFFIXES)
     return _DefaultName(name, without_suffix(path) + ".*" if together else path, file.parent)
+
+
+def _folder_name(folder: PurePath, file: PurePath, below: tuple[str, ...]) -> str:
+    depth = len(below) - (len(file.parts) - len(folder.parts))
+    return "/".join(folder.parts[-max(depth, 1) :])
+
+
+def _part(name: str, path: str, default: _DefaultName, pattern: PathPattern) -> Part | None:
+    """None for a file that was named by itself."""
+    if path == pattern.root:
+        return None
+    folder = default.folder
+    if default.run_id:  # It lies where its store does: `wandb/ID`, `X.db/ID` or `mlruns/N/ID`.
+        in_files = path.endswith("meta.yaml")
+        folder = PurePath(default.origin).parent.parent
+        folder = folder.parent if in_files else folder
+    return Part(name, path, kind_of(path, bool(default.run_id)), str(folder), pattern.root)
 
 
 def _tracked(path: str) -> TrackedRun | None:
@@ -180,22 +211,24 @@ def discover(
     config: Config,
     name: str | None = None,
     labels: Mapping[str, str] | None = None,
+    passed_over: dict[str, str] | None = None,
 ) -> tuple[list[FoundRun], list[str]]:
-    """The runs under `paths`, or under the config's if none is given, and a line per problem."""
+    """The runs under `paths`, or under the config's if none is given, and a line per problem.
+
+    `passed_over` gets the other files and folders that are there, each with the reason.
+    """
     namer = RunNamer(paths, config, name, labels)
     listings = [LogSearch(namer.patterns[text]).run() for text in paths or namer.patterns]
     files: dict[str, str] = {}
     for listing in listings:
         for file in sorted(listing.files, key=reading_order):
             files.setdefault(os.path.abspath(file), file)
-    runs: dict[str, FoundRun] = {}
-    for file, copies in split_rotated(list(files.values())).items():
-        if found := namer.place(file):
-            run = runs.setdefault(found.identity.name, found)
-            run.files.append(file)
-            if copies:
-                run.rotated[file] = copies
-    for run in runs.values():
-        run.files.sort(key=reading_order)
+    live = split_rotated(list(files.values()))
+    runs = read_and_join({file: found for file in live if (found := namer.place(file))})
+    runs = [replace(run, rotated={f: live[f] for f in run.files if live[f]}) for run in runs]
+    if passed_over is not None:
+        for listing in listings:
+            others = listing.passed_over.items()
+            passed_over |= {file: why for file, why in others if os.path.abspath(file) not in files}
     problems = dict.fromkeys(error for listing in listings for error in listing.errors)
-    return list(runs.values()), list(problems)
+    return runs, list(problems)

@@ -5,10 +5,10 @@ import functools
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from monitor.parse.file_types import might_be_log
+from monitor.parse.file_types import NOT_A_LOG, might_be_log
 from monitor.tail.trackers import mlflow_database
 from monitor.tail.trackers.sources import sources_in
 
@@ -22,13 +22,16 @@ class PathListing:
     files: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  #: Folders that could not be listed.
     is_stream: bool = False  #: The PATH is stdin or a pipe, which can be read only once.
+    #: The other files and folders that were met, each with why it is not read.
+    passed_over: dict[str, str] = field(default_factory=dict)
 
 
 class PathPattern:
     """`base` is the fixed part, and `parts` are the components from the first wildcard on."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, exclude: Sequence[str] = ()) -> None:
         self.text = text
+        self._exclude = {glob: _exclusion(glob) for glob in exclude}
         parts = os.path.expanduser(text).split("/")
         fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
         if fixed < len(parts) and os.path.lexists(text):
@@ -47,6 +50,21 @@ class PathPattern:
         parts = tuple(path[len(prefix) :].split("/"))
         return parts if _matches(self.parts, parts, whole=False) else None
 
+    def excludes(self, path: str) -> str:
+        """The glob of `exclude` that takes in this file or a folder above it, if one does.
+
+        It is matched from any folder below the fixed part, and from the working directory.
+        """
+        if not self._exclude:
+            return ""
+        path = os.path.abspath(path)
+        whole = tuple(path.split("/")[1:])
+        below = tuple(path.removeprefix(self.root).split("/")[1:]) or whole[-1:]
+        for glob, (anywhere, absolute) in self._exclude.items():
+            if _matches(anywhere, below, whole=False) or _matches(absolute, whole, whole=False):
+                return glob
+        return ""
+
     def asks_for(self, path: str) -> bool:
         """Whether the user chose this file by name or suffix, and not only its folder."""
         parts = self.below(path)
@@ -61,19 +79,31 @@ class PathPattern:
         mode = os.stat(self.root).st_mode
         listing = PathListing()
         if stat.S_ISDIR(mode):
-            listing.files += self._walk(self.base, self.parts, set(), listing.errors)
+            listing.files += self._kept(self._walk(self.base, self.parts, set(), listing), listing)
         elif not self.parts:
-            listing.files.append(self.base)
+            listing.files += self._kept([self.base], listing)
             listing.is_stream = stat.S_ISFIFO(mode)
         return listing
 
+    def _kept(self, paths: Iterable[str], listing: PathListing) -> Iterator[str]:
+        for path in paths:
+            if glob := self.excludes(path):
+                listing.passed_over[path] = f"excluded by {glob}"
+            else:
+                yield path
+
     def _walk(
-        self, folder: str, parts: tuple[str, ...], links: set[str], errors: list[str]
+        self, folder: str, parts: tuple[str, ...], links: set[str], listing: PathListing
     ) -> Iterator[str]:
         """What matches `parts` in a folder; with no parts left, every likely log below it."""
-        prefix = os.path.join(folder, "")
+        prefix, errors = os.path.join(folder, ""), listing.errors
+        if self._exclude and folder != self.base and not any(self._kept([folder], listing)):
+            return
         takes_all = parts in ((), ("*",), ("**",), ("**", "*"))
         if takes_all and (sources := sources_in(folder)) is not None:
+            listing.passed_over[prefix + "*"] = (
+                "a tracker's folder, of which only the values are read"
+            )
             yield from sources
             return
         if parts and not _WILDCARD.search(parts[0]):
@@ -86,13 +116,13 @@ class PathPattern:
                 errors.append(f"{path}: {error.strerror}")
                 return
             if stat.S_ISDIR(mode):
-                yield from self._walk(path, parts[1:], links, errors)
+                yield from self._walk(path, parts[1:], links, listing)
             elif len(parts) == 1 and stat.S_ISREG(mode):
                 yield path
             return
         deep = not parts or parts[0] == "**"
         if deep and len(parts) > 1:
-            yield from self._walk(folder, parts[1:], links, errors)
+            yield from self._walk(folder, parts[1:], links, listing)
         for entry, is_folder in _entries(folder, "*" if deep else parts[0], errors):
             path = prefix + entry.name
             if not is_folder:
@@ -100,10 +130,14 @@ class PathPattern:
                 likely = might_be_log(entry.name) or entry.name.endswith(mlflow_database.SUFFIXES)
                 if len(parts) <= 1 and (by_suffix or likely):
                     yield path
+                elif len(parts) <= 1:
+                    listing.passed_over[path] = NOT_A_LOG
             elif not deep:
-                yield from self._walk(path, parts[1:], links, errors)
-            elif entry.name not in _NOT_RUNS and not _loops(entry, links):
-                yield from self._walk(path, parts, links, errors)
+                yield from self._walk(path, parts[1:], links, listing)
+            elif entry.name in _NOT_RUNS:
+                listing.passed_over[path] = "such a folder holds no runs"
+            elif not _loops(entry, links):
+                yield from self._walk(path, parts, links, listing)
 
 
 def _entries(folder: str, glob: str, errors: list[str]) -> Iterator[tuple[os.DirEntry[str], bool]]:
@@ -136,6 +170,12 @@ def _loops(entry: os.DirEntry[str], links: set[str]) -> bool:
     return seen or os.path.join(os.path.realpath(os.path.dirname(entry.path)), "").startswith(
         target
     )
+
+
+def _exclusion(glob: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Its components: to match at any depth, and to match an absolute path."""
+    absolute = os.path.abspath(os.path.expanduser(glob))
+    return ("**", *glob.rstrip("/").split("/")), tuple(absolute.split("/")[1:])
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from monitor.naming import rotation
-from monitor.parse.file_types import is_log
+from monitor.parse.file_types import why_no_log
 from monitor.tail.pattern import PathListing, PathPattern
 from monitor.tail.trackers import mlflow_database, mlflow_files
 from monitor.tail.trackers.base import StoreBusyError
@@ -23,6 +23,7 @@ class LogSearch:
         self.pattern = pattern
         #: By file: True or False for good, or the size at which it did not yet look like a log.
         self._is_log: dict[str, bool | int] = {}
+        self._reasons: dict[str, str] = {}  # By file: why it is not taken for a log.
         self._stores: dict[str, tuple[Database, list[str]]] = {}  # With the runs last seen in each.
 
     def run(self) -> PathListing:
@@ -35,8 +36,14 @@ class LogSearch:
         if not listing.is_stream:
             self._is_log = {file: self._classify(file) for file in listing.files}
             files = [file for file, verdict in self._is_log.items() if verdict is True]
+            self._reasons = {
+                f: why for f, why in self._reasons.items() if self._is_log.get(f, True) is not True
+            }
+            listing.passed_over |= self._reasons
             self._stores = {file: self._stores[file] for file in files if file in self._stores}
-            listing.files = [run for file in files for run in self._sources(file, listing.errors)]
+            sources = {file: self._sources(file, listing.errors) for file in files}
+            listing.files = [run for runs in sources.values() for run in runs]
+            listing.passed_over |= {f: "it holds no MLflow run" for f in files if not sources[f]}
         if not listing.files and not listing.errors:
             why = "no log file matches" if self.pattern.parts else "no log file in this folder"
             listing.errors.append(f"{self.pattern.text}: {why}")
@@ -67,9 +74,11 @@ class LogSearch:
             return verdict
         path = os.path.abspath(file)
         if verdict is None and self._is_alias(path):
+            self._reasons[file] = "a link to a file that is read under its own name"
             return False
         if file.endswith(mlflow_database.SUFFIXES) or path == self.pattern.root:
             return True
+        self._reasons.setdefault(file, "it holds no value yet")
         try:
             if mlflow_files.is_run(path):
                 return mlflow_files.FileRun(path).has_begun() or 0
@@ -84,7 +93,8 @@ class LogSearch:
             return size
         except OSError:
             return True  # Whoever reads it will say why it cannot be read.
-        return is_log(Path(file), head) or (len(head) < _HEAD and len(head))
+        self._reasons[file] = why = why_no_log(Path(file), head)
+        return not why or (len(head) < _HEAD and len(head))
 
     def _is_alias(self, path: str) -> bool:
         """Whether it is reached through a link, such as `latest`, to a file that also matches."""

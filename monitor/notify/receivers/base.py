@@ -71,7 +71,7 @@ class Receiver(Settings):
             SEVERITY_RANK[incident.severity] >= SEVERITY_RANK[self.min_severity]
             and (self.kinds is None or incident.kind in self.kinds)
             and (self.send_predicted or not incident.predicted)
-            and matches(self.match, labels_of(run, incident))
+            and matches(self.match, labels_of(run, incident), run.aliases)
         )
 
     def check(self) -> None:

@@ -1,0 +1,57 @@
+"""What the daemon knows of each file that it follows, for telling which are one job."""
+
+from collections.abc import Collection, Hashable, Mapping
+
+from monitor.jobs.processes import OpenFiles, Process
+from monitor.tail.found_run import FoundRun
+from monitor.tail.joining.heads import Heads
+from monitor.tail.joining.joiner import joined
+
+
+class JobFiles:
+    """All of it is by absolute path."""
+
+    def __init__(self) -> None:
+        self.places: dict[str, FoundRun] = {}  #: The run that each file would be in alone.
+        self.heads = Heads()
+        self.changed = False  #: The runs may no longer be what the evidence gives.
+        self._writers: dict[str, Hashable] = {}  # The last that was seen, even if it has ended.
+        self._consoles: set[str] = set()
+        self._seen: OpenFiles | None = None
+
+    def runs(self, new: Mapping[str, FoundRun], so_far: Mapping[str, str]) -> list[FoundRun]:
+        """The runs that these files and the `new` ones make. `so_far` names each file's run."""
+        return joined({**self.places, **new}, self.heads, self._writers, self._consoles, so_far)
+
+    def forget(self, path: str) -> FoundRun | None:
+        self._writers.pop(path, None)
+        self._consoles.discard(path)
+        return self.places.pop(path, None)
+
+    def see(self, open_files: OpenFiles, inodes: Mapping[str, int]) -> None:
+        """Take note of who writes each file."""
+        self._seen = open_files
+        found = {
+            path: writers
+            for path, inode in inodes.items()
+            if (writers := open_files.writers(path, inode))
+        }
+        launches: dict[Process, Process] = {}  # For each that prints to a console log: the first.
+        for path, writers in found.items():
+            if printing := [writer.process for writer in writers if writer.console]:
+                self.changed |= path not in self._consoles
+                self._consoles.add(path)
+                launches |= dict.fromkeys(printing, _first(printing))
+        for path, writers in found.items():
+            writer = _first([each.process for each in writers])
+            parents = [each for each in open_files.ancestors(writer)[:1] if not each.is_wrapper]
+            launch = next((launches[p] for p in (writer, *parents) if p in launches), writer)
+            self.changed |= self._writers.get(path) != launch
+            self._writers[path] = launch
+
+    def has_seen(self, open_files: OpenFiles) -> bool:
+        return open_files is self._seen
+
+
+def _first(processes: Collection[Process]) -> Process:
+    return min(processes, key=lambda each: (each.is_wrapper, each.started, each.pid))

@@ -1,0 +1,1 @@
+"""Which files are one job. `rule` decides, from what `parts` and `curves` know."""
