@@ -114,7 +114,7 @@ def test_config_entries_name_and_label_files_however_they_were_found():
 
 def test_a_given_name_merges_files():
     make("a.log", "b.csv")
-    assert runs("a.log", "b.csv", name="big") == {"big": ["a.log", "b.csv"]}
+    assert runs("a.log", "b.csv", name="big") == {"big": ["b.csv", "a.log"]}
 
 
 def test_pod_logs_are_labelled():

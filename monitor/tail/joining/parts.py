@@ -65,7 +65,8 @@ class Part:
     @cached_property
     def is_plain(self) -> bool:
         """Whether its name leaves it to the folder to say which job it is of."""
-        return is_plain(self.stem) or self.stem == os.path.basename(self.folder)
+        is_job_id = self.kind is Kind.LOG and self.stem.isdigit()
+        return (is_plain(self.stem) and not is_job_id) or self.stem == os.path.basename(self.folder)
 
     @cached_property
     def family(self) -> str:

@@ -177,7 +177,7 @@ class _Rule:
 
     def _owners(self, folder: str, logs: list[_Job], jobs: list[_Job]) -> dict[_Job, _Job]:
         """The log of each job that has just one: by its name, its values, or as it was."""
-        named = {log.first.stem: log for log in logs if not is_plain(log.first.stem)}
+        named = {log.first.stem: log for log in logs if not log.first.is_plain}
         runs = self._evidence.runs
         were = {runs[log.first.name]: log for log in logs if log.first.name in runs}
         found: dict[_Job, set[_Job]] = defaultdict(set)
@@ -186,7 +186,8 @@ class _Rule:
         data = [job for job in jobs if not job.is_log]
         copies = [job for job in jobs if job.is_log and job.first.name not in self._consoles]
         for job, log in self._pairs(data, logs):
-            found[job].add(log)
+            if log.first.is_plain or job.first.folder == folder or _is_plain_way(folder, job.first):
+                found[job].add(log)
         for job, log in self._pairs(copies, plain):
             if job.first.family != log.first.family:
                 found[job].add(log)
