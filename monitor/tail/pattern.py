@@ -101,9 +101,9 @@ class PathPattern:
             return
         takes_all = parts in ((), ("*",), ("**",), ("**", "*"))
         if takes_all and (sources := sources_in(folder)) is not None:
-            listing.passed_over[prefix + "*"] = (
-                "a tracker's folder, of which only the values are read"
-            )
+            for path in sources:
+                if path.endswith(".wandb"):
+                    listing.passed_over[prefix + "files"] = "W&B's copies, and its own logs"
             yield from sources
             return
         if parts and not _WILDCARD.search(parts[0]):

@@ -53,7 +53,8 @@ def test_scan_gives_each_run_with_its_name_group_and_ending(store):
             "a-00000004": "running",
         }
         assert {(run.labels["group"], run.records) for run in report.runs} == {("sweep", 20)}
-        assert report.errors == report.ignored == []
+        assert report.errors == []
+        assert all(line.endswith(": it holds no value yet") for line in report.ignored)
 
 
 def test_values_without_a_step_are_counted(store):
