@@ -9,7 +9,7 @@ import time
 
 from tests.support.daemon import COMMAND
 
-ROUNDS, LINES = 3, 10_000
+ROUNDS, LINES = 3, 15_000
 #: Each step waits a millisecond, as for a GPU, so that any time spent in printing adds to it.
 JOB = f"""
 import sys, time

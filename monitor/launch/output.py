@@ -15,7 +15,7 @@ from monitor.formatting import printable
 
 _READ = 1 << 16
 #: After a small read the relay rests, so that a job that prints often does not wake it each time.
-_SMALL_READ, _REST_SECONDS = 1024, 0.002
+_SMALL_READ, _REST_SECONDS = 4000, 0.005
 #: How long a line of ours waits for the job to finish its own.
 _LINE_WAIT_SECONDS = 1.0
 #: After the job's end, output is relayed until it pauses for so long, and at most for so long.
@@ -31,6 +31,12 @@ def write_all(fd: int, data: bytes) -> None:
             view = view[os.write(fd, view) :]
         except BlockingIOError:  # Whoever shares it has made it non-blocking.
             select.select([], [fd], [])
+
+
+def yield_to_job() -> None:
+    """This thread, and those that it starts, keep their share but never interrupt the job."""
+    with contextlib.suppress(OSError, AttributeError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def fill_standard_streams() -> None:
@@ -116,6 +122,7 @@ class OutputRelay:
         self._show_lines(at_once=True)
 
     def _relay(self) -> None:
+        yield_to_job()
         while not self._job_over.is_set():
             if 0 < self._copy_ready() < _SMALL_READ:
                 time.sleep(_REST_SECONDS)

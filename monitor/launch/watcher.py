@@ -7,16 +7,17 @@ import contextlib
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from monitor.launch.forwarding import FORWARDED
 from monitor.launch.messages import Exited, Started, StopJob, Summary
-from monitor.launch.output import write_all
+from monitor.launch.output import write_all, yield_to_job
 
 _MAX_BACKLOG = 16 << 20
-_WRITE = 1 << 16
+_WRITE, _REST_SECONDS = 1 << 16, 0.05
 #: It has the job's output on standard input, which ends once it has called its second argument.
 Watch = Callable[[Connection, Callable[[], None]], None]
 
@@ -82,6 +83,7 @@ class WatcherProcess:
             self._changed.notify()
 
     def _write(self) -> None:
+        yield_to_job()
         with contextlib.suppress(OSError):
             while True:
                 with self._changed:
@@ -91,6 +93,8 @@ class WatcherProcess:
                 if not data:
                     break
                 write_all(self._output, data)
+                if len(data) < _WRITE:
+                    time.sleep(_REST_SECONDS)
         self._close()
         os.close(self._output)
 
@@ -110,7 +114,8 @@ class WatcherProcess:
 
 def _become_watcher(watch: Watch, connection: Connection, source: int, output: int) -> NoReturn:
     try:
-        os.setsid()
+        os.setpgid(0, 0)  # Ctrl-C and Ctrl-Z are for the job.
+        yield_to_job()
         for number in FORWARDED:  # Slurm and systemd signal every process. The job's end is ours.
             signal.signal(number, lambda *_: None)
         os.dup2(source, 0)

@@ -156,7 +156,7 @@ def test_the_job_outlives_a_watcher_that_hangs_and_then_dies(jobs):
     job = jobs.start("input(); print(('x' * 999 + '\\n') * 20_000, end='done'); input()")
     read_until(job.stderr.fileno(), b"alerts go to")
     children = psutil.Process(job.pid).children()
-    (watcher,) = [child for child in children if os.getsid(child.pid) == child.pid]
+    (watcher,) = [child for child in children if os.getpgid(child.pid) == child.pid]
     watcher.suspend()
     job.stdin.write(b"\n")
     job.stdin.flush()
