@@ -72,6 +72,10 @@ def run(
             help="Also judge what was in the files that the job appends to.",
         ),
     ] = False,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
+    ] = None,
     final_on_exit: Annotated[
         bool, typer.Option("--final-on-exit", hidden=True, help="The job's end is known anyway.")
     ] = False,
@@ -94,6 +98,7 @@ def run(
         "slack": slack,
         "webhook": webhook,
         "interval": interval,
+        "exclude": exclude,
     }
     settings = load_config(config, flags)
     try:

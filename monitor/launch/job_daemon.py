@@ -20,6 +20,7 @@ from monitor.launch.files import Beginning, JobFiles
 from monitor.launch.messages import Exited, StopJob, Summary
 from monitor.launch.start import JobStart
 from monitor.launch.wording import JobConsole, summary
+from monitor.tail.pattern import PathPattern
 
 _CHECK_SECONDS = 0.2
 #: Searches for files are this far apart, or this many times as far as one worked.
@@ -129,8 +130,9 @@ class JobDaemon(Daemon):
     def _search(self, run: WatchedRun) -> None:
         while True:
             is_last, worked = self._job_over.is_set(), time.thread_time()
+            here = PathPattern(".", self._fleet.loaded.config.exclude)
             for path, beginning in self._files.search().items():
-                if len(run.inputs) <= _MAX_FILES and not run.ended:
+                if len(run.inputs) <= _MAX_FILES and not (run.ended or here.excludes(path)):
                     position, header = Beginning() if self._options.replay else beginning
                     if header:
                         run.give_header(path, header)

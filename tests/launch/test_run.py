@@ -230,14 +230,15 @@ def test_two_jobs_in_one_folder_each_have_their_own_files(jobs):
     assert jobs.fired() == [("b", "nonfinite")]
 
 
-def test_what_an_earlier_job_left_in_a_file_is_not_judged(jobs):
+def test_what_an_earlier_job_left_and_what_is_excluded_are_not_judged(jobs):
     old = "".join(f"{n},{2 - n / 100 if n < 60 else 'nan'}\n" for n in range(1, 70))
     (jobs.folder / "metrics.csv").write_text("step,loss\n" + old)
     code = """
         with open("metrics.csv", "a") as table:
             table.writelines(f"{n},{3 - n / 100}\\n" for n in range(1, 21))
+        open("eval.csv", "w").write("step,loss\\n1,nan\\n")
     """
-    err = jobs.start(code).communicate(timeout=60)[1].decode()
+    err = jobs.start(code, "--exclude", "eval.*").communicate(timeout=60)[1].decode()
     assert "finished, step 20, loss 2.8, 1 file read besides its output, no alert" in err
 
 
