@@ -155,4 +155,20 @@ class JobExited(Event):
     status: int  #: Negative for a signal.
 
 
+@_event
+class SiblingsCompared(Event):
+    """How the run's main signal stands among the others of its sweep, at equal steps."""
+
+    signal: str
+    at_step: int  #: The latest step that was compared.
+    since_step: int  #: Where a gap began to open.
+    others: int
+    level: float
+    usual: float  #: The median of the others' levels.
+    gain: float  #: How much that has improved since the start.
+    spread: float  #: The standard deviation of the others' levels.
+    noise: float  #: The standard error of the run's own level.
+    forecast_gap: float  #: How far behind it is forecast to be; negative if ahead.
+
+
 Item = Sample | Event

@@ -20,11 +20,13 @@ from monitor.events import (
     Progressed,
     ReadabilityChanged,
     SeriesStarted,
+    SiblingsCompared,
     StepsSkipped,
 )
 from monitor.model import Incident, IncidentChange, RunIdentity, Sample
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.report import RunReport, SignalReport
+from monitor.run_summary import COMPARED, BinnedSeries, RunSummary
 from monitor.series import PLOT_POINTS, DownsampledSeries
 from monitor.signals import SIGNALS
 
@@ -64,6 +66,7 @@ class Pipeline:
         self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
         self.last_step_at: float | None = None
         self._series: dict[str, DownsampledSeries] = {}
+        self._binned: dict[str, BinnedSeries] = {}
         self._points = points  # To keep of each signal; None for all.
         self._overflows = 0
 
@@ -121,6 +124,10 @@ class Pipeline:
         last_lines = self.reader.finish_lines()
         return self._evaluate([*last_lines, *self.reader.note_job_ended(), *events], now)
 
+    def compared(self, standing: SiblingsCompared, now: float) -> list[IncidentChange]:
+        """Take how the run stands among its siblings."""
+        return self._evaluate([standing], now)
+
     def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""
         return self.evaluator.expire(now)
@@ -167,6 +174,15 @@ class Pipeline:
             skipped_input=dict(reader.skipped),
         )
 
+    def summary(self) -> RunSummary:
+        """What its siblings are compared with."""
+        reader, loss = self.reader, self.evaluator.run.get("loss")
+        curves = {name: binned.curve() for name, binned in self._binned.items()}
+        if not (loss and loss.traits.supervised):
+            curves.pop("loss", None)
+        keys = (*(series.key for series in self._series.values()), *reader.unused_keys())
+        return RunSummary(self.identity, reader.main_source or "", keys, reader.total_steps, curves)
+
     def snapshot(self, profile: Profile) -> dict[str, Any]:
         """The whole state as data for `json.dumps`, with NaN allowed."""
         return {"version": snapshot.version(), "state": snapshot.dump(self, profile.shared())}
@@ -202,5 +218,10 @@ class Pipeline:
                 fresh.pop(item.signal, None)
                 self._series[item.signal] = DownsampledSeries(item.traits.key, self._points)
                 self._series[item.signal].begin_with(item.history, item.count, item.first)
+                if item.signal in COMPARED:
+                    self._binned[item.signal] = BinnedSeries(item.traits.key)
+                    self._binned[item.signal].extend(item.history)
         for name in fresh.keys() & self._series.keys():
             self._series[name].extend(*fresh[name])
+            if name in self._binned:
+                self._binned[name].extend(zip(*fresh[name], strict=True))

@@ -22,6 +22,7 @@ from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
 from monitor.series import PLOT_POINTS
+from monitor.siblings.finished import FinishedRuns
 from monitor.signals import SIGNALS
 from monitor.tail.discover import discover
 from monitor.tail.found_run import FoundRun
@@ -61,15 +62,16 @@ def scan_paths(
     meter = _ScanProgress(found, progress)
     meter.explanations = [] if explain else None
     points = None if series else PLOT_POINTS if plots else 0
-    runs, read = [], set()
+    runs, read, finished = [], set(), FinishedRuns()
     for run in found:
-        report = _scan_run(run, profiles.of(run), points, meter, errors)
+        report = _scan_run(run, profiles.of(run), points, meter, errors, finished)
         if report:
             runs.append(report)
             read.add(run.pattern)
     # A folder of runs also holds files that are no logs. That is a fault only if none is one.
     errors += [text for pattern, text in meter.strays if pattern not in read]
     ignored = [text for pattern, text in meter.strays if pattern in read]
+    runs = finished.with_notes(runs)
     return Report(runs, errors, ignored + each_named(others), meter.explanations)
 
 
@@ -91,7 +93,12 @@ class _ScanProgress:
 
 
 def _scan_run(
-    run: FoundRun, profile: Profile, points: int | None, meter: _ScanProgress, errors: list[str]
+    run: FoundRun,
+    profile: Profile,
+    points: int | None,
+    meter: _ScanProgress,
+    errors: list[str],
+    finished: FinishedRuns,
 ) -> RunReport | None:
     pipeline = Pipeline(run.identity, profile, points)
     explainer = None if meter.explanations is None else Explainer(pipeline.reader)
@@ -113,6 +120,7 @@ def _scan_run(
         path = run.pattern if run.files[1:] else run.files[0]
         meter.explanations.append(explainer.explain(report.run, path))
     if report.records or any(incident.is_alert for incident in report.incidents):
+        finished.add(pipeline, profile)
         return report
     if len(errors) == faults:
         text = f"{run.files[0]}: {_why_unread(report, head)}"

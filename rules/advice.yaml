@@ -153,3 +153,8 @@ advice:
   entropy_collapse:
     - text: Check whether reward is still rising. If it has levelled off, the policy has stopped exploring.
     - text: Add an entropy bonus, or sample at a higher temperature.
+
+  behind_siblings:
+    - text: Compare its settings with those of its siblings, the learning rate first.
+    - text: If only the seed differs, the setup is unstable. Try a lower learning rate or a longer warm-up.
+    - text: Unless you need this run's result, stop it and give its GPUs to the others.

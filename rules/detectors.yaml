@@ -46,3 +46,6 @@ detectors:
     loss_factor: 1.5        # times the highest recent loss
   entropy_collapse:
     share: 0.1              # of the highest entropy that is left
+  behind_siblings:
+    factor: 3               # times the spread of its siblings, and times its own noise
+    min_gap: 0.1            # share of what its siblings have gained

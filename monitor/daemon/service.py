@@ -18,6 +18,7 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import RunSaver
+from monitor.daemon.sibling_watcher import SiblingWatcher
 from monitor.daemon.startup import open_state
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
@@ -87,6 +88,7 @@ class Daemon:
             jobs = JobWatcher(fleet)
             self._every(1, jobs.check_jobs)
             self._every(1, jobs.ask_slurm)
+        self._every(2, SiblingWatcher(fleet).compare_when_due)
         self._every(5, _collect_young)
         self._every(_SAVE_EVERY, self._save)
         self._scheduler.start()

@@ -13,11 +13,12 @@ from monitor.daemon.run_job import Proposal, RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
-from monitor.events import Event, JobGone
+from monitor.events import Event, JobGone, SiblingsCompared
 from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.parse.decode.encodings import GZIP_MAGIC
-from monitor.pipeline import Pipeline
+from monitor.pipeline import Pipeline, Profile
 from monitor.report import RunReport
+from monitor.run_summary import RunSummary
 from monitor.snapshot import SnapshotError
 from monitor.state import RunRow
 from monitor.tail.chunk import Chunk
@@ -77,6 +78,10 @@ class WatchedRun:
     @property
     def identity(self) -> RunIdentity:
         return self._run_config.found.identity
+
+    @property
+    def profile(self) -> Profile:
+        return self._applied_config.profile
 
     @property
     def group(self) -> int:
@@ -205,6 +210,17 @@ class WatchedRun:
         with self._lock:
             self._apply(lambda pipeline: pipeline.observe(event, time.time()))
             self._mark_changed()
+
+    def summary(self) -> RunSummary | None:
+        """None until it has caught up with its log."""
+        with self._lock:
+            return self._pipeline.summary() if self._pipeline and self.trouble is not None else None
+
+    def compared(self, standing: SiblingsCompared) -> None:
+        with self._lock:
+            if not self.retired:
+                self._apply(lambda pipeline: pipeline.compared(standing, time.time()))
+                self._report = None
 
     def end(self) -> None:
         """No more input will come."""

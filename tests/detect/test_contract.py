@@ -12,7 +12,14 @@ from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.base import Detector
 from monitor.detect.detectors import DETECTORS
-from monitor.events import ClockTicked, ErrorLogged, InputEnded, ReadabilityChanged, SeriesStarted
+from monitor.events import (
+    ClockTicked,
+    ErrorLogged,
+    InputEnded,
+    ReadabilityChanged,
+    SeriesStarted,
+    SiblingsCompared,
+)
 from monitor.model import RunIdentity, Sample, SeriesTraits
 from monitor.signals import SIGNALS
 from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, coins, jittered, noisy, rolling
@@ -20,6 +27,18 @@ from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, coins, jittered
 every_detector = pytest.mark.parametrize("kind", DETECTORS)
 LONG = 100_000
 SUPERVISED = SeriesStarted(signal="loss", traits=SeriesTraits("loss", supervised=True))
+BEHIND = SiblingsCompared(
+    signal="reward",
+    at_step=800,
+    since_step=300,
+    others=2,
+    level=0.1,
+    usual=0.5,
+    gain=0.5,
+    spread=0.01,
+    noise=0.01,
+    forecast_gap=0.4,
+)
 
 
 def alone(kind):
@@ -64,6 +83,7 @@ def troubled(seed):
     for sample in items[800:810]:
         del sample.values["loss"]
     items.insert(860, ErrorLogged(fatal=True, step=859, record=859))
+    items.insert(850, BEHIND)
     tick = ClockTicked()
     timed = [(item, 0.0) for item in items] + [(tick, 1e4)]
     return [*timed, (ReadabilityChanged(problem="gone"), 2e4), (tick, 3e4)]
@@ -153,7 +173,7 @@ def test_memory_is_bounded_however_much_goes_wrong(kind):
 def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
     run = FakeRun().feed([SUPERVISED, *samples(healthy(LONG, seed))])
     assert not run.evaluator.counts
-    assert set(run.evaluator.armed()) == set(DETECTORS) - {"stall", "blind"}
+    assert set(run.evaluator.armed()) == set(DETECTORS) - {"stall", "blind", "behind_siblings"}
     assert len(state(run.evaluator, DEFAULTS)) < 100_000
 
 

@@ -1,6 +1,7 @@
 """Every built-in detector, by the kind of incident that it raises."""
 
 from monitor.detect.base import Detector
+from monitor.detect.detectors.behind_siblings import BehindSiblings
 from monitor.detect.detectors.blind import Blind
 from monitor.detect.detectors.crash import Crash
 from monitor.detect.detectors.entropy_collapse import EntropyCollapse
@@ -25,6 +26,7 @@ DETECTORS: dict[str, type[Detector]] = {
     "blind": Blind,
     "spike": Spike,
     "entropy_collapse": EntropyCollapse,
+    "behind_siblings": BehindSiblings,
 }
 #: The kind of every incident that a user's own rule raises.
 CUSTOM = "custom"

@@ -1,0 +1,32 @@
+"""Siblings under `watch`."""
+
+import time
+
+from monitor.daemon.fleet import Fleet
+from monitor.siblings.comparison import compare
+
+#: The most of one core that comparing may take. Many runs are thus compared less often.
+_CPU_SHARE = 0.005
+
+
+class SiblingWatcher:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._due = 0.0
+        self._compared: object = None
+
+    def compare_when_due(self) -> None:
+        if time.monotonic() >= self._due:
+            began = time.thread_time()
+            self.compare()
+            self._due = time.monotonic() + (time.thread_time() - began) / _CPU_SHARE
+
+    def compare(self) -> None:
+        """Tell each run how it stands, unless no run and no setting has changed."""
+        runs = dict(self._fleet.runs)
+        summaries = [summary for run in runs.values() if (summary := run.summary())]
+        state = [(each, runs[each.identity.name].profile) for each in summaries]
+        if state != self._compared:
+            self._compared = state
+            for name, standing in compare(summaries, lambda name: runs[name].profile.forecaster):
+                runs[name].compared(standing)

@@ -1,0 +1,136 @@
+"""How each run stands among its siblings, at equal steps. The detector holds the thresholds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from monitor.events import SiblingsCompared
+from monitor.forecast.features import LEVELS, Floats, windows
+from monitor.run_summary import BINS_PER_DOUBLING, COMPARED, RunSummary, bin_of, first_step
+from monitor.siblings.grouping import FEWEST, Group, groups
+
+if TYPE_CHECKING:
+    from monitor.forecast import Forecaster
+
+#: Bins that a curve needs, for its noise to be known and for a forecast.
+_SHORTEST = 16
+#: A level is the mean of so many bins, which are about the last fifth of the steps.
+_RECENT = 6
+#: The standard deviation of normal noise, over its median absolute deviation.
+_MAD_SCALE = 1.4826
+
+#: Gives a run's forecaster, by the run's name.
+Forecasters = Callable[[str], "Forecaster | None"]
+
+
+def compare(
+    summaries: Iterable[RunSummary], forecasters: Forecasters
+) -> Iterator[tuple[str, SiblingsCompared]]:
+    """The name and the standing of each run that can be compared."""
+    for group in groups(summaries):
+        for signal, runs in _by_main_signal(group):
+            table = _Table(signal, runs, group.labelled)
+            for row, run in enumerate(runs):
+                if standing := table.standing(row, forecasters(run.identity.name)):
+                    yield run.identity.name, standing
+
+
+def _by_main_signal(group: Group) -> Iterator[tuple[str, list[RunSummary]]]:
+    """Each run is compared by the first signal for which enough of them log the same key."""
+    rest = group.runs
+    for signal in COMPARED:
+        by_key: dict[str | None, list[RunSummary]] = defaultdict(list)
+        for run in rest:
+            curve = run.curves.get(signal)
+            by_key[curve.key if curve and len(curve.bins) >= _SHORTEST else None].append(run)
+        rest = by_key.pop(None, [])
+        for runs in by_key.values():
+            if len(runs) >= FEWEST:
+                yield signal, runs
+            else:
+                rest += runs
+
+
+class _Table:
+    """A row for each run and a column for each bin. Higher is better; NaN is beyond its steps."""
+
+    def __init__(self, signal: str, runs: list[RunSummary], labelled: bool) -> None:
+        self._signal, self._runs, self._labelled = signal, runs, labelled
+        curves = [run.curves[signal] for run in runs]
+        columns = np.arange(max(curve.bins[-1] for curve in curves) + 1)
+        self._values = np.empty((len(runs), len(columns)))
+        for row, curve in zip(self._values, curves, strict=True):
+            row[:] = COMPARED[signal] * np.interp(columns, curve.bins, curve.means, np.nan, np.nan)
+        counts = np.isfinite(self._values).sum(axis=0)
+        self._shared = counts >= FEWEST
+        self._median = np.sort(self._values, axis=0)[counts // 2, columns]
+
+    def standing(self, row: int, forecaster: Forecaster | None) -> SiblingsCompared | None:
+        """At the latest steps that the run and enough others have reached."""
+        run, sign = self._runs[row], COMPARED[self._signal]
+        bins = np.asarray(run.curves[self._signal].bins)
+        bins = bins[self._shared[bins]]
+        if len(bins) < _SHORTEST:
+            return None
+        own = self._values[row, bins]
+        levels = self._values[:, bins[-_RECENT:]].mean(axis=1)
+        level, others = float(levels[row]), _others(levels, row)
+        if len(others) < FEWEST - 1:
+            return None
+        usual, spread = _centre_and_spread(others)
+        gap, gaps = usual - level, self._median[bins] - own
+        noise = _scatter(own[-_SHORTEST:]) / _RECENT**0.5
+        forecast_gap, onset = gap, len(bins) - 1
+        if gap > max(spread, noise):
+            if not (self._labelled or self._began_alike(row, bins[0], gap, own)):
+                return None
+            onset -= int(np.argmin(np.append(gaps[-2::-1] > gap / 4, False)))
+            end = bin_of(run.total_steps or 0)
+            ahead = min(end - bins[-1] - 1, BINS_PER_DOUBLING) if end else BINS_PER_DOUBLING
+            if forecaster and ahead > 0:
+                forecast = forecaster.quantiles(windows(gaps, np.array([len(gaps)])))
+                forecast_gap = float(forecast[0, ahead - 1, LEVELS.index(0.5)])
+        return SiblingsCompared(
+            signal=self._signal,
+            at_step=first_step(int(bins[-1]) + 1) - 1,
+            since_step=first_step(int(bins[onset])),
+            others=len(others),
+            level=sign * level,
+            usual=sign * usual,
+            gain=usual - float(self._median[bins[0]]),
+            spread=spread,
+            noise=noise,
+            forecast_gap=forecast_gap,
+        )
+
+    def _began_alike(self, row: int, column: int, gap: float, own: Floats) -> bool:
+        """Runs of a sweep start level. One that was this far off from the start is another job."""
+        start, _ = _centre_and_spread(_others(self._values[:, column], row))
+        return bool(abs(own[0] - start) <= gap / 2 + 3 * _scatter(own[:_SHORTEST]))
+
+
+def _others(values: Floats, row: int) -> Floats:
+    known = np.isfinite(values)
+    known[row] = False
+    return values[known]
+
+
+def _middle(values: Floats) -> float:
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
+def _centre_and_spread(values: Floats) -> tuple[float, float]:
+    """By medians, so that a second bad run does not hide the first."""
+    centre = _middle(values)
+    return centre, _MAD_SCALE * _middle(np.abs(values - centre))
+
+
+def _scatter(values: Floats) -> float:
+    """The standard deviation of a curve's noise, from second differences, which have no trend."""
+    bends = np.diff(values, 2)
+    return float(np.sqrt(bends @ bends / (6 * len(bends))))
