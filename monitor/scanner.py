@@ -1,6 +1,7 @@
 """Runs the pipeline over finished logs."""
 
 import contextlib
+import functools
 import gzip
 import os
 import sys
@@ -26,6 +27,7 @@ from monitor.siblings.finished import FinishedRuns
 from monitor.signals import SIGNALS
 from monitor.tail.discover import discover
 from monitor.tail.found_run import FoundRun
+from monitor.tail.in_step import in_step
 from monitor.tail.passed_over import each_named
 from monitor.tail.pattern import STDIN
 from monitor.tail.trackers.sources import read_all, row_source
@@ -103,17 +105,14 @@ def _scan_run(
     pipeline = Pipeline(run.identity, profile, points)
     explainer = None if meter.explanations is None else Explainer(pipeline.reader)
     head, faults = b"", len(errors)
-    for file in run.files:
-        for part in (*run.rotated.get(file, ()), file):
-            try:
-                for piece in _pieces(part, inflate=part != file):
-                    pipeline.feed(file, piece)
-                    if isinstance(piece, bytes):
-                        head = head or piece[:4096]
-                        meter.add(len(piece))
-            except (OSError, EOFError, zlib.error) as error:
-                errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
-        pipeline.close(file)
+    pieces = functools.partial(_whole_log, run, meter, errors)
+    for file, piece in in_step(run.files, pieces, profile.parser_config):
+        if piece is None:
+            pipeline.close(file)
+            continue
+        pipeline.feed(file, piece)
+        if isinstance(piece, bytes):
+            head = head or piece[:4096]
     pipeline.end()
     report = pipeline.report(points != 0)
     if explainer and meter.explanations is not None:
@@ -129,6 +128,19 @@ def _scan_run(
         else:
             errors.append(text)
     return None
+
+
+def _whole_log(
+    run: FoundRun, meter: _ScanProgress, errors: list[str], file: str
+) -> Iterator[bytes | Rows]:
+    for part in (*run.rotated.get(file, ()), file):
+        try:
+            for piece in _pieces(part, inflate=part != file):
+                yield piece
+                if isinstance(piece, bytes):
+                    meter.add(len(piece))
+        except (OSError, EOFError, zlib.error) as error:
+            errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
 
 
 def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:

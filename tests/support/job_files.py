@@ -25,7 +25,8 @@ def content(name, **options):
         return wandb_file(run_record(f"sea-{id_}", id_), *rows)
     if name.endswith("trainer_state.json"):
         rows = [{"step": step, "loss": loss} for step, loss in points]
-        return json.dumps({"global_step": points[-1][0], "log_history": rows}, indent=2).encode()
+        state = {"global_step": points[-1][0], "log_history": rows, "max_steps": 1000}
+        return json.dumps(state, indent=2).encode()
     if name.endswith(".csv"):
         return b"step,loss\n" + "".join(f"{step},{loss}\n" for step, loss in points).encode()
     return "".join(f"step {step} | loss {loss:.4f}\n" for step, loss in points).encode()

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from monitor import scan
 from monitor.config import Config
 from monitor.tail.discover import discover
 from monitor.tail.joining.curves import Curve
 from monitor.tail.joining.parts import Part, kind_of
 from monitor.tail.joining.rule import Evidence, join
 from tests.support.job_files import content, curve, wandb
+from tests.support.runs import TRACEBACK
 
 TB = "events.out.tfevents.1.host"
 EMPTY = None
@@ -204,3 +206,18 @@ def test_a_job_keeps_its_files_when_another_starts_beside_it():
     assert len(joined(files)) == 3
     so_far = {"a.log": "a", f"tb/{TB}": "a"}
     assert joined(files, runs=so_far) == [["a.log", f"tb/{TB}"], ["b.log"]]
+
+
+def test_scan_reads_a_jobs_files_in_the_order_of_their_steps():
+    saved = [(f"checkpoint-{at}/trainer_state.json", {"last": at}) for at in (20, 40)]
+    make([(name, {"last": 90, "nan_from": 60}) for name in ("train.log", f"tb/{TB}")] + saved)
+    with open("w/train.log", "ab") as log:
+        log.write(TRACEBACK)
+    (run,) = scan("w").runs
+    alerts = [incident for incident in run.incidents if incident.is_alert]
+    assert (run.status, run.attempts, run.last_step) == ("crashed", 1, 90)
+    assert [(alert.kind, alert.active) for alert in alerts] == [
+        ("nonfinite", True),
+        ("crash", True),
+    ]
+    assert alerts[0].checkpoint.endswith("checkpoint-40")
