@@ -44,6 +44,8 @@ SIGNALS = {
 }
 #: A logged key that a user's rule asks for travels as a signal with this prefix.
 RAW_KEY = "key:"
+#: The time that one rank took for a part of its step travels as a signal with this prefix.
+RANK_TIMER = "timer:"
 
 
 def title(signal: str) -> str:

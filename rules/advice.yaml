@@ -1,6 +1,6 @@
 # Things to try, by kind of incident. An alert carries the first three that fit, and tips in your
 # own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless` name
-# facts: rl, fp16, startup, doubt, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
+# facts: rl, fp16, startup, doubt, gamed, solved, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
 # of a crash.
 version: 1
 advice:
@@ -158,3 +158,40 @@ advice:
     - text: Compare its settings with those of its siblings, the learning rate first.
     - text: If only the seed differs, the setup is unstable. Try a lower learning rate or a longer warm-up.
     - text: Unless you need this run's result, stop it and give its GPUs to the others.
+
+  length_collapse:
+    - when: [gamed]
+      text: Score an empty and a one-word response with the reward function. If either does well, fix the reward before you resume.
+    - text: Read some recent responses, and resume from a checkpoint before the onset if they are empty or all alike.
+    - text: Check that a length or KL penalty does not outweigh the reward for a right answer.
+    - text: Check that the stop tokens and the chat template have not changed.
+
+  length_cap:
+    - text: Read some recent responses. If they repeat themselves, resume from before the onset with a lower learning rate.
+    - trainers: [trl]
+      text: If they are sound but long, raise `max_completion_length`. With `mask_truncated_completions`, cut-off responses teach nothing.
+    - trainers: [verl]
+      text: If they are sound but long, raise `data.max_response_length`.
+    - text: Penalize responses that do not end, and check that the model's end token is one that stops generation.
+
+  no_learning_signal:
+    - when: [solved]
+      text: If this is the highest reward there is, stop the job or give it harder prompts.
+    - when: [startup]
+      text: Run the reward function on a few responses by hand. An answer format that it cannot parse scores every one the same.
+    - unless: [startup, solved]
+      text: Read some recent responses, and check that the reward's services still work. If the policy has broken, resume from before the onset.
+    - text: Check that responses are not cut off before the answer, and that the temperature is above 0.
+    - text: If the task is too hard, add easier prompts or partial credit, or sample more responses for each prompt.
+
+  entropy_explosion:
+    - text: Read some recent samples. If they are turning into noise, resume from before the onset with a lower learning rate.
+    - text: Lower the entropy bonus, or raise the KL penalty.
+
+  overfitting:
+    - text: Keep the checkpoint with the best evaluation, and stop the job unless another metric is still improving.
+    - text: Train for fewer epochs, or add data, augmentation or weight decay.
+
+  not_learning:
+    - text: Check that the learning rate is not 0 or far off, that the optimizer has the model's parameters, and that they are not frozen.
+    - text: Check that labels match their inputs, then try to overfit a single batch.

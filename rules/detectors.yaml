@@ -49,3 +49,22 @@ detectors:
   behind_siblings:
     factor: 3               # times the spread of its siblings, and times its own noise
     min_gap: 0.1            # share of what its siblings have gained
+  length_collapse:
+    share: 0.1              # of the longest mean length that is left
+    max_length: 20          # longer responses never count
+    for_steps: 4
+  length_cap:
+    truncated: 0.9          # share of responses that are cut off
+    min_rise: 0.5           # that share, less the lowest that it has been
+    for_steps: 6
+  no_learning_signal:
+    for_steps: 20           # in a row, with equal rewards at their floor
+  entropy_explosion:
+    factor: 3               # times the entropy at the start
+    floor: 1.0              # smaller values never count
+  overfitting:
+    min_change: 0.15        # share by which evaluation is worse, and training better
+    for_evaluations: 3
+  not_learning:
+    min_change: 0.02        # share of the first loss
+    for_steps: 250

@@ -13,6 +13,7 @@ from monitor.forecast import Forecaster
 FIGURES = ("caught", "on time", "healthy alarmed", "false alarms", "tolerated")
 #: These need a clock or raise only notes, so no finished log can tell their settings apart.
 UNSCORED = {"crash", "stall", "blind", "spike", "entropy_collapse", "behind_siblings"}
+UNSCORED |= {"entropy_explosion", "overfitting", "not_learning"}
 
 
 def moves() -> Iterator[tuple[str, str, float, float, float]]:

@@ -65,10 +65,27 @@ def healthy(count, seed):
         "grad_norm": [chance.paretovariate(2) for _ in learned],
         "loss_scale": [2.0 ** (15 + n // 500 % 2) for n in range(count)],
         "step_time": jittered(times, 0.08, seed + 4),
+        "response_length": jittered([400.0] * count, 0.1, seed + 5),
+        "eval_loss": jittered([8.2 - 6 * x for x in learned], 0.02, seed + 6),
     }
 
 
-def troubled(seed):
+#: For detectors that need more than a signal that fails for a while: the curves that they need.
+STORIES = {
+    "length_collapse": {"response_length": [400.0] * 300 + [3.0] * 100 + [400.0] * 500},
+    "length_cap": {"truncated_ratio": [0.02] * 300 + [1.0] * 100 + [0.02] * 500},
+    "no_learning_signal": {
+        "reward": [0.5] * 300 + [0.0] * 100 + [0.5] * 500,
+        "reward_std": [0.3] * 300 + [0.0] * 100 + [0.3] * 500,
+        "response_length": [400.0] * 900,
+    },
+    "entropy_explosion": {"entropy": [0.5] * 300 + [5.0] * 100 + [0.5] * 500},
+    "overfitting": {"eval_loss": [5.0] * 50 + [9.0] * 600 + [5.0] * 250},
+    "not_learning": {"loss": jittered([2.3] * 900, 0.005)},
+}
+
+
+def troubled(seed, kind):
     """A run in which each signal fails and recovers in turn, and then the job does."""
     chance, curves = random.Random(seed), healthy(900, seed)
     curves["throughput"] = [100 / seconds for seconds in curves["step_time"]]
@@ -77,6 +94,7 @@ def troubled(seed):
         at = chance.randrange(150, 500)
         for n in range(at, at + chance.randrange(40, 150)):
             values[n] *= factors.get(signal, 300)
+    curves |= {signal: list(values) for signal, values in STORIES.get(kind, {}).items()}
     curves["grad_norm"][100] = 1e5
     curves["loss"][700:706] = [chance.choice([NAN, 0.0])] * 6
     items = [SUPERVISED, *samples(curves)]
@@ -107,7 +125,7 @@ def state(evaluator, rules):
 
 @every_detector
 def test_no_verdict_looks_ahead(kind):
-    rules, timed = alone(kind), troubled(0)
+    rules, timed = alone(kind), troubled(0, kind)
     whole = changes(rules, timed)
     assert whole, "the troubled run must make every detector speak"
     assert changes(rules, timed, lambda evaluator, _: evaluator) == whole
@@ -115,7 +133,7 @@ def test_no_verdict_looks_ahead(kind):
 
 @every_detector
 def test_a_snapshot_loses_nothing(kind):
-    rules, timed = alone(kind), troubled(1)
+    rules, timed = alone(kind), troubled(1, kind)
 
     def reborn(evaluator, n):
         return (
@@ -137,7 +155,7 @@ def test_it_overrides_only_hooks_that_exist(kind):
 def test_it_writes_nothing_that_others_read(kind):
     nothing = Rules.load(overlay={name: {"enabled": False} for name in DETECTORS})
     watched, bare = (RuleEvaluator(RunIdentity("run"), rules) for rules in (alone(kind), nothing))
-    for n, (item, now) in enumerate(timed := troubled(0)):
+    for n, (item, now) in enumerate(timed := troubled(0, kind)):
         watched.feed([item], now)
         bare.feed([item], now)
         if not n % 50 or type(item) is not Sample or n == len(timed) - 1:
@@ -152,14 +170,14 @@ def test_it_finds_the_same_whichever_others_are_on(kind):
         return [(what, it.step, it.summary) for what, it in turns if it.kind == kind]
 
     # An error that no step follows, then silence: crash, stall and blind all have a view of it.
-    timed = [*troubled(0), (ErrorLogged(), 3e4), (ClockTicked(), 4e4)]
+    timed = [*troubled(0, kind), (ErrorLogged(), 3e4), (ClockTicked(), 4e4)]
     timed += [(Sample(901, 901, 901, {}), 5e4), (ErrorLogged(), 5e4), (ClockTicked(), 9e5)]
     assert found(alone(kind)) == found(DEFAULTS)
 
 
 @every_detector
 def test_memory_is_bounded_however_much_goes_wrong(kind):
-    rules, items = alone(kind), [item for item, _ in troubled(2)[1:-3]]
+    rules, items = alone(kind), [item for item, _ in troubled(2, kind)[1:-3]]
     run, sizes = FakeRun(rules).feed([SUPERVISED]), []
     for _ in range(12):
         run.feed([run.sample(i.values) if type(i) is Sample else i for i in items])
@@ -202,7 +220,8 @@ def test_the_clock_is_quiet_on_a_long_healthy_run():
 def test_constants_are_no_news(kind, value):
     run = FakeRun(alone(kind))
     run.now = 0.0
-    run.log(**dict.fromkeys(SIGNALS, [value] * 300)).now = 1.0
+    spread = {"reward_std": [0.3] * 300}  # None at all is news.
+    run.log(**dict.fromkeys(SIGNALS, [value] * 300) | spread).now = 1.0
     assert not run.event(ClockTicked(lines=300)).event(InputEnded()).incidents
 
 
@@ -217,7 +236,7 @@ def test_stray_nans_and_gaps_neither_alarm_nor_blind(kind):
 
     rules, calm = alone(kind), [(item, 0.0) for item in [SUPERVISED, *samples(healthy(900, 3))]]
     assert not [c for c in changes(rules, list(holed(calm))) if "severity='info'" not in c]
-    assert changes(rules, list(holed(troubled(0))))
+    assert changes(rules, list(holed(troubled(0, kind))))
 
 
 ODD = st.sampled_from([0.0, -0.0, 1.0, -1.0, 5e-324, 1e-300, 1.7e308, -1.7e308, NAN, INF, -INF])

@@ -26,7 +26,9 @@ def test_longer_responses_excuse_slower_steps_but_only_so_far():
     lengths = [200] * 64 + ramp(200, 600, 100)
     run = FakeRun().log(step_time=jittered([n / 4 for n in lengths], 0.03), response_length=lengths)
     assert not run.incidents
-    run.log(step_time=[400] * 20, response_length=[600] * 20).only("throughput_drop")
+    run.log(step_time=[400] * 20, response_length=jittered([600] * 20, 0.02)).only(
+        "throughput_drop"
+    )
 
 
 def test_one_slowdown_in_two_signals_is_one_alert():

@@ -5,9 +5,15 @@ from monitor.detect.detectors.behind_siblings import BehindSiblings
 from monitor.detect.detectors.blind import Blind
 from monitor.detect.detectors.crash import Crash
 from monitor.detect.detectors.entropy_collapse import EntropyCollapse
+from monitor.detect.detectors.entropy_explosion import EntropyExplosion
 from monitor.detect.detectors.kl_blowup import KlBlowup
+from monitor.detect.detectors.length_cap import LengthCap
+from monitor.detect.detectors.length_collapse import LengthCollapse
 from monitor.detect.detectors.loss_divergence import LossDivergence
+from monitor.detect.detectors.no_learning_signal import NoLearningSignal
 from monitor.detect.detectors.nonfinite import Nonfinite
+from monitor.detect.detectors.not_learning import NotLearning
+from monitor.detect.detectors.overfitting import Overfitting
 from monitor.detect.detectors.overflow_streak import OverflowStreak
 from monitor.detect.detectors.reward_collapse import RewardCollapse
 from monitor.detect.detectors.spike import Spike
@@ -27,6 +33,12 @@ DETECTORS: dict[str, type[Detector]] = {
     "spike": Spike,
     "entropy_collapse": EntropyCollapse,
     "behind_siblings": BehindSiblings,
+    "length_collapse": LengthCollapse,
+    "length_cap": LengthCap,
+    "no_learning_signal": NoLearningSignal,
+    "entropy_explosion": EntropyExplosion,
+    "overfitting": Overfitting,
+    "not_learning": NotLearning,
 }
 #: The kind of every incident that a user's own rule raises.
 CUSTOM = "custom"

@@ -1,17 +1,17 @@
 """A note that the policy has all but stopped exploring."""
 
-from statistics import median
+import math
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
+from monitor.detect.level_shift import LevelShift, log_level
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import change_point
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
-_BLOCK = 8
+_FOR_STEPS = 5
 
 
 class EntropyConfig(DetectorConfig):
@@ -27,21 +27,19 @@ class EntropyCollapse(Detector):
     per_signal = True
 
     def __init__(self) -> None:
-        self.highest = 0.0
+        self.shift = LevelShift()
 
     def on_value(
         self, config: EntropyConfig, run: RunState, alert: AlertState, series: RecentValues
     ) -> Verdict:
-        if series.count % _BLOCK:
+        shift = self.shift
+        limit = shift.reference - math.log(config.share)
+        shifted = shift.update(series.steps[-1], -log_level(series.last), limit, _FOR_STEPS)
+        if alert.finding:
+            return shift.recovery()
+        if not shifted:
             return None
-        level = median(series.values[-_BLOCK:])
-        self.highest = max(self.highest, level)
-        cutoff = config.share * self.highest
-        if alert.finding and level > 2 * cutoff:
-            return Healthy()
-        if alert.finding or level >= cutoff or not cutoff:
-            return None
-        onset = series.step_back(change_point(series.values, self.highest / 2))
-        fall = f"from {number(self.highest)} to {number(level)}"
-        summary = f"{series.title} fell {fall} since step {onset}"
-        return Finding("info", summary, onset, series.signal, self.highest, level)
+        before, after = math.exp(-shift.reference), shift.recent(series)
+        fall = f"from {number(before)} to {number(after)}"
+        summary = f"{series.title} fell {fall} since step {shift.onset}"
+        return Finding("info", summary, shift.onset, series.signal, before, after)

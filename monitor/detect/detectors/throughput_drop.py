@@ -9,6 +9,7 @@ from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.slow_rank import slow_rank_phrase
 from monitor.formatting import number
 from monitor.model import Severity
 from monitor.snapshot import stateful
@@ -92,7 +93,7 @@ class ThroughputDrop(Detector):
             self.dip += 1
             due = self.dip >= config.for_steps or not series.count % 8
             if due and not warned and (gap := self._lasting(config, run, series, least)):
-                return self._finding(series, "warning", gap, least)
+                return self._finding(run, series, "warning", gap, least)
         elif self.dip:
             if config.for_steps <= 2 * self.dip <= 2 * LONGEST_WINDOW:
                 self.dips = [*self._recurring_dips(series.count), (series.count, self.dip)]
@@ -104,7 +105,7 @@ class ThroughputDrop(Detector):
             return Healthy() if baseline.is_back(series, within, alert.count) else None
         note = self._note_gap(config)
         if behind > note and (gap := self._gap(config, run, series, BLOCK, note)):
-            return self._finding(series, "info", gap, note)
+            return self._finding(run, series, "info", gap, note)
         return None
 
     def armed(
@@ -175,7 +176,7 @@ class ThroughputDrop(Detector):
         return max(change, 0.0) if series.signal == "step_time" else abs(change)
 
     def _finding(
-        self, series: RecentValues, severity: Severity, gap: float, least: float
+        self, run: RunState, series: RecentValues, severity: Severity, gap: float, least: float
     ) -> Finding:
         baseline = self.baseline
         verb, unit = ("rose", " s") if series.signal == "step_time" else ("fell", "")
@@ -183,5 +184,5 @@ class ThroughputDrop(Detector):
         summary = (
             f"{series.title} {verb} from {number(before)}{unit} to {number(after)}{unit} "
             f"since step {onset}: {-math.expm1(-gap):.0%} less speed"
-        )
+        ) + slow_rank_phrase(run, onset)
         return Finding(severity, summary, onset, series.signal, before, after, threshold=least)

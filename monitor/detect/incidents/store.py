@@ -16,11 +16,20 @@ _TRAINING_FAILURES = {
     "loss_divergence",
     "kl_blowup",
     "reward_collapse",
+    "length_collapse",
+    "length_cap",
+    "no_learning_signal",
 }
 #: The kinds that each kind can be a symptom of. A slowdown explains nothing else.
 _FOLLOWS = {
     **dict.fromkeys(_TRAINING_FAILURES, _TRAINING_FAILURES),
-    "throughput_drop": {"nonfinite", "kl_blowup", "reward_collapse"},
+    "throughput_drop": {
+        "nonfinite",
+        "kl_blowup",
+        "reward_collapse",
+        "length_collapse",
+        "length_cap",
+    },
     "stall": {"blind"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }

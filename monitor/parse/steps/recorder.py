@@ -8,6 +8,7 @@ from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries
 from monitor.parse.steps.progress import RunProgress
+from monitor.parse.steps.rank_timers import rank_timers
 from monitor.parse.steps.ranking import Source, Takeover
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
@@ -18,7 +19,8 @@ from monitor.snapshot import stateful
 _BAR_RATE = KeyMatch("throughput", "progress bar", BAR_TIER, smoothed=True)
 _ANNOUNCED_SCALE = KeyMatch("loss_scale", "overflow message", BAR_TIER)
 #: The signals that are passed on for each rank.
-_OF_EACH_RANK = ("loss", "grad_norm", "step_time")
+_SPEEDS = ("step_time", "throughput")
+_OF_EACH_RANK = ("loss", "grad_norm", *_SPEEDS)
 
 
 @stateful
@@ -33,6 +35,8 @@ class Recorder:
         self.main: Stream | None = None
         self._speed = Speedometer()
         self._filled: set[str] = set()  # The signals that the open record has.
+        self._has_ranks = False  # Some rank other than the main one has logged.
+        self._timers: set[str] = set()
 
     def new_attempt(self, line: int | None) -> None:
         self._progress.new_attempt(line)
@@ -138,6 +142,10 @@ class Recorder:
             progress.sample(values, step, entry.line, entry.text)
         if others:
             self._pass_on(placed, others, step)
+        if self._has_ranks and stream.id.rank is not None and stream.id.rank == main.id.rank:
+            logged = {each.match.signal for each in grown}
+            speeds = {name: values[name] for name in _SPEEDS if name in values and name in logged}
+            self._pass_on_rank(placed, speeds, step)
 
     def _worked_out(self, placed: PlacedEntry, grown: list[KeySeries], opens: bool) -> list[Source]:
         """The speed and the loss scale, where they are no key's value."""
@@ -170,9 +178,8 @@ class Recorder:
         if stream.id.rank is not None and stream.id.rank != main.id.rank:
             matches = ((each.series.match, each.series.last) for each in others)
             own = {m.signal: last for m, last in matches if in_use.get(m.signal) == m.key}
-            if values := {signal: own[signal] for signal in _OF_EACH_RANK if signal in own}:
-                labels = (("rank", str(stream.id.rank)),)
-                progress.sample(values, step, entry.line, entry.text, labels)
+            self._has_ranks = True
+            self._pass_on_rank(placed, {it: own[it] for it in _OF_EACH_RANK if it in own}, step)
         elif stream.id.source == main.id.source:
             losses = {
                 each.series.match.key: each.series.last
@@ -182,3 +189,9 @@ class Recorder:
             for key, value in losses.items():
                 if key not in in_use.values():
                     progress.sample({"loss": value}, step, entry.line, entry.text, (("key", key),))
+
+    def _pass_on_rank(self, placed: PlacedEntry, values: dict[str, float], step: int) -> None:
+        entry = placed.entry
+        if values := values | rank_timers(entry, self._timers):
+            labels = (("rank", str(placed.stream.id.rank)),)
+            self._progress.sample(values, step, entry.line, entry.text, labels)

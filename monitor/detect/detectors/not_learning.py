@@ -1,0 +1,63 @@
+"""A note that a supervised loss has never left the level at which it began."""
+
+import math
+from statistics import fmean, median
+
+from pydantic import Field
+
+from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.base import Detector, DetectorConfig
+from monitor.detect.run_state import RecentValues, RunState
+from monitor.formatting import number
+from monitor.snapshot import stateful
+
+_START, _BLOCK = 4, 32
+#: A log whose first step is later than this has missed the start, where a loss falls most.
+_LATEST_START = 10
+#: A learning rate that has grown by this factor in a block is still warming up.
+_WARMING = 1.02
+
+
+class NotLearningConfig(DetectorConfig):
+    notes = True
+
+    min_change: float = Field(gt=0, lt=1)
+    for_steps: int = Field(ge=_BLOCK)
+
+
+@stateful
+class NotLearning(Detector):
+    Config = NotLearningConfig
+    signals = ("loss",)
+    per_signal = True
+
+    def __init__(self) -> None:
+        self.start = 0.0  # 0 once the loss has moved, or if its start was not seen.
+        self.first_step = 0
+
+    def on_value(
+        self, config: NotLearningConfig, run: RunState, alert: AlertState, series: RecentValues
+    ) -> Verdict:
+        if series.count == _START and run.attempt == 1 and series.steps[0] <= _LATEST_START:
+            self.start, self.first_step = max(fmean(series.values), 0.0), series.steps[0]
+        if not self.start or series.count % _BLOCK:
+            return None
+        block = series.values[-_BLOCK:]
+        level = fmean(block)
+        if abs(level - self.start) > config.min_change * self.start:
+            self.start = 0.0
+            return Healthy()
+        due = series.count >= config.for_steps and series.traits.supervised
+        if not due or alert.finding or min(block) == max(block) or _is_warming_up(run):
+            return None
+        # In a noisy loss, so small a gain could not be seen.
+        noise = median(abs(value - level) for value in block) / math.sqrt(_START)
+        if noise > config.min_change * self.start:
+            return None
+        summary = f"{series.title} has stayed at {number(level)} since step {self.first_step}"
+        return Finding("info", summary, self.first_step, series.signal, self.start, level)
+
+
+def _is_warming_up(run: RunState) -> bool:
+    rate = run.get("learning_rate")
+    return bool(rate and rate.count and rate.values[-1] > _WARMING * rate.values[-_BLOCK:][0])
