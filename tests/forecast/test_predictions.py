@@ -1,6 +1,7 @@
 """Early warnings, through the whole pipeline."""
 
 import json
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -51,7 +52,11 @@ def test_a_cliff_is_predicted_and_the_detector_escalates_the_same_incident():
     (_, warned), (what, confirmed) = changes(log(reward=CLIFF))
     ((_, unaided),) = changes(log(reward=CLIFF), OFF)
     assert (warned.severity, warned.predicted, warned.onset_step) == ("warning", True, 61)
-    assert warned.summary.startswith("Prediction: Reward is at 0.0")
+    assert re.fullmatch(
+        r"Early warning: reward dropped from about 0\.[78]\d* to 0\.0\d*, starting at step 61\. "
+        r"If this lasts, the model may be losing what it has learned",
+        warned.summary,
+    )
     assert (what, confirmed.id, confirmed.predicted) == ("escalated", warned.id, False)
     assert (confirmed.severity, confirmed.summary) == ("critical", unaided.summary)
     assert confirmed.step == 62 < unaided.step
@@ -62,20 +67,46 @@ def test_a_forecast_through_the_threshold_is_reported_before_the_curve_gets_ther
     data = log(kl=[sign * value for value in RUNAWAY])
     (_, warned), (_, confirmed), *_ = changes(data)
     assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "info", True)
-    assert "is forecast at" in warned.summary
+    assert warned.summary.startswith("Early warning: KL has risen from its usual 0.")
     assert (confirmed.id, confirmed.predicted) == (warned.id, False)
     assert warned.step <= changes(data, OFF)[0].incident.step - 3
 
 
-def test_a_step_time_that_heads_through_the_threshold_is_a_warning():
+def test_a_step_time_that_heads_through_the_threshold_is_a_note():
     creep = [10 * 1.01**n * wobble**0.1 for n, wobble in enumerate(steady(1, 80))]
     data = log(loss=steady(2, 140), step_time=[10 * v**0.1 for v in steady(1)] + creep)
-    warned, unaided = (
-        next(it for _, it in changes(data, profile) if it.is_alert) for profile in (ON, OFF)
-    )
-    assert (warned.kind, warned.predicted) == ("throughput_drop", True)
-    assert "is forecast at" in warned.summary
+    warned, unaided = (changes(data, profile)[0].incident for profile in (ON, OFF))
+    assert (warned.kind, warned.severity, warned.predicted) == ("throughput_drop", "info", True)
+    assert re.search(r"step time has risen from .* to be near 1\S+ s in 16 steps", warned.summary)
     assert warned.step < unaided.step
+
+
+CYCLES = {
+    "sawtooth of sorted batches": ("step_time", lambda phase: 1 + 2 * phase),
+    "sawtooth that starts flat": ("step_time", lambda phase: 1 + 2 * phase**3),
+    "slow end of each epoch": ("step_time", lambda phase: 1 + (phase > 0.8)),
+    "sawtooth of speed": ("tokens_per_second", lambda phase: 900 / (1 + 2 * phase)),
+    "loss that climbs in each epoch": ("loss", lambda phase: 1 + phase),
+    "loss that swings with the epoch": ("loss", lambda phase: 1.5 - np.cos(2 * np.pi * phase) / 2),
+    "prompts from easy to hard": ("reward", lambda phase: 0.9 - 0.7 * phase),
+}
+
+
+@pytest.mark.parametrize("period", [12, 40, 100, 300])
+@pytest.mark.parametrize("cycle", CYCLES)
+def test_a_cycle_gets_no_warning_and_after_its_first_round_no_prediction(cycle, period):
+    key, shape = CYCLES[cycle]
+    count = 5 * period
+    values = shape(np.arange(count) / period % 1) * steady(1, count, seed=period)
+    data = log(**{"loss": steady(2, count), key: values})
+    predicted = [it for what, it in changes(data) if it.predicted and what != "ended"]
+    assert [it.summary for it in predicted if it.is_alert or it.step > period] == []
+
+
+def test_a_fall_far_beyond_a_cycle_is_still_predicted():
+    cycle = (0.8 - 0.25 * (np.arange(200) % 40 >= 30)) * steady(1, 200)
+    reward = [*cycle, *steady(0.8, 10), *steady(0.02, 10)]
+    assert ("reward_collapse", "warning", True, 212) in [it[1:] for it in story(log(reward=reward))]
 
 
 def test_a_dip_that_passes_is_withdrawn_and_its_like_is_not_predicted_again():
@@ -161,7 +192,7 @@ def test_predictions_follow_the_detectors_settings(keys, said):
 def test_a_restart_ends_a_prediction_and_its_interval():
     pipeline = Pipeline(RUN, ON)
     pipeline.feed("log", log(reward=DIP[:62]) + b"Killed\n" + log(reward=DIP[:7]))
-    assert [(it.predicted, it.end_reason) for it in pipeline.incidents] == [(True, "superseded")]
+    assert [it.end_reason for it in pipeline.incidents if it.predicted] == ["superseded"]
     assert pipeline.report().signals["reward"].forecast is None
 
 

@@ -5,12 +5,12 @@ from math import inf
 from typing import NamedTuple
 
 from monitor.detect.alert import Finding
-from monitor.detect.prediction import signs
+from monitor.detect.prediction import signs, wording
+from monitor.detect.prediction.excursions import Excursions
 from monitor.detect.prediction.result import Prediction
 from monitor.detect.run_state import KEPT_VALUES, RecentValues
 from monitor.forecast.features import SHORTEST
 from monitor.forecast.forecaster import Forecaster
-from monitor.formatting import number
 from monitor.model import Severity
 from monitor.snapshot import stateful
 
@@ -28,6 +28,7 @@ class WarningRule(NamedTuple):
 
 
 #: A sign is a `warning` only where `benchmarks.forecast.ablation` shows that it helps.
+#: A creep in speed never is, since the first tooth of a sawtooth looks the same.
 WARNING_RULES: dict[str, tuple[WarningRule, ...]] = {
     "reward": (WarningRule("reward_collapse", outside_interval="warning"),),
     "kl": (WarningRule("kl_blowup"),),
@@ -35,7 +36,7 @@ WARNING_RULES: dict[str, tuple[WarningRule, ...]] = {
     "grad_norm": (WarningRule("reward_collapse", "info", None, "reward"),),
     "loss": (WarningRule("loss_divergence"),),
     "throughput": (WarningRule("throughput_drop"),),
-    "step_time": (WarningRule("throughput_drop", forecast_crosses="warning"),),
+    "step_time": (WarningRule("throughput_drop"),),
 }
 #: These count by their size, since their estimates can be negative.
 _SIZES = ("kl", "approx_kl")
@@ -51,10 +52,11 @@ WITHDRAWAL_VALUES = 4
 class EarlyWarning:
     """The network runs only while the series is over halfway to the detector's threshold."""
 
-    __slots__ = ("due", "high", "low", "series", "severity", "until")
+    __slots__ = ("due", "excursions", "high", "low", "series", "severity", "until")
 
     def __init__(self, series: RecentValues) -> None:
         self.series = series
+        self.excursions = Excursions()
         self.low, self.high = -inf, inf  # Values between them are short of halfway.
         self.due = SHORTEST  # The count at which those two are read again.
         self.severity: Severity | None = None  # Of the open prediction.
@@ -65,9 +67,12 @@ class EarlyWarning:
     ) -> Prediction | None:
         """Take the series's latest value."""
         series, prediction = self.series, None
+        beyond_halfway = not self.low < series.last < self.high
+        if beyond_halfway or self.excursions.under_way:
+            self.excursions.follow(self._history(signs.LONGEST_STREAK))
         if self.severity and self._is_over(rule):
             prediction = self.withdraw(rule)
-        elif self.severity != "warning" and not self.low < series.last < self.high:
+        elif self.severity != "warning" and beyond_halfway:
             prediction = self._predict(rule, forecaster, thresholds)
         if not self.severity and series.count >= self.due:
             self._read_thresholds(rule, thresholds)
@@ -92,6 +97,7 @@ class EarlyWarning:
         self.low, self.high, self.due = -inf, inf, series.count + every - series.count % every
         if levels := self._levels(rule, thresholds):
             usual, threshold = levels
+            self.excursions.measure_by(usual, threshold)
             halfway = (usual + threshold) / 2
             if threshold < usual:
                 self.low = halfway
@@ -105,8 +111,8 @@ class EarlyWarning:
             levels = highest, _JUMP * highest
         return levels if levels and 0 < abs(levels[1] - levels[0]) < inf else None
 
-    def _history(self) -> Sequence[float]:
-        values = self.series.values[-KEPT_VALUES:]
+    def _history(self, count: int = KEPT_VALUES) -> Sequence[float]:
+        values = self.series.values[-count:]
         return list(map(abs, values)) if self.series.signal in _SIZES else values
 
     def _predict(
@@ -118,23 +124,16 @@ class EarlyWarning:
         if not (levels := self._levels(rule, thresholds)):
             return None
         history = self._history()
+        if self.excursions.is_habit(history[-1]):
+            return None
         sign = signs.read(forecaster, history, signs.needed(series.count), *levels)
         severity = getattr(rule, sign.name) if sign else None
         if not sign or severity in (None, self.severity):
             return None
         self.severity, self.until = severity, series.count + EXPIRY_VALUES
-        usual, threshold = levels
-        onset, after = series.step_back(sign.values), history[-1]
-        interval = " to ".join(map(number, sign.interval))
+        usual, onset, after = levels[0], series.step_back(sign.values), history[-1]
+        summary = wording.summary(rule.kind, series, sign, after, usual, rule.precedes)
         if sign.name == "forecast_crosses":
             after = min(sign.interval, key=lambda bound: abs(bound - usual))
-            why = (
-                f"is forecast at {interval} in {sign.ahead} logged steps, past {number(threshold)}"
-            )
-        else:
-            why = f"has left its forecast of {interval} since step {onset}"
-        summary = f"{series.title} is at {number(history[-1])} and {why}"
-        if rule.precedes:
-            summary += f", which can come before a fall in {rule.precedes}"
-        finding = Finding(severity, f"Prediction: {summary}", onset, series.signal, usual, after)
+        finding = Finding(severity, summary, onset, series.signal, usual, after)
         return Prediction(rule.kind, series.signal, finding)

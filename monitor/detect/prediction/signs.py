@@ -18,11 +18,14 @@ _OUTSIDE = 1.5
 _KEPT = 0.9
 _EDGE, _LOWER, _MEDIAN, _UPPER = (LEVELS.index(level) for level in (0.98, 0.1, 0.5, 0.9))
 
+SignName = Literal["outside_interval", "forecast_crosses"]
+
 
 class Sign(NamedTuple):
-    name: Literal["outside_interval", "forecast_crosses"]
+    name: SignName
     values: int  #: How many of the latest values show it.
     interval: tuple[float, float]  #: The 80% interval that was left, or the one past the threshold.
+    median: float  #: Of the same forecast.
     ahead: int = 0  #: How many values ahead that interval is.
 
 
@@ -60,11 +63,12 @@ def read(
         if (edge > median).all():  # A constant has no interval to leave.
             outside = (latest[-count:] - median) / (edge - median)
             if outside.min() > 1 and outside.mean() > _OUTSIDE:
-                return Sign("outside_interval", count, _interval(forecasts[row, count - 1]))
+                return _sign("outside_interval", count, forecasts[row, count - 1])
     if scaled[0, -1, _LOWER] > 1:
-        return Sign("forecast_crosses", streak, _interval(forecasts[0, -1]), len(forecasts[0]))
+        return _sign("forecast_crosses", streak, forecasts[0, -1], len(forecasts[0]))
     return None
 
 
-def _interval(quantiles: Floats) -> tuple[float, float]:
-    return float(quantiles[_LOWER]), float(quantiles[_UPPER])
+def _sign(name: SignName, values: int, quantiles: Floats, ahead: int = 0) -> Sign:
+    interval = float(quantiles[_LOWER]), float(quantiles[_UPPER])
+    return Sign(name, values, interval, float(quantiles[_MEDIAN]), ahead)
