@@ -1,14 +1,14 @@
 """Everything but a value that the detectors can learn of a run. Each event has a class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar, dataclass_transform
 
 from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
 
-#: How the text logs end: in the midst of the work, with a newline after the progress bar, or with
-#: something that the job said after its last step.
-LogEnd = Literal["cut_off", "closed_bar", "last_words"]
+#: How the text logs end: in the midst of the work, with a progress bar that was closed, with one
+#: that only has a newline after it, or with something that the job said after its last step.
+LogEnd = Literal["cut_off", "closed_bar", "bar_and_newline", "last_words"]
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -93,6 +93,22 @@ class CheckpointSaved(Event):
     saved_step: int | None = None  #: If it is not the latest step.
 
 
+# How the job starts. The reader keeps these to itself.
+
+
+@_event
+class JobStarting(Event):
+    """The job does what jobs do before their first step."""
+
+
+@_event
+class LengthStated(Event):
+    """A setting says how long the training is to be. It may be unused, or mean something else."""
+
+    length: int
+    in_epochs: bool
+
+
 # How the job ends.
 
 
@@ -101,6 +117,8 @@ class ErrorLogged(Event):
     cause: str = "exception"
     fatal: bool = False  #: It always ends the job. Training may survive any other.
     new_launch: bool = False  #: The job was started again between its last ending and this.
+    exit_status: int | None = None  #: Of the process that failed; -N for signal N.
+    rank: int | None = None  #: The one that failed first, by its launcher's word.
 
 
 @_event
@@ -109,6 +127,9 @@ class JobFinished(Event):
 
     reason: str = "a closing line"
     certain: bool = True  #: Otherwise a job that fails may show the same, so errors outweigh it.
+    weak: bool = False  #: A job that goes on may say the same, so a plan or a process outweighs it.
+    #: Words that some jobs say after each epoch or fold. They are believed until steps follow them.
+    wording: str = field(default="", compare=False)
 
 
 @_event

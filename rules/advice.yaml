@@ -118,7 +118,23 @@ advice:
       text: Check the inputs for NaN and for extreme values.
     - when: [node_failure]
       text: Exclude the failed node, and report it to the cluster's operators.
-    - when: [killed]
+    - when: [hardware]
+      text: Exclude the node, and report it to the cluster's operators with the output of `nvidia-smi -q` and the Xid lines of `dmesg`.
+    - when: [gpu_fault]
+      text: If it recurs at the same step, find the kernel with `CUDA_LAUNCH_BLOCKING=1` (`AMD_SERIALIZE_KERNEL=3` on ROCm). If on the same GPU, exclude its node.
+    - when: [disk_full]
+      text: Free space or quota where the job writes, and keep fewer checkpoints. The last one may be incomplete.
+    - when: [segfault, native]
+      text: Set `PYTHONFAULTHANDLER=1` to see which call failed, and check that compiled extensions match the framework and the driver.
+    - when: [bus_error]
+      text: Give the job more shared memory (`--shm-size`, or a larger `/dev/shm`), or use fewer data loader workers.
+    - when: [hangup]
+      text: Start the job under `tmux`, `setsid` or a scheduler. `nohup` does not protect torchrun, which handles SIGHUP itself.
+    - when: [worker_died]
+      text: Read the worker's own log, and check whether its host ran out of memory.
+    - when: [lost_peer]
+      text: Another rank or node failed first. Read the ends of their logs.
+    - when: [killed, sigkill]
       text: Check whether the host ran out of memory (`dmesg`, `sacct` or `kubectl describe pod`), or the job was preempted.
     - when: [exception, exit_code]
       text: Read the first traceback in the log. Those after it are usually the launcher cleaning up.

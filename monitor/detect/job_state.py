@@ -19,7 +19,10 @@ from monitor.model import Status
 from monitor.snapshot import stateful
 
 #: What schedulers and launchers say while they tear down a job that has done its work.
-_TEARDOWN = frozenset({"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"})
+_TEARDOWN = frozenset(
+    {"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"}
+    | {"segfault", "hangup", "worker_died"}
+)
 #: For so long after an ending, other files and bars still flush what was written before it.
 _FLUSH_SECONDS = 30
 #: Other ranks may log a step or two after one has died.
@@ -36,8 +39,10 @@ def exit_event(status: int) -> JobFinished | JobStopped | ErrorLogged:
         return JobStopped(reason=_STOP_SIGNALS[signal.Signals(number)])
     if number in signal.valid_signals() and number < signal.SIGRTMIN:
         name = signal.Signals(number).name
-        return ErrorLogged(cause="killed", fatal=True, text=f"The process was ended by {name}")
-    return ErrorLogged(cause="exit_code", fatal=True, text=f"The exit status was {status}")
+        text = f"The process was ended by {name}"
+        return ErrorLogged(cause="killed", fatal=True, exit_status=-number, text=text)
+    text = f"The exit status was {status}"
+    return ErrorLogged(cause="exit_code", fatal=True, exit_status=status, text=text)
 
 
 @stateful
@@ -52,10 +57,11 @@ class JobState:
         self._ended_at: float | None = None
         self._ended_in = ""  # The source of the ending.
         self._steps_since = 0
+        self._weak_ending = ""  # It waits for the process to go.
 
     def on_record(self, source: str, now: float | None) -> bool:
         """Whether the record shows the job at work, and was not just written before its ending."""
-        self.progress_at = now
+        self.progress_at, self._weak_ending = now, ""
         if self.status == "running" and not self.error:
             return True
         flushing = self._is_flushing(now)
@@ -79,6 +85,8 @@ class JobState:
                 if not self.done:
                     self._end("finished", event.reason, event, now)
                 self.done, self.error = True, None
+            case JobFinished(weak=True) if plan.is_short or self.alive:
+                self._weak_ending = "" if plan.is_short else event.reason
             case JobFinished() if self.status == "running" and not self.error:
                 self._end("finished", event.reason, event, now)
             case JobStopped():
@@ -104,6 +112,8 @@ class JobState:
             case JobGone() | InputEnded(job_over=True):
                 self.alive = ""
                 self._check_bar(event, now, plan.more_epochs)
+                if self.status == "running" and self._weak_ending and not self.error:
+                    self._end("finished", self._weak_ending, event, now)
                 if self.status == "running":
                     self._end("ended", "the process is gone", event, now)
             case InputEnded():
@@ -127,8 +137,10 @@ class JobState:
         self, event: ClockTicked | JobGone | InputEnded, now: float | None, more_epochs: bool
     ) -> None:
         """A bar is closed when its loop is left. An epoch's bar is closed after each epoch."""
-        closed = event.log_end == "closed_bar" and not more_epochs
-        if closed and self.status == "running" and not self.error:
+        # A log that is only read, and not watched, may have got its newline from a copy.
+        watched = not isinstance(event, InputEnded) or event.job_over
+        closed = event.log_end == "closed_bar" or (watched and event.log_end == "bar_and_newline")
+        if closed and not more_epochs and self.status == "running" and not self.error:
             self._end("finished", "a closed progress bar", event, now)
 
     def _end(self, status: Status, how: str | None, event: Event, now: float | None) -> None:

@@ -117,13 +117,8 @@ class Reader:
     def log_end(self) -> LogEnd:
         decoders = (each for each in self._sources.values() if isinstance(each, FileDecoder))
         ends = {each.format.log_end for each in decoders if isinstance(each.format, TextFormat)}
-        return (
-            "closed_bar"
-            if "closed_bar" in ends
-            else "last_words"
-            if "last_words" in ends
-            else "cut_off"
-        )
+        telling: tuple[LogEnd, ...] = ("closed_bar", "bar_and_newline", "last_words")
+        return next((end for end in telling if end in ends), "cut_off")
 
     def note_job_ended(self) -> list[Item]:
         """The job's process has ended, so a lower step from now on is a new attempt's."""

@@ -60,7 +60,7 @@ def test_a_traceback_that_no_step_follows_is_one_crash():
     assert not job.story
     assert (job.wait(20).story, job.status) == ([("crash", None)], "crashed")
     (crash,) = job.wait(HOUR).alerts
-    assert crash.summary == "The job died of an exception (KeyError) after step 20"
+    assert crash.summary == "The job died of an exception (KeyError: 'labels') after step 20"
     assert crash.excerpt[-1] == "KeyError: 'labels'"
 
 

@@ -1,11 +1,10 @@
 """The job died: a message that is always fatal, or an error that no step follows."""
 
-import re
-
 from pydantic import Field
 
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
+from monitor.detect.causes import Errors
 from monitor.detect.run_state import RunState
 from monitor.events import (
     AttemptStarted,
@@ -19,21 +18,9 @@ from monitor.events import (
 from monitor.model import Severity
 from monitor.snapshot import stateful
 
-#: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
-CAUSES = {
-    "out_of_memory": "ran out of memory",
-    "loss_scale_floor": "gave up at the minimum loss scale",
-    "nonfinite": "died on a NaN or infinite value",
-    "time_limit": "hit its time limit",
-    "node_failure": "lost a node",
-    "nccl_timeout": "died of an NCCL timeout",
-    "exception": "died of an exception",
-    "killed": "was killed",
-    "exit_code": "exited with an error",
-}
-_RANK = {cause: rank for rank, cause in enumerate(CAUSES)}
 _LINES = 4
-_EXCEPTION = re.compile(r"\b([A-Z]\w{0,60}(?:Error|Exception))\b")
+#: The rank that reports one of these is not the one at fault.
+_OF_NO_RANK = frozenset({"nccl_timeout", "lost_peer", "time_limit", "node_failure", "hangup"})
 
 
 class CrashConfig(DetectorConfig):
@@ -45,7 +32,8 @@ class Crash(Detector):
     Config = CrashConfig
 
     def __init__(self) -> None:
-        self.cause = ""  # Of the errors since the last step.
+        self.errors = Errors()
+        self.new_launch = False
         self.lines: list[str] = []
         self.error_at: float | None = None
         self.step_at: float | None = None
@@ -67,41 +55,51 @@ class Crash(Detector):
         match event:
             case ErrorLogged() if run.job.error is event:
                 return self._error(run, event)
-            case ClockTicked() if self.cause and self.error_at is not None and run.now is not None:
+            case ClockTicked() if self.errors and self.error_at is not None and run.now is not None:
                 # A survivor's next step cannot come sooner than its pace allows.
                 if run.now - self.error_at >= max(config.wait_seconds, 2 * self.gap):
                     return self._report(run)
-            case InputEnded() | JobGone() | JobFinished(source="") | AttemptStarted() if self.cause:
+            case InputEnded() | JobGone() | JobFinished(source="") | AttemptStarted() if (
+                self.errors
+            ):
                 return self._report(run)
             case JobGone() | InputEnded(job_over=True) if event.log_end == "cut_off":
                 return _ended_short(run)
         return None
 
     def _error(self, run: RunState, event: ErrorLogged) -> Verdict:
-        cause = event.cause if event.cause in CAUSES else "exception"
-        if not self.cause:
+        if not self.errors:
             self.error_at = run.now
-        self.cause = min(self.cause or cause, cause, key=_RANK.__getitem__)
+        self.errors.add(event)
+        self.new_launch |= event.new_launch
         line = event.text.strip()
         if line and "Traceback (most recent" not in line and line not in self.lines:
             self.lines = [*self.lines[: _LINES - 1], line]
         return self._report(run) if event.fatal else None
 
     def _forget(self) -> None:
-        self.cause, self.lines = "", []
+        if self.errors:
+            self.errors, self.lines, self.new_launch = Errors(), [], False
 
     def _report(self, run: RunState) -> Verdict:
         done = run.job.done
         if done:
             when = "after its last step"
+        elif self.new_launch:
+            when = "before the first step of its new launch"
         else:
             when = f"after step {run.step}" if run.records else "before its first step"
-        what = CAUSES[self.cause]
-        if self.cause == "exception" and (named := _EXCEPTION.search("\n".join(self.lines))):
-            what += f" ({named[1]})"
-        summary = f"The job {what} {when}"
+        cause = self.errors.cause
+        rank = cause.rank if self.errors.failed_rank is None else self.errors.failed_rank
+        where = "" if rank is None or cause.name in _OF_NO_RANK else f" on rank {rank}"
+        summary = f"The job {cause.words}{where} {when}"
+        if cause.name == "sigkill":
+            summary += ". The usual reason is that the host ran out of memory"
+        lines = self.lines
+        if cause.line and cause.line not in lines:
+            lines = [*lines[: _LINES - 1], cause.line]
         severity: Severity = "warning" if done else "critical"
-        return Finding(severity, summary, run.step, advice_tag=self.cause, lines=tuple(self.lines))
+        return Finding(severity, summary, run.step, advice_tag=cause.name, lines=tuple(lines))
 
 
 def _ended_short(run: RunState) -> Verdict:

@@ -12,9 +12,15 @@ from monitor.events import (
     StepsPlanned,
 )
 from monitor.model import Labels, Sample
+from monitor.parse.steps.endings import EndingFilter
 from monitor.snapshot import stateful
 
-ENDINGS = ErrorLogged | JobFinished | JobStopped
+
+def is_ending(event: object) -> bool:
+    """After a doubtful ending, a lower step may still be just the next epoch's."""
+    if isinstance(event, JobFinished):
+        return event.certain
+    return isinstance(event, ErrorLogged | JobStopped)
 
 
 @stateful
@@ -35,6 +41,7 @@ class RunProgress:
         #: The same, or a file has begun anew, or the bar went back: a lower step is a restart.
         self.may_have_ended = False
         self._finished_at = -1
+        self.endings = EndingFilter()
         self.lines = 0
         self.skipped: dict[str, int] = {}
 
@@ -45,10 +52,12 @@ class RunProgress:
         self.records += 1
         self.attempt_records += 1
         self.ended = self.may_have_ended = False
+        self.endings.on_record()
 
     def new_attempt(self, line: int | None) -> None:
         self.emit(AttemptStarted(), line)
         self.attempts += 1
+        self.endings.plan.restart()
         self.attempt_records = self.stride = 0
 
     def recount(self, attempt_records: int) -> None:
@@ -74,11 +83,15 @@ class RunProgress:
 
     def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
         """Give out an event, at the run's present place."""
+        between_launches = self.may_have_ended or self.attempt_records < 2
+        if (believed := self.endings.filter(event, self.records, between_launches)) is None:
+            return
+        event = believed
         if isinstance(event, JobFinished) and event.certain:
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
-        if isinstance(event, ENDINGS):
+        if is_ending(event):
             self.ended = self.may_have_ended = True
         event = replace(event, step=self.step, record=self.records, source=self.source)
         self.out.append(replace(event, line=line, text=text or event.text))

@@ -68,6 +68,15 @@ class Recorder:
             progress.emit(
                 JobFinished(reason="the last planned step"), placed.entry.line, placed.entry.text
             )
+        elif opens:
+            self._check_stated_plan(placed)
+
+    def _check_stated_plan(self, placed: PlacedEntry) -> None:
+        progress, epoch = self._progress, placed.values.get("epoch")
+        is_last = progress.endings.plan.is_last(placed.step, progress.stride, epoch)
+        if is_last and progress.stride and not (progress.unfinished or progress.more_epochs):
+            ending = JobFinished(reason="the last step by its settings", certain=False)
+            progress.emit(ending, placed.entry.line, placed.entry.text)
 
     def _begin_row(self, placed: PlacedEntry) -> None:
         stream, main, progress = placed.stream, self.main, self._progress

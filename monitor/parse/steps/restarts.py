@@ -11,7 +11,7 @@ from monitor.events import Event, StepsPlanned
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import EntryKind, Style
-from monitor.parse.steps.progress import ENDINGS, RunProgress
+from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.steps.stream import PlacedEntry, Stream
@@ -52,7 +52,7 @@ class RestartFilter:
 
     def take(self, source: str, reading: Reading) -> None:
         stream = self._stream
-        if stream and isinstance(reading, ENDINGS):
+        if stream and is_ending(reading):
             self.flush()
             stream = None
         self._progress.source = source

@@ -27,7 +27,11 @@ DEEPSPEED = Trainer(
         EventPattern(None, "invalidate trace cache"),
         EventPattern(None, "time (ms) |"),
         EventPattern(fatal("loss_scale_floor"), "loss scale already at minimum"),
-        EventPattern(fatal("exit_code"), "exits with return code"),
+        EventPattern(
+            fatal("exit_code"),
+            "exits with return code",
+            r"exits with return code(?: = (?P<status>#))?",
+        ),
         EventPattern(JobFinished(), "exits successfully", r"process # exits successfully"),
         EventPattern(CheckpointSaved(), "is ready now", r"checkpoint (?P<name>\S{1,200}) is ready"),
         EventPattern(None, "[torch] sav"),  # Each shard of the checkpoint above.

@@ -1,14 +1,13 @@
 """Turns the messages of one file into events."""
 
-from monitor.events import CheckpointSaved, StepsSkipped
+import signal
+from dataclasses import replace
+
+from monitor.events import CheckpointSaved, ErrorLogged, StepsSkipped
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.parts import EventMatch
-from monitor.parse.trainers.common import (
-    EXCEPTION,
-    HARMLESS_TRACEBACK,
-    LOGGING_ERROR,
-    TRACEBACK_START,
-)
+from monitor.parse.trainers.base import EventPattern, fatal
+from monitor.parse.trainers.common import errors
 from monitor.snapshot import stateful
 
 
@@ -18,21 +17,20 @@ class EventReader:
         self._sink = sink
         self._in_traceback = False
         self._harmless = False
+        self._in_root_cause = False
+        self._rank: int | None = None
 
     def read(
         self, event_match: EventMatch, numbers: dict[str, float], name: str, line: int, text: str
     ) -> None:
         pattern, sink = event_match.pattern, self._sink
-        if pattern is HARMLESS_TRACEBACK or pattern is LOGGING_ERROR:
-            self._harmless = True
-        if (event := pattern.event) is None:
+        if not self._counts(pattern, numbers, text) or (event := pattern.event) is None:
             return
-        if pattern is TRACEBACK_START:
-            self._in_traceback, self._harmless = not self._harmless, False
-        if pattern is TRACEBACK_START or pattern is EXCEPTION:
-            if not self._in_traceback:
-                return
-            self._in_traceback = pattern is TRACEBACK_START
+        if numbers.get("signal") == signal.SIGHUP:  # Nobody asked for that stop.
+            event = fatal("hangup")
+        if isinstance(event, ErrorLogged) and numbers:
+            rank = self._rank if pattern is errors.FAILED_STATUS else _whole(numbers.get("rank"))
+            event = replace(event, exit_status=_whole(numbers.get("status")), rank=rank)
         if isinstance(event, CheckpointSaved):
             sink.event(CheckpointSaved(name=name.rstrip(".,")), line, text)
         elif not isinstance(event, StepsSkipped):
@@ -41,3 +39,28 @@ class EventReader:
             if "factor" in numbers and "scale" in numbers:  # The new scale is told as a product.
                 numbers["scale"] *= numbers.pop("factor")
             sink.skip_message(event, numbers, event_match.trainer, pattern.every_line, line, text)
+
+    def _counts(self, pattern: EventPattern, numbers: dict[str, float], text: str) -> bool:
+        """Follows tracebacks and torchrun's report, some of whose lines mean nothing elsewhere."""
+        if pattern is errors.HARMLESS_TRACEBACK or pattern is errors.LOGGING_ERROR:
+            self._harmless = True
+        elif pattern is errors.TRACEBACK_START:
+            self._in_traceback, self._harmless = not self._harmless, False
+            return self._in_traceback
+        elif pattern is errors.EXCEPTION or pattern is errors.LOGGED_EXCEPTION:
+            counts = self._in_traceback
+            # Ray goes on with the worker's own traceback, and gives that no heading.
+            self._in_traceback = counts and "RayTaskError" in text
+            return counts
+        elif pattern is errors.ROOT_CAUSE:
+            self._in_root_cause, self._rank = True, None
+        elif pattern is errors.FAILED_RANK:
+            self._rank = _whole(numbers.get("rank"))
+        elif pattern is errors.FAILED_STATUS:
+            counts, self._in_root_cause = self._in_root_cause, False
+            return counts
+        return True
+
+
+def _whole(number: float | None) -> int | None:
+    return int(number) if number is not None and abs(number) < 1e9 else None

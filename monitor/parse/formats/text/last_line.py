@@ -9,11 +9,12 @@ from monitor.parse.formats.text.parts import EventMatch, LineTemplate, ValuesPar
 _NOT_LAST_WORDS = re.compile(
     rb"(?i:warn)|(?:\.\.\.|\xe2\x80\xa6|:)\s*$|\b(?:[A-Z][a-z]{2,12}ing|Epoch|Start|Begin)\b"
 )
+_TQDM = re.compile(rb"(?:([\d.]{1,20}[kM]?)/([\d.]{1,20}[kM]?)|(\d{1,20})[a-z]{2,8}) \[\d\d?:\d\d")
 
 
-def classify(template: LineTemplate, raw: bytes) -> LogEnd:
-    """`raw` is a line that is not blank. One that ends in a carriage return is to be redrawn."""
-    if raw.endswith(b"\r"):
+def classify(template: LineTemplate, raw: bytes, before: bytes) -> LogEnd:
+    """`raw` and `before` are the last lines that are not blank."""
+    if raw.endswith(b"\r"):  # It is to be redrawn.
         return "cut_off"
     for part in template.parts:
         if type(part) is EventMatch:
@@ -21,6 +22,18 @@ def classify(template: LineTemplate, raw: bytes) -> LogEnd:
             return "cut_off" if routine else "last_words"
     last = template.parts[-1] if template.parts else None
     if type(last) is ValuesPart and last.schema.style == "bar":
-        return "closed_bar"
+        return _after_bar(raw, before)
     at_work = template.active or template.border or _NOT_LAST_WORDS.search(raw)
     return "cut_off" if at_work else "last_words"
+
+
+def _after_bar(raw: bytes, before: bytes) -> LogEnd:
+    """tqdm draws its bar once more as it closes it. An editor or a copy adds only the newline."""
+    if not (bar := _TQDM.search(raw)):
+        return "closed_bar"
+    if not raw.endswith(b"]"):
+        return "cut_off"  # The newline is that of a message.
+    is_full = bar[1] and bar[1] == bar[2]
+    earlier = _TQDM.search(before) if before.rstrip().endswith(b"]") else None
+    is_redrawn = earlier and earlier.groups() == bar.groups()
+    return "closed_bar" if is_full or is_redrawn else "bar_and_newline"

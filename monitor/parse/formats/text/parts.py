@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from monitor.events import Event
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header
@@ -82,6 +83,18 @@ class EventMatch(NamedTuple):
     name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
 
 
+class TimeLeft(NamedTuple):
+    places: range  #: Of an ETA's numbers.
+
+
+class StatedLength(NamedTuple):
+    place: int
+    in_epochs: bool
+
+
+Remark = Event | TimeLeft | StatedLength
+
+
 class KeyValueRow(NamedTuple):
     """A row of a table of keys and values, or with no field the heading of a group of rows."""
 
@@ -124,6 +137,7 @@ class LineTemplate:
     width: int  #: Twice the count of its numbers.
     newline: int  #: 0 if it ends at a carriage return.
     parts: tuple[Part, ...] = ()
+    remarks: tuple[Remark, ...] = ()  #: What it says beside its parts.
     active: bool = False  #: It has parts, or opens a dict.
     refusal: str = ""  #: Why its numbers are not read, in words for the user.
     border: bool = False

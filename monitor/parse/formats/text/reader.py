@@ -3,7 +3,7 @@
 import re
 from typing import ClassVar
 
-from monitor.events import LogEnd
+from monitor.events import JobStarting, LogEnd
 from monitor.parse import limits
 from monitor.parse.decode.line_buffer import LineBuffer
 from monitor.parse.formats.base import FileFormat, Sink
@@ -26,6 +26,7 @@ from monitor.parse.formats.text.parts import (
     TooManyKeys,
     ValuesPart,
 )
+from monitor.parse.formats.text.remarks import RemarkReader
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
 from monitor.parse.formats.text.template import make_template, template_of
 from monitor.parse.formats.text.verdicts import verdict
@@ -53,6 +54,7 @@ class TextFormat:
         self._sink, self._config = sink, sink.config
         self._buffer = LineBuffer(sink)
         self._events = EventReader(sink)
+        self._remarks = RemarkReader(sink)
         self._blocks = Blocks(sink)
         self._outline = Outline(sink.config)
         self._history = History(sink)
@@ -62,6 +64,9 @@ class TextFormat:
         self._line = 1
         self._last_line: LogEnd = "cut_off"
         self._last_line_step: int | None = None
+        self._last_raw = b""
+        if previous is not None:
+            sink.event(JobStarting())
 
     @staticmethod
     def sniff(path: str, head: bytes, complete: bool) -> bool | None:
@@ -118,6 +123,8 @@ class TextFormat:
             if busy or template.active:
                 self._read_templated(template, masked_line, raw, Numbers(data, edges, at), line)
                 busy = self._is_busy()
+            if template.remarks:
+                self._remarks.read(template.remarks, Numbers(data, edges, at), line)
             at += template.width
             if counts:
                 line += template.newline
@@ -130,10 +137,13 @@ class TextFormat:
         if not (content := lines.rstrip()):
             return
         masked_line = masked_lines[content.count(b"\n")]
-        raw = content.rpartition(b"\n")[2] + b"\r" * masked_line.endswith(b"\r")
+        earlier, _, raw = content.rpartition(b"\n")
+        raw += b"\r" * masked_line.endswith(b"\r")
+        before = earlier.rstrip().rpartition(b"\n")[2] or self._last_raw
+        before, self._last_raw = before[: limits.KEPT_TEXT], raw[: limits.KEPT_TEXT]
         in_table = self.columns is not None and self.columns.rows and raw[-1:].isdigit()
         template = template_of(self._config, masked_line)
-        self._last_line = "cut_off" if in_table else last_line.classify(template, raw)
+        self._last_line = "cut_off" if in_table else last_line.classify(template, raw, before)
         self._last_line_step = self._sink.step
 
     def _verdict(self, masked_line: bytes) -> tuple[bool, str]:

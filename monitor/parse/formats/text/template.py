@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from monitor.parse import limits
-from monitor.parse.formats.text import bars, fields, prefixes
+from monitor.parse.formats.text import bars, fields, prefixes, remarks
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import find_heading
 from monitor.parse.formats.text.parts import (
@@ -77,7 +77,10 @@ def make_template(
     if _JSON.match(masked_line) and masked_line.rstrip(b" \t\r,").endswith(b"}"):
         template.parts = (JsonLine(),)
     else:
-        _TemplateBuilder(config, masked_line.decode(errors="replace"), template, key_digits).run()
+        text = masked_line.decode(errors="replace")
+        builder = _TemplateBuilder(config, text, template, key_digits)
+        builder.run()
+        template.remarks = remarks.find(text, builder.cleaned.text, template)
     template.active = bool(template.parts or template.opens)
     return template
 

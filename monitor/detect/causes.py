@@ -1,0 +1,158 @@
+"""Of all the errors that a dying job logs, which is the cause, and what it is called."""
+
+import re
+import signal
+from dataclasses import dataclass
+
+from monitor.events import ErrorLogged
+from monitor.snapshot import stateful
+
+#: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
+#: Within a group, the one that was logged first is the cause.
+_GROUPS = (
+    {"hardware": "died of bad hardware"},
+    {"out_of_memory": "ran out of memory", "disk_full": "ran out of disk space"},
+    {"loss_scale_floor": "gave up at the minimum loss scale"},
+    {"nonfinite": "died on a NaN or infinite value"},
+    {"time_limit": "hit its time limit", "node_failure": "lost a node"},
+    {"hangup": "lost its terminal (SIGHUP)"},
+    {
+        "exception": "died of an exception",
+        "gpu_fault": "died of a GPU fault",
+        "nccl_timeout": "died of an NCCL timeout",
+        "native": "died of a fatal error in native code",
+        "segfault": "died of a segmentation fault (SIGSEGV)",
+        "bus_error": "died of a bus error (SIGBUS)",
+        "sigkill": "was killed by SIGKILL",
+    },
+    {"worker_died": "lost a worker"},
+    {"lost_peer": "lost its connection to another rank"},
+    {"killed": "was killed"},
+    {"exit_code": "exited with an error"},
+)
+CAUSES = {cause: words for group in _GROUPS for cause, words in group.items()}
+_ORDER = {cause: float(at) for at, group in enumerate(_GROUPS) for cause in group}
+
+#: The causes that an error's own words may tell more of, and those words, in order.
+_VAGUE = frozenset({"exception", "native", "killed", "exit_code"})
+_TELLING = {
+    "hardware": r"\bECC\b|\bXid\b|NVLink error|fallen off the bus|GPU is lost",
+    "out_of_memory": r"out of memory|OutOfMemory|\bOOM when|ResourceExhausted|bad_alloc"
+    r"|can(?:no|')t allocate memory|_ALLOC_FAILED",
+    "bus_error": r"bus error|SIGBUS|insufficient shared memory|unable to write to file </torch_",
+    "disk_full": r"no space left on device|disk quota exceeded|PytorchStreamWriter failed writing",
+    "segfault": r"segmentation fault|SIGSEGV",
+    "sigkill": r"SIGKILL(?!_)|(?:^|: |\d |\()Killed\b(?! by)",
+    "gpu_fault": r"illegal memory access|unspecified launch failure|CUDA_ERROR_ILLEGAL"
+    r"|CUDA_ERROR_LAUNCH_FAILED",
+    "lost_peer": r"(?:gloo|nccl|c10d|tcpstore|Dist\w+Error).*(?:connection (?:closed|reset)"
+    r"|broken pipe|remote process exited|failed to recv)|ncclRemoteError|communicator was aborted",
+    "worker_died": r"RayActorError|ActorDiedError|WorkerCrashedError|BrokenProcessPool"
+    r"|DataLoader worker .*exited unexpectedly",
+}
+_WORDS = {cause: re.compile(words, re.IGNORECASE) for cause, words in _TELLING.items()}
+_BY_SIGNAL = {
+    "SIGKILL": "sigkill",
+    "SIGSEGV": "segfault",
+    "SIGBUS": "bus_error",
+    "SIGHUP": "hangup",
+}
+#: Errors that only pass on another's, or that a closed connection leaves behind.
+_SECOND_HAND = re.compile(
+    r"RayTaskError|CalledProcessError|Process(?:Raised|Exited)Exception|EngineDeadError"
+    r"|Error: Caught \w+ in |terminate called|BrokenPipeError|ConnectionResetError|EOFError"
+)
+_EXCEPTION = re.compile(
+    r"\b((?:[A-Z]\w{0,60})?(?:Error|Exception)|StopIteration|TimeoutExpired)(?:\(\w+\))?(?:: *|$)"
+)
+_NATIVE = re.compile(r"(?:\.\w{1,3}:\d+\]|what\(\):|Fatal Python error:|\](?=[A-Z])) *")
+_RANK = re.compile(r"\[rank ?(\d{1,6})\]", re.IGNORECASE)
+_QUOTED = frozenset({"exception", "native", "hardware", "gpu_fault", "worker_died", "lost_peer"})
+_MOST_ERRORS, _DETAIL = 32, 100
+
+
+@stateful
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    order: float
+    detail: str = ""
+    rank: int | None = None
+    line: str = ""
+
+    @property
+    def words(self) -> str:
+        return CAUSES[self.name] + (f" ({self.detail})" if self.detail else "")
+
+
+#: All that is known of a traceback whose last line has not come.
+_UNNAMED = Cause("exception", _ORDER["lost_peer"] + 0.5)
+
+
+@stateful
+class Errors:
+    """The errors since the last step."""
+
+    def __init__(self) -> None:
+        self._causes: list[Cause] = []
+        self._in_traceback = False
+        self.failed_rank: int | None = None  #: By its launcher's word.
+
+    def __bool__(self) -> bool:
+        return bool(self._causes)
+
+    def add(self, error: ErrorLogged) -> None:
+        if error.rank is not None:
+            self.failed_rank = error.rank
+        if self._in_traceback and _UNNAMED in self._causes and error.exit_status is None:
+            self._causes.remove(_UNNAMED)  # This is its last line.
+        cause = _cause(error)
+        self._in_traceback = cause is _UNNAMED
+        self._causes.append(cause)
+        self._causes.sort(key=lambda cause: cause.order)
+        del self._causes[_MOST_ERRORS:]
+
+    @property
+    def cause(self) -> Cause:
+        """Of errors that tell as much, that of the rank that failed first."""
+        best = [cause for cause in self._causes if cause.order == self._causes[0].order]
+        of_rank = (it for it in best if it.rank is not None and it.rank == self.failed_rank)
+        return next(of_rank, best[0])
+
+
+def _cause(error: ErrorLogged) -> Cause:
+    name, line = error.cause if error.cause in CAUSES else "exception", error.text.strip()
+    if (status := error.exit_status) is not None:
+        return _of_status(status, line)
+    if "Traceback (most recent" in line:
+        return _UNNAMED
+    if name in _VAGUE:
+        name = next((cause for cause, words in _WORDS.items() if words.search(line)), name)
+    order = _ORDER[name]
+    if name in ("exception", "native") and _SECOND_HAND.search(line):
+        launcher = "CalledProcessError" in line
+        order = _ORDER["exit_code" if launcher else "worker_died"] + 0.25
+    rank = _RANK.search(line)
+    detail = _detail(line) if name in _QUOTED else ""
+    return Cause(name, order, detail, int(rank[1]) if rank else None, line)
+
+
+def _of_status(status: int, line: str) -> Cause:
+    if -status not in set(signal.Signals):
+        return Cause("exit_code", _ORDER["exit_code"] - 0.5, f"exit status {status}", line=line)
+    signal_name = signal.Signals(-status).name
+    if name := _BY_SIGNAL.get(signal_name):
+        # The process had no say, so any exception is that of a rank that outlived it.
+        return Cause(name, min(_ORDER[name], _ORDER["exception"] - 0.5), line=line)
+    return Cause("killed", _ORDER["killed"] - 0.25, signal_name, line=line)
+
+
+def _detail(line: str) -> str:
+    """The error's name and the start of its message, without what stands before them."""
+    if named := _EXCEPTION.search(line):
+        line = line[named.start() :]
+    elif prefix := _NATIVE.search(line):
+        line = line[prefix.end() :]
+    line = " ".join(line.split()).rstrip(".:")
+    # Whole words only, as half of a secret would not be known for one.
+    return line if len(line) <= _DETAIL else line[:_DETAIL].rpartition(" ")[0] + " ..."

@@ -1,0 +1,95 @@
+"""Which of a log's own words about its length and its ending are to be believed."""
+
+from dataclasses import replace
+
+from monitor.events import ErrorLogged, Event, JobFinished, JobStarting, JobStopped, LengthStated
+from monitor.snapshot import stateful
+
+_MOST_WORDINGS, _MOST_LENGTHS, _FEWEST_RECORDS = 256, 8, 3
+
+
+@stateful
+class StatedPlan:
+    """The lengths in a job's settings.
+
+    Any of them may be unused, so they only tell that the last step has come. None makes a run
+    short of its plan, which would turn a healthy ending into a critical alert.
+    """
+
+    def __init__(self) -> None:
+        self._steps: list[int] = []
+        self._epochs: list[int] = []
+        self.restart()
+
+    def restart(self) -> None:
+        self._first_step: int | None = None
+        self._first_epoch: float | None = None
+        self._epoch: float | None = None
+        self._records = self._records_before = 0  # In this epoch, and in the one before.
+
+    @property
+    def in_first_epoch(self) -> bool:
+        return self._epoch is not None and self._epoch == self._first_epoch
+
+    def note(self, stated: LengthStated) -> None:
+        lengths = self._epochs if stated.in_epochs else self._steps
+        lengths[:] = [*lengths[1 - _MOST_LENGTHS :], stated.length]
+
+    def is_last(self, step: int, stride: int, epoch: float | None) -> bool:
+        """Take the next record, and say whether no other would fit into the plan."""
+        if self._first_step is None:
+            self._first_step = step
+        if epoch is not None and self._is_last_of_epochs(epoch):
+            return True
+        room = stride + (self._first_step == 0)
+        return bool(self._steps) and any(0 <= total - step < room for total in self._steps)
+
+    def _is_last_of_epochs(self, epoch: float) -> bool:
+        if self._first_epoch is None:
+            self._first_epoch = epoch
+        if epoch != self._epoch:
+            self._epoch, self._records_before, self._records = epoch, self._records, 0
+        self._records += 1
+        # Where records do not divide an epoch evenly, one epoch has one more than another.
+        is_full = self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
+        return is_full and epoch + (self._first_epoch == 0) in self._epochs
+
+
+@stateful
+class EndingFilter:
+    def __init__(self) -> None:
+        self.plan = StatedPlan()
+        self._said_at: dict[str, int] = {}  # The record at which each wording first came.
+        self._stopped = self._starting = False
+
+    def on_record(self) -> None:
+        self._stopped = self._starting = False
+
+    def filter(self, event: Event, records: int, between_launches: bool) -> Event | None:
+        """The event as it is to be given out, if at all."""
+        match event:
+            case LengthStated():
+                if between_launches:  # Later, `total steps` is a running count.
+                    self.plan.note(event)
+                return None
+            case JobStarting():
+                self._starting = self._stopped
+                return None
+            case JobStopped():
+                self._stopped, self._starting = True, False
+            case ErrorLogged() if self._starting:
+                return replace(event, new_launch=True)
+            case JobFinished() if not self._is_believed(event, records):
+                return None
+        return event
+
+    def _is_believed(self, event: JobFinished, records: int) -> bool:
+        if event.wording and not records:
+            return event.certain
+        if event.wording:
+            if len(self._said_at) < _MOST_WORDINGS:
+                self._said_at.setdefault(event.wording, records)
+            if self._said_at.get(event.wording) != records:
+                return False
+        # Until a second epoch, nothing tells the end of an epoch from that of the run.
+        return not event.weak or (records >= _FEWEST_RECORDS and not self.plan.in_first_epoch)
