@@ -9,6 +9,7 @@ class Collector:
 
     def __init__(self):
         self.entries, self.events, self.skips, self.unread = [], [], [], []
+        self.observer = None
 
     def entry(self, entry):
         self.entries.append(entry)
