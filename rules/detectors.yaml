@@ -48,7 +48,7 @@ detectors:
     share: 0.1              # of the highest entropy that is left
   behind_siblings:
     factor: 3               # times the spread of its siblings, and times its own noise
-    min_gap: 0.1            # share of what its siblings have gained
+    min_gap: 0.15           # share of what its siblings have gained
   length_collapse:
     share: 0.1              # of the longest mean length that is left
     max_length: 20          # longer responses never count
