@@ -29,6 +29,7 @@ class Sample(NamedTuple):
     text: str = ""  #: The line itself, with any secret in it; empty in other than text logs.
     labels: Labels = ()  #: Empty for the run's main series.
     source: str = ""  #: The file that it was read from.
+    clock: float | None = None  #: In seconds, if the entry has a time stamp or an elapsed time.
 
 
 @stateful

@@ -25,7 +25,7 @@ def first_step(index: int) -> int:
     return (index - shift * BINS_PER_DOUBLING) << shift
 
 
-class Curve(NamedTuple):
+class SummaryCurve(NamedTuple):
     key: str
     bins: Sequence[int]
     means: Sequence[float]
@@ -60,8 +60,8 @@ class BinnedSeries:
             last, count, total = step, count + 1, total + value
         self.step, self.count, self.total = last, count, total
 
-    def curve(self) -> Curve:
-        return Curve(self.key, self.bins[:], self.means[:])
+    def curve(self) -> SummaryCurve:
+        return SummaryCurve(self.key, self.bins[:], self.means[:])
 
 
 class RunSummary(NamedTuple):
@@ -69,4 +69,4 @@ class RunSummary(NamedTuple):
     path: str  #: Of its main file.
     keys: tuple[str, ...]  #: All that it logs.
     total_steps: int | None
-    curves: dict[str, Curve]  #: By signal. A loss is among them only if it is supervised.
+    curves: dict[str, SummaryCurve]  #: By signal. A loss is among them only if it is supervised.

@@ -41,6 +41,8 @@ class Detector:
     per_labels: ClassVar[bool] = False
     #: It is also given the values that are NaN or infinite.
     takes_nonfinite: ClassVar[bool] = False
+    #: Its condition may come and go as part of how a run behaves. See `Recurrence`.
+    may_recur: ClassVar[bool] = False
 
     def on_value(
         self, config: Any, run: RunState, alert: AlertState, series: RecentValues

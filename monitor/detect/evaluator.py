@@ -125,9 +125,7 @@ class RuleEvaluator:
     def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
         run, line = self.run, sample.line
         self._builder.evidence.samples.append(sample)
-        if sample.record != run.record and run.begin_record(
-            sample.step, sample.record, sample.source
-        ):
+        if sample.record != run.record and run.begin_record(sample):
             for instance in self._rule_set.on_step:
                 config = configs[instance.rule]
                 if verdict := instance.detector.on_step(config, run, instance.alert):
@@ -180,7 +178,8 @@ class RuleEvaluator:
         line: int | None,
         count: int = 0,
     ) -> None:
-        news = instance.alert.advance(verdict, _pending_for(config), self.run.step, count)
+        record = self.run.record if instance.detector.may_recur else None
+        news = instance.alert.advance(verdict, _pending_for(config), self.run.step, count, record)
         if isinstance(news, str):
             incident = self._store.current(instance.key)
             if incident and not incident.predicted and not self._rule_set.upholds(instance.key):

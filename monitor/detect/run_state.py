@@ -2,6 +2,9 @@
 
 import math
 from array import array
+from collections import deque
+from itertools import pairwise
+from statistics import median
 
 from monitor import signals
 from monitor.detect.job_state import JobState
@@ -12,13 +15,15 @@ from monitor.events import (
     StepsSkipped,
     TrainerRecognised,
 )
-from monitor.model import Labels, SeriesTraits
+from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
 
 #: A series keeps between this many values and twice as many.
 KEPT_VALUES = 128
 #: Values are cut off here, so that sums and squares of them stay finite.
 HUGE = 1e100
+#: What has been wrong for this long needs no further records to confirm it.
+_ENOUGH_SECONDS = 1800
 
 
 @stateful
@@ -71,6 +76,7 @@ class RunState:
         self.record = 0
         self.records = 0  #: In this attempt.
         self.stride = 1  #: Steps between the last two records.
+        self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
         self.now: float | None = None  #: None under `scan`.
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
@@ -85,13 +91,33 @@ class RunState:
         series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)
         return series
 
-    def begin_record(self, step: int, record: int, source: str) -> bool:
+    def begin_record(self, sample: Sample) -> bool:
         """Whether it shows the job at work."""
+        step, record, source = sample.step, sample.record, sample.source
+        stamp = self.now if sample.clock is None else sample.clock
+        if stamp is not None and math.isfinite(stamp):
+            self._stamps.append(stamp)
         if self.records and self.step is not None and step > self.step:
             self.stride = step - self.step
         self.step, self.record = step, record
         self.records += 1
         return self.job.on_record(source, self.now)
+
+    def record_seconds(self) -> float:
+        """From one record to the next, by the log or else by our clock; 0 if neither tells."""
+        if (timed := self.get("step_time")) and timed.count:
+            return max(median(timed.values[-3:]), 0.0) * self.stride
+        if (rate := self.get("throughput")) and rate.count and rate.traits.derived:
+            return self.stride / max(median(rate.values[-3:]), 1e-9)
+        # A clock that went back, at midnight or by mistake, counts as no time.
+        waits = [max(later - earlier, 0.0) for earlier, later in pairwise(self._stamps)]
+        return median(waits) if len(waits) > 2 else 0.0
+
+    def records_to_wait(self, usual: int, fewest: int) -> int:
+        """Evidence adds up by time too: a log that prints seldom needs fewer records."""
+        seconds = self.record_seconds()
+        enough = math.ceil(min(_ENOUGH_SECONDS / seconds, usual)) if seconds else usual
+        return min(usual, max(enough, fewest))
 
     def add_values(self, step: int, values: dict[str, float], labels: Labels) -> list[RecentValues]:
         """Add to the current record, and give the series that grew."""

@@ -3,7 +3,8 @@
 import functools
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
+from itertools import accumulate, pairwise
+from statistics import NormalDist, median
 
 
 def part_means(values: Sequence[float], parts: int) -> list[float]:
@@ -32,3 +33,35 @@ def change_point(values: Sequence[float], cutoff: float) -> int:
         if total > most:
             most, count = total, back
     return count
+
+
+def successive_noise(values: Sequence[float]) -> float:
+    """The standard deviation, from the median difference of neighbours. No trend adds to it."""
+    differences = [abs(after - before) for before, after in pairwise(values)]
+    return median(differences) / 0.954 if differences else 0.0
+
+
+def decline_length(values: Sequence[float], high: float, low: float) -> int:
+    """How many of the last values belong to a decline from `high` to `low`, its first part too.
+
+    From where it is a third of the way down, a straight line is fitted back to the high level, by
+    least absolute deviations. For a sudden fall that line has no length.
+    """
+    end = len(values) - change_point(values, high - (high - low) / 3)
+    if end < 2:
+        return len(values) - end
+    # `high` is the best of many readings, so the usual level before the decline is a little lower.
+    top = max(median(values[max(end - 64, 0) : end]), high - (high - low) / 8)
+    top = min(high, max(top, median(values[: max(end // 4, 1)])))
+    bottom = high - (high - low) / 3
+    flat = [0.0, *accumulate(abs(value - top) for value in values[:end])]
+
+    def misfit(start: int) -> float:
+        slope = (bottom - top) / (end - start + 1)
+        line = (abs(v - top - slope * n) for n, v in enumerate(values[start:end], 1))
+        return flat[start] + sum(line)
+
+    start = min(range(end, -1, -1), key=misfit)
+    # A slope must fit clearly better than none, or noise would move the onset of a sudden fall.
+    gain, noise = flat[end] - misfit(start), successive_noise(values[:end])
+    return len(values) - (start if gain > 3 * noise else end)

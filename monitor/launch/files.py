@@ -42,7 +42,7 @@ class Beginning(NamedTuple):
     header: bytes = b""  #: Of a table that the job appends to.
 
 
-class JobFiles:
+class ChildFiles:
     """A file is the job's if the job has it open for writing.
 
     Any other new file of metrics belongs to whoever has the closest *claim* on it: the working

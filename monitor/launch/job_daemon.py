@@ -16,7 +16,7 @@ from monitor.daemon.service import Daemon
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
 from monitor.events import JobAlive, JobExited, JobGone, JobStopped
-from monitor.launch.files import Beginning, JobFiles
+from monitor.launch.files import Beginning, ChildFiles
 from monitor.launch.messages import Exited, StopJob, Summary
 from monitor.launch.start import JobStart
 from monitor.launch.wording import JobConsole, summary
@@ -47,7 +47,7 @@ def watch_job(
     log.setLevel(logging.INFO)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     threading.excepthook = lambda fault: log.error("a fault in runvitals", exc_info=fault.exc_value)
-    files = JobFiles(connection.recv().pid, start)
+    files = ChildFiles(connection.recv().pid, start)
     JobDaemon(options, stop_on, files, tell).follow(connection, end_input)
 
 
@@ -56,7 +56,7 @@ class JobDaemon(Daemon):
         self,
         options: WatchOptions,
         stop_on: Collection[str],
-        files: JobFiles,
+        files: ChildFiles,
         tell: Callable[[str | StopJob | Summary], None],
     ) -> None:
         self._listen = load_config(options.config, options.flags).listen

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from monitor.events import Event
 from monitor.naming import holds_errors
 from monitor.parse import ParserConfig, Reader, Rows
-from monitor.tail.joining.parts import Kind, Part, kind_of
+from monitor.tail.joining.parts import Part, PartKind, kind_of
 
 Piece = bytes | Rows
 #: A file, and its next piece; None when it has ended.
@@ -21,7 +21,7 @@ _PIECES, _LEAST_BYTES, _LEAST_ROWS = 1024, 256, 8
 #: No more is held back while waiting for a file's next step.
 _MOST_HELD = 1 << 24
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)/trainer_state\.json$")
-_TEXT = (Kind.LOG, Kind.TEXT)
+_TEXT = (PartKind.LOG, PartKind.TEXT)
 
 
 @dataclass(frozen=True, order=True)
@@ -54,7 +54,7 @@ def _lane(file: str) -> str:
     part = Part(file, path, kind_of(path, False), os.path.dirname(path), "")
     if holds_errors(file):
         return "errors"
-    if part.kind is Kind.EVENTS:  # The folder of a resume differs in its numbers alone.
+    if part.kind is PartKind.EVENTS:  # The folder of a resume differs in its numbers alone.
         return re.sub(r"\d+", "#", part.folder) + str(part.rank)
     return f"{part.family} {part.rank}"
 
@@ -64,7 +64,7 @@ def _timed(
 ) -> Iterator[tuple[_When, Reading]]:
     for file in files:
         kind, is_last = kind_of(file, False), file == files[-1]
-        if kind is Kind.CHECKPOINTS or holds_errors(file):
+        if kind is PartKind.CHECKPOINTS or holds_errors(file):
             saved = _CHECKPOINT.search(file)
             when = _When(int(saved[1]) if saved else math.inf, 4 if holds_errors(file) else 1)
             yield from ((when, (file, piece)) for piece in pieces(file))

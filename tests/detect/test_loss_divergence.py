@@ -11,7 +11,7 @@ def judged(values, supervised=True):
 
 def test_a_jump_to_a_high_plateau():
     alert = judged(TRAINED + [6] * 500).only("loss_divergence")
-    assert (alert.onset_step, alert.step, alert.active) == (301, 308, True)
+    assert (alert.onset_step, alert.step, alert.active) == (301, 306, True)
 
 
 def test_a_drift_with_no_spike():

@@ -9,9 +9,9 @@ import pytest
 from monitor import scan
 from monitor.config import Config
 from monitor.tail.discover import discover
-from monitor.tail.joining.curves import Curve
+from monitor.tail.joining.curves import LoggedValues
 from monitor.tail.joining.parts import Part, kind_of
-from monitor.tail.joining.rule import Evidence, join
+from monitor.tail.joining.rule import JoinEvidence, join
 from tests.support.job_files import content, curve, wandb
 from tests.support.runs import TRACEBACK
 
@@ -177,12 +177,14 @@ def joined(seeds, **evidence):
 
     def curve_of(part):
         points = curve(seeds[part.name]) if seeds[part.name] is not EMPTY else []
-        return Curve({("loss", step): loss for step, loss in points}, [step for step, _ in points])
+        return LoggedValues(
+            {("loss", step): loss for step, loss in points}, [step for step, _ in points]
+        )
 
     parts = [Part(p, f"/w/{p}", kind_of(p, False), os.path.dirname(f"/w/{p}"), "/w") for p in seeds]
     random.Random(0).shuffle(parts)
     return sorted(
-        [part.name for part in job] for job in join(parts, Evidence(curve_of, **evidence))
+        [part.name for part in job] for job in join(parts, JoinEvidence(curve_of, **evidence))
     )
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import change_point
+from monitor.detect.stats import decline_length
 from monitor.formatting import number
 from monitor.model import Severity
 from monitor.snapshot import stateful
@@ -23,6 +23,12 @@ _BEGUN = 0.01
 _JUMP_FACTOR = 30
 #: KL that is this many times past the threshold is critical.
 _CRITICAL_FACTOR = 10
+#: The usual level is at most this many times the median.
+_SPIKES = 4
+#: A young policy may drift fast, as that earns reward. If reward fell instead, this many times the
+#: first values is too much, unless those were still near 0.
+_UNEARNED, _FIRST, _FIRST_LEAST = 8, 3, 0.2
+_LEAST_JUMP = 0.5
 
 
 class KlConfig(DetectorConfig):
@@ -37,7 +43,7 @@ class KlConfig(DetectorConfig):
 class KlBlowup(Detector):
     Config = KlConfig
     signals = ("kl", "approx_kl")
-    per_signal = True
+    per_signal = may_recur = True
 
     def __init__(self) -> None:
         # A count, the highest usual level by then, and whether that was a plateau.
@@ -53,11 +59,16 @@ class KlBlowup(Detector):
         if abs(series.last) <= self._lowest(config) or series.count < config.for_steps:
             return None
         before, cutoff = self.threshold(config, run, series)
-        level = _held(config, series)
+        steps = run.records_to_wait(config.for_steps, 2)
+        level = _held(series, steps)
+        if series.signal == "kl" and (anchor := _before_reward_fell(run, series)):
+            before, cutoff = min((before, cutoff), (anchor, _UNEARNED * anchor), key=lambda p: p[1])
+        if level <= cutoff and (earlier := _before_jump(series, steps, level)):
+            before, cutoff = earlier, level / 2
         if level <= cutoff:
             return None
         severity: Severity = "critical" if level > _CRITICAL_FACTOR * cutoff else "warning"
-        return _finding(config, series, severity, before, cutoff)
+        return _finding(series, steps, severity, before, cutoff)
 
     def armed(self, config: KlConfig, run: RunState, all_series: list[RecentValues]) -> bool:
         return bool(self.readings)
@@ -79,6 +90,8 @@ class KlBlowup(Detector):
             # The learning rate warms up in the first steps, and KL then grows faster still.
             growth = age**2 * (_CRITICAL_FACTOR if count < _BLOCK else 1)
             thresholds.append((config.factor * max(usual, 2 * config.floor) * growth, usual))
+            if not drifts:
+                thresholds.append((_JUMP_FACTOR * max(usual, 2 * _BEGUN), usual))
             if flat and series.count - count <= 2 * _BLOCK:
                 factor = config.plateau_factor if drifts and usual >= _BEGUN else _JUMP_FACTOR
                 thresholds.append((factor * max(usual, _BEGUN) * age, usual))
@@ -96,10 +109,37 @@ class KlBlowup(Detector):
     def _read(self, series: RecentValues) -> None:
         count, readings = series.count, self.readings
         block = sorted(map(abs, series.values[-_BLOCK:]))
-        usual = max(readings[-1][1] if readings else 0.0, block[-1 - len(block) // 8])
+        # The spikes of a spiky run are usual, but a burst of less than a block must not become so.
+        longer = median(map(abs, series.values[-2 * _BLOCK :]))
+        high = min(block[-1 - len(block) // 8], _SPIKES * longer if count >= _BLOCK else math.inf)
+        usual = max(readings[-1][1] if readings else 0.0, high)
         earlier = [level for at, level, _ in readings if _EVERY <= at <= count - _PLATEAU]
         flat = bool(earlier) and usual <= _FLAT * earlier[-1]
-        self.readings = [*readings[1 - _READINGS :], (count, usual, flat)]
+        # Those at powers of two stay for good, so that a slow runaway does not become the trend.
+        old = [each for each in readings[: 1 - _READINGS] if each[0].bit_count() == 1]
+        self.readings = [*old, *readings[1 - _READINGS :], (count, usual, flat)]
+
+
+def _before_jump(series: RecentValues, steps: int, level: float) -> float:
+    """The highest of a young run's earlier values, if KL left them in one step. Else 0.
+
+    No drift is so sudden, however fast it is.
+    """
+    if not _FIRST < series.count - steps <= 2 * _BLOCK or level < _LEAST_JUMP:
+        return 0.0
+    highest = max(map(abs, series.values[:-steps]))
+    return max(highest, 1e-9) if level >= _JUMP_FACTOR / 2 * highest else 0.0
+
+
+def _before_reward_fell(run: RunState, series: RecentValues) -> float:
+    """KL at the start, if the reward is now below all its first values. Else 0."""
+    reward = run.get("reward")
+    if not reward or not 2 * _FIRST <= series.count <= 2 * _BLOCK or reward.count < 2 * _FIRST:
+        return 0.0
+    first, last = reward.values[:_FIRST], reward.values[-_FIRST:]
+    fell = min(first) - max(last) > max(last) - min(last)
+    usual = median(map(abs, series.values[:_FIRST]))
+    return usual if fell and usual >= _FIRST_LEAST else 0.0
 
 
 def _while_firing(config: KlConfig, series: RecentValues, reported: Finding) -> Verdict:
@@ -108,18 +148,19 @@ def _while_firing(config: KlConfig, series: RecentValues, reported: Finding) -> 
         return Healthy(2 * _BLOCK)
     if (
         reported.severity == "critical"
-        or min(size, _held(config, series)) <= _CRITICAL_FACTOR * passed
+        or min(size, _held(series, config.for_steps)) <= _CRITICAL_FACTOR * passed
     ):
         return Relapse(kept=0.5)  # A lone spike costs some of a recovery, not all of it.
-    return _finding(config, series, "critical", reported.before or 0.0, passed)
+    return _finding(series, config.for_steps, "critical", reported.before or 0.0, passed)
 
 
 def _finding(
-    config: KlConfig, series: RecentValues, severity: Severity, before: float, threshold: float
+    series: RecentValues, steps: int, severity: Severity, before: float, threshold: float
 ) -> Finding:
-    after = math.copysign(_held(config, series), median(series.values[-config.for_steps :]))
-    cutoff = _FLAT * before or abs(after) / config.factor
-    onset = series.step_back(change_point([-abs(value) for value in series.values], -cutoff))
+    after = math.copysign(_held(series, steps), median(series.values[-steps:]))
+    low = before or abs(after) / _CRITICAL_FACTOR
+    levels = [-math.log(max(abs(value), low / _FLAT)) for value in series.values]
+    onset = series.step_back(decline_length(levels, -math.log(low), -math.log(abs(after))))
     if before:
         verb = "rose" if after > 0 else "ran below zero,"
         what = f"{verb} from {number(before)} to {number(after)} since step {onset}"
@@ -142,9 +183,8 @@ def _every(series: RecentValues) -> int:
     return _EVERY if series.count >= 2 * _BLOCK else _EVERY // 2
 
 
-def _held(config: KlConfig, series: RecentValues) -> float:
-    """The size that KL has kept for `for_steps` values, or for half of four times as many."""
-    steps = config.for_steps
+def _held(series: RecentValues, steps: int) -> float:
+    """The size that KL has kept for `steps` values, or for half of four times as many."""
     sizes = [abs(value) for value in series.values[-4 * steps :]]
     often = sorted(sizes)[2 * steps] if len(sizes) == 4 * steps else 0.0
     return max(min(sizes[-steps:]), often)

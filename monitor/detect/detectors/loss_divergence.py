@@ -1,13 +1,16 @@
-"""A supervised loss went up and stayed up."""
+"""A supervised loss went up and stayed up, or any loss grew by orders of magnitude."""
 
 import math
+from statistics import fmean, median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
+from monitor.detect.explosion import Explosion
 from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.stats import decline_length
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
@@ -16,6 +19,11 @@ from monitor.snapshot import stateful
 _PROGRESS_SHARE, _LARGE_RISE = 0.1, 0.5
 #: A loss that has made no progress to measure by must rise by this much.
 _SMALL_RISE = 0.1
+#: One value is a spike, however large.
+_FEWEST = 2
+#: The first values after a resume are a baseline only for a tenfold rise.
+_RESUMED_GAP = math.log(10)
+_REWARD_VALUES = 8
 
 
 class LossConfig(DetectorConfig):
@@ -25,18 +33,36 @@ class LossConfig(DetectorConfig):
 
 
 def _applies(series: RecentValues) -> bool:
-    """A policy loss says nothing by its level. Any other key is judged because a user asked."""
-    return series.traits.supervised or series.signal != "loss"
+    """A policy's or a critic's loss, or a part of one, says nothing by its level.
+
+    Any other key is judged because a user asked.
+    """
+    if series.signal not in LossDivergence.signals:
+        return True
+    return series.traits.supervised and not series.labels
+
+
+def _is_explained(run: RunState, series: RecentValues) -> bool:
+    """A critic's loss grows with the rewards, and all losses go where the main one does."""
+    reward, main = run.get("reward"), run.get("loss")
+    if reward and reward.count > _REWARD_VALUES:
+        recent, earlier = reward.values[-_REWARD_VALUES:], reward.values[:-_REWARD_VALUES]
+        if max(recent) > max(earlier) and fmean(recent) > fmean(earlier):
+            return True
+    if not (series.labels and main and main.count):
+        return False
+    return not abs(main.last) < 10 * median(map(abs, main.values))
 
 
 @stateful
 class LossDivergence(Detector):
     Config = LossConfig
-    signals = ("loss",)
-    per_signal = True
+    signals = ("loss", "value_loss")
+    per_signal = per_labels = may_recur = True
 
     def __init__(self) -> None:
         self.baseline = Baseline()
+        self.explosion = Explosion()
         self.start = 0.0
         self.signed = False  # A loss that goes below zero has no meaningful ratios.
 
@@ -44,30 +70,41 @@ class LossDivergence(Detector):
         self, config: LossConfig, run: RunState, alert: AlertState, series: RecentValues
     ) -> Verdict:
         if self.signed or not _applies(series):
-            return None
-        baseline, least = self.baseline, math.log1p(config.min_rise)
-        if baseline.update(series, learn=not alert.finding) and not self.start:
+            return self._explosion(run, alert, series)
+        baseline, base = self.baseline, math.log1p(config.min_rise)
+        if baseline.update(series, base, learn=not alert.finding) and not self.start:
             self.start = baseline.value()
         if series.last <= 0:
             self.signed = series.last < 0 and not alert.finding
             return None
         if alert.finding:
-            if series.count % 8 or not baseline.is_back(series, least / 2, alert.count):
+            if series.count % 8:
                 return None
-            return Healthy()
-        if not self._ready(run):
+            return Healthy() if baseline.is_back(series, base / 2, alert.count) else Relapse()
+        if not baseline.size or baseline.best - baseline.level(series.last) < base / 2:
             return None
         least, rate = self._least(config), config.false_alarm_rate
-        if baseline.best - baseline.level(series.last) < least / 2:
-            return None
-        gap = baseline.shortfall(series, config.for_steps, least, rate)
+        if not self._ready(run):
+            least = max(least, _RESUMED_GAP)
+        usual = run.records_to_wait(config.for_steps, _FEWEST + 1)
+        gap = baseline.shortest_shortfall(series, _FEWEST, usual, base, least, rate)
         if not gap and not series.count % 8:
             gap = baseline.shortfall(series, max(BLOCK, config.for_steps), least, rate)
         if not gap:
             return None
-        before, after, onset = baseline.value(), baseline.value(gap), baseline.onset(series, gap)
-        summary = f"{series.title} rose from {number(before)} to {number(after)} since step {onset}"
-        return Finding("critical", summary, onset, series.signal, before, after)
+        return _finding(series, baseline.value(), baseline.value(gap), baseline.onset(series, gap))
+
+    def _explosion(self, run: RunState, alert: AlertState, series: RecentValues) -> Verdict:
+        if alert.finding:
+            back = abs(series.last) < alert.finding.threshold / 10
+            return Healthy(BLOCK) if back else Relapse(kept=0.5)
+        if not (size := self.explosion.update(series)) or _is_explained(run, series):
+            return None
+        before = self.explosion.usual or abs(series.values[0])
+        sizes = [-math.log(max(abs(value), before, 1e-9)) for value in series.values]
+        onset = series.step_back(decline_length(sizes, max(sizes), -math.log(size)))
+        finding = _finding(series, before, math.copysign(size, series.last), onset)
+        return finding._replace(threshold=self.explosion.threshold(series))
 
     def armed(self, config: LossConfig, run: RunState, all_series: list[RecentValues]) -> bool:
         return self._ready(run) and any(map(_applies, all_series))
@@ -78,7 +115,7 @@ class LossDivergence(Detector):
         if not self.armed(config, run, [series]):
             return None
         return self.baseline.value(), self.baseline.value(
-            self.baseline.widened(self._least(config))
+            self.baseline.widened(series, self._least(config))
         )
 
     def _ready(self, run: RunState) -> bool:
@@ -91,3 +128,9 @@ class LossDivergence(Detector):
         progress = self.start - best
         rise = _PROGRESS_SHARE * progress if progress > config.min_rise * best else _SMALL_RISE
         return math.log1p(max(config.min_rise, min(rise, _LARGE_RISE) / best))
+
+
+def _finding(series: RecentValues, before: float, after: float, onset: int) -> Finding:
+    verb = "rose" if after > 0 else "went"
+    summary = f"{series.title} {verb} from {number(before)} to {number(after)} since step {onset}"
+    return Finding("critical", summary, onset, series.signal, before, after)

@@ -8,7 +8,7 @@ from pydantic import Field
 from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import Event, StepsSkipped
+from monitor.events import AttemptStarted, Event, InputEnded, JobFinished, JobGone, StepsSkipped
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
@@ -17,6 +17,8 @@ _ROUNDING = 0.01
 #: The loss must have come with this many gradient norms before its absence means anything.
 _JOINT_STEPS = 10
 _RECOVERED = 30
+#: Not the reward, which is NaN wherever no episode has ended.
+_OTHERS = ("value_loss", "kl", "approx_kl", "entropy")
 
 
 class NonfiniteConfig(DetectorConfig):
@@ -45,20 +47,20 @@ class Streak:
 @stateful
 class Nonfinite(Detector):
     Config = NonfiniteConfig
-    signals = ("loss", "value_loss", "grad_norm")
+    signals = ("loss", "grad_norm", *_OTHERS)
     per_labels = takes_nonfinite = True
 
     def __init__(self) -> None:
         self.nan_loss, self.nan_norm, self.zeros = Streak(), Streak(), Streak()
-        self.nan_other = Streak()
+        self.nan_others: dict[str, Streak] = {}
         self.skipped_at = -2  # The record at which a step was last skipped for overflow.
         self.loss: float | None = None  # The last one before the zeros.
 
     def on_value(
         self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: RecentValues
     ) -> Verdict:
-        if series.labels or series.signal == "value_loss":
-            return self._other_loss(config, run, series)
+        if series.labels or series.signal in _OTHERS:
+            return self._other(config, run, series)
         if not math.isfinite(series.last):
             return self._nonfinite(config, run, series) or Relapse()
         if series.signal == "grad_norm":
@@ -95,25 +97,39 @@ class Nonfinite(Detector):
     ) -> Verdict:
         if isinstance(event, StepsSkipped):
             self.skipped_at = event.record
+        loss = run.get("loss")
+        over = isinstance(event, InputEnded | JobFinished | JobGone | AttemptStarted)
+        if over and self.nan_loss.length and loss and not loss.count:
+            what = "Every value of the loss has been NaN or infinite"
+            return self._finding(what, self.nan_loss.onset, "loss", None, loss.last)
         return None
 
-    def _other_loss(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
-        """One rank's loss, or a loss that is not the main one, is news if the main one is sound.
+    def _other(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
+        """One rank's loss, or another training value, is news if the main loss is sound.
 
-        A part of a loss is NaN for a batch that has nothing for it, so it must last longer.
+        A part of a loss is NaN for a batch that has nothing for it, so it must last longer. One
+        that has never had a value is not in use.
         """
         if series.signal == "grad_norm":
             return None
         if math.isfinite(series.last):
-            self.nan_other.length = 0
-            return Healthy(_RECOVERED) if series.labels else None
-        is_part, main = "key" in dict(series.labels), run.get("loss")
-        needed = config.disguised_steps if is_part else config.for_steps
-        is_new = series.count > 0 and not (main and not math.isfinite(main.last))
-        if self.nan_other.grow(run) < needed or not is_new:
-            return Relapse()
+            self.nan_others.pop(series.signal, None)
+            in_charge = series.labels or not run.get("loss")
+            return Healthy(_RECOVERED) if in_charge else None
+        streak, main = self.nan_others.setdefault(series.signal, Streak()), run.get("loss")
+        of_a_rank = "rank" in dict(series.labels)
+        needed = (
+            config.for_steps
+            if of_a_rank or series.signal == "value_loss"
+            else config.disguised_steps
+        )
+        if not series.count:
+            needed = config.startup_steps
+        in_use = series.count or of_a_rank
+        if streak.grow(run) < needed or not in_use or (main and not math.isfinite(main.last)):
+            return Relapse() if in_use else None
         what = f"{series.title} has been {'NaN' if math.isnan(series.last) else 'infinite'}"
-        onset, before = self.nan_other.onset, series.values[-1]
+        onset, before = streak.onset, series.values[-1] if series.count else None
         return self._finding(what, onset, series.signal, before, series.last)
 
     def _zero(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:

@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import Event, StepsSkipped
@@ -14,6 +14,7 @@ from monitor.snapshot import stateful
 
 #: Each clean step makes up for this much of a skipped one, so one skip in five never adds up.
 _CLEAN_STEP_CREDIT = 0.25
+_LARGE_SHARE = 1 / 3
 #: Clean steps in a row that end the start-up search, and that end an incident.
 _SETTLED, _RECOVERED = 10, 50
 #: Where scalers start. A scale that has grown past it may fall back without meaning anything.
@@ -33,6 +34,7 @@ class OverflowConfig(DetectorConfig):
 class OverflowStreak(Detector):
     Config = OverflowConfig
     signals = ("loss_scale",)
+    may_recur = True
 
     def __init__(self) -> None:
         self.net_skips = 0.0  # Skipped steps that clean ones have not made up for.
@@ -51,7 +53,7 @@ class OverflowStreak(Detector):
     def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
         if self.fresh:
             self.net_skips, self.fresh, self.clean = self._net_skips(run), 0, 0
-            return None
+            return Relapse() if self.net_skips > 2 else None
         self.clean += run.stride
         if self.net_skips:
             self.net_skips = max(self.net_skips - _CLEAN_STEP_CREDIT * run.stride, 0.0)
@@ -113,6 +115,13 @@ class OverflowStreak(Detector):
         clean = 0 if self.sampled else max(run.stride - self.fresh, 0)
         return max(self.net_skips + self.fresh - _CLEAN_STEP_CREDIT * clean, 0.0)
 
+    def _skips_too_often(self, config: OverflowConfig, run: RunState) -> bool:
+        """As many skips among clean steps count too, if they are a large share of all."""
+        if not self.settled or self.sampled or self.onset is None or run.step is None:
+            return False
+        steps = run.step + run.stride - self.onset
+        return self.skipped >= config.skips and self.skipped >= _LARGE_SHARE * steps
+
     def _scale_too_low(self, config: OverflowConfig, margin: float = 1) -> bool:
         cutoff = max(config.min_scale, self.peak / config.scale_fall)
         return self.scale is not None and self.scale <= margin * cutoff
@@ -127,7 +136,7 @@ class OverflowStreak(Detector):
             start = self.scale_before or (series.values[0] if series and series.count else 0.0)
             allowed = max(config.startup_skips, math.log2(max(start, 1)) + config.skips)
         net_skips = self._net_skips(run)
-        streak = net_skips >= allowed
+        streak = net_skips >= allowed or self._skips_too_often(config, run)
         if not streak and not self._scale_too_low(config):
             return None
         critical = bottom or net_skips >= allowed + 2 * config.skips

@@ -2,17 +2,18 @@
 
 import math
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 from typing import NamedTuple
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.detect.stats import change_point, part_means, t_quantile
+from monitor.detect.stats import decline_length, part_means, t_quantile
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
@@ -26,6 +27,8 @@ _NOISE_SPAN, _LAG = 64, 4
 _LARGE_NOISE_MULTIPLE = 20
 #: A rolling mean hides its noise and wanders far, so it must fall this many times as much.
 _SMOOTHED_FACTOR = 1.5
+#: How it has wandered is remembered as so many means of so many values.
+_WANDER_BLOCKS, _WANDER_BLOCK = 128, 8
 #: A reward that is never negative is near zero when this share is left, however noisy it was.
 _NEAR_ZERO = 0.2
 
@@ -68,12 +71,14 @@ def _noise(series: RecentValues) -> float:
 class RewardCollapse(Detector):
     Config = RewardConfig
     signals = ("reward",)
-    per_signal = True
+    per_signal = may_recur = True
 
     def __init__(self) -> None:
         self.bests = [BestLevel(-math.inf, 0.0, 0.0)] * len(WINDOWS)
         self.window_index = 0  # The window whose best level is the baseline.
         self.start = 0.0
+        self.wandering: deque[float] = deque(maxlen=_WANDER_BLOCKS)
+        self.good_step = 0  # The latest at which the reward was at its best level.
         self.cutoff = -math.inf  # A level above it is no collapse.
         self.fired_window = 0  # Of the latest finding.
         self.recovered_at = 0  # No best level is read from values before this count.
@@ -82,12 +87,19 @@ class RewardCollapse(Detector):
         self, config: RewardConfig, run: RunState, alert: AlertState, series: RecentValues
     ) -> Verdict:
         count = series.count
+        if series.traits.smoothed:
+            # Its first values are means of a few episodes.
+            self.recovered_at = max(self.recovered_at, WINDOWS[0])
+            if not count % _WANDER_BLOCK:
+                self.wandering.append(fmean(series.values[-_WANDER_BLOCK:]))
         if alert.finding:
-            if count % 4 or series.last <= self.cutoff:
+            if count % 4:
                 return None
             return self._recovery(series, alert.finding.after or 0.0, alert.count)
         if not count % (WINDOWS[self.window_index] // 4) and count >= WINDOWS[0]:
             self._learn(config, series)
+        if series.last < 0 and (streak := self._at_floor(config, series)):
+            return self._finding(series, series.last, streak)
         if series.last >= self.cutoff:
             return None
         for window in WINDOWS:
@@ -105,12 +117,30 @@ class RewardCollapse(Detector):
     def threshold(
         self, config: RewardConfig, run: RunState, series: RecentValues
     ) -> tuple[float, float] | None:
-        if self.cutoff == -math.inf:
-            return None
         best, noise, _ = self.bests[self.window_index]
+        if self.cutoff == -math.inf or self._has_wandered_to((best + 2 * self.cutoff) / 3, best):
+            return None
         # A reward that is never negative has collapsed near zero, however noisy it was.
         near_zero = _NEAR_ZERO * best if best > 0 and self.start >= 0 else -math.inf
         return best, min(self.cutoff, max(best - config.min_noise_multiple * noise, near_zero))
+
+    def _has_wandered_to(self, low: float, best: float) -> bool:
+        """Whether a rolling mean, whose noise is slow, has been this low twice and come back."""
+        returns, high, is_low = 0, (low + best) / 2, None
+        for level in self.wandering:
+            if level >= high:
+                returns, is_low = returns + bool(is_low), False
+            elif level <= low and is_low is not None:
+                is_low = True
+        return returns >= 2
+
+    def _at_floor(self, config: RewardConfig, series: RecentValues) -> int:
+        """The same as near zero, for a reward whose lowest value, a penalty, keeps coming."""
+        floor, values = series.last, series.values
+        if values[-WINDOWS[0] :].count(floor) < WINDOWS[0] or min(values) < floor:
+            return 0
+        best = self.bests[self.window_index].level - floor
+        return _near_zero_streak([v - floor for v in values], best, config.false_alarm_rate)
 
     def _learn(self, config: RewardConfig, series: RecentValues) -> None:
         count, bests = series.count, self.bests
@@ -127,9 +157,14 @@ class RewardCollapse(Detector):
                     bests[window_index] = BestLevel(
                         level, _noise(series), _win_rate(series.values, level)
                     )
+                near_best = level >= bests[window_index].level - bests[window_index].noise / 2
+                if window_index == self.window_index and near_best:
+                    self.good_step = series.step_back(window // 2)
                 if healthy_values >= _FITS * window:
                     self.window_index = window_index
         best, noise, _ = bests[self.window_index]
+        if best == -math.inf:
+            return
         if series.traits.smoothed:
             relative = _SMOOTHED_FACTOR * config.min_drop * abs(best)
         else:
@@ -145,6 +180,8 @@ class RewardCollapse(Detector):
             return None
         # A run that goes quiet as it falls gets no finer test.
         noise = max(noise, _noise(series))
+        if self._has_wandered_to(level + drop / 3, best):
+            return None
         if drop < min(config.min_drop * abs(best), _LARGE_NOISE_MULTIPLE * noise):
             return None
         if drop < config.min_noise_multiple * noise or len(set(series.values)) <= 2:
@@ -166,7 +203,10 @@ class RewardCollapse(Detector):
     def _finding(self, series: RecentValues, level: float, window: int) -> Finding:
         self.fired_window = window
         best = self.bests[self.window_index].level
-        onset = series.step_back(change_point(series.values, (best + level) / 2))
+        length = decline_length(series.values, best, level)
+        onset = series.step_back(length)
+        if length >= len(series.values) - 1 and series.count > len(series.values):
+            onset = min(onset, self.good_step)
         summary = f"{series.title} fell from {number(best)} to {number(level)} since step {onset}"
         return Finding("critical", summary, onset, series.signal, best, level)
 
@@ -181,7 +221,7 @@ class RewardCollapse(Detector):
             min(means) <= cutoff
             or sum(means) / 4 < (cutoff + self.bests[self.window_index].level) / 2
         ):
-            return None
+            return Relapse()
         self.recovered_at = series.count
         return Healthy()
 

@@ -5,7 +5,7 @@ from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.run_state import RecentValues, RunState
@@ -16,7 +16,11 @@ from monitor.snapshot import stateful
 
 #: The first steps compile, fill caches and start with empty buffers: they say nothing of speed.
 _WARM_UP = 2
+#: Fewer slow values than this may be one evaluation and one checkpoint.
+_FEWEST = 3
 _LEAST_BASELINE = 8
+#: Steps this long are past their warm-up sooner, so two of them are a baseline.
+_LONG_STEP_SECONDS = 10
 #: However quick the steps, this many slow ones are enough.
 _ENOUGH = 24
 #: A speed read off a clock includes evaluations and checkpoints, so it must fall twice as far.
@@ -51,14 +55,6 @@ def _outranked(run: RunState, series: RecentValues) -> bool:
     return bool(timed and timed.count and timed.traits.derived < series.traits.derived)
 
 
-def _seconds(run: RunState, series: RecentValues) -> float:
-    """From one logged step to the next, or 0 if the log does not say."""
-    if (timed := run.get("step_time")) and timed.count:
-        return max(median(timed.values[-8:]), 0.0) * run.stride
-    rate = median(series.values[-8:])
-    return run.stride / rate if series.traits.derived and rate > 0 else 0.0
-
-
 def _alert_gap(config: ThroughputConfig, series: RecentValues) -> float:
     return -math.log1p(-config.min_drop) * (_DERIVED_FACTOR if series.traits.derived else 1)
 
@@ -67,10 +63,10 @@ def _alert_gap(config: ThroughputConfig, series: RecentValues) -> float:
 class ThroughputDrop(Detector):
     Config = ThroughputConfig
     signals = ("throughput", "step_time")
-    per_signal = True
+    per_signal = may_recur = True
 
     def __init__(self) -> None:
-        self.baseline = Baseline(skip=_WARM_UP)
+        self.baseline = Baseline(skip=_WARM_UP, settles=True)
         self.outranked = False
         self.length = 0.0  # Of responses, at the best speed.
         self.dip = 0  # Slow values in a row.
@@ -84,14 +80,16 @@ class ThroughputDrop(Detector):
         if series.count >= baseline.due:
             baseline.sign = -1 if series.signal == "step_time" else 1
             self.outranked = not reported and _outranked(run, series)
-            if baseline.update(series, learn=not (warned or self.outranked)):
+            if baseline.update(
+                series, _alert_gap(config, series), learn=not (warned or self.outranked)
+            ):
                 self.length = _response_length(run, BLOCK)
         if series.last <= 0 or not self._ready(series):
             return None
         behind, least = baseline.best - baseline.level(series.last), _alert_gap(config, series)
         if behind > least / 2:
             self.dip += 1
-            due = self.dip >= config.for_steps or not series.count % 8
+            due = self.dip >= _FEWEST or not series.count % 8
             if due and not warned and (gap := self._lasting(config, run, series, least)):
                 return self._finding(run, series, "warning", gap, least)
         elif self.dip:
@@ -102,7 +100,7 @@ class ThroughputDrop(Detector):
             return None
         if reported:
             within = reported.threshold / 3 + self._length_correction(run, series, BLOCK)
-            return Healthy() if baseline.is_back(series, within, alert.count) else None
+            return Healthy() if baseline.is_back(series, within, alert.count) else Relapse()
         note = self._note_gap(config)
         if behind > note and (gap := self._gap(config, run, series, BLOCK, note)):
             return self._finding(run, series, "info", gap, note)
@@ -118,13 +116,15 @@ class ThroughputDrop(Detector):
     ) -> tuple[float, float] | None:
         if not self._ready(series):
             return None
-        gap = self.baseline.widened(_alert_gap(config, series))
+        gap = self.baseline.widened(series, _alert_gap(config, series))
         gap += self._length_correction(run, series, config.for_steps)
         return self.baseline.value(), self.baseline.value(gap)
 
     def _ready(self, series: RecentValues) -> bool:
         """A clock also times the filling of a replay buffer, so it needs a full baseline."""
         least = BLOCK if series.traits.derived else _LEAST_BASELINE
+        if series.signal == "step_time" and self.baseline.value() >= _LONG_STEP_SECONDS:
+            least = 2
         return not self.outranked and self.baseline.size >= least
 
     def _note_gap(self, config: ThroughputConfig) -> float:
@@ -138,16 +138,18 @@ class ThroughputDrop(Detector):
         self, config: ThroughputConfig, run: RunState, series: RecentValues, least: float
     ) -> float:
         """The slowdown over the shortest window that makes a level, or over a quieter long one."""
-        window = config.for_steps
-        if seconds := _seconds(run, series):
-            window = max(window, math.ceil(min(config.min_seconds / seconds, _ENOUGH)))
+        fewest, rate = _FEWEST, config.false_alarm_rate
+        if seconds := run.record_seconds():
+            fewest = max(fewest, math.ceil(min(config.min_seconds / seconds, _ENOUGH)))
         if len(dips := self._recurring_dips(series.count - self.dip)) > 1:
-            longest = (
-                min(_LONGEST_RECURRING_DIP / seconds, LONGEST_WINDOW) if seconds else LONGEST_WINDOW
-            )
-            window = max(window, min(3 * max(length for _, length in dips), int(longest)))
-        gap = self._gap(config, run, series, window, least)
-        return gap or self._gap(config, run, series, max(window, BLOCK), least)
+            longest = min(_LONGEST_RECURRING_DIP / (seconds or 1), LONGEST_WINDOW)
+            fewest = max(fewest, min(3 * max(length for _, length in dips), int(longest)))
+        usual = max(run.records_to_wait(config.for_steps, _FEWEST), fewest)
+        gap = self.baseline.shortest_shortfall(series, fewest, usual, least, least, rate)
+        if gap := self._unexplained(run, series, gap, min(usual, max(self.dip, fewest)), least):
+            return gap
+        due = self.dip >= usual or not series.count % 8
+        return self._gap(config, run, series, max(usual, BLOCK), least) if due else 0.0
 
     def _gap(
         self,
@@ -158,6 +160,11 @@ class ThroughputDrop(Detector):
         least: float,
     ) -> float:
         gap = self.baseline.shortfall(series, window, least, config.false_alarm_rate)
+        return self._unexplained(run, series, gap, window, least)
+
+    def _unexplained(
+        self, run: RunState, series: RecentValues, gap: float, window: int, least: float
+    ) -> float:
         if not gap or gap - self._length_correction(run, series, window) < least:
             return 0.0
         if series.traits.smoothed:

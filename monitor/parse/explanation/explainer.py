@@ -18,7 +18,7 @@ from monitor.parse.explanation.result import (
     StreamExplanation,
     Verdict,
 )
-from monitor.parse.explanation.tally import FileTally, Key, Kind
+from monitor.parse.explanation.tally import FileTally, Key, LineKind
 from monitor.parse.keys.schema import EntryKind
 from monitor.parse.reader import Reader
 from monitor.parse.steps.stream import Stream
@@ -82,8 +82,8 @@ class Explainer:
 
     def _kinds(
         self, tally: FileTally, feeding: dict[str, tuple[str, ...]]
-    ) -> tuple[list[tuple[Kind, KindExplanation]], Counter[str]]:
-        listed: dict[str, list[tuple[Kind, KindExplanation]]] = {each: [] for each in _KINDS}
+    ) -> tuple[list[tuple[LineKind, KindExplanation]], Counter[str]]:
+        listed: dict[str, list[tuple[LineKind, KindExplanation]]] = {each: [] for each in _KINDS}
         others = tally.others.copy()
         for kind in sorted(tally.kinds.values(), key=_kind_order):
             verdict, reason = self._verdict(kind, feeding)
@@ -97,7 +97,7 @@ class Explainer:
                 others[kind.reason] += kind.count
         return [each for group in listed.values() for each in group], others
 
-    def _verdict(self, kind: Kind, feeding: dict[str, tuple[str, ...]]) -> tuple[Verdict, str]:
+    def _verdict(self, kind: LineKind, feeding: dict[str, tuple[str, ...]]) -> tuple[Verdict, str]:
         if (schema := kind.schema) is None:
             return "taken" if kind.is_useful else "refused", kind.reason
         main, sources = self._reader.main_stream, self._reader.signal_sources
@@ -160,7 +160,7 @@ class Explainer:
                 effect = f"takes {signal} from {key.name}"
                 yield _mapping((step if is_blind else {}) | {signal: key.name}, effect)
 
-    def _patterns(self, kinds: list[tuple[Kind, KindExplanation]]) -> Iterator[Overrule]:
+    def _patterns(self, kinds: list[tuple[LineKind, KindExplanation]]) -> Iterator[Overrule]:
         is_blind = self._reader.signal_sources.keys().isdisjoint(("loss", "reward"))
         for kind, explained in kinds:
             if explained.verdict != "refused" or not kind.can_match or kind.count < _REGULAR:
@@ -174,7 +174,7 @@ class Explainer:
                 yield Overrule(f"patterns: ['{quoted}']", f"reads {taken} in: {explained.example}")
 
 
-def _kind_order(kind: Kind) -> tuple[bool, int]:
+def _kind_order(kind: LineKind) -> tuple[bool, int]:
     """Regular lines that speak of training come first."""
     speaks = bool(kind.schema.candidates if kind.schema else _OF_TRAINING.search(kind.first))
     return not (speaks and kind.count >= _REGULAR), -kind.count - speaks

@@ -18,7 +18,7 @@ _CAPITAL = re.compile(r"(?<=.)(?=[A-Z])")
 
 
 @dataclass(slots=True)
-class Kind:
+class LineKind:
     reason: str
     first: bytes
     last: bytes
@@ -55,7 +55,7 @@ class FileTally:
     """The `Observer` of one file. When it is full, the rarer half of the kinds is summed up."""
 
     def __init__(self) -> None:
-        self.kinds: dict[Hashable, Kind] = {}
+        self.kinds: dict[Hashable, LineKind] = {}
         self.others: Counter[str] = Counter()  #: By reason.
         self.keys: dict[str, Key] = {}
         self.streams: dict[StreamId, Stream] = {}
@@ -120,12 +120,12 @@ class FileTally:
             if key := keys.get(schema.keys[at]):
                 key.roles[role] = None
 
-    def _count(self, id: Hashable, reason: str, text: bytes, is_useful: bool) -> Kind:
+    def _count(self, id: Hashable, reason: str, text: bytes, is_useful: bool) -> LineKind:
         text = text[:_LONGEST_LINE]
         if (kind := self.kinds.get(id)) is None:
             if len(self.kinds) >= _MOST_KINDS:
                 self._forget_rare()
-            kind = self.kinds[id] = Kind(reason, text, text, is_useful)
+            kind = self.kinds[id] = LineKind(reason, text, text, is_useful)
         kind.count += 1
         kind.last = text
         return kind

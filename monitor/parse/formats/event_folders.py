@@ -9,18 +9,18 @@ VALIDATION = re.compile(r"val|valid|validation|eval|evaluation", re.IGNORECASE)
 _TIME_NAMED = re.compile(r"(?:^|/)\d{10}\.\d+$")
 
 
-class Curve(NamedTuple):
+class CurveFolder(NamedTuple):
     name: str
     depth: int  #: How far below its run's folder it lies.
 
 
-def curve(folder: str, tag: str) -> Curve | None:
+def curve(folder: str, tag: str) -> CurveFolder | None:
     """`add_scalars("loss", {"val": ...})` writes to `loss_val`, or in tensorboardX `loss/val`."""
     parent, _, name = folder.rpartition("/")
     if name.startswith(prefix := tag.replace("/", "_") + "_"):
-        return Curve(name.removeprefix(prefix), 1)
+        return CurveFolder(name.removeprefix(prefix), 1)
     if tag and f"/{parent}".endswith(f"/{tag}"):
-        return Curve(name, tag.count("/") + 2)
+        return CurveFolder(name, tag.count("/") + 2)
     return None
 
 

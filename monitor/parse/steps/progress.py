@@ -72,8 +72,9 @@ class RunProgress:
         line: int | None = None,
         text: str = "",
         labels: Labels = (),
+        clock: float | None = None,
     ) -> None:
-        self.out.append(Sample(step, self.records, line, values, text, labels, self.source))
+        self.out.append(Sample(step, self.records, line, values, text, labels, self.source, clock))
 
     def plan(self, plan: StepsPlanned) -> None:
         known = self.total_steps, self.unfinished, self.more_epochs

@@ -148,7 +148,8 @@ class Recorder:
         if not math.isfinite(values.get("grad_norm", 0.0)):
             self.skips.gradient(values.get("loss", 0.0), entry.line, entry.text)
         if values or opens:
-            progress.sample(values, step, entry.line, entry.text)
+            clock = placed.values.get("stamp", placed.values.get("time"))
+            progress.sample(values, step, entry.line, entry.text, clock=clock)
         if others:
             self._pass_on(placed, others, step)
         if self._has_ranks and stream.id.rank is not None and stream.id.rank == main.id.rank:

@@ -16,7 +16,7 @@ _COMMON = 50
 
 
 @dataclass(frozen=True)
-class Curve:
+class LoggedValues:
     values: Mapping[tuple[str, int], float] = field(default_factory=dict)  #: By signal and step.
     steps: Sequence[int] = ()  #: The first few that were logged.
     lines: frozenset[int] = frozenset()  #: Of a text log: digests of the ends of its first lines.
@@ -28,19 +28,19 @@ class Curve:
         first = sorted(self.values.items(), key=lambda each: each[0][1])[:_MARKS]
         return [(signal, step, f"{value:.1e}") for (signal, step), value in first]
 
-    def agrees(self, other: "Curve") -> bool | None:
+    def agrees(self, other: "LoggedValues") -> bool | None:
         """Whether they give the same values at the same steps; None if too few are in both."""
         pairs = {(v, other.values[key]) for key, v in self.values.items() if key in other.values}
         if len(pairs) < _ENOUGH:
             return None
         return sum(_is_rounded(*pair) for pair in pairs) >= _SHARE * len(pairs)
 
-    def repeats(self, other: "Curve") -> bool:
+    def repeats(self, other: "LoggedValues") -> bool:
         """Whether nearly all its lines are in the other too."""
         enough = len(self.lines) >= 2 * _ENOUGH
         return enough and len(self.lines & other.lines) >= _SHARE * len(self.lines)
 
-    def resumes(self, other: "Curve") -> bool:
+    def resumes(self, other: "LoggedValues") -> bool:
         """Whether it begins in the middle of a training, and later than the other."""
         first, second = self.steps[:2]
         return first > other.steps[0] and first > 1.5 * (second - first) + 1
@@ -50,7 +50,9 @@ class Curve:
         return len(self.steps) >= 2
 
 
-def agreeing(these: Sequence[Curve], those: Sequence[Curve]) -> Iterator[tuple[int, int]]:
+def agreeing(
+    these: Sequence[LoggedValues], those: Sequence[LoggedValues]
+) -> Iterator[tuple[int, int]]:
     """The places of each pair that agrees, found without comparing all with all."""
     index = defaultdict(list)
     for at, curve in enumerate(those):

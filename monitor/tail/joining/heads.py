@@ -11,8 +11,8 @@ from monitor.model import Sample
 from monitor.naming import reading_order
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.tail.handle import FileHandle
-from monitor.tail.joining.curves import Curve
-from monitor.tail.joining.parts import Kind, Part
+from monitor.tail.joining.curves import LoggedValues
+from monitor.tail.joining.parts import Part, PartKind
 from monitor.tail.trackers.sources import row_source
 
 _PIECE, _MOST_BYTES = 1 << 13, 1 << 19
@@ -21,11 +21,11 @@ _MOST_VALUES, _MOST_LINES, _MOST_FILES = 64, 128, 8
 _LINE_END = 24
 #: Not a learning rate or a loss scale, which different jobs share.
 _TELLING = ("loss", "reward", "grad_norm")
-_UNKNOWN = Curve()
+_UNKNOWN = LoggedValues()
 
 
 class _Head(NamedTuple):
-    curve: Curve
+    curve: LoggedValues
     size: int  #: Of its files, when they were read.
     is_full: bool  #: More would change nothing.
 
@@ -43,7 +43,7 @@ class Heads:
         self._asked: dict[str, tuple[Part, Sequence[str]]] = {}
         self._config: ParserConfig | None = None
 
-    def curve(self, part: Part, files: Sequence[str]) -> Curve:
+    def curve(self, part: Part, files: Sequence[str]) -> LoggedValues:
         self._asked[part.name] = part, files
         head = self._heads.get(part.name)
         return head.curve if head else _UNKNOWN
@@ -82,7 +82,7 @@ class Heads:
         values: dict[tuple[str, int], float] = {}
         steps: dict[int, None] = {}
         for path, piece in ((each, data) for each in paths for data in _pieces(each)):
-            if isinstance(piece, bytes) and part.kind in (Kind.LOG, Kind.TEXT):
+            if isinstance(piece, bytes) and part.kind in (PartKind.LOG, PartKind.TEXT):
                 text += piece
             try:
                 items = reader.feed(path, piece)
@@ -99,11 +99,11 @@ class Heads:
         ends = (line.rstrip(b"\x1b[0m \r")[-_LINE_END:] for line in text.split(b"\n")[:-1])
         lines = [zlib.crc32(end) for end in ends if len(end) == _LINE_END][:_MOST_LINES]
         is_full = len(values) >= _MOST_VALUES or size >= _MOST_BYTES
-        curve = Curve(values, list(steps)[:8], frozenset(lines), written_at)
+        curve = LoggedValues(values, list(steps)[:8], frozenset(lines), written_at)
         return _Head(curve, size, is_full)
 
 
-def _facts(curve: Curve) -> object:
+def _facts(curve: LoggedValues) -> object:
     return curve.values, curve.steps, curve.lines
 
 

@@ -8,7 +8,7 @@ from monitor.model import RunIdentity
 from monitor.naming import reading_order
 from monitor.tail.found_run import FoundRun
 from monitor.tail.joining.heads import Heads
-from monitor.tail.joining.rule import Evidence, join
+from monitor.tail.joining.rule import JoinEvidence, join
 
 #: What is read may raise new questions, but not for ever.
 MOST_READINGS = 4
@@ -30,7 +30,7 @@ def joined(
         alone[name] = min((placed[file] for file in own), key=_precedence)
     heads.keep(alone)
     names = {file: found.identity.name for file, found in placed.items()}
-    evidence = Evidence(
+    evidence = JoinEvidence(
         lambda part: heads.curve(part, files[part.name]),
         {names[file]: writer for file, writer in (writers or {}).items() if file in names},
         {names[file] for file in consoles if file in names},

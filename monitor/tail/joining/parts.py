@@ -34,7 +34,7 @@ _RANK = re.compile(
 _CONSOLE_WORDS = ("slurm", "nohup", "console", "stdout", "out", "output", "train")
 
 
-class Kind(IntEnum):
+class PartKind(IntEnum):
     """A run is named after its part of the earliest kind."""
 
     LOG = 0
@@ -52,20 +52,20 @@ class Part:
 
     name: str  #: That run's name.
     path: str  #: Of its first file. Absolute, as are `folder` and `root`.
-    kind: Kind
+    kind: PartKind
     folder: str  #: Where it lies. For a tracker's run, where its store does.
     root: str  #: The fixed part of the PATH that found it.
 
     @cached_property
     def stem(self) -> str:
         """Empty where the file's name is not the user's choice."""
-        chosen = self.kind not in (Kind.TRACKER, Kind.CHECKPOINTS, Kind.EVENTS)
+        chosen = self.kind not in (PartKind.TRACKER, PartKind.CHECKPOINTS, PartKind.EVENTS)
         return without_suffix(os.path.basename(self.path)) if chosen else ""
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether its name leaves it to the folder to say which job it is of."""
-        is_job_id = self.kind is Kind.LOG and self.stem.isdigit()
+        is_job_id = self.kind is PartKind.LOG and self.stem.isdigit()
         return (is_plain(self.stem) and not is_job_id) or self.stem == os.path.basename(self.folder)
 
     @cached_property
@@ -77,7 +77,7 @@ class Part:
 
     @cached_property
     def rank(self) -> int | None:
-        match = _RANK.search(self._below) if self.kind is not Kind.TRACKER else None
+        match = _RANK.search(self._below) if self.kind is not PartKind.TRACKER else None
         return int(match[match.lastindex or 0]) if match else None
 
     @cached_property
@@ -96,7 +96,7 @@ class Part:
         """A sort key under which the part that names a run comes first."""
         words = _WORD.findall(os.path.basename(self.path).lower())
         likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in words), 99)
-        kind = Kind.RANK if self.kind is Kind.LOG and self.rank is not None else self.kind
+        kind = PartKind.RANK if self.kind is PartKind.LOG and self.rank is not None else self.kind
         depth = self.path.count("/")
         return kind, holds_errors(self.path), depth, self.rank or 0, likely, self.path
 
@@ -105,17 +105,17 @@ class Part:
         return self.path.removeprefix(self.root).lower()
 
 
-def kind_of(path: str, is_tracked: bool) -> Kind:
+def kind_of(path: str, is_tracked: bool) -> PartKind:
     name = os.path.basename(path)
     if is_tracked:
-        return Kind.TRACKER
+        return PartKind.TRACKER
     if "tfevents" in name:
-        return Kind.EVENTS
+        return PartKind.EVENTS
     if name == "trainer_state.json":
-        return Kind.CHECKPOINTS
+        return PartKind.CHECKPOINTS
     if _TABLE.search(name):
-        return Kind.TABLE
-    return Kind.LOG if _LOG.search(name.lower()) else Kind.TEXT
+        return PartKind.TABLE
+    return PartKind.LOG if _LOG.search(name.lower()) else PartKind.TEXT
 
 
 def is_plain(name: str) -> bool:

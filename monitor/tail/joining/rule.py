@@ -11,18 +11,18 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from monitor.tail.joining.curves import Curve, agreeing
-from monitor.tail.joining.parts import Kind, Part, holds_logs, is_plain
+from monitor.tail.joining.curves import LoggedValues, agreeing
+from monitor.tail.joining.parts import Part, PartKind, holds_logs, is_plain
 
 _Item = TypeVar("_Item")
 _SPLITS = ("test", "testing", "eval", "evaluation", "val", "valid", "validation")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JoinEvidence:
     """All but `curve` are by the name of a part."""
 
-    curve: Callable[[Part], Curve]
+    curve: Callable[[Part], LoggedValues]
     writers: Mapping[str, Hashable] = field(default_factory=dict)  #: The launch that has it open.
     consoles: Collection[str] = ()  #: Seen to be the output or errors of a process.
     runs: Mapping[str, str] = field(default_factory=dict)  #: The run that it is in so far.
@@ -47,7 +47,7 @@ class _Job:
                 other.parts = []
 
 
-def join(parts: Iterable[Part], evidence: Evidence) -> list[list[Part]]:
+def join(parts: Iterable[Part], evidence: JoinEvidence) -> list[list[Part]]:
     """The parts of each job, first the one that it is named after."""
     rule = _Rule(evidence)
     jobs = rule.by_name(sorted(parts, key=lambda part: part.precedence))
@@ -57,7 +57,7 @@ def join(parts: Iterable[Part], evidence: Evidence) -> list[list[Part]]:
 
 
 class _Rule:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: JoinEvidence) -> None:
         self._evidence, self._curve = evidence, evidence.curve
 
     def precedence(self, part: Part) -> tuple[object, ...]:
@@ -73,8 +73,8 @@ class _Rule:
                 jobs.append(_Job(ranks))
             else:  # `rank8` and `rank16` are settings of a sweep.
                 others += ranks
-        for streams in _grouped(others, lambda p: p.streams if p.kind is Kind.LOG else p.name):
-            jobs.append(_Job(streams, streams[0].kind is Kind.LOG))
+        for streams in _grouped(others, lambda p: p.streams if p.kind is PartKind.LOG else p.name):
+            jobs.append(_Job(streams, streams[0].kind is PartKind.LOG))
         return jobs
 
     def by_folder(self, jobs: list[_Job]) -> None:
@@ -106,9 +106,11 @@ class _Rule:
     def _in_folder(self, folder: str, jobs: list[_Job]) -> list[_Job]:
         """Join what lies in and below a folder. Returns what may yet belong to a job above it."""
         for job in jobs:
-            if job.first.kind is Kind.TEXT and job.first.rank is None:
+            if job.first.kind is PartKind.TEXT and job.first.rank is None:
                 job.is_log = self._curve(job.first).has_begun
-        jobs = [j for j in jobs if j.is_log or j.first.kind is not Kind.TEXT or j.first.rank == 0]
+        jobs = [
+            j for j in jobs if j.is_log or j.first.kind is not PartKind.TEXT or j.first.rank == 0
+        ]
         logs = [job for job in jobs if job.is_log and job.first.folder == folder]
         logs = logs or [job for job in jobs if job.is_log and _home(job.first) == folder]
         if logs:
@@ -219,7 +221,7 @@ class _Rule:
         ways = {job: _way(folder, job.first) for job in near}
         plain = [job for job in near if _is_plain_way(folder, job.first)]
         if len(plain) > 1 and not is_shared and _is_watched(folder, plain[0].first):
-            saves = any(j.first.kind is Kind.CHECKPOINTS and not ways[j] for j in plain)
+            saves = any(j.first.kind is PartKind.CHECKPOINTS and not ways[j] for j in plain)
             below = [ways[job] for job in plain if ways[job]]
             # What was left apart in a folder below stays apart, unless it is a resume.
             if (saves or len(set(below)) == len(below)) and not self._trials(plain, None, saves):
@@ -267,7 +269,7 @@ class _Rule:
 
     def _family(self, part: Part) -> str:
         """`adam.csv` and `sgd.csv` are of a family, if both are of a training."""
-        if part.kind is Kind.TABLE and not part.is_plain:
+        if part.kind is PartKind.TABLE and not part.is_plain:
             return os.path.splitext(part.path)[1] if self._curve(part).values else part.path
         return part.family
 
