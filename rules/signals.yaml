@@ -25,7 +25,7 @@ spreads: >
 never: >
   sum cumulative accumulated
   coef coeff coefs coefficient beta alpha lambda weight weights factor multiplier target threshold
-  thresh limit clip clipping cap bonus initial init final prev previous delta diff change ratio frac
+  thresh limit clip clipping cap bonus initial init final prev previous delta diff gap change ratio frac
   fraction pct percent share count num number n interval every freq frequency window warmup decay
   type fn func function mode config cfg args hparams expected estimated remaining eta left
   no not zero nan ppl perplexity size
@@ -41,7 +41,7 @@ filler: >
   train training trainer learner actor policy default agent model main global step iter iteration
   batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
   objective optim perf misc rollout env all runners data ppo grpo rl rlhf progress value total
-  time timing elapsed learning tr trn avr averaged
+  time timing elapsed learning tr trn avr averaged 轮 步 次
 
 # A key with one of these words is a rolling mean.
 smoothed: running moving rolling smoothed smooth ema
@@ -80,15 +80,16 @@ settings: seed dir path warmup decay workers accumulation optimizer scheduler dr
 roles:
   loss:
     partial: both
-    filler: loss
+    filler: loss raw
     unless: scale scaler scaling mask time ms tokens
     keys:
-      - loss, lm loss, gpt loss, sft loss, loss per token, loss tok, 损失|训练损失|平均损失|总损失
+      - loss, lm loss, gpt loss, sft loss, loss per token, loss tok,
+        损失|损失值|训练损失|训练集损失|平均损失|总损失
       - pg|policy|actor|act|ppo|grpo|pi|rl loss, loss policy|pi|actor, policy gradient loss,
         surrogate|surr loss, loss surrogate|pg|clip|objective
-      - total|tot loss, loss total|all
+      - total|tot loss, loss total|all, losses total, l total
       - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent, loss diff
-    exact: ["train mse|rmse|ce|bpb"]
+    exact: ["train mse|rmse|ce|bpb|l, l pix"]
     alone: cost
   # It also stands in for the loss, in a log that has no better one.
   value_loss:
@@ -111,11 +112,12 @@ roles:
       - reward, rewards, reward score, ep rew|reward|return, ep rew mean, eprewmean, eprew,
         episode|episodic reward|rewards|return|returns, episode reward|return mean, ep ret,
         reward|rewards total, total reward|rewards, reward per episode, mean median reward,
-        奖励|平均奖励|总奖励
+        奖励|平均奖励|总奖励|回合奖励|回报|平均回报
       - critic rewards, rlhf reward, filtered reward
       - return, returns, rew, episode score, cumulative reward, episode reward|return sum,
         avg|average|mean reward|return last
-    exact: [score, scores]
+    exact: [score, scores, avg|mean|ep|episode r]
+    alone: r
   eval_reward:
     partial: both
     keys: [val test score]
@@ -153,9 +155,9 @@ roles:
     keys:
       - grad|gradient|grads norm, gradnorm, gnorm, grad|gradient l2 norm, total norm, grdn,
         grad|gradient global|total norm, grad norm pre clip, pre clip grad norm,
-        l2 norm grad, grad 2 0 norm
+        l2 norm grad, grad 2 0 norm, 梯度范数
       - grad norm post clip, post clip grad norm, clipped grad norm, grad norm clipped
-    alone: norm, gn
+    alone: norm, gn, grad, g norm, grad l2
   loss_scale:
     partial: section
     keys:
@@ -173,7 +175,7 @@ roles:
         samples|examples|images processed per sec
       - steps|step|it|its|iter|iters|iterations|batches|updates per sec, ups
       - throughput per gpu, tflops, tflop per sec, tflop per sec gpu
-    exact: [per sec]
+    exact: [per sec, "samples|images|img|tokens|tok|steps sec|s"]
   step_time:
     partial: section
     unless: >
@@ -184,7 +186,7 @@ roles:
         time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
         step|iter|iteration seconds|duration|secs|sec, time this iter, timing step total,
         sec|ms per step|it|iter|iteration|batch, dt, timing step, step timing, step timing in,
-        batch cost, updt|update s, batch t
+        batch cost, updt|update s, batch t, step|iter ms
   response_length:
     partial: section
     keys:

@@ -15,6 +15,7 @@ from monitor.parse.keys.context import (
     Roles,
     apply_context,
     best_positions,
+    is_episodic,
     is_reinforcement,
 )
 from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, KeyRules, words
@@ -160,7 +161,7 @@ class ParserConfig:
         loose = style == "line" and not stepped
         asked_for = [(at, self._raw[w]) for at, w in enumerate(key_words) if w in self._raw]
         candidates = [
-            Candidate(at, it.scale, _match(keys[at], it, loose))
+            Candidate(at, it.scale, self._match(keys[at], it, loose))
             for at, it in sorted(meanings, key=lambda item: (item[1].rank, item[0]))
             if it.role in SIGNALS
         ] + [Candidate(at, 1.0, KeyMatch(raw, keys[at], 0, loose)) for at, raw in asked_for]
@@ -180,6 +181,7 @@ class ParserConfig:
             counter=phrases[best["step"]] if stepped else None,
             repeats=style == "data" or vague,
             reinforcement=is_reinforcement(roles, key_words, self.key_rules),
+            episodic=is_episodic(best, key_words),
             paced="time" in best or "mean_speed" in best,
             has_placeholders="loss_scale" in best or "loss" in best,
             closing=closing,
@@ -207,9 +209,10 @@ class ParserConfig:
                 roles[at] = key_role
         return roles
 
-
-def _match(key: str, it: KeyRole, loose: bool) -> KeyMatch:
-    return KeyMatch(it.role, key, it.rank // TIER, loose, it.smoothed, policy=it.policy)
+    def _match(self, key: str, it: KeyRole, loose: bool) -> KeyMatch:
+        total = it.role == "loss" and not self.key_rules.totals.isdisjoint(self.read_key(key)[0])
+        tier = it.rank // TIER
+        return KeyMatch(it.role, key, tier, loose, it.smoothed, policy=it.policy, total=total)
 
 
 def _entry_kind(roles: Iterable[str], style: Style) -> EntryKind:

@@ -5,7 +5,7 @@ from tests.support.logs import PARSER_CONFIG
 
 
 class Collector:
-    config, step = PARSER_CONFIG, None
+    config, step, observer = PARSER_CONFIG, None, None
 
     def __init__(self):
         self.entries, self.events, self.skips, self.unread = [], [], [], []

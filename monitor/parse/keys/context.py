@@ -11,7 +11,10 @@ USER_RANK = -TIER
 #: From this rank on, as for `batch` and `episode`, a step key may not be what the entries count.
 VAGUE_STEP = 4 * TIER
 _NAME = 3  # More words than this may be a piece of a sentence.
+_NEARLY_ALL, _MANY = 0.75, 5
 _EPISODE_WORDS = frozenset({"ep", "episode", "episodic", "eprewmean"})
+#: A bare `R` is a reward beside one of these words, and else as often a recall or a correlation.
+_BESIDE_R = frozenset({"ep", "episode", "eps", "epsilon", "kl"})
 
 Words = tuple[str, ...]
 #: By the key's position in the entry.
@@ -45,6 +48,10 @@ def apply_context(
             if (alone := rules.alone.get(key)) and alone.role not in mapped and keys.count(key) < 2:
                 roles.setdefault(at, alone)
         roles = _without_false_ranks(roles, keys, rules)
+        if every_word.isdisjoint(_BESIDE_R):
+            roles = {at: it for at, it in roles.items() if keys[at] != ("r",) or it.rank < TIER}
+    if "epoch" not in best and "epoch" not in mapped and "reward" in best:
+        roles |= _episodes_as_epochs(roles, keys)
     guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
     if "epoch" in best:
         roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
@@ -55,6 +62,12 @@ def apply_context(
         doubtful = {at for at in guessed if roles[at].rank >= DESCRIBED * TIER}
         doubtful -= parts if len(parts) > 1 else set()
         roles = {at: it for at, it in roles.items() if at not in doubtful}
+        if len(keys) >= _MANY and [(it.role, it.rank > 0) for it in roles.values()] == [
+            ("kl", True)
+        ]:
+            return {}  # Among nothing but unknown keys, as in a profile, it names a piece of code.
+    if style == "group":
+        roles |= _among_evaluations(roles, keys, rules)
     roles |= _beside_a_policy_loss(roles, keys, rules)
     if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):
         roles = {at: it for at, it in roles.items() if it.role != "kl" or it.rank == USER_RANK}
@@ -63,12 +76,18 @@ def apply_context(
         roles = {at: it for at, it in roles.items() if not _is_score(it, keys[at])}
     # An agent that plays episodes has no reference model, so its KL is that of the update.
     best = best_positions(roles)
-    episodic = "reward" in best and not _EPISODE_WORDS.isdisjoint(keys[best["reward"]])
-    if episodic and "approx_kl" not in best:
+    if "reward" in best and is_episodic(best, keys) and "approx_kl" not in best:
         for at, key_role in roles.items():
             if key_role.role == "kl" and key_role.rank != USER_RANK:
                 roles[at] = key_role._replace(role="approx_kl")
     return roles
+
+
+def is_episodic(best: dict[str, int], keys: list[Words]) -> bool:
+    """Whether the entry shows an agent in an environment."""
+    if "reward" in best and not _EPISODE_WORDS.isdisjoint(keys[best["reward"]]):
+        return True
+    return "mean_speed" in best and "fps" in keys[best["mean_speed"]]
 
 
 def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
@@ -99,6 +118,31 @@ def _values_and_means(
             changed[at] = rules.key_role(" ".join(stem)) or mean
             changed[mean_at] = mean._replace(rank=mean.rank + ROLLING * TIER, smoothed=True)
     return changed
+
+
+def _episodes_as_epochs(roles: Roles, keys: list[Words]) -> Roles:
+    """A step beside an episode may be counted within it, and then begins anew with each."""
+    step = best_positions(roles).get("step")
+    at = next((at for at, key in enumerate(keys) if key == ("episode",) and at in roles), step)
+    if at is None or at == step or roles[at].role != "step":
+        return {}
+    has_total = keys[at + 1 : at + 2] == [("step", "total")]
+    return {at: KeyRole("epoch", 0)} | ({at + 1: KeyRole("epochs", 0)} if has_total else {})
+
+
+def _among_evaluations(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
+    """In a dict of evaluation results, `mmlu_loss` is the loss on a benchmark."""
+    evaluated = sum(not rules.evaluation.isdisjoint(key) for key in keys)
+    if evaluated < _NEARLY_ALL * len(keys):
+        return {}
+    return {
+        at: it._replace(role="eval_loss")
+        for at, it in roles.items()
+        if it.role == "loss"
+        and it.rank >= PARTIAL * TIER
+        and not it.policy
+        and "train" not in keys[at]
+    }
 
 
 def _timed_step(roles: Roles, keys: list[Words]) -> Roles:

@@ -37,6 +37,12 @@ class KeyMatch(NamedTuple):
     smoothed: bool = False
     derived: bool = False
     policy: bool = False  #: A loss whose name says that its level means nothing, as a policy's.
+    total: bool = False  #: A loss whose name says that it is the sum of others.
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether the user named the key, which settles what it is."""
+        return self.tier < 0
 
 
 class Slot(NamedTuple):
@@ -64,6 +70,7 @@ class EntrySchema:
     counter: str | None  #: The step's key.
     repeats: bool  #: A second entry for a step is a further update, not another rank's copy.
     reinforcement: bool
+    episodic: bool  #: It has an episode's reward, or frames a second.
     paced: bool  #: It has a time or a whole-run speed.
     has_placeholders: bool  #: It has a key that trainers set to -1 when it does not apply.
     closing: bool  #: It is the summary of a finished run.

@@ -126,7 +126,8 @@ class StepAssigner:
         elif schema.repeats and values != row.values:
             begins = row.repeats(entry)
         row.add(entry, values, begins)
-        new_epoch = begins and counter.printed <= counter.first
+        # With one row for each epoch, no row differs from the others by beginning one.
+        new_epoch = begins and counter.printed <= counter.first and counter.stride > 0
         placed = PlacedEntry(row.stream, entry, values, counter.step, begins, new_epoch)
         return self._with_plan(placed, name) if begins else placed
 
@@ -211,7 +212,9 @@ class StepAssigner:
 
 
 def _continues(latest: _Row, entry: Entry, name: str, step: int) -> bool:
-    """Whether a line with a new tag or rank is simply the next of the lines before it."""
+    """Whether a line with a new tag or rank, or cut short, is the next of the lines before it."""
     counter = latest.stream.counter
     same = latest.schema == entry.schema.digest and latest.stream.id.name == name
+    keys = {match.key for match in entry.schema.matches if not match.signal.startswith("eval_")}
+    same |= latest.stream.id.name != name and len(keys) > 1 and keys <= latest.keys
     return same and counter.printed < step <= counter.printed + 2 * counter.stride

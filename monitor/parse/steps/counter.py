@@ -97,7 +97,9 @@ class StepCounter:
         before = self._epoch
         if epoch is not None and before is not None and epoch != before:
             # A fractional epoch grows with the step, so it says nothing when the step stays.
-            return epoch > before and (printed < self.printed or epoch.is_integer())
+            # Nor does a count of the whole run that is printed again as the next epoch begins.
+            stays = epoch.is_integer() and (self.wrapped or not self.stride)
+            return epoch > before and (printed < self.printed or stays)
         return wraps and printed < self.printed and self.at_total()
 
     def at_total(self) -> bool:

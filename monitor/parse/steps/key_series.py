@@ -58,8 +58,13 @@ class KeySeries:
     @property
     def is_constant(self) -> bool:
         moved = self._fell or self._rises
-        return not moved and self.count >= _CONSTANT_AFTER and self.first != 0
+        return not moved and self.count >= _CONSTANT_AFTER and self.first != 0 and self._is_guessed
 
     @property
     def accumulates(self) -> bool:
-        return not self._fell and self._rises >= _RISES and self.last >= _GROWTH * self.first
+        grew = not self._fell and self._rises >= _RISES and self.last >= _GROWTH * self.first
+        return grew and self._is_guessed
+
+    @property
+    def _is_guessed(self) -> bool:
+        return not self.match.is_mapped

@@ -115,9 +115,12 @@ def is_measured(series: KeySeries) -> bool:
     return not (signal == "step_time" and series.accumulates)
 
 
-def outranks(new: Source, old: Source, main: Stream | None, attempt: int | None) -> bool:
+def outranks(
+    new: Source, old: Source, main: Stream | None, attempt: int | None, has_critic: bool
+) -> bool:
     """Whether `new` is the better source. Keys not seen in `attempt` rank last, if it is given."""
-    ours, theirs = _rank(new, main, attempt), _rank(old, main, attempt)
+    ours = (*_rank(new, main, attempt), -_tier(new, old, has_critic))
+    theirs = (*_rank(old, main, attempt), -_tier(old, new, has_critic))
     if ours[0] != theirs[0]:
         return ours > theirs
     steps, latest = new.series.steps, old.series.steps[-1]
@@ -148,18 +151,33 @@ def _rank(source: Source, main: Stream | None, attempt: int | None) -> tuple[int
         attempt is None or series.attempt == attempt,
         not is_doubtful(source, main),
         not series.is_constant,
-        -series.match.tier,
     )
+
+
+def _tier(source: Source, rival: Source, has_critic: bool) -> int:
+    """A total beats the policy loss that is part of it, unless it holds a critic's loss too."""
+    ours, theirs = source.series.match, rival.series.match
+    if ours.total and theirs.policy and theirs.tier > 0 and not (theirs.total or has_critic):
+        return min(ours.tier, theirs.tier - 1)
+    return ours.tier
 
 
 def is_same_series(new: Source, old: Source) -> bool:
     """Whether `new` has the values of `old`, as another rank, file or attempt logs them."""
     ours, theirs = new.stream.id, old.stream.id
+    if is_numbered_now(new, old):
+        return _same_key(new, old)
     if old.series.count <= ESTABLISHED or new.stream is old.stream:
         return False
     if ours.source == theirs.source and ours.name != theirs.name:
         return False
     return _same_key(new, old)
+
+
+def is_numbered_now(new: Source, old: Source) -> bool:
+    """Whether the number before each line has proved to be its step."""
+    ours, theirs = new.stream.id, old.stream.id
+    return (theirs.name, ours.name) == ("[lines]", "progress") and ours.source == theirs.source
 
 
 def _same_key(new: Source, old: Source) -> bool:

@@ -51,6 +51,7 @@ class Recorder:
     def take(self, placed: PlacedEntry) -> None:
         stream, schema, progress = placed.stream, placed.entry.schema, self._progress
         stream.note(schema.kind)
+        self.selector.plays_episodes |= schema.episodic
         if placed.begins_row:
             self._begin_row(placed)
         if "skips_so_far" in placed.values:
@@ -139,10 +140,9 @@ class Recorder:
         once = stream is not main and entry.schema.kind in (EntryKind.LOOSE, EntryKind.BAR)
         values, others = {}, []
         for source in (*(Source(stream, each) for each in grown), *worked_out):
-            signal = source.series.match.signal
             if not self.selector.select(source, main):
                 others.append(source)
-            elif not (once and signal in self._filled):
+            elif (signal := source.series.match.signal) not in self._filled or not once:
                 values[signal] = source.series.last
         self._filled.update(values)
         if not math.isfinite(values.get("grad_norm", 0.0)):

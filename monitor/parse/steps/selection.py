@@ -12,6 +12,8 @@ from monitor.snapshot import stateful
 
 #: A restarted job has this many records in which to log a key again.
 _GRACE_RECORDS = 6
+#: The tier of a key that says `kl`, and not between what.
+_PLAIN_KL = 1
 _SPEEDS = ("throughput", "step_time")
 
 
@@ -20,6 +22,7 @@ class SignalSelector:
     def __init__(self, progress: RunProgress) -> None:
         self._progress = progress
         self._reinforcement = False
+        self.plays_episodes = False  #: The run is an agent in an environment.
         self._floor: float | None = None
         self.sources: dict[str, Source] = {}  #: By signal.
 
@@ -32,6 +35,10 @@ class SignalSelector:
     def select(self, new: Source, main: Stream | None) -> bool:
         """Whether a key that has just gained a value is the source of its signal."""
         series, progress = new.series, self._progress
+        if series.match.signal == "kl" and self._is_kl_of_update(series.match):
+            if "kl" in self.sources and self.sources["kl"].series is series:
+                self._drop("kl")
+            series.match = series.match._replace(signal="approx_kl")
         signal = series.match.signal
         old = self.sources.get(signal)
         is_source = old is not None and old.series is series
@@ -42,7 +49,7 @@ class SignalSelector:
         if is_source:
             return True
         attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
-        if old and not ranking.outranks(new, old, main, attempt):
+        if old and not ranking.outranks(new, old, main, attempt, "value_loss" in self.sources):
             return False
         self._change(new, old)
         return True
@@ -66,6 +73,12 @@ class SignalSelector:
             floor=self._floor if match.signal == "loss_scale" else None,
         )
 
+    def _is_kl_of_update(self, match: KeyMatch) -> bool:
+        """An agent with a critic has no reference model, wherever it logs its plain `kl`."""
+        known = self.sources
+        agent = self.plays_episodes and "value_loss" in known and "response_length" not in known
+        return agent and match.tier == _PLAIN_KL and not match.loose and "approx_kl" not in known
+
     def _is_usable(self, source: Source) -> bool:
         match = source.series.match
         needless = match.signal == "throughput" and match.tier >= BAR_TIER and self.has_logged_speed
@@ -81,6 +94,8 @@ class SignalSelector:
         self.sources[signal] = new
         if old and ranking.is_same_series(new, old):
             known = old.series.steps[-1] if old.series.attempt == series.attempt else -1
+            if ranking.is_numbered_now(new, old):
+                known = -1  # Each line went to one of the two.
             for step, value in earlier:
                 if step > known:
                     progress.sample({signal: value}, step)

@@ -34,7 +34,7 @@ _BEHIND = re.compile(
 _COUNT = r"(?:(?:global|mini)[ _-]?)?(?:step|iter|iteration|batch|epoch|episode|update)"
 _INNER_COUNT = re.compile(
     rf"(?<=\w) ++(?:at|after|on|in|for|@) (?:(?P<before>{_COUNT})[ ~]{{1,12}}+(?P<n>#)(?:/#)?"
-    rf"|(?P<m>#) (?P<after>{_COUNT})e?s)(?=(?: ?[:=]| is) *+(?:#|nan|inf))",
+    rf"|(?P<m>#) (?P<after>{_COUNT}|example|sample)e?s)(?=(?: ?[:=]| is) *+(?:#|nan|inf))",
     re.IGNORECASE,
 )
 _KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
@@ -121,6 +121,7 @@ def _with_inner_count(
         key = inner["before"] or inner["after"]
         place = inner.start("n" if inner["n"] else "m")
         key = "batch" if key.lower().endswith("batch") else key
+        key = "progress" if key.lower().endswith("ample") else key
         yield Field(key, ((place, 1.0),), span=(inner.start(), inner.start())), ""
         text = text[: inner.start()] + " " * len(inner[0]) + text[inner.end() :]
     yield from _fields(text, role)

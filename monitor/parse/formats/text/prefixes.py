@@ -20,6 +20,8 @@ _PREFIX = re.compile(
     rf"|\[?(?:{_DATE}[ T_]|[IWEF]# )?(?P<clock>#:#:#)(?:[,.:]#)?(?:Z|[ ]?[+-]#(?::#)?| [AP]M)?\]?"
     r"|#(?:-#-|/#/)#(?= )|#-#(?= )"
     r"|(?!eval|val|test )[\w.#]{1,60}+ - (?=INFO|DEBUG)"  # The logger's name.
+    r"|WARNING *+\| [\w.#]{1,80}:[\w<>#]{1,60}:# -(?= (?:step|iter|epoch)\w*[ :=]{1,3}#)"  # loguru
+    r"|\[(?:test|dev)[_-](?:run|exp|job|box|node)[\w#-]{0,30}\]"  # A name, and no evaluation.
     r"|\[?(?:INFO|DEBUG)\b *+[\]:]?"
     r"|\[?[\w./-]{1,80}\.py[:(](?:line:? ?)?#(?::[\w<>]{1,60})?[\])]?:?"
     r"|[-|:] (?=.)(?![^|]{0,80}\|[^|]{0,40}\|$)"
@@ -52,6 +54,10 @@ _NOISE = re.compile(
     r"|<tf\.Tensor: [^>]{0,80}?numpy=|(?<!\*)\*\*(?!\*)"
     r"|\[repeated #x across cluster\].{0,400}",
     re.IGNORECASE,
+)
+#: Before the level stands the name of the job, and `vit_test` is no evaluation.
+_JOB_NAME = re.compile(
+    r"\b(?:[\w#]{1,40}_(?:test|dev)|(?:test|dev)_[\w#]{1,40})\b(?=[^=]{0,40}\bINFO\b)"
 )
 _POSSESSIVE = re.compile(r"(?<=[\w#])'s(?= \w)")
 _STRING = re.compile(r"""(?<![\w#])(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(?P<key> ?:)?""")
@@ -96,6 +102,8 @@ def clean(masked_line: str) -> Cleaned:
     text = _NOISE.sub(_spaces, masked_line) if noisy else masked_line
     if "'s " in text:
         text = _POSSESSIVE.sub("  ", text)
+    if "INFO" in text and "_" in text:
+        text = _JOB_NAME.sub(_spaces, text, 1)
     rank = clock = label = None
     end = 0
     while prefix := _PREFIX.match(text, end):

@@ -24,6 +24,14 @@ _BAR = re.compile(
 _RATE = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d{1,9})?) ?(it/s|s/it)")
 _NAME = re.compile(r"(?:[^\W\d]|~ ?[^\W\d])[^:={}]{0,200}")
 _COUNTS = re.compile(r" *+(?:steps?|iter|iteration|epoch|episode) [\w/#@ ]{1,200}$", re.IGNORECASE)
+#: Words that a sentence has, and hardly the name of a column.
+_PROSE = re.compile(
+    r"(?<![^ ,])(?:the|an|and|but|so|then|that|this|we|you|they|is|are|was|were|has|have) (?=\w)",
+    re.IGNORECASE,
+)
+_FEW_NAMES = 8
+#: A notebook's table loses its tabs when it is copied: `Step Training Loss Validation Loss`.
+_COLUMN = re.compile(r"(?:train|val|eval|test)[a-z]* (?:loss|acc)\S*|\S+", re.IGNORECASE)
 _GAP = re.compile(r" {2,}")
 
 
@@ -86,6 +94,8 @@ def find_header(masked_line: str, config: ParserConfig) -> Header | None:
         return None
     if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
         return None  # A sentence with commas.
+    if len(_PROSE.findall(masked_line)) > (len(names) > _FEW_NAMES):
+        return None
     for name in names:
         if _role(name, config) in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
             return Header(delimiter)
@@ -125,7 +135,9 @@ class Columns:
         if self._prefixed:
             return self._after_prefix(cells) if missing <= 0 else None
         if self.delimiter == " " and missing:
-            return self._aligned(line) if 0 < missing < len(cells) else self._renamed(cells)
+            return self._renamed(cells) or (
+                self._aligned(line) if 0 < missing < len(cells) else None
+            )
         if missing and not (starts_row and (self.rows or missing > 0)):
             return None
         if missing < 0 and any(cell.strip() for cell in cells[len(self.names) :]):
@@ -152,7 +164,10 @@ class Columns:
 
     def _renamed(self, cells: list[str]) -> list[str] | None:
         """The first row may show that names with one space between them are two columns."""
-        names = " ".join(self.names).split()
+        header = " ".join(self.names)
+        names = header.split()
+        if len(names) > len(cells):
+            names = _COLUMN.findall(header)
         if self.rows or len(names) != len(cells) or not cells[0][0].isdigit():
             return None
         self.names, self._spans = names, []

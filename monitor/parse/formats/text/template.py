@@ -213,6 +213,9 @@ class _TemplateBuilder:
             return values
         text, label = self.cleaned.text, self.cleaned.label
         bare = _BARE_COUNT.match(text)
+        signals = [item.terms for item in found if self._role(item.key) in SIGNALS]
+        if bare and self._field("", bare.start("n")).terms in signals:
+            bare = None  # It is a value with its name after it: `2.5 avg loss`.
         if bare and "epoch" not in values.schema.names:
             label, unknown, ranked = bare.start("n"), values, None
         elif (

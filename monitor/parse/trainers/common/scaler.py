@@ -7,7 +7,10 @@ from monitor.parse.trainers.base import EventPattern
 _AS_A_FACT = (
     r"^(?=.{0,400}$)(?!.*\b(?:if|when|whenever|whether|unless|would|should|may|might"
     r"|can|could|to skip|never|without|true|false|enabled|disabled|we|you"
+    r"|he|she|they|i(?= [a-z])|my|our|your|his|her|their"
     r"|(?:no|not) (?:\w++ )?(?:overflow|nan|inf|skip)\w*)\b)"
+    # A message is a few short clauses, and a sentence runs on.
+    r"(?!.*\b(?:[a-z]++ ){16})(?!(?>.*?\b[a-z]{2,}+ ){32})"
 )
 _NAN = r"(?:nans?|infs?|infinite|infinity|non-? ?finite|not finite|invalid)"
 _OF_TRAINING = r"(?:grad|loss|scale|norm|updat|optimi[sz])"
@@ -25,6 +28,11 @@ _SCALES = (
 _SKIP = (
     r"(?<![-\w/])(?:(?<!# )|(?<=(?:step|iter|atch|tion) # ))(?<!of )"
     r"(?P<message>skip(?:ping|ped)?)\b"
+    # It ends its clause, or says what was skipped or why.
+    r"(?= ?(?:[^\w ]|$)| (?:(?:the|this|that|a|an|one|current|\w{1,12}ing|weights?|param\w*|model"
+    r"|bad|both|global|nan|inf|invalid|loss|to|next|rest|of|actor|critic|policy) ){0,3}"
+    r"(?:step|updat|batch|iter|optim|grad|back|micro|mini|nan|non|due|bec|since"
+    r"|(?:it|at|by|for|after)\b|and (?:reduc|lower|decreas|zero|halv)))"
     r"(?!(?: \w{1,12})?['\"]? ?[:=] *+#|[-/]| #(?! ?[:(]| due| bec)"
     r"| (?:\w++ )?(?:sav|eval|valid|log|check|plot|sampl|hist))"
 )
