@@ -48,6 +48,12 @@ class RunReport:
     lag_bytes: int = 0
     dormant: bool = False  #: Old history, which `watch` shows but holds back from receivers.
 
+    @property
+    def unlisted_alerts(self) -> int:
+        """Those that ended too long ago to be among `incidents`."""
+        listed = sum(incident.is_alert for incident in self.incidents)
+        return max(sum(self.incident_counts.values()) - listed, 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Report:

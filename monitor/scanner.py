@@ -13,7 +13,7 @@ from typing import BinaryIO, cast
 from monitor.config import config_path, load_config
 from monitor.errors import UserError
 from monitor.parse import Rows, limits
-from monitor.parse.decode.encodings import GZIP_MAGIC
+from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
 from monitor.parse.explanation import Explainer, RunExplanation
 from monitor.parse.file_types import is_binary
 from monitor.parse.formats.tensorboard import TensorBoardFormat
@@ -153,8 +153,9 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
             file = cast(BinaryIO, stack.enter_context(gzip.open(path)))
         elif inflate:
             file.seek(0)
+        cutter = GzipCutter()
         while piece := file.read(_PIECE):
-            yield piece
+            yield from cutter.cut(piece)
 
 
 def _why_unread(report: RunReport, head: bytes) -> str:

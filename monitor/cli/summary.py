@@ -24,9 +24,8 @@ def print_report(report: Report) -> None:
         console.print(Text(f"ignored {printable(line)}", "dim"))
     if report.runs:
         troubled = sum(any(incident.is_alert for incident in run.incidents) for run in report.runs)
-        alerts = (
-            f"{_count(len(report.alerts), 'alert')} in {troubled} of" if troubled else "No alert in"
-        )
+        total = len(report.alerts) + sum(run.unlisted_alerts for run in report.runs)
+        alerts = f"{_count(total, 'alert')} in {troubled} of" if troubled else "No alert in"
         style = "bold red" if troubled else "bold green"
         console.print(Text(f"{alerts} {_count(len(report.runs), 'run')}.", style))
 
@@ -61,6 +60,10 @@ def _print_run(console: Console, run: RunReport) -> None:
         _indent(
             console, Text(printable(f"unused keys: {', '.join(keys[:_KEYS_SHOWN])}{more}"), "dim")
         )
+    if run.unlisted_alerts:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in run.incident_counts.items())
+        earlier = _count(run.unlisted_alerts, "earlier alert")
+        _indent(console, Text(f"{earlier} not listed; in all: {kinds}", "bold"))
     notes = [incident for incident in run.incidents if not incident.is_alert]
     for incident in (*(i for i in run.incidents if i.is_alert), *notes[:_NOTES_SHOWN]):
         _print_incident(console, incident, run.attempts > 1)

@@ -6,7 +6,8 @@ import threading
 import time
 from collections import Counter
 
-from monitor.daemon.admission import FileAdmission
+from monitor.daemon.admission import FileAdmission, IgnoredFile
+from monitor.daemon.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.inputs import RunInput
 from monitor.daemon.job_files import JobFiles
@@ -43,7 +44,8 @@ class Fleet:
         self.processes = ProcessScanner()
         self._saver = saver
         self._files = JobFiles()
-        self._admission = FileAdmission()
+        self._clock = WallClock()
+        self._admission = FileAdmission(self._clock)
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()  # Of runs, by PATH.
         self._prune_at = time.monotonic() + _PRUNE_SECONDS
@@ -107,10 +109,7 @@ class Fleet:
                 return
             if candidates or watcher.waiting:
                 waiting = self._admission.waiting(watcher)
-                room = max(limit - self._counts[text], 0)
-                self._admission.reconsider(
-                    sorted(waiting, key=lambda p: -waiting[p].mtime_ns)[:room]
-                )
+                self._admission.reconsider(self._next_in(text, waiting))
                 recent = time.time() - self.loaded.config.history.older_than_seconds
                 if waiting and not watcher.waiting:
                     log.warning("%s: %s", text, _over_limit(len(waiting), limit))
@@ -128,9 +127,8 @@ class Fleet:
 
     def clean_up(self) -> None:
         """Report what hangs, and let go of what is over."""
-        now = time.time()
         for run in self.reading.hung(_HUNG_SECONDS):
-            run.tick(now, hung=f"{run.report().path}: the file system does not answer")
+            run.tick(hung=f"{run.report().path}: the file system does not answer")
         with self._lock:
             for watcher in self.searching.hung(_HUNG_SECONDS * 4):
                 problem = f"{watcher.pattern.text}: the file system does not answer"
@@ -140,7 +138,7 @@ class Fleet:
             with_steps = {run.stored.pattern for run in self.runs.values() if run.has_steps}
             for run in list(self.runs.values()):
                 run.among_logs = run.stored.pattern in with_steps
-                self._expire(run, now)
+                self._expire(run)
             if time.monotonic() > self._prune_at:
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS
                 self._admission.prune(self.watchers.values())
@@ -172,11 +170,14 @@ class Fleet:
             name, text = found.identity.name, found.pattern
             if name not in self.runs and self._counts[text] >= self.loaded.config.max_runs_per_path:
                 idle = self._idle(text) if idle is None else idle
-                if not idle or idle[-1].stored.written_at >= file.mtime:
+                if not (older := [run for run in idle if run.stored.written_at < file.mtime]):
                     self._admission.ignore(file, history, waiting=True)
                     namer.release(new[file.path].identity.name)
                     continue
-                self._evict(idle.pop())
+                idle.remove(run := older[-1])
+                if run.in_training:
+                    rate_limited_log.info("%s: forgotten, to make room for %s", run.name, name)
+                self._evict(run)
             self._admit(found, new[file.path], file, history, watcher.is_first_search)
         return True
 
@@ -239,7 +240,7 @@ class Fleet:
         self, found: FoundRun, alone: FoundRun, file: DiscoveredFile, history: int, at_start: bool
     ) -> None:
         now, name = time.time(), found.identity.name
-        recent = now - file.mtime <= self.loaded.config.history.send_within_seconds
+        recent = self._clock.age(file.mtime) <= self.loaded.config.history.send_within_seconds
         run = self.runs.get(name)
         if run is None:
             for text, placeholder in list(self.placeholders.items()):
@@ -304,14 +305,29 @@ class Fleet:
                 self._retire(run)
 
     def _idle(self, pattern: str) -> list[WatchedRun]:
-        """The runs that may make room for a newer one, with the idlest last."""
-        runs = [r for r in self.runs.values() if r.stored.pattern == pattern and not r.in_training]
-        runs.sort(key=lambda run: run.stored.written_at)
+        """The runs that may make room for a newer one, with the idlest last.
+
+        One whose silence has been reported has no more to tell, but those that ended go first.
+        """
+        runs = [
+            run
+            for run in self.runs.values()
+            if run.stored.pattern == pattern and (not run.in_training or run.reported_silent)
+        ]
+        runs.sort(key=lambda run: (run.in_training, run.stored.written_at))
         return runs[:_EVICTIONS_PER_SEARCH][::-1]
 
-    def _expire(self, run: WatchedRun, now: float) -> None:
+    def _next_in(self, pattern: str, waiting: dict[str, IgnoredFile]) -> list[str]:
+        """The waiting files that there is room for, or that are newer than a run that may go."""
+        newest = sorted(waiting, key=lambda path: -waiting[path].mtime_ns)
+        room = max(self.loaded.config.max_runs_per_path - self._counts[pattern], 0)
+        idle = sorted(run.stored.written_at for run in self._idle(pattern)) if waiting else []
+        rivals = zip(newest[room:], idle, strict=False)
+        return newest[:room] + [path for path, at in rivals if waiting[path].mtime_ns / 1e9 > at]
+
+    def _expire(self, run: WatchedRun) -> None:
+        now, silence = time.monotonic(), run.silence
         gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > _GONE_SECONDS]
-        silence = now - max(run.stored.written_at, run.stored.seen_at)
         if silence > self.loaded.config.retention_seconds and not run.inputs.pipes:
             rate_limited_log.info("%s: forgotten, after %s of silence", run.name, duration(silence))
             self._evict(run)

@@ -1,9 +1,11 @@
 """The files and pipes of one run, and the order in which they are read."""
 
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from monitor.naming import holds_errors, reading_order
+from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
 from monitor.tail.chunk import GONE, Chunk
 from monitor.tail.follower import Follower
 from monitor.tail.pipe import PipeReader
@@ -21,17 +23,44 @@ class RunInput:
     name: str  #: As it was found, and as the pipeline knows it.
     source: Follower | RowFollower | PipeReader
     ahead: Chunk | None = None  #: Read, and not yet given out.
-    poll_at: float = 0.0
+    poll_at: float = 0.0  #: On the monotonic clock, as is `gone_since`.
     gone_since: float | None = None
+    is_compressed: bool = False
+    _cutter: GzipCutter = field(default_factory=GzipCutter)
+    _rest: Chunk | None = None  # Of a compressed chunk, which is given out a piece at a time.
+
+    @property
+    def lag(self) -> int:
+        rest = self._rest
+        return self.source.lag + (len(rest.data) if rest else 0)
+
+    @property
+    def ended(self) -> bool:
+        return self.source.ended and not self._rest
 
     def poll(self, now: float, draining: bool) -> Chunk | None:
-        if now < self.poll_at and not draining:
+        chunk, self._rest = self._rest or self._read(now, draining), None
+        if not (chunk and isinstance(chunk.data, bytes)):
+            return chunk
+        if chunk.restart:
+            self._cutter = GzipCutter()
+        if chunk.position and chunk.position.length == len(chunk.data):
+            self.is_compressed |= chunk.data.startswith(GZIP_MAGIC)
+        piece = next(self._cutter.cut(chunk.data), b"")
+        if rest := chunk.data[len(piece) :]:
+            self._rest = chunk._replace(data=rest, restart=False, rotated=False)
+            return chunk._replace(data=piece, position=None)
+        return chunk
+
+    def _read(self, now: float, draining: bool) -> Chunk | None:
+        steady = time.monotonic()
+        if steady < self.poll_at and not draining:
             return None
         source = self.source
         chunk = source.poll(may_wait=not draining)
         idle = not chunk and now - source.written_at > _IDLE_SECONDS
-        self.poll_at = now + _IDLE_POLL_SECONDS if idle else 0.0
-        self.gone_since = (self.gone_since or now) if source.trouble == GONE else None
+        self.poll_at = steady + _IDLE_POLL_SECONDS if idle else 0.0
+        self.gone_since = (self.gone_since or steady) if source.trouble == GONE else None
         return chunk
 
 
@@ -78,7 +107,7 @@ class RunInputs:
     @property
     def ended(self) -> bool:
         """Whether they are all pipes that have been closed and emptied."""
-        return bool(self._all) and all(each.source.ended for each in self._all)
+        return bool(self._all) and all(each.ended for each in self._all)
 
     def trouble(self, wanted: bool) -> str:
         """Why one cannot be read. Deletion counts if all are gone, and they are `wanted`."""

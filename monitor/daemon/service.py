@@ -6,11 +6,6 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable
-from datetime import UTC, datetime
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from monitor.daemon import systemd
 from monitor.daemon.console import log
@@ -20,6 +15,7 @@ from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.sibling_watcher import SiblingWatcher
 from monitor.daemon.startup import open_state
+from monitor.daemon.timers import Timers
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
 from monitor.version import __version__
@@ -29,6 +25,10 @@ _MAX_CYCLES = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS = 5.0
+#: For saving at a stop. Slurm and Kubernetes kill after 30 seconds.
+_LAST_SAVE_SECONDS = 12.0
+#: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
+_PAUSE_SECONDS = 2.0
 
 
 class Daemon:
@@ -48,11 +48,8 @@ class Daemon:
             from monitor.serve.server import Server
 
             self._server = Server(loaded.config.listen, self._view, loaded.token)
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(2 * _MAX_CYCLES + 8)},
-            job_defaults={"misfire_grace_time": None},
-        )
+        self._timers = Timers(2 * _MAX_CYCLES + 8)
+        self._read_at = time.monotonic()
         self._first = loaded.config
         self._stamp = self._last_stamp = loaded.stamp
         self._reloading = threading.Lock()
@@ -81,17 +78,17 @@ class Daemon:
         if self._server:
             self._server.start()
         self._schedule_polls(loaded.config.interval)
-        self._every(1, self._deliver)
-        self._every(1, self._check_settings)
-        self._every(2, fleet.clean_up)
+        self._timers.every(1, self._deliver)
+        self._timers.every(1, self._check_settings)
+        self._timers.every(2, fleet.clean_up)
         if not self._options.own_job:  # Otherwise its exit status is known.
             jobs = JobWatcher(fleet)
-            self._every(1, jobs.check_jobs)
-            self._every(1, jobs.ask_slurm)
-        self._every(2, SiblingWatcher(fleet).compare_when_due)
-        self._every(5, _collect_young)
-        self._every(_SAVE_EVERY, self._save)
-        self._scheduler.start()
+            self._timers.every(1, jobs.check_jobs)
+            self._timers.every(1, jobs.ask_slurm)
+        self._timers.every(2, SiblingWatcher(fleet).compare_when_due)
+        self._timers.every(5, _collect_young)
+        self._timers.every(_SAVE_EVERY, self._save)
+        self._timers.start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
         deadline = time.monotonic() + 1
         while (
@@ -99,7 +96,7 @@ class Daemon:
             and time.monotonic() < deadline
         ):
             time.sleep(0.005)
-        self._scheduler.modify_job("read", next_run_time=datetime.now(UTC))
+        self._timers.run_now("read")
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(fleet.watchers)} path(s)")
 
@@ -118,22 +115,17 @@ class Daemon:
         else:
             log.info("no receiver is set, so alerts are only shown; see --slack and --webhook")
 
-    def _every(
-        self, seconds: float, job: Callable[[], None], name: str = "", max_instances: int = 1
-    ) -> None:
-        self._scheduler.add_job(
-            job,
-            "interval",
-            seconds=seconds,
-            id=name or job.__name__,
-            max_instances=max_instances,
-            next_run_time=datetime.now(UTC),
-            replace_existing=True,
-        )
-
     def _schedule_polls(self, interval: float) -> None:
-        self._every(interval, self._fleet.searching.run_cycle, "search", _MAX_CYCLES)
-        self._every(interval, self._fleet.reading.run_cycle, "read", _MAX_CYCLES)
+        self._timers.every(interval, self._fleet.searching.run_cycle, "search", _MAX_CYCLES)
+        self._timers.every(interval, self._read, "read", _MAX_CYCLES)
+
+    def _read(self) -> None:
+        now = time.monotonic()
+        gap, self._read_at = now - self._read_at, now
+        if gap > self._fleet.loaded.config.interval + _PAUSE_SECONDS:
+            for run in self._fleet.everything():
+                run.note_pause(gap)
+        self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:
         self._outbox.tick(
@@ -189,7 +181,7 @@ class Daemon:
         fleet, final = self._fleet, self._options.final_on_exit
         self._view.is_ready = False
         systemd.notify("STOPPING=1")
-        self._scheduler.shutdown(wait=False)
+        self._timers.stop()
         fleet.searching.finish(0.5, 0.5)
         unread = fleet.reading.finish(10, 10 if final else 0.5)
         for run in fleet.everything():
@@ -197,7 +189,12 @@ class Daemon:
                 run.end()
         sender = threading.Thread(target=self._send_and_save, daemon=True)
         sender.start()
-        sender.join(_FLUSH_SECONDS + 5)  # The state may be on a file system that hangs.
+        deadline = time.monotonic() + _LAST_SAVE_SECONDS + _FLUSH_SECONDS
+        # The state may be on a file system that hangs.
+        while sender.is_alive() and time.monotonic() < deadline and self._saver.stuck_for() < 10:
+            sender.join(0.2)
+        if unsaved := sum(run.dirty for run in fleet.everything()):
+            log.warning("%d run(s) were not saved; the next start reads their logs again", unsaved)
         if unread:
             log.warning("%d run(s) were not read to the end", len(unread))
         if unsent := sum(self._outbox.pending().values()):
@@ -207,8 +204,9 @@ class Daemon:
     def _send_and_save(self) -> None:
         self._saver.save_urgent()
         self._outbox.flush(0)  # Cut short any back-off, so that sending goes on while we save.
-        self._saver.save_changed(self._fleet.everything(), 0.5)
-        self._outbox.flush(_FLUSH_SECONDS)
+        began = time.monotonic()
+        self._saver.save_changed(self._fleet.everything(), _LAST_SAVE_SECONDS)
+        self._outbox.flush(max(_FLUSH_SECONDS - (time.monotonic() - began), 1.0))
         self._outbox.stop()
 
 

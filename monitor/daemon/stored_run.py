@@ -32,6 +32,13 @@ class StoredRun:
     rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
     job: dict[str, Any] = field(default_factory=dict)  #: What `RunJob` knows.
 
+    def move_times(self, seconds: float) -> None:
+        """The wall clock was set by so much."""
+        self.seen_at += seconds
+        self.written_at += seconds
+        if self.backfill.release_at:
+            self.backfill.release_at += seconds
+
     def encode(self) -> str:
         files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}
         fields = vars(self) | {"files": files, "backfill": vars(self.backfill)}

@@ -1,11 +1,11 @@
 """One watched run: its inputs, its pipeline, and what has yet to be saved and sent."""
 
 import threading
-import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+from monitor.daemon.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
@@ -15,7 +15,6 @@ from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
 from monitor.events import Event, JobGone, SiblingsCompared
 from monitor.model import Incident, IncidentChange, RunIdentity
-from monitor.parse.decode.encodings import GZIP_MAGIC
 from monitor.pipeline import Pipeline, Profile
 from monitor.report import RunReport
 from monitor.run_summary import RunSummary
@@ -57,6 +56,7 @@ class WatchedRun:
         self.job = RunJob(stored)
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
+        self.silence = 0.0  #: In seconds, when it was last read to its end.
         self.among_logs = False  #: Its PATH also gives runs that have steps.
         self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
         self._run_config = self._applied_config = run_config
@@ -67,7 +67,8 @@ class WatchedRun:
         self._changes: list[IncidentChange] = []
         self._reread: list[Incident] | None = None
         self._report: RunReport | None = None
-        self._ticked_at = 0.0
+        self._clock = WallClock()
+        self._ticked_at = self._paused_for = 0.0
         self._replaces: set[str] = set()
         self._handed_over = False
         self._failure = ""
@@ -103,6 +104,15 @@ class WatchedRun:
         stepless = self._pipeline is not None and not self.has_steps
         return not (stepless or self.stored.backfill.dormant or self.over)
 
+    @property
+    def reported_silent(self) -> bool:
+        """Whether it has stalled, or has gone blind for want of its files."""
+        pipeline = self._pipeline
+        if pipeline is None or self.trouble is None or self.inputs.pipes:
+            return False
+        kinds = ("stall", "blind") if self.trouble else ("stall",)
+        return any(each.active and each.kind in kinds for each in pipeline.incidents)
+
     def add(self, path: str, name: str, position: Position | None) -> None:
         with self._lock:
             self.inputs.add(path, name, position)
@@ -113,7 +123,7 @@ class WatchedRun:
     def give_header(self, name: str, header: bytes) -> None:
         """Before a table is added that is to be read from its middle."""
         with self._lock:
-            self._apply(lambda pipeline: pipeline.feed(name, header, time.time()))
+            self._apply(lambda pipeline: pipeline.feed(name, header, self._now()))
 
     def name_file(self, path: str, name: str) -> None:
         """Note the name that a file has alone."""
@@ -127,7 +137,7 @@ class WatchedRun:
             self.inputs.remove(gone)
             self.stored.files.pop(gone.path, None)
             self.stored.aliases.pop(gone.path, None)
-            self._apply(lambda pipeline: pipeline.close(gone.name, time.time()))
+            self._apply(lambda pipeline: pipeline.close(gone.name, self._now()))
             self._mark_changed()
 
     def hand_over(self) -> None:
@@ -147,7 +157,7 @@ class WatchedRun:
                 if path in paths:
                     self._add_again(path, name, at, max(at.offset, at.history))
             if not old.stored.backfill.dormant:
-                self.stored.backfill.wake(time.time(), stepped=old.stored.backfill.release_at == 0)
+                self.stored.backfill.wake(self._now(), stepped=old.stored.backfill.release_at == 0)
             self.stored.written_at = max(self.stored.written_at, old.stored.written_at)
             self._mark_changed()
 
@@ -160,19 +170,19 @@ class WatchedRun:
     def poll(self, draining: bool) -> Backlog:
         if self._pipeline is None or self._applied_config is not self._run_config:
             self._load()
-        now, proposal = time.time(), self.job.before_reading()
+        now, proposal = self._now(), self.job.before_reading()
         for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
                 self._note_idle(each, now)
                 continue
             self._feed(each, chunk)
-            if each.source.lag:
+            if each.lag:
                 if now >= self._logger.due:
                     self._describe(caught_up=False)
                 return Backlog.HISTORY if chunk.history else Backlog.LIVE
         self._observe_job(proposal)
         if abs(now - self._ticked_at) >= self._tick_seconds(now):
-            self.tick(now)
+            self.tick()
         if now >= self._logger.due:
             self._describe()
         if self.inputs.ended:
@@ -181,12 +191,13 @@ class WatchedRun:
             self.end()
         return Backlog.NOTHING
 
-    def tick(self, now: float, hung: str = "") -> None:
+    def tick(self, hung: str = "") -> None:
         """Let time pass. The run has been read to its end, unless a read has `hung`."""
         with self._lock:
             if self._pipeline is None or self.ended:
                 return
-            self._ticked_at, stored = now, self.stored
+            now, stored = self._now(), self.stored
+            self._ticked_at, self.silence = now, now - max(stored.written_at, stored.seen_at)
             trouble = hung or self._failure or self.inputs.trouble(self.in_training)
             if (trouble := trouble or stored.fault) != self.trouble:
                 if not stored.is_placeholder:
@@ -205,10 +216,14 @@ class WatchedRun:
                 )
                 self._save_soon()
 
+    def note_pause(self, seconds: float) -> None:
+        """The daemon has read nothing for so long."""
+        self._paused_for += seconds
+
     def observe(self, event: Event) -> None:
         """Tell the pipeline something of the job itself, at once."""
         with self._lock:
-            self._apply(lambda pipeline: pipeline.observe(event, time.time()))
+            self._apply(lambda pipeline: pipeline.observe(event, self._now()))
             self._mark_changed()
 
     def summary(self) -> RunSummary | None:
@@ -219,7 +234,7 @@ class WatchedRun:
     def compared(self, standing: SiblingsCompared) -> None:
         with self._lock:
             if not self.retired:
-                self._apply(lambda pipeline: pipeline.compared(standing, time.time()))
+                self._apply(lambda pipeline: pipeline.compared(standing, self._now()))
                 self._report = None
 
     def end(self) -> None:
@@ -229,7 +244,7 @@ class WatchedRun:
                 if self.ending:
                     self.observe(self.ending)
                 self._apply(
-                    lambda pipeline: pipeline.end(time.time(), self._applied_config.job_over)
+                    lambda pipeline: pipeline.end(self._now(), self._applied_config.job_over)
                 )
                 self._mark_changed()
                 self._describe()
@@ -239,14 +254,14 @@ class WatchedRun:
         """End its incidents, and have the store forget it."""
         with self._lock:
             if self.stored.is_placeholder and not self.stored.fault:
-                self._apply(lambda pipeline: pipeline.unreadable("", time.time()))
-            self._apply(lambda pipeline: pipeline.expire(time.time()))
+                self._apply(lambda pipeline: pipeline.unreadable("", self._now()))
+            self._apply(lambda pipeline: pipeline.expire(self._now()))
             self.retired = True
             self._notify(self)
 
     def report(self, points: bool = False) -> RunReport:
         with self._lock:
-            lag = sum(each.source.lag for each in self.inputs)
+            lag = sum(each.lag for each in self.inputs)
             if not points and self._report and self._report.lag_bytes == lag:
                 return self._report
             report = RunReport(run=self.name, labels=self._run_config.found.identity.labels)
@@ -306,6 +321,22 @@ class WatchedRun:
     def _with_job_id(self, labels: dict[str, str]) -> dict[str, str]:
         return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
 
+    def _now(self) -> float:
+        """The wall clock. If it has been set, so is every time that a wait is measured from."""
+        with self._lock:
+            now, step = self._clock.read()
+            if step:
+                self.stored.move_times(step)
+                self._logger.due += step
+                if self._pipeline:
+                    self._pipeline.clock_stepped(step)
+                self._mark_changed()
+            if self._paused_for:
+                paused_for, self._paused_for = self._paused_for, 0.0
+                if self._pipeline:
+                    self._pipeline.resume(now, paused_for)
+            return now
+
     def _tick_seconds(self, now: float) -> float:
         last_step_at = self._pipeline.last_step_at if self._pipeline else None
         stepping = self.trouble == "" and abs(now - (last_step_at or 0)) < _STEPPING_SECONDS
@@ -316,7 +347,7 @@ class WatchedRun:
         with self._lock:
             if self._handed_over:
                 return
-            new, stored = self._run_config, self.stored
+            new, stored, now = self._run_config, self.stored, self._now()
             if self._pipeline:
                 self._snapshot, self._pipeline = self._packed(), None
             if self._snapshot and stored.reading == new.reading:
@@ -333,6 +364,8 @@ class WatchedRun:
             if self._pipeline is None and any(at.offset for _, at in stored.files.values()):
                 self.read_again()
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
+            if self.trouble is None and (self._snapshot or stored.rereading):
+                self._pipeline.resume(now)
             stored.reading, self._applied_config, self._snapshot = new.reading, new, None
             self._mark_changed()
 
@@ -349,14 +382,13 @@ class WatchedRun:
         with self._lock:
             if self._pipeline is None:
                 return
-            now, stored, reader = time.time(), self.stored, self._pipeline.reader
+            now, stored, reader = self._now(), self.stored, self._pipeline.reader
             # A file server's clock may differ from ours, so it is asked only about the past.
             when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
-            stored.written_at = max(stored.written_at, when)
+            stored.written_at, self.silence = max(stored.written_at, when), 0.0
             if chunk.position:
                 stored.files[each.path] = (each.name, chunk.position)
-                if isinstance(chunk.data, bytes) and chunk.position.length == len(chunk.data):
-                    stored.compressed |= chunk.data.startswith(GZIP_MAGIC)
+            stored.compressed |= each.is_compressed
             if not chunk.history:
                 stored.backfill.wake(now)
             records, self._failure = reader.records, ""
@@ -430,7 +462,7 @@ class WatchedRun:
             if caught_up:
                 self._logger.caught_up(report, self.stored.backfill)
             else:
-                self._logger.note_input(time.time())
+                self._logger.note_input(self._now())
 
     def _mark_changed(self) -> None:
         self._report, self.dirty = None, True

@@ -65,18 +65,19 @@ class RuleEvaluator:
         self._end_unfounded("expired")
 
     def feed(self, items: list[Item], now: float | None = None) -> list[IncidentChange]:
-        self.run.now, configs = now, self._configs
+        self.run.set_time(now)
+        configs = self._configs
         for item in items:
             if isinstance(item, Sample):
                 self._on_sample(item, configs)
             else:
                 self._on_event(item, configs)
-        if self._forecasts and now is not None:
-            self._forecasts.keep_fresh(now)
+        if self._forecasts and self.run.now is not None:
+            self._forecasts.keep_fresh(self.run.now)
         return self._store.take()
 
     def expire(self, now: float) -> list[IncidentChange]:
-        self.run.now = now
+        self.run.set_time(now)
         self._end_all("expired")
         return self._store.take()
 

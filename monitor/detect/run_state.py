@@ -8,6 +8,7 @@ from statistics import median
 
 from monitor import signals
 from monitor.detect.job_state import JobState
+from monitor.detect.run_clock import RunClock
 from monitor.events import (
     Event,
     ReadabilityChanged,
@@ -77,12 +78,23 @@ class RunState:
         self.records = 0  #: In this attempt.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
-        self.now: float | None = None  #: None under `scan`.
+        self.now: float | None = None  #: By `clock`. None under `scan`.
+        self.clock = RunClock()
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
         self.plan = StepsPlanned(total=None)
         self.job = JobState()
         self.has_loss_scaler = False  #: So the run is in fp16.
+
+    @property
+    def wall_time(self) -> float | None:
+        """`now`, as it is shown to people."""
+        return None if self.now is None else self.now + self.clock.stepped
+
+    def set_time(self, wall_time: float | None) -> None:
+        before, self.now = self.now, None if wall_time is None else wall_time - self.clock.stepped
+        if self.unreadable and before is not None and self.now is not None and before < self.now:
+            self.clock.add_gap(before, self.now)
 
     def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
         return self.series[labels].get(signal) if labels in self.series else None

@@ -156,7 +156,7 @@ class RunWriters:
                 return None
             self.state = "unseen"
             return self.state
-        self._all_gone_at = self._all_gone_at or (now, time.time())
+        self._all_gone_at = self._all_gone_at or (now, max(time.time(), files.modified_at))
         since = max(self._all_gone_at[0], self._changed_at)
         if files.modified_at > self._all_gone_at[1] + _LAST_WRITE_SECONDS:
             self._forget("unseen")

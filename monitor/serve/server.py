@@ -1,6 +1,7 @@
 """The HTTP server: waitress, arranged so that no client can keep it from the others."""
 
 import logging
+import resource
 import socket
 import threading
 
@@ -18,6 +19,12 @@ MAX_CLIENTS = 128
 #: Replies that wait for slow readers may take this much memory in all.
 MAX_UNSENT_BYTES = 32 << 20
 _WORKERS = 4
+
+
+def _most_clients() -> int:
+    """Logs that are held open may take half of the descriptors, and clients an eighth."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MAX_CLIENTS if limit == resource.RLIM_INFINITY else min(MAX_CLIENTS, limit // 8)
 
 
 class _OnlyRequest(WSGITask):
@@ -42,7 +49,7 @@ class _Listener(TcpWSGIServer):
         # Accept first: the new socket must not get the number of one that this round still names.
         clients = list(self.active_channels.values())
         super().handle_accept()
-        spare = MAX_CLIENTS - len(clients) - 1
+        spare = _most_clients() - len(clients) - 1
         unsent = sum(client.total_outbufs_len for client in clients)
         for client in clients:
             hoarding = client.total_outbufs_len and unsent > MAX_UNSENT_BYTES

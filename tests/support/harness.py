@@ -18,9 +18,10 @@ class DaemonHarness:
     def __init__(self, folder, hook, monkeypatch):
         self.folder, self.hook = folder, hook
         self.fleet = None
-        self._ahead, real = 0.0, (time.time, time.monotonic)
-        monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead)
-        for module in ("daemon.path_watcher", "daemon.fleet", "tail.follower"):
+        self._ahead, self._stepped, real = 0.0, 0.0, (time.time, time.monotonic)
+        monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead + self._stepped)
+        waiting = ("daemon.path_watcher", "daemon.fleet", "daemon.clock", "daemon.inputs")
+        for module in (*waiting, "tail.follower"):
             monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
         (folder / "logs").mkdir()
         self.configure()
@@ -62,6 +63,11 @@ class DaemonHarness:
         self.fleet.reading.run_cycle()
         self.fleet.clean_up()
         self.saver.save_urgent()
+        return self
+
+    def step_clock(self, seconds):
+        """Set the wall clock, while no time passes."""
+        self._stepped += seconds
         return self
 
     def save(self):

@@ -42,8 +42,9 @@ class Crash(Detector):
     def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
         self._forget()
         if run.now != self.step_at:
-            if run.now is not None and self.step_at is not None:
-                self.gap = run.now - self.step_at
+            since, until = self.step_at, run.now
+            if since is not None and until is not None and not run.clock.unwatched(since, until):
+                self.gap = until - since
             self.step_at = run.now
         return Healthy()
 

@@ -34,10 +34,7 @@ class Stall(Detector):
     def on_step(self, config: StallConfig, run: RunState, alert: AlertState) -> Verdict:
         if run.now != self.step_at:
             if run.now is not None and self.step_at is not None and not self.was_over:
-                # A hang must not become the pace, so a wait counts only as far as it was allowed.
-                wait = min(run.now - self.step_at, self._allowed_silence(config, run))
-                self.longest = max(self.longest, wait)
-                self.waits += 1
+                self._learn(config, run, self.step_at, run.now)
             self.step_at, self.lines = run.now, None
         self.was_over = False
         return Healthy()
@@ -63,6 +60,14 @@ class Stall(Detector):
 
     def armed(self, config: StallConfig, run: RunState, all_series: list[RecentValues]) -> bool:
         return self.step_at is not None and run.job.status == "running"
+
+    def _learn(self, config: StallConfig, run: RunState, since: float, until: float) -> None:
+        """A wait counts as far as it was watched and allowed: a hang must not become the pace."""
+        unwatched = run.clock.unwatched(since, until)
+        if self.waits or not unwatched:  # Part of a wait does not show that the pace is quick.
+            wait = min(until - since - unwatched, self._allowed_silence(config, run))
+            self.longest = max(self.longest, wait)
+            self.waits += not unwatched
 
     def _tick(self, config: StallConfig, run: RunState, silence: float, lines: int) -> Verdict:
         if self.lines is None:

@@ -10,6 +10,7 @@ from monitor.snapshot import stateful
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP = 16 + zlib.MAX_WBITS
 _PIECE = 1 << 20
+_CUT = 1 << 17
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -88,3 +89,33 @@ class Gunzip:
     def _give_up(self) -> None:
         self._broken = True
         self._counter.unreadable("bad_gzip")
+
+
+class GzipCutter:
+    """Cuts a file's bytes into pieces that each inflate to little. Gzip can grow a thousandfold."""
+
+    def __init__(self) -> None:
+        self._inflater: zlib._Decompress | None = None
+
+    def cut(self, data: bytes) -> Iterator[bytes]:
+        """The next bytes of the file, unchanged. What is not gzip stays in one piece."""
+        while data:
+            rest = self._after_piece(data)
+            yield data[: len(data) - len(rest)]
+            data = rest
+
+    def _after_piece(self, data: bytes) -> bytes:
+        rest, size = data, 0
+        while rest and (size < _CUT or len(rest) == len(data)):
+            if self._inflater is None or self._inflater.eof:
+                if not (rest := rest.lstrip(b"\0")) or not GZIP_MAGIC.startswith(rest[:3]):
+                    return b""
+                self._inflater = zlib.decompressobj(_GZIP)
+            inflater = self._inflater
+            try:
+                size += len(inflater.decompress(rest, _CUT))
+            except zlib.error:
+                self._inflater = None
+                return b""
+            rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+        return rest

@@ -1,6 +1,7 @@
 """Reads the beginning of a file for its curve, when the rule asks, and again as it grows."""
 
 import contextlib
+import itertools
 import math
 import os
 import zlib
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from monitor.model import Sample
 from monitor.naming import reading_order
 from monitor.parse import ParserConfig, Reader, Rows
+from monitor.parse.decode.encodings import GzipCutter
 from monitor.tail.handle import FileHandle
 from monitor.tail.joining.curves import LoggedValues
 from monitor.tail.joining.parts import Part, PartKind
@@ -119,8 +121,11 @@ def _pieces(path: str) -> Iterator[bytes | Rows]:
     if rows := row_source(path):
         yield rows.read("").rows
         return
+    cutter, left = GzipCutter(), _MOST_BYTES // _PIECE
     with contextlib.closing(FileHandle(path)) as file:
         for offset in range(0, _MOST_BYTES, _PIECE):
-            if not (piece := file.read(offset, _PIECE)):
+            pieces = list(itertools.islice(cutter.cut(file.read(offset, _PIECE)), left))
+            if not pieces:
                 return
-            yield piece
+            left -= len(pieces)
+            yield from pieces

@@ -1,0 +1,98 @@
+"""Neither a step of the wall clock nor the daemon's own absence says anything of a run."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from monitor.daemon import timers
+from tests.support.runs import FATAL, HEALTHY, TRACEBACK
+
+HOUR, DAY = 3600, 86400
+STALL = [("a", "stall", "firing")]
+
+
+def train(harness, first, last, pace=31):
+    for step in HEALTHY[first:last]:
+        harness.write("a.log", step)
+        harness.cycle(pace)
+
+
+@pytest.mark.parametrize("step", [-3 * DAY, -HOUR, HOUR, 3 * DAY])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_stall_is_timed_across_a_step_and_dated_by_the_wall(harness, step, restart):
+    train(harness.start(), 0, 10)
+    harness.step_clock(step).cycle().cycle()
+    if restart:
+        harness.save().start()
+    assert harness.sent() == []
+    assert harness.cycle(900).sent() == STALL
+    [stall] = harness.runs()["a"].incidents
+    assert stall.started_at == pytest.approx(time.time(), abs=60)
+    assert stall.summary.startswith(("No new step for 16 min", "No new step for 17 min"))
+
+
+def test_a_step_back_while_the_daemon_is_down_delays_no_stall(harness):
+    train(harness.start(), 0, 10)
+    harness.save().kill()
+    assert harness.step_clock(-DAY).start().cycle(900).sent() == STALL
+
+
+def test_a_step_forward_does_not_turn_a_survived_error_into_a_crash(harness):
+    train(harness.start(), 0, 10)
+    harness.write("a.log", TRACEBACK)
+    harness.cycle(1).step_clock(HOUR).cycle(1)
+    train(harness, 10, 15, pace=1)
+    assert harness.sent() == []
+
+
+def test_a_new_log_is_news_though_its_server_missed_the_step(harness):
+    harness.start().step_clock(DAY)
+    harness.write("a.log", *HEALTHY[:20], FATAL, age=DAY)
+    assert harness.cycle().sent() == [("a", "crash", "firing")]
+
+
+@pytest.mark.parametrize("absence", ["restart", "pause"])
+def test_our_absence_is_not_the_pace(harness, absence):
+    train(harness.start(), 0, 10)
+    for first in (10, 20):
+        harness.save()._ahead += HOUR
+        harness.write("a.log", *HEALTHY[first : first + 5])
+        if absence == "restart":
+            harness.start()
+        else:
+            harness.fleet.runs["a"].note_pause(HOUR)
+            harness.cycle(0)
+        train(harness, first + 5, first + 10)
+    assert harness.cycle(900).sent() == STALL
+
+
+def test_a_run_is_read_before_it_can_expire(harness):
+    train(harness.start(), 0, 10)
+    harness.save()._ahead += 2 * DAY
+    harness.write("a.log", *HEALTHY[10:20])
+    run = harness.fleet.runs["a"]
+    harness.fleet.clean_up()
+    assert harness.cycle().fleet.runs == {"a": run}
+    assert harness.cycle(2 * DAY).fleet.runs == {}
+
+
+def test_a_timer_skips_the_times_that_a_step_forward_passed():
+    then, second = datetime(2020, 1, 1, tzinfo=UTC), timedelta(seconds=1)
+    interval, later = timers._Interval(1), then + timedelta(days=999)
+    assert interval.get_next_fire_time(then, then + second / 2) == then + second
+    assert interval.get_next_fire_time(then, later) == later + second
+
+
+def test_timers_go_on_after_a_step_back(monkeypatch):
+    ran, real = threading.Semaphore(0), time.time
+    running = timers.Timers(1)
+    running.every(HOUR, ran.release)  # As far off as a step back leaves any job.
+    running.start()
+    try:
+        assert ran.acquire(timeout=60)
+        monkeypatch.setattr(time, "time", lambda: real() - HOUR)
+        assert ran.acquire(timeout=60)
+    finally:
+        running.stop()
