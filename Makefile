@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 #: The folder that holds the labelled logs: `corpus/`, `corpus-2/`, `cases/` and `cases-2/`.
 DATA ?= ../shared
+REPLAY = $(BIN)/python $(DATA)/tools/replay_jobs.py $(DATA)/jobs --command $(abspath $(BIN))/runvitals
 
-.PHONY: run test bench forecaster check-deploy clean
+.PHONY: run test replay bench forecaster check-deploy clean
 
 # Watch LOGS, or without them run the demo. ARGS go to the command.
 run: $(VENV)/.run
@@ -16,6 +17,10 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 2 $(ARGS)
+
+# Replay recorded jobs under the daemon, with their processes seen and unseen. It needs root.
+replay: $(VENV)/.dev
+	$(REPLAY) & seen=$$!; $(REPLAY) --unseen; unseen=$$?; wait $$seen && exit $$unseen
 
 # Speed and cost against their targets. It needs mtail. ARGS may name parts, such as `speed`.
 bench: $(VENV)/.dev

@@ -25,8 +25,6 @@ class Baseline:
     The best level never follows a decline. Values that are not positive have no level.
     """
 
-    __slots__ = ("best", "due", "good_step", "noise", "settles", "sign", "size", "skip")
-
     def __init__(self, skip: int = 0, settles: bool = False) -> None:
         self.skip = skip  #: Values at the start that say nothing.
         #: As a speed does: its first values may be unlike the rest, and it has no level on a slope.
@@ -35,6 +33,7 @@ class Baseline:
         self.best = -math.inf
         self.size = 0  #: Values behind `best`: fewer than a block only while the run is young.
         self.noise = 0.0
+        self._slope_level: float | None = None
         self.good_step = 0  #: The latest step at which it was at its best level.
         self.due = skip + 2  #: The count at which the next level is read.
 
@@ -71,11 +70,7 @@ class Baseline:
             # While it improves fast, the median of a block lags far behind.
             level = max(level, median(levels[-8:]) - 2 * successive_noise(levels))
             noise = min(noise, 2 * successive_noise(levels))
-        if (
-            self.settles
-            and half > 1
-            and _is_slope(levels, least / (1 if self.size == BLOCK else 3))
-        ):
+        if self.settles and half > 1 and self._is_on_slope(levels, level, least):
             self.size = self.size if self.size == BLOCK else 0
             return False
         self.noise += (noise - self.noise) / (4 if self.size == BLOCK else 1)
@@ -152,6 +147,13 @@ class Baseline:
         length = decline_length(levels, self.best, self.best - gap)
         step = series.step_back(length)
         return min(step, self.good_step) if length >= len(levels) - 1 else step
+
+    def _is_on_slope(self, levels: list[float], level: float, least: float) -> bool:
+        """Whether it is on a slope, or has gone on down one that it was on at the last reading."""
+        went_on = self._slope_level is not None and self._slope_level - level > least / 2
+        on_slope = (went_on and self.size < BLOCK) or _is_slope(levels, least)
+        self._slope_level = level if on_slope else None
+        return on_slope
 
     def _young_error(self, levels: list[float], least: float) -> float:
         if self.settles:

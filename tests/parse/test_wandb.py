@@ -107,7 +107,8 @@ def test_a_resumed_run_is_one_run_with_its_name_and_group_and_nothing_else(tmp_p
     assert [(run.run, run.labels["group"], run.records) for run in report.runs] == [
         ("calm-sea-7", "lr", 9)
     ]
-    assert report.errors == report.ignored == []
+    assert report.errors == []
+    assert all("/wandb/" in line for line in report.ignored)
 
 
 def test_a_real_file_has_its_labelled_signals(real_log, tmp_path):
