@@ -68,7 +68,7 @@ def test_each_kind_stream_and_key_has_its_reason(explain):
         (MIXED, 0.025),
         (log(lambda n: f"{10 * n}> {9 / n:.4f}"), 0.225),
         (log(lambda n: f"2025-01-02 10:00:{n:02} it's [{n}] -> {9 / n:.4f}"), 0.225),
-        (log(lambda n: f"Namespace(step={n}, loss={9 / n:.4f})"), 0.225),
+        (log(lambda n: f"config: step={n}, loss={9 / n:.4f}"), 0.225),
         (log(lambda n: f"tock={n} misfit={9 / n:.4f}"), 0.225),
         (log(lambda n: json.dumps({"tock": n, 'a: "b" #c': 9 / n})), 0.225),
         (b"step,misfit\n" + log(lambda n: f"{n},{9 / n}"), 0.225),

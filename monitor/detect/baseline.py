@@ -108,10 +108,14 @@ class Baseline:
         # A decline that is already reversing does not count.
         if median(levels[half:]) - median(levels[:half]) >= gap / 5:
             return 0.0
+        return gap if gap > self.noise_gap(window, rate) else 0.0
+
+    def noise_gap(self, window: int, rate: float) -> float:
+        """The gap over so many values that noise alone reaches at this rate."""
         errors = window**-0.5, self.size**-0.5
         # Speeds are slow for stretches, so their errors do not average out.
-        error = self.noise * _MEDIAN_ERROR * (sum(errors) if self.settles else math.hypot(*errors))
-        return gap if gap > t_quantile(rate, 4 * BLOCK) * error else 0.0
+        error = sum(errors) if self.settles else math.hypot(*errors)
+        return float(t_quantile(rate, 4 * BLOCK) * self.noise * _MEDIAN_ERROR * error)
 
     def shortest_shortfall(
         self,

@@ -117,6 +117,7 @@ class ThroughputDrop(Detector):
         if not self._ready(series):
             return None
         gap = self.baseline.widened(series, _alert_gap(config, series))
+        gap = max(gap, self.baseline.noise_gap(BLOCK, config.false_alarm_rate))
         gap += self._length_correction(run, series, config.for_steps)
         return self.baseline.value(), self.baseline.value(gap)
 
