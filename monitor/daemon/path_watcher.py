@@ -16,6 +16,9 @@ from monitor.tail.trackers.sources import row_source
 #: Searches are this many times as far apart as one worked, so a big tree costs little of a core,
 #: and this many times as far apart as one took, so that a slow file server is not kept busy.
 _DELAY_PER_WORK, _DELAY_PER_WAIT = 100, 4
+#: Up to four times that share is spent to keep searches this close: an alert names a checkpoint
+#: only if it was found first.
+_PROMPT_DELAY = 1.5
 _MAX_DELAY = 30.0
 _FOUND_DELAY = 10.0
 _TELL_SECONDS, _MAX_TELL_SECONDS = 15.0, 3600.0
@@ -83,7 +86,8 @@ class PathWatcher:
         self._listener.on_discovered(self, discovered)
         self._tell(listing.passed_over)
         worked = time.thread_time() - worked
-        delay = min(max(worked * _DELAY_PER_WORK, waited * _DELAY_PER_WAIT), _MAX_DELAY)
+        for_work = max(min(worked * _DELAY_PER_WORK, _PROMPT_DELAY), worked * _DELAY_PER_WORK / 4)
+        delay = min(max(for_work, waited * _DELAY_PER_WAIT), _MAX_DELAY)
         if self.is_first_search:  # The first search opens every file; later ones only list them.
             delay /= 10
         self.is_first_search = False
