@@ -126,7 +126,9 @@ class EarlyWarning:
         history = self._history()
         if self.excursions.is_habit(history[-1]):
             return None
-        sign = signs.read(forecaster, history, signs.needed(series.count), *levels)
+        # Speed does not improve with training, but only while a run warms up.
+        climbs = rule.kind != "throughput_drop" or series.count <= KEPT_VALUES
+        sign = signs.read(forecaster, history, signs.needed(series.count), *levels, climbs)
         severity = getattr(rule, sign.name) if sign else None
         if not sign or severity in (None, self.severity):
             return None

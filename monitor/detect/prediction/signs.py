@@ -35,9 +35,17 @@ def needed(count: int) -> int:
 
 
 def read(
-    forecaster: Forecaster, history: Sequence[float], least: int, usual: float, threshold: float
+    forecaster: Forecaster,
+    history: Sequence[float],
+    least: int,
+    usual: float,
+    threshold: float,
+    climbs: bool,
 ) -> Sign | None:
-    """The sign, if any, in the last `least` or more values. `threshold` lies on the bad side."""
+    """The sign, if any, in the last `least` or more values. `threshold` lies on the bad side.
+
+    A curve that `climbs` may begin on that side, on its way to the usual level.
+    """
 
     def progress(value: float) -> float:
         """0 at the usual level, and 1 at the threshold."""
@@ -51,7 +59,9 @@ def read(
     # A run that has been here before, and came back, is only noisy. Its climb does not count.
     earlier = history[:-streak]
     arrived = next((at for at, value in enumerate(earlier) if progress(value) <= 0), 0)
-    if latest[-1] <= progress((max if threshold > usual else min)(earlier[arrived:])):
+    if latest[-1] <= progress(
+        (max if threshold > usual else min)(earlier[arrived if climbs else 0 :])
+    ):
         return None
 
     streaks = range(least, longest + 1) if latest[-1] >= 1 else ()
