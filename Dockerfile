@@ -11,6 +11,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY rules rules
 COPY monitor monitor
+COPY runvitals runvitals
 RUN /opt/runvitals/bin/pip install .
 
 FROM build AS build-train

@@ -28,5 +28,7 @@ def scan(
     """
     # Imported here so that `import monitor.forecast` and `--version` stay light.
     from monitor.scanner import scan_paths
+    from monitor.serve.notebook import NotebookReport
 
-    return scan_paths(paths, config=config, rules=rules, series=series)
+    plotted = scan_paths(paths, config=config, rules=rules, series=series, plots=True)
+    return NotebookReport.of(plotted, keep_points=series)

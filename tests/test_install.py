@@ -28,7 +28,7 @@ def wheel(folder, program):
 
 def git_url(folder, program):
     """A repository of the files as they are now, committed or not."""
-    for name in ("monitor", "rules"):
+    for name in ("monitor", "runvitals", "rules"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -50,6 +50,8 @@ def test_the_installed_command_passes_the_end_to_end_test(source, program, share
     run(python, "-m", "pip", "install", *offline, source(tmp_path / "src", program), cwd=tmp_path)
     place = run(python, "-c", "import monitor; print(monitor.__file__)", cwd=tmp_path)
     assert Path(place.strip()).is_relative_to(packages)
+    code = "import runvitals as r; r.forecast.Forecaster, r.errors.UserError; print(r.__file__)"
+    assert Path(run(python, "-c", code, cwd=tmp_path).strip()).is_relative_to(packages)
 
     assert run(command, "check", cwd=tmp_path).endswith("OK\n")  # It loads the model.
     (tmp_path / "a.log").write_text("step 1 loss 2\nstep 2 loss 1\n")

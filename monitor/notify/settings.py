@@ -7,8 +7,10 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from monitor.errors import UserError
 from monitor.notify.receivers.alertmanager import Alertmanager
+from monitor.notify.receivers.apprise import Apprise
 from monitor.notify.receivers.command import Command
 from monitor.notify.receivers.discord import Discord
+from monitor.notify.receivers.email import Email
 from monitor.notify.receivers.pagerduty import PagerDuty
 from monitor.notify.receivers.slack import Slack
 from monitor.notify.receivers.teams import Teams
@@ -18,7 +20,7 @@ from monitor.notify.routing import MuteSettings
 __all__ = ["MuteSettings", "ReceiverSettings", "Receivers", "receiver"]
 
 ReceiverSettings = Annotated[
-    Alertmanager | Command | Discord | PagerDuty | Slack | Teams | Webhook,
+    Alertmanager | Apprise | Command | Discord | Email | PagerDuty | Slack | Teams | Webhook,
     Field(discriminator="type"),
 ]
 

@@ -49,6 +49,7 @@ class Receiver(Settings):
 
     rate_limit: ClassVar[RateLimit] = RateLimit()
     required_secrets: ClassVar[tuple[str, ...]] = ()
+    spaced_secrets: ClassVar[tuple[str, ...]] = ()  #: Those that may have spaces.
     #: Reminders go on for as long as anything is active, because the service forgets otherwise.
     needs_resend: ClassVar[bool] = False
 
@@ -95,10 +96,11 @@ class Receiver(Settings):
                 raise self.fault(key, getattr(error, "strerror", "not a path")) from None
         else:
             return ""
-        if not (value := value.strip()):
+        spaced = key.removesuffix("_env").removesuffix("_file") in self.spaced_secrets
+        if not (value := value.strip("\r\n" if spaced else None)):
             raise self.fault(key, "empty or not set")
-        if not (value.isascii() and value.isprintable()) or " " in value:
-            raise self.fault(key, "expected one word of ASCII text")
+        if not (value.isascii() and value.isprintable()) or (" " in value and not spaced):
+            raise self.fault(key, f"expected one {'line' if spaced else 'word'} of ASCII text")
         return value
 
     def fault(self, key: str, why: str) -> UserError:

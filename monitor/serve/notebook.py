@@ -1,0 +1,38 @@
+"""A report that draws itself in a notebook."""
+
+import html
+import re
+from dataclasses import fields, replace
+from typing import Any
+
+from monitor.report import Report
+
+
+class NotebookReport(Report):
+    @staticmethod
+    def of(plotted: Report, keep_points: bool) -> "NotebookReport":
+        """It draws the curves of `plotted`, even if its own signals are to have no points."""
+        runs = plotted.runs
+        if not keep_points:
+            runs = [
+                replace(run, signals={k: replace(v, points=None) for k, v in run.signals.items()})
+                for run in runs
+            ]
+        values: dict[str, Any] = {
+            each.name: getattr(plotted, each.name) for each in fields(plotted)
+        }
+        report = replace(NotebookReport(**values), runs=runs)
+        vars(report)["_plotted"] = plotted
+        return report
+
+    def _repr_html_(self) -> str:
+        """The page of `scan --html`, in a frame that keeps its style from the notebook's."""
+        from monitor.serve.html import render_report
+
+        page = render_report(vars(self).get("_plotted", self))
+        # A bare fragment would lead to the notebook's own address.
+        page = re.sub(r'(<a [^>]*?href=")#', r"\1about:srcdoc#", page)
+        return (
+            '<iframe title="runvitals report" sandbox="allow-scripts" '
+            f'style="width:100%;height:720px;border:0" srcdoc="{html.escape(page)}"></iframe>'
+        )
