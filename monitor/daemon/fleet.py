@@ -96,7 +96,7 @@ class Fleet:
     def on_discovered(self, watcher: PathWatcher, discovered: list[DiscoveredFile]) -> None:
         text, limit = watcher.pattern.text, self.loaded.config.max_runs_per_path
         candidates = self._admission.candidates(watcher, discovered, self.everything(), self.loaded)
-        for readings_left in reversed(range(MOST_READINGS)):
+        for readings_left in reversed(range(MOST_READINGS if candidates or watcher.rejoins else 0)):
             news = self._files.heads.read(watcher.pattern.root)
             with self._lock:
                 self._files.changed |= news

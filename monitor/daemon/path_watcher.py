@@ -20,6 +20,7 @@ _DELAY_PER_WORK, _DELAY_PER_WAIT = 100, 4
 #: only if it was found first.
 _PROMPT_DELAY = 1.5
 _MAX_DELAY = 30.0
+_MOST_NEW_FILES = 10_000
 _FOUND_DELAY = 10.0
 _TELL_SECONDS, _MAX_TELL_SECONDS = 15.0, 3600.0
 
@@ -59,8 +60,9 @@ class PathWatcher:
         self.problem = ""
         self.waiting = 0  #: Files that the limit on runs keeps out.
         self.limit_problem = ""  #: The problem that this is, if any of them is in use.
-        self._search, self._listener = LogSearch(pattern), listener
-        self._due = 0.0
+        self.rejoins = True  #: Whether this search is to weigh again which files are one job.
+        self._search, self._listener = LogSearch(pattern, _MOST_NEW_FILES), listener
+        self._due = self._rejoin_at = 0.0
         self._files: list[str] = []
         self._paths: dict[str, str] = {}
         self._passed_over: set[str] = set()
@@ -83,9 +85,9 @@ class PathWatcher:
             discovered = [DiscoveredFile(name, path, is_stream=True) for path, name in new.items()]
         else:
             discovered = [file for path, name in new.items() if (file := _stat_file(name, path))]
-        self._listener.on_discovered(self, discovered)
-        self._tell(listing.passed_over)
         worked = time.thread_time() - worked
+        waited += self._report(discovered)
+        self._tell(listing.passed_over)
         for_work = max(min(worked * _DELAY_PER_WORK, _PROMPT_DELAY), worked * _DELAY_PER_WORK / 4)
         delay = min(max(for_work, waited * _DELAY_PER_WAIT), _MAX_DELAY)
         if self.is_first_search:  # The first search opens every file; later ones only list them.
@@ -93,6 +95,16 @@ class PathWatcher:
         self.is_first_search = False
         self._due = time.monotonic() + (_FOUND_DELAY if self.pattern.root in followed else delay)
         return Backlog.NOTHING
+
+    def _report(self, discovered: list[DiscoveredFile]) -> float:
+        """Gives the seconds that count as the search's. Joining known files has its own pace."""
+        self.rejoins, began = time.monotonic() >= self._rejoin_at, time.thread_time()
+        self._listener.on_discovered(self, discovered)
+        worked = time.thread_time() - began
+        if not self.rejoins:
+            return worked
+        self._rejoin_at = time.monotonic() + min(worked * _DELAY_PER_WORK / 4, _MAX_DELAY)
+        return 0.0
 
     def _tell(self, passed_over: dict[str, str]) -> None:
         """Name what is newly left out, ever more seldom: each checkpoint brings more."""

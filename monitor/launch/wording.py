@@ -44,7 +44,8 @@ def summary(report: RunReport) -> list[str]:
     if files := len(report.paths) - 1:
         facts.append(f"{files} file{'s' * (files > 1)} read besides its output")
     alerts = [incident for incident in report.incidents if incident.is_alert]
-    facts.append(f"{len(alerts) or 'no'} alert{'s' * (len(alerts) > 1)}")
+    count = len(alerts) + report.unlisted_alerts
+    facts.append(f"{count or 'no'} alert{'s' * (count > 1)}")
     lines = [f"{report.run}: {', '.join(facts)}"]
     for alert in alerts[-_ALERTS_SHOWN:]:
         recovered = " (recovered)" * (alert.end_reason == "recovered")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from monitor.naming import rotation
 from monitor.parse.file_types import why_no_log
+from monitor.tail.data_files import DataFiles
 from monitor.tail.pattern import PathListing, PathPattern
 from monitor.tail.trackers import mlflow_database, mlflow_files
 from monitor.tail.trackers.base import StoreBusyError
@@ -19,8 +20,10 @@ _HEAD = 4096
 class LogSearch:
     """Lists a PATH, and leaves out what is not a log and second names of the same log."""
 
-    def __init__(self, pattern: PathPattern) -> None:
+    def __init__(self, pattern: PathPattern, most_new: int | None = None) -> None:
+        """One search looks into no more than `most_new` files."""
         self.pattern = pattern
+        self._data = DataFiles(most_new)
         #: By file: True or False for good, or the size at which it did not yet look like a log.
         self._is_log: dict[str, bool | int] = {}
         self._reasons: dict[str, str] = {}  # By file: why it is not taken for a log.
@@ -34,7 +37,10 @@ class LogSearch:
             why = "no file matches" if missing else error.strerror
             return PathListing(errors=[f"{self.pattern.text}: {why}"])
         if not listing.is_stream:
-            self._is_log = {file: self._classify(file) for file in listing.files}
+            unsure = [f for f in listing.files if not isinstance(self._is_log.get(f), bool)]
+            data = self._data.among(unsure)
+            self._is_log = {f: self._classify(f) for f in listing.files if f not in data}
+            listing.passed_over |= data
             files = [file for file, verdict in self._is_log.items() if verdict is True]
             self._reasons = {
                 f: why for f, why in self._reasons.items() if self._is_log.get(f, True) is not True

@@ -11,7 +11,7 @@ import pytest
 from monitor.address import is_loopback, parse_listen
 from monitor.errors import UserError
 from monitor.serve import server as module
-from monitor.serve.server import MAX_CLIENTS, Server
+from monitor.serve.server import MAX_CLIENTS, Server, _most_clients
 from tests.serve.reports import collapsed
 
 BIG = 6 << 20  # More than the kernel buffers for a socket.
@@ -97,3 +97,9 @@ def test_stop_frees_the_port_though_a_client_is_connected(server, url, fake_daem
         thread.join(20)
     assert [thread.is_alive() for thread in threads] == [False]
     Server(server.address, fake_daemon).stop()
+
+
+def test_clients_get_an_eighth_of_the_descriptors(monkeypatch):
+    for limit, clients in ((256, 32), (1 << 20, MAX_CLIENTS)):
+        monkeypatch.setattr("resource.getrlimit", lambda _, limit=limit: (limit, limit))
+        assert _most_clients() == clients
