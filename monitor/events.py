@@ -8,7 +8,7 @@ from monitor.snapshot import stateful
 
 #: How the text logs end: in the midst of the work, with a progress bar that was closed, with one
 #: that only has a newline after it, or with something that the job said after its last step.
-LogEnd = Literal["cut_off", "closed_bar", "bar_and_newline", "last_words"]
+LogEnd = Literal["cut_off", "closed_bar", "bar_and_newline", "last_words", "epoch_summary"]
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -76,6 +76,10 @@ class StepsPlanned(Event):
     @property
     def is_short(self) -> bool:
         return self.unfinished or self.more_epochs
+
+    def is_between_epochs(self, log_end: LogEnd) -> bool:
+        """Early stopping leaves a loop there, often with no word. A kill seldom falls there."""
+        return log_end == "epoch_summary" and self.more_epochs and not self.unfinished
 
 
 @_event

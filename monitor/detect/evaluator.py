@@ -166,6 +166,8 @@ class RuleEvaluator:
         return self._tell_detectors(event, configs)
 
     def _tell_detectors(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
+        nan = self._store.current("nonfinite")
+        self.run.nan_was_told = bool(nan and nan.is_alert)
         for instance in self._rule_set.on_event:
             config = configs[instance.rule]
             if verdict := instance.detector.on_event(config, self.run, instance.alert, event):

@@ -12,6 +12,7 @@ from monitor.events import (
     JobFinished,
     JobGone,
     JobStopped,
+    LogEnd,
     Progressed,
     StepsPlanned,
 )
@@ -52,6 +53,7 @@ class JobState:
         self.ending: str | None = None  #: How the status is known.
         self.done = False  #: It is certain that the training is complete.
         self.error: ErrorLogged | None = None  #: The latest that no step has followed.
+        self.is_overdue = False  #: Since its error, it has been silent for as long as a stall.
         self.alive = ""  #: How the job is known to live, while it is.
         self.progress_at: float | None = None
         self._ended_at: float | None = None
@@ -75,6 +77,7 @@ class JobState:
 
     def resume(self) -> None:
         self.status, self.ending, self.done, self.error = "running", None, False, None
+        self.is_overdue = False
 
     def apply(self, event: Event, now: float | None, plan: StepsPlanned) -> None:
         match event:
@@ -127,6 +130,10 @@ class JobState:
         if self.status == "stopped":
             return error.cause == "time_limit" or error.new_launch
         return not self.done or error.cause not in _TEARDOWN or self.error is not None
+
+    def has_closed_bar(self, log_end: LogEnd, plan: StepsPlanned) -> bool:
+        """Whether the log will be taken for finished, once its files have had time to flush."""
+        return log_end in ("closed_bar", "bar_and_newline") and not (plan.more_epochs or self.alive)
 
     def _is_flushing(self, now: float | None) -> bool:
         if self.status == "running" and not self.error:

@@ -85,6 +85,7 @@ class RunState:
         self.plan = StepsPlanned(total=None)
         self.job = JobState()
         self.has_loss_scaler = False  #: So the run is in fp16.
+        self.nan_was_told = False
 
     @property
     def wall_time(self) -> float | None:
@@ -98,6 +99,12 @@ class RunState:
 
     def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
         return self.series[labels].get(signal) if labels in self.series else None
+
+    @property
+    def ends_on_nan(self) -> bool:
+        """Whether a job that ends now has a reason to, of which its user has been told."""
+        loss = self.get("loss")
+        return self.nan_was_told and loss is not None and not math.isfinite(loss.last)
 
     def start_series(self, signal: str, traits: SeriesTraits, labels: Labels) -> RecentValues:
         series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)

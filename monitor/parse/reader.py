@@ -117,7 +117,12 @@ class Reader:
     def log_end(self) -> LogEnd:
         decoders = (each for each in self._sources.values() if isinstance(each, FileDecoder))
         ends = {each.format.log_end for each in decoders if isinstance(each.format, TextFormat)}
-        telling: tuple[LogEnd, ...] = ("closed_bar", "bar_and_newline", "last_words")
+        telling: tuple[LogEnd, ...] = (
+            "closed_bar",
+            "bar_and_newline",
+            "last_words",
+            "epoch_summary",
+        )
         return next((end for end in telling if end in ends), "cut_off")
 
     def note_job_ended(self) -> list[Item]:

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from monitor.events import JobAlive, JobExited, JobGone
+from monitor.detect import Rules
+from monitor.events import ErrorLogged, JobAlive, JobExited, JobGone
 from tests.support.job import HOUR, MINUTE, TRACEBACK, Job
 
 BAR = "\r 20%|██  | {}/100 [00:10<02:00, 2.{}it/s]"
@@ -121,3 +122,81 @@ def test_a_job_that_is_started_again_gets_time_to_reach_its_first_step():
     job = Job(None).observe(JobAlive()).train(20).observe(JobGone()).wait(HOUR)
     assert not job.observe(JobAlive()).wait(5 * MINUTE).story
     assert outcome(job) == ("stalled", STALL)
+
+
+def short_stall(job, min_seconds=12):
+    rules = Rules.load(overlay={"stall": {"min_seconds": min_seconds}})
+    job.pipeline.evaluator.reconfigure(rules, None)
+    return job
+
+
+def test_an_error_is_told_no_later_than_a_stall_would_be():
+    job = short_stall(Job(90)).train(20).write(TRACEBACK + "KeyError: 1\n")
+    assert not job.wait(10).story
+    assert job.wait(40).story == [("crash", None)]
+
+
+def test_a_closed_bar_is_no_stall_while_its_files_may_still_flush():
+    job = short_stall(Job(), min_seconds=5)
+    for step in range(1, 21):
+        job.now += 1
+        job.write(BAR.format(step, step))
+    assert outcome(job.write("\n")) == ("finished", [])
+
+
+@pytest.mark.parametrize(
+    ("last_words", "result"), [("KeyboardInterrupt\n", ("stopped", [])), ("", ("crashed", CRASH))]
+)
+def test_a_trackers_failed_status_waits_for_the_logs_last_words(last_words, result):
+    job = Job().train(20)
+    failed = ErrorLogged(cause="exit_code", fatal=True, text="FAILED", source="mlruns")
+    job.pipeline.evaluator.feed([failed], job.now)
+    assert len(job.write(last_words).wait(10).alerts) == len(result[1])
+    assert outcome(job) == result
+
+
+@pytest.mark.parametrize("seen", [[], [JobAlive(), JobGone()]])
+def test_a_job_that_stops_on_a_nan_gets_one_alert(seen):
+    job = Job(90).train(20).write("step 21/90 | loss nan\nstep 22/90 | loss nan\n")
+    for event in seen:
+        job.observe(event)
+    assert outcome(job)[1] == [("nonfinite", "critical")]
+
+
+KERAS = "Epoch {e}/9\n20/20 - 2s - 90ms/step - loss: 1.0{e} - val_loss: 2.0{e}\n"
+LOOP = (
+    "\rEpoch {e}/9: 50%|█ | 15/30 [00:01<00:01, 15.4it/s, loss=1.0{e}]"
+    "\rEpoch {e}/9: 100%|██| 30/30 [00:02<00:00, 15.4it/s, loss=1.0{e}]\n"
+    "Epoch {e}/9 train_loss 1.0{e} val_loss 2.0{e}\n"
+)
+
+
+def epochs(text, count, table):
+    job = Job()
+    for epoch in range(1, count + 1):
+        if table:
+            header = "epoch,loss,val_loss\n" * (epoch == 1)
+            job.write(f"{header}{epoch - 1},1.0{epoch},2.0{epoch}\n", "history.csv")
+        job.write(text.format(e=epoch)).wait(10)
+    return job
+
+
+@pytest.mark.parametrize(("text", "table"), [(KERAS, False), (KERAS, True), (LOOP, False)])
+def test_a_loop_that_is_left_between_epochs_without_a_word(text, table):
+    assert outcome(epochs(text, 5, table).observe(JobGone())) == ("ended", [])
+    assert outcome(epochs(text, 5, table)) == ("stalled", DOUBT)
+    assert outcome(epochs(text, 5, table).observe(JobAlive())) == ("stalled", STALL)
+    killed = epochs(text, 5, table).write("Epoch 6/9\n").observe(JobGone())
+    assert outcome(killed) == ("crashed", CRASH)
+    assert outcome(epochs(text, 9, table)) == ("finished", [])
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("No improvement for 3 epochs, stopping", "finished"),
+        ("No improvement for 3 epochs", "stalled"),
+    ],
+)
+def test_last_words_short_of_the_plan(line, status):
+    assert outcome(Job(90).train(20).write(line + "\n"))[0] == status

@@ -19,6 +19,8 @@ from monitor.model import Severity
 from monitor.snapshot import stateful
 
 _LINES = 4
+#: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
+_LAST_LINES_SECONDS = 3
 #: The rank that reports one of these is not the one at fault.
 _OF_NO_RANK = frozenset({"nccl_timeout", "lost_peer", "time_limit", "node_failure", "hangup"})
 
@@ -34,6 +36,7 @@ class Crash(Detector):
     def __init__(self) -> None:
         self.errors = Errors()
         self.new_launch = False
+        self.tracker_failed = False
         self.lines: list[str] = []
         self.error_at: float | None = None
         self.step_at: float | None = None
@@ -58,14 +61,19 @@ class Crash(Detector):
                 return self._error(run, event)
             case ClockTicked() if self.errors and self.error_at is not None and run.now is not None:
                 # A survivor's next step cannot come sooner than its pace allows.
-                if run.now - self.error_at >= max(config.wait_seconds, 2 * self.gap):
+                wait = max(config.wait_seconds, 2 * self.gap)
+                if self.tracker_failed or run.job.is_overdue:
+                    wait = min(wait, _LAST_LINES_SECONDS)
+                if run.now - self.error_at >= wait:
                     return self._report(run)
             case InputEnded() | JobGone() | JobFinished(source="") | AttemptStarted() if (
                 self.errors
             ):
                 return self._report(run)
-            case JobGone() | InputEnded(job_over=True) if event.log_end == "cut_off":
-                return _ended_short(run)
+            case JobGone() | InputEnded(job_over=True):
+                is_cut_off = event.log_end in ("cut_off", "epoch_summary")
+                if is_cut_off and not run.plan.is_between_epochs(event.log_end):
+                    return _ended_short(run)
         return None
 
     def _error(self, run: RunState, event: ErrorLogged) -> Verdict:
@@ -76,11 +84,16 @@ class Crash(Detector):
         line = event.text.strip()
         if line and "Traceback (most recent" not in line and line not in self.lines:
             self.lines = [*self.lines[: _LINES - 1], line]
+        is_status = event.cause == "exit_code" and event.source and event.line is None
+        if event.fatal and is_status and run.now is not None and len(self.lines) == 1:
+            self.tracker_failed = True
+            return None
         return self._report(run) if event.fatal else None
 
     def _forget(self) -> None:
         if self.errors:
             self.errors, self.lines, self.new_launch = Errors(), [], False
+            self.tracker_failed = False
 
     def _report(self, run: RunState) -> Verdict:
         done = run.job.done
@@ -104,7 +117,7 @@ class Crash(Detector):
 
 
 def _ended_short(run: RunState) -> Verdict:
-    if run.job.status != "ended" or not run.plan.is_short:
+    if run.job.status != "ended" or not run.plan.is_short or run.ends_on_nan:
         return None
     where = f"of {run.plan.total}" if run.plan.total else "in the midst of its training"
     summary = f"The job ended at step {run.step} {where}, without saying why"

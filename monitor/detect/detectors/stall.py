@@ -49,11 +49,16 @@ class Stall(Detector):
         if isinstance(event, Progressed):
             return self.on_step(config, run, alert)
         if isinstance(event, ClockTicked) and run.now is not None:
-            if job.error or run.unreadable:
+            if run.unreadable or (self.step_at and job.has_closed_bar(event.log_end, run.plan)):
+                return None
+            if job.error:  # It is a crash, and is to be told no later than a stall would be.
+                self.line_at = self.line_at or run.now
+                silence = run.now - (self.step_at or self.line_at)
+                job.is_overdue = silence >= self._allowed_silence(config, run)
                 return None
             if self.step_at is None:
                 return self._before_first_step(config, run, run.now, event.lines)
-            return self._tick(config, run, run.now - self.step_at, event.lines)
+            return self._tick(config, run, run.now - self.step_at, event)
         if isinstance(event, JobAlive) and self.was_over and self.step_at is not None:
             self.step_at, self.was_over = run.now, False  # A new launch gets its time to start.
         return None
@@ -69,10 +74,15 @@ class Stall(Detector):
             self.longest = max(self.longest, wait)
             self.waits += not unwatched
 
-    def _tick(self, config: StallConfig, run: RunState, silence: float, lines: int) -> Verdict:
+    def _tick(
+        self, config: StallConfig, run: RunState, silence: float, tick: ClockTicked
+    ) -> Verdict:
+        lines = tick.lines
         if self.lines is None:
             self.lines = lines
         if silence < config.min_seconds or silence < self._allowed_silence(config, run):
+            return None
+        if run.ends_on_nan and not run.job.alive:
             return None
         summary = f"No new step for {duration(silence)}"
         summary += "" if run.step is None else f", since step {run.step}"
@@ -80,9 +90,11 @@ class Stall(Detector):
             summary += f"; the longest wait before was {duration(max(pace, 1))}"
         if growing := lines > self.lines:
             summary += ". The log is still growing"
-        if run.job.alive or run.plan.is_short:
+        between_epochs = run.plan.is_between_epochs(tick.log_end)
+        if run.job.alive or (run.plan.is_short and not between_epochs):
             return Finding("critical", summary, run.step, advice_tag="chatter" if growing else "")
-        summary += ". The job may simply have finished: its log has no ending and no plan"
+        why = "ends with a whole epoch" if between_epochs else "has no ending and no plan"
+        summary += f". The job may simply have finished: its log {why}"
         return Finding("warning", summary, run.step, advice_tag="doubt")
 
     def _before_first_step(

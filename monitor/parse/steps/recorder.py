@@ -1,6 +1,7 @@
 """Turns the entries of all of a run's streams into its records and samples."""
 
 import math
+from dataclasses import replace
 
 from monitor.events import JobFinished, StepsPlanned
 from monitor.parse.keys.schema import EntryKind, KeyMatch
@@ -64,13 +65,20 @@ class Recorder:
         elif schema.style == "scalar":
             stream.keep(placed.entry, placed.step, progress.attempts)
         if placed.plan and self._speaks_for_run(stream):
-            progress.plan(placed.plan)
+            # A table may count the epochs whose batches a bar counts.
+            other_unit = stream is not self.main and self._counts_epochs(placed)
+            progress.plan(replace(placed.plan, total=None) if other_unit else placed.plan)
         if placed.is_last and self._speaks_for_run(stream):
             progress.emit(
                 JobFinished(reason="the last planned step"), placed.entry.line, placed.entry.text
             )
         elif opens:
             self._check_stated_plan(placed)
+
+    def _counts_epochs(self, placed: PlacedEntry) -> bool:
+        """Whether the main stream's step is short of where this one's epoch began."""
+        counter = placed.stream.counter
+        return counter.wrapped and (self._progress.step or 0) < counter.step - counter.printed
 
     def _check_stated_plan(self, placed: PlacedEntry) -> None:
         progress, epoch = self._progress, placed.values.get("epoch")
@@ -117,6 +125,8 @@ class Recorder:
         main, progress = self.main, self._progress
         if stream is main or main is None:
             return stream is main
+        if stream.id.source != main.id.source and stream.kind is EntryKind.BAR:
+            return True
         if ranking.is_bar(stream) and main.id.name.startswith("["):
             return stream.counter.has_entries
         if stream.id.source != main.id.source and stream.rows > ranking.ESTABLISHED:

@@ -3,7 +3,7 @@
 import re
 
 from monitor.events import CheckpointSaved, LogEnd, StepsSkipped
-from monitor.parse.formats.text.parts import EventMatch, LineTemplate, ValuesPart
+from monitor.parse.formats.text.parts import EventMatch, LineTemplate, UntitledBar, ValuesPart
 
 #: A warning, or the announcement of more work, is nothing that a job says on its way out.
 _NOT_LAST_WORDS = re.compile(
@@ -21,10 +21,23 @@ def classify(template: LineTemplate, raw: bytes, before: bytes) -> LogEnd:
             routine = isinstance(part.pattern.event, CheckpointSaved | StepsSkipped | None)
             return "cut_off" if routine else "last_words"
     last = template.parts[-1] if template.parts else None
+    if _sums_up_epoch(template, raw, before):
+        return "epoch_summary"
     if type(last) is ValuesPart and last.schema.style == "bar":
         return _after_bar(raw, before)
     at_work = template.active or template.border or _NOT_LAST_WORDS.search(raw)
     return "cut_off" if at_work else "last_words"
+
+
+def _sums_up_epoch(template: LineTemplate, raw: bytes, before: bytes) -> bool:
+    """Keras's bar, or a validation loss under a full bar. The next epoch would show at once."""
+    if any(type(part) is UntitledBar for part in template.parts):
+        return True
+    schemas = [part.schema for part in template.parts if type(part) is ValuesPart]
+    if _TQDM.search(raw) or not any(it.signal == "eval_loss" for s in schemas for it in s.matches):
+        return False
+    bar = _TQDM.search(before)
+    return bool(bar and bar[1] and bar[1] == bar[2])
 
 
 def _after_bar(raw: bytes, before: bytes) -> LogEnd:

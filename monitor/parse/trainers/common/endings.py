@@ -54,6 +54,7 @@ ENDING_REMARKS = (
         ),
         ("patience", r"patience (?:of )?(?:\(?#\)? )?(?:\w++ )?(?:exhausted|reached|exceeded)"),
         ("out of patience", ""),
+        ("improve", r"\b(?:no improvement|not improved?)\b.{0,60}[,.;:-] (?:stopping|stopped)\b"),
         ("signaling trainer to stop", ""),
         ("restoring model weights from the end of the best epoch", ""),
         ("stopped by overfitting detector", ""),
