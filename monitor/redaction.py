@@ -11,12 +11,35 @@ EXCERPT_WIDTH = 240
 #: Only this much of a line is looked at, which bounds the time that the patterns take.
 _LONGEST = 20_000
 
+#: How a secret's name ends. What follows such a name is hidden, whatever it is.
 _SECRET_NAME = (
-    r"(?:secret|passw(?:or)?d|passphrase|pwd|credentials?|authorization|cookie|signature"
-    r"|(?<![a-z])(?:sig|auth|dsn)|(?:api|access|private|account|secret|license|wandb)[_.-]?key"
+    r"(?:secrets?|passw(?:or)?ds?|pass(?:phrase|code)|pwd|cred(?:ential)?s|credential"
+    r"|authorization|cookies?|signature|(?<![a-z])(?:sig|auth|dsn)"
+    r"|(?:api|access|private|account|secret|license|wandb)[ _.-]?keys?"
     r"|(?<!per[_-])(?<!per )(?<!/)token|webhook(?:_url)?)"
+    r"(?:[_-](?:key|id|base|b64|base64|value|str|string|prod|dev|v?\d{1,2})){0,2}"
+)
+#: These also end the names of metrics, such as `forward_pass`, so a measurement may follow.
+_DOUBTFUL_NAME = r"(?:key|(?<!by)pass|(?<![a-z])(?:pw|psk|pat|pin|jwt|sas|salt))(?:_?\d{1,2})?"
+#: In an environment variable, the word may stand anywhere: `TOKEN_FOR_CI`.
+_VARIABLE = (
+    r"(?<![A-Z0-9])(?:(?:API)?KEYS?|PASS(?:WORD|WD)?|SECRET|(?<!PER_)TOKEN)"
+    r"(?:_(?!(?:FILE|PATH|DIR)\b)[A-Z0-9]{1,20}){0,4}"
+)
+_NO_SECRET = (
+    r"(?!['\"]?(?:[-+]?(?:\d*\.\d+(?:e[-+]?\d+)?|\de[-+]\d+|\d{1,3}|nan|inf)(?:%|[mun]?s|/\d+)?"
+    r"|(?i:true|false|none|null))(?:['\"]?(?:[\s,;|)}\]]|$)))"
 )
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*(?:"|$)|'(?:[^'\\]|\\.)*(?:'|$))"""
+_ESCAPED = r"""\\+['"].*?(?:\\+['"]|$)"""  # A quoted value in a JSON string.
+_WORD = rf"(?:{_QUOTED}|{_ESCAPED}|\S+)"
+#: A bare value goes on over a comma or the like, unless the next name follows.
+_VALUE = (
+    rf"(?!\[redacted])(?:[bfru]?{_QUOTED}|{_ESCAPED}|\w{{0,30}}[(\[](?:{_QUOTED}|[^'\")\]])*[)\]]\S*"
+    r"|(?:(?i:bearer|basic|token) )?(?:[^\s,;}]|[,;}](?=[^\s,;}])(?!['\"]?[\w/]{1,40}['\"]?[:=]))+)"
+)
+_IS = r"\\*['\"]?]?\s{0,9}(?:=>|:=|[:=]|%3[Dd])\s{0,9}"
+_NEXT_ARGUMENT = r"(?:['\"],)? +"
 _TEXT_NAME = (
     r"(?:prompt|completion|response|answer|question|query|text|content|message|input|output"
     r"|generation|generated|sample|solution|instruction|target|prediction|ground_truth|reference)s?"
@@ -27,19 +50,62 @@ _TEXT_NAME = (
 def _secrets() -> list[tuple[re.Pattern[str], str]]:
     table = [
         (r"-----BEGIN [A-Z ]*PRIVATE KEY.*", HIDDEN),
-        (r"(?<=://)[^/\s]+@", f"{HIDDEN}@"),
+        # A password in a URL is often not escaped, and may hold `/`, `?` and `@`.
+        (r"(?<=://)(?:[^/\s:\[]{0,200}:\S{1,500}|[^/\s]+)@", f"{HIDDEN}@"),
+        (
+            r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)[^\s,]{1,200}"
+            r"@(?!sha256:)(?=[A-Za-z][\w-]+(?:[.(/]\D|:\d+(?![\d.])|\(\d)|\d+\.\d+\.\d)",
+            rf"\1{HIDDEN}@",
+        ),
         (
             r"(?i)(://[^/\s]+/(?:api/)?(?:services|webhook\w*|hooks|workflows)/)[^\s'\"]+",
             rf"\1{HIDDEN}",
         ),
         (r"(://[^\s?'\"]{1,500}\?)[^\s'\"]+", rf"\1{HIDDEN}"),
         (r"(?i)\b(bearer|basic) +[\w.~+/=-]{8,}", rf"\1 {HIDDEN}"),
+        (r"(?i)(\bcookie: )[^'\"]+", rf"\1{HIDDEN}"),
+        (rf"(?i)({_SECRET_NAME}{_IS}){_VALUE}", rf"\1{HIDDEN}"),
+        (rf"({_VARIABLE}=){_NO_SECRET}{_WORD}", rf"\1{HIDDEN}"),
+        # "Missing key: ..." and "in the backward pass: ..." are sentences.
         (
-            rf"(?i)({_SECRET_NAME}(?:[_-](?:key|id))?\\?['\"]?\s{{0,9}}[:=]\s{{0,9}})"
-            rf"(?:{_QUOTED}|(?:(?:bearer|basic|token) )?[^\s,;}}]+)",
+            r"(?i)(?<!missing )(?<!unexpected )(?<!unknown )(?<!duplicate )(?<!ward )"
+            rf"({_DOUBTFUL_NAME}{_IS})(?!\s){_NO_SECRET}{_VALUE}",
             rf"\1{HIDDEN}",
         ),
-        (rf"(?i)(--[\w-]{{0,40}}{_SECRET_NAME}(?:['\"],)? +)\S+", rf"\1{HIDDEN}"),
+        (rf"(?i)(--[\w.-]{{0,40}}{_SECRET_NAME}{_NEXT_ARGUMENT}){_WORD}", rf"\1{HIDDEN}"),
+        (
+            rf"(?i)(--[\w.-]{{0,40}}{_DOUBTFUL_NAME}{_NEXT_ARGUMENT})(?!--){_NO_SECRET}{_WORD}",
+            rf"\1{HIDDEN}",
+        ),
+        # A name and its value as a pair: `setdefault("HF_TOKEN", "...")`, `<password>...`.
+        (
+            rf"(?i)(\(['\"][\w-]{{0,40}}(?:{_SECRET_NAME}|[_-]{_DOUBTFUL_NAME})['\"], ?){_QUOTED}",
+            rf"\1{HIDDEN}",
+        ),
+        (rf"(?i)(<[\w-]{{0,40}}(?:{_SECRET_NAME}|{_DOUBTFUL_NAME})>)[^<]+(?=</)", rf"\1{HIDDEN}"),
+        # After a space alone, only what is quoted or is no plain word: "password for", "key 3".
+        (
+            r"(?i)((?:password|passphrase|secret(?:_access_key)?|(?:api|access)[ _-]?(?:key|token))"
+            rf"(?: is| was| provided)?:? +)(?:{_QUOTED}|(?=[a-z]{{0,60}}[\d!#$%&*+@^])\S{{4,}})",
+            rf"\1{HIDDEN}",
+        ),
+        # Commands and calls that take a secret under no such name.
+        (
+            rf"((?<![\w-])(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_NEXT_ARGUMENT}|=)?)"
+            rf"(?!\d+:\d+\b)(?=\\*['\"]?[\w.@\\$-]{{0,80}}:\S){_WORD}",
+            rf"\1{HIDDEN}",
+        ),
+        (
+            r"(\b(?:(?:sshpass|login|mysql\w*|mariadb|mongo\w*)\b[^|;&]{0,200}?[ '\"]-p"
+            rf"|redis-cli\b[^|;&]{{0,200}}?[ '\"]-a)(?:{_NEXT_ARGUMENT})?){_WORD}",
+            rf"\1{HIDDEN}",
+        ),
+        (
+            rf"(\bwandb{_NEXT_ARGUMENT}['\"]?login(?: --\S+){{0,3}}{_NEXT_ARGUMENT})"
+            r"(?![a-z]+\b|-)\S+",
+            rf"\1{HIDDEN}",
+        ),
+        (rf"((?:login|Auth)\()(?:{_QUOTED},? ?)+", rf"\1{HIDDEN}"),
         (
             r"\b(?:hf_[A-Za-z0-9]{16,}|(?:sk|pk|rk|tml|glpat|xox[a-z]|xapp)-[\w-]{10,}"
             r"|(?:gh[pousr]|github_pat|wandb_v\d)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"

@@ -34,6 +34,61 @@ def test_secrets_are_removed(line):
         assert KEY[4:12] not in cleaned
 
 
+@pytest.mark.parametrize("secret", ["hunter2x", "48151623", "p4ss/w@rd,x9!"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "OPENAI_KEY={} python train.py",
+        "DB_PASS={}",
+        "PGPASS={}",
+        "db_pass: {}",
+        "SMTP_PW={}",
+        "GITHUB_PAT={}",
+        "SECRET_KEY_BASE={}",
+        "TOKEN_FOR_CI={}",
+        "OPENAI_KEY_2={}",
+        "wandb.login(key='{}')",
+        "login('{}')",
+        "{{'openaiKey': '{}', 'lr': 0.1}}",
+        '{{"log": "{{\\"db_pass\\": \\"two words {}\\"}}"}}',
+        "os.environ['OPENAI_KEY'] = '{}'",
+        "os.environ.setdefault('OPENAI_KEY', '{}')",
+        "password=b'two {}'",
+        "password => {}",
+        "api_key=SecretStr('a {}')",
+        "get(url, auth=('bob', '{}'))",
+        "HTTPBasicAuth('bob', '{}')",
+        "<password>{}</password>",
+        "machine example.org login bob password {}",
+        "Incorrect API key provided: {}",
+        "Cookie: theme=dark; session={}",
+        "-H 'Ocp-Apim-Subscription-Key: {}'",
+        "train.py --key {} --lr 0.1",
+        "train.py --db-pass 'two {}'",
+        "curl -u bob:{} x",
+        "curl -sSu 'bob:two {}' x",
+        "curl -ubob:{} x",
+        "curl --user=bob@example.org:{} x",
+        "Command '['curl', '-u', 'bob:{}']' failed",
+        "mysql -u bob -p{} runs",
+        "sshpass -p {} ssh node",
+        "docker login -u bob -p {}",
+        "redis-cli -h db -a {}",
+        "wandb login --relogin {}",
+        "postgresql://u:x/{}@db/x",
+        "redis://:{}@db:6379",
+        "https://bob:a?b#{}@example.org",
+        "bob:{}@tcp(db:3306)/runs",
+        "bob:{}@db.example.org",
+    ],
+)
+def test_short_secrets_are_known_by_what_stands_before_them(line, secret):
+    cleaned = redact(f"RuntimeError: failed; {line.format(secret)}")
+    assert cleaned.startswith("RuntimeError: failed; ")
+    assert secret[:4] not in cleaned
+    assert secret[-3:] not in cleaned
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -58,6 +113,12 @@ def test_training_text_is_removed(line):
         "{'loss': 0.5, 'completion_length': 170.6, 'completions/mean_length': 12.5}",
         "step:9 - response_length/mean:212.5 - prompt_length/max:512 - actor/entropy:0.28",
         "iteration 5/100 | consumed samples: 2560 | lm loss: 6.1E+00 | loss scale: 4096.0",
+        "step 3 key_loss=0.31 loss_key=0.25 forward_pass: 12.5ms pass=3 pass@1: 0.4 keys: 4096",
+        "step:3 - val/acc/mean@16:0.5 - val:pass@k:0.7 - grad_norm/key:1.2e-03 - first_pass=True",
+        "RuntimeError: in the backward pass: CUDA error. Missing key: model.norm.weight",
+        "KeyError: 'labels' at tcp://node-1:29500, token 17 of 512",
+        "srun -p gpu docker run -u 1000:1000 -p 80:80 image:v1@sha256:ab python -u train.py",
+        "MAX_TOKENS=4096 TOKENIZERS_PARALLELISM=false SSH_KEY_FILE=/run/id",
         "Saving checkpoint to /scratch/run_2026/checkpoints/global_step_700",
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.21 GiB.",
     ],

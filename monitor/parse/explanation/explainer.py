@@ -187,7 +187,7 @@ def _key_order(item: tuple[Key, KeyUse]) -> tuple[bool, int, int]:
 
 def _key(key: Key, use: KeyUse) -> KeyExplanation:
     last = key.last if math.isfinite(key.last) else str(key.last)
-    shown = HIDDEN if HIDDEN in redact(f"{key.name}=0") else last
+    shown = HIDDEN if HIDDEN in redact(f"{key.name}={key.last:.15g}") else last
     reason = redact(use.reason)
     return KeyExplanation(_safe(key.name), key.count, shown, list(use.feeds), reason)
 
