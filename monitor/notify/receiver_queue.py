@@ -15,7 +15,7 @@ GIVE_UP_SECONDS = 3 * 86400
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 60.0
 #: More messages than this in the queue become a digest.
 DIGEST_ABOVE = 5
-#: This many messages within a minute are a burst, in which digests get time to fill.
+#: This many messages within a rate limit's window are a burst, in which digests get time to fill.
 BURST = 10
 
 log = logging.getLogger("monitor.notify")
@@ -53,10 +53,10 @@ class ReceiverQueue:
     def wait(self, rate_limit: RateLimit, now: float) -> float:
         """Seconds until the next message may go."""
         due = max(self._back_off_until, self._pause_until)
-        may_gather = self.finish_by == math.inf and not self.head_tried and self._in_burst(now)
-        if (
-            may_gather
-            and len(self.notifications) == len(self._mergeable(rate_limit)) < rate_limit.digest
+        may_gather = self.finish_by == math.inf and not self.head_tried
+        if (may_gather and self._in_burst(rate_limit, now)) and (
+            rate_limit.strict
+            or len(self.notifications) == len(self._mergeable(rate_limit)) < rate_limit.digest
         ):
             due = max(due, self._sent_at[-1] + rate_limit.gather)
         return due - now
@@ -65,7 +65,8 @@ class ReceiverQueue:
         """The message to send now. A digest replaces its parts for good, so that its id lasts."""
         position, waiting = next(iter(self.notifications)), len(self.notifications)
         too_slow = rate_limit.gap and now + (waiting - 1) * rate_limit.gap > self.finish_by
-        if not self.head_tried and (waiting > DIGEST_ABOVE or too_slow or self._in_burst(now)):
+        crowded = waiting > DIGEST_ABOVE or self._in_burst(rate_limit, now)
+        if not self.head_tried and (crowded or too_slow):
             keys = self._mergeable(rate_limit)
             if len(keys) > 1:
                 parts = [self.notifications[key] for key in keys]
@@ -105,8 +106,8 @@ class ReceiverQueue:
             self._remove([position])
             self._failures, self.head_tried = 0, False
 
-    def _in_burst(self, now: float) -> bool:
-        return len(self._sent_at) == BURST and now - self._sent_at[0] < 60
+    def _in_burst(self, rate_limit: RateLimit, now: float) -> bool:
+        return len(self._sent_at) == BURST and now - self._sent_at[0] < rate_limit.window
 
     def _mergeable(self, rate_limit: RateLimit) -> list[int]:
         """The first messages that fit in one. A machine gets each alert once, to keep the order."""

@@ -13,13 +13,14 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
+from socksio import SOCKSError
 
-from monitor.notify.receivers.base import DeliveryError
+from monitor.notify.proxies import proxy_for
+from monitor.notify.receivers.base import DeliveryError, Reply
 from monitor.version import __version__
 
 LONGEST_WAIT = 3600.0
 _WORTH_A_RETRY = frozenset({408, 425, 429})
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 #: Slack names its errors in one such word. Any other reply could echo the URL or the key.
 _ERROR_WORD = re.compile(rb"[a-z]+(_[a-z]+){1,5}")
 _HEADERS = {"content-type": "application/json", "user-agent": f"runvitals/{__version__}"}
@@ -48,6 +49,7 @@ class _Deadline:
     def close(self) -> None:
         self._timer.cancel()
         self._timer.join()
+        self._cut()  # httpx leaves the connection open when a SOCKS handshake fails.
         for connection in self._sockets:
             connection.close()
 
@@ -58,12 +60,12 @@ class _Deadline:
                 connection.shutdown(socket.SHUT_RDWR)
 
 
-def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> float:
-    """Raise `DeliveryError` unless it is accepted. Returns the seconds the service asks to wait."""
+def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> Reply:
+    """Raise `DeliveryError` unless it is accepted."""
     with contextlib.closing(_Deadline(seconds)) as deadline:
         try:
             with (
-                _client(httpx.URL(url).host, seconds) as client,
+                _client(httpx.URL(url), seconds) as client,
                 client.stream(
                     "POST",
                     url,
@@ -75,22 +77,20 @@ def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> floa
                 return _check_response(response, url)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
             raise DeliveryError("the URL is not valid", retry=False) from None
-        except (httpx.HTTPError, OSError) as error:
+        except (httpx.HTTPError, OSError, SOCKSError) as error:
             late = deadline.passed or isinstance(error, httpx.TimeoutException)
             reason = f"no answer within {seconds:g} s" if late else _cause(error)
             raise DeliveryError(reason, retry=True) from None
 
 
-def _client(host: str, seconds: float) -> httpx.Client:
+def _client(url: httpx.URL, seconds: float) -> httpx.Client:
     try:
-        # No proxy can reach our loopback, whatever the proxy variables say.
-        return httpx.Client(
-            verify=_trust(), timeout=seconds, trust_env=not _LOOPBACK.fullmatch(host)
-        )
+        return httpx.Client(verify=_trust(), timeout=seconds, proxy=proxy_for(url), trust_env=False)
     except OSError:
         raise DeliveryError("SSL_CERT_FILE or SSL_CERT_DIR cannot be used", retry=True) from None
-    except (ImportError, ValueError, httpx.InvalidURL):
-        raise DeliveryError("the proxy variables name no HTTP proxy", retry=True) from None
+    except (ValueError, httpx.InvalidURL):
+        reason = "the proxy variables name no HTTP or SOCKS5 proxy"
+        raise DeliveryError(reason, retry=True) from None
 
 
 @functools.cache
@@ -101,11 +101,12 @@ def _trust() -> ssl.SSLContext:
     return context
 
 
-def _check_response(response: httpx.Response, url: str) -> float:
+def _check_response(response: httpx.Response, url: str) -> Reply:
     status, headers = response.status_code, response.headers
     if response.is_success:
         spent = headers.get("x-ratelimit-remaining") == "0"
-        return _seconds(headers.get("x-ratelimit-reset-after", "")) if spent else 0.0
+        pause = _seconds(headers.get("x-ratelimit-reset-after", "")) if spent else 0.0
+        return Reply(pause, _date(headers.get("date", "")))
     reason = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".strip()
     with contextlib.suppress(httpx.HTTPError):
         word = next(response.iter_raw(), b"")[:80].strip()
@@ -121,11 +122,15 @@ def _seconds(header: str) -> float:
     try:
         seconds = float(header)
     except ValueError:
-        try:
-            seconds = parsedate_to_datetime(header).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return 0.0
+        seconds = (_date(header) or 0.0) - time.time()
     return 0.0 if math.isnan(seconds) else min(max(seconds, 0.0), LONGEST_WAIT)
+
+
+def _date(header: str) -> float | None:
+    try:
+        return parsedate_to_datetime(header).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def _cause(error: BaseException) -> str:
@@ -139,4 +144,6 @@ def _cause(error: BaseException) -> str:
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, httpx.ProxyError):
         return "the proxy refused the connection"
+    if isinstance(error, SOCKSError):
+        return "the proxy gave no valid SOCKS5 answer"
     return "the connection ended without a valid answer"

@@ -6,10 +6,13 @@ import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import httpx
+import pytest
 
 from monitor.notify.outbox import Outbox
+from monitor.notify.receivers import alertmanager as receiver
 from tests.support.incidents import COLLAPSE, RUN, changes, configured, ended
 from tests.support.receivers import Service
 
@@ -71,5 +74,31 @@ def test_fire_survive_its_restart_escalate_and_resolve(program, tmp_path):
             outbox.enqueue(RUN, changes(ended(critical)))
             assert firing() == []
             sink.wait(lambda: passed_on("resolved", "critical"))
+    outbox.stop()
+    assert outbox.counts()["alertmanager", "failed"] == 0
+
+
+@pytest.mark.parametrize("ahead", [0.9, 90, 7200, -7200])
+def test_clocks_may_differ(ahead, program, tmp_path, monkeypatch):
+    def clock():
+        return time.time() + ahead
+
+    monkeypatch.setattr(receiver, "time", SimpleNamespace(time=clock))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    outbox = Outbox([configured("alertmanager", url=url)], clock=clock)
+    critical = replace(COLLAPSE, started_at=clock())
+
+    def firing_after(incident):
+        outbox.enqueue(RUN, changes(incident))
+        assert outbox.flush(30)
+        alerts = httpx.get(f"{url}/api/v2/alerts", trust_env=False).json()
+        return [alert["labels"]["severity"] for alert in alerts]
+
+    with Sink() as sink, alertmanager(program, tmp_path / "data", port, sink):
+        assert firing_after(replace(critical, severity="warning")) == ["warning"]
+        assert firing_after(critical) == ["critical"]
+        assert firing_after(replace(ended(critical), ended_at=clock())) == []
     outbox.stop()
     assert outbox.counts()["alertmanager", "failed"] == 0

@@ -1,11 +1,14 @@
 """Back-off, rate limits and digests, on a clock that the tests set."""
 
+import pytest
+
 from monitor.model import RunIdentity
 from monitor.notify import receiver_queue as limits
 from monitor.notify.notification import Notification
 from monitor.notify.receiver_queue import ReceiverQueue
 from monitor.notify.receivers.base import DeliveryError
 from monitor.notify.receivers.slack import Slack
+from monitor.notify.receivers.teams import Teams
 from monitor.notify.receivers.webhook import Webhook
 from tests.support.incidents import COLLAPSE, ended, incident, notice
 
@@ -98,3 +101,18 @@ def test_the_line_is_bounded_in_length_and_in_age(monkeypatch, caplog):
     queue.drop_stale(notice(COLLAPSE).at + limits.GIVE_UP_SECONDS + 1)
     assert (queue.notifications, queue.counts["failed"]) == ({}, 5)
     assert ["too many" in line for line in caplog.messages] == [True, False]
+
+
+@pytest.mark.parametrize("every", [1, 3, 7, 11, 20])
+def test_teams_gets_at_most_25_posts_in_300_seconds_and_no_alert_waits_long(every):
+    queue, posts, delays = filled(0), [], []
+    for now in range(1000):
+        if now % every == 0 and now < 900:
+            add(queue, now)
+        if queue.notifications and queue.wait(Teams.rate_limit, now) <= 0:
+            sent = attempt(queue, 0, now, Teams.rate_limit)
+            posts.append(now)
+            delays += [now - int(each.run.name.removeprefix("run-")) for each in sent.notices]
+    assert max(sum(start <= at <= start + 300 for at in posts) for start in posts) <= 25
+    assert len(delays) == len(range(0, 900, every))
+    assert max(delays) <= 25

@@ -5,6 +5,7 @@ import subprocess
 import time
 from email.utils import formatdate
 
+import httpx
 import pytest
 
 from monitor.notify import transport
@@ -49,7 +50,7 @@ def test_retry_after_as_a_date():
 def test_a_spent_rate_limit_asks_for_a_pause_before_any_refusal():
     with Webhook() as hook:
         hook.script((200, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset-After": "1.5"}))
-        assert transport.post(hook.url, b"{}", {}, 30) == 1.5
+        assert transport.post(hook.url, b"{}", {}, 30).wait == 1.5
 
 
 def test_slacks_word_for_an_error_is_kept():
@@ -79,8 +80,8 @@ def test_loopback_is_reached_without_the_proxy(monkeypatch):
 
 def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
     monkeypatch.setenv("https_proxy", "ftp://user:password@127.0.0.1:1")
-    with pytest.raises(DeliveryError, match=r"^the proxy variables name no HTTP proxy$"):
-        transport._client("example.org", 1)
+    with pytest.raises(DeliveryError, match=r"^the proxy variables name no HTTP or SOCKS5 proxy$"):
+        transport._client(httpx.URL("https://receiver.invalid"), 1)
 
 
 def test_tls_is_verified_and_has_the_same_deadline(tmp_path, program, monkeypatch):
@@ -96,5 +97,5 @@ def test_tls_is_verified_and_has_the_same_deadline(tmp_path, program, monkeypatc
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         trust = transport._trust.__wrapped__()
         monkeypatch.setattr(transport, "_trust", lambda: trust)
-        assert transport.post(hook.url, b"{}", {}, 30) == 0
+        assert transport.post(hook.url, b"{}", {}, 30).wait == 0
         assert str(failure(hook.url, 0.5)) == "no answer within 0.5 s"

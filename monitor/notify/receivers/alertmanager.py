@@ -1,7 +1,7 @@
 """Prometheus Alertmanager, which does its own grouping, routing and repeating."""
 
 import time
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -16,6 +16,9 @@ _PATH = "/api/v2/alerts"
 #: How long an alert stays firing without word from us. Long, because Alertmanager reports a lapse
 #: as "resolved", and a daemon that restarts or ends with its job has seen no recovery.
 _LEASE = 3600
+#: Alertmanager ignores an ending that is ahead of its clock. One that is this many seconds old can
+#: be told to be behind it, though the clock is known only to a second.
+_MARGIN = 2
 
 
 class Alertmanager(BearerAuthReceiver):
@@ -31,16 +34,30 @@ class Alertmanager(BearerAuthReceiver):
         return parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
 
     def send(self, notification: Notification, external_url: str | None) -> float:
-        now, alerts = time.time(), []
-        for notice in notification.notices:
-            item = alert(notice, notice.primary, external_url)
-            if notice.previous not in (None, notice.primary.severity):
-                # The labels are an alert's identity, so the one of the old severity has to end.
-                old = {
-                    "labels": item["labels"] | {"severity": notice.previous},
-                    "annotations": item["annotations"] | {"end_reason": "escalated"},
-                    "endsAt": max(item["startsAt"], time_json(now)),
-                }
-                alerts.append(item | old)
-            alerts.append(item | {"endsAt": item["endsAt"] or time_json(now + _LEASE)})
-        return self.post(encode(alerts), self.authorization())
+        now = time.time()
+        body = encode(_alerts(notification, external_url, now))
+        reply = self.request(body, self.authorization())
+        if reply.clock is None or now - _MARGIN / 2 <= reply.clock <= now + _LEASE / 4:
+            return reply.wait
+        # The clocks differ, so it may have ignored an ending, or taken a lease for expired.
+        body = encode(_alerts(notification, external_url, reply.clock))
+        return self.post(body, self.authorization())
+
+
+def _alerts(notification: Notification, link: str | None, now: float) -> list[dict[str, Any]]:
+    """With times that are valid on a clock that says `now`."""
+    alerts, past = [], time_json(now - _MARGIN)
+    for notice in notification.notices:
+        item = alert(notice, notice.primary, link)
+        item["startsAt"] = min(item["startsAt"], past)
+        if notice.previous not in (None, notice.primary.severity):
+            # The labels are an alert's identity, so the one of the old severity has to end.
+            old = {
+                "labels": item["labels"] | {"severity": notice.previous},
+                "annotations": item["annotations"] | {"end_reason": "escalated"},
+                "endsAt": past,
+            }
+            alerts.append(item | old)
+        end = min(item["endsAt"], past) if item["endsAt"] else time_json(now + _LEASE)
+        alerts.append(item | {"endsAt": end})
+    return alerts

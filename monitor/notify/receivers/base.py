@@ -32,6 +32,13 @@ class DeliveryError(Exception):
         self.wait = wait  #: Seconds for which the service asked to be left alone.
 
 
+class Reply(NamedTuple):
+    """What a service says when it accepts a message."""
+
+    wait: float  #: Seconds for which it asks to be left alone.
+    clock: float | None  #: Its own time, rounded down to a second.
+
+
 class RateLimit(NamedTuple):
     """How fast a service may be sent to."""
 
@@ -39,6 +46,8 @@ class RateLimit(NamedTuple):
     digest: int = 1  #: The most notices that one message can carry.
     gather: float = 0.0  #: Seconds to let a digest fill, once many messages have just gone out.
     for_people: bool = False  #: A digest sums up, so it may cover several changes of one alert.
+    window: float = 60.0  #: Seconds over which those many messages are counted.
+    strict: bool = False  #: It drops what comes too fast, so even a full digest waits.
 
 
 class Receiver(Settings):

@@ -1,8 +1,9 @@
 """Microsoft Teams, through a workflow that a webhook request triggers."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from monitor.notify.notification import Notification
+from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import ChatReceiver, encode
 from monitor.notify.wording import NotificationContent, clip, render
 
@@ -11,6 +12,12 @@ _MOST_BYTES = 24_000  # Teams takes about 28 KB.
 
 
 class Teams(ChatReceiver):
+    # A flow may post 25 times in 300 s. Ten at once and then one every 25 s make 22, which leaves
+    # room for the last messages of a daemon that exits.
+    rate_limit: ClassVar[RateLimit] = ChatReceiver.rate_limit._replace(
+        gather=25, window=300, strict=True
+    )
+
     type: Literal["teams"] = "teams"
 
     def send(self, notification: Notification, external_url: str | None) -> float:

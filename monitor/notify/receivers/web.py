@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr
 
-from monitor.notify.receivers.base import RateLimit, Receiver
+from monitor.notify.receivers.base import RateLimit, Receiver, Reply
 
 REMIND_SECONDS = 4 * 3600
 
@@ -36,6 +36,9 @@ class WebReceiver(Receiver):
             raise self.fault("url", "expected an address that starts with https:// or http://")
 
     def post(self, body: bytes, headers: dict[str, str] | None = None) -> float:
+        return self.request(body, headers).wait
+
+    def request(self, body: bytes, headers: dict[str, str] | None = None) -> Reply:
         from monitor.notify.transport import post  # httpx is slow to import, and `scan` needs none.
 
         return post(self.address(), body, headers or {}, self.timeout_seconds)
