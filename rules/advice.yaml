@@ -2,6 +2,7 @@
 # own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless` name
 # facts: rl, fp16, startup, doubt, gamed, solved, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
 # of a crash.
+# A tip says what to change in words, and then names the flag, since trainers rename their flags.
 version: 1
 advice:
   overflow_streak:
@@ -18,7 +19,7 @@ advice:
       when: [fp16]
       text: If the GPUs support it, replace `--fp16` with `--bf16`.
     - trainers: [fairseq]
-      text: Only if the loss looks healthy, lower `--min-loss-scale` or set `--fp16-scale-tolerance`.
+      text: Only if the loss looks healthy, lower the least loss scale (`--min-loss-scale`) or tolerate some overflows (`--fp16-scale-tolerance`).
     - text: Use a larger batch or more gradient accumulation, so that gradients vary less.
     - text: Check that gradient clipping is on.
 
@@ -26,16 +27,16 @@ advice:
     - when: [negative]
       text: Check the generation settings first. Anything but plain sampling, such as a minimum length or top-k, drives the estimate negative.
     - trainers: [stable-baselines3]
-      text: Set `target_kl` so that an update stops early, and lower `learning_rate` or `n_epochs`.
+      text: Set a KL limit that stops an update early (`target_kl`), and lower the learning rate or the epochs of an update (`n_epochs`).
     - trainers: [trl]
       when: [kl]
-      text: Raise the KL penalty, which is `beta` in GRPO and `kl_coef` in PPO.
+      text: Raise the KL penalty (`beta` in GRPO and RLOO).
     - trainers: [verl]
       when: [kl]
-      text: Set `actor.use_kl_loss=True` and raise `actor.kl_loss_coef`.
+      text: Turn on the KL loss and raise its weight (`actor_rollout_ref.actor.use_kl_loss=True`, `actor_rollout_ref.actor.kl_loss_coef`).
     - trainers: [openrlhf]
       when: [kl]
-      text: Raise `--init_kl_coef`. If KL comes in spikes, try `--kl_estimator k2`.
+      text: Raise the KL penalty (`--algo.kl.init_coef`). If KL comes in spikes, try the k2 estimator (`--algo.kl.estimator k2`).
     - when: [kl]
       text: Read some recent samples. A policy that games the reward can look fine on the reward curve.
     - text: Resume from before the onset with a lower learning rate.
@@ -44,13 +45,13 @@ advice:
   reward_collapse:
     - text: Go back to the best checkpoint before the onset, not the latest, and lower the learning rate.
     - trainers: [verl]
-      text: Log `rollout_probs_diff_mean`. Above 0.01, rollout and trainer disagree, so turn on importance-sampling correction.
+      text: Log how far rollout and trainer disagree (`training/rollout_probs_diff_mean`). Above 0.01, turn on importance-sampling correction.
     - trainers: [trl]
-      text: See whether completions hit the length cap. If so, raise `max_completion_length` or set `mask_truncated_completions`.
+      text: See whether completions hit the length cap. If so, raise it (`max_completion_length`) or leave them out of the loss (`mask_truncated_completions`).
     - trainers: [deepspeed-chat]
-      text: If answers are one repeated token, run without `--enable_hybrid_engine`.
+      text: If answers are one repeated token, run without the hybrid engine (`--enable_hybrid_engine`).
     - trainers: [stable-baselines3]
-      text: Set `target_kl`, and keep the best model with an `EvalCallback`.
+      text: Set a KL limit (`target_kl`), and keep the best model (`EvalCallback`).
     - text: Look at recent episodes or samples, and check that the reward function and its services still work.
     - text: Compare KL, entropy and gradient norm just before the onset, to find the update that did it.
 
@@ -78,7 +79,7 @@ advice:
     - when: [fp16]
       text: If the GPUs support it, train in bf16.
     - trainers: [transformers, trl]
-      text: Set `logging_nan_inf_filter=False`, so that the log shows the true loss.
+      text: Turn off the NaN filter (`logging_nan_inf_filter=False`), so that the log shows the true loss.
     - trainers: [stable-baselines3]
       text: Wrap the environment in `VecCheckNan` to find the first NaN.
     - text: If it recurs on the same step, inspect that batch. If not, suspect a GPU; `TORCH_NCCL_NAN_CHECK=1` names the rank.
@@ -86,28 +87,28 @@ advice:
   loss_divergence:
     - text: If the loss is not back within a few dozen steps, resume from before the onset with a lower learning rate.
     - trainers: [megatron]
-      text: Skip the batches around the onset, with `--skip-train-iteration-range` if your fork has it.
+      text: Skip the batches around the onset (`--iterations-to-skip`).
     - text: Check whether the data or the learning-rate schedule changed at the onset.
     - text: Look for gradient-norm spikes before the onset, and clip harder if there are any.
 
   crash:
     - when: [out_of_memory]
       trainers: [transformers, trl]
-      text: Lower `per_device_train_batch_size` and raise `gradient_accumulation_steps`, or set `gradient_checkpointing`.
+      text: Use a smaller batch (`per_device_train_batch_size`) with more accumulation (`gradient_accumulation_steps`), or recompute activations (`gradient_checkpointing`).
     - when: [out_of_memory]
       trainers: [verl]
-      text: Lower the micro-batch size for each GPU, or `rollout.gpu_memory_utilization`.
+      text: Lower the micro-batch size for each GPU, or the rollout's share of memory (`actor_rollout_ref.rollout.gpu_memory_utilization`).
     - when: [out_of_memory]
       trainers: [deepspeed, deepspeed-chat]
       text: Use a higher ZeRO stage, or offload the optimizer.
     - when: [out_of_memory]
       text: Use a smaller micro-batch or shorter sequences, and check that nothing else holds memory on the device.
     - when: [out_of_memory]
-      text: If much memory is reserved but unallocated, set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`.
+      text: If much memory is reserved but unallocated, turn on expandable segments (`PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`).
     - when: [nccl_timeout]
       text: The ranks that time out are only waiting. Find the one that logged another error first, or nothing, and exclude its node.
     - when: [nccl_timeout]
-      text: Set `TORCH_NCCL_TRACE_BUFFER_SIZE`, so that the next timeout says which collective hung.
+      text: Keep PyTorch's flight recorder on (`TORCH_FR_BUFFER_SIZE`, formerly `TORCH_NCCL_TRACE_BUFFER_SIZE`), so that the next timeout says which collective hung.
     - when: [time_limit]
       text: Ask for more time, or have the job requeue itself, with a checkpoint shortly before the limit.
     - when: [loss_scale_floor]
@@ -185,9 +186,9 @@ advice:
   length_cap:
     - text: Read some recent responses. If they repeat themselves, resume from before the onset with a lower learning rate.
     - trainers: [trl]
-      text: If they are sound but long, raise `max_completion_length`. With `mask_truncated_completions`, cut-off responses teach nothing.
+      text: If they are sound but long, raise the length cap (`max_completion_length`). Cut-off responses that are masked (`mask_truncated_completions`) teach nothing.
     - trainers: [verl]
-      text: If they are sound but long, raise `data.max_response_length`.
+      text: If they are sound but long, raise the length cap (`data.max_response_length`).
     - text: Penalize responses that do not end, and check that the model's end token is one that stops generation.
 
   no_learning_signal:
