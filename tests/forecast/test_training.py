@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -127,3 +129,23 @@ def test_simulated_curves_are_finite_and_mostly_vary(family):
     made = np.array([family(rng, 200) for _ in range(200)])
     assert np.isfinite(made).all()
     assert (np.ptp(made, axis=1) > 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("wanted", ["auto", "cuda"])
+@pytest.mark.parametrize("cause", ["no kernel image is available", "The NVIDIA driver is too old"])
+def test_a_gpu_that_cannot_be_used_is_named(wanted, cause, monkeypatch):
+    """With stand-ins for what torch does on a GPU, or with a driver, that is too old."""
+
+    def is_available():
+        if "driver" in cause:
+            warnings.warn(f"CUDA initialization: {cause}. Please update it", stacklevel=1)
+        return "driver" not in cause
+
+    def ones(*size, device):
+        raise RuntimeError(f"CUDA error: {cause}\nMore lines")
+
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.raises(UserError, match=rf"cannot use this GPU: .*{cause}\. Install.*--device cpu"):
+        find_device(wanted)
+    assert find_device("cpu").kind == "cpu"

@@ -1,5 +1,6 @@
 """Fits the network to simulated curves and to real runs."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class Device(NamedTuple):
 
 def find_device(wanted: str) -> Device:
     """The device for `cpu`, `cuda` or `auto`."""
-    if wanted != "cpu" and torch.cuda.is_available():
+    if wanted != "cpu" and _has_usable_gpu():
         native_bfloat16 = torch.cuda.get_device_capability()[0] >= 8
         precision = torch.bfloat16 if native_bfloat16 else torch.float16
         return Device("cuda", torch.cuda.get_device_name(), 8192, precision)
@@ -47,6 +48,26 @@ def find_device(wanted: str) -> Device:
         why = "sees no CUDA device" if torch.version.cuda else "was built without CUDA"
         raise UserError(f"--device cuda: torch {torch.__version__} {why}; try --device cpu")
     return Device()
+
+
+def _has_usable_gpu() -> bool:
+    """Raises `UserError` if there is one that fails. Of an old driver, torch only warns."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        try:
+            if torch.cuda.is_available():
+                torch.ones(2, device="cuda").sum().item()  # An old GPU fails at its first kernel.
+                return True
+            causes = [str(each.message) for each in warned if "driver" in str(each.message)]
+        except RuntimeError as error:
+            causes = [str(error)]
+    if not causes:
+        return False
+    cause = causes[0].strip().partition("\n")[0].partition(" Please")[0].rstrip(".")
+    raise UserError(
+        f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, cannot use this GPU:"
+        f" {cause}. Install a build of torch that suits the GPU and its driver, or try --device cpu"
+    )
 
 
 @dataclass(frozen=True)
