@@ -53,7 +53,7 @@ def _secrets() -> list[tuple[re.Pattern[str], str]]:
         # A password in a URL is often not escaped, and may hold `/`, `?` and `@`.
         (r"(?<=://)(?:[^/\s:\[]{0,200}:\S{1,500}|[^/\s]+)@", f"{HIDDEN}@"),
         (
-            r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)[^\s,]{1,200}"
+            r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)\S{1,200}"
             r"@(?!sha256:)(?=[A-Za-z][\w-]+(?:[.(/]\D|:\d+(?![\d.])|\(\d)|\d+\.\d+\.\d)",
             rf"\1{HIDDEN}@",
         ),

@@ -28,6 +28,7 @@ from monitor.signals import SIGNALS
 from monitor.tail.discover import discover
 from monitor.tail.found_run import FoundRun
 from monitor.tail.in_step import in_step
+from monitor.tail.links import open_checked
 from monitor.tail.passed_over import each_named
 from monitor.tail.pattern import STDIN
 from monitor.tail.trackers.sources import read_all, row_source
@@ -148,9 +149,14 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
         yield from read_all(source)
         return
     with contextlib.ExitStack() as stack:
-        file = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
+        file = (
+            sys.stdin.buffer
+            if path == STDIN
+            else stack.enter_context(open(path, "rb", opener=open_checked))
+        )
         if inflate and file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
-            file = cast(BinaryIO, stack.enter_context(gzip.open(path)))
+            file.seek(0)
+            file = cast(BinaryIO, stack.enter_context(gzip.open(file)))
         elif inflate:
             file.seek(0)
         cutter = GzipCutter()

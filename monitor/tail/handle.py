@@ -7,6 +7,9 @@ import os
 import stat
 import zlib
 
+from monitor.tail.links import open_checked
+from monitor.tail.permissions import User
+
 _BLOCK = 1 << 20
 _HOLE = bytes(16)
 
@@ -14,9 +17,9 @@ _HOLE = bytes(16)
 class FileHandle:
     """A regular file, with what `fstat` last said of it."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, makers: tuple[User, ...] = ()) -> None:
         # Without O_NONBLOCK, a pipe put in a log's place would block for ever.
-        self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self.fd = open_checked(path, os.O_RDONLY | os.O_NONBLOCK, makers)
         try:
             self.refresh()
         except OSError:
@@ -63,8 +66,8 @@ class FileHandle:
 class GzipFileHandle(FileHandle):
     """A rotated copy. Offsets are those of the text it was made from; its `size` is not."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, path: str, makers: tuple[User, ...] = ()) -> None:
+        super().__init__(path, makers)
         self._raw = os.fdopen(self.fd, "rb", closefd=False)
         self._text = gzip.GzipFile(fileobj=self._raw)
         self._last = (0, b"")  # Reads overlap, and going back would mean starting again.

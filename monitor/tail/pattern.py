@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from monitor.parse.file_types import NOT_A_LOG, might_be_log
+from monitor.tail.links import check
 from monitor.tail.trackers import mlflow_database
 from monitor.tail.trackers.sources import sources_in
 
@@ -143,6 +144,7 @@ class PathPattern:
 def _entries(folder: str, glob: str, errors: list[str]) -> Iterator[tuple[os.DirEntry[str], bool]]:
     """The folders and regular files whose names match, each with whether it is a folder."""
     try:
+        check(folder or ".")
         with os.scandir(folder or ".") as scan:
             entries = [entry for entry in scan if _name_matches(entry.name, glob)]
     except FileNotFoundError:

@@ -6,6 +6,7 @@ import threading
 import time
 
 from monitor.tail.chunk import CHUNK, Chunk
+from monitor.tail.links import open_checked
 from monitor.tail.pattern import STDIN
 
 _BUFFER = 16 * 1024 * 1024
@@ -44,10 +45,10 @@ class PipeReader:
     def _drain(self) -> None:
         try:
             if self._path == STDIN or self._path.startswith(("/dev/", "/proc/")):
-                self._copy(0 if self._path == STDIN else os.open(self._path, os.O_RDONLY))
+                self._copy(0 if self._path == STDIN else open_checked(self._path, os.O_RDONLY))
                 return
             while True:  # A named pipe may have one writer after another.
-                with open(self._path, "rb", buffering=0) as pipe:
+                with open(self._path, "rb", buffering=0, opener=open_checked) as pipe:
                     self._copy(pipe.fileno())
         except OSError as error:
             self.trouble = error.strerror or "it cannot be read"

@@ -2,12 +2,17 @@
 
 import contextlib
 import errno
+import functools
+import logging
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.formatting import printable
 from monitor.naming import rotation
 from monitor.tail.handle import FileHandle, GzipFileHandle
+from monitor.tail.links import RefusedLinkError, resolve
+from monitor.tail.permissions import User
 from monitor.tail.position import Position
 
 _SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time down.
@@ -20,19 +25,30 @@ class _Sibling(NamedTuple):
     mtime_ns: int
     order: tuple[int, str] | None  #: Its place among the rotated copies, if it is named as one.
     namesake: bool  #: Its name begins with the log's.
+    makers: tuple[User, ...]  #: Whose links lead to its folder.
 
     def open(self) -> FileHandle:
         compressed = self.order and self.path.endswith(".gz")
-        file = (GzipFileHandle if compressed else FileHandle)(self.path)
+        try:
+            file = (GzipFileHandle if compressed else FileHandle)(self.path, self.makers)
+        except RefusedLinkError as error:
+            _warn_once(f"{self.path}: {error.strerror}")
+            raise
         if file.inode != self.inode:
             file.close()
             raise OSError(errno.EAGAIN, "It is being rotated")
         return file
 
 
+@functools.lru_cache(1024)
+def _warn_once(text: str) -> None:
+    logging.getLogger("monitor.runs").warning("cannot read %s", printable(text))
+
+
 def _siblings(path: str, position: Position) -> list[_Sibling]:
     """The files beside `path` that are named after it or have its inode, and are not older."""
-    folder, name = os.path.split(os.path.realpath(path))
+    found = resolve(path)
+    folder, name = os.path.split(found.path)
     try:
         with os.scandir(folder) as scan:
             entries = {
@@ -52,7 +68,12 @@ def _siblings(path: str, position: Position) -> list[_Sibling]:
             order = rotated[1] if rotated and rotated[0] == name else None
             siblings.append(
                 _Sibling(
-                    entry.path, status.st_ino, status.st_mtime_ns, order, other.startswith(name)
+                    entry.path,
+                    status.st_ino,
+                    status.st_mtime_ns,
+                    order,
+                    other.startswith(name),
+                    found.makers,
                 )
             )
     return siblings

@@ -7,6 +7,7 @@ from pathlib import Path
 from monitor.naming import rotation
 from monitor.parse.file_types import why_no_log
 from monitor.tail.data_files import DataFiles
+from monitor.tail.links import open_checked
 from monitor.tail.pattern import PathListing, PathPattern
 from monitor.tail.trackers import mlflow_database, mlflow_files
 from monitor.tail.trackers.base import StoreBusyError
@@ -93,7 +94,7 @@ class LogSearch:
             describe(path)
             if self.pattern.asks_for(path):
                 return True
-            with open(file, "rb") as stream:
+            with open(file, "rb", opener=open_checked) as stream:
                 head = stream.read(_HEAD)
         except TooEarlyError:
             return size

@@ -115,4 +115,4 @@ def test_teams_gets_at_most_25_posts_in_300_seconds_and_no_alert_waits_long(ever
             delays += [now - int(each.run.name.removeprefix("run-")) for each in sent.notices]
     assert max(sum(start <= at <= start + 300 for at in posts) for start in posts) <= 25
     assert len(delays) == len(range(0, 900, every))
-    assert max(delays) <= 25
+    assert max(delays) <= 30

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.parse.formats.scalars import Scalar
+from monitor.tail import links
 from monitor.tail.handle import FileHandle
 from monitor.tail.trackers.base import (
     Batch,
@@ -100,10 +101,20 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         with contextlib.closing(FileHandle(self.path)) as file:
             wal = file.read(18, 1) == _WAL
+            checked = os.fstat(file.fd)
+        real = os.path.realpath(self.path)
+        for suffix in ("-wal", "-journal"):
+            with contextlib.suppress(FileNotFoundError):
+                links.check(real + suffix)
         # To read a WAL database that nobody has open, SQLite would make files beside it.
         mode = "immutable=1" if wal and not os.path.exists(f"{self.path}-wal") else "mode=ro"
         uri = f"{Path(self.path).as_uri()}?{mode}"
-        connection = sqlite3.connect(uri, _BUSY_SECONDS, uri=True, check_same_thread=False)
+        connection, is_checked = links.opening(
+            lambda: sqlite3.connect(uri, _BUSY_SECONDS, uri=True, check_same_thread=False), checked
+        )
+        if not is_checked:
+            connection.close()
+            raise StoreBusyError(errno.EBUSY, "it was replaced while it was being opened")
         connection.text_factory = lambda data: data.decode(errors="replace")
         self._connection = None if wal else connection  # There, even an idle one holds a lock.
         return connection
