@@ -19,7 +19,7 @@ def fill(path, offset, data):
     ("call", "code"), [("pread", errno.ESTALE), ("open", errno.ESTALE), ("open", errno.EACCES)]
 )
 def test_an_error_is_named_and_loses_nothing(log, tail, monkeypatch, call, code):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(code, os.strerror(code))
 
     append(log, lines(200, 210))

@@ -46,7 +46,7 @@ class Alertmanager(BearerAuthReceiver):
 
 def _alerts(notification: Notification, link: str | None, now: float) -> list[dict[str, Any]]:
     """With times that are valid on a clock that says `now`."""
-    alerts, past = [], time_json(now - _MARGIN)
+    alerts, past = [], str(time_json(now - _MARGIN))
     for notice in notification.notices:
         item = alert(notice, notice.primary, link)
         item["startsAt"] = min(item["startsAt"], past)
