@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -138,3 +140,12 @@ def test_any_text_becomes_one_short_harmless_line(text):
     cleaned = excerpt(text)
     assert len(cleaned.encode().decode()) <= EXCERPT_WIDTH
     assert not set(cleaned) & set("\n\r\x1b\0")
+
+
+def test_a_secret_before_a_key_is_no_part_of_that_key(runvitals, tmp_path):
+    line = "step {0} loss 2.{0} DB_PASS=48151623 OPENAI_KEY=zork77x tokens/s 3{0}\n"
+    (tmp_path / "a.log").write_text("".join(map(line.format, range(1, 30))))
+    done = subprocess.run([runvitals, "scan", "--explain", tmp_path], capture_output=True)
+    assert b"feeds throughput" in done.stdout
+    assert b"zork" not in done.stdout
+    assert b"48151623" not in done.stdout.replace(b",", b"")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from monitor.parse.keys.roles import KeyRules, words
+from monitor.redaction import HIDDEN, redact
 from monitor.signals import SIGNALS
 
 _LOOK_BACK = 160  # A key ends within this many characters of its value.
@@ -39,6 +40,7 @@ _INNER_COUNT = re.compile(
 )
 _KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
 _SPLITS = re.compile(r"\btrain(?:ing)?/(val\w*|test|eval|dev)\b", re.IGNORECASE)
+_AFTER_NAME = re.compile(r"[:=] ?[^\s#]*$")
 _ONE_NAME = re.compile("[_/]")
 _COUNTS = frozenset({"step", "epoch"})
 _TRAIN_WORDS = frozenset({"train", "training"})
@@ -136,7 +138,7 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
             continue
         behind = _BEHIND.match(text[max(done, start - _LOOK_BACK) : start][::-1])
         assert behind  # Every part of the pattern is optional.
-        key, span = _key(behind, start)
+        key, span = _without_secret(text, *_key(behind, start))
         if value["word"] and not key:
             continue
         joined = behind["joint"] in (":", "=", ",", "\uff1a")
@@ -191,6 +193,15 @@ def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
     if not key or key.endswith(".."):
         return "", (end, end)
     return key, (end - len(key), end)
+
+
+def _without_secret(text: str, key: str, span: tuple[int, int]) -> tuple[str, tuple[int, int]]:
+    """Keys are shown, and in `API_KEY=abc tokens/s 5` the secret reads as a key's first word."""
+    first, _, rest = key.partition(" ")
+    before = text[max(span[0] - _LOOK_BACK, 0) : span[0]]
+    if rest and _AFTER_NAME.search(before) and redact(before + first).endswith(HIDDEN):
+        return rest, (span[1] - len(rest), span[1])
+    return key, span
 
 
 _THEN_FRACTION = re.compile(r"[\]):, ]{0,4}[\[( ] {0,8}# {0,8}/ {0,8}#")
