@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -190,6 +191,16 @@ class Pipeline:
             incident_counts=dict(evaluator.counts),
             skipped_input=dict(reader.skipped),
         )
+
+    def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
+        """By `Incident.key`: the title of its series, the latest value, and that value's step."""
+        run, values = self.evaluator.run, {}
+        for incident in self.incidents:
+            series = run.get(incident.signal or "", tuple(sorted(incident.labels.items())))
+            if series and series.record:
+                step = series.steps[-1] if math.isfinite(series.last) else run.step
+                values[incident.key] = (series.title, series.last, step)
+        return values
 
     def summary(self) -> RunSummary:
         """What its siblings are compared with."""

@@ -26,6 +26,7 @@ MIGRATIONS = (
     "",  # Positions have a `cursor`, which defaults to none.
     "",  # Runs have a `job`, of which nothing is known by default.
     "",  # Runs have `aliases`, which default to none.
+    "",  # Runs note their finish, and messages may be of one; by default neither.
 )
 _FILE = "state.db"
 _DISUSED = 30 * 86400

@@ -70,6 +70,7 @@ class RunJob:
         self.slurm_id: str = saved.get("slurm_id", "")
         self.slurm_asked_for = -1.0  #: The files' time when Slurm was last asked about them.
         self.step: int | None = None
+        self.own_pid: int | None = None  #: Of the command that `run` has started.
         self.is_read = False  #: Its files have been read to their end once.
         self._real_paths: dict[str, str] = {}
         self._told = JobNews(*saved.get("told", ()))

@@ -111,6 +111,8 @@ class RunSaver:
         self._outbox.enqueue(update.identity, update.changes, db)
         if update.reread is not None:
             self._outbox.reconcile(update.identity, update.reread, db)
+        if update.finished:
+            self._outbox.finished(update.identity, update.finished, db)
         if update.row is None:
             for name in update.identity.names:
                 self._outbox.forget(name, db)

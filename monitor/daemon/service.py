@@ -9,6 +9,7 @@ import time
 
 from monitor.daemon import systemd
 from monitor.daemon.console import log
+from monitor.daemon.current import current_states
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
@@ -42,6 +43,7 @@ class Daemon:
         self._store, self._outbox, self._stored = open_state(loaded)
         self._saver = RunSaver(self._store, self._outbox)
         self._fleet = Fleet(loaded, self._saver)
+        self._outbox.look_up = lambda names: current_states(self._fleet.everything(), names)
         self._view = FleetView(self._fleet, self._store, self._outbox, self._saver)
         self._server = None
         if loaded.config.listen != "off":

@@ -31,11 +31,16 @@ class StoredRun:
     aliases: dict[str, str] = field(default_factory=dict)
     rereading: bool = False  #: The log is being read again, and the outbox is yet to be compared.
     job: dict[str, Any] = field(default_factory=dict)  #: What `RunJob` knows.
+    working_since: float | None = None  #: When its job was first seen at work, until it finishes.
+    seen_from_start: bool = False  #: It had logged no step by then.
+    finished_attempt: int = 0  #: The attempt whose finish has been told.
 
     def move_times(self, seconds: float) -> None:
         """The wall clock was set by so much."""
         self.seen_at += seconds
         self.written_at += seconds
+        if self.working_since is not None:
+            self.working_since += seconds
         if self.backfill.release_at:
             self.backfill.release_at += seconds
 
@@ -64,6 +69,9 @@ def regrouped(paths: Collection[str], pattern: str, runs: Sequence[StoredRun]) -
         pattern,
         seen_at=max(run.seen_at for run in runs),
         written_at=max(run.written_at for run in runs),
+        working_since=min(filter(None, (run.working_since for run in runs)), default=None),
+        seen_from_start=all(run.seen_from_start for run in runs),
+        finished_attempt=max(run.finished_attempt for run in runs),
         files={path: at for run in runs for path, at in run.files.items() if path in paths},
         backfill=BackfillFilter(release_at=min(awake, default=None), sent=sent),
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from monitor.daemon.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
+from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
 from monitor.daemon.run_job import Proposal, RunJob
@@ -15,6 +16,7 @@ from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
 from monitor.events import Event, JobGone, SiblingsCompared
 from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.notify.notification import CurrentState, FinishedJob
 from monitor.pipeline import Pipeline, Profile
 from monitor.report import RunReport
 from monitor.run_summary import RunSummary
@@ -37,6 +39,7 @@ class RunUpdate(NamedTuple):
     row: RunRow | None  #: None: forget the run.
     reread: list[Incident] | None  #: All its incidents, once its log has been read again.
     replaces: Collection[str] = ()  #: The stored runs whose files it has taken over.
+    finished: FinishedJob | None = None
 
 
 class WatchedRun:
@@ -73,6 +76,7 @@ class WatchedRun:
         self._handed_over = False
         self._failure = ""
         self._failed_before = False
+        self._finished: FinishedJob | None = None  # Yet to be saved and sent.
         for path, (name, position) in stored.files.items():
             self.inputs.add(path, name, position)
 
@@ -159,6 +163,12 @@ class WatchedRun:
             if not old.stored.backfill.dormant:
                 self.stored.backfill.wake(self._now(), stepped=old.stored.backfill.release_at == 0)
             self.stored.written_at = max(self.stored.written_at, old.stored.written_at)
+            if old.stored.working_since is not None:
+                note_work(self.stored, old.stored.working_since, old.stored.seen_from_start)
+            self.stored.finished_attempt = max(
+                self.stored.finished_attempt, old.stored.finished_attempt
+            )
+            self._finished, old._finished = self._finished or old._finished, None
             self._mark_changed()
 
     def reconfigure(self, run_config: RunConfig) -> None:
@@ -185,6 +195,7 @@ class WatchedRun:
             self.tick()
         if now >= self._logger.due:
             self._describe()
+        self._tell_if_finished(now)
         if self.inputs.ended:
             if not (self.ending or draining):  # The signal that stops us may have stopped the job.
                 self.ending = JobGone()
@@ -215,6 +226,18 @@ class WatchedRun:
                     stored.backfill.reconcile(self._pipeline.incidents),
                 )
                 self._save_soon()
+
+    def current(self) -> CurrentState:
+        """For a message that is being sent. Values wait until it has caught up with its log."""
+        with self._lock:
+            job, pipeline = self.job, None if self.trouble is None else self._pipeline
+            own = [job.own_pid] if job.own_pid and not self.ending else []
+            return CurrentState(
+                values=pipeline.latest_values() if pipeline else {},
+                pids=tuple(dict.fromkeys(own + job.writers.pids())),
+                slurm_id=job.slurm_id
+                or (self.identity.labels.get("job_id") if job.own_pid else None),
+            )
 
     def note_pause(self, seconds: float) -> None:
         """The daemon has read nothing for so long."""
@@ -249,6 +272,7 @@ class WatchedRun:
                 self._mark_changed()
                 self._describe()
                 self.ended = True
+                self._tell_if_finished(self._now())
 
     def retire(self) -> None:
         """End its incidents, and have the store forget it."""
@@ -293,7 +317,8 @@ class WatchedRun:
             update = RunUpdate(identity, self._changes, row, self._reread)
             replaces, self._replaces = self._replaces, set()
             self._changes, self._reread, self.dirty = [], None, False
-            return update._replace(replaces=replaces)
+            finished, self._finished = self._finished, None
+            return update._replace(replaces=replaces, finished=finished)
 
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
@@ -317,6 +342,14 @@ class WatchedRun:
                 readable = not self.trouble
                 for event in self.job.after_reading(proposal, self._pipeline.reader.step, readable):
                     self.observe(event)
+
+    def _tell_if_finished(self, now: float) -> None:
+        with self._lock:
+            if self._pipeline and not self.retired:
+                own_job = self.job.own_pid is not None
+                if job := take_finished(self.stored, self._pipeline, now, self.ended, own_job):
+                    self._finished, self.dirty = job, True
+                    self._save_soon()
 
     def _with_job_id(self, labels: dict[str, str]) -> dict[str, str]:
         return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
@@ -392,11 +425,14 @@ class WatchedRun:
             if not chunk.history:
                 stored.backfill.wake(now)
             records, self._failure = reader.records, ""
+            if chunk.data and not (chunk.history or self.over):
+                note_work(stored, when, from_start=not records)
             if chunk.restart:
                 self._apply(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
             self._apply(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
             if not chunk.history and reader.records != records:
                 stored.backfill.wake(now, stepped=True)
+                note_work(stored, when, from_start=True)  # It goes on after an ending.
             if stored.backfill.held and all(
                 at.offset >= at.history for _, at in stored.files.values()
             ):

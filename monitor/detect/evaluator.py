@@ -103,6 +103,10 @@ class RuleEvaluator:
             return job.ending
         return "an error" if job.error or not job.ending else job.ending
 
+    @property
+    def last_checkpoint(self) -> str | None:
+        return self._builder.evidence.last_checkpoint
+
     def armed(self) -> list[str]:
         run, configs, armed = self.run, self._configs, {}
         for instance in self._rule_set.instances:

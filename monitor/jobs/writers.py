@@ -67,6 +67,12 @@ class RunWriters:
                 self._seen[writer.process.pid] = _Seen(writer, 0.0, confirmed=True)
             self.state = "alive" if any(saved["saw"]) else "unseen"
 
+    def pids(self) -> list[int]:
+        """The writers that still live. Shells and `tee` count only if there is nothing else."""
+        seen = [each.writer.process for each in list(self._seen.values()) if each.confirmed]
+        living = [process for process in seen if not is_gone(process)]
+        return sorted(each.pid for each in [p for p in living if not p.is_wrapper] or living)
+
     def update(self, files: RunFiles, scanner: ProcessScanner) -> State | None:
         """The state, or None while it waits for a scan or for the files to rest."""
         state = self._update(files, scanner, time.monotonic())

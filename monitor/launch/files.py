@@ -54,7 +54,7 @@ class ChildFiles:
         self._processes: set[psutil.Process] = set()
         with contextlib.suppress(psutil.Error):  # A short job is over by now.
             self._processes.add(psutil.Process(pid))
-        self._pids = {pid}
+        self.pid, self._pids = pid, {pid}
         self._claims, self._other_claims = set(start.paths), set[str]()
         self._others: set[psutil.Process] = set()
         self._known = {psutil.Process(), *psutil.Process().parents()}

@@ -59,6 +59,7 @@ class JobDaemon(Daemon):
         files: ChildFiles,
         tell: Callable[[str | StopJob | Summary], None],
     ) -> None:
+        self._began_at = time.time()
         self._listen = load_config(options.config, options.flags).listen
         options = replace(options, flags={**options.flags, "listen": "off"})
         super().__init__(options, queue.SimpleQueue())
@@ -70,6 +71,8 @@ class JobDaemon(Daemon):
     def follow(self, connection: Connection, end_input: Callable[[], None]) -> None:
         self._start()
         run = self._piped_run()
+        run.job.own_pid = self._files.pid
+        run.stored.working_since, run.stored.seen_from_start = self._began_at, True
         run.observe(JobAlive())
         searcher = threading.Thread(target=self._search, args=[run], name="files", daemon=True)
         searcher.start()

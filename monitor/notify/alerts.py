@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.formatting import printable
 from monitor.model import Incident
-from monitor.notify.notification import Notice, labels_of, run_link
+from monitor.notify.notification import Notice, finished_labels, labels_of, run_link
 from monitor.notify.wording import render_notice
 from monitor.report import time_json
 
@@ -38,4 +38,26 @@ def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[
         if incident.active
         else time_json(max(start, incident.ended_at or notice.at)),
         "generatorURL": run_link(external_url, notice.run) or "",
+    }
+
+
+def finished_alert(notice: Notice, external_url: str | None) -> dict[str, Any]:
+    """A finished job, for the webhook. It is `resolved` from the start, so it opens nothing."""
+    content, job = render_notice(notice, external_url), notice.finished
+    return {
+        "status": "resolved",
+        "fingerprint": notice.group_id,
+        "labels": {k: printable(v) for k, v in finished_labels(notice.run).items()},
+        "annotations": {
+            "title": content.title,
+            "summary": content.lines[0],
+            "description": content.plain(),
+            "incident": "",
+            "step": str(job.step) if job and job.step is not None else "",
+            "onset_step": "",
+            "end_reason": "finished",
+        },
+        "startsAt": time_json(notice.at),
+        "endsAt": time_json(notice.at),
+        "generatorURL": content.link or "",
     }

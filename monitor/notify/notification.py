@@ -1,13 +1,13 @@
 """What is sent: notices about a run's incidents, in messages that keep their id until delivered."""
 
 import hashlib
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from monitor.model import SEVERITY_RANK, Incident, RunIdentity, Severity
 
-Reason = Literal["opened", "escalated", "reminder", "ended"]
+Reason = Literal["opened", "escalated", "reminder", "ended", "finished"]
 
 
 #: The urgencies of an alert, least urgent first, as (predicted, severity).
@@ -23,9 +23,43 @@ def urgency(incident: Incident) -> int:
     return URGENCIES.index((incident.predicted, incident.severity))
 
 
+class FinalValue(NamedTuple):
+    title: str
+    last: float
+    best: float | None
+    best_step: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FinishedJob:
+    own_job: bool  #: It was started by `run`.
+    seconds: float
+    seen_from_start: bool  #: Otherwise it took longer than `seconds`.
+    step: int | None
+    total_steps: int | None
+    values: tuple[FinalValue, ...]
+    checkpoint: str | None
+    notes: tuple[str, ...]
+    alerts: int
+    still_open: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CurrentState:
+    """How a run stands when a message is sent. It is never stored, since process ids go stale."""
+
+    #: By `Incident.key`: the title of its series, the latest value, and that value's step.
+    values: dict[str, tuple[str, float, int | None]] = field(default_factory=dict)
+    pids: tuple[int, ...] = ()
+    slurm_id: str | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Notice:
-    """One change in one alert group: a failure together with its symptoms."""
+    """One change in one alert group: a failure together with its symptoms.
+
+    If it is of a `finished` job, it has no incident, and so no `primary` and no `severity`.
+    """
 
     group_id: str  #: The id of the alert group's first incident.
     reason: Reason
@@ -34,6 +68,8 @@ class Notice:
     others: tuple[Incident, ...] = ()  #: The group's other incidents that are still active.
     previous: Severity | None = None  #: How severe the first incident was when last sent.
     at: float
+    finished: FinishedJob | None = None
+    current: CurrentState | None = None
 
     @property
     def active(self) -> list[Incident]:
@@ -76,6 +112,12 @@ def labels_of(run: RunIdentity, incident: Incident) -> dict[str, str]:
             "severity": incident.severity,
         }
     )
+
+
+def finished_labels(run: RunIdentity) -> dict[str, str]:
+    """The same for a job that has finished."""
+    own = {"alertname": "finished", "kind": "finished", "run": run.name, "severity": "info"}
+    return run.labels | own
 
 
 def run_link(external_url: str | None, run: RunIdentity) -> str | None:

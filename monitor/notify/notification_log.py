@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from monitor.model import Incident, RunIdentity
 from monitor.notify.notification import (
     URGENCIES,
+    FinishedJob,
     Notice,
     Notification,
     Reason,
+    finished_labels,
     labels_of,
     notification_id,
     urgency,
@@ -78,6 +80,20 @@ class NotificationLog:
         for key in list(pending):
             flush(key)
         return [notification for place in places for notification in place]
+
+    def finished(self, run: RunIdentity, job: FinishedJob, now: float) -> list[Notification]:
+        """The notifications that a finished job calls for. A mute drops them for good."""
+        if any(mute.covers(finished_labels(run), now, run.aliases) for mute in self.mutes):
+            return []
+        key = notification_id(run, now)[-16:]
+        notice = Notice(
+            group_id=key, reason="finished", run=run, incidents=(), at=now, finished=job
+        )
+        return [
+            Notification(notification_id(receiver.name, key), receiver.name, (notice,))
+            for receiver in self.receivers
+            if receiver.wants_finished(run, job)
+        ]
 
     def review(self, now: float, over: Container[str], busy: Container[str]) -> list[Notification]:
         """What time alone has made due. Receivers that are `busy` get no reminders on top."""

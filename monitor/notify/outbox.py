@@ -4,6 +4,7 @@ A message is saved before it is sent and removed after it has arrived, so a cras
 under the same id, but cannot lose it. When the database fails, sending goes on from memory.
 """
 
+import logging
 import math
 import sqlite3
 import threading
@@ -14,7 +15,7 @@ from dataclasses import replace
 
 from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
-from monitor.notify.notification import Notification
+from monitor.notify.notification import CurrentState, FinishedJob, Notification
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receiver_queue import OUTCOMES, ReceiverQueue
 from monitor.notify.receivers.base import Receiver
@@ -51,6 +52,8 @@ class Outbox:
         self._senders: set[str] = set()
         self._position = 0
         self._running = False
+        #: Gives how the runs of these names stand now. It is called with no lock held.
+        self.look_up: Callable[[set[str]], dict[str, CurrentState]] = lambda names: {}
         if transaction:
             with transaction() as db:
                 self._position = self._store.load(db)
@@ -112,6 +115,15 @@ class Outbox:
         with self._lock:
             self.reconcile(RunIdentity(run), [], db)
             self._log.forget(run)
+            if db:
+                self._store.write(db)
+
+    def finished(
+        self, run: RunIdentity, job: FinishedJob, db: sqlite3.Connection | None = None
+    ) -> None:
+        """Owe the message that a job has finished, as part of the transaction open on `db`."""
+        with self._lock:
+            self._append(self._log.finished(run, job, self._clock()))
             if db:
                 self._store.write(db)
 
@@ -185,6 +197,15 @@ class Outbox:
                 with self._lock:
                     self._store.uncommitted |= written
 
+    def _with_current(self, notification: Notification) -> Notification:
+        try:
+            states = self.look_up({notice.run.name for notice in notification.notices})
+        except Exception:  # A fault of ours must not keep an alert from going out.
+            logging.getLogger(__name__).exception("a fault in runvitals; please report it")
+            return notification
+        notices = (replace(n, current=states.get(n.run.name)) for n in notification.notices)
+        return replace(notification, notices=tuple(notices))
+
     def _send_all(self, name: str) -> None:
         queue = self._queues[name]
         while True:
@@ -201,7 +222,7 @@ class Outbox:
                     continue
                 position, notification = queue.take(receiver.rate_limit, now)
             self._save()
-            result = attempt(receiver, notification, self._external_url)
+            result = attempt(receiver, self._with_current(notification), self._external_url)
             with self._lock:
                 queue.finish(position, result, receiver.rate_limit, time.monotonic())
                 self._lock.notify_all()

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor.model import Incident, RunIdentity
-from monitor.notify.notification import Notice, Notification
+from monitor.notify.notification import FinalValue, FinishedJob, Notice, Notification
 from monitor.notify.notification_log import AlertGroup, NotificationLog, SentState
 from monitor.notify.receiver_queue import ReceiverQueue
 
@@ -98,6 +98,12 @@ def _incident(data: dict[str, Any]) -> Incident:
     return Incident(**fields)
 
 
+def _finished(data: dict[str, Any]) -> FinishedJob:
+    fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
+    fields["values"] = tuple(FinalValue(*value) for value in data["values"])
+    return FinishedJob(**fields)
+
+
 def _run(data: dict[str, Any]) -> RunIdentity:
     return RunIdentity(data["name"], data["labels"], tuple(data.get("aliases", ())))
 
@@ -134,6 +140,7 @@ def _notification(data: dict[str, Any]) -> Notification:
             others=tuple(map(_incident, notice["others"])),
             previous=notice["previous"],
             at=notice["at"],
+            finished=_finished(notice["finished"]) if notice.get("finished") else None,
         )
         for notice in data["notices"]
     ]

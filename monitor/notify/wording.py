@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from monitor.formatting import duration, number, printable, sparkline
 from monitor.model import Incident
-from monitor.notify.notification import Notice, Notification, run_link, urgency
+from monitor.notify.notification import FinishedJob, Notice, Notification, run_link, urgency
 
 Tone = Literal["critical", "warning", "good", "neutral"]
 Part = TypeVar("Part")
@@ -80,6 +80,8 @@ def render(notification: Notification, external_url: str | None) -> Notification
 
 
 def render_notice(notice: Notice, external_url: str | None) -> NotificationContent:
+    if notice.finished:
+        return _finished(notice, notice.finished, external_url)
     primary, run = notice.primary, notice.run
     lines = [_summary(notice)]
     for other in notice.incidents + notice.others:
@@ -96,9 +98,38 @@ def render_notice(notice: Notice, external_url: str | None) -> NotificationConte
         excerpt=_lines((line for incident in shown for line in incident.excerpt), 8),
         advice=_lines((line for incident in shown for line in incident.advice), 3),
         log_first=primary.signal is None,
-        labels=_line(", ".join(f"{name}={value}" for name, value in run.labels.items()), 1000),
+        labels=_labels(notice),
         link=run_link(external_url, run),
     )
+
+
+def _labels(notice: Notice) -> str:
+    return _line(", ".join(f"{name}={value}" for name, value in notice.run.labels.items()), 1000)
+
+
+def _finished(notice: Notice, job: FinishedJob, external_url: str | None) -> NotificationContent:
+    lines = [_finished_summary(job)]
+    for title, last, best, step in job.values:
+        at_best = "" if best is None else f", best {number(best)} at step {step}"
+        lines.append(f"{title}: final {number(last)}{at_best}")
+    lines += [f"Still open: {summary}" for summary in job.still_open]
+    lines += [f"Note: {summary}" for summary in job.notes]
+    facts = {"Last checkpoint": job.checkpoint, "Alerts": job.alerts}
+    return NotificationContent(
+        title=f"{_headline(notice)} · {_line(notice.run.name)}",
+        tone=_tone(notice),
+        lines=_lines(lines, 13),
+        facts={name: _line(str(value)) for name, value in facts.items() if value},
+        labels=_labels(notice),
+        link=run_link(external_url, notice.run),
+    )
+
+
+def _finished_summary(job: FinishedJob) -> str:
+    text = f"Finished after {'' if job.seen_from_start else 'at least '}{duration(job.seconds)}"
+    if job.step is not None:
+        text += f", at step {job.step}" + f" of {job.total_steps}" * bool(job.total_steps)
+    return text
 
 
 def _line(text: str, limit: int = _LINE) -> str:
@@ -124,17 +155,26 @@ def incident_name(incident: Incident) -> str:
 
 
 def _headline(notice: Notice) -> str:
+    if notice.finished:
+        return "Finished, but not all is well" if notice.finished.still_open else "Finished"
     primary = notice.primary
     if _tone(notice) == "good":
         return f"Resolved: {incident_name(primary)}"
     if primary.end_reason:
         return _ENDINGS[primary.end_reason].format(incident_name(primary))
-    state = "predicted" if primary.predicted else primary.severity
-    prefix = {"escalated": "now ", "reminder": "still "}.get(notice.reason, "")
-    return f"{incident_name(primary)} ({prefix}{state})"
+    state: str = "predicted" if primary.predicted else primary.severity
+    if notice.reason == "reminder":
+        state = f"still {state}"
+    elif notice.reason == "escalated" and state == "critical":
+        state = "now critical"
+    elif notice.reason == "escalated" and state == "warning" and notice.previous:
+        state = "warning, as predicted"  # Only a prediction is less urgent than a warning.
+    return f"{incident_name(primary)} ({state})"
 
 
 def _tone(notice: Notice) -> Tone:
+    if notice.finished:
+        return "neutral" if notice.finished.still_open else "good"
     if notice.active:
         return "critical" if notice.severity == "critical" else "warning"
     endings = {incident.end_reason for incident in notice.incidents} - {"withdrawn"}
@@ -169,11 +209,25 @@ def _facts(notice: Notice) -> dict[str, str]:
         )
     else:
         facts["Until step"] = primary.end_step
+    facts |= _values(notice)
     if primary.started_at and notice.reason in ("reminder", "ended"):
         facts["Open for"] = duration(max(0.0, (primary.ended_at or notice.at) - primary.started_at))
     if primary.attempt > 1:
         facts["Attempt"] = primary.attempt
     return {name: str(value) for name, value in facts.items() if value not in (None, "")}
+
+
+def _values(notice: Notice) -> dict[str, str]:
+    """The latest value, and beside a recovery the one at the alert."""
+    primary, facts = notice.primary, {}
+    latest = notice.current.values.get(primary.key) if notice.current else None
+    if not latest or notice.reason == "opened" or primary.end_reason not in (None, "recovered"):
+        return {}
+    if not (primary.active or primary.after is None):
+        at_alert = number(primary.after)
+        facts["At the alert"] = "" if _mentions(primary.summary, at_alert) else at_alert
+    title, value, step = latest
+    return facts | {"Now": f"{title} {number(value)}" + f" at step {step}" * (step is not None)}
 
 
 def _mentions(text: str, words: str) -> bool:
@@ -187,6 +241,8 @@ def _count(number: int, noun: str) -> str:
 
 def _example(notice: Notice) -> str:
     """What is still wrong with the run, or else what was."""
+    if notice.finished:
+        return _line(f"• {notice.run.name}: {_finished_summary(notice.finished)}")
     worst = max(notice.active or [notice.primary], key=urgency)
     return _line(f"• {notice.run.name}: {worst.summary}")
 
@@ -203,9 +259,11 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Notification
         if more := list(runs)[_DIGEST_EXAMPLES:]:
             names.append(f"{heading}, also: {', '.join(map(_line, more))}")
     troubled = {notice.run.name for notice in notices if notice.active}
-    closed = sum(not notice.active for notice in notices)
+    finished = sum(bool(notice.finished) for notice in notices)
+    closed = sum(not notice.active for notice in notices) - finished
     parts = [f"{_count(len(troubled), 'run')} in trouble"] if troubled else []
     parts += [f"{_count(closed, 'incident')} over"] if closed else []
+    parts += [f"{_count(finished, 'run')} finished"] if finished else []
     shared = notices[0].run.labels.items()
     common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
     return NotificationContent(

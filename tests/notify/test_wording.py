@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from monitor.model import RunIdentity
+from monitor.notify.notification import CurrentState
 from monitor.notify.wording import clip, render
 from tests.support.incidents import COLLAPSE, ended, incident, message, notice
 
@@ -20,6 +21,11 @@ def words(*notices):
     [
         (notice(COLLAPSE), "🔴 Reward collapse (critical)"),
         (notice(COLLAPSE, reason="escalated"), "🔴 Reward collapse (now critical)"),
+        (notice(KL, reason="escalated"), "🟠 KL blow-up (warning)"),
+        (
+            notice(KL, reason="escalated", previous="warning"),
+            "🟠 KL blow-up (warning, as predicted)",
+        ),
         (notice(COLLAPSE, reason="reminder"), "🔴 Reward collapse (still critical)"),
         (notice(replace(KL, predicted=True)), "🟠 KL blow-up (predicted)"),
         (notice(replace(KL, kind="custom", rule="hot_gpu")), "🟠 Rule hot_gpu (warning)"),
@@ -63,6 +69,18 @@ def test_the_onset_and_the_values_are_sent_once(summary, added):
 
 def test_an_escalation_does_not_pass_off_its_first_step_as_the_latest():
     assert words(notice(COLLAPSE, reason="escalated")).facts["First seen at step"] == "212"
+
+
+def test_later_messages_give_the_current_value_beside_the_one_at_the_alert():
+    current = CurrentState(values={COLLAPSE.key: ("Reward", 0.85, 400)})
+    for reason in ("reminder", "escalated"):
+        text = words(notice(COLLAPSE, reason=reason, current=current)).plain()
+        assert "-1.2" in text
+        assert "Now: Reward 0.85 at step 400" in text
+    over = words(notice(ended(incident(summary="Reward fell")), current=current)).facts
+    assert (over["At the alert"], over["Now"]) == ("-1.2", "Reward 0.85 at step 400")
+    for other in (COLLAPSE, ended(COLLAPSE, "superseded")):
+        assert "Now" not in words(notice(other, current=current)).facts
 
 
 def test_a_crash_shows_its_error_before_the_advice():

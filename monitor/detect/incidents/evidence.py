@@ -32,6 +32,10 @@ class Evidence:
         if len(self._checkpoints) > _CHECKPOINTS:
             del self._checkpoints[1 : _CHECKPOINTS // 2 : 2]
 
+    @property
+    def last_checkpoint(self) -> str | None:
+        return self._checkpoints[-1][1] if self._checkpoints else None
+
     def checkpoint(self, finding: Finding) -> str | None:
         """The last one before the onset. One at the onset is sound only if the values were."""
         for step, name in reversed(self._checkpoints if finding.onset_step is not None else ()):

@@ -24,6 +24,7 @@ _MARGIN = 2
 class Alertmanager(BearerAuthReceiver):
     rate_limit: ClassVar[RateLimit] = RateLimit(digest=200)
     needs_resend: ClassVar[bool] = True
+    alerts_only: ClassVar[bool] = True
 
     type: Literal["alertmanager"] = "alertmanager"
     merge_symptoms: Literal[False] = False

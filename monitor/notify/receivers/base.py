@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from monitor.detect.detectors import KINDS
 from monitor.errors import UserError
 from monitor.model import SEVERITY_RANK, Incident, RunIdentity
-from monitor.notify.notification import Notification, labels_of
+from monitor.notify.notification import FinishedJob, Notification, finished_labels, labels_of
 from monitor.notify.routing import Match, Settings, matches
 
 
@@ -61,6 +61,8 @@ class Receiver(Settings):
     spaced_secrets: ClassVar[tuple[str, ...]] = ()  #: Those that may have spaces.
     #: Reminders go on for as long as anything is active, because the service forgets otherwise.
     needs_resend: ClassVar[bool] = False
+    #: All that the service is sent becomes an alert there, so it hears of no finished job.
+    alerts_only: ClassVar[bool] = False
 
     name: str = Field(pattern=r"^[^\x00-\x1f]{1,64}$")
     min_severity: Literal["warning", "critical"] = "warning"
@@ -68,6 +70,7 @@ class Receiver(Settings):
     match: Match = Field(default_factory=dict)
     send_resolved: bool = True
     send_predicted: bool = True
+    send_finished: bool | None = None  #: None: only under `run`, and only if people read it.
     merge_symptoms: bool = True
     remind_seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
     timeout_seconds: float = Field(default=15, gt=0, le=600)
@@ -82,6 +85,14 @@ class Receiver(Settings):
             and (self.kinds is None or incident.kind in self.kinds)
             and (self.send_predicted or not incident.predicted)
             and matches(self.match, labels_of(run, incident), run.aliases)
+        )
+
+    def wants_finished(self, run: RunIdentity, job: FinishedJob) -> bool:
+        by_default = job.own_job and self.rate_limit.for_people
+        return (
+            not self.alerts_only
+            and (by_default if self.send_finished is None else self.send_finished)
+            and matches(self.match, finished_labels(run), run.aliases)
         )
 
     def check(self) -> None:

@@ -9,9 +9,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from monitor.notify.notification import Notification, run_link
+from monitor.notify.notification import CurrentState, Notification, run_link
 from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.receivers.web import encode
+from monitor.notify.wording import render_notice
 from monitor.report import incident_json
 
 
@@ -30,20 +31,25 @@ class Command(Receiver):
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         (notice,) = notification.notices
+        primary = None if notice.finished else notice.primary
+        current = notice.current or CurrentState()
         payload = {
             "version": 1,
             "id": notification.id,
-            "status": "firing" if notice.primary.active else "resolved",
+            "status": "firing" if primary and primary.active else "resolved",
             "reason": notice.reason,
             "run": notice.run.name,
             "labels": notice.run.labels,
             "url": run_link(external_url, notice.run),
-            "incident": incident_json(notice.primary),
+            "incident": primary and incident_json(primary),
             "related": [
                 incident_json(incident)
                 for incident in notice.incidents + notice.others
-                if incident is not notice.primary
+                if incident is not primary
             ],
+            "text": render_notice(notice, external_url).plain(),
+            "pids": current.pids,
+            "slurm_id": current.slurm_id,
         }
         if status := self._run(encode(payload) + b"\n"):
             how = f"signal {-status}" if status < 0 else f"status {status}"

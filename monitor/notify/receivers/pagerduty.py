@@ -18,6 +18,7 @@ DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 class PagerDuty(WebReceiver):
     rate_limit: ClassVar[RateLimit] = RateLimit(gap=0.55)  # 120 events a minute are allowed.
     required_secrets: ClassVar[tuple[str, ...]] = ("routing_key",)
+    alerts_only: ClassVar[bool] = True
 
     type: Literal["pagerduty"] = "pagerduty"
     routing_key: SecretStr | None = None

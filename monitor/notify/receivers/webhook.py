@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, SecretStr
 
-from monitor.notify.alerts import alert
+from monitor.notify.alerts import alert, finished_alert
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import REMIND_SECONDS, BearerAuthReceiver, encode
@@ -58,6 +58,11 @@ class Webhook(BearerAuthReceiver):
             | ({"endsAt": _NEVER} if incident.active else {})
             for notice in notification.notices
             for incident in notice.incidents
+        ]
+        alerts += [
+            finished_alert(notice, external_url)
+            for notice in notification.notices
+            if notice.finished
         ]
         labels = _common([each["labels"] for each in alerts])
         return {
