@@ -26,6 +26,7 @@ SECRETS = {"token": "tok_" + SECRET, "secret": SIGNING_KEY, "routing_key": SECRE
 TYPES = {
     model.model_fields["type"].default: model
     for model in typing.get_args(typing.get_args(ReceiverSettings)[0])
+    if model.__name__ not in ("Apprise", "Email")  # They do not post by our transport.
 }
 WEB_TYPES = sorted(TYPES.keys() - {"command"})
 ATTACK = "<!channel> @everyone <http://evil.test|click> [click](http://evil.test) ``` \x1b[2J & "
