@@ -180,3 +180,12 @@ def test_check_and_test_alert(serve, runvitals, tmp_path):
         assert says in done.stdout
         assert PASSWORD not in done.stdout + done.stderr
     assert "This is a test" in box.mails[0].get_content()
+
+
+def test_a_server_that_never_answers_is_worth_a_retry():
+    box = Mailbox()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        box.port = silent.getsockname()[1]
+        reason, retry = failure(box.receiver(timeout_seconds=0.2))
+    assert retry
+    assert "no answer within 0.2 s" in reason
