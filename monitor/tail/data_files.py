@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from monitor.parse.decode.encodings import GZIP_MAGIC
+from monitor.tail.links import open_checked
 
 NO_VALUES = "one of thousands of files, and neither its name nor its text is that of a log"
 NOT_YET = "one of thousands of files, of which the newest are looked into first"
@@ -54,7 +55,7 @@ def _may_be_log(file: str, size: int) -> bool:
     if _LOG_NAME.search(file.rpartition("/")[2].lower()):
         return True
     try:
-        fd = os.open(file, os.O_RDONLY | os.O_NONBLOCK)
+        fd = open_checked(file, os.O_RDONLY | os.O_NONBLOCK)
         try:
             text = os.pread(fd, _ENDS, 0)
             if size > _ENDS:
