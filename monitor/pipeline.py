@@ -32,6 +32,8 @@ from monitor.series import PLOT_POINTS, DownsampledSeries
 from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from monitor.forecast import Forecaster
 
 
@@ -85,13 +87,13 @@ class Pipeline:
         return self._evaluate(items, now)
 
     def restart(
-        self, source: str, now: float | None = None, rotated: bool = False
+        self, source: str, now: float | None = None, rotated: bool = False, rerun: bool = False
     ) -> list[IncidentChange]:
         """The file was rotated, truncated or rewritten: what is fed next is from its start.
 
         Plain lines that were `rotated` are read on as one text.
         """
-        return self._evaluate(self.reader.restart(source, rotated), now)
+        return self._evaluate(self.reader.restart(source, rotated, rerun), now)
 
     def close(self, source: str, now: float | None = None) -> list[IncidentChange]:
         """The file has ended, or is gone: read its unfinished last line."""
@@ -145,6 +147,14 @@ class Pipeline:
     def compared(self, standing: SiblingsCompared, now: float) -> list[IncidentChange]:
         """Take how the run stands among its siblings."""
         return self._evaluate([standing], now)
+
+    def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
+        """The log has been read again: go on with the incidents of the reading before.
+
+        `sent` has the id of each that was open, by key. `known` are those that no log may show,
+        and no other incident is to get one of the `used` ids.
+        """
+        self.evaluator.adopt(sent, known, used)
 
     def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""

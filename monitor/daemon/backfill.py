@@ -1,7 +1,7 @@
 """Which of a run's incidents are to be sent, and which are history."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from monitor.model import Incident, IncidentChange
 
@@ -24,8 +24,6 @@ class BackfillFilter:
     sent: dict[str, str] = field(
         default_factory=dict
     )  #: By `Incident.key`: the id of what is open.
-    #: A log that is read again may give an incident another id than the one it was sent under.
-    aliases: dict[str, str] = field(default_factory=dict)
 
     @property
     def dormant(self) -> bool:
@@ -63,23 +61,15 @@ class BackfillFilter:
         still_wrong = [incident for incident in incidents if incident.id in held]
         return [self._mark_sent(IncidentChange("opened", incident)) for incident in still_wrong]
 
-    def as_sent(self, incident: Incident) -> Incident:
-        if not self.aliases:
-            return incident
-        root = incident.symptom_of and self.aliases.get(incident.symptom_of, incident.symptom_of)
-        return replace(incident, id=self.aliases.get(incident.id, incident.id), symptom_of=root)
-
-    def reconcile(self, incidents: Iterable[Incident]) -> list[Incident]:
-        """The log has been read again. Gives its incidents under the ids they were sent with."""
-        known = [self.as_sent(incident) for incident in incidents]
-        active = {incident.id for incident in known if incident.active}
-        self.sent = {rule: key for rule, key in self.sent.items() if key in active}
-        return known
+    def adopted(self, incidents: Iterable[Incident], before: Iterable[str]) -> None:
+        """The log has been read again. `before` are the ids that had been sent as open."""
+        ids, active = set(before), [incident for incident in incidents if incident.active]
+        self.sent = {incident.key: incident.id for incident in active if incident.id in ids}
+        self.held = [incident.id for incident in active if incident.id not in ids]
 
     def _mark_sent(self, change: IncidentChange) -> IncidentChange:
-        incident = change.incident
         if change.what == "ended":
-            self.sent.pop(incident.key, None)
-        elif self.sent.setdefault(incident.key, incident.id) != incident.id:
-            self.aliases[incident.id] = self.sent[incident.key]
-        return IncidentChange(change.what, self.as_sent(incident))
+            self.sent.pop(change.incident.key, None)
+        else:
+            self.sent[change.incident.key] = change.incident.id
+        return change

@@ -213,7 +213,7 @@ class Fleet:
                 stored = regrouped(found.files, found.pattern, [old.stored for old in olds])
                 if main := next((old for old in olds if old.name in found.identity.names), None):
                     stored.job = copy.deepcopy(main.stored.job)
-                run = WatchedRun(self.loaded.run_config(found), stored, None, self._saver.save_soon)
+                run = WatchedRun(self.loaded.run_config(found), stored, None, self._saver)
                 run.read_again()
             for old in olds:
                 run.take_over(old, found.files)
@@ -262,7 +262,7 @@ class Fleet:
     def _start(
         self, found: FoundRun, stored: StoredRun, snapshot: bytes | None = None, first: bool = False
     ) -> WatchedRun:
-        run = WatchedRun(self.loaded.run_config(found), stored, snapshot, self._saver.save_soon)
+        run = WatchedRun(self.loaded.run_config(found), stored, snapshot, self._saver)
         self._add(run, first)
         return run
 

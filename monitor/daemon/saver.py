@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from monitor import state
 from monitor.daemon.watched_run import RunUpdate, WatchedRun
+from monitor.notify.notification_log import Told
 from monitor.notify.outbox import Outbox
 
 _BATCH = 25
@@ -69,6 +70,10 @@ class RunSaver:
         self._to_delete.add(name)
         self._outbox.forget(name)
 
+    def told(self, names: Collection[str]) -> Told:
+        """What the receivers have been told of a run."""
+        return self._outbox.told(names)
+
     def stuck_for(self) -> float:
         since = self._busy_since
         return time.monotonic() - since if since else 0.0
@@ -109,8 +114,6 @@ class RunSaver:
 
     def _send(self, update: RunUpdate, db: sqlite3.Connection | None) -> None:
         self._outbox.enqueue(update.identity, update.changes, db)
-        if update.reread is not None:
-            self._outbox.reconcile(update.identity, update.reread, db)
         if update.finished:
             self._outbox.finished(update.identity, update.finished, db)
         if update.row is None:

@@ -55,6 +55,7 @@ class StoredRun:
         try:
             data = json.loads(text)
             files = {path: (name, Position(**at)) for path, (name, at) in data["files"].items()}
+            data["gate"].pop("aliases", None)  # Of no use without the snapshot of their release.
             data |= {"files": files, "gate": BackfillFilter(**data["gate"])}
             return StoredRun(**{_FIELD_NAMES.get(key, key): value for key, value in data.items()})
         except (TypeError, LookupError, AttributeError) as error:
@@ -72,6 +73,7 @@ def regrouped(paths: Collection[str], pattern: str, runs: Sequence[StoredRun]) -
         working_since=min(filter(None, (run.working_since for run in runs)), default=None),
         seen_from_start=all(run.seen_from_start for run in runs),
         finished_attempt=max(run.finished_attempt for run in runs),
+        compressed=any(run.compressed for run in runs),
         files={path: at for run in runs for path, at in run.files.items() if path in paths},
         backfill=BackfillFilter(release_at=min(awake, default=None), sent=sent),
     )

@@ -3,20 +3,22 @@
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from monitor.daemon.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
+from monitor.daemon.reread import adopt, rewound
 from monitor.daemon.run_job import Proposal, RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
 from monitor.events import Event, JobGone, SiblingsCompared
-from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.model import IncidentChange, RunIdentity
 from monitor.notify.notification import CurrentState, FinishedJob
+from monitor.notify.notification_log import Told
 from monitor.pipeline import Pipeline, Profile
 from monitor.report import RunReport
 from monitor.run_summary import RunSummary
@@ -37,9 +39,15 @@ class RunUpdate(NamedTuple):
     identity: RunIdentity
     changes: list[IncidentChange]
     row: RunRow | None  #: None: forget the run.
-    reread: list[Incident] | None  #: All its incidents, once its log has been read again.
     replaces: Collection[str] = ()  #: The stored runs whose files it has taken over.
     finished: FinishedJob | None = None
+
+
+class Saver(Protocol):
+    def save_soon(self, run: "WatchedRun") -> None:
+        """There is something to save and send at once."""
+
+    def told(self, names: Collection[str]) -> Told: ...
 
 
 class WatchedRun:
@@ -50,9 +58,8 @@ class WatchedRun:
         run_config: RunConfig,
         stored: StoredRun,
         snapshot: bytes | None,
-        notify: Callable[["WatchedRun"], None],
+        saver: Saver,
     ) -> None:
-        """`notify` is called when there is something to save and send at once."""
         self.name = run_config.found.identity.name
         self.stored = stored
         self.inputs = RunInputs()
@@ -63,12 +70,12 @@ class WatchedRun:
         self.among_logs = False  #: Its PATH also gives runs that have steps.
         self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
         self._run_config = self._applied_config = run_config
-        self._snapshot, self._notify = snapshot, notify
+        self._snapshot, self._saver, self._notify = snapshot, saver, saver.save_soon
         self._lock = threading.RLock()
         self._pipeline: Pipeline | None = None  # Made at the first poll, so start-up is quick.
         self._logger = RunLogger(self.name, stored.backfill)
         self._changes: list[IncidentChange] = []
-        self._reread: list[Incident] | None = None
+        self._replaying = False
         self._report: RunReport | None = None
         self._clock = WallClock()
         self._ticked_at = self._paused_for = 0.0
@@ -159,7 +166,9 @@ class WatchedRun:
             old._changes = []
             for path, (name, at) in old.stored.files.items():
                 if path in paths:
-                    self._add_again(path, name, at, max(at.offset, at.history))
+                    self._add_again(path, name, at)
+            self.stored.compressed |= old.stored.compressed
+            self.stored.rereading = True
             if not old.stored.backfill.dormant:
                 self.stored.backfill.wake(self._now(), stepped=old.stored.backfill.release_at == 0)
             self.stored.written_at = max(self.stored.written_at, old.stored.written_at)
@@ -180,6 +189,8 @@ class WatchedRun:
     def poll(self, draining: bool) -> Backlog:
         if self._pipeline is None or self._applied_config is not self._run_config:
             self._load()
+        if self.stored.rereading and (backlog := self._reread()) is not None:
+            return backlog
         now, proposal = self._now(), self.job.before_reading()
         for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
@@ -218,14 +229,8 @@ class WatchedRun:
                 self.trouble = trouble
                 self._apply(lambda pipeline: pipeline.unreadable(trouble, now))
             self._apply(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
-            if stored.backfill.held and not hung:
+            if stored.backfill.held and not (hung or stored.rereading):
                 self._publish(stored.backfill.release(self._pipeline.incidents, now))
-            if stored.rereading and not hung:
-                stored.rereading, self._reread = (
-                    False,
-                    stored.backfill.reconcile(self._pipeline.incidents),
-                )
-                self._save_soon()
 
     def current(self) -> CurrentState:
         """For a message that is being sent. Values wait until it has caught up with its log."""
@@ -300,7 +305,6 @@ class WatchedRun:
                 aliases=list(self.identity.aliases),
                 lag_bytes=lag,
                 dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
-                incidents=[self.stored.backfill.as_sent(incident) for incident in report.incidents],
             )
             if not points:
                 self._report = report
@@ -314,9 +318,9 @@ class WatchedRun:
             row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
             identity = self._applied_config.found.identity
             identity = replace(identity, labels=self._with_job_id(identity.labels))
-            update = RunUpdate(identity, self._changes, row, self._reread)
+            update = RunUpdate(identity, self._changes, row)
             replaces, self._replaces = self._replaces, set()
-            self._changes, self._reread, self.dirty = [], None, False
+            self._changes, self.dirty = [], False
             finished, self._finished = self._finished, None
             return update._replace(replaces=replaces, finished=finished)
 
@@ -324,16 +328,49 @@ class WatchedRun:
         """Start from nothing. Unless `replay`, what was read before is history."""
         stored, backfill = self.stored, self.stored.backfill
         self._pipeline = self._snapshot = self.trouble = None
-        stored.rereading, backfill.held, backfill.withheld, backfill.aliases = True, [], 0, {}
+        stored.rereading, backfill.held, backfill.withheld = True, [], 0
+        self._replaying = replay
         if replay:
             backfill.release_at = 0.0
         self._logger.reading_again(replay)
         self.job.repeat()
         for path, (name, old) in list(stored.files.items()):
-            self._add_again(path, name, old, 0 if replay else max(old.offset, old.history))
+            self._add_again(path, name, old)
 
-    def _add_again(self, path: str, name: str, old: Position, history: int) -> None:
-        self.add(path, name, Position(history=history, inode=old.inode, mtime_ns=old.mtime_ns))
+    def _add_again(self, path: str, name: str, old: Position) -> None:
+        history = 0 if self._replaying else max(old.offset, old.history)
+        if old.cursor:
+            return self.add(path, name, Position(history=history, mtime_ns=old.mtime_ns))
+        self.add(path, name, old._replace(history=0) if self._replaying else old)
+        for follower in self.inputs.followers:
+            if follower.path == path and old.offset:
+                follower.rewind(history=not self._replaying)
+        return None
+
+    def _reread(self) -> Backlog | None:
+        """Read on in what was read before. None once that is done, and new lines may follow."""
+        waiting = False
+        for each in rewound(self.inputs):
+            if chunk := each.poll(self._now(), draining=True):
+                self._feed(each, chunk)
+                return Backlog.HISTORY
+            waiting |= bool(each.lag) and not each.source.trouble
+        if waiting:
+            return Backlog.NOTHING
+        with self._lock:
+            if self._pipeline and self.stored.rereading and not rewound(self.inputs, readable=True):
+                trouble, now = self.inputs.trouble(self.in_training), self._now()
+                if self.trouble is None:  # Else `blind` would end before the first tick.
+                    self._apply(lambda it: it.unreadable(trouble or self.stored.fault, now))
+                told = self._saver.told({*self.identity.names, *self._replaces})
+                self._changes += adopt(
+                    self._pipeline, self.stored.backfill, told, self._changes, now
+                )
+                self._publish(self.stored.backfill.release(self._pipeline.incidents, now))
+                self.stored.rereading = self._replaying = False
+                self._mark_changed()
+                self._save_soon()
+        return None
 
     def _observe_job(self, proposal: Proposal | None) -> None:
         """The run has been read to its end, so it may be told what became of its job."""
@@ -394,8 +431,9 @@ class WatchedRun:
                     )
             if self._pipeline and self.trouble is None:
                 self._logger.resumed(self._pipeline.incidents, stored.backfill)
-            if self._pipeline is None and any(at.offset for _, at in stored.files.values()):
-                self.read_again()
+            was_read = stored.rereading or any(at.offset for _, at in stored.files.values())
+            if self._pipeline is None and (was_read or stored.backfill.sent):
+                self.read_again(self._replaying)
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
             if self.trouble is None and (self._snapshot or stored.rereading):
                 self._pipeline.resume(now)
@@ -403,6 +441,8 @@ class WatchedRun:
             self._mark_changed()
 
     def _packed(self) -> bytes | None:
+        if any(follower.rereading for follower in self.inputs.followers):
+            return None  # It is behind the positions.
         if self._pipeline is None or self.stored.compressed:
             return self._snapshot
         try:
@@ -428,13 +468,15 @@ class WatchedRun:
             if chunk.data and not (chunk.history or self.over):
                 note_work(stored, when, from_start=not records)
             if chunk.restart:
-                self._apply(lambda pipeline: pipeline.restart(each.name, when, chunk.rotated))
+                self._apply(lambda it: it.restart(each.name, when, chunk.rotated, chunk.rerun))
             self._apply(lambda pipeline: pipeline.feed(each.name, chunk.data, when), chunk.history)
             if not chunk.history and reader.records != records:
                 stored.backfill.wake(now, stepped=True)
                 note_work(stored, when, from_start=True)  # It goes on after an ending.
-            if stored.backfill.held and all(
-                at.offset >= at.history for _, at in stored.files.values()
+            if (
+                stored.backfill.held
+                and not (stored.rereading or each.lag)
+                and all(at.offset >= at.history for _, at in stored.files.values())
             ):
                 self._publish(stored.backfill.release(self._pipeline.incidents, now))
             self._mark_changed()

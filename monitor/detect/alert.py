@@ -23,6 +23,7 @@ class Finding(NamedTuple):
     lines: tuple[str, ...] = ()  #: Log lines that show it, beside the signal's own.
     threshold: float = 0.0  #: The one that was passed, in the detector's own terms.
     transient: bool = False  #: It has already passed, as a spike has.
+    supersedes: bool = False  #: It is another failure than the one that is firing.
 
 
 class Healthy(NamedTuple):
@@ -106,6 +107,10 @@ class AlertState:
     def is_open(self) -> bool:
         """Whether it upholds an incident."""
         return self._firing
+
+    def fire(self, finding: Finding) -> None:
+        """It was firing before its log was read again."""
+        self.finding, self._firing = finding, True
 
     def advance(
         self,

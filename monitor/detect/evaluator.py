@@ -5,15 +5,25 @@ from __future__ import annotations
 from math import isfinite
 from typing import TYPE_CHECKING
 
+from monitor.detect.alert import AlertState, Finding
 from monitor.detect.custom import CustomConfig
 from monitor.detect.incidents.builder import IncidentBuilder
+from monitor.detect.incidents.store import NOT_IN_LOG
 from monitor.detect.rule_set import RuleInstance, RuleSet
 from monitor.detect.run_state import RunState
-from monitor.events import AttemptStarted, CheckpointSaved, SeriesStarted, TraitsChanged
+from monitor.events import (
+    AttemptStarted,
+    CheckpointSaved,
+    ErrorLogged,
+    SeriesStarted,
+    TraitsChanged,
+)
 from monitor.model import Sample
 from monitor.snapshot import stateful
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from monitor.detect.alert import Verdict
     from monitor.detect.base import DetectorConfig
     from monitor.detect.prediction.run_forecasts import RunForecasts
@@ -75,6 +85,22 @@ class RuleEvaluator:
         if self._forecasts and self.run.now is not None:
             self._forecasts.keep_fresh(self.run.now)
         return self._store.take()
+
+    def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
+        """What the log does not show stays open until its detector finds the run well."""
+        judged = {instance.key: instance for instance in self._rule_set.instances}
+        known = [each for each in known if each.kind not in NOT_IN_LOG or each.key in judged]
+        self._store.adopt(sent, known, used)
+        for each in self._store.open_incidents():
+            instance = judged.get(each.key)
+            if each.kind in NOT_IN_LOG and instance and not instance.alert.is_open:
+                # A run that has steps is blind only while it cannot be read.
+                tag = "unreadable" if self.run.record or self.run.unreadable else "unrecognised"
+                finding = Finding(each.severity, each.summary, each.onset_step, advice_tag=tag)
+                instance.alert.fire(finding)
+                if each.kind == "crash" and self.run.job.status == "running":
+                    error = self.run.job.error or ErrorLogged(fatal=True)
+                    self.run.job.apply(error, each.started_at, self.run.plan)
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)
@@ -185,6 +211,9 @@ class RuleEvaluator:
         line: int | None,
         count: int = 0,
     ) -> None:
+        if isinstance(verdict, Finding) and verdict.supersedes:
+            self._store.end(instance.key, "superseded", self.run)
+            instance.alert = AlertState()
         record = self.run.record if instance.detector.may_recur else None
         news = instance.alert.advance(verdict, _pending_for(config), self.run.step, count, record)
         if isinstance(news, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from monitor.model import Incident, RunIdentity
 from monitor.notify.notification import (
@@ -38,6 +39,13 @@ class AlertGroup:
     run: RunIdentity
     active: dict[str, Incident] = field(default_factory=dict)
     sent: dict[str, SentState] = field(default_factory=dict)  #: By receiver.
+
+
+class Told(NamedTuple):
+    """What is on record of one run's alerts."""
+
+    active: list[Incident]
+    ended: set[str]  #: Ids. No incident with one of them is ever sent again.
 
 
 class NotificationLog:

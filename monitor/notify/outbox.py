@@ -9,14 +9,14 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import CurrentState, FinishedJob, Notification
-from monitor.notify.notification_log import NotificationLog
+from monitor.notify.notification_log import NotificationLog, Told
 from monitor.notify.receiver_queue import OUTCOMES, ReceiverQueue
 from monitor.notify.receivers.base import Receiver
 from monitor.notify.routing import MuteSettings
@@ -109,6 +109,11 @@ class Outbox:
                 for sent in self._log.active(*run.names)
             ]
             self._record(run, changed, db)
+
+    def told(self, names: Collection[str]) -> Told:
+        with self._lock:
+            ended = {key for key, name in self._log.ended.items() if name in names}
+            return Told(self._log.active(*names), ended)
 
     def forget(self, run: str, db: sqlite3.Connection | None = None) -> None:
         """The run has expired: a later one of its name starts with a clean slate."""

@@ -35,15 +35,18 @@ class Reader:
             self.main_source = self.main_source or source
         return self._read(source, piece, False)
 
-    def restart(self, source: str, rotated: bool = False) -> list[Item]:
+    def restart(self, source: str, rotated: bool = False, rerun: bool = False) -> list[Item]:
         """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
 
         Plain lines that were `rotated` simply go on: rotation may have cut one in two.
+        The rows of a `rerun` are new, though they are the same as those before.
         """
         old = self._sources.get(source)
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
             self._sources[source] = FileDecoder(source, self._sink(source), old.format)
             self._progress.may_have_ended |= not rotated
+            if rerun and isinstance(old.format, TextFormat) and source in self._context.rewrites:
+                self._context.rewrites[source].expect_rerun()
         return []
 
     def close(self, source: str) -> list[Item]:

@@ -1,6 +1,5 @@
 """Where the formats of a run's files meet: each file's entries and events go to the one run."""
 
-import zlib
 from dataclasses import replace
 from typing import Protocol
 
@@ -9,6 +8,7 @@ from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
 from monitor.parse.keys.schema import EntryKind
+from monitor.parse.rewrites import EntryHistory
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.progress import RunProgress
@@ -30,36 +30,6 @@ class Observer(LineObserver, Protocol):
 
 
 @stateful
-class RewriteDeduplicator:
-    """Passes on only the new entries of a file that is rewritten, or saved again elsewhere."""
-
-    def __init__(self) -> None:
-        self._first: tuple[int, float] | None = None
-        self._seen = 0
-        self._last_step = self._known_to = -1.0
-
-    def is_new(self, index: int, values: dict[str, float]) -> bool:
-        """`index` counts the entries of this copy from 0."""
-        step = values.get("step")
-        if index == 0:
-            mark = repr(sorted(values.items())).encode()
-            first, self._first = self._first, (zlib.crc32(mark), step or 0.0)
-            if first and first != self._first:
-                # Either only the latest entries are kept, or this is another job.
-                self._known_to = self._last_step if self._first[1] > first[1] else -1.0
-                self._seen = 0
-        if index < self._seen:
-            return False
-        self._seen = index + 1
-        if step is None:
-            return True
-        if step <= self._known_to:
-            return False
-        self._last_step, self._known_to = step, -1.0
-        return True
-
-
-@stateful
 class ParseContext:
     """What the files of one run have in common."""
 
@@ -70,7 +40,7 @@ class ParseContext:
         self.restarts = RestartFilter(config, self.progress, self.recorder)
         self.bars = Bars()  # A job's bar is often in another file than its values.
         self.assigners: dict[str, StepAssigner] = {}  #: By source.
-        self.rewrites: dict[str, RewriteDeduplicator] = {}  #: By source.
+        self.rewrites: dict[str, EntryHistory] = {}  #: By source.
 
 
 @stateful
@@ -96,7 +66,7 @@ class FileSink:
         if schema.style == "data" and values:
             self._data_entries += 1
             if self.source not in context.rewrites:
-                context.rewrites[self.source] = RewriteDeduplicator()
+                context.rewrites[self.source] = EntryHistory()
             if not context.rewrites[self.source].is_new(self._data_entries - 1, values):
                 if self.observer:
                     self.observer.entry(entry, None)

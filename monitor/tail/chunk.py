@@ -17,3 +17,4 @@ class Chunk(NamedTuple):
     history: bool = False
     position: Position | None = None  #: After it, in a file.
     rotated: bool = False  #: It is the first of a file that has taken over from another.
+    rerun: bool = False  #: It is the first of a file that was cut back, and is another job's.

@@ -2,15 +2,17 @@
 
 import contextlib
 import errno
+import math
 import os
 import resource
 import time
-from collections.abc import Callable
-from zlib import crc32
+from collections.abc import Callable, Iterator
 
+from monitor.parse.rewrites import Verdict
 from monitor.tail.chunk import CHUNK, GONE, Chunk
 from monitor.tail.handle import FileHandle
-from monitor.tail.position import OPENING, Position
+from monitor.tail.position import Position
+from monitor.tail.reread import reread
 from monitor.tail.rotated import find_moved, find_next, was_copied_away
 
 #: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
@@ -51,6 +53,10 @@ class Follower:
         self._idle: object = None  # How things stood when there was last nothing to do.
         self._waiting_since: float | None = None
         self._may_wait = True
+        self._short_since: float | None = None  # Since when it has held only part of what was read.
+        self.rereading = False  #: What lies before the position is yet to be given again.
+        self._past: Iterator[Chunk] | None = None
+        self._past_is_history = True
         self._resumed = 0 < position.length < _BANNER  # And too little is read to know the file by.
         self._trusted = 0  # NULs before this offset are real.
         # Trainers delete checkpoint folders, which on NFS fails while a file in them is open.
@@ -65,17 +71,18 @@ class Follower:
         self._may_wait = may_wait
         live = self._open()
         try:
-            chunk = self._poll(live)
+            chunk = self._reread(live) if self.rereading else self._poll(live)
         except _RetryLater:
             return None
         except OSError as error:  # Such as a stale handle: the next poll starts from the path.
             self.close()
+            self.rereading &= self._past is None  # What has been given cannot be given twice.
             self.trouble = error.strerror or "it cannot be read"
             return None
         finally:
             if live and live is not self._held:
                 live.close()
-        self._waiting_since = None
+        self._waiting_since = self._short_since = None
         if self._held and not chunk:
             patience = _HOLD_DELETED if self._held.deleted else _HOLD
             moved = not self._held.deleted and (not live or live.inode != self._held.inode)
@@ -84,6 +91,11 @@ class Follower:
         if self.trouble == GONE and self._held:
             self.trouble = ""
         return chunk
+
+    def rewind(self, history: bool) -> None:
+        """Give again all that was read and is still there. The position does not move meanwhile."""
+        self.rereading, self._past, self._past_is_history = True, None, history
+        self.lag = max(self.position.length, 1)
 
     def close(self) -> None:
         self._hold(None)
@@ -99,6 +111,28 @@ class Follower:
             return None
         self.trouble, self.device = "", live.device
         return live
+
+    def _reread(self, live: FileHandle | None) -> Chunk | None:
+        position = self.position
+        if self._past is None:
+            if self.trouble not in ("", GONE):
+                return None
+            holder = None
+            if position.length and live and not position.cut and position.is_in(live):
+                holder = FileHandle(self.path)
+                if holder.inode != live.inode:
+                    holder.close()
+                    raise _RetryLater
+            elif position.length:
+                holder = find_moved(self.path, position)
+                if live and not (holder or position.cut):
+                    self._wait_for_copy(live)
+            self._past = reread(self.path, position, holder, self._past_is_history)
+        if chunk := next(self._past, None):
+            self.lag = max(self.lag - CHUNK, 1)
+        else:
+            self.rereading, self._past, self.lag = False, None, 0
+        return chunk
 
     def _poll(self, live: FileHandle | None) -> Chunk | None:
         old = self._held if self._held and not (live and live.inode == self._held.inode) else None
@@ -134,10 +168,16 @@ class Follower:
             if old is not self._held and old:
                 old.close()
             return self._deliver(live, before, data, live)  # Copied over, or given a new inode.
-        if live and in_place and position.length and not position.cut:
-            if not old:
+        if live and position.length and not position.cut:
+            if self._short_since is None:
+                self._short_since = self._clock()
+            if in_place and not old:
                 self._suspect_cache(live, before)
-            self.position = position._replace(cut=True)
+            if not old or (old.deleted and old.size <= position.offset):
+                self._wait_for_copy(live)
+            if in_place:  # A file that has stayed empty is no copy, so nothing in it will repeat.
+                marks = position.marks if live.size else ""
+                self.position = position._replace(cut=True, marks=marks)
         if old:
             self._hold(old)
             before, data = position.around(old, self._limit())
@@ -151,6 +191,16 @@ class Follower:
             self._wait_up_to(SIZE_WAIT_SECONDS)
         elif b"\0" in before and not self.position.binary:
             self._wait_up_to(NUL_WAIT_SECONDS)
+
+    def _wait_for_copy(self, live: FileHandle) -> None:
+        """Even at a stop: the next start can tell what became of it."""
+        if self._short_since is None:
+            self._short_since = self._clock()
+        if (
+            self.position.compare(live, self._clock() - self._short_since).verdict
+            is Verdict.REPEATS
+        ):
+            raise _RetryLater
 
     def _move_on(self, live: FileHandle | None) -> Chunk | None:
         """All of the old file is read. Its writer may go on in it until a newer one has bytes."""
@@ -172,16 +222,20 @@ class Follower:
             return None
         if start and not (old.cut or kept):
             self._wait_on_nuls(file)
-        history = 0 if old.length or copy else min(old.history, file.size)
+        history, rerun = 0 if copy else min(old.history, file.size), False
+        if old.length and (kept or copy):
+            history = 0
+        elif old.length:  # What it repeats sets the baselines, and was sent before.
+            stayed_empty = old.cut and not old.marks
+            verdict, repeated = old.compare(file, math.inf)
+            history, rerun = start + repeated, verdict is Verdict.RERUN or stayed_empty
         self._trusted = 0
         new = Position(start, start, history)
         data = self._sure(new, file, data[: history - start] if history > start else data)
         self.position, self.former = new, old if old.length else None
-        # Rotation may cut a line or a record in two, so what follows it is more of the same text,
-        # unless it starts as the old file did, with a header or a banner.
-        goes_on = kept and not old.binary and crc32(data[:OPENING]) != old.opening
+        restart = bool(old.length) and not (kept and old.goes_on_in(data))
         chunk = self._deliver(file, b"", data, live)
-        return chunk and chunk._replace(restart=bool(old.length) and not goes_on, rotated=kept)
+        return chunk and chunk._replace(restart=restart, rotated=kept, rerun=rerun)
 
     def _beginning(self, file: FileHandle) -> tuple[int, bytes]:
         start = file.content_start()

@@ -8,11 +8,12 @@ import re
 from typing import NamedTuple
 from zlib import crc32
 
+from monitor.parse import rewrites
 from monitor.tail.handle import FileHandle
 
 OPENING = 8
 _HEAD = 1024
-_TAIL = 256
+_TAIL = rewrites.WINDOW
 #: Control codes, gzip's mark, or a lone NUL as in UTF-16. A run of NULs may be a hole in text.
 _NOT_TEXT = re.compile(rb"[\x01-\x06\x10-\x1a\x1f]|[^\0]\0[^\0]")
 
@@ -29,6 +30,7 @@ class Position(NamedTuple):
     binary: bool = False
     cut: bool = False  #: The file with this inode was seen truncated, whatever it holds now.
     cursor: str = ""  #: In a source that is no byte stream: where to go on.
+    marks: str = ""  #: Checksums from all along what was read.
 
     @property
     def length(self) -> int:
@@ -50,6 +52,28 @@ class Position(NamedTuple):
         """Whether `file` holds what was read."""
         return self.same_head(file) and self.is_tail(self.around(file, 0)[0])
 
+    def compare(self, file: FileHandle, waited: float) -> rewrites.Comparison:
+        """What `file` is to what was read, given that it does not hold it."""
+        start = file.content_start()
+        if min(file.size - start, self.length) >= OPENING and (
+            start != self.start or crc32(file.read(start, OPENING)) != self.opening
+        ):
+            return rewrites.Comparison(rewrites.Verdict.REPLACES, 0)
+        return rewrites.compare(
+            self.marks,
+            self.length,
+            lambda offset, count: file.read(start + offset, count),
+            file.size - start,
+            waited,
+        )
+
+    def goes_on_in(self, data: bytes) -> bool:
+        """Whether the next file after a rotation, which begins with `data`, is more of this text.
+
+        Rotation may cut a line or a record in two. A header or a banner marks a new start.
+        """
+        return not self.binary and crc32(data[:OPENING]) != self.opening
+
     def is_binary(self, data: bytes) -> bool:
         """Whether the content is not plain text, given that `data` comes next."""
         return self.binary or (self.length < _TAIL and bool(_NOT_TEXT.search(data, 0, _TAIL)))
@@ -67,4 +91,5 @@ class Position(NamedTuple):
             crc32(data[: _HEAD - length], self.head) if length < _HEAD else self.head,
             crc32((before + data[-_TAIL:])[-_TAIL:]),
             self.is_binary(data),
+            marks=rewrites.marked(self.marks, length, before, data),
         )

@@ -135,6 +135,20 @@ def find_next(
     return bool(holder), None
 
 
+def copies_before(path: str, position: Position, holder: FileHandle | None) -> Iterator[FileHandle]:
+    """The rotated copies that are older than the file which has the position, oldest first."""
+    copies = sorted((s.order, s) for s in _siblings(path, Position()) if s.order)
+    opened = ((copy, file) for _, copy in copies for file in _opened(copy))
+    is_copy = holder is not None and any(copy.inode == holder.inode for _, copy in copies)
+    for copy, file in opened:
+        if holder and copy.inode == holder.inode:
+            return
+        if is_copy or (
+            copy.mtime_ns <= position.mtime_ns and not (holder and _is_start_of(file, holder))
+        ):
+            yield file
+
+
 def _is_start_of(copy: FileHandle, live: FileHandle) -> bool:
     """Whether it is a copy of the live file, which has yet to be truncated."""
     offset = max(copy.size - _SAMPLE, 0)

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from monitor.tail.chunk import CHUNK, GONE
 from monitor.tail.position import Position
 from tests.support.tailing import RESTART, Tail, append, lines
@@ -17,17 +19,42 @@ def test_overwriting_with_the_same_banner_and_more_bytes(log, tail):
     assert tail.read() == RESTART + again
 
 
-def test_overwriting_with_the_start_of_the_same_text(log, tail):
+def test_the_start_of_the_same_text_is_a_rerun_once_it_is_too_slow_for_a_copy(log, tail):
     log.write_bytes(lines(0, 150))
-    assert tail.read() == RESTART + lines(0, 150)
-
-
-def test_the_same_text_is_new_once_the_file_was_seen_empty(log, tail):
-    os.truncate(log, 0)
     assert tail.read() == b""
+    tail.now += 11
+    first = tail.follower.poll()
+    assert (first.restart, first.rerun, first.history) == (True, True, True)
+    assert first.data + tail.read() == lines(0, 150)
+
+
+@pytest.mark.parametrize("caught_at", [0, 5, 1000, 3001])
+def test_a_log_that_is_copied_over_itself_goes_on(log, tail, caught_at):
+    text = lines(0, 300)
+    log.write_bytes(text[:caught_at])
+    for _ in range(2):
+        assert tail.read() == b""
+        tail.now += 4
+    append(log, text[caught_at:])
+    assert tail.read() == lines(200, 300)
+
+
+def test_the_same_text_is_new_once_the_file_has_stayed_empty(log, tail):
+    os.truncate(log, 0)
+    for _ in range(2):
+        assert tail.read() == b""
+        tail.now += 61
     tail = tail.restarted()
     append(log, lines(0, 300))
     assert tail.read() == RESTART + lines(0, 300)
+
+
+def test_what_a_rollback_keeps_is_history(log, tail):
+    log.write_bytes(lines(0, 100) + lines(100, 110, "again"))
+    kept, new = iter(tail.follower.poll, None)
+    assert (kept.history, kept.rerun, new.history) == (True, True, False)
+    assert lines(0, 100).startswith(kept.data)
+    assert len(kept.data) > len(lines(0, 95))
 
 
 def test_a_rewrite_that_changes_only_the_head(log, tail):

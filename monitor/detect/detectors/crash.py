@@ -12,8 +12,10 @@ from monitor.events import (
     ErrorLogged,
     Event,
     InputEnded,
+    JobAlive,
     JobFinished,
     JobGone,
+    JobStarting,
 )
 from monitor.model import Severity
 from monitor.snapshot import stateful
@@ -21,8 +23,11 @@ from monitor.snapshot import stateful
 _LINES = 4
 #: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
 _LAST_LINES_SECONDS = 3
+#: Ranks that are still starting say so for this long after one of them has died.
+_STRAGGLER_SECONDS = 5
 #: The rank that reports one of these is not the one at fault.
 _OF_NO_RANK = frozenset({"nccl_timeout", "lost_peer", "time_limit", "node_failure", "hangup"})
+_SAID_AFTER_EXIT = frozenset({"exit_code", "killed", "sigkill", "time_limit", "node_failure"})
 
 
 class CrashConfig(DetectorConfig):
@@ -41,9 +46,16 @@ class Crash(Detector):
         self.error_at: float | None = None
         self.step_at: float | None = None
         self.gap = 0.0  # Between the last two steps that came apart.
+        self.stepped = False  # In this launch.
+        self.gone = False  # By its process or its scheduler.
+        self.exited = False  # The same, or by its launcher's word.
+        self.relaunched = False  # Since its death.
+        self.died_again = False  # And that is yet to be reported.
 
     def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
         self._forget()
+        self.stepped, self.exited = True, False
+        self.gone = self.relaunched = self.died_again = False
         if run.now != self.step_at:
             since, until = self.step_at, run.now
             if since is not None and until is not None and not run.clock.unwatched(since, until):
@@ -56,6 +68,7 @@ class Crash(Detector):
     ) -> Verdict:
         if not run.job.error:
             self._forget()
+        self._follow_launches(run, alert, event)
         match event:
             case ErrorLogged() if run.job.error is event:
                 return self._error(run, event)
@@ -73,8 +86,34 @@ class Crash(Detector):
             case JobGone() | InputEnded(job_over=True):
                 is_cut_off = event.log_end in ("cut_off", "epoch_summary")
                 if is_cut_off and not run.plan.is_between_epochs(event.log_end):
-                    return _ended_short(run)
+                    return self._as_news(_ended_short(run))
         return None
+
+    def _follow_launches(self, run: RunState, alert: AlertState, event: Event) -> None:
+        """A job that is started again, and dies before its first step, has died twice."""
+        is_error = isinstance(event, ErrorLogged) and run.job.error is event
+        if self.relaunched and (is_error or (isinstance(event, JobGone) and self.gone)):
+            self.relaunched = self.stepped = self.exited = self.gone = False
+            if alert.is_open:
+                self._forget()
+                self.died_again = self.new_launch = True
+        match event:
+            case JobGone():
+                self.exited = self.gone = True
+            case ErrorLogged() if is_error:
+                self.gone |= event.line is None and not event.source
+                self.exited |= self.gone or event.cause in _SAID_AFTER_EXIT
+            case JobAlive() if event.how and self.gone:
+                self.relaunched |= bool(self.errors) or alert.is_open
+            case JobStarting() if self.errors or alert.is_open:
+                begun_anew = event.line is None
+                waited = (run.now or 0) - (self.error_at or run.now or 0) >= _STRAGGLER_SECONDS
+                self.relaunched |= self.stepped or self.exited or begun_anew or waited
+
+    def _as_news(self, finding: Finding | None) -> Verdict:
+        if finding and self.died_again:
+            finding, self.died_again = finding._replace(supersedes=True), False
+        return finding
 
     def _error(self, run: RunState, event: ErrorLogged) -> Verdict:
         if not self.errors:
@@ -113,10 +152,12 @@ class Crash(Detector):
         if cause.line and cause.line not in lines:
             lines = [*lines[: _LINES - 1], cause.line]
         severity: Severity = "warning" if done else "critical"
-        return Finding(severity, summary, run.step, advice_tag=cause.name, lines=tuple(lines))
+        return self._as_news(
+            Finding(severity, summary, run.step, advice_tag=cause.name, lines=tuple(lines))
+        )
 
 
-def _ended_short(run: RunState) -> Verdict:
+def _ended_short(run: RunState) -> Finding | None:
     if run.job.status != "ended" or not run.plan.is_short or run.ends_on_nan:
         return None
     where = f"of {run.plan.total}" if run.plan.total else "in the midst of its training"

@@ -1,6 +1,7 @@
 """The life of a run's incidents: opening once, escalating, grouping and ending."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from monitor.detect.run_state import RunState
@@ -9,6 +10,8 @@ from monitor.snapshot import stateful
 
 #: Incidents kept for reports. Open ones always stay, and notes go first.
 MOST_KEPT = 50
+#: The kinds that the clock, the process or the scheduler may raise. Reading again cannot.
+NOT_IN_LOG = frozenset({"stall", "crash", "blind"})
 
 _TRAINING_FAILURES = {
     "overflow_streak",
@@ -50,6 +53,7 @@ class IncidentStore:
         self.open: dict[str, str] = {}  #: Ids, by key.
         self.by_id: dict[str, Incident] = {}  #: Oldest first.
         self._changes: list[IncidentChange] = []
+        self._used: set[str] = set()  # The ids that an earlier reading of the log gave out.
 
     def take(self) -> list[IncidentChange]:
         changes, self._changes = self._changes, []
@@ -64,10 +68,52 @@ class IncidentStore:
     def new_id(self, key: str, run: RunState) -> str:
         """The same on every reading of the log. Two can open on one record only by the clock."""
         instance = self.identity.labels.get("instance", "")
-        text = f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}"
+        return self._unused(f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}")
+
+    def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
+        """Give open incidents the ids that they were `sent` under, and open the `known` ones.
+
+        A new reading may number records and attempts otherwise, so incidents match by key, or
+        else by rule. One that matches none must not have a `used` id, or it would not be sent.
+        """
+        self._used = used | set(sent.values())
+        unmatched = {key: id_ for key, id_ in sent.items() if key not in self.open}
+        names = {}
+        for incident in self.open_incidents():
+            same_rule = (key for key in unmatched if key.partition(" ")[0] == incident.rule)
+            if incident.key in sent:
+                names[incident.id] = sent[incident.key]
+            elif key := next(same_rule, None):
+                names[incident.id] = unmatched.pop(key)
+            elif incident.id in self._used:
+                names[incident.id] = self._unused(incident.id)
+        self._rename(names)
+        for old in known:
+            if old.id in self.open.values():
+                new = self.by_id[old.id]
+                severity = max(old.severity, new.severity, key=SEVERITY_RANK.__getitem__)
+                started_at = old.started_at or new.started_at
+                self.by_id[old.id] = replace(new, severity=severity, started_at=started_at)
+            elif old.kind in NOT_IN_LOG and old.key not in self.open:
+                self.counts[old.kind] = self.counts.get(old.kind, 0) + (old.id not in self.by_id)
+                self.open[old.key], self.by_id[old.id] = old.id, old
+
+    def _rename(self, names: Mapping[str, str]) -> None:
+        """An ended incident gives way if it has one of the new ids."""
+        taken = set(names.values())
+        kept = (each for each in self.by_id.values() if each.active or each.id not in taken)
+        self.by_id = {
+            (id_ := names.get(each.id, each.id)): replace(
+                each, id=id_, symptom_of=names.get(each.symptom_of or "", each.symptom_of)
+            )
+            for each in kept
+        }
+        self.open = {key: names.get(id_, id_) for key, id_ in self.open.items()}
+
+    def _unused(self, text: str) -> str:
         while True:
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-            if digest not in self.by_id:
+            if digest not in self.by_id and digest not in self._used:
                 return digest
             text += "\0again"
 

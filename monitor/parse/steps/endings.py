@@ -74,7 +74,7 @@ class EndingFilter:
                 return None
             case JobStarting():
                 self._starting = self._stopped
-                return None
+                return event if between_launches else None
             case JobStopped():
                 self._stopped, self._starting = True, False
             case ErrorLogged() if self._starting:

@@ -1,0 +1,69 @@
+"""Reading a run's files again, so that it ends up believing what its receivers were told."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from monitor.daemon.backfill import BackfillFilter
+from monitor.daemon.inputs import RunInput
+from monitor.model import IncidentChange
+from monitor.naming import holds_errors
+from monitor.notify.notification_log import Told
+from monitor.pipeline import Pipeline
+from monitor.tail.follower import Follower
+from monitor.tail.trackers.follower import RowFollower
+
+#: Other files may be written for so long after the error that ended their job.
+_FLUSH_SECONDS = 30
+
+
+def rewound(inputs: Iterable[RunInput], readable: bool = False) -> list[RunInput]:
+    """The inputs that have yet to give again what was read of them, in the order to read them."""
+    inputs = list(inputs)
+    latest = max((each.source.written_at for each in inputs), default=0.0)
+
+    def is_recent(each: RunInput) -> bool:
+        """An old error that is read after the steps that followed it would be a new crash."""
+        return not holds_errors(each.name) or each.source.written_at > latest - _FLUSH_SECONDS
+
+    behind = [
+        each for each in inputs if _is_behind(each) and not (readable and each.source.trouble)
+    ]
+    return sorted(behind, key=is_recent)
+
+
+def _is_behind(each: RunInput) -> bool:
+    source = each.source
+    if isinstance(source, RowFollower):
+        return bool(source.lag) and source.position.offset < source.position.history
+    return isinstance(source, Follower) and source.rereading
+
+
+def adopt(
+    pipeline: Pipeline,
+    backfill: BackfillFilter,
+    told: Told,
+    unsent: Iterable[IncidentChange],
+    now: float,
+) -> list[IncidentChange]:
+    """Have the pipeline go on with what was sent. Gives what the outbox must learn of that.
+
+    `unsent` are the changes that the outbox is yet to be given.
+    """
+    latest = {each.id: each for each in (*told.active, *(change.incident for change in unsent))}
+    used = told.ended | latest.keys()
+    ended = told.ended | {each.id for each in latest.values() if not each.active}
+    was_open = [each for each in latest.values() if each.id not in ended]
+    sent = {each.key: each.id for each in was_open}
+    sent |= {key: id_ for key, id_ in backfill.sent.items() if id_ not in ended}
+    pipeline.adopt(sent, was_open, used)
+    backfill.adopted(pipeline.incidents, [*sent.values(), *(each.id for each in was_open)])
+    known, changes = {each.id: each for each in pipeline.incidents}, []
+    for old in was_open:
+        new = known.get(old.id)
+        if new and new.active:
+            changes += [IncidentChange("escalated", new)] * (new != old)
+        else:
+            reason, step = (new.end_reason, new.end_step) if new else ("expired", None)
+            over = replace(old, end_reason=reason, end_step=step, ended_at=now)
+            changes.append(IncidentChange("ended", over))
+    return changes
