@@ -27,7 +27,7 @@ MIGRATIONS = (
     "",  # Runs have a `job`, of which nothing is known by default.
     "",  # Runs have `aliases`, which default to none.
     "",  # Runs note their finish, and messages may be of one; by default neither.
-    "",  # Positions have `marks`, which default to none.
+    "",  # Positions have `marks` and `former_ns`, which default to none.
 )
 _FILE = "state.db"
 _DISUSED = 30 * 86400

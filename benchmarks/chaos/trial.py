@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import signal
 import sqlite3
@@ -12,6 +13,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.chaos.clock import SteppedClock
+from benchmarks.chaos.jobs import Jobs
 from benchmarks.chaos.writer import STYLES, Writer
 from tests.support.daemon import COMMAND, Watch
 from tests.support.receivers import Webhook
@@ -32,6 +35,9 @@ _DETECTORS = {
 class Outcome:
     kills: int = 0
     rotations: int = 0
+    rereads: int = 0
+    clock_steps: int = 0
+    job_events: dict[str, int] = field(default_factory=dict)
     records: int = 0
     alerts: int = 0
     refusals: int = 0  #: Requests that the receiver failed.
@@ -50,8 +56,9 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
         writers.append(Writer(folder / f"live/{name}.log", text, next(styles), logrotate))
     with (
         Webhook() as hook,
-        Watch(COMMAND, folder, "live/*.log", "--config", "config.yaml") as daemon,
+        Watch(COMMAND, folder, "live/*.log", "jobs", "--config", "config.yaml") as daemon,
     ):
+        jobs, clock = Jobs(folder / "jobs", rng, hook), SteppedClock(folder / "clock")
         hook.script(*FAULTS)
         scripted = len(FAULTS)
         receiver = {"type": "webhook", "url": hook.url, "merge_symptoms": False}
@@ -63,14 +70,19 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
         expected = {run["run"]: run for run in json.loads(scanned)["runs"]}
         assert expected.keys() == logs.keys()
 
+        paths = [str(clock.folder), *filter(None, [daemon.env.get("PYTHONPATH")])]
+        daemon.env["PYTHONPATH"] = os.pathsep.join(paths)
         # A log that the daemon has never seen would be history to it, which is not all sent.
-        daemon.start().wait(lambda: _stored(daemon) == len(logs))
+        daemon.start().wait(lambda: _stored(daemon) == len(logs) + len(jobs.by_run))
         daemon.stop(signal.SIGKILL)
         for life in range(1, kills):
             faults = rng.choices(FAULTS, k=rng.randrange(3))
             if len(hook.requests) - len(hook.accepted) >= scripted:  # The last ones are used up.
                 hook.script(*faults)
                 scripted += len(faults)
+            if rng.random() < 0.15 or life == kills // 2:
+                _drop_snapshots(daemon)
+                outcome.rereads += 1
             for write in range(_WRITES):
                 if write == _DOWN:
                     daemon.spawn() if rng.random() < 0.1 else daemon.start()
@@ -79,6 +91,11 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
                 if rng.random() < 0.5:
                     rng.choice(writers).rotate()
                     outcome.rotations += 1
+                if rng.random() < 0.05:
+                    clock.set(rng.uniform(-900, 900))
+                    outcome.clock_steps += 1
+                if rng.random() < 0.5:
+                    jobs.go_on()
                 if write >= _DOWN:
                     time.sleep(rng.expovariate(15))
             daemon.stop(signal.SIGKILL)
@@ -88,16 +105,23 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
             writer.close()
         daemon.start()
         counts = {name: run["records"] for name, run in expected.items()}
+
+        def shown() -> dict:
+            return {name: run for name, run in daemon.runs().items() if name not in jobs.by_run}
+
         try:
-            daemon.wait(lambda: {n: run["records"] for n, run in daemon.runs().items()} == counts)
-            daemon.wait(lambda: not _differences(expected, daemon.runs()) + _unsent(expected, hook))
+            daemon.wait(lambda: {n: run["records"] for n, run in shown().items()} == counts)
+            daemon.wait(lambda: not _differences(expected, shown()) + _unsent(expected, hook))
+            daemon.wait(lambda: not jobs.faults(daemon))
         except AssertionError:
             outcome.faults.append("the daemon did not catch up")
-        outcome.faults += _differences(expected, daemon.runs())
+        outcome.faults += _differences(expected, shown()) + jobs.faults(daemon)
         daemon.stop()
     outcome.faults += _unsent(expected, hook) + _doubled(hook) + hook.violations
     outcome.records = sum(counts.values())
     outcome.alerts = sum(len(_alerts(run)) for run in expected.values())
+    outcome.alerts += sum(job.failures.total() for job in jobs.by_run.values())
+    outcome.job_events = dict(jobs.events)
     outcome.refusals = len(hook.requests) - len(hook.accepted)
     outcome.repeats = len(hook.requests) - len({r.headers["webhook-id"] for r in hook.requests})
     return outcome
@@ -106,6 +130,12 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
 def _stored(daemon: Watch) -> int:
     with closing(sqlite3.connect(daemon.state / "state.db", timeout=60)) as db:
         return db.execute("SELECT count(*) FROM runs").fetchone()[0]
+
+
+def _drop_snapshots(daemon: Watch) -> None:
+    """As an upgrade does, so that every log is read again."""
+    with closing(sqlite3.connect(daemon.state / "state.db", timeout=60)) as db, db:
+        db.execute("UPDATE runs SET snapshot = NULL")
 
 
 def _alerts(run: dict) -> list[dict]:
@@ -134,7 +164,8 @@ def _unsent(expected: dict, hook: Webhook) -> list[str]:
     """Each alert must have fired, and the last word on it must be how it stands."""
     heard = defaultdict(list)
     for alert in hook.alerts():
-        heard[alert["fingerprint"]].append(alert["status"])
+        if alert["labels"]["run"] in expected:
+            heard[alert["fingerprint"]].append(alert["status"])
     faults = []
     for name, run in expected.items():
         for incident in _alerts(run):

@@ -349,14 +349,12 @@ class WatchedRun:
 
     def _reread(self) -> Backlog | None:
         """Read on in what was read before. None once that is done, and new lines may follow."""
-        waiting = False
         for each in rewound(self.inputs):
             if chunk := each.poll(self._now(), draining=True):
                 self._feed(each, chunk)
                 return Backlog.HISTORY
-            waiting |= bool(each.lag) and not each.source.trouble
-        if waiting:
-            return Backlog.NOTHING
+            if each.lag and not each.source.trouble:  # It is being copied over itself.
+                return Backlog.NOTHING
         with self._lock:
             if self._pipeline and self.stored.rereading and not rewound(self.inputs, readable=True):
                 trouble, now = self.inputs.trouble(self.in_training), self._now()

@@ -101,7 +101,7 @@ class JobState:
                     self.resume()
                 self._end(self.status, self.ending, event, now)
                 self.error = event
-            case Progressed() if not self._is_flushing(now):
+            case Progressed() if event.source or not self._is_flushing(now):
                 self.resume()
                 self.progress_at = now
             case Progressed():

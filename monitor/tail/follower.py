@@ -187,7 +187,9 @@ class Follower:
 
     def _suspect_cache(self, live: FileHandle, before: bytes) -> None:
         """The file no longer shows what was read. Is that only what a cache says?"""
-        if live.size < self.position.offset and live.mtime_ns <= self.position.mtime_ns:
+        position = self.position
+        stale = live.size < position.offset and live.mtime_ns <= position.mtime_ns
+        if stale and (not position.marks or position.compare(live, 0).verdict is Verdict.REPEATS):
             self._wait_up_to(SIZE_WAIT_SECONDS)
         elif b"\0" in before and not self.position.binary:
             self._wait_up_to(NUL_WAIT_SECONDS)
@@ -230,7 +232,7 @@ class Follower:
             verdict, repeated = old.compare(file, math.inf)
             history, rerun = start + repeated, verdict is Verdict.RERUN or stayed_empty
         self._trusted = 0
-        new = Position(start, start, history)
+        new = Position(start, start, history, former_ns=old.latest_ns if kept else old.former_ns)
         data = self._sure(new, file, data[: history - start] if history > start else data)
         self.position, self.former = new, old if old.length else None
         restart = bool(old.length) and not (kept and old.goes_on_in(data))

@@ -31,10 +31,16 @@ class Position(NamedTuple):
     cut: bool = False  #: The file with this inode was seen truncated, whatever it holds now.
     cursor: str = ""  #: In a source that is no byte stream: where to go on.
     marks: str = ""  #: Checksums from all along what was read.
+    former_ns: int = 0  #: The latest time of the files before it. Clocks may be set back.
 
     @property
     def length(self) -> int:
         return self.offset - self.start
+
+    @property
+    def latest_ns(self) -> int:
+        """No file that has been read was written later."""
+        return max(self.mtime_ns, self.former_ns)
 
     def same_head(self, file: FileHandle) -> bool:
         return crc32(file.read(self.start, min(self.length, _HEAD))) == self.head
@@ -91,5 +97,6 @@ class Position(NamedTuple):
             crc32(data[: _HEAD - length], self.head) if length < _HEAD else self.head,
             crc32((before + data[-_TAIL:])[-_TAIL:]),
             self.is_binary(data),
+            former_ns=self.former_ns,
             marks=rewrites.marked(self.marks, length, before, data),
         )

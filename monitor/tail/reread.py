@@ -15,22 +15,24 @@ def reread(
     former = Position()
     try:
         for file in copies_before(path, position, holder):
-            former = yield from _chunks(file, file.content_start(), None, former, history)
+            # With the end of the log lost, the last copy must not make the job look silent.
+            at = file.mtime_ns if holder or not position.length else position.mtime_ns
+            former = yield from _chunks(file, file.content_start(), None, former, at, history)
         if holder:
-            for chunk in _chunks(holder, position.start, position.offset, former, history):
-                yield chunk._replace(written_at=position.mtime_ns / 1e9)
+            start, end = position.start, position.offset
+            yield from _chunks(holder, start, end, former, position.mtime_ns, history)
     finally:
         if holder:
             holder.close()
 
 
 def _chunks(
-    file: FileHandle, start: int, end: int | None, former: Position, history: bool
+    file: FileHandle, start: int, end: int | None, former: Position, at_ns: int, history: bool
 ) -> Generator[Chunk, None, Position]:
     """Returns what tells whether the next file goes on from this one."""
     offset, opening = start, former
     while data := file.read(offset, CHUNK if end is None else min(end - offset, CHUNK)):
-        chunk = Chunk(data, file.mtime_ns / 1e9, history=history)
+        chunk = Chunk(data, at_ns / 1e9, history=history)
         if offset == start:
             opening = Position().after(b"", data, file)
             if former.length:

@@ -124,7 +124,7 @@ def find_next(
         if holder and holder.order:
             later = order > holder.order
         else:
-            later = copy.mtime_ns > position.mtime_ns
+            later = copy.mtime_ns > position.latest_ns
         for file in _opened(copy) if later else ():
             start = file.content_start()
             sample = file.read(start, _SAMPLE)
@@ -144,7 +144,7 @@ def copies_before(path: str, position: Position, holder: FileHandle | None) -> I
         if holder and copy.inode == holder.inode:
             return
         if is_copy or (
-            copy.mtime_ns <= position.mtime_ns and not (holder and _is_start_of(file, holder))
+            copy.mtime_ns <= position.latest_ns and not (holder and _is_start_of(file, holder))
         ):
             yield file
 

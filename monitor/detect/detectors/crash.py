@@ -16,6 +16,7 @@ from monitor.events import (
     JobFinished,
     JobGone,
     JobStarting,
+    Progressed,
 )
 from monitor.model import Severity
 from monitor.snapshot import stateful
@@ -66,6 +67,8 @@ class Crash(Detector):
     def on_event(
         self, config: CrashConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
+        if isinstance(event, Progressed) and event.source:  # Steps follow it in its own file.
+            return self.on_step(config, run, alert)
         if not run.job.error:
             self._forget()
         self._follow_launches(run, alert, event)

@@ -9,11 +9,15 @@ from monitor.events import (
     Item,
     JobFinished,
     JobStopped,
+    Progressed,
     StepsPlanned,
 )
 from monitor.model import Labels, Sample
 from monitor.parse.steps.endings import EndingFilter
 from monitor.snapshot import stateful
+
+#: Steps that show that a job has got over a failure. Other ranks may log one or two after it.
+_STEPS_TO_SURVIVE = 3
 
 
 def is_ending(event: object) -> bool:
@@ -41,6 +45,8 @@ class RunProgress:
         #: The same, or a file has begun anew, or the bar went back: a lower step is a restart.
         self.may_have_ended = False
         self._finished_at = -1
+        self._failed_in: str | None = None  # The file of a failure or a stop since the last record,
+        self._steps_since: set[int] = set()  # and its steps since.
         self.endings = EndingFilter()
         self.lines = 0
         self.skipped: dict[str, int] = {}
@@ -52,7 +58,17 @@ class RunProgress:
         self.records += 1
         self.attempt_records += 1
         self.ended = self.may_have_ended = False
+        self._failed_in = None
         self.endings.on_record()
+
+    def note_step_behind(self, source: str, step: int) -> None:
+        """A file that is read after another may show an error among steps that are no news."""
+        if source == self._failed_in:
+            self._steps_since.add(step)
+            if len(self._steps_since) >= _STEPS_TO_SURVIVE:
+                self.ended, self.may_have_ended, self._failed_in = False, False, None
+                self.endings.on_record()
+                self.emit(Progressed())
 
     def new_attempt(self, line: int | None) -> None:
         self.emit(AttemptStarted(), line)
@@ -94,6 +110,8 @@ class RunProgress:
             self._finished_at = self.records
         if is_ending(event):
             self.ended = self.may_have_ended = True
+            self._failed_in = None if isinstance(event, JobFinished) else self.source
+            self._steps_since = set()
         event = replace(event, step=self.step, record=self.records, source=self.source)
         self.out.append(replace(event, line=line, text=text or event.text))
 

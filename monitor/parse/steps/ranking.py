@@ -101,6 +101,8 @@ def _is_new_attempt(stream: Stream, main: Stream, same_log: bool, attempts: int)
         return False
     if stream.id.source == main.id.source:
         return stream.streak >= (_OTHER_LOG if stream.began_after_ending else _UNEXPLAINED)
+    if stream.follows:
+        return False
     if stream.restarts >= attempts:  # It has seen a restart that the main stream has not.
         return stream.streak >= _OTHER_LOG // 4 and stream.rows == stream.streak
     resumed = stream.first_step > main.first_step and stream.streak >= _SAME_LOG

@@ -95,6 +95,8 @@ class Recorder:
             main_rows = main.all_rows if main else 0
             stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1
             stream.streak_since = main_rows
+            if main and main.id.source != stream.id.source and stream.kind >= EntryKind.GROUP:
+                progress.note_step_behind(stream.id.source, placed.step)
             if not (
                 how := ranking.takeover(stream, main, progress.attempts, self.selector.sources)
             ):
@@ -112,7 +114,9 @@ class Recorder:
         progress, self._speed = self._progress, Speedometer()
         if how is Takeover.RESTARTS:
             progress.new_attempt(line)
-            stream.carry_into(progress.attempts)
+            if stream.rows > 1:  # Before its first row, its series are of the old attempt.
+                stream.carry_into(progress.attempts)
+            stream.attempt = progress.attempts
         if how is Takeover.CONTINUES and self.main:
             progress.recount(progress.attempt_records + stream.rows_after(self.main.step) - 1)
         else:

@@ -40,6 +40,7 @@ class Stream:
         #: Its rows in a row while the main stream was silent, and that one's count of rows then.
         self.streak, self.streak_since = 0, -1
         self.began_after_ending = False
+        self.follows = False  #: Its step went back for an attempt that another file had begun.
         self._by_schema: dict[int, list[tuple[int, float, KeySeries]]] = {}
 
     def note(self, kind: EntryKind) -> None:
@@ -49,7 +50,7 @@ class Stream:
 
     def begin_row(self, step: int, attempt: int, after_ending: bool) -> None:
         if step < self.step:
-            self.restarts += 1
+            self.restarts, self.follows = self.restarts + 1, attempt != self.attempt
             self.carry_into(0)  # No attempt, so what its series hold is void.
         if step < self.step or attempt != self.attempt:
             self.rows = self.streak = 0

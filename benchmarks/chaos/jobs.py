@@ -1,0 +1,53 @@
+"""Jobs that are run again and rolled back. `scan` cannot judge those, so they count for it."""
+
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+from tests.support.daemon import Watch
+from tests.support.eventful_job import EventfulJob, disagreements, heard
+from tests.support.receivers import Webhook
+
+
+class Jobs:
+    """Two have one file each, and two are joined from a log and a table."""
+
+    def __init__(self, folder: Path, rng: random.Random, hook: Webhook) -> None:
+        self._rng, self._hook = rng, hook
+        self.by_run = {f"j{n}/train": EventfulJob(folder / f"j{n}", n % 2, True) for n in range(4)}
+        self.events: Counter[str] = Counter()
+        for job in self.by_run.values():
+            job.train(100)
+
+    def go_on(self) -> None:
+        """One thing happens to one job, once its failures are known: a rewrite would erase them."""
+        rng = self._rng
+        run, job = rng.choice(list(self.by_run.items()))
+        if len(heard(self._hook, run)) < job.failures.total():
+            return
+        event = rng.choice(["train", "train", "NaN", "death", "rerun", "rollback", "copy"])
+        if event == "NaN" and job.may_go_nan:
+            job.go_nan()
+        elif event == "death":
+            job.die()
+        elif event == "rerun":
+            job.rerun()
+        elif event == "rollback" and (steps := job.checkpoints()):
+            job.roll_back(rng.choice(steps))
+        elif event == "copy":
+            job.copy_over(rng.random(), lambda: time.sleep(0.1))
+        else:
+            return job.train(rng.randrange(60, 200))
+        self.events[event] += 1
+        return None
+
+    def faults(self, daemon: Watch) -> list[str]:
+        runs, faults = daemon.runs(), []
+        for run, job in self.by_run.items():
+            alerts = [each for each in runs[run]["incidents"] if each["severity"] != "info"]
+            believed = [each["id"] for each in alerts if not each["end_reason"]]
+            faults += [
+                f"{run}: {it}" for it in disagreements(job, heard(self._hook, run), believed)
+            ]
+        return faults
