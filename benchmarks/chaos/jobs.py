@@ -25,7 +25,7 @@ class Jobs:
         rng = self._rng
         run, job = rng.choice(list(self.by_run.items()))
         if len(heard(self._hook, run)) < job.failures.total():
-            return
+            return None
         event = rng.choice(["train", "train", "NaN", "death", "rerun", "rollback", "copy"])
         if event == "NaN" and job.may_go_nan:
             job.go_nan()
