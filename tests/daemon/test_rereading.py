@@ -1,0 +1,134 @@
+"""Logs that are read again, as after an upgrade, and logs that are written again."""
+
+import gzip
+
+import pytest
+
+from monitor import snapshot
+from monitor.events import ErrorLogged
+from tests.support.job_files import content
+from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK
+
+
+@pytest.fixture
+def upgrade(harness, monkeypatch):
+    def start():
+        monkeypatch.setattr(snapshot, "version", lambda: "next")
+        return harness.start().cycle(1)
+
+    return start
+
+
+def heard(harness):
+    return [(kind, status) for _, kind, status in harness.sent()]
+
+
+def ids(hook):
+    return [alert["fingerprint"] for alert in hook.alerts()]
+
+
+def test_a_stall_goes_on_though_its_log_chatters(harness, hook, upgrade):
+    harness.start().write("a.log", *HEALTHY[:50])
+    harness.cycle().cycle(2000).write("a.log", b"waiting for the workers\n")
+    harness.cycle(1).save()
+    assert upgrade().runs()["a"].status == "stalled"
+    assert heard(harness) == [("stall", "firing")]
+    harness.write("a.log", HEALTHY[50])
+    assert heard(harness.cycle(1)) == [("stall", "firing"), ("stall", "resolved")]
+    assert len(set(ids(hook))) == 1
+
+
+def test_a_crash_that_no_log_shows_goes_on(harness, upgrade):
+    harness.start().write("a.log", *HEALTHY[:50])
+    harness.cycle().fleet.runs["a"].observe(ErrorLogged(cause="node_failure", fatal=True))
+    harness.cycle(1)
+    assert upgrade().cycle(20_000).runs()["a"].status == "crashed"
+    assert heard(harness) == [("crash", "firing")]
+    harness.write("a.log", *HEALTHY[50:55])
+    assert heard(harness.cycle(3)) == [("crash", "firing"), ("crash", "resolved")]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_rotated_copies_are_read_again_too(harness, upgrade, compressed):
+    log = harness.start().write("a.log", *COLLAPSE[:130])
+    harness.cycle()
+    copy = log.rename(log.with_name("a.log.1"))
+    harness.write("a.log", *COLLAPSE[130:140])
+    harness.cycle().save()
+    if compressed:
+        harness.write("a.log.1.gz", gzip.compress(copy.read_bytes()), age=60)
+        copy.unlink()
+    assert upgrade().runs()["a"].records == 140
+    assert heard(harness) == [("reward_collapse", "firing")]
+
+
+def test_an_incident_that_is_numbered_otherwise_keeps_its_id(harness, hook, upgrade):
+    log = harness.start().write("a.log", *HEALTHY[:200])
+    harness.cycle()
+    log.write_bytes(b"")
+    harness.write("a.log", *COLLAPSE[1:140])
+    (before,) = [each for each in harness.cycle().runs()["a"].incidents if each.is_alert]
+    (after,) = [each for each in upgrade().runs()["a"].incidents if each.is_alert]
+    assert (after.id, after.attempt, before.attempt) == (before.id, 1, 2)
+    harness.write("a.log", *COLLAPSE[140:250])
+    assert [status for _, status in heard(harness.cycle())] == ["firing", "resolved"]
+    assert set(ids(hook)) == {before.id}
+
+
+def test_a_new_incident_does_not_get_the_id_of_an_ended_one(harness, hook, upgrade):
+    log = harness.start().write("a.log", content("", nan_from=30))
+    harness.cycle()
+    log.write_bytes(b"")
+    harness.write("a.log", content("", seed=1, last=20))
+    harness.cycle()
+    upgrade().write("a.log", content("", seed=1, first=21, nan_from=30))
+    assert [status for _, status in heard(harness.cycle())] == ["firing", "resolved", "firing"]
+    assert len(set(ids(hook))) == 2
+
+
+def test_a_crash_that_a_joined_run_got_over_is_not_sent_again(harness, upgrade):
+    harness.start().write("a/train.log", content("", last=40), FATAL)
+    harness.cycle().write("a/train.log", content("", first=41, last=80))
+    harness.write("a/history.csv", content("history.csv", last=80))
+    harness.cycle().cycle().save()
+    run = upgrade().runs()["a/train"]
+    assert (len(run.paths), run.status, run.attempts) == (2, "running", 1)
+    assert heard(harness) == [("crash", "firing"), ("crash", "resolved")]
+
+
+@pytest.mark.parametrize("name", ["a.log", "a.csv", "a/trainer_state.json"])
+@pytest.mark.parametrize("first", [1, 21], ids=["from the start", "from a checkpoint"])
+def test_the_nan_of_a_rerun_with_the_same_seed_is_sent(harness, name, first):
+    log = harness.start().write(name, content(name, last=900))
+    harness.cycle()
+    log.write_bytes(b"")
+    harness.write(name, content(name, first=first, last=60, nan_from=50))
+    assert heard(harness.cycle(1).cycle(11)) == [("nonfinite", "firing")]
+
+
+def test_a_log_that_is_copied_over_itself_sends_nothing_again(harness):
+    text = b"".join(COLLAPSE[:250])
+    log = harness.start().write("a.log", text)
+    before = harness.cycle().sent()
+    log.write_bytes(text[:1000])
+    harness.cycle(2).cycle(2).write("a.log", text[1000:], COLLAPSE[250])
+    run = harness.cycle(1).runs()["a"]
+    assert (run.attempts, run.records, harness.sent()) == (1, 251, before)
+
+
+@pytest.mark.parametrize("death", [FATAL, TRACEBACK], ids=["fatal", "traceback"])
+@pytest.mark.parametrize("overwritten", [False, True])
+def test_a_second_death_is_a_new_alert(harness, hook, death, overwritten):
+    log = harness.start().write("a.log", *HEALTHY[:50], death)
+    harness.cycle().cycle(600)
+    if overwritten:
+        log.write_bytes(b"")
+    harness.write("a.log", b"a new job\n" if overwritten else b"Resuming from step 40\n", death)
+    statuses = [status for _, status in heard(harness.cycle().cycle(600))]
+    assert (statuses, len(set(ids(hook)))) == (["firing", "resolved", "firing"], 2)
+
+
+def test_the_errors_of_other_ranks_are_the_same_death(harness):
+    harness.start().write("a.log", *HEALTHY[:50], FATAL)
+    harness.cycle().cycle(600).write("a.log", TRACEBACK, FATAL)
+    assert heard(harness.cycle().cycle(600)) == [("crash", "firing")]
