@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from tests.release import logs
+from tests.support import job_files
 from tests.support.receivers import Refusal, Webhook
 
 SEEDS = {"told": 1, "owed": 2, "over": 3}
@@ -109,3 +110,39 @@ def test_an_upgrade_loses_nothing_and_repeats_nothing(release, today, tmp_path, 
     endings = [alert["annotations"] for alert in hook.alerts() if alert["status"] == "resolved"]
     assert {each["end_reason"] for each in endings} == {"recovered"}
     assert [path.name for path in tmp_path.glob("state/**/state.db.damaged*")] == []
+
+
+def test_files_that_were_runs_of_their_own_open_as_one(release, today, tmp_path):
+    def write(**options):
+        for name in ("train.log", "history.csv"):
+            text = job_files.content(name, **options)
+            with (tmp_path / "logs/job" / name).open("ab") as file:
+                file.write(text.removeprefix(b"step,loss\n") if file.tell() else text)
+
+    def words(hook):
+        heard = {}
+        for alert in hook.alerts():
+            heard.setdefault(alert["fingerprint"], []).append(alert["status"])
+        return heard
+
+    (tmp_path / "logs/job").mkdir(parents=True)
+    write(last=60, nan_from=50)
+    with Hook() as hook:
+        arguments = tmp_path, "logs", "--webhook", hook.url
+        with release.watch(*arguments) as daemon:
+            daemon.start().wait(lambda: len(words(hook)) == 2)
+            assert daemon.runs().keys() == {"job/train", "job/history"}
+            daemon.stop()
+        sent = words(hook).keys()
+
+        with today.watch(*arguments) as daemon:
+            daemon.start().wait(lambda: daemon.runs().keys() == {"job/train"})
+            daemon.wait(lambda: daemon.records("job/train") == 60)
+            daemon.wait(lambda: sorted(map(len, words(hook).values())) == [1, 2])
+            (firing,) = (key for key, statuses in words(hook).items() if statuses == ["firing"])
+            assert alerts_shown(daemon) == {"job/train": [(firing, "active")]}
+            write(first=61, last=160)
+            daemon.wait(lambda: len(words(hook)[firing]) == 2)
+            assert daemon.stop() == 0
+
+    assert words(hook) == {key: ["firing", "resolved"] for key in sent}
