@@ -117,6 +117,11 @@ class FairScheduler(Generic[Item]):
                 threading.Thread(target=self.run_cycle, daemon=True).start()
                 self._lock.wait_for(lambda: not self._unfinished, 0.2)
 
+    def end_cycle(self) -> None:
+        """Begin no further poll until the next cycle."""
+        with self._lock:
+            self._cycle += 1
+
     def _hung(self, seconds: float) -> list[Item]:
         since = time.monotonic() - seconds
         return [item for item, at in self._busy.items() if at < since and item in self._items]

@@ -186,6 +186,7 @@ class Daemon:
         self._timers.stop()
         fleet.searching.finish(0.5, 0.5)
         unread = fleet.reading.finish(10, 10 if final else 0.5)
+        fleet.reading.end_cycle()  # A backlog would take the processor from saving.
         for run in fleet.everything():
             if final and run not in unread:
                 run.end()
