@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.scheduler import Backlog
+from monitor.tail.data_files import MANY_FILES
 from monitor.tail.passed_over import summarised
 from monitor.tail.pattern import PathPattern
 from monitor.tail.search import LogSearch, split_rotated
@@ -90,7 +91,8 @@ class PathWatcher:
         self._tell(listing.passed_over)
         for_work = max(min(worked * _DELAY_PER_WORK, _PROMPT_DELAY), worked * _DELAY_PER_WORK / 4)
         delay = min(max(for_work, waited * _DELAY_PER_WAIT), _MAX_DELAY)
-        if self.is_first_search:  # The first search opens every file; later ones only list them.
+        # The first search opens every log; later ones only list them. Other files cost alike.
+        if self.is_first_search and len(listing.passed_over) <= MANY_FILES:
             delay /= 10
         self.is_first_search = False
         self._due = time.monotonic() + (_FOUND_DELAY if self.pattern.root in followed else delay)
