@@ -27,7 +27,7 @@ _SLURM_STOPS = {"CANCELLED": "cancelled", "SUSPENDED": "suspended", "STOPPED": "
 class JobNews(NamedTuple):
     """Nothing is known if it is all empty."""
 
-    state: str = ""  #: `alive`, `gone`, or a state of Slurm's other than running.
+    state: str = ""  #: `alive`, `closed`, `gone`, or a state of Slurm's other than running.
     detail: str = ""  #: What is alive, or the Slurm job's id.
     status: int = 0
 
@@ -40,6 +40,8 @@ class JobNews(NamedTuple):
             return JobAlive(how=self.detail)
         if self.state == "gone":
             return JobGone()
+        if self.state == "closed":
+            return JobFinished(reason="its process closed its files", certain=False, weak=True)
         if self.state == "COMPLETED":
             return JobFinished(reason="Slurm's state COMPLETED")
         if cause := _SLURM_FAILURES.get(self.state):
@@ -110,8 +112,9 @@ class RunJob:
             news = None
         elif writers == "alive":
             news = JobNews("alive", "its process")
-        elif writers == "gone":
-            news = None if self._told.is_ending else JobNews("gone")
+        elif writers in ("closed", "gone"):
+            is_known = self._told.is_ending and self._told.state != "closed"
+            news = None if is_known else JobNews(writers)
         else:
             news = None if self._told.is_ending else JobNews()
         self._propose(news, files)

@@ -15,7 +15,7 @@ from monitor.jobs.processes import (
     uptime,
 )
 
-State = Literal["unseen", "alive", "gone"]
+State = Literal["unseen", "alive", "closed", "gone"]
 
 #: A process is a writer once it has held a file for so long. A single write takes less.
 _HELD_SECONDS = 1.9
@@ -113,7 +113,7 @@ class RunWriters:
             self._pause = 0.0
         if old and old.step != files.step:
             self._saw_steps = bool(self._seen) or (self._saw_steps and self.state == "alive")
-        if self.state == "gone":  # These may be its last lines, or another's first.
+        if self.state in ("gone", "closed"):  # These may be its last lines, or another's first.
             self.state, self._lost_at = "unseen", now
 
     def _add(self, writers: list[Writer], now: float) -> None:
@@ -160,7 +160,10 @@ class RunWriters:
             self._search(scanner, now)
             if now - self._lost_at < _HANDOVER_SECONDS:
                 return None
-            self.state = "unseen"
+            # The trainer has closed them for good, as a sweep does those of each trial.
+            closed = all(it.closed_at and not it.writer.console for it in self._seen.values())
+            rests = now - self._changed_at >= _QUIET_SECONDS
+            self.state = "closed" if closed and rests and self._saw_steps else "unseen"
             return self.state
         self._all_gone_at = self._all_gone_at or (now, max(time.time(), files.modified_at))
         since = max(self._all_gone_at[0], self._changed_at)

@@ -23,6 +23,8 @@ JOBS = {
     "shell-first": f"exec > shell-first.log; sleep 3; {TRAIN} 60 exit &",
     "shell-last": f"exec > shell-last.log; {TRAIN} 5 exit; sleep 60; true",
     "each-write": f"exec {TRAIN} 5 kill --append each-write.log",
+    "trial": f"exec {TRAIN} 7 hang --no-plan --hold trial.log",
+    "closed-short": f"exec {TRAIN} 7 hang --hold closed-short.log",
     "relayed": f"{TRAIN} 5 exit | tail -n +1 -f > relayed.log",
     "read": f"touch read.log; tail -f read.log > /dev/null & exec {TRAIN} 5 kill >> read.log",
     "rotated": f"(sleep 4; mv rotated.log ../old) & exec {TRAIN} 60 exit > rotated.log",
@@ -78,6 +80,7 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
         dead = ["again", "killed", "read", "tee"]
         daemon.wait(lambda: len(crashes(hook)) >= 4 and statuses(daemon)["unplanned"] == "ended")
         (tmp_path / "go").touch()
+        daemon.wait(lambda: statuses(daemon)["trial"] == "finished")
         daemon.wait(lambda: crashes(hook).count("again") == 2)
         assert crashes(hook) == ["again", *dead]
         assert set(statuses(off).values()) == {"running"}
@@ -90,4 +93,4 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
         time.sleep(1)
         assert crashes(hook) == sorted(["again", "meanwhile", *dead])
         expected = dict.fromkeys(JOBS, "running") | dict.fromkeys([*dead, "meanwhile"], "crashed")
-        assert statuses(daemon) == expected | {"unplanned": "ended"}
+        assert statuses(daemon) == expected | {"unplanned": "ended", "trial": "finished"}

@@ -1,4 +1,4 @@
-"""trainer.py SECONDS kill|exit|fail|hang [--no-plan] [--append FILE]: a job that logs steps."""
+"""trainer.py SECONDS kill|exit|fail|hang [--no-plan] [--append|--hold FILE]: logs steps."""
 
 import os
 import sys
@@ -6,6 +6,8 @@ import time
 
 seconds, ending, *options = sys.argv[1:]
 plan = "" if "--no-plan" in options else "/100000"
+if "--hold" in options:
+    sys.stdout = open(options[-1], "w", buffering=1)  # noqa: SIM115
 for step in range(1, int(float(seconds) * 10)):
     line = f"step {step}{plan} loss {2 + 1 / step:.4f}\n"
     if "--append" in options:
@@ -16,6 +18,8 @@ for step in range(1, int(float(seconds) * 10)):
     time.sleep(0.1)
 if ending == "kill":
     os.kill(os.getpid(), 9)
+if "--hold" in options:
+    sys.stdout.close()
 if ending == "hang":
     time.sleep(120)
 sys.exit(3 if ending == "fail" else 0)
