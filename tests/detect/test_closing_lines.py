@@ -63,6 +63,13 @@ def test_words_that_steps_have_followed_are_not_believed_again(line):
     assert job.status == "stalled"
 
 
+def test_each_launch_in_one_log_has_its_own_closing_line():
+    job = Job(None).train(20).write("Training finished\n")
+    job.step = 0
+    assert job.train(20).status == "running"
+    assert job.write("Training finished\n").wait(2 * HOUR).status == "finished"
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_doubtful_ending_hides_no_error(order):
     text = "".join([TRACEBACK + "KeyError: 1\n", "wandb: Find logs at: wandb/logs\n"][::order])

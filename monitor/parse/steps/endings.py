@@ -62,6 +62,11 @@ class EndingFilter:
         self._said_at: dict[str, int] = {}  # The record at which each wording first came.
         self._stopped = self._starting = False
 
+    def on_attempt(self) -> None:
+        """Steps that began anew did not follow the last launch's closing words."""
+        self.plan.restart()
+        self._said_at.clear()
+
     def on_record(self) -> None:
         self._stopped = self._starting = False
 

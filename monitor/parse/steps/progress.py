@@ -73,7 +73,7 @@ class RunProgress:
     def new_attempt(self, line: int | None) -> None:
         self.emit(AttemptStarted(), line)
         self.attempts += 1
-        self.endings.plan.restart()
+        self.endings.on_attempt()
         self.attempt_records = self.stride = 0
 
     def recount(self, attempt_records: int) -> None:
