@@ -38,7 +38,7 @@ class World:
         self._stalled = False
 
     def hang(self):
-        if not (self._job.dead or self._stalled):
+        if not (self._job.dead or self._job.ends_on_nan or self._stalled):
             self._harness.cycle(400_000).cycle(1)
             self._stalled = True
 

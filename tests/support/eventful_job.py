@@ -32,6 +32,11 @@ class EventfulJob:
         return len(self._losses)
 
     @property
+    def ends_on_nan(self):
+        """Its silence would then be no stall."""
+        return self._losses[-1] == "nan"
+
+    @property
     def may_go_nan(self):
         """A NaN that keeps coming back is held to more, so there are two at most."""
         return not self.dead and self._losses.count("nan") < 6 and self._is_well(self.step)
