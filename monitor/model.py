@@ -11,7 +11,7 @@ Labels = tuple[tuple[str, str], ...]
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
-EndReason = Literal["recovered", "withdrawn", "superseded", "expired"]
+EndReason = Literal["recovered", "withdrawn", "superseded", "expired", "false_alarm"]
 Status = Literal["running", "finished", "crashed", "stopped", "stalled", "ended"]
 
 
@@ -86,6 +86,8 @@ class Incident:
     advice: tuple[str, ...] = ()
     symptom_of: str | None = None  #: The id of the incident that this one is a symptom of.
     labels: dict[str, str] = field(default_factory=dict)  #: Of its series, such as a `rank`.
+    acknowledged: bool = False  #: With `muted`: set by the daemon, where it shows the incident.
+    muted: bool = False
 
     @property
     def key(self) -> str:

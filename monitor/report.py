@@ -38,6 +38,7 @@ class RunReport:
     last_step: int | None = None
     total_steps: int | None = None  #: The last planned step, where the log tells it.
     last_step_at: float | None = None  #: Unix time; None under `scan`.
+    seconds_left: float | None = None  #: At its present pace; None under `scan`.
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from monitor.contact import CONTACT_FILE, TOKEN_FILE
 from monitor.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,10 @@ MIGRATIONS = (
     "",  # Runs have `aliases`, which default to none.
     "",  # Runs note their finish, and messages may be of one; by default neither.
     "",  # Positions have `marks` and `former_ns`, which default to none.
+    "",  # The outbox has tables for the history, mutes and false alarms, which it makes itself.
 )
 _FILE = "state.db"
+_OUR_FILES = {"lock", _FILE, f"{_FILE}-journal", CONTACT_FILE, TOKEN_FILE}
 _DISUSED = 30 * 86400
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -59,7 +62,7 @@ def sweep(base: Path) -> None:
     for folder in base.glob("*-" + "[0-9a-f]" * 12):
         with suppress(OSError), open(folder / "lock", "r+b") as lock:
             files = list(folder.iterdir())
-            ours = {file.name for file in files} <= {"lock", _FILE, f"{_FILE}-journal"}
+            ours = {file.name for file in files} <= _OUR_FILES
             if ours and all(time.time() - file.stat().st_mtime > _DISUSED for file in files):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 for file in files:

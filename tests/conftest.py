@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ from tests.support.daemon import COMMAND
 SHARED = Path(os.environ.get("RUNVITALS_TEST_DATA", Path(__file__).parents[2] / "shared"))
 # No test asks a cluster that this machine belongs to.
 os.environ["SLURM_CONF"] = os.devnull
+# Nor does one see the daemons of whoever runs the tests.
+_STATE_HOME = tempfile.TemporaryDirectory(prefix="runvitals-tests-")
+os.environ["XDG_STATE_HOME"] = _STATE_HOME.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

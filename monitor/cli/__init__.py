@@ -10,6 +10,7 @@ import typer
 
 from monitor.cli.check import check
 from monitor.cli.demo import demo
+from monitor.cli.on_call import ack, alerts, mute, status, unmute
 from monitor.cli.run import run
 from monitor.cli.scan import scan
 from monitor.cli.test_alert import send_test_alert
@@ -28,6 +29,8 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False})(run)
 app.command()(watch)
 app.command()(scan)
+for command in (status, alerts, ack, mute, unmute):
+    app.command()(command)
 app.command()(demo)
 app.command()(check)
 app.command("test-alert")(send_test_alert)

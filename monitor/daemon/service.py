@@ -79,9 +79,13 @@ class Daemon:
         threading.Thread(target=self._saver.run_forever, name="saver", daemon=True).start()
         if self._server:
             self._server.start()
+        self._announce(loaded)
         self._schedule_polls(loaded.config.interval)
         self._timers.every(1, self._deliver)
         self._timers.every(1, self._check_settings)
+        self._timers.every(1, self._view.on_call.review)
+        self._timers.every(60, self._view.on_call.prune)
+        self._timers.every(20, self._view.sample_paces)
         self._timers.every(2, fleet.clean_up)
         if not self._options.own_job:  # Otherwise its exit status is known.
             jobs = JobWatcher(fleet)
@@ -101,6 +105,9 @@ class Daemon:
         self._timers.run_now("read")
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(fleet.watchers)} path(s)")
+
+    def _announce(self, loaded: LoadedConfig) -> None:
+        self._view.announcer.announce(self._server.address if self._server else None, loaded)
 
     def _log_startup(self, loaded: LoadedConfig) -> None:
         paths = list(loaded.namer.patterns)
@@ -166,6 +173,7 @@ class Daemon:
         self._outbox.reconfigure(config.receivers, config.mutes, config.external_url)
         if self._server:
             self._server.set_token(loaded.token)
+        self._announce(loaded)
         self._fleet.reconfigure(loaded)
         self._schedule_polls(config.interval)
         self._stamp = loaded.stamp
@@ -211,6 +219,7 @@ class Daemon:
         self._saver.save_changed(self._fleet.everything(), _LAST_SAVE_SECONDS)
         self._outbox.flush(max(_FLUSH_SECONDS - (time.monotonic() - began), 1.0))
         self._outbox.stop()
+        self._view.announcer.withdraw()
 
 
 def _collect_young() -> None:

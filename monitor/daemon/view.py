@@ -1,6 +1,11 @@
 """The daemon as the HTTP server sees it. Nothing here waits on a file or a receiver."""
 
+from dataclasses import replace
+
+from monitor.daemon.announcer import Announcer
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.on_call import OnCall
+from monitor.daemon.pace import Paces
 from monitor.daemon.saver import RunSaver
 from monitor.notify.outbox import Outbox
 from monitor.report import RunReport
@@ -16,6 +21,8 @@ class FleetView:
         self.is_ready = False
         self.config_problem = ""
         self._fleet, self._store, self._outbox, self._saver = fleet, store, outbox, saver
+        self.on_call, self.announcer = OnCall(fleet, outbox), Announcer(store.folder)
+        self._paces = Paces()
 
     def runs(self) -> list[RunReport]:
         """A PATH that matches nothing is listed once it has gone blind; until then it waits."""
@@ -23,16 +30,27 @@ class FleetView:
         for run in list(self._fleet.placeholders.values()):
             if (report := run.report()).incidents:
                 reports.setdefault(run.name, report)
-        return [reports[name] for name in sorted(reports)]
+        return [self._shown(reports[name]) for name in sorted(reports)]
 
     def run(self, name: str) -> RunReport | None:
         runs = [run for run in self._fleet.everything() if name in run.identity.names]
         runs.sort(key=lambda run: run.name != name)
-        return next((run.report(points=True) for run in runs), None)
+        return next((self._shown(run.report(points=True)) for run in runs), None)
+
+    def sample_paces(self) -> None:
+        self._paces.sample(run.report() for run in self._fleet.everything() if run.in_training)
+
+    def _shown(self, report: RunReport) -> RunReport:
+        if (left := self._paces.seconds_left(report)) is not None:
+            report = replace(report, seconds_left=left)
+        return self.on_call.shown(report)
 
     def healthy(self) -> bool:
         limit = STUCK_SECONDS + 2 * self._fleet.loaded.config.interval
         return max(self._fleet.reading.stuck_for(), self._saver.stuck_for()) < limit
+
+    def made_token(self) -> str | None:
+        return self.announcer.made_token
 
     def ready(self) -> bool:
         return self.is_ready
@@ -54,4 +72,5 @@ class FleetView:
             notifications=self._outbox.counts(),
             outbox_pending=sum(self._outbox.pending().values()),
             problems=[problem for problem in problems if problem.text],
+            mutes=self.on_call.mutes(),
         )

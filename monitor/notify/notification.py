@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from monitor.model import SEVERITY_RANK, Incident, RunIdentity, Severity
 
-Reason = Literal["opened", "escalated", "reminder", "ended", "finished"]
+Reason = Literal["opened", "escalated", "reminder", "acknowledged", "ended", "finished"]
 
 
 #: The urgencies of an alert, least urgent first, as (predicted, severity).

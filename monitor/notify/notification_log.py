@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from monitor.model import Incident, RunIdentity
+from monitor.notify.false_alarms import FalseAlarms
+from monitor.notify.history import AlertHistory
+from monitor.notify.mutes import StoredMutes
 from monitor.notify.notification import (
     URGENCIES,
     FinishedJob,
@@ -55,6 +58,9 @@ class NotificationLog:
         self.groups: dict[str, AlertGroup] = {}
         self.ended: dict[str, str] = {}  #: The run of each ended incident, so that none returns.
         self.changed: set[str] = set()  #: The ids of groups and ended incidents not yet saved.
+        self.history = AlertHistory(self.changed)
+        self.stored_mutes = StoredMutes(self.changed)
+        self.false_alarms = FalseAlarms(self.changed)
 
     def record(
         self, run: RunIdentity, incidents: Iterable[Incident], now: float
@@ -74,13 +80,15 @@ class NotificationLog:
             if not group.active:
                 del self.groups[key]
 
-        for incident in incidents:
+        known = {incident.id for incident in self.active(*run.names)}
+        for incident in self.false_alarms.screen(run, incidents, known, now):
             if not incident.is_alert or incident.id in self.ended:
                 continue
             key = self._group_of(incident)
             if key in pending and pending[key][0][0].active != incident.active:
                 flush(key)
             if self._apply(key, run, incident):
+                self.history.note(run, incident, now)
                 if key not in pending:
                     places.append([])
                     pending[key] = ([], places[-1])
@@ -91,7 +99,7 @@ class NotificationLog:
 
     def finished(self, run: RunIdentity, job: FinishedJob, now: float) -> list[Notification]:
         """The notifications that a finished job calls for. A mute drops them for good."""
-        if any(mute.covers(finished_labels(run), now, run.aliases) for mute in self.mutes):
+        if any(mute.covers(finished_labels(run), now, run.aliases) for mute in self.all_mutes()):
             return []
         key = notification_id(run, now)[-16:]
         notice = Notice(
@@ -120,7 +128,26 @@ class NotificationLog:
         groups = [group for group in self.groups.values() if group.run.name in names]
         return [incident for group in groups for incident in group.active.values()]
 
+    def acknowledge(self, run: RunIdentity, incident: Incident, now: float) -> list[Notification]:
+        """A failure and its symptoms are acknowledged together, as they are sent together."""
+        group = self.groups.get(self._group_of(incident))
+        members = group.active.values() if group else ()
+        new = [each for each in members if not self.history.is_acknowledged(each)]
+        for each in (incident, *new):
+            self.history.acknowledge(run, each, now)
+        owed = []
+        for receiver in self.receivers:
+            if group and receiver.takes_acknowledgements and receiver.name in group.sent:
+                sent = [each for each in new if each.id in group.sent[receiver.name].levels]
+                batches = [sent] if sent and receiver.merge_symptoms else [[each] for each in sent]
+                owed += [self._notify(group, receiver, "acknowledged", b, now) for b in batches]
+        return owed
+
+    def all_mutes(self) -> list[MuteSettings]:
+        return [*self.mutes, *self.stored_mutes.by_id.values()]
+
     def forget(self, run: str) -> None:
+        self.false_alarms.forget(run)
         for key in [key for key, name in self.ended.items() if name == run]:
             del self.ended[key]
             self.changed.add(key)
@@ -158,7 +185,7 @@ class NotificationLog:
             if receiver.wants(group.run, incident)
             and not any(
                 mute.covers(labels_of(group.run, incident), now, group.run.aliases)
-                for mute in self.mutes
+                for mute in self.all_mutes()
             )
         ]
 
@@ -190,7 +217,8 @@ class NotificationLog:
         if not receiver.remind_seconds or now < sent.at + receiver.remind_seconds:
             return []
         unmuted = [each for each in self._unmuted(group, receiver, now) if each.id in sent.levels]
-        critical = any(incident.severity == "critical" for incident in unmuted)
+        unanswered = [each for each in unmuted if not self.history.is_acknowledged(each)]
+        critical = any(incident.severity == "critical" for incident in unanswered)
         due = receiver.needs_resend or (critical and not over and sent.reminders < MAX_REMINDERS)
         if not (unmuted and due):
             return []

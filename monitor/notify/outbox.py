@@ -9,8 +9,8 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from monitor.model import Incident, IncidentChange, RunIdentity
@@ -18,7 +18,7 @@ from monitor.notify.delivery import attempt
 from monitor.notify.notification import CurrentState, FinishedJob, Notification
 from monitor.notify.notification_log import NotificationLog, Told
 from monitor.notify.receiver_queue import OUTCOMES, ReceiverQueue
-from monitor.notify.receivers.base import Receiver
+from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.routing import MuteSettings
 from monitor.notify.storage import OutboxStore
 
@@ -102,6 +102,7 @@ class Outbox:
         self, run: RunIdentity, incidents: Iterable[Incident], db: sqlite3.Connection | None = None
     ) -> None:
         """End what was sent as open but is not active among `incidents`, the run's whole list."""
+        incidents = [self._log.false_alarms.judge(run, incident) for incident in incidents]
         known = {incident.id: incident for incident in incidents}
         with self._lock:
             changed = [
@@ -154,6 +155,20 @@ class Outbox:
                 queue.finish_by = math.inf
         self._save()
         return done
+
+    @property
+    def log(self) -> NotificationLog:
+        """Change it only within `editing`."""
+        return self._log
+
+    @contextmanager
+    def editing(self) -> Iterator[list[Notification]]:
+        """Gives a list for the messages that the change calls for. Both are saved at the end."""
+        owed: list[Notification] = []
+        with self._lock:
+            yield owed
+            self._append(owed)
+        self._save()
 
     def pending(self) -> dict[str, int]:
         with self._lock:
@@ -230,5 +245,12 @@ class Outbox:
             result = attempt(receiver, self._with_current(notification), self._external_url)
             with self._lock:
                 queue.finish(position, result, receiver.rate_limit, time.monotonic())
+                self._log.history.note_attempt(notification, _outcome(result), self._clock())
                 self._lock.notify_all()
             self._save()
+
+
+def _outcome(result: DeliveryError | float) -> str:
+    if isinstance(result, DeliveryError):
+        return "retried" if result.retry else "failed"
+    return "sent"

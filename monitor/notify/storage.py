@@ -7,9 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 from monitor.model import Incident, RunIdentity
+from monitor.notify.false_alarms import FalseAlarm
+from monitor.notify.history import DeliveryAttempt, HistoryEntry
 from monitor.notify.notification import FinalValue, FinishedJob, Notice, Notification
 from monitor.notify.notification_log import AlertGroup, NotificationLog, SentState
 from monitor.notify.receiver_queue import ReceiverQueue
+from monitor.notify.routing import MuteSettings
 
 VERSION = 1
 
@@ -17,6 +20,9 @@ _TABLES = (
     "outbox_messages (position INTEGER PRIMARY KEY, data TEXT NOT NULL)",
     "outbox_cases (id TEXT PRIMARY KEY, data TEXT NOT NULL)",
     "outbox_ended (id TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    "outbox_history (id TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    "outbox_mutes (id TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    "outbox_false_alarms (id TEXT PRIMARY KEY, data TEXT NOT NULL)",
 )
 
 
@@ -41,6 +47,7 @@ class OutboxStore:
         try:
             self._log.groups = {key: _group(data) for key, data in _rows(db, "outbox_cases")}
             self._log.ended = {key: data["run"] for key, data in _rows(db, "outbox_ended")}
+            _load_answers(db, self._log)
             for position, data in _rows(db, "outbox_messages"):
                 notification = _notification(data)
                 queue = self._queues.setdefault(
@@ -64,6 +71,7 @@ class OutboxStore:
                 group, run = self._log.groups.get(row), self._log.ended.get(row)
                 _put(db, "outbox_cases", "id", row, _group_json(group) if group else None)
                 _put(db, "outbox_ended", "id", row, None if run is None else {"run": run})
+                _write_answers(db, self._log, row)
             else:
                 notification = self._queues[row[0]].notifications.get(row[1])
                 _put(
@@ -73,6 +81,28 @@ class OutboxStore:
                     row[1],
                     _notification_json(notification) if notification else None,
                 )
+
+
+def _load_answers(db: sqlite3.Connection, log: NotificationLog) -> None:
+    for key, data in _rows(db, "outbox_history"):
+        told = tuple(DeliveryAttempt(*each) for each in data["told"])
+        entry = HistoryEntry(_run(data["run"]), _incident(data["incident"]), data["at"], told)
+        log.history.entries[key] = entry
+    for key, data in _rows(db, "outbox_mutes"):
+        log.stored_mutes.by_id[key] = MuteSettings.model_validate(data["mute"])
+    for key, data in sorted(_rows(db, "outbox_false_alarms"), key=lambda row: row[1]["at"]):
+        del data["version"]
+        data["closed"] = tuple(data["closed"])
+        log.false_alarms.by_id[key] = FalseAlarm(**data)
+
+
+def _write_answers(db: sqlite3.Connection, log: NotificationLog, key: str) -> None:
+    entry, alarm = log.history.entries.get(key), log.false_alarms.by_id.get(key)
+    _put(db, "outbox_history", "id", key, asdict(entry) if entry else None)
+    _put(db, "outbox_false_alarms", "id", key, asdict(alarm) if alarm else None)
+    mute = log.stored_mutes.by_id.get(key)
+    stored = {"mute": mute.model_dump() | {"until": mute.until.isoformat()}} if mute else None
+    _put(db, "outbox_mutes", "id", key, stored)
 
 
 def _put(

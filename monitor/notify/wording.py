@@ -27,6 +27,7 @@ _ENDINGS = {
     "withdrawn": "{} is no longer predicted",
     "superseded": "{} closed, as the run restarted",
     "expired": "{} is no longer watched",
+    "false_alarm": "{} closed as a false alarm",
 }
 _LINE = 300
 _SPARK = 24  # Bars that fit on one line of a phone.
@@ -214,6 +215,8 @@ def _facts(notice: Notice) -> dict[str, str]:
         facts["Open for"] = duration(max(0.0, (primary.ended_at or notice.at) - primary.started_at))
     if primary.attempt > 1:
         facts["Attempt"] = primary.attempt
+    if primary.active:
+        facts["To acknowledge"] = f"runvitals ack {primary.id[:8]}"
     return {name: str(value) for name, value in facts.items() if value not in (None, "")}
 
 

@@ -5,7 +5,10 @@ import hmac
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from werkzeug.wrappers import Request
+
 from monitor.address import is_loopback
+from monitor.model import Incident
 from monitor.report import RunReport
 
 
@@ -23,6 +26,22 @@ def holds_token(authorization: str, token: str) -> bool:
     return hmac.compare_digest(given, token.encode(errors="surrogateescape"))
 
 
+def may_write(request: Request, token: str | None) -> bool:
+    """A browser adds its password to any site's request, but only our page can add a header."""
+    authorization = request.headers.get("Authorization", "")
+    deliberate = authorization.lower().startswith("bearer ") or "X-Runvitals" in request.headers
+    return bool(token and deliberate and holds_token(authorization, token))
+
+
+def from_another_site(request: Request) -> bool:
+    """Another port of this host is another site too: it may be another user's."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site != "same-origin"
+    origin = request.headers.get("Origin")
+    hosts = request.headers.get("Host"), request.headers.get("X-Forwarded-Host")
+    return origin is not None and origin.partition("://")[2] not in hosts
+
+
 def names_loopback(host_header: str) -> bool:
     """False for a request through a proxy, or from a web page whose name points at 127.0.0.1."""
     try:
@@ -33,5 +52,9 @@ def names_loopback(host_header: str) -> bool:
 
 def without_log_text(run: RunReport) -> RunReport:
     """Summaries and advice stay: they are our own words."""
-    incidents = [replace(each, excerpt=(), checkpoint=None) for each in run.incidents]
+    incidents = [incident_without_log_text(each) for each in run.incidents]
     return replace(run, incidents=incidents, unused_keys=[])
+
+
+def incident_without_log_text(incident: Incident) -> Incident:
+    return replace(incident, excerpt=(), checkpoint=None)

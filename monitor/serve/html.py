@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import glob
 import hashlib
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from monitor import formatting
+from monitor.notify.mutes import CONFIG_PREFIX, concerns_run, describe_match
 from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
 from monitor.serve.chart import charts
@@ -20,15 +22,20 @@ from monitor.signals import SIGNALS
 from monitor.version import __version__
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from jinja2 import Environment
 
+    from monitor.notify.routing import MuteSettings
     from monitor.serve.view import DaemonStatus
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MOST_POINTS = 1024
-_ENDINGS = {"superseded": "closed by a restart", "withdrawn": "no longer predicted"}
+_ENDINGS = {
+    "superseded": "closed by a restart",
+    "withdrawn": "no longer predicted",
+    "false_alarm": "a false alarm",
+}
 
 
 def render_list(
@@ -37,15 +44,43 @@ def render_list(
     rows = worst_first(runs)
     pending = status.outbox_pending
     return _render(
-        "list", rows=rows, tally=_tally(rows), pending=pending, warnings=warnings, now=now
+        "list",
+        rows=rows,
+        tally=_tally(rows),
+        pending=pending,
+        mutes=status.mutes,
+        warnings=warnings,
+        now=now,
     )
 
 
-def render_run(run: RunReport, warnings: Sequence[str], log_text: bool, now: float) -> str:
-    """`log_text` is false if log lines have been taken out of `run`."""
+def render_run(
+    run: RunReport,
+    warnings: Sequence[str],
+    log_text: bool,
+    now: float,
+    mutes: Mapping[str, MuteSettings],
+    unlocked: bool,
+) -> str:
+    """`log_text` is false if log lines have been taken out of `run`.
+
+    The page is `unlocked` if the browser has given the token as its password.
+    """
+    own = {
+        key: mute
+        for key, mute in mutes.items()
+        if concerns_run(mute.match, run.run, run.labels, run.aliases)
+    }
     drawn = charts(run, _MOST_POINTS, forecasts=run.status == "running")
     return _render(
-        "run", row=run_health(run), charts=drawn, warnings=warnings, log_text=log_text, now=now
+        "run",
+        row=run_health(run),
+        charts=drawn,
+        warnings=warnings,
+        log_text=log_text,
+        now=now,
+        mutes=own,
+        unlocked=unlocked,
     )
 
 
@@ -110,6 +145,9 @@ def _environment() -> Environment:
         "name": incident_name,
         "ending": lambda reason: _ENDINGS.get(reason, reason),
         "explain": explain,
+        "match": describe_match,
+        "literal": glob.escape,
+        "in_config": lambda key: key.startswith(CONFIG_PREFIX),
         "moment": lambda moment: f"{time_json(moment)}".replace("T", " ").replace("Z", " UTC"),
         "quoted": partial(quote, safe="", errors="surrogateescape"),
     }

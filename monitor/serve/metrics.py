@@ -33,12 +33,14 @@ HELP = {
     "tail_lag_bytes": "Bytes written to the run's files and not yet read.",
     "skipped_input_total": "Pieces of input that were past a limit, and not read.",
     "incident_active": "1 while such an incident is open and is not old history, else 0.",
+    "incident_muted": "1 while every such open incident is muted, else 0.",
     "incidents_total": "Incidents that reached warning or critical.",
     "build_info": "Always 1; its label gives the version.",
     "healthy": "1 while the poll loop runs, 0 if it is stuck.",
     "runs": "Runs being watched.",
     "problems": "Current faults of the daemon's own; its front page names them.",
     "notifications_total": "Attempts to deliver a message.",
+    "mutes": "Mutes in force.",
     "outbox_pending": "Messages not yet delivered.",
 }
 _OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason"}
@@ -115,10 +117,12 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
         yield "incidents_total", f',kind="{kind}"', count
     # What the daemon holds back from its own receivers must not page through Prometheus either.
     active = {(i.kind, i.severity) for i in run.incidents if i.active and not run.dormant}
+    unmuted = {(i.kind, i.severity) for i in run.incidents if i.active and not i.muted}
     for kind in dict.fromkeys(each.kind for each in run.incidents):
         for severity in SEVERITY_RANK:  # All of them, so that an escalation leaves a 0 behind.
             labels = f',kind="{kind}",severity="{severity}"'
             yield "incident_active", labels, int((kind, severity) in active)
+            yield "incident_muted", labels, int((kind, severity) in active - unmuted)
 
     running = run.status == "running"
     if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
@@ -144,4 +148,5 @@ def _daemon_readings(
     for (receiver, outcome), count in status.notifications.items():
         labels = _label("receiver", receiver) + _label("outcome", outcome)
         yield "notifications_total", labels, count
+    yield "mutes", "", len(status.mutes)
     yield "outbox_pending", "", status.outbox_pending

@@ -9,27 +9,29 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from werkzeug import exceptions, wrappers
+
+from monitor.errors import UserError
 from monitor.report import Report, RunReport
-from monitor.serve import access, html, metrics
-from monitor.serve.view import DaemonView
+from monitor.serve import access, html, metrics, on_call
+from monitor.serve.view import DaemonView, UnknownIdError
 
 _HTML = "text/html; charset=utf-8"
 _WORTH_COMPRESSING = 1400
 _HEADERS = [
     ("Cache-Control", "no-store"),
     ("X-Content-Type-Options", "nosniff"),
-    ("Referrer-Policy", "no-referrer"),
+    ("Referrer-Policy", "same-origin"),  # With none at all, a page's writes name no origin.
 ]
-_HEADERS_BY_STATUS = {
-    HTTPStatus.UNAUTHORIZED: [("WWW-Authenticate", 'Basic realm="runvitals", charset="UTF-8"')],
-    HTTPStatus.METHOD_NOT_ALLOWED: [("Allow", "GET, HEAD")],
-}
+_ASK_FOR_PASSWORD = ("WWW-Authenticate", 'Basic realm="runvitals", charset="UTF-8"')
 
 
 class Request(NamedTuple):
     view: DaemonView
     name: str | None  #: The run asked for.
     trusted: bool  #: Whether it may see text from the logs.
+    since: str | None = None
+    has_token: bool = False  #: Whether it came with the configured token.
 
     def runs(self) -> list[RunReport]:
         return [self._shown(run) for run in self.view.runs()]
@@ -46,10 +48,15 @@ class Response(NamedTuple):
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
+    headers: tuple[tuple[str, str], ...] = ()
 
 
-def _refusal(status: HTTPStatus, why: str) -> Response:
-    return Response(f"{why}\n".encode(), status=status)
+def _refusal(status: HTTPStatus, why: str, *headers: tuple[str, str]) -> Response:
+    return Response(f"{why}\n".encode(errors="replace"), status=status, headers=headers)
+
+
+def _json(data: object) -> Response:
+    return Response(json.dumps(data, allow_nan=False).encode(), "application/json")
 
 
 def _healthz(request: Request) -> Response:
@@ -78,7 +85,15 @@ def _api(request: Request) -> Response:
     else:
         return _refusal(HTTPStatus.NOT_FOUND, "no run has that name")
     report = Report(runs, [problem.text for problem in request.view.status().problems])
-    return Response(json.dumps(report.to_json(), allow_nan=False).encode(), "application/json")
+    return _json(report.to_json())
+
+
+def _incidents(request: Request) -> Response:
+    return _json(on_call.list_incidents(request.view, request.since, request.trusted))
+
+
+def _mutes(request: Request) -> Response:
+    return _json(on_call.list_mutes(request.view))
 
 
 def _daemon_warnings(view: DaemonView) -> list[str]:
@@ -98,12 +113,21 @@ def _run_page(request: Request) -> Response:
         return Response(
             html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND
         )
-    page = html.render_run(run, _daemon_warnings(request.view), request.trusted, time.time())
-    return Response(page.encode(), _HTML)
+    warnings, mutes = _daemon_warnings(request.view), request.view.status().mutes
+    page = html.render_run(run, warnings, request.trusted, time.time(), mutes, request.has_token)
+    # No other site may frame the page, and so lead a click onto its buttons.
+    return Response(page.encode(), _HTML, headers=(("X-Frame-Options", "SAMEORIGIN"),))
 
 
 PROBES: dict[str, Callable[[Request], Response]] = {"/healthz": _healthz, "/readyz": _readyz}
-ROUTES = PROBES | {"/metrics": _metrics, "/api/v1/runs": _api, "/": _list_page, "/run": _run_page}
+ROUTES = PROBES | {
+    "/metrics": _metrics,
+    "/api/v1/runs": _api,
+    "/": _list_page,
+    "/run": _run_page,
+    "/api/v1/incidents": _incidents,
+    "/api/v1/mutes": _mutes,
+}
 
 
 class Routes:
@@ -113,8 +137,14 @@ class Routes:
         self._loopback = loopback
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
-        body, content_type, status = self._answer(environ)
-        headers = [("Content-Type", content_type), *_HEADERS, *_HEADERS_BY_STATUS.get(status, [])]
+        try:
+            response = self._answer(environ)
+        except UnknownIdError as error:
+            response = _refusal(HTTPStatus.NOT_FOUND, str(error))
+        except UserError as error:
+            response = _refusal(HTTPStatus.BAD_REQUEST, str(error))
+        body, content_type, status, own_headers = response
+        headers = [("Content-Type", content_type), *_HEADERS, *own_headers]
         if len(body) > _WORTH_COMPRESSING and "gzip" in environ.get("HTTP_ACCEPT_ENCODING", ""):
             body = gzip.compress(body, compresslevel=1)
             headers.append(("Content-Encoding", "gzip"))
@@ -126,11 +156,32 @@ class Routes:
         authorization = environ.get("HTTP_AUTHORIZATION", "")
         if token and path not in PROBES and not access.holds_token(authorization, token):
             why = "send the token as 'Authorization: Bearer TOKEN', or as a browser's password"
-            return _refusal(HTTPStatus.UNAUTHORIZED, why)
-        if path not in ROUTES:
-            return _refusal(HTTPStatus.NOT_FOUND, f"no such route; there are {', '.join(ROUTES)}")
-        if environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, "only GET and HEAD are served")
+            return _refusal(HTTPStatus.UNAUTHORIZED, why, _ASK_FOR_PASSWORD)
+        if path not in ROUTES or environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
+            return self._write(wrappers.Request(environ), path)
         query = dict(parse_qsl(environ.get("QUERY_STRING", ""), errors="surrogateescape"))
         local = self._loopback and access.names_loopback(environ.get("HTTP_HOST", ""))
-        return ROUTES[path](Request(self._view, query.get("name"), bool(token) or local))
+        name, since = query.get("name"), query.get("since")
+        return ROUTES[path](Request(self._view, name, bool(token) or local, since, bool(token)))
+
+    def _write(self, request: wrappers.Request, path: str) -> Response:
+        writes = on_call.WRITES.bind("")
+        try:
+            write, arguments = writes.match(path, request.method)
+        except exceptions.HTTPException:
+            methods = ", ".join(
+                ["GET", "HEAD"] * (path in ROUTES) + [*writes.allowed_methods(path)]
+            )
+            if methods:
+                why = f"this route takes only {methods}"
+                return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, why, ("Allow", methods))
+            return _refusal(HTTPStatus.NOT_FOUND, f"no such route; there are {', '.join(ROUTES)}")
+        if not access.may_write(request, self.token or self._view.made_token()):
+            why = (
+                "a write needs 'Authorization: Bearer TOKEN'; unless a token is configured, "
+                "it is in the file `token` of the daemon's state folder"
+            )
+            return _refusal(HTTPStatus.UNAUTHORIZED, why, ("WWW-Authenticate", "Bearer"))
+        if access.from_another_site(request):
+            return _refusal(HTTPStatus.FORBIDDEN, "a page of another site may not write")
+        return _json(write(self._view, on_call.read_body(request.get_data()), **arguments))

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from monitor.errors import UserError
+from monitor.notify.history import HistoryEntry
+from monitor.notify.routing import MuteSettings
 from monitor.report import RunReport
 
 Area = Literal["input", "state", "config", "delivery"]
@@ -22,10 +25,34 @@ class DaemonStatus:
     notifications: Mapping[tuple[str, str], int] = field(default_factory=dict)
     outbox_pending: int = 0
     problems: Sequence[DaemonProblem] = ()
+    mutes: Mapping[str, MuteSettings] = field(default_factory=dict)  #: Those in force, by id.
+
+
+class UnknownIdError(UserError):
+    """No alert or mute has that id."""
+
+
+class OnCallView(Protocol):
+    """A change is saved before its method returns. One that is refused raises `UserError`."""
+
+    def alerts(self, since: float) -> list[HistoryEntry]: ...
+
+    def acknowledge(self, prefix: str, false_alarm: bool) -> HistoryEntry: ...
+
+    def mute(self, mute: MuteSettings) -> str:
+        """Gives its id."""
+
+    def unmute(self, key: str) -> MuteSettings: ...
 
 
 class DaemonView(Protocol):
     """Called from the server's threads. No method may wait on a file or a receiver."""
+
+    @property
+    def on_call(self) -> OnCallView: ...
+
+    def made_token(self) -> str | None:
+        """What writes need when no token is configured."""
 
     def runs(self) -> list[RunReport]:
         """Every run, without points."""

@@ -5,7 +5,9 @@ groups:
       # The severity is the incident's own. Looking back five minutes keeps the alert firing
       # while the daemon restarts: a missing sample is not a recovery.
       - alert: RunvitalsIncident
-        expr: last_over_time(runvitals_incident_active{severity!="info"}[5m]) == 1
+        expr: >-
+          last_over_time(runvitals_incident_active{severity!="info"}[5m]) == 1
+          unless last_over_time(runvitals_incident_muted[5m]) == 1
         annotations:
           summary: "{{ $labels.run }}: {{ $labels.kind }}"
           description: "The values, log lines and advice are at http://{{ $labels.instance }}/run?name={{ $labels.run | urlquery }}"

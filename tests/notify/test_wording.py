@@ -64,7 +64,7 @@ def test_an_ending_says_how_long_it_lasted_and_gives_no_advice():
 )
 def test_the_onset_and_the_values_are_sent_once(summary, added):
     facts = words(notice(replace(COLLAPSE, summary=summary, step=None, checkpoint=None))).facts
-    assert list(facts) == added
+    assert list(facts) == [*added, "To acknowledge"]
 
 
 def test_an_escalation_does_not_pass_off_its_first_step_as_the_latest():

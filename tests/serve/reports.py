@@ -4,7 +4,8 @@ import math
 import time
 from dataclasses import dataclass, field, replace
 
-from monitor.model import Incident, PredictionInterval
+from monitor.model import Incident, PredictionInterval, RunIdentity
+from monitor.notify.history import HistoryEntry
 from monitor.report import RunReport, SignalReport
 from monitor.serve.view import DaemonStatus
 
@@ -92,6 +93,20 @@ class FakeDaemon:
 
     def run(self, name):
         return next((run for run in self.reports if run.run == name), None)
+
+    @property
+    def on_call(self):
+        return self
+
+    def alerts(self, since):
+        return [
+            HistoryEntry(RunIdentity(run.run), incident, 0.0)
+            for run in self.reports
+            for incident in run.incidents
+        ]
+
+    def made_token(self):
+        return None
 
     def healthy(self):
         return self.is_healthy

@@ -10,6 +10,7 @@ from monitor.report import Report
 from monitor.serve.html import render_report
 from tests.serve.reports import HTML, all_html, collapsed, report
 from tests.serve.stack import Stack
+from tests.support.daemon import Watch
 
 
 class Page:
@@ -172,3 +173,31 @@ def test_the_real_commands_show_a_crash_whose_name_and_log_are_html(page, runvit
         afar = stack.http.get(f"{url}/api/v1/runs", headers={"Host": "node7"}).text
         assert '"crash"' in afar
         assert "owned" not in afar
+
+
+@pytest.mark.parametrize("configured", [None, "s3cret"])
+def test_the_buttons_work_once_they_are_unlocked(page, runvitals, tmp_path, configured):
+    lines = (f"step {n} loss {3 - n / 100 if n < 40 else 'nan'}\n" for n in range(44))
+    (tmp_path / "a[1].log").write_text("".join(lines))
+    env = {"RUNVITALS_TOKEN": configured} if configured else {}
+
+    def labels():
+        return page.each("button:not([hidden])", "e.textContent")
+
+    def press(label, then):
+        page.wait(lambda: label in labels())
+        page.each("button", f"e.textContent === '{label}' && e.click()")
+        page.wait(lambda: then(page.each("main")[0]))
+
+    with Watch(runvitals, tmp_path, ".", env=env).start() as daemon:
+        daemon.wait(lambda: "FIRING" in daemon.output)
+        url = daemon.url.replace("//", "//me:s3cret@" if configured else "//") + "/run?name=a[1]"
+        page.open(url)
+        if not configured:
+            assert labels() == []
+            page.open(f"{url}#token={(daemon.state / 'token').read_text().strip()}")
+        press("Acknowledge", lambda text: "· acknowledged" in text)
+        assert "token" not in page.browser.current_url
+        press("Mute for 2h", lambda text: "· muted" in text)
+        press("Unmute", lambda text: "· muted" not in text)
+        press("False alarm", lambda text: "a false alarm" in text)

@@ -271,7 +271,7 @@ class PagerDuty(Service):
     def validate(self, request):
         event = request.json
         need(len(event["routing_key"]) == 32 and len(request.body) <= 512_000, "key or size")
-        need(event["event_action"] in ("trigger", "resolve"), "event_action")
+        need(event["event_action"] in ("trigger", "acknowledge", "resolve"), "event_action")
         sized(event["dedup_key"], 255, "dedup_key")
         if event["event_action"] == "trigger":
             sized(event["payload"]["summary"], 1024, "summary")

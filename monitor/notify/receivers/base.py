@@ -63,6 +63,8 @@ class Receiver(Settings):
     needs_resend: ClassVar[bool] = False
     #: All that the service is sent becomes an alert there, so it hears of no finished job.
     alerts_only: ClassVar[bool] = False
+    #: The service keeps acknowledgements of its own, so it is told of ours.
+    takes_acknowledgements: ClassVar[bool] = False
 
     name: str = Field(pattern=r"^[^\x00-\x1f]{1,64}$")
     min_severity: Literal["warning", "critical"] = "warning"

@@ -19,6 +19,7 @@ class PagerDuty(WebReceiver):
     rate_limit: ClassVar[RateLimit] = RateLimit(gap=0.55)  # 120 events a minute are allowed.
     required_secrets: ClassVar[tuple[str, ...]] = ("routing_key",)
     alerts_only: ClassVar[bool] = True
+    takes_acknowledgements: ClassVar[bool] = True
 
     type: Literal["pagerduty"] = "pagerduty"
     routing_key: SecretStr | None = None
@@ -40,7 +41,9 @@ class PagerDuty(WebReceiver):
             "dedup_key": notice.group_id,
             "event_action": "trigger" if notice.active else "resolve",
         }
-        if notice.active:
+        if notice.reason == "acknowledged":
+            event["event_action"] = "acknowledge"
+        elif notice.active:
             notice = replace(notice, incidents=tuple(notice.active), others=())
             content, primary, run = render_notice(notice, external_url), notice.primary, notice.run
             details = {"log": content.excerpt, "try": content.advice, "labels": content.labels}

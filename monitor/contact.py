@@ -1,0 +1,126 @@
+"""How the commands find a daemon: it leaves a contact file, which it keeps locked while it runs.
+
+One copy is in its state folder, and one in a folder that lists all of this user's daemons.
+"""
+
+import fcntl
+import json
+import os
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+CONTACT_FILE, TOKEN_FILE = "daemon.json", "token"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contact:
+    url: str | None  #: None if it serves no HTTP.
+    state_dir: str | None
+    host: str = field(default_factory=socket.gethostname)
+    pid: int = field(default_factory=os.getpid)
+    #: If a token is configured: the files that may hold it. It is not copied.
+    token_file: str | None = None
+    config: str | None = None
+    has_token: bool = False
+    #: The token made for writes, only if it could not be kept in the state folder.
+    made_token: str | None = field(default=None, repr=False)
+
+
+def contacts_folder() -> Path:
+    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(base) / "runvitals-daemons"
+
+
+def running_contact(path: Path) -> Contact | None:
+    """None unless the daemon that wrote the file still runs: its port may be another's by now."""
+    try:
+        with path.open("rb") as file:
+            data = json.load(file)
+            contact = Contact(**{each.name: data[each.name] for each in fields(Contact)})
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return contact
+            except OSError:  # A file system without locks.
+                return contact if os.path.exists(f"/proc/{contact.pid}") else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, LookupError):
+        pass
+    return None
+
+
+def running_contacts() -> Iterator[Contact]:
+    """Also clears away what daemons of this host left when they were killed."""
+    for path in sorted(contacts_folder().glob("*.json")):
+        with suppress(OSError):
+            if contact := running_contact(path):
+                yield contact
+            elif path.name.rpartition("@")[2] == f"{socket.gethostname()}.json":
+                path.unlink()
+
+
+class ContactFiles:
+    """The daemon's side. A full or read-only disk must not keep it from watching."""
+
+    def __init__(self, state_dir: Path | None) -> None:
+        self._state_dir = state_dir
+        self._paths = [contacts_folder() / f"{secrets.token_hex(6)}@{socket.gethostname()}.json"]
+        self._paths += [state_dir / CONTACT_FILE] if state_dir else []
+        self._held: dict[Path, int] = {}
+
+    def make_token(self) -> tuple[str, bool]:
+        """The token for writes, which lasts through restarts, and whether it is in its file."""
+        token = secrets.token_urlsafe(24)
+        if self._state_dir is None:
+            return token, False
+        path = self._state_dir / TOKEN_FILE
+        with suppress(OSError, ValueError):
+            status = path.stat()
+            private = status.st_uid == os.geteuid() and not status.st_mode & 0o077
+            if private and (kept := path.read_text().strip()):
+                return kept, True
+        try:
+            os.close(_write_locked(path, token + "\n"))
+        except OSError:
+            return token, False
+        return token, True
+
+    def publish(self, contact: Contact) -> None:
+        list(running_contacts())
+        for path in self._paths:
+            with suppress(OSError):
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                old, self._held[path] = (
+                    self._held.get(path),
+                    _write_locked(path, json.dumps(asdict(contact))),
+                )
+                if old is not None:
+                    os.close(old)
+
+    def withdraw(self) -> None:
+        while self._held:
+            path, descriptor = self._held.popitem()
+            os.close(descriptor)
+            with suppress(OSError):
+                path.unlink()
+
+
+def _write_locked(path: Path, text: str) -> int:
+    """The file appears whole and locked, for its user alone. Gives its open descriptor."""
+    new = path.with_name(f"{path.name}.new")
+    new.unlink(missing_ok=True)
+    descriptor = os.open(new, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with open(descriptor, "w", closefd=False) as file:
+            file.write(text)
+        new.rename(path)
+    except OSError:
+        os.close(descriptor)
+        new.unlink(missing_ok=True)
+        raise
+    return descriptor
