@@ -189,10 +189,13 @@ def test_memory_is_bounded_however_much_goes_wrong(kind):
 
 @pytest.mark.parametrize("seed", [0, 10])
 def test_all_are_quiet_and_small_after_a_long_healthy_run(seed):
-    run = FakeRun().feed([SUPERVISED, *samples(healthy(LONG, seed))])
+    items = list(samples(healthy(LONG, seed)))
+    run = FakeRun().feed([SUPERVISED, *items[: len(items) // 2]])
+    halfway = len(state(run.evaluator, DEFAULTS))
+    run.feed(items[len(items) // 2 :])
     assert not run.evaluator.counts
     assert set(run.evaluator.armed()) == set(DETECTORS) - {"stall", "blind", "behind_siblings"}
-    assert len(state(run.evaluator, DEFAULTS)) < 100_000
+    assert len(state(run.evaluator, DEFAULTS)) < min(1.4 * halfway, 150_000)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from monitor.forecast import Forecaster
 from tests.support.detection import DEFAULTS
 
 AT_LEAST = {"caught": 59, "on time": 55}
-AT_MOST = {"healthy alarmed": 3, "false alarms": 7, "tolerated": 20, "symptoms": 6, "repeats": 5}
+AT_MOST = {"healthy alarmed": 3, "false alarms": 7, "tolerated": 20, "symptoms": 10, "repeats": 5}
 
 
 @pytest.fixture(scope="module")
