@@ -42,6 +42,11 @@ LAYOUTS = {
     "console logs side by side, with equal curves": {
         name: [f"{name}.log"] for name in ("adam", "sgd", "run1", "run2")
     },
+    "tables that are named for two jobs, with equal curves": {
+        "adam": ["adam.csv"],
+        "sgd": ["sgd.jsonl"],
+    },
+    "tables that are named for one job": {"adam-steps": ["adam.csv", "adam-steps.jsonl"]},
     "a log and a table of another job": {"adam": ["adam.log"], "sgd": [("sgd.csv", OTHER)]},
     "a shared store": {
         "a": ["a.log", wandb("x"), f"runs/one/{TB}"],

@@ -234,6 +234,7 @@ class _Rule:
             for one, other in self._pairs(near, near)
             if one.first.family != other.first.family
             and (not ways[one] or ways[one] != ways[other])
+            and not _name_two_jobs(one.first, other.first)
         ]
         for same in _grouped(pairs, lambda pair: pair[0]):
             together = [same[0][0], *(other for _, other in same)]
@@ -302,6 +303,12 @@ def _without_splits(rivals: dict[_Job, Part]) -> dict[_Job, Part]:
         or folders[part.folder] > 1
         or not (part.folder == top or os.path.relpath(part.folder, top) in _SPLITS)
     }
+
+
+def _name_two_jobs(one: Part, other: Part) -> bool:
+    """`adam.csv` and `sgd.jsonl` are two jobs, as two such logs are: one seed gives one curve."""
+    named = all(part.kind is PartKind.TABLE and not part.is_plain for part in (one, other))
+    return named and not (one.stem in other.stem or other.stem in one.stem)
 
 
 def _home(log: Part) -> str:
