@@ -5,6 +5,9 @@ BIN := $(VENV)/bin
 DATA ?= ../shared
 REPLAY = $(BIN)/python $(DATA)/tools/replay_jobs.py $(DATA)/jobs --command $(abspath $(BIN))/runvitals
 
+# The tests start the command hundreds of times, and use little of torch: compile on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test replay bench forecaster check-deploy clean
 
 # Watch LOGS, or without them run the demo. ARGS go to the command.
@@ -48,5 +51,5 @@ $(VENV)/.run: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev,train]'
+	$(BIN)/pip install -q --disable-pip-version-check --no-compile -c constraints.txt -e '.[dev,train]'
 	@touch $@ $(VENV)/.run
