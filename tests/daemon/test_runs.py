@@ -155,7 +155,7 @@ def test_a_finished_log_may_be_deleted(harness):
 def test_a_time_without_permission_is_named_and_loses_nothing(
     harness, monkeypatch, seconds, statuses
 ):
-    def refuse(path, *arguments):
+    def refuse(path, *arguments, **keywords):
         raise PermissionError(13, "Permission denied")
 
     harness.write("a.log", *HEALTHY[:50])
