@@ -70,7 +70,11 @@ def test_junk_between_steps_changes_no_value(name):
 
 
 @pytest.mark.parametrize("name", [name for name in EVERY if name != "json-columns"])
-def test_memory_does_not_grow_with_the_log(name):
+def test_memory_does_not_grow_with_the_log(name, monkeypatch):
+    # Lower limits on the checksums of entries, so that a short log reaches them.
+    monkeypatch.setattr("monitor.parse.rewrites._LATEST_ENTRIES", 64)
+    monkeypatch.setattr("monitor.parse.rewrites._MOST_ENTRY_MARKS", 64)
+
     def size(steps):
         reader = Reader(PARSER_CONFIG)
         reader.feed("log", EVERY[name](steps)[:-5])
