@@ -5,6 +5,7 @@ import errno
 import functools
 import logging
 import os
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from monitor.tail.position import Position
 
 _SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time down.
 _SAMPLE = 4096
+_TRIES, _RETRY_SECONDS = 5, 0.02
 
 
 class _Sibling(NamedTuple):
@@ -137,8 +139,8 @@ def find_next(
 
 def copies_before(path: str, position: Position, holder: FileHandle | None) -> Iterator[FileHandle]:
     """The rotated copies that are older than the file which has the position, oldest first."""
-    copies = sorted((s.order, s) for s in _siblings(path, Position()) if s.order)
-    opened = ((copy, file) for _, copy in copies for file in _opened(copy))
+    copies = sorted((s.order, s) for s in _copies(path) if s.order)
+    opened = ((copy, file) for _, copy in copies for file in _opened_wherever(path, copy))
     is_copy = holder is not None and any(copy.inode == holder.inode for _, copy in copies)
     for copy, file in opened:
         if holder and copy.inode == holder.inode:
@@ -147,6 +149,33 @@ def copies_before(path: str, position: Position, holder: FileHandle | None) -> I
             copy.mtime_ns <= position.latest_ns and not (holder and _is_start_of(file, holder))
         ):
             yield file
+
+
+def _copies(path: str) -> list[_Sibling]:
+    """All the rotated copies. A rotation that renames one as it is listed is waited out."""
+    for _ in range(_TRIES):
+        with contextlib.suppress(FileNotFoundError):
+            return [each for each in _siblings(path, Position()) if each.order]
+        time.sleep(_RETRY_SECONDS)
+    return []
+
+
+def _opened_wherever(path: str, copy: _Sibling) -> Iterator[FileHandle]:
+    """Like `_opened`, for a copy that a later rotation may have renamed or compressed."""
+    for _ in range(_TRIES):
+        try:
+            file = copy.open()
+        except PermissionError:
+            return
+        except (FileNotFoundError, BlockingIOError):
+            time.sleep(_RETRY_SECONDS)
+            # Compressing gives it another inode, and keeps its time.
+            same = [each for each in _copies(path) if each.mtime_ns == copy.mtime_ns]
+            copy = min(same, key=lambda each: each.inode != copy.inode, default=copy)
+        else:
+            with contextlib.closing(file):
+                yield file
+            return
 
 
 def _is_start_of(copy: FileHandle, live: FileHandle) -> bool:
