@@ -1,5 +1,6 @@
 """Simulated trainers write logs, a real `runvitals watch` reads them, and its alerts come back."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -46,6 +47,7 @@ class Demo:
 
     def __init__(self, folder: Path, inbox: DemoWebhook, listen: str) -> None:
         self._inbox, self._output = inbox, folder / "daemon.txt"
+        self._seeds = itertools.count()  # The same bytes again would be a copy, and no new job.
         self.logs = folder / "logs" / "simulated"
         self.logs.mkdir(parents=True)
         # The user's own settings stay out: a simulated failure must not page anyone.
@@ -82,7 +84,7 @@ class Demo:
 
     def play(self, speed: float) -> Iterator[tuple[int, list[Alert]]]:
         """Write each job's log from its start. Gives each step, and the alerts that came in it."""
-        scripts = [by_step(job.trainer, STEPS, seed, *job[2:]) for seed, job in enumerate(JOBS)]
+        scripts = [by_step(job.trainer, STEPS, next(self._seeds), *job[2:]) for job in JOBS]
         start = time.monotonic()
         with ExitStack() as stack:
             paths = [self.logs / f"{job.name}.log" for job in JOBS]
