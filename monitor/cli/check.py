@@ -1,10 +1,10 @@
 """`runvitals check`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from monitor.cli.options import ConfigOption, RulesOption
 from monitor.formatting import printable
 
 
@@ -15,10 +15,8 @@ def check(
             metavar="[PATH]...", help="Also show which runs these would give.", show_default=False
         ),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
-    rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
-    ] = None,
+    config: ConfigOption = None,
+    rules: RulesOption = None,
 ) -> None:
     """Check the settings, rules and secrets that `watch` would use. Nothing is sent."""
     from monitor.config import load_config

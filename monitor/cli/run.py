@@ -8,6 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from monitor.cli.options import (
+    ConfigOption,
+    ExcludeOption,
+    IntervalOption,
+    RulesOption,
+    SlackOption,
+    WebhookOption,
+)
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,10 +36,8 @@ def run(
         list[str] | None,
         typer.Option(metavar="KIND,...", help="End the job on a confirmed alert of these kinds."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
-    rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
-    ] = None,
+    config: ConfigOption = None,
+    rules: RulesOption = None,
     listen: Annotated[
         str | None,
         typer.Option(
@@ -52,18 +58,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A label for the run. May be repeated."),
     ] = None,
-    slack: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="A Slack webhook. Prefer RUNVITALS_SLACK: arguments show in ps."
-        ),
-    ] = None,
-    webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
-    ] = None,
-    interval: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Time between polls; 0.5 unless set.")
-    ] = None,
+    slack: SlackOption = None,
+    webhook: WebhookOption = None,
+    interval: IntervalOption = None,
     replay: Annotated[
         bool,
         typer.Option(
@@ -72,10 +69,7 @@ def run(
             help="Also judge what was in the files that the job appends to.",
         ),
     ] = False,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
-    ] = None,
+    exclude: ExcludeOption = None,
     final_on_exit: Annotated[
         bool, typer.Option("--final-on-exit", hidden=True, help="The job's end is known anyway.")
     ] = False,

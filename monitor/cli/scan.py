@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.options import ExcludeOption, RulesOption
 from monitor.errors import UserError
 from monitor.formatting import printable
 
@@ -22,9 +23,7 @@ def scan(
         typer.Argument(metavar="PATH...", help="Log files, folders, globs, or - for stdin."),
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings.")] = None,
-    rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
-    ] = None,
+    rules: RulesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     series: Annotated[
         bool, typer.Option("--series", help="With --json, add every point of each signal.")
@@ -35,10 +34,7 @@ def scan(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
-    ] = None,
+    exclude: ExcludeOption = None,
 ) -> None:
     """Report on finished logs. Exits 0 if all is well, 1 on alerts, 2 on input it cannot read."""
     from monitor.parse.limits import explain

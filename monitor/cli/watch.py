@@ -10,6 +10,15 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.options import (
+    ConfigOption,
+    ExcludeOption,
+    IntervalOption,
+    RulesOption,
+    SlackOption,
+    WebhookOption,
+)
+
 _M_ARENA_MAX = -8
 
 
@@ -22,10 +31,8 @@ def watch(
             show_default=False,
         ),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
-    rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
-    ] = None,
+    config: ConfigOption = None,
+    rules: RulesOption = None,
     listen: Annotated[
         str | None,
         typer.Option(
@@ -44,18 +51,9 @@ def watch(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A label for every run. May be repeated."),
     ] = None,
-    slack: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="A Slack webhook. Prefer RUNVITALS_SLACK: arguments show in ps."
-        ),
-    ] = None,
-    webhook: Annotated[
-        str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
-    ] = None,
-    interval: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Time between polls; 0.5 unless set.")
-    ] = None,
+    slack: SlackOption = None,
+    webhook: WebhookOption = None,
+    interval: IntervalOption = None,
     replay: Annotated[
         bool,
         typer.Option(
@@ -72,10 +70,7 @@ def watch(
             help="Take SIGTERM as the end of the job, and report a run that stopped short.",
         ),
     ] = False,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Files or folders to leave out. May be repeated."),
-    ] = None,
+    exclude: ExcludeOption = None,
 ) -> None:
     """Follow training logs, and send an alert when a run fails."""
     # Signals are caught before anything slow is imported: a sidecar may be stopped at once.
