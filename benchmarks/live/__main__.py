@@ -3,7 +3,6 @@
 The jobs need the packages in requirements.txt: give `--python` an interpreter that has them.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.live.arguments import parse_arguments
 from tests.support.daemon import COMMAND, Watch
 from tests.support.receivers import Webhook
 
@@ -75,13 +75,7 @@ def passes(job: Job, broken: bool, run: dict, alerts: list[dict]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}")
-    parser.add_argument("--python", type=Path, default=Path(sys.executable))
-    parser.add_argument("--keep", type=Path, help="a new folder to leave the logs in")
-    args = parser.parse_args()
-    if unknown := set(args.jobs) - set(JOBS):
-        parser.error(f"no such job: {', '.join(sorted(unknown))}")
+    args = parse_arguments(__doc__, JOBS)
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.jobs or JOBS:

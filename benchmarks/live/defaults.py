@@ -3,7 +3,6 @@
 None may get a message, however long the daemon goes on after its end.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.live.arguments import parse_arguments
 from tests.support.daemon import COMMAND, Watch
 from tests.support.receivers import Webhook
 
@@ -87,13 +87,7 @@ def measure(python: Path, names: list[str], root: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}")
-    parser.add_argument("--python", type=Path, default=Path(sys.executable))
-    parser.add_argument("--keep", type=Path, help="a new folder to leave the logs in")
-    args = parser.parse_args()
-    if unknown := set(args.jobs) - set(JOBS):
-        parser.error(f"no such job: {', '.join(sorted(unknown))}")
+    args = parse_arguments(__doc__, JOBS)
     with tempfile.TemporaryDirectory() as scratch:
         root = (args.keep or Path(scratch)).absolute()
         return int(not measure(args.python.absolute(), args.jobs or list(JOBS), root))
