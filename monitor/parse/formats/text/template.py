@@ -361,11 +361,10 @@ class _TemplateBuilder:
             return self._refuse("known to hold no training values")
         title = set(words(self.cleaned.text[start : bar.start()]))
         unit, _, per = (bar["unit"] or "it").strip().lower().partition("/")
-        found = self._shown(start, bar.start()) + self._shown(*bar.span("postfix"))
+        in_title = self._shown(start, bar.start())
+        found = in_title + self._shown(*bar.span("postfix"))
         # A title may show a `val_loss`. Only what comes before its values names the task.
-        valued = (
-            item for item in self._shown(start, bar.start()) if self._role(item.key) in SIGNALS
-        )
+        valued = (item for item in in_title if self._role(item.key) in SIGNALS)
         task_end = next((start + item.span[0] for item in valued), bar.start())
         if not self.config.key_rules.evaluation.isdisjoint(
             words(self.cleaned.text[start:task_end])
