@@ -227,9 +227,7 @@ class Fleet:
                 rate_limited_log.info("%s: goes on with files of %s", run.name, ", ".join(others))
 
     def _hand_over(self, run: WatchedRun) -> None:
-        self.reading.remove(run)
-        del self.runs[run.name]
-        self._counts[run.stored.pattern] -= 1
+        self._remove(run)
         run.hand_over()
 
     def _follow(self, run: WatchedRun, path: str, alone: FoundRun) -> None:
@@ -273,6 +271,14 @@ class Fleet:
             self.runs[run.name] = run
             self._counts[run.stored.pattern] += 1
         self.reading.add(run, first)
+
+    def _remove(self, run: WatchedRun) -> None:
+        self.reading.remove(run)
+        if run.stored.is_placeholder:
+            del self.placeholders[run.stored.pattern]
+        else:
+            del self.runs[run.name]
+            self._counts[run.stored.pattern] -= 1
 
     def _place(
         self, name: str, stored: StoredRun, pipes: list[str] | None = None
@@ -353,12 +359,8 @@ class Fleet:
         self._retire(run)
 
     def _retire(self, run: WatchedRun) -> None:
-        self.reading.remove(run)
-        if run.stored.is_placeholder:
-            del self.placeholders[run.stored.pattern]
-        else:
-            del self.runs[run.name]
-            self._counts[run.stored.pattern] -= 1
+        self._remove(run)
+        if not run.stored.is_placeholder:
             for name in {run.name, *run.stored.aliases.values()}:
                 self.loaded.namer.release(name)
         for each in run.inputs:

@@ -70,7 +70,7 @@ class WatchedRun:
         self.among_logs = False  #: Its PATH also gives runs that have steps.
         self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
         self._run_config = self._applied_config = run_config
-        self._snapshot, self._saver, self._notify = snapshot, saver, saver.save_soon
+        self._snapshot, self._saver = snapshot, saver
         self._lock = threading.RLock()
         self._pipeline: Pipeline | None = None  # Made at the first poll, so start-up is quick.
         self._logger = RunLogger(self.name, stored.backfill)
@@ -156,7 +156,7 @@ class WatchedRun:
         with self._lock:
             self._handed_over = self.retired = True
             self._pipeline = None
-            self._notify(self)
+            self._saver.save_soon(self)
 
     def take_over(self, old: "WatchedRun", paths: Collection[str]) -> None:
         """Go on with files of a run that was handed over. What it has read of them is history."""
@@ -286,7 +286,7 @@ class WatchedRun:
                 self._apply(lambda pipeline: pipeline.unreadable("", self._now()))
             self._apply(lambda pipeline: pipeline.expire(self._now()))
             self.retired = True
-            self._notify(self)
+            self._saver.save_soon(self)
 
     def report(self, points: bool = False) -> RunReport:
         with self._lock:
@@ -318,11 +318,10 @@ class WatchedRun:
             row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
             identity = self._applied_config.found.identity
             identity = replace(identity, labels=self._with_job_id(identity.labels))
-            update = RunUpdate(identity, self._changes, row)
-            replaces, self._replaces = self._replaces, set()
-            self._changes, self.dirty = [], False
-            finished, self._finished = self._finished, None
-            return update._replace(replaces=replaces, finished=finished)
+            update = RunUpdate(identity, self._changes, row, self._replaces, self._finished)
+            self._changes, self._replaces, self._finished = [], set(), None
+            self.dirty = False
+            return update
 
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
@@ -545,4 +544,4 @@ class WatchedRun:
 
     def _save_soon(self) -> None:
         if not self.retired:
-            self._notify(self)
+            self._saver.save_soon(self)
