@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from monitor.serve.view import DaemonStatus
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_STYLES = ("page.css", "chart.css")
+_SCRIPTS = ("page.js", "chart.js")  # One script, in this order: they share their top-level names.
 _MOST_POINTS = 1024
 _ENDINGS = {
     "superseded": "closed by a restart",
@@ -151,7 +153,7 @@ def _environment() -> Environment:
         "moment": lambda moment: f"{time_json(moment)}".replace("T", " ").replace("Z", " UTC"),
         "quoted": partial(quote, safe="", errors="surrogateescape"),
     }
-    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
     environment.globals |= {
         "version": __version__,
         "style": Markup(style),
@@ -161,6 +163,10 @@ def _environment() -> Environment:
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
     }
     return environment
+
+
+def _joined(names: Sequence[str]) -> str:
+    return "\n".join((_TEMPLATES / name).read_text("utf-8") for name in names)
 
 
 def _digest(source: str) -> str:

@@ -1,11 +1,9 @@
-// The pages are complete without this. It adds the filter, the read-out, the live update
-// and the buttons.
+// The pages are complete without this. It adds the filter, the live update and the buttons.
 "use strict";
 
 const filter = document.getElementById("filter");
 const offline = document.getElementById("offline");
 const unfolded = new Map(); // What the reader opened or closed, by id.
-let pointer = null;
 let heard = new Date();
 
 function applyFilter() {
@@ -16,26 +14,6 @@ function applyFilter() {
     run.hidden = !words.every((word) => text.includes(word));
   }
   filter.hidden = !filter.value && document.querySelectorAll("tr[data-filter]").length < 2;
-}
-
-// Shows, in every chart of a run, the reading nearest to the step under the pointer.
-function readOut() {
-  for (const figure of document.querySelectorAll(".reading")) figure.classList.remove("reading");
-  const under = pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest("figure");
-  if (!under) return;
-  const [first, last, width] = ["first", "last", "width"].map((key) => Number(under.dataset[key]));
-  const axis = under.querySelector(".axis").getBoundingClientRect();
-  const wanted = first + ((pointer.x - axis.left) / axis.width) * (last - first);
-  for (const figure of under.parentElement.children) {
-    const [step, value] = figure.dataset.readings
-      .split(";")
-      .map((reading) => reading.split("="))
-      .reduce((a, b) => (Math.abs(b[0] - wanted) < Math.abs(a[0] - wanted) ? b : a));
-    const at = `${((step - first) / (last - first)) * width}%`;
-    for (const end of ["x1", "x2"]) figure.querySelector(".pointer").setAttribute(end, at);
-    figure.querySelector("output").value = `${value} at step ${Number(step).toLocaleString("en")}`;
-    figure.classList.add("reading");
-  }
 }
 
 function show(page) {
@@ -49,7 +27,7 @@ function show(page) {
   applyFilter();
   showButtons();
   stops()[focused]?.focus({ preventScroll: true });
-  readOut();
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 // The token comes after the # of a link, which no server or proxy sees. It stays with this tab.
@@ -110,12 +88,6 @@ async function update() {
   setTimeout(update, Math.min(Math.max(2000, 10 * (performance.now() - began)), 15000));
 }
 
-for (const type of ["pointermove", "pointerdown"]) {
-  document.addEventListener(type, (event) => {
-    pointer = { x: event.clientX, y: event.clientY };
-    readOut();
-  });
-}
 document.addEventListener("click", (event) => {
   const details = event.target.closest("summary")?.parentElement;
   if (details) unfolded.set(details.id, !details.open);
