@@ -15,16 +15,18 @@ from monitor.errors import UserError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from monitor.simulate.demo import Demo
+    from monitor.simulate.demo import Demo, DemoJob
     from monitor.simulate.inbox import Alert
 
 _USUAL_PORT = 9779
 _PAUSE_STEPS = 360
+_FINISH_WAIT_SECONDS = 20
 
 
 def demo(
     speed: Annotated[
-        float, typer.Option(min=0.01, max=1000, help="How many times faster than 40 s a round.")
+        float,
+        typer.Option(min=0.01, max=1000, help="Run this many times faster. At 1, it takes 40 s."),
     ] = 1.0,
     listen: Annotated[
         str | None,
@@ -37,7 +39,7 @@ def demo(
         bool, typer.Option("--keep-running", help="Start the runs again and again, until stopped.")
     ] = False,
 ) -> None:
-    """Watch simulated trainers fail in four ways, and see the alerts arrive."""
+    """Watch five simulated jobs: four fail and raise alerts, and one finishes quietly."""
     from rich.console import Console
 
     from monitor.address import parse_listen
@@ -54,17 +56,19 @@ def demo(
         address = running.address()
         console.print("These trainers are simulated. The daemon that watches them is real.\n")
         for job in JOBS:
-            fate = f"{job.failure} from step {job.onset}" if job.failure else "stays healthy"
+            fate = f"{job.failure} from step {job.onset}"
+            if not job.failure:
+                fate = f"healthy, and finishes at step {job.steps}"
             console.print(f"  {job.run:24}{job.trainer + ' log':20}{fate}")
         console.print(f"\nStatus page: {address}", style="bold")
         console.print("Alerts are shown as they arrive at a built-in webhook.\n")
-        alerts = _round(running, speed, console)
+        alerts, finished = _round(running, speed, console)
         while keep_running:
             for _ in range(_PAUSE_STEPS):
                 _show(running.listen(1 / STEPS_PER_SECOND / speed), console)
             _round(running, speed, console)
         alerts += _show(running.finish(), console)
-        _sum_up(alerts, console)
+        _sum_up(alerts, finished, console)
 
 
 def _free_address() -> str:
@@ -75,13 +79,23 @@ def _free_address() -> str:
         return "127.0.0.1:0"
 
 
-def _round(running: Demo, speed: float, console: Console) -> list[Alert]:
+def _round(running: Demo, speed: float, console: Console) -> tuple[list[Alert], list[DemoJob]]:
+    """Gives the alerts that arrived, and the healthy jobs that the daemon saw finish."""
+    from monitor.simulate.demo import JOBS, STEPS
+
     alerts: list[Alert] = []
+    finished: list[DemoJob] = []
     with console.status("Training") as status:
         for step, arrived in running.play(speed):
             status.update(f"Training: step {step}")
             alerts += _show(arrived, console)
-    return alerts
+            wait = _FINISH_WAIT_SECONDS if step == STEPS else 0
+            for job in JOBS:
+                is_due = not job.failure and step > job.steps and job not in finished
+                if is_due and running.has_finished(job, wait):
+                    finished.append(job)
+                    console.print(f"\n{job.run} has finished. No message is sent.\n", style="green")
+    return alerts, finished
 
 
 def _show(alerts: list[Alert], console: Console) -> list[Alert]:
@@ -108,7 +122,7 @@ def _show(alerts: list[Alert], console: Console) -> list[Alert]:
     return alerts
 
 
-def _sum_up(alerts: list[Alert], console: Console) -> None:
+def _sum_up(alerts: list[Alert], finished: list[DemoJob], console: Console) -> None:
     """Compare what arrived with what the trainers were told to do."""
     from monitor.simulate.demo import JOBS
 
@@ -119,11 +133,13 @@ def _sum_up(alerts: list[Alert], console: Console) -> None:
         caught = [a["annotations"]["step"] for a in own if a["labels"]["kind"] == job.failure]
         if job.failure:
             verdict = f"{job.failure} " + (f"reported at step {caught[0]}" if caught else "MISSED")
+        elif own:
+            verdict = "FALSE ALARM"
         else:
-            verdict = "FALSE ALARM" if own else "healthy, and no alert"
-        as_planned &= bool(caught) if job.failure else not own
+            verdict = "healthy, and no alert; " + ("finished" if job in finished else "END MISSED")
+        as_planned &= bool(caught) if job.failure else not own and job in finished
         console.print(f"  {job.run:24}{verdict}")
-    console.print("\nTo look around the pages at leisure: runvitals demo --keep-running")
+    console.print("\nTo keep the status page up: runvitals demo --keep-running")
     console.print("Now try your own logs: runvitals scan PATH, or runvitals watch PATH")
     if not as_planned:
         raise typer.Exit(1)

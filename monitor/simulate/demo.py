@@ -8,9 +8,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import httpx
 
 from monitor.errors import UserError
 from monitor.simulate.inbox import Alert, DemoWebhook
@@ -27,6 +29,7 @@ class DemoJob(NamedTuple):
     failure: Failure | None = None
     onset: int | None = None
     until: int | None = None
+    steps: int = STEPS
 
     @property
     def run(self) -> str:
@@ -34,7 +37,7 @@ class DemoJob(NamedTuple):
 
 
 JOBS = (
-    DemoJob("sft-llama", "transformers"),
+    DemoJob("sft-llama", "transformers", steps=90),
     DemoJob("pretrain-gpt", "megatron", "throughput_drop", 60, 130),
     DemoJob("grpo-math", "verl", "kl_blowup", 105),
     DemoJob("grpo-code", "trl", "reward_collapse", 155),
@@ -48,6 +51,7 @@ class Demo:
     def __init__(self, folder: Path, inbox: DemoWebhook, listen: str) -> None:
         self._inbox, self._output = inbox, folder / "daemon.txt"
         self._seeds = itertools.count()  # The same bytes again would be a copy, and no new job.
+        self._client = httpx.Client(trust_env=False)
         self.logs = folder / "logs" / "simulated"
         self.logs.mkdir(parents=True)
         # The user's own settings stay out: a simulated failure must not page anyone.
@@ -84,15 +88,33 @@ class Demo:
 
     def play(self, speed: float) -> Iterator[tuple[int, list[Alert]]]:
         """Write each job's log from its start. Gives each step, and the alerts that came in it."""
-        scripts = [by_step(job.trainer, STEPS, next(self._seeds), *job[2:]) for job in JOBS]
+        scripts = [
+            by_step(job.trainer, job.steps, next(self._seeds), job.failure, job.onset, job.until)
+            for job in JOBS
+        ]
         start = time.monotonic()
         with ExitStack() as stack:
             paths = [self.logs / f"{job.name}.log" for job in JOBS]
             files = [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
-            for step, lines in enumerate(zip(*scripts, strict=True), 1):
+            for step, lines in enumerate(itertools.zip_longest(*scripts), 1):
                 for file, own in zip(files, lines, strict=True):
-                    print(*own, sep="\n", file=file, flush=True)
+                    if own is None:
+                        file.close()
+                    else:
+                        print(*own, sep="\n", file=file, flush=True)
                 yield step, self.listen(start + step / STEPS_PER_SECOND / speed - time.monotonic())
+
+    def has_finished(self, job: DemoJob, wait_seconds: float = 0.0) -> bool:
+        """Whether the daemon gives the job the status `finished`, within that time."""
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            with suppress(httpx.HTTPError):
+                runs = self._client.get(f"{self.address()}/api/v1/runs").json()["runs"]
+                if any(run["run"] == job.run and run["status"] == "finished" for run in runs):
+                    return True
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.1)
 
     def listen(self, seconds: float) -> list[Alert]:
         time.sleep(max(0.0, seconds))
@@ -104,7 +126,8 @@ class Demo:
         return self._inbox.take()
 
     def close(self) -> None:
-        """End the daemon, which first reads to the end and sends what it owes."""
+        """End the daemon, which first reads to the end and delivers its messages."""
+        self._client.close()
         if self._daemon.returncode is not None:
             return
         try:

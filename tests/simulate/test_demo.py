@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import threading
 
 import httpx
 import pytest
@@ -30,19 +31,22 @@ def demo(runvitals, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_four_failures_are_reported_and_nobody_real_is_paged(demo):
+def test_four_jobs_fail_one_finishes_and_nobody_real_is_paged(demo):
     with Slack() as slack:
         done = subprocess.run(**demo("--speed", "20", RUNVITALS_SLACK=slack.url), timeout=120)
     assert done.returncode == 0, done.stdout
     assert "These trainers are simulated" in done.stdout
     assert [name for name in HEADLINES if f"{name} (" not in done.stdout] == []
     assert "Resolved: Throughput drop" in done.stdout
-    assert "healthy, and no alert" in done.stdout
+    assert "simulated/sft-llama has finished" in done.stdout
+    assert "healthy, and no alert; finished" in done.stdout
     assert slack.requests == []
 
 
 def test_it_can_keep_running_and_takes_its_daemon_with_it(demo):
     with subprocess.Popen(**demo("--speed", "200", "--keep-running")) as process:
+        deadline = threading.Timer(120, process.kill)  # Reading its output has no timeout.
+        deadline.start()
         try:
             lines = iter(process.stdout)
             page = next(
@@ -53,7 +57,8 @@ def test_it_can_keep_running_and_takes_its_daemon_with_it(demo):
             runs = httpx.get(f"{page}/api/v1/runs", trust_env=False, timeout=30).json()["runs"]
         finally:
             process.terminate()
-            process.communicate(timeout=60)
+            process.communicate()
+            deadline.cancel()
     assert [run["labels"]["simulated"] for run in runs] == ["true"] * 5
     assert process.returncode == 0
     with pytest.raises(httpx.ConnectError):
