@@ -1,9 +1,10 @@
-import os
-
 import pytest
 
+from monitor.report import Report
+from monitor.serve.html import render_report
 from monitor.serve.server import Server
-from tests.serve.reports import FakeDaemon
+from tests.serve.browsers import ChromiumPage, FirefoxPage
+from tests.serve.reports import HTML, FakeDaemon
 
 
 @pytest.fixture
@@ -24,27 +25,42 @@ def url(server):
     return f"http://{server.address}"
 
 
-@pytest.fixture(scope="session")
-def browser(program):
-    from selenium import webdriver
+@pytest.fixture
+def saved(tmp_path):
+    """Writes a report of the given runs, and gives its URL."""
 
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "disable-sync",
-        "disable-dev-shm-usage",
-        "disable-background-networking",
-        "disable-component-update",
-        "no-first-run",
-        "no-proxy-server",
-        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "window-size=1280,1000",
-        *(["no-sandbox"] if os.geteuid() == 0 else []),
-    ):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
-        yield driver
+    def save(*runs):
+        path = tmp_path / "report.html"
+        path.write_text(render_report(Report(list(runs), [HTML])), encoding="utf-8")
+        return path.as_uri()
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def chromium(program):
+    page = ChromiumPage.start(program)
+    yield page
+    page.quit()
+
+
+@pytest.fixture(scope="session")
+def firefox(program):
+    page = FirefoxPage.start(program)
+    yield page
+    page.quit()
+
+
+@pytest.fixture
+def page(chromium):
+    """A blank page in Chromium."""
+    yield chromium
+    chromium.reset()
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def any_page(request):
+    """The test runs once in each browser."""
+    page = request.getfixturevalue(request.param)
+    yield page
+    page.reset()

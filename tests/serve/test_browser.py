@@ -1,64 +1,13 @@
-"""The daemon's pages and the report of `scan`, in headless Chromium."""
+"""The daemon's pages and the report of `scan`, in headless browsers."""
 
 import subprocess
 
 import pytest
 from selenium.webdriver import ActionChains
-from selenium.webdriver.support.wait import WebDriverWait
 
-from monitor.report import Report
-from monitor.serve.html import render_report
 from tests.serve.reports import HTML, all_html, collapsed, report
 from tests.serve.stack import Stack
 from tests.support.daemon import Watch
-
-
-class Page:
-    """Reads by script, in one go, because the live pages replace their elements."""
-
-    def __init__(self, browser):
-        self.browser = browser
-
-    def each(self, selector, expression="e.innerText"):
-        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
-        return self.browser.execute_script(script, selector)
-
-    def wait(self, condition):
-        WebDriverWait(self.browser, 60, 0.05).until(lambda _: condition())
-
-    def open(self, url):
-        self.browser.get(url)
-
-    def follow(self, selector):
-        self.open(self.each(selector, "e.href")[0])
-
-    def emulate(self, width, scheme):
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-
-    def errors(self):
-        return [entry["message"] for entry in self.browser.get_log("browser")]
-
-
-@pytest.fixture
-def page(browser):
-    page = Page(browser)
-    page.emulate(1280, "light")
-    page.errors()
-    yield page
-    page.open("about:blank")
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(*runs):
-        path = tmp_path / "report.html"
-        path.write_text(render_report(Report(list(runs), [HTML])), encoding="utf-8")
-        return path.as_uri()
-
-    return save
 
 
 def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(
@@ -121,7 +70,8 @@ def test_html_in_names_and_log_lines_stays_text(page, url, fake_daemon, saved):
     check("tbody a", "article h1", "pre", "main .notice")
 
 
-def test_the_report_needs_nothing_but_itself(page, saved):
+def test_the_report_needs_nothing_but_itself(any_page, saved):
+    page = any_page
     page.open(saved(report("healthy"), collapsed()))
     assert page.each("tbody a", "document.querySelector(e.hash + ' h1').innerText") == (
         ["ppo/train", "healthy"]
