@@ -2,8 +2,11 @@
 groups:
   - name: runvitals-runs
     rules:
-      # The severity is the incident's own. Looking back five minutes keeps the alert firing
-      # while the daemon restarts: a missing sample is not a recovery.
+      # One rule covers every kind of incident, your custom rules included, and the alert has the
+      # incident's own `kind` and `severity`. Notes (severity "info") never fire. No rule looks at a
+      # run's status: "crashed" and "stalled" come with an incident, and "finished", "stopped" and
+      # "ended" are not failures.
+      # Looking back five minutes keeps the alert firing while the daemon restarts.
       - alert: RunvitalsIncident
         expr: >-
           last_over_time(runvitals_incident_active{severity!="info"}[5m]) == 1
@@ -81,5 +84,5 @@ groups:
         for: 20m
         labels: {severity: warning}
         annotations:
-          summary: "runvitals on {{ $labels.instance }} owes {{ $value }} messages"
+          summary: "runvitals on {{ $labels.instance }} has {{ $value }} undelivered messages"
           description: "Its outbox has not been empty for 20 minutes."

@@ -136,5 +136,5 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations:
-              summary: runvitals on a owes 3 messages
+              summary: runvitals on a has 3 undelivered messages
               description: Its outbox has not been empty for 20 minutes.

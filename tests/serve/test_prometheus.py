@@ -27,6 +27,13 @@ LEVELS = {
     "tokens_per_sec": 15000,
     "step_time": 2.0,
     "response_length": 300,
+    "eval_loss": 0.6,
+    "eval_reward": 0.5,
+    "value_loss": 0.1,
+    "reward_std": 0.3,
+    "completions/clipped_ratio": 0.05,
+    "clip_fraction": 0.1,
+    "learning_rate": 1e-5,
 }
 
 
@@ -41,7 +48,7 @@ def train(log, steps, reward):
         for step in steps:
             values = {key: level * noise.gauss(1, 0.02) for key, level in LEVELS.items()}
             values |= {"loss_scale": 4096, "reward": noise.gauss(reward(step), 0.02)}
-            print(json.dumps({"step": step} | values), file=out)
+            print(json.dumps({"step": step, "total_steps": 1000} | values), file=out)
 
 
 def start_alertmanager(stack, program, webhook):
