@@ -6,6 +6,7 @@ One copy is in its state folder, and one in a folder that lists all of this user
 import fcntl
 import json
 import os
+import re
 import secrets
 import socket
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 CONTACT_FILE, TOKEN_FILE = "daemon.json", "token"
+#: How each of them begins. A state folder may hold someone else's file of the same name.
+_OWN_TEXT = re.compile(rb'\{"url": .*"state_dir": |[\w-]{32}\n\Z|\Z')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +113,10 @@ class ContactFiles:
 
 def _write_locked(path: Path, text: str) -> int:
     """The file appears whole and locked, for its user alone. Gives its open descriptor."""
-    new = path.with_name(f"{path.name}.new")
+    with suppress(FileNotFoundError), path.open("rb") as old:
+        if not _OWN_TEXT.match(old.read(4096)):
+            raise FileExistsError(path)
+    new = path.with_name(f".{path.name}.runvitals-new")
     new.unlink(missing_ok=True)
     descriptor = os.open(new, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
     try:

@@ -118,6 +118,9 @@ def _in_folder(folder: Path) -> Contact:
         raise UserError(
             f"cannot read {folder}: {error.strerror}; for another user's daemon, give --url"
         ) from None
+    # A daemon leaves no contact file where someone else's file has that name.
+    listed = (each for each in running_contacts() if each.state_dir == os.path.abspath(folder))
+    contact = contact or next(listed, None)
     if contact is None:
         raise UserError(
             f"no daemon is running on {folder}: start one with `runvitals watch PATH --state-dir "

@@ -5,13 +5,16 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.cli.options import ExcludeOption, RulesOption
-from monitor.errors import UserError
 from monitor.formatting import printable
+from monitor.output_file import OutputFile
+
+if TYPE_CHECKING:
+    from monitor.report import Report
 
 #: Input smaller than this is read before a progress bar could be seen.
 _LONG_INPUT = 8 << 20
@@ -40,6 +43,7 @@ def scan(
     from monitor.parse.limits import explain
     from monitor.scanner import scan_paths
 
+    page = html and _page_file(html, paths or [])
     with _progress_bar() as progress:
         report = scan_paths(
             paths or [],
@@ -70,14 +74,29 @@ def scan(
     ]
     for line in (*warnings, *report.errors):
         print(f"runvitals: {printable(line)}", file=sys.stderr)
-    if html:
-        from monitor.serve.html import render_report
-
-        try:
-            html.write_text(render_report(report), encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise UserError(f"--html: {html}: {error.strerror}") from None
+    if page:
+        _write_page(report, page)
     raise typer.Exit(2 if report.errors else int(bool(report.alerts)))
+
+
+def _page_file(path: Path, inputs: list[str]) -> OutputFile:
+    """It is checked before anything is read, as reading may take long."""
+    from monitor.serve.html import is_report
+    from monitor.tail.pattern import STDIN
+
+    page = OutputFile(path, "report", is_report)
+    page.check(0 if each == STDIN else each for each in inputs)
+    return page
+
+
+def _write_page(report: "Report", page: OutputFile) -> None:
+    from monitor.serve.html import render_report
+
+    if not report.runs and page.path.is_file() and page.path.stat().st_size:
+        kept = f"no run was read, so {page.path} is left as it was"
+        print(f"runvitals: {printable(kept)}", file=sys.stderr)
+    else:
+        page.write(render_report(report).encode(errors="replace"))
 
 
 @contextlib.contextmanager

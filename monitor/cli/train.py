@@ -66,7 +66,8 @@ def train(
         raise UserError(f"--validation must be at least 0 and less than 1, not {validation}")
     if fine_tune and not logs:
         raise UserError("--fine-tune needs logs to learn from")
-    if os.path.isdir(output) or not os.access(f"{output.parent}/.", os.W_OK):
+    is_special = os.path.exists(output) and not os.path.isfile(output)
+    if is_special or not os.access(f"{output.parent}/.", os.W_OK):
         raise UserError(
             f"cannot write the model {output}: name a file in a folder you may write to"
         )
@@ -75,7 +76,12 @@ def train(
     from rich.progress import Progress, TaskID
 
     from monitor.forecast import weights
-    from monitor.forecast.train import training
+    from monitor.output_file import OutputFile
+
+    target = OutputFile(output, "model", weights.is_model)
+    target.check(logs or ())
+
+    from monitor.forecast.train import training  # It imports torch, which takes seconds.
 
     where = training.find_device(device)
     start = weights.load(weights.SHIPPED) if fine_tune else None
@@ -92,6 +98,7 @@ def train(
             bars.update(stages[stage], completed=done)
 
         model = training.train(runs, plan, where, start, show)
+    target.check()
     weights.save(model, output)
     print(_outcome(model, output))
 

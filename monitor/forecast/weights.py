@@ -4,17 +4,18 @@ Version 1 has `version`, `card` (JSON text on how it was trained) and the float3
 `bias0`, `weight1`, ... of a ReLU network. Its last layer also sees the inputs.
 """
 
+import io
 import json
-import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from monitor.errors import UserError
 from monitor.forecast.features import INPUTS, OUTPUTS, Floats
+from monitor.output_file import replace_file
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped.npz")
@@ -42,17 +43,21 @@ def save(weights: Weights, path: Path) -> None:
     for number, (matrix, bias) in enumerate(weights.layers):
         arrays[f"weight{number}"] = matrix.astype("<f4")
         arrays[f"bias{number}"] = bias.astype("<f4")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    archive = io.BytesIO()
+    np.savez(archive, **arrays)
     try:
-        with draft.open("wb") as file:
-            try:
-                np.savez(file, **arrays)
-                file.flush()
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        replace_file(path, archive.getvalue())
     except OSError as error:
         raise UserError(f"cannot write the model {path}: {error.strerror}") from None
+
+
+def is_model(file: BinaryIO) -> bool:
+    """Of any version. Other archives of arrays are not."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return {"version.npy", "card.npy", "weight0.npy"} <= set(archive.namelist())
+    except zipfile.BadZipFile:
+        return False
 
 
 def load(path: Path) -> Weights:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import base64
 import glob
 import hashlib
+import re
 import time
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import quote
 
 from monitor import formatting
@@ -103,6 +104,12 @@ def render_report(report: Report) -> str:
         ignored=report.ignored,
         written=time.time(),
     )
+
+
+def is_report(file: BinaryIO) -> bool:
+    """By how it begins, which is the same in every release."""
+    start = rb"<!doctype html>\n(?:<[^<]*){0,12}<title>[^<]* \xc2\xb7 runvitals</title>"
+    return re.match(start, file.read(1 << 16)) is not None
 
 
 def _tally(rows: Sequence[RunHealth]) -> list[tuple[str, int]]:

@@ -117,6 +117,19 @@ def test_train_names_what_is_wrong(run, tmp_path, arguments, message):
     assert not os.listdir(tmp_path)
 
 
+@needs_torch
+@pytest.mark.parametrize("output", ["a.jsonl", "link", "data.npz"])
+def test_train_writes_over_nothing_but_a_model(run, tmp_path, output):
+    (tmp_path / "a.jsonl").write_text(healthy())
+    (tmp_path / "link").symlink_to("a.jsonl")
+    np.savez(tmp_path / "data.npz", version=1, images=np.zeros(3))
+    before = (tmp_path / output).read_bytes()
+    done = run("train", "--steps=1", "--output", output)
+    assert done.returncode == 2
+    assert "is no model of runvitals" in done.stderr
+    assert (tmp_path / output).read_bytes() == before
+
+
 def test_without_torch_train_says_what_to_install(run, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None\n")
     done = run("train", PYTHONPATH=str(tmp_path))

@@ -44,6 +44,8 @@ def test_saving_writes_version_1_and_nothing_else(tmp_path):
     with np.load(tmp_path / "model.npz", allow_pickle=False) as saved:
         np.testing.assert_equal(dict(saved), version_1())
     assert os.listdir(tmp_path) == ["model.npz"]
+    with (tmp_path / "model.npz").open("rb") as file:
+        assert weights.is_model(file)
 
 
 @pytest.mark.parametrize(

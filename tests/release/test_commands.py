@@ -74,3 +74,12 @@ def test_exit_statuses(both):
     released, today = both(statuses)
     assert [released[case] for case in ("healthy", "alerts", "unreadable")] == [0, 1, 2]
     assert today == released
+
+
+def test_a_released_report_may_be_written_over(release, today, tmp_path):
+    logs.append(tmp_path, "well", logs.healthy())
+    release.runvitals("scan", "logs/well", "--html", "report.html", cwd=tmp_path)
+    old = (tmp_path / "report.html").read_text()
+    done = today.runvitals("scan", "logs/well", "--html", "report.html", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "report.html").read_text() != old
