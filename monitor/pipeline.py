@@ -168,6 +168,7 @@ class Pipeline:
         """The run as it stands, with its signals' curves if `points` are asked for."""
         reader, evaluator = self.reader, self.evaluator
         forecasts = evaluator.forecasts(latest=points)
+        shown = {series.key for series in self._series.values()}  # Its source may have changed.
         return RunReport(
             run=self.identity.name,
             aliases=list(self.identity.aliases),
@@ -195,7 +196,7 @@ class Pipeline:
                 for name, series in self._series.items()
                 if series.count
             },
-            unused_keys=reader.unused_keys(),
+            unused_keys=[key for key in reader.unused_keys() if key not in shown],
             armed=evaluator.armed(),
             incidents=list(evaluator.incidents),
             incident_counts=dict(evaluator.counts),

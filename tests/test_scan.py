@@ -35,6 +35,15 @@ def test_a_healthy_log_shows_its_keys_and_exits_0(scan):
         assert part in done.stdout
 
 
+def test_a_key_that_is_shown_with_its_signal_is_not_also_unused(tmp_path):
+    for name, key, steps in (("train.log", "loss", 60), ("metrics.jsonl", "train/loss", 200)):
+        rows = (json.dumps({"step": n, key: 9 / n, "mood": 3}) for n in range(1, steps))
+        (tmp_path / name).write_text("\n".join(rows) + "\n")
+    (run,) = monitor.scan(tmp_path).runs
+    assert "mood" in run.unused_keys
+    assert run.signals["loss"].key not in run.unused_keys
+
+
 def test_an_alert_says_what_happened_and_exits_1(scan):
     done = scan({"a.log": BAD}, "a.log")
     assert done.returncode == 1
