@@ -1,13 +1,21 @@
-# Things to try, by kind of incident. An alert carries the first three that fit, and tips in your
-# own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless` name
-# facts: rl, fp16, startup, doubt, gamed, solved, negative, kl, approx_kl, chatter, unreadable, unrecognised, or the cause
-# of a crash.
+# Things to try, by kind of incident. An alert shows the first three tips that apply, and tips in
+# your own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless`
+# limit it by these tags, or by the cause of a crash, such as out_of_memory:
+#   rl, fp16          the run is reinforcement learning; it uses a loss scaler
+#   startup           the problem has been there since the start of the run
+#   kl, approx_kl     the signal that the incident is about
+#   negative          the KL estimate is negative
+#   gamed             reward rose while responses shrank
+#   solved            rewards are all equal, and above their minimum
+#   doubt, chatter    a stall where the job may have finished; one where the log still grows
+#   unreadable        the log cannot be read
+#   unrecognised      no training step was found in it
 # A tip says what to change in words, and then names the flag, since trainers rename their flags.
 version: 1
 advice:
   overflow_streak:
     - when: [startup]
-      text: No step has been clean yet. Check the data and the initial weights for NaN, and run a few steps in fp32.
+      text: Every step so far has overflowed. Check the data and the initial weights for NaN, and run a few steps in fp32.
     - unless: [startup]
       text: Resume from a checkpoint before the onset, with a learning rate at least 10% lower.
     - trainers: [deepspeed, deepspeed-chat, gpt-neox]
@@ -19,7 +27,7 @@ advice:
       when: [fp16]
       text: If the GPUs support it, replace `--fp16` with `--bf16`.
     - trainers: [fairseq]
-      text: Only if the loss looks healthy, lower the least loss scale (`--min-loss-scale`) or tolerate some overflows (`--fp16-scale-tolerance`).
+      text: Only if the loss looks healthy, lower the minimum loss scale (`--min-loss-scale`) or tolerate some overflows (`--fp16-scale-tolerance`).
     - text: Use a larger batch or more gradient accumulation, so that gradients vary less.
     - text: Check that gradient clipping is on.
 
@@ -27,7 +35,7 @@ advice:
     - when: [negative]
       text: Check the generation settings first. Anything but plain sampling, such as a minimum length or top-k, drives the estimate negative.
     - trainers: [stable-baselines3]
-      text: Set a KL limit that stops an update early (`target_kl`), and lower the learning rate or the epochs of an update (`n_epochs`).
+      text: Set a KL limit that stops an update early (`target_kl`), and lower the learning rate or the number of epochs per update (`n_epochs`).
     - trainers: [trl]
       when: [kl]
       text: Raise the KL penalty (`beta` in GRPO and RLOO).
@@ -38,7 +46,7 @@ advice:
       when: [kl]
       text: Raise the KL penalty (`--algo.kl.init_coef`). If KL comes in spikes, try the k2 estimator (`--algo.kl.estimator k2`).
     - when: [kl]
-      text: Read some recent samples. A policy that games the reward can look fine on the reward curve.
+      text: Read some recent samples. Reward hacking can look fine on the reward curve.
     - text: Resume from before the onset with a lower learning rate.
     - text: Make fewer updates on each batch of rollouts.
 
@@ -63,12 +71,12 @@ advice:
     - when: [rl]
       text: Check whether responses or episodes have grown longer.
     - text: Look for one slow or throttled GPU with `nvidia-smi`, and for other jobs on its node. Exclude that node.
-    - text: Check the data loader and the file system, and whether host memory is growing. A resume often clears a creep.
+    - text: Check the data loader and the file system, and whether host memory is growing. Restarting from a checkpoint often fixes a gradual slowdown.
 
   nonfinite:
     - when: [startup]
       unless: [rl]
-      text: It was so from the start. Check that truncation or a wrong response marker has not masked every label.
+      text: The loss has been invalid since the first step. Check that truncation or a wrong response marker has not masked every label.
     - when: [startup]
       trainers: [verl]
       text: Check that the micro-batch is no larger than each GPU's share of the mini-batch.
@@ -89,7 +97,7 @@ advice:
     - trainers: [megatron]
       text: Skip the batches around the onset (`--iterations-to-skip`).
     - text: Check whether the data or the learning-rate schedule changed at the onset.
-    - text: Look for gradient-norm spikes before the onset, and clip harder if there are any.
+    - text: Look for gradient-norm spikes before the onset, and lower the clipping threshold if there are any.
 
   crash:
     - when: [out_of_memory]
@@ -144,10 +152,10 @@ advice:
 
   stall:
     - when: [doubt]
-      text: Check whether the job is still running. Watch on its machine, or start it with `runvitals run`, and its ending will be known.
+      text: Check whether the job is still running. To detect its exit next time, run runvitals on the same machine, or start the job with `runvitals run`.
     - when: [startup]
       text: If the job has several ranks, check that all have started and can reach the rendezvous address.
-    - text: Run `py-spy dump` on every rank, and look for the one that is somewhere else.
+    - text: Run `py-spy dump` on every rank, and look for the one whose stack differs.
     - when: [chatter]
       text: Read the end of the log. It may be a long evaluation, or step lines in a new format.
     - text: Check that the job still exists, and that its output is not buffered (`PYTHONUNBUFFERED=1`).
@@ -164,15 +172,15 @@ advice:
       text: Map your own keys with `signals`, or add `patterns`, in the run's entry in the config.
 
   spike:
-    - text: Nothing needs doing unless spikes grow more frequent.
-    - text: If they do, inspect the batches at those steps and clip gradients harder.
+    - text: No action is needed unless spikes become more frequent.
+    - text: If they do, inspect the batches at those steps and lower the gradient clipping threshold.
 
   entropy_collapse:
     - text: Check whether reward is still rising. If it has levelled off, the policy has stopped exploring.
     - text: Add an entropy bonus, or sample at a higher temperature.
 
   behind_siblings:
-    - text: Compare its settings with those of its siblings, the learning rate first.
+    - text: Compare its settings with those of the other runs in the sweep, the learning rate first.
     - text: If only the seed differs, the setup is unstable. Try a lower learning rate or a longer warm-up.
     - text: Unless you need this run's result, stop it and give its GPUs to the others.
 
@@ -186,9 +194,9 @@ advice:
   length_cap:
     - text: Read some recent responses. If they repeat themselves, resume from before the onset with a lower learning rate.
     - trainers: [trl]
-      text: If they are sound but long, raise the length cap (`max_completion_length`). Cut-off responses that are masked (`mask_truncated_completions`) teach nothing.
+      text: If they are good but long, raise the length cap (`max_completion_length`). Truncated responses that are masked (`mask_truncated_completions`) give no gradient.
     - trainers: [verl]
-      text: If they are sound but long, raise the length cap (`data.max_response_length`).
+      text: If they are good but long, raise the length cap (`data.max_response_length`).
     - text: Penalize responses that do not end, and check that the model's end token is one that stops generation.
 
   no_learning_signal:

@@ -1,17 +1,19 @@
 # Which logged keys feed which signal. To map a key of your own, use `signals:` in the config.
 #
-# A key is read as words, whatever its case and punctuation: `critic/score/mean`,
-# `critic_score_mean` and `CriticScoreMean` are all "critic score mean". The longest phrase below
-# that is found in a key decides its role. `keys` is ranked, best first; commas separate phrases of
-# equal rank, and `a|b` is either word. A key with further words, other than `filler`, ranks
-# below all keys without. `partial` says where such words may stand, if at all: as a `section`
-# in front of a slash, anywhere `before` the phrase, or on `both` sides.
-# `exact` phrases rank last and allow no such words. `alone` words count only as a whole key, beside
-# a step or a loss. A key with a word of `unless` never has the role.
+# A key is split into words, ignoring case and punctuation: `critic/score/mean`,
+# `critic_score_mean` and `CriticScoreMean` are all "critic score mean". The longest phrase under
+# `roles` that is found in a key decides its role. Each role has:
+#   keys      Phrases, best first. Commas separate phrases of equal rank, and `a|b` is either word.
+#   filler    Words to ignore. A key with any other extra words ranks below all keys without.
+#   partial   Where extra words are allowed, if at all: as a `section` in front of a slash,
+#             anywhere `before` the phrase, or on `both` sides.
+#   exact     Phrases that rank last, and allow no extra words.
+#   alone     Words that count only as a whole key, in an entry that has a step or a loss.
+#   unless    Words that rule the role out.
 version: 1
 
 # A key with one of these words, or after one in its line, is not about training. Its loss is
-# an `eval_loss`, its reward an `eval_reward`, and the rest is nothing.
+# an `eval_loss`, its reward an `eval_reward`, and other values are ignored.
 evaluation: >
   eval evals evaluate evaluating evaluation evaluator val valid validate validating validation
   test testing dev cv heldout holdout sanity inference predict predicting prediction
@@ -33,10 +35,10 @@ never: >
 # What follows one of these words only describes the key: `loss_with_kl_penalty` is a loss.
 qualifiers: with without over across after before between within vs versus
 
-# A key with one of these words is the whole, and ranks above its parts.
+# A key with one of these words is a total, and ranks above its components.
 totals: total tot overall combined
 
-# Words that only say where a key is filed, or that it is a mean over the batch.
+# Words that only name a key's section, or that it is a mean over the batch.
 filler: >
   train training trainer learner actor policy default agent model main global step iter iteration
   batch current cur curr mean avg average metrics metric stats scalars charts losses info log logs
@@ -71,7 +73,7 @@ asides: >
   config configs configuration args arguments namespace hyperparameters hyperparams hparams
   settings options kwargs
 
-# A line that is introduced by one of these words shows a single sample, or is talk.
+# A line that is introduced by one of these words shows a single sample or a message, not metrics.
 not_metrics: prompt completion question answer solution trajectory example idx best warning error usage
 
 # An entry with two of these words in its keys, and no step, is a dump of settings.

@@ -12,7 +12,7 @@ def check(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[PATH]...", help="Also show which runs these would give.", show_default=False
+            metavar="[PATH]...", help="Also list the runs found in these.", show_default=False
         ),
     ] = None,
     config: ConfigOption = None,

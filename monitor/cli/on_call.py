@@ -12,20 +12,22 @@ from monitor.errors import UserError
 from monitor.formatting import printable
 
 StateDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The daemon that keeps its state here.")
+    Path | None, typer.Option(metavar="DIR", help="Ask the daemon with this state folder.")
 ]
 Url = Annotated[
     str | None,
-    typer.Option("--url", metavar="URL", help="The daemon at this address, with RUNVITALS_TOKEN."),
+    typer.Option("--url", metavar="URL", help="Ask the daemon at this URL. Uses RUNVITALS_TOKEN."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the API's JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API gives it.")]
 Pattern = Annotated[
     str, typer.Argument(metavar="RUN_PATTERN", help="A run's name, or a quoted pattern: 'ppo/*'.")
 ]
 
 
 def status(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Show one in detail.")] = None,
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run to show in detail.")
+    ] = None,
     as_json: AsJson = False,
     state_dir: StateDir = None,
     url: Url = None,
@@ -51,7 +53,7 @@ def alerts(
     state_dir: StateDir = None,
     url: Url = None,
 ) -> None:
-    """Show what fired, who was told, and what ended."""
+    """List recent alerts, and which receivers got them."""
     from monitor.cli.alert_list import print_alerts
     from monitor.cli.client import connect
     from monitor.notify.durations import parse_duration
@@ -70,7 +72,7 @@ def ack(
     ],
     false_alarm: Annotated[
         bool,
-        typer.Option("--false-alarm", help="Also close it, and keep its rule quiet on that run."),
+        typer.Option("--false-alarm", help="Also close it, and silence its rule for that run."),
     ] = False,
     state_dir: StateDir = None,
     url: Url = None,
@@ -105,14 +107,16 @@ def _rules(incident: dict[str, Any]) -> str:
 
 def mute(
     pattern: Pattern,
-    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="Such as 2h.")] = "",
+    length: Annotated[
+        str, typer.Option("--for", metavar="DURATION", help="How long, such as 2h. Required.")
+    ] = "",
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="Only this kind of incident.")
     ] = None,
     state_dir: StateDir = None,
     url: Url = None,
 ) -> None:
-    """Hold back the alerts of some runs for a while."""
+    """Mute the alerts of matching runs for a while."""
     from monitor.cli.client import connect
     from monitor.cli.terminal import clock, count, mutes_of
     from monitor.notify.durations import parse_duration
@@ -134,7 +138,7 @@ def mute(
 
 
 def unmute(pattern: Pattern, state_dir: StateDir = None, url: Url = None) -> None:
-    """End the mutes that were made with this pattern, or for the runs that it names."""
+    """Remove the mutes that have this pattern, or that name a run which it matches."""
     from monitor.cli.client import connect
     from monitor.cli.terminal import mute_words, mutes_of
     from monitor.notify.routing import matches

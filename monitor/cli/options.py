@@ -7,19 +7,20 @@ import typer
 
 ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")]
 RulesOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Rules to lay over the shipped ones.")
+    Path | None,
+    typer.Option(metavar="FILE", help="A rules file, which overrides the default rules."),
 ]
 SlackOption = Annotated[
     str | None,
     typer.Option(
-        metavar="URL", help="A Slack webhook. Prefer RUNVITALS_SLACK: arguments show in ps."
+        metavar="URL", help="A Slack webhook. RUNVITALS_SLACK is safer: ps shows arguments."
     ),
 ]
 WebhookOption = Annotated[
     str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
 ]
 IntervalOption = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="Time between polls; 0.5 unless set.")
+    float | None, typer.Option(metavar="SECONDS", help="How often to check the logs. Default: 0.5.")
 ]
 ExcludeOption = Annotated[
     list[str] | None,

@@ -30,11 +30,14 @@ _ENVIRONMENT = dict(os.environ)
 
 def run(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="The job.", show_default=False)
+        list[str],
+        typer.Argument(metavar="-- COMMAND...", help="The command to run.", show_default=False),
     ],
     stop_on: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND,...", help="End the job on a confirmed alert of these kinds."),
+        typer.Option(
+            metavar="KIND,...", help="Kill the job on an alert of these kinds, like stall."
+        ),
     ] = None,
     config: ConfigOption = None,
     rules: RulesOption = None,
@@ -42,16 +45,16 @@ def run(
         str | None,
         typer.Option(
             metavar="HOST:PORT|off",
-            help="Where to serve the status page and metrics; 127.0.0.1:9779, or any free port.",
+            help="Address of the status page and metrics. Default: 127.0.0.1:9779, or a free port.",
         ),
     ] = None,
     state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to keep messages that are owed.")
+        Path | None, typer.Option(metavar="DIR", help="Where to keep state and unsent messages.")
     ] = None,
     name: Annotated[
         str | None,
         typer.Option(
-            metavar="RUN", envvar="RUNVITALS_NAME", help="The run's name; its script's unless set."
+            metavar="RUN", envvar="RUNVITALS_NAME", help="The run's name. Default: the script's."
         ),
     ] = None,
     label: Annotated[
@@ -66,7 +69,7 @@ def run(
         typer.Option(
             "--replay",
             envvar="RUNVITALS_REPLAY",
-            help="Also judge what was in the files that the job appends to.",
+            help="Also check the old contents of files that the job appends to.",
         ),
     ] = False,
     exclude: ExcludeOption = None,

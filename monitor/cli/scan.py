@@ -25,14 +25,14 @@ def scan(
         list[str] | None,
         typer.Argument(metavar="PATH...", help="Log files, folders, globs, or - for stdin."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
     rules: RulesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     series: Annotated[
         bool, typer.Option("--series", help="With --json, add every point of each signal.")
     ] = False,
     explained: Annotated[
-        bool, typer.Option("--explain", help="Say why each line and key was taken or refused.")
+        bool, typer.Option("--explain", help="Show how each file was parsed, and why.")
     ] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")

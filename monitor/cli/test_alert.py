@@ -9,17 +9,17 @@ from monitor.errors import UserError
 
 
 def send_test_alert(
-    config: Annotated[Path | None, typer.Option(help="The config file.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
     slack: Annotated[str | None, typer.Option(metavar="URL", help="A Slack webhook.")] = None,
     webhook: Annotated[str | None, typer.Option(metavar="URL", help="Any webhook.")] = None,
     receiver: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this receiver. May be repeated.")
     ] = None,
     resolve: Annotated[
-        bool, typer.Option("--resolve", help="End the test alert that was sent earlier.")
+        bool, typer.Option("--resolve", help="Resolve the test alert that was sent earlier.")
     ] = False,
 ) -> None:
-    """Send a sample alert to each receiver, whatever its route, and say whether it was accepted."""
+    """Send a test alert to every receiver, and report whether each accepted it."""
     from monitor.config import load_config
     from monitor.model import RunIdentity
     from monitor.notify.sample import SAMPLE_RUN, send_sample
@@ -27,7 +27,9 @@ def send_test_alert(
     settings = load_config(config, {"slack": slack, "webhook": webhook})
     known = {each.name: each for each in settings.receivers}
     if not known:
-        raise UserError("there is no receiver: give --config, --slack or --webhook")
+        raise UserError(
+            "there is no receiver: set RUNVITALS_SLACK or RUNVITALS_WEBHOOK, or give --config"
+        )
     if unknown := [name for name in receiver or () if name not in known]:
         raise UserError(f"no receiver is named {unknown[0]}; there are: {', '.join(known)}")
     chosen = [each for name, each in known.items() if not receiver or name in receiver]

@@ -32,7 +32,7 @@ class DeviceChoice(StrEnum):
 def train(
     logs: Annotated[
         list[str] | None,
-        typer.Argument(help="Files, folders or globs. Without any, only simulated curves."),
+        typer.Argument(help="Logs to train on. With none, it uses simulated curves."),
     ] = None,
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")] = Path(
         "forecaster.npz"
@@ -41,10 +41,10 @@ def train(
         bool, typer.Option("--fine-tune", help="Start from the shipped model.")
     ] = False,
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Settings for reading the logs.")
+        Path | None, typer.Option(metavar="FILE", help="A config file, for parsing the logs.")
     ] = None,
     device: Annotated[
-        DeviceChoice, typer.Option(help="auto is CUDA where there is one.")
+        DeviceChoice, typer.Option(help="auto uses CUDA if it is available.")
     ] = DeviceChoice.AUTO,
     steps: Annotated[
         int | None,
@@ -54,14 +54,16 @@ def train(
             show_default=f"{STEPS}, or {FINE_TUNING_STEPS} to fine-tune",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Makes a run repeatable.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The random seed.")] = 0,
     validation: Annotated[
-        float, typer.Option(help="The share of runs to hold out, to pick the best model by.")
+        float, typer.Option(help="The fraction of runs to hold out for validation.")
     ] = 0.2,
 ) -> None:
     """Train the forecaster, or fine-tune it on your own runs."""
     if importlib.util.find_spec("torch") is None:
-        raise UserError("training needs torch: pip install 'runvitals[train]'")
+        raise UserError(
+            "training needs torch: pip install 'runvitals[train]', or pipx inject runvitals torch"
+        )
     if not 0 <= validation < 1:
         raise UserError(f"--validation must be at least 0 and less than 1, not {validation}")
     if fine_tune and not logs:

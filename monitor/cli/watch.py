@@ -37,15 +37,19 @@ def watch(
         str | None,
         typer.Option(
             metavar="HOST:PORT|off",
-            help="Where to serve the status page and metrics; 127.0.0.1:9779 unless set.",
+            help="Address of the status page and metrics. Default: 127.0.0.1:9779.",
         ),
     ] = None,
     state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to keep what survives a restart.")
+        Path | None, typer.Option(metavar="DIR", help="Where to keep state between restarts.")
     ] = None,
     name: Annotated[
         str | None,
-        typer.Option(metavar="RUN", envvar="RUNVITALS_NAME", help="Treat the PATHs as this run."),
+        typer.Option(
+            metavar="RUN",
+            envvar="RUNVITALS_NAME",
+            help="Treat all PATHs as one run with this name.",
+        ),
     ] = None,
     label: Annotated[
         list[str] | None,
@@ -59,7 +63,7 @@ def watch(
         typer.Option(
             "--replay",
             envvar="RUNVITALS_REPLAY",
-            help="Also send what is over in the logs' history.",
+            help="Also send alerts for past failures in logs that already exist.",
         ),
     ] = False,
     final_on_exit: Annotated[
@@ -67,7 +71,7 @@ def watch(
         typer.Option(
             "--final-on-exit",
             envvar="RUNVITALS_FINAL_ON_EXIT",
-            help="Take SIGTERM as the end of the job, and report a run that stopped short.",
+            help="Treat SIGTERM as the end of the job, and report a run that is unfinished.",
         ),
     ] = False,
     exclude: ExcludeOption = None,

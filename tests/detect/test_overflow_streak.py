@@ -29,7 +29,7 @@ def test_the_start_up_search_may_be_longer_than_a_fatal_streak():
 def test_a_run_that_never_starts():
     run = FakeRun()
     skip(run, 30, 65536)
-    assert "No step has been clean" in run.only("overflow_streak").advice[0]
+    assert "Every step so far has overflowed" in run.only("overflow_streak").advice[0]
 
 
 def test_routine_skips_after_the_scale_grows():

@@ -42,4 +42,4 @@ def test_each_receiver_gets_a_sample_and_a_failing_one_is_named(runvitals, tmp_p
 def test_no_receiver_is_an_error(runvitals):
     done = run(runvitals)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "no receiver" in done.stderr
+    assert "no receiver: set RUNVITALS_SLACK" in done.stderr

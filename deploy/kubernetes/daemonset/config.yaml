@@ -1,5 +1,5 @@
 version: 1
-# The container runtime writes these logs, and its life says nothing of a job's.
+# The container runtime writes these logs, so their writer says nothing about the job.
 processes: false
 runs:
   # Containers named `trainer`, in any namespace. Each other container that matched would be

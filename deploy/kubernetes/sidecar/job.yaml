@@ -28,7 +28,7 @@ spec:
         - name: runvitals
           image: runvitals
           # This makes it a sidecar: it gets SIGTERM when the trainer has exited, reads the last
-          # lines, sends what it owes, and lets the Job finish.
+          # lines, delivers its alerts, and lets the Job finish.
           restartPolicy: Always
           args: [watch, /logs/train.log, --name, $(JOB), --final-on-exit]
           env:
@@ -46,8 +46,8 @@ spec:
                 secretKeyRef: {name: runvitals, key: slack, optional: true}
           ports:
             - {name: runvitals, containerPort: 9779}
-          # No startup or readiness probe: the trainer would wait for the one, and its Services
-          # for the other.
+          # No startup or readiness probe: a startup probe would delay the trainer, and a
+          # readiness probe its Services.
           livenessProbe:
             httpGet: {path: /healthz, port: runvitals}
             initialDelaySeconds: 30

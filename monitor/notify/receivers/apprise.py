@@ -41,7 +41,9 @@ class Apprise(ChatReceiver):
             import apprise
         except ImportError:
             raise self.fault(
-                "type", "Apprise is missing: pip install 'runvitals[apprise]'"
+                "type",
+                "Apprise is missing: pip install 'runvitals[apprise]',"
+                " or pipx inject runvitals apprise",
             ) from None
         for name in ("apprise", "urllib3"):  # They log URLs and replies, which hold secrets.
             logger = logging.getLogger(name)
