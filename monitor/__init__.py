@@ -30,5 +30,5 @@ def scan(
     from monitor.scanner import scan_paths
     from monitor.serve.notebook import NotebookReport
 
-    plotted = scan_paths(paths, config=config, rules=rules, series=series, plots=True)
+    plotted = scan_paths(paths, config=config, rules=rules, series=series, charts=True)
     return NotebookReport.of(plotted, keep_points=series)

@@ -11,6 +11,7 @@ from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.job_state import exit_event
 from monitor.events import (
+    AttemptStarted,
     ClockTicked,
     Event,
     InputEnded,
@@ -26,9 +27,9 @@ from monitor.events import (
 )
 from monitor.model import Incident, IncidentChange, RunIdentity, Sample
 from monitor.parse import ParserConfig, Reader, Rows
-from monitor.report import RunReport, SignalReport
+from monitor.report import RunReport
+from monitor.run_history import LIVE, Retention, RunHistory
 from monitor.run_summary import COMPARED, BinnedSeries, RunSummary
-from monitor.series import PLOT_POINTS, DownsampledSeries
 from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
@@ -62,15 +63,14 @@ class Pipeline:
     """
 
     def __init__(
-        self, identity: RunIdentity, profile: Profile, points: int | None = PLOT_POINTS
+        self, identity: RunIdentity, profile: Profile, retention: Retention = LIVE
     ) -> None:
         self.identity = identity
-        self.reader = Reader(profile.parser_config)
+        self.reader = Reader(profile.parser_config, keep_entries=retention.other_points > 0)
         self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
         self.last_step_at: float | None = None
-        self._series: dict[str, DownsampledSeries] = {}
+        self._history = RunHistory(retention)
         self._binned: dict[str, BinnedSeries] = {}
-        self._points = points  # To keep of each signal; None for all.
         self._overflows = 0
 
     def feed(
@@ -168,7 +168,8 @@ class Pipeline:
         """The run as it stands, with its signals' curves if `points` are asked for."""
         reader, evaluator = self.reader, self.evaluator
         forecasts = evaluator.forecasts(latest=points)
-        shown = {series.key for series in self._series.values()}  # Its source may have changed.
+        shown = {each.key for each in self._history.signals.values()}  # A source may have changed.
+        unused = [key for key in reader.unused_keys() if key not in shown]
         return RunReport(
             run=self.identity.name,
             aliases=list(self.identity.aliases),
@@ -184,19 +185,9 @@ class Pipeline:
             total_steps=reader.total_steps,
             last_step_at=self.last_step_at,
             overflows=self._overflows,
-            signals={
-                name: SignalReport(
-                    series.key,
-                    series.count,
-                    series.first,
-                    series.last,
-                    series.points() if points else None,
-                    forecasts.get(name),
-                )
-                for name, series in self._series.items()
-                if series.count
-            },
-            unused_keys=[key for key in reader.unused_keys() if key not in shown],
+            signals=self._history.signal_reports(forecasts, points),
+            unused_keys=unused,
+            other_curves=self._history.other_curves(unused) if points else {},
             armed=evaluator.armed(),
             incidents=list(evaluator.incidents),
             incident_counts=dict(evaluator.counts),
@@ -219,7 +210,7 @@ class Pipeline:
         curves = {name: binned.curve() for name, binned in self._binned.items()}
         if not (loss and loss.traits.supervised):
             curves.pop("loss", None)
-        keys = (*(series.key for series in self._series.values()), *reader.unused_keys())
+        keys = (*(each.key for each in self._history.signals.values()), *reader.unused_keys())
         return RunSummary(self.identity, reader.main_source or "", keys, reader.total_steps, curves)
 
     def snapshot(self, profile: Profile) -> dict[str, Any]:
@@ -241,7 +232,12 @@ class Pipeline:
 
     def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
         self._extend_series(items)
-        return self.evaluator.feed(items, now)
+        changes = self.evaluator.feed(items, now)
+        if entries := self.reader.take_entries():
+            self._history.add_other_keys(entries, self.reader.used_keys())
+        if self._history.is_due:
+            self._history.thin(self.incidents)
+        return changes
 
     def _extend_series(self, items: list[Item]) -> None:
         fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
@@ -253,14 +249,20 @@ class Pipeline:
                     values.append(value)
             elif isinstance(item, StepsSkipped):
                 self._overflows += item.count
+            elif isinstance(item, AttemptStarted):
+                self._keep(fresh)
+                fresh.clear()
+                self._history.attempt += 1
             elif isinstance(item, SeriesStarted) and item.signal in SIGNALS and not item.labels:
                 fresh.pop(item.signal, None)
-                self._series[item.signal] = DownsampledSeries(item.traits.key, self._points)
-                self._series[item.signal].begin_with(item.history, item.count, item.first)
+                self._history.start_signal(item)
                 if item.signal in COMPARED:
                     self._binned[item.signal] = BinnedSeries(item.traits.key)
                     self._binned[item.signal].extend(item.history)
-        for name in fresh.keys() & self._series.keys():
-            self._series[name].extend(*fresh[name])
+        self._keep(fresh)
+
+    def _keep(self, fresh: Mapping[str, tuple[list[int], list[float]]]) -> None:
+        for name in fresh.keys() & self._history.signals.keys():
+            self._history.extend_signal(name, *fresh[name])
             if name in self._binned:
                 self._binned[name].extend(zip(*fresh[name], strict=True))

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from monitor.model import Incident, PredictionInterval, Status
+from monitor.series import Curve
 
 if TYPE_CHECKING:
     from monitor.parse.explanation import RunExplanation
@@ -21,6 +22,8 @@ class SignalReport:
     last: float
     points: list[tuple[int, float]] | None = None  #: (step, value), if asked for.
     forecast: PredictionInterval | None = None
+    curve: Curve | None = field(default=None, compare=False, repr=False)  #: With `points`, to draw.
+    derived: bool = False  #: It is a speed that was worked out from clocks, and not logged.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +45,8 @@ class RunReport:
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)
+    #: Of the `unused_keys`, to draw, if points are asked for. They are not in the JSON.
+    other_curves: dict[str, Curve] = field(default_factory=dict, compare=False, repr=False)
     armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.
     incidents: list[Incident] = field(default_factory=list)  #: Oldest first; a bounded number.
     incident_counts: dict[str, int] = field(default_factory=dict)  #: All alerts ever, by kind.
@@ -123,7 +128,7 @@ def _signal_json(signal: SignalReport) -> dict[str, Any]:
 
 
 def run_json(run: RunReport) -> dict[str, Any]:
-    data = {name: getattr(run, name) for name in RunReport.__slots__}
+    data = {name: getattr(run, name) for name in RunReport.__slots__ if name != "other_curves"}
     return data | {
         "last_step_at": time_json(run.last_step_at),
         "signals": {name: _signal_json(signal) for name, signal in run.signals.items()},

@@ -22,6 +22,7 @@ from monitor.parse.formats.wandb_records import MAGIC as WANDB_MAGIC
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
+from monitor.run_history import Retention
 from monitor.series import PLOT_POINTS
 from monitor.siblings.finished import FinishedRuns
 from monitor.signals import SIGNALS
@@ -48,11 +49,14 @@ def scan_paths(
     rules: PathLike | None = None,
     series: bool = False,
     plots: bool = False,
+    charts: bool = False,
     exclude: Iterable[str] = (),
     progress: Progress | None = None,
     explain: bool = False,
 ) -> Report:
-    """`series` keeps every point of each signal; `plots` keeps enough of them to draw it."""
+    """`series` keeps every point of each signal, `plots` enough of them for a sparkline, and
+    `charts` all that a page can show.
+    """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     file = config_path(Path(config) if config else None)
     settings = load_config(file, {"rules": rules, "exclude": list(exclude)})
@@ -64,10 +68,12 @@ def scan_paths(
     found, errors = discover(names, settings, passed_over=others)
     meter = _ScanProgress(found, progress)
     meter.explanations = [] if explain else None
-    points = None if series else PLOT_POINTS if plots else 0
+    retention = Retention.for_report(len(found)) if charts else Retention(PLOT_POINTS * plots, 0)
+    if series:
+        retention = retention._replace(points=None)
     runs, read, finished = [], set(), FinishedRuns()
     for run in found:
-        report = _scan_run(run, profiles.of(run), points, meter, errors, finished)
+        report = _scan_run(run, profiles.of(run), retention, meter, errors, finished)
         if report:
             runs.append(report)
             read.add(run.pattern)
@@ -98,12 +104,12 @@ class _ScanProgress:
 def _scan_run(
     run: FoundRun,
     profile: Profile,
-    points: int | None,
+    retention: Retention,
     meter: _ScanProgress,
     errors: list[str],
     finished: FinishedRuns,
 ) -> RunReport | None:
-    pipeline = Pipeline(run.identity, profile, points)
+    pipeline = Pipeline(run.identity, profile, retention)
     explainer = None if meter.explanations is None else Explainer(pipeline.reader)
     head, faults = b"", len(errors)
     pieces = functools.partial(_whole_log, run, meter, errors)
@@ -115,7 +121,7 @@ def _scan_run(
         if isinstance(piece, bytes):
             head = head or piece[:4096]
     pipeline.end()
-    report = pipeline.report(points != 0)
+    report = pipeline.report(retention.points != 0)
     if explainer and meter.explanations is not None:
         path = run.pattern if run.files[1:] else run.files[0]
         meter.explanations.append(explainer.explain(report.run, path))

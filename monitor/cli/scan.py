@@ -51,7 +51,8 @@ def scan(
             rules=rules,
             series=series,
             exclude=exclude or (),
-            plots=bool(html) or not as_json,
+            plots=not as_json,
+            charts=bool(html),
             progress=progress,
             explain=explained,
         )

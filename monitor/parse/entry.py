@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from monitor.parse.keys.schema import EntrySchema
 
+#: An entry's attempt, source and step, and its keys and numbers.
+LoggedEntry = tuple[int, str, int, tuple[str, ...], Sequence[float | None]]
+
 
 class Entry(NamedTuple):
     """Keys and numbers that were logged together: a line, a row, a dict or one scalar."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from monitor.events import Item, LogEnd
 from monitor.parse.config import ParserConfig
+from monitor.parse.entry import LoggedEntry
 from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
 from monitor.parse.formats.text.reader import TextFormat
@@ -19,8 +20,9 @@ class Reader:
 
     TRANSIENT = ("observers",)
 
-    def __init__(self, config: ParserConfig) -> None:
+    def __init__(self, config: ParserConfig, keep_entries: bool = False) -> None:
         self._context = ParseContext(config)
+        self._context.recorder.logged = [] if keep_entries else None
         self._progress = self._context.progress
         self._sources: dict[str, FileDecoder | RowsFormat] = {}
         self.main_source: str | None = None  #: The file of the latest record.
@@ -78,9 +80,18 @@ class Reader:
         return self._progress.drain()
 
     def unused_keys(self) -> list[str]:
+        return self._context.recorder.inventory.unused()
+
+    def used_keys(self) -> set[str]:
+        """Those that feed a signal, or give a step, an epoch or a time."""
+        return self._context.recorder.inventory.used()
+
+    def take_entries(self) -> list[LoggedEntry]:
+        """With `keep_entries`: all that has been logged since the last call."""
         recorder = self._context.recorder
-        used = (source.series.match.key for source in recorder.selector.sources.values())
-        return recorder.inventory.unused(used)
+        if entries := recorder.logged:
+            recorder.logged = []
+        return entries or []
 
     @property
     def config(self) -> ParserConfig:

@@ -53,7 +53,7 @@ def names_loopback(host_header: str) -> bool:
 def without_log_text(run: RunReport) -> RunReport:
     """Summaries and advice stay: they are our own words."""
     incidents = [incident_without_log_text(each) for each in run.incidents]
-    return replace(run, incidents=incidents, unused_keys=[])
+    return replace(run, incidents=incidents, unused_keys=[], other_curves={})
 
 
 def incident_without_log_text(incident: Incident) -> Incident:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from monitor.formatting import number
 from monitor.model import Incident, PredictionInterval
 from monitor.report import RunReport, SignalReport
-from monitor.series import DownsampledSeries
+from monitor.series import Curve
 from monitor.serve.scale import AxisScale, tick_labels, value_scale
 from monitor.signals import SIGNALS
 
@@ -79,10 +79,10 @@ def _thin(points: Points, limit: int) -> Points:
     """Keeps the extremes of every stretch, so that no spike is lost, and both ends."""
     if len(points) <= limit:
         return points
-    series = DownsampledSeries("", limit)
-    inner = points[1:-1]
-    series.extend([step for step, _ in inner], [value for _, value in inner])
-    return [points[0], *series.points(), points[-1]]
+    curve = Curve()
+    curve.steps.extend(step for step, _ in points[1:-1])
+    curve.values.extend(value for _, value in points[1:-1])
+    return [points[0], *curve.outline(limit), points[-1]]
 
 
 def _chart(

@@ -5,19 +5,22 @@ import re
 from dataclasses import fields, replace
 from typing import Any
 
-from monitor.report import Report
+from monitor.report import Report, RunReport
+
+
+def _without_curves(run: RunReport, keep_points: bool) -> RunReport:
+    signals = {
+        name: replace(signal, curve=None, points=signal.points if keep_points else None)
+        for name, signal in run.signals.items()
+    }
+    return replace(run, signals=signals, other_curves={})
 
 
 class NotebookReport(Report):
     @staticmethod
     def of(plotted: Report, keep_points: bool) -> "NotebookReport":
         """It draws the curves of `plotted`, even if its own signals are to have no points."""
-        runs = plotted.runs
-        if not keep_points:
-            runs = [
-                replace(run, signals={k: replace(v, points=None) for k, v in run.signals.items()})
-                for run in runs
-            ]
+        runs = [_without_curves(run, keep_points) for run in plotted.runs]
         values: dict[str, Any] = {
             each.name: getattr(plotted, each.name) for each in fields(plotted)
         }

@@ -1,7 +1,5 @@
 """The keys that a run logs regularly, and the trainer that they show it to be."""
 
-from collections.abc import Iterable
-
 from monitor.events import TrainerRecognised
 from monitor.parse.keys.schema import EntrySchema
 from monitor.parse.steps.progress import RunProgress
@@ -53,6 +51,10 @@ class KeyInventory:
         if trainer.scale_floor is not None:
             self._selector.note_floor(trainer.scale_floor)
 
-    def unused(self, used: Iterable[str]) -> list[str]:
-        known = {*used, *self._placing}
+    def used(self) -> set[str]:
+        sources = self._selector.sources.values()
+        return self._placing.union(source.series.match.key for source in sources)
+
+    def unused(self) -> list[str]:
+        known = self.used()
         return [key for key in self._keys if key not in known]

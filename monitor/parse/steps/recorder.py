@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from monitor.events import JobFinished, StepsPlanned
+from monitor.parse.entry import LoggedEntry
 from monitor.parse.keys.schema import EntryKind, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
@@ -34,6 +35,7 @@ class Recorder:
         self.inventory = KeyInventory(progress, self.selector)
         self.skips = Skips(progress)
         self.main: Stream | None = None
+        self.logged: list[LoggedEntry] | None = None  #: If a list, each entry is added to it.
         self._speed = Speedometer()
         self._filled: set[str] = set()  # The signals that the open record has.
         self._has_ranks = False  # Some rank other than the main one has logged.
@@ -64,6 +66,8 @@ class Recorder:
             self._record(placed, opens)
         elif schema.style == "scalar":
             stream.keep(placed.entry, placed.step, progress.attempts)
+        if self.logged is not None:
+            self._log(placed, self.logged)
         if placed.plan and self._speaks_for_run(stream):
             # A table may count the epochs whose batches a bar counts.
             other_unit = stream is not self.main and self._counts_epochs(placed)
@@ -74,6 +78,17 @@ class Recorder:
             )
         elif opens:
             self._check_stated_plan(placed)
+
+    def _log(self, placed: PlacedEntry, logged: list[LoggedEntry]) -> None:
+        """The main rank's entries, at the steps that their signals would get."""
+        (source, _, _, rank), entry, main = placed.stream.id, placed.entry, self.main
+        if entry.schema.style == "scalar":
+            step = placed.step
+        elif main and rank in (None, main.id.rank):
+            step = main.step if source == main.id.source else placed.step
+        else:
+            return
+        logged.append((self._progress.attempts, source, step, entry.schema.keys, entry.numbers))
 
     def _counts_epochs(self, placed: PlacedEntry) -> bool:
         """Whether the main stream's step is short of where this one's epoch began."""
