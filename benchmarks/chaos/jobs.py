@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from tests.support.daemon import Watch
@@ -17,6 +17,8 @@ class Jobs:
         self._rng, self._hook = rng, hook
         self.by_run = {f"j{n}/train": EventfulJob(folder / f"j{n}", n % 2, True) for n in range(4)}
         self.events: Counter[str] = Counter()
+        self._requests = 0  # So many have been looked at, for the ids of each run's alerts.
+        self._ids: dict[str, set[str]] = defaultdict(set)
         for job in self.by_run.values():
             job.train(100)
 
@@ -24,7 +26,7 @@ class Jobs:
         """One thing happens to one job, once its failures are known: a rewrite would erase them."""
         rng = self._rng
         run, job = rng.choice(list(self.by_run.items()))
-        if len(heard(self._hook, run)) < job.failures.total():
+        if self._is_unheard(run):
             return None
         event = rng.choice(["train", "train", "NaN", "death", "rerun", "rollback", "copy"])
         if event == "NaN" and job.may_go_nan:
@@ -41,6 +43,17 @@ class Jobs:
             return job.train(rng.randrange(60, 200))
         self.events[event] += 1
         return None
+
+    def are_unheard(self) -> bool:
+        """Whether a failure of any has yet to reach the receiver."""
+        return any(map(self._is_unheard, self.by_run))
+
+    def _is_unheard(self, run: str) -> bool:
+        for request in self._hook.accepted[self._requests :]:
+            self._requests += 1
+            for alert in request.json["alerts"]:
+                self._ids[alert["labels"]["run"]].add(alert["fingerprint"])
+        return len(self._ids[run]) < self.by_run[run].failures.total()
 
     def faults(self, daemon: Watch) -> list[str]:
         runs, faults = daemon.runs(), []

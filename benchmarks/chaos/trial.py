@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.chaos.clock import SteppedClock
+from benchmarks.chaos.forked import ForkedWatch
 from benchmarks.chaos.jobs import Jobs
 from benchmarks.chaos.writer import STYLES, Writer
 from tests.support.daemon import COMMAND, Watch
@@ -22,6 +23,8 @@ from tests.support.receivers import Webhook
 FAULTS = ("hang", "reset", 429, 500)
 #: Writes between two kills, and the first of them that pass with the daemon down.
 _WRITES, _DOWN = 12, 3
+#: The longest that a kill waits for a request to come to the receiver.
+_REQUEST_SECONDS = 5
 _COMPARED = ("id", "kind", "severity", "step", "record", "line", "end_reason", "end_step")
 #: What only the clock raises is off, so that a slow machine gives the same incidents.
 _DETECTORS = {
@@ -40,6 +43,8 @@ class Outcome:
     job_events: dict[str, int] = field(default_factory=dict)
     records: int = 0
     alerts: int = 0
+    requests: int = 0  #: That came to the receiver before the last kill.
+    kills_at_request: int = 0  #: Kills that came as soon as the receiver had one.
     refusals: int = 0  #: Requests that the receiver failed.
     repeats: int = 0  #: Requests that carried the `webhook-id` of an earlier one.
     faults: list[str] = field(default_factory=list)  #: Empty, if nothing was lost or doubled.
@@ -56,7 +61,7 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
         writers.append(Writer(folder / f"live/{name}.log", text, next(styles), logrotate))
     with (
         Webhook() as hook,
-        Watch(COMMAND, folder, "live/*.log", "jobs", "--config", "config.yaml") as daemon,
+        ForkedWatch(COMMAND, folder, "live/*.log", "jobs", "--config", "config.yaml") as daemon,
     ):
         jobs, clock = Jobs(folder / "jobs", rng, hook), SteppedClock(folder / "clock")
         hook.script(*FAULTS)
@@ -76,7 +81,7 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
         daemon.start().wait(lambda: _stored(daemon) == len(logs) + len(jobs.by_run))
         daemon.stop(signal.SIGKILL)
         for life in range(1, kills):
-            faults = rng.choices(FAULTS, k=rng.randrange(3))
+            faults = rng.choices(FAULTS, k=rng.choice([0, 0, 1, 2]))
             if len(hook.requests) - len(hook.accepted) >= scripted:  # The last ones are used up.
                 hook.script(*faults)
                 scripted += len(faults)
@@ -85,6 +90,7 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
                 outcome.rereads += 1
             for write in range(_WRITES):
                 if write == _DOWN:
+                    daemon.forks = rng.random() < 0.95
                     daemon.spawn() if rng.random() < 0.1 else daemon.start()
                 for writer in writers:
                     writer.write((life - 1 + (write + rng.random()) / _WRITES) / (kills - 1))
@@ -94,12 +100,18 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
                 if rng.random() < 0.05:
                     clock.set(rng.uniform(-900, 900))
                     outcome.clock_steps += 1
-                if rng.random() < 0.5:
-                    jobs.go_on()
+                jobs.go_on()
                 if write >= _DOWN:
                     time.sleep(rng.expovariate(15))
+            # A daemon that is always killed before it has caught up would have nothing to lose.
+            at_request = False
+            for _ in range(rng.choice([0, 1, 3, 8])):
+                if jobs.are_unheard() and not (at_request := _await_request(hook)):
+                    break
+            outcome.kills_at_request += at_request
             daemon.stop(signal.SIGKILL)
             outcome.faults += [line for line in daemon.output.splitlines() if "Traceback" in line]
+        outcome.requests = len(hook.requests)
         for writer in writers:
             writer.write(1)
             writer.close()
@@ -125,6 +137,13 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
     outcome.refusals = len(hook.requests) - len(hook.accepted)
     outcome.repeats = len(hook.requests) - len({r.headers["webhook-id"] for r in hook.requests})
     return outcome
+
+
+def _await_request(hook: Webhook) -> bool:
+    count, deadline = len(hook.requests), time.monotonic() + _REQUEST_SECONDS
+    while len(hook.requests) == count and time.monotonic() < deadline:
+        time.sleep(0.002)
+    return len(hook.requests) > count
 
 
 def _stored(daemon: Watch) -> int:
