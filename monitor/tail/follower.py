@@ -6,13 +6,13 @@ import math
 import os
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from monitor.parse.rewrites import Verdict
 from monitor.tail.chunk import CHUNK, GONE, Chunk
 from monitor.tail.handle import FileHandle
 from monitor.tail.position import Position
-from monitor.tail.reread import reread
+from monitor.tail.reread import Reread
 from monitor.tail.rotated import find_moved, find_next, was_copied_away
 
 #: Seconds to wait for NULs to turn into data, and for a stale size to catch up.
@@ -55,7 +55,7 @@ class Follower:
         self._may_wait = True
         self._short_since: float | None = None  # Since when it has held only part of what was read.
         self.rereading = False  #: What lies before the position is yet to be given again.
-        self._past: Iterator[Chunk] | None = None
+        self._past: Reread | None = None
         self._past_is_history = True
         self._resumed = 0 < position.length < _BANNER  # And too little is read to know the file by.
         self._trusted = 0  # NULs before this offset are real.
@@ -76,7 +76,8 @@ class Follower:
             return None
         except OSError as error:  # Such as a stale handle: the next poll starts from the path.
             self.close()
-            self.rereading &= self._past is None  # What has been given cannot be given twice.
+            if self._past and error.errno != errno.EAGAIN:  # What was given cannot be given twice.
+                self.rereading, self._past = False, None
             self.trouble = error.strerror or "it cannot be read"
             return None
         finally:
@@ -113,26 +114,33 @@ class Follower:
         return live
 
     def _reread(self, live: FileHandle | None) -> Chunk | None:
-        position = self.position
         if self._past is None:
             if self.trouble not in ("", GONE):
                 return None
-            holder = None
-            if position.length and live and not position.cut and position.is_in(live):
-                holder = FileHandle(self.path)
-                if holder.inode != live.inode:
-                    holder.close()
-                    raise _RetryLater
-            elif position.length:
-                holder = find_moved(self.path, position)
-                if live and not (holder or position.cut):
-                    self._wait_for_copy(live)
-            self._past = reread(self.path, position, holder, self._past_is_history)
-        if chunk := next(self._past, None):
+            self._past = Reread(self.path, self.position, self._holder(live), self._past_is_history)
+        if chunk := self._past.read(lambda: self._holder(live)):
             self.lag = max(self.lag - CHUNK, 1)
         else:
             self.rereading, self._past, self.lag = False, None, 0
         return chunk
+
+    def _holder(self, live: FileHandle | None) -> FileHandle | None:
+        """The file that holds what was read, opened anew."""
+        position = self.position
+        if not position.length:
+            return None
+        if live and not position.cut:
+            live.refresh()
+            if position.is_in(live):
+                holder = FileHandle(self.path)
+                if holder.inode == live.inode:
+                    return holder
+                holder.close()
+                raise _RetryLater
+        holder = find_moved(self.path, position)
+        if live and not (holder or position.cut):
+            self._wait_for_copy(live)
+        return holder
 
     def _poll(self, live: FileHandle | None) -> Chunk | None:
         old = self._held if self._held and not (live and live.inode == self._held.inode) else None

@@ -22,6 +22,7 @@ _TRIES, _RETRY_SECONDS = 5, 0.02
 
 
 class _Sibling(NamedTuple):
+    log: str  #: The path of the log that it lies beside.
     path: str
     inode: int
     mtime_ns: int
@@ -30,16 +31,35 @@ class _Sibling(NamedTuple):
     makers: tuple[User, ...]  #: Whose links lead to its folder.
 
     def open(self) -> FileHandle:
+        """Under whatever name a later rotation has given it. If it is lost, that is said."""
+        sought = self
+        for tries in range(_TRIES):
+            with contextlib.suppress(FileNotFoundError, BlockingIOError):
+                if tries:
+                    sought = self._found_again() or sought
+                file = sought._open_by_name()
+                if file.inode == sought.inode and (tries or file.mtime_ns == sought.mtime_ns):
+                    return file
+                file.close()
+            time.sleep(_RETRY_SECONDS * tries)
+        _warn_once(f"{self.path}: it was deleted, or is being rotated all the time")
+        raise FileNotFoundError(errno.ENOENT, "A rotated copy of it is gone")
+
+    def _open_by_name(self) -> FileHandle:
         compressed = self.order and self.path.endswith(".gz")
         try:
-            file = (GzipFileHandle if compressed else FileHandle)(self.path, self.makers)
+            return (GzipFileHandle if compressed else FileHandle)(self.path, self.makers)
         except RefusedLinkError as error:
             _warn_once(f"{self.path}: {error.strerror}")
             raise
-        if file.inode != self.inode:
-            file.close()
-            raise OSError(errno.EAGAIN, "It is being rotated")
-        return file
+
+    def _found_again(self) -> "_Sibling | None":
+        """Compressing keeps its time and frees its inode for other files. Writing does neither."""
+        siblings = _siblings(self.log, Position(inode=self.inode, mtime_ns=self.mtime_ns))
+        same_inode = [each for each in siblings if each.inode == self.inode]
+        compressed = [each for each in siblings if each.order and each.path.endswith(".gz")]
+        same_time = [each for each in same_inode + compressed if each.mtime_ns == self.mtime_ns]
+        return next(iter(same_time + same_inode), None)
 
 
 @functools.lru_cache(1024)
@@ -51,34 +71,49 @@ def _siblings(path: str, position: Position) -> list[_Sibling]:
     """The files beside `path` that are named after it or have its inode, and are not older."""
     found = resolve(path)
     folder, name = os.path.split(found.path)
-    try:
-        with os.scandir(folder) as scan:
-            entries = {
-                entry.name: entry
-                for entry in scan
-                if entry.name != name
-                and (entry.name.startswith(name) or entry.inode() == position.inode)
-                and entry.is_file()
-            }
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return []
-    siblings = []
-    for other, entry in entries.items():
-        status, rotated = entry.stat(), rotation(other)
-        half_compressed = other.endswith(".gz") and other.removesuffix(".gz") in entries
+    files, siblings = _files_beside(folder, name, position.inode), []
+    for other, status in files.items():
+        rotated = rotation(other)
+        half_compressed = other.endswith(".gz") and other.removesuffix(".gz") in files
         if status.st_mtime_ns >= position.mtime_ns - _SLACK_NS and not half_compressed:
-            order = rotated[1] if rotated and rotated[0] == name else None
             siblings.append(
                 _Sibling(
-                    entry.path,
+                    path,
+                    os.path.join(folder, other),
                     status.st_ino,
                     status.st_mtime_ns,
-                    order,
+                    rotated[1] if rotated and rotated[0] == name else None,
                     other.startswith(name),
                     found.makers,
                 )
             )
     return siblings
+
+
+def _files_beside(folder: str, name: str, inode: int) -> dict[str, os.stat_result]:
+    """As of one moment: a rotation gives each name to the next file, and would hide one."""
+
+    def inodes() -> dict[str, int]:
+        try:
+            with os.scandir(folder) as scan:
+                return {
+                    entry.name: entry.inode()
+                    for entry in scan
+                    if entry.name != name
+                    and (entry.name.startswith(name) or entry.inode() == inode)
+                    and entry.is_file()
+                }
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return {}
+
+    for _ in range(_TRIES):
+        listed = inodes()
+        with contextlib.suppress(FileNotFoundError):
+            files = {other: os.stat(os.path.join(folder, other)) for other in listed}
+            if not listed or inodes() == listed:
+                return files
+        time.sleep(_RETRY_SECONDS)
+    raise OSError(errno.EAGAIN, "It is being rotated")
 
 
 def _opened(sibling: _Sibling) -> Iterator[FileHandle]:
@@ -138,44 +173,22 @@ def find_next(
 
 
 def copies_before(path: str, position: Position, holder: FileHandle | None) -> Iterator[FileHandle]:
-    """The rotated copies that are older than the file which has the position, oldest first."""
-    copies = sorted((s.order, s) for s in _copies(path) if s.order)
-    opened = ((copy, file) for _, copy in copies for file in _opened_wherever(path, copy))
-    is_copy = holder is not None and any(copy.inode == holder.inode for _, copy in copies)
-    for copy, file in opened:
-        if holder and copy.inode == holder.inode:
-            return
-        if is_copy or (
-            copy.mtime_ns <= position.latest_ns and not (holder and _is_start_of(file, holder))
-        ):
-            yield file
+    """The rotated copies that are older than the file which has the position, oldest first.
+
+    They are listed at once, and each is open until the next is asked for.
+    """
+    copies = [s for _, s in sorted((s.order, s) for s in _siblings(path, Position()) if s.order)]
+    inodes = [copy.inode for copy in copies]
+    if holder and holder.inode in inodes:
+        return _each_opened(copies[: inodes.index(holder.inode)])
+    older = _each_opened([copy for copy in copies if copy.mtime_ns <= position.latest_ns])
+    return (file for file in older if not (holder and _is_start_of(file, holder)))
 
 
-def _copies(path: str) -> list[_Sibling]:
-    """All the rotated copies. A rotation that renames one as it is listed is waited out."""
-    for _ in range(_TRIES):
-        with contextlib.suppress(FileNotFoundError):
-            return [each for each in _siblings(path, Position()) if each.order]
-        time.sleep(_RETRY_SECONDS)
-    return []
-
-
-def _opened_wherever(path: str, copy: _Sibling) -> Iterator[FileHandle]:
-    """Like `_opened`, for a copy that a later rotation may have renamed or compressed."""
-    for _ in range(_TRIES):
-        try:
-            file = copy.open()
-        except PermissionError:
-            return
-        except (FileNotFoundError, BlockingIOError):
-            time.sleep(_RETRY_SECONDS)
-            # Compressing gives it another inode, and keeps its time.
-            same = [each for each in _copies(path) if each.mtime_ns == copy.mtime_ns]
-            copy = min(same, key=lambda each: each.inode != copy.inode, default=copy)
-        else:
-            with contextlib.closing(file):
-                yield file
-            return
+def _each_opened(copies: list[_Sibling]) -> Iterator[FileHandle]:
+    for copy in copies:
+        with contextlib.suppress(FileNotFoundError):  # It has been warned of.
+            yield from _opened(copy)
 
 
 def _is_start_of(copy: FileHandle, live: FileHandle) -> bool:
