@@ -30,6 +30,7 @@ MIGRATIONS = (
     "",  # Runs note their finish, and messages may be of one; by default neither.
     "",  # Positions have `marks` and `former_ns`, which default to none.
     "",  # The outbox has tables for the history, mutes and false alarms, which it makes itself.
+    "",  # Runs have `finish_told`, which defaults to false, in place of `finished_attempt`.
 )
 _FILE = "state.db"
 _OUR_FILES = {"lock", _FILE, f"{_FILE}-journal", CONTACT_FILE, TOKEN_FILE}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.daemon.clock import WallClock
+from monitor.clock import WallClock
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher

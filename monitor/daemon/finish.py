@@ -32,9 +32,9 @@ def take_finished(
     if not ended and (own_job or quiet < wait):
         return None
     stored.working_since = None
-    if not own_job and (stored.finished_attempt == reader.attempts or quiet > _NEWS_SECONDS):
+    if not own_job and (stored.finish_told or quiet > _NEWS_SECONDS):
         return None
-    stored.finished_attempt = reader.attempts
+    stored.finish_told = True
     report = pipeline.report(points=True)
     values = []
     for name, sign in _RESULTS.items():

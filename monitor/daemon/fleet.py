@@ -1,21 +1,21 @@
 """All the runs being watched: how they come, and how they go."""
 
-import copy
 import os
 import threading
 import time
 from collections import Counter
 
+from monitor.clock import WallClock
 from monitor.daemon.admission import FileAdmission, IgnoredFile
-from monitor.daemon.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.inputs import RunInput
 from monitor.daemon.job_files import JobFiles
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
+from monitor.daemon.regroup import regroup
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.scheduler import FairScheduler
-from monitor.daemon.stored_run import StoredRun, regrouped
+from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import WatchedRun
 from monitor.formatting import duration
 from monitor.jobs.processes import ProcessScanner
@@ -93,6 +93,26 @@ class Fleet:
     def everything(self) -> list[WatchedRun]:
         return [*list(self.runs.values()), *list(self.placeholders.values())]
 
+    def add(self, run: WatchedRun, first: bool) -> None:
+        if run.stored.is_placeholder:
+            self.placeholders[run.stored.pattern] = run
+        else:
+            self.runs[run.name] = run
+            self._counts[run.stored.pattern] += 1
+        self.reading.add(run, first)
+
+    def remove(self, run: WatchedRun) -> None:
+        self.reading.remove(run)
+        if run.stored.is_placeholder:
+            del self.placeholders[run.stored.pattern]
+        else:
+            del self.runs[run.name]
+            self._counts[run.stored.pattern] -= 1
+
+    def follow(self, run: WatchedRun, path: str) -> None:
+        self.followed[path] = run
+        run.name_file(path, self._files.places[path].identity.name)
+
     def on_discovered(self, watcher: PathWatcher, discovered: list[DiscoveredFile]) -> None:
         text, limit = watcher.pattern.text, self.loaded.config.max_runs_per_path
         candidates = self._admission.candidates(watcher, discovered, self.everything(), self.loaded)
@@ -135,7 +155,11 @@ class Fleet:
                 if problem != watcher.problem:
                     rate_limited_log.warning("%s", problem)
                 self._set_problem(watcher, problem)
-            with_steps = {run.stored.pattern for run in self.runs.values() if run.has_steps}
+            with_steps = {
+                run.stored.pattern
+                for run in self.runs.values()
+                if run.has_steps or run.trouble is None
+            }
             for run in list(self.runs.values()):
                 run.among_logs = run.stored.pattern in with_steps
                 self._expire(run)
@@ -159,7 +183,7 @@ class Fleet:
         if may_wait and files.heads.has_unread:
             return False
         files.changed = False
-        self._regroup(runs)
+        regroup(self, runs, self._saver)
         if new and self.loaded.config.processes:
             self.processes.request()
         run_of = {path: found for found in runs for path in found.files if path in new}
@@ -181,59 +205,6 @@ class Fleet:
             self._admit(found, new[file.path], file, history, watcher.is_first_search)
         return True
 
-    def _regroup(self, runs: list[FoundRun]) -> None:
-        """Merge, split and rename the runs that have been started, so that they are `runs`.
-
-        A run that only gains files reads on. Any other reads its files again, as history, and
-        knows what was sent of them.
-        """
-        moves = []
-        for found in runs:
-            olds = list(dict.fromkeys(self.followed[p] for p in found.files if p in self.followed))
-            kept, paths = self.runs.get(found.identity.name), set(found.files)
-            # A pipe cannot be read again, and `run` gives it files that no PATH takes in.
-            whole = kept and (kept.inputs.pipes or all(each.path in paths for each in kept.inputs))
-            if not (whole and kept in olds):
-                kept = None
-            olds.sort(key=lambda old: old.name != found.identity.name)
-            if kept and len(olds) == 1:
-                kept.reconfigure(self.loaded.run_config(found))
-            elif olds:
-                moves.append((found, kept, [old for old in olds if old is not kept]))
-        for old in dict.fromkeys(old for _, _, olds in moves for old in olds):
-            self._hand_over(old)
-        for found, kept, olds in moves:
-            if kept and (kept.inputs.pipes or not any(old.stored.backfill.sent for old in olds)):
-                run = kept
-                run.reconfigure(self.loaded.run_config(found))
-            else:
-                if kept:
-                    self._hand_over(kept)
-                    olds.insert(0, kept)
-                stored = regrouped(found.files, found.pattern, [old.stored for old in olds])
-                if main := next((old for old in olds if old.name in found.identity.names), None):
-                    stored.job = copy.deepcopy(main.stored.job)
-                run = WatchedRun(self.loaded.run_config(found), stored, None, self._saver)
-                run.read_again()
-            for old in olds:
-                run.take_over(old, found.files)
-            for path in found.files:
-                if path in self.followed:
-                    self._follow(run, path, self._files.places[path])
-            if run.name not in self.runs:
-                self._add(run, first=True)
-            self._saver.save_soon(run)
-            if others := [old.name for old in olds if old.name != run.name]:
-                rate_limited_log.info("%s: goes on with files of %s", run.name, ", ".join(others))
-
-    def _hand_over(self, run: WatchedRun) -> None:
-        self._remove(run)
-        run.hand_over()
-
-    def _follow(self, run: WatchedRun, path: str, alone: FoundRun) -> None:
-        self.followed[path], self._files.places[path] = run, alone
-        run.name_file(path, alone.identity.name)
-
     def _admit(
         self, found: FoundRun, alone: FoundRun, file: DiscoveredFile, history: int, at_start: bool
     ) -> None:
@@ -252,33 +223,17 @@ class Fleet:
         run.stored.written_at = max(run.stored.written_at, min(file.mtime, now))
         position = Position(history=history, inode=file.inode, mtime_ns=file.mtime_ns)
         run.add(file.path, file.name, None if file.is_stream else position)
-        self._follow(run, file.path, alone)
+        self._files.places[file.path] = alone
+        self.follow(run, file.path)
         self._admission.admitted(file)
-        if not history:  # Were it not known after a crash, it would be taken for history.
-            self._saver.save_soon(run)
+        self._saver.save_soon(run)  # Were it not known at the next start, it would all be history.
 
     def _start(
         self, found: FoundRun, stored: StoredRun, snapshot: bytes | None = None, first: bool = False
     ) -> WatchedRun:
         run = WatchedRun(self.loaded.run_config(found), stored, snapshot, self._saver)
-        self._add(run, first)
+        self.add(run, first)
         return run
-
-    def _add(self, run: WatchedRun, first: bool) -> None:
-        if run.stored.is_placeholder:
-            self.placeholders[run.stored.pattern] = run
-        else:
-            self.runs[run.name] = run
-            self._counts[run.stored.pattern] += 1
-        self.reading.add(run, first)
-
-    def _remove(self, run: WatchedRun) -> None:
-        self.reading.remove(run)
-        if run.stored.is_placeholder:
-            del self.placeholders[run.stored.pattern]
-        else:
-            del self.runs[run.name]
-            self._counts[run.stored.pattern] -= 1
 
     def _place(
         self, name: str, stored: StoredRun, pipes: list[str] | None = None
@@ -359,7 +314,7 @@ class Fleet:
         self._retire(run)
 
     def _retire(self, run: WatchedRun) -> None:
-        self._remove(run)
+        self.remove(run)
         if not run.stored.is_placeholder:
             for name in {run.name, *run.stored.aliases.values()}:
                 self.loaded.namer.release(name)

@@ -75,10 +75,12 @@ class RunInputs:
     def __len__(self) -> int:
         return len(self._all)
 
-    def add(self, path: str, name: str, position: Position | None) -> None:
+    def add(self, path: str, name: str, position: Position | None) -> RunInput:
         """Without a position, it is a pipe."""
         source = PipeReader(name) if position is None else _follower(path, position)
-        self._arrange([*(each for each in self if each.path != path), RunInput(path, name, source)])
+        added = RunInput(path, name, source)
+        self._arrange([*(each for each in self if each.path != path), added])
+        return added
 
     def remove(self, gone: RunInput) -> None:
         self._arrange([each for each in self if each is not gone])

@@ -6,7 +6,8 @@ import time
 from collections.abc import Collection, Iterable
 
 from monitor import state
-from monitor.daemon.watched_run import RunUpdate, WatchedRun
+from monitor.daemon.unsaved import RunUpdate
+from monitor.daemon.watched_run import WatchedRun
 from monitor.notify.notification_log import Told
 from monitor.notify.outbox import Outbox
 
@@ -84,7 +85,8 @@ class RunSaver:
         updates = {run: update for run, update in taken.items() if update}
         for run in taken.keys() - updates.keys():
             self._saved_at.pop(run, None)
-        self._to_delete.update(name for update in updates.values() for name in update.replaces)
+        for update in updates.values():
+            self._to_delete.update(update.unsaved.replaces)
         for run, update in updates.items():
             if update.row:
                 self._saved_at[run] = now
@@ -113,9 +115,9 @@ class RunSaver:
             self._busy_since = None
 
     def _send(self, update: RunUpdate, db: sqlite3.Connection | None) -> None:
-        self._outbox.enqueue(update.identity, update.changes, db)
-        if update.finished:
-            self._outbox.finished(update.identity, update.finished, db)
+        self._outbox.enqueue(update.identity, update.unsaved.changes, db)
+        if update.unsaved.finished:
+            self._outbox.finished(update.identity, update.unsaved.finished, db)
         if update.row is None:
             for name in update.identity.names:
                 self._outbox.forget(name, db)

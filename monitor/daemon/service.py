@@ -26,8 +26,8 @@ _MAX_CYCLES = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS = 5.0
-#: For saving at a stop. Slurm and Kubernetes kill after 30 seconds.
-_LAST_SAVE_SECONDS = 12.0
+#: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
+_STOP_SECONDS = 25.0
 #: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
 _PAUSE_SECONDS = 2.0
 
@@ -189,7 +189,7 @@ class Daemon:
     def _stop(self) -> None:
         """Read to the end and send first: the last lines are the crash, and time is short."""
         fleet, final = self._fleet, self._options.final_on_exit
-        self._view.is_ready = False
+        self._view.is_ready, deadline = False, time.monotonic() + _STOP_SECONDS
         systemd.notify("STOPPING=1")
         self._timers.stop()
         fleet.searching.finish(0.5, 0.5)
@@ -198,25 +198,25 @@ class Daemon:
         for run in fleet.everything():
             if final and run not in unread:
                 run.end()
-        sender = threading.Thread(target=self._send_and_save, daemon=True)
+        sender = threading.Thread(target=self._send_and_save, args=[deadline], daemon=True)
         sender.start()
-        deadline = time.monotonic() + _LAST_SAVE_SECONDS + _FLUSH_SECONDS
+        deadline = max(deadline, time.monotonic() + _FLUSH_SECONDS + 1)
         # The state may be on a file system that hangs.
         while sender.is_alive() and time.monotonic() < deadline and self._saver.stuck_for() < 10:
             sender.join(0.2)
         if unsaved := sum(run.dirty for run in fleet.everything()):
-            log.warning("%d run(s) were not saved; the next start reads their logs again", unsaved)
+            log.warning("%d run(s) were not saved; the next start reads their lines again", unsaved)
         if unread:
             log.warning("%d run(s) were not read to the end", len(unread))
         if unsent := sum(self._outbox.pending().values()):
             log.warning("%d message(s) could not be sent yet; the next start sends them", unsent)
         log.info("stopped")
 
-    def _send_and_save(self) -> None:
+    def _send_and_save(self, deadline: float) -> None:
         self._saver.save_urgent()
         self._outbox.flush(0)  # Cut short any back-off, so that sending goes on while we save.
         began = time.monotonic()
-        self._saver.save_changed(self._fleet.everything(), _LAST_SAVE_SECONDS)
+        self._saver.save_changed(self._fleet.everything(), max(deadline - began - 2, 1.0))
         self._outbox.flush(max(_FLUSH_SECONDS - (time.monotonic() - began), 1.0))
         self._outbox.stop()
         self._view.announcer.withdraw()

@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +32,7 @@ class StoredRun:
     job: dict[str, Any] = field(default_factory=dict)  #: What `RunJob` knows.
     working_since: float | None = None  #: When its job was first seen at work, until it finishes.
     seen_from_start: bool = False  #: It had logged no step by then.
-    finished_attempt: int = 0  #: The attempt whose finish has been told.
+    finish_told: bool = False  #: Of the present attempt, whose number a new reading may change.
 
     def move_times(self, seconds: float) -> None:
         """The wall clock was set by so much."""
@@ -56,27 +55,11 @@ class StoredRun:
             data = json.loads(text)
             files = {path: (name, Position(**at)) for path, (name, at) in data["files"].items()}
             data["gate"].pop("aliases", None)  # Of no use without the snapshot of their release.
+            data.pop("finished_attempt", None)
             data |= {"files": files, "gate": BackfillFilter(**data["gate"])}
             return StoredRun(**{_FIELD_NAMES.get(key, key): value for key, value in data.items()})
         except (TypeError, LookupError, AttributeError) as error:
             raise ValueError(f"a run's record cannot be read: {error}") from None
-
-
-def regrouped(paths: Collection[str], pattern: str, runs: Sequence[StoredRun]) -> StoredRun:
-    """A run of those `paths`, which `runs` have had. What they have sent counts as sent."""
-    awake = [run.backfill.release_at for run in runs if run.backfill.release_at is not None]
-    sent = {key: id_ for run in reversed(runs) for key, id_ in run.backfill.sent.items()}
-    return StoredRun(
-        pattern,
-        seen_at=max(run.seen_at for run in runs),
-        written_at=max(run.written_at for run in runs),
-        working_since=min(filter(None, (run.working_since for run in runs)), default=None),
-        seen_from_start=all(run.seen_from_start for run in runs),
-        finished_attempt=max(run.finished_attempt for run in runs),
-        compressed=any(run.compressed for run in runs),
-        files={path: at for run in runs for path, at in run.files.items() if path in paths},
-        backfill=BackfillFilter(release_at=min(awake, default=None), sent=sent),
-    )
 
 
 def pack(snapshot: dict[str, Any]) -> bytes:

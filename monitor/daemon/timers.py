@@ -10,7 +10,7 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from monitor.daemon.clock import WallClock
+from monitor.clock import WallClock
 
 _CHECK_SECONDS = 0.5
 

@@ -3,21 +3,22 @@
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from monitor.daemon.clock import WallClock
+from monitor.clock import WallClock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
-from monitor.daemon.reread import adopt, rewound
+from monitor.daemon.reread import Rereader
 from monitor.daemon.run_job import Proposal, RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
+from monitor.daemon.unsaved import RunUpdate, Unsaved
 from monitor.events import Event, JobGone, SiblingsCompared
 from monitor.model import IncidentChange, RunIdentity
-from monitor.notify.notification import CurrentState, FinishedJob
+from monitor.notify.notification import CurrentState
 from monitor.notify.notification_log import Told
 from monitor.pipeline import Pipeline, Profile
 from monitor.report import RunReport
@@ -31,16 +32,6 @@ _TICK_SECONDS = 1.0
 #: A run whose last step is this recent has little need of the clock, so it gets it seldom.
 _STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
 _STRAY_SECONDS = 120
-
-
-class RunUpdate(NamedTuple):
-    """What one transaction does for a run."""
-
-    identity: RunIdentity
-    changes: list[IncidentChange]
-    row: RunRow | None  #: None: forget the run.
-    replaces: Collection[str] = ()  #: The stored runs whose files it has taken over.
-    finished: FinishedJob | None = None
 
 
 class Saver(Protocol):
@@ -64,26 +55,25 @@ class WatchedRun:
         self.stored = stored
         self.inputs = RunInputs()
         self.job = RunJob(stored)
+        self.rereader = Rereader(stored, self.inputs)
+        self.unsaved = Unsaved()
         self.trouble: str | None = None  #: Why it cannot be read; None until it has caught up.
         self.dirty = self.retired = self.ended = False
         self.silence = 0.0  #: In seconds, when it was last read to its end.
-        self.among_logs = False  #: Its PATH also gives runs that have steps.
+        #: Its PATH also gives runs that have steps, or that may prove to after a restart.
+        self.among_logs = bool(stored.files)
         self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
         self._run_config = self._applied_config = run_config
         self._snapshot, self._saver = snapshot, saver
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._pipeline: Pipeline | None = None  # Made at the first poll, so start-up is quick.
         self._logger = RunLogger(self.name, stored.backfill)
-        self._changes: list[IncidentChange] = []
-        self._replaying = False
         self._report: RunReport | None = None
         self._clock = WallClock()
         self._ticked_at = self._paused_for = 0.0
-        self._replaces: set[str] = set()
-        self._handed_over = False
+        self._abandoned = False
         self._failure = ""
         self._failed_before = False
-        self._finished: FinishedJob | None = None  # Yet to be saved and sent.
         for path, (name, position) in stored.files.items():
             self.inputs.add(path, name, position)
 
@@ -125,7 +115,7 @@ class WatchedRun:
         return any(each.active and each.kind in kinds for each in pipeline.incidents)
 
     def add(self, path: str, name: str, position: Position | None) -> None:
-        with self._lock:
+        with self.lock:
             self.inputs.add(path, name, position)
             self._report = None
             if position is not None:
@@ -133,52 +123,29 @@ class WatchedRun:
 
     def give_header(self, name: str, header: bytes) -> None:
         """Before a table is added that is to be read from its middle."""
-        with self._lock:
-            self._apply(lambda pipeline: pipeline.feed(name, header, self._now()))
+        with self.lock:
+            self._apply(lambda pipeline: pipeline.feed(name, header, self.now()))
 
     def name_file(self, path: str, name: str) -> None:
         """Note the name that a file has alone."""
-        with self._lock:
+        with self.lock:
             self.stored.aliases.pop(path, None)
             if name != self.name:
                 self.stored.aliases[path] = name
 
     def drop(self, gone: RunInput) -> None:
-        with self._lock:
+        with self.lock:
             self.inputs.remove(gone)
             self.stored.files.pop(gone.path, None)
             self.stored.aliases.pop(gone.path, None)
-            self._apply(lambda pipeline: pipeline.close(gone.name, self._now()))
-            self._mark_changed()
+            self._apply(lambda pipeline: pipeline.close(gone.name, self.now()))
+            self.mark_changed()
 
-    def hand_over(self) -> None:
+    def abandon(self) -> None:
         """Stop reading and judging, and end nothing: other runs go on with its files."""
-        with self._lock:
-            self._handed_over = self.retired = True
+        with self.lock:
+            self._abandoned = self.retired = True
             self._pipeline = None
-            self._saver.save_soon(self)
-
-    def take_over(self, old: "WatchedRun", paths: Collection[str]) -> None:
-        """Go on with files of a run that was handed over. What it has read of them is history."""
-        with self._lock:
-            self._changes += old._changes
-            self._replaces |= {old.name, *old._replaces}
-            old._changes = []
-            for path, (name, at) in old.stored.files.items():
-                if path in paths:
-                    self._add_again(path, name, at)
-            self.stored.compressed |= old.stored.compressed
-            self.stored.rereading = True
-            if not old.stored.backfill.dormant:
-                self.stored.backfill.wake(self._now(), stepped=old.stored.backfill.release_at == 0)
-            self.stored.written_at = max(self.stored.written_at, old.stored.written_at)
-            if old.stored.working_since is not None:
-                note_work(self.stored, old.stored.working_since, old.stored.seen_from_start)
-            self.stored.finished_attempt = max(
-                self.stored.finished_attempt, old.stored.finished_attempt
-            )
-            self._finished, old._finished = self._finished or old._finished, None
-            self._mark_changed()
 
     def reconfigure(self, run_config: RunConfig) -> None:
         """Settings that differ from those in force are applied at the next poll."""
@@ -189,9 +156,14 @@ class WatchedRun:
     def poll(self, draining: bool) -> Backlog:
         if self._pipeline is None or self._applied_config is not self._run_config:
             self._load()
-        if self.stored.rereading and (backlog := self._reread()) is not None:
-            return backlog
-        now, proposal = self._now(), self.job.before_reading()
+        if self.stored.rereading:
+            if again := self.rereader.next_chunk(self.now()):
+                each, chunk = again
+                if chunk:
+                    self._feed(each, chunk)
+                return Backlog.HISTORY if chunk else Backlog.NOTHING
+            self._finish_rereading()
+        now, proposal = self.now(), self.job.before_reading()
         for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
                 self._note_idle(each, now)
@@ -215,10 +187,10 @@ class WatchedRun:
 
     def tick(self, hung: str = "") -> None:
         """Let time pass. The run has been read to its end, unless a read has `hung`."""
-        with self._lock:
+        with self.lock:
             if self._pipeline is None or self.ended:
                 return
-            now, stored = self._now(), self.stored
+            now, stored = self.now(), self.stored
             self._ticked_at, self.silence = now, now - max(stored.written_at, stored.seen_at)
             trouble = hung or self._failure or self.inputs.trouble(self.in_training)
             if (trouble := trouble or stored.fault) != self.trouble:
@@ -234,7 +206,7 @@ class WatchedRun:
 
     def current(self) -> CurrentState:
         """For a message that is being sent. Values wait until it has caught up with its log."""
-        with self._lock:
+        with self.lock:
             job, pipeline = self.job, None if self.trouble is None else self._pipeline
             own = [job.own_pid] if job.own_pid and not self.ending else []
             return CurrentState(
@@ -250,46 +222,46 @@ class WatchedRun:
 
     def observe(self, event: Event) -> None:
         """Tell the pipeline something of the job itself, at once."""
-        with self._lock:
-            self._apply(lambda pipeline: pipeline.observe(event, self._now()))
-            self._mark_changed()
+        with self.lock:
+            self._apply(lambda pipeline: pipeline.observe(event, self.now()))
+            self.mark_changed()
 
     def summary(self) -> RunSummary | None:
         """None until it has caught up with its log."""
-        with self._lock:
+        with self.lock:
             return self._pipeline.summary() if self._pipeline and self.trouble is not None else None
 
     def compared(self, standing: SiblingsCompared) -> None:
-        with self._lock:
+        with self.lock:
             if not self.retired:
-                self._apply(lambda pipeline: pipeline.compared(standing, self._now()))
+                self._apply(lambda pipeline: pipeline.compared(standing, self.now()))
                 self._report = None
 
     def end(self) -> None:
         """No more input will come."""
-        with self._lock:
+        with self.lock:
             if not self.ended:
                 if self.ending:
                     self.observe(self.ending)
                 self._apply(
-                    lambda pipeline: pipeline.end(self._now(), self._applied_config.job_over)
+                    lambda pipeline: pipeline.end(self.now(), self._applied_config.job_over)
                 )
-                self._mark_changed()
+                self.mark_changed()
                 self._describe()
                 self.ended = True
-                self._tell_if_finished(self._now())
+                self._tell_if_finished(self.now())
 
     def retire(self) -> None:
         """End its incidents, and have the store forget it."""
-        with self._lock:
+        with self.lock:
             if self.stored.is_placeholder and not self.stored.fault:
-                self._apply(lambda pipeline: pipeline.unreadable("", self._now()))
-            self._apply(lambda pipeline: pipeline.expire(self._now()))
+                self._apply(lambda pipeline: pipeline.unreadable("", self.now()))
+            self._apply(lambda pipeline: pipeline.expire(self.now()))
             self.retired = True
             self._saver.save_soon(self)
 
     def report(self, points: bool = False) -> RunReport:
-        with self._lock:
+        with self.lock:
             lag = sum(each.lag for each in self.inputs)
             if not points and self._report and self._report.lag_bytes == lag:
                 return self._report
@@ -312,92 +284,64 @@ class WatchedRun:
 
     def update(self) -> RunUpdate | None:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
-        with self._lock:
-            if self._handed_over:
+        with self.lock:
+            if self._abandoned:
                 return None
             row = None if self.retired else RunRow(self.name, self.stored.encode(), self._packed())
             identity = self._applied_config.found.identity
             identity = replace(identity, labels=self._with_job_id(identity.labels))
-            update = RunUpdate(identity, self._changes, row, self._replaces, self._finished)
-            self._changes, self._replaces, self._finished = [], set(), None
-            self.dirty = False
-            return update
+            unsaved, self.unsaved, self.dirty = self.unsaved, Unsaved(), False
+            return RunUpdate(identity, unsaved, row)
 
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
-        stored, backfill = self.stored, self.stored.backfill
-        self._pipeline = self._snapshot = self.trouble = None
-        stored.rereading, backfill.held, backfill.withheld = True, [], 0
-        self._replaying = replay
-        if replay:
-            backfill.release_at = 0.0
+        self._pipeline = self._snapshot = self.trouble = self._report = None
         self._logger.reading_again(replay)
         self.job.repeat()
-        for path, (name, old) in list(stored.files.items()):
-            self._add_again(path, name, old)
+        self.rereader.begin(replay)
 
-    def _add_again(self, path: str, name: str, old: Position) -> None:
-        history = 0 if self._replaying else max(old.offset, old.history)
-        if old.cursor:
-            return self.add(path, name, Position(history=history, mtime_ns=old.mtime_ns))
-        self.add(path, name, old._replace(history=0) if self._replaying else old)
-        for follower in self.inputs.followers:
-            if follower.path == path and old.offset:
-                follower.rewind(history=not self._replaying)
-        return None
-
-    def _reread(self) -> Backlog | None:
-        """Read on in what was read before. None once that is done, and new lines may follow."""
-        for each in rewound(self.inputs):
-            if chunk := each.poll(self._now(), draining=True):
-                self._feed(each, chunk)
-                return Backlog.HISTORY
-            if each.lag and not each.source.trouble:  # It is being copied over itself.
-                return Backlog.NOTHING
-        with self._lock:
-            if self._pipeline and self.stored.rereading and not rewound(self.inputs, readable=True):
-                trouble, now = self.inputs.trouble(self.in_training), self._now()
+    def _finish_rereading(self) -> None:
+        with self.lock:
+            if self._pipeline and self.rereader.is_due_to_finish:
+                trouble, now = self.inputs.trouble(self.in_training), self.now()
                 if self.trouble is None:  # Else `blind` would end before the first tick.
                     self._apply(lambda it: it.unreadable(trouble or self.stored.fault, now))
-                told = self._saver.told({*self.identity.names, *self._replaces})
-                self._changes += adopt(
-                    self._pipeline, self.stored.backfill, told, self._changes, now
-                )
+                told = self._saver.told({*self.identity.names, *self.unsaved.replaces})
+                unsent = self.unsaved.changes
+                unsent += self.rereader.finish(self._pipeline, told, unsent, now)
                 self._publish(self.stored.backfill.release(self._pipeline.incidents, now))
-                self.stored.rereading = self._replaying = False
-                self._mark_changed()
+                self.mark_changed()
                 self._save_soon()
-        return None
 
     def _observe_job(self, proposal: Proposal | None) -> None:
         """The run has been read to its end, so it may be told what became of its job."""
-        with self._lock:
+        with self.lock:
             if self._pipeline and not (self.ended or self.retired):
                 readable = not self.trouble
                 for event in self.job.after_reading(proposal, self._pipeline.reader.step, readable):
                     self.observe(event)
 
     def _tell_if_finished(self, now: float) -> None:
-        with self._lock:
+        with self.lock:
             if self._pipeline and not self.retired:
                 own_job = self.job.own_pid is not None
                 if job := take_finished(self.stored, self._pipeline, now, self.ended, own_job):
-                    self._finished, self.dirty = job, True
+                    self.unsaved.finished, self.dirty = job, True
                     self._save_soon()
 
     def _with_job_id(self, labels: dict[str, str]) -> dict[str, str]:
         return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
 
-    def _now(self) -> float:
+    def now(self) -> float:
         """The wall clock. If it has been set, so is every time that a wait is measured from."""
-        with self._lock:
+        with self.lock:
             now, step = self._clock.read()
             if step:
                 self.stored.move_times(step)
                 self._logger.due += step
                 if self._pipeline:
                     self._pipeline.clock_stepped(step)
-                self._mark_changed()
+                self.mark_changed()
             if self._paused_for:
                 paused_for, self._paused_for = self._paused_for, 0.0
                 if self._pipeline:
@@ -411,10 +355,10 @@ class WatchedRun:
 
     def _load(self) -> None:
         """Make the pipeline, or bring it under new settings."""
-        with self._lock:
-            if self._handed_over:
+        with self.lock:
+            if self._abandoned:
                 return
-            new, stored, now = self._run_config, self.stored, self._now()
+            new, stored, now = self._run_config, self.stored, self.now()
             if self._pipeline:
                 self._snapshot, self._pipeline = self._packed(), None
             if self._snapshot and stored.reading == new.reading:
@@ -430,12 +374,12 @@ class WatchedRun:
                 self._logger.resumed(self._pipeline.incidents, stored.backfill)
             was_read = stored.rereading or any(at.offset for _, at in stored.files.values())
             if self._pipeline is None and (was_read or stored.backfill.sent):
-                self.read_again(self._replaying)
+                self.read_again(self.rereader.replaying)
             self._pipeline = self._pipeline or Pipeline(new.found.identity, new.profile)
             if self.trouble is None and (self._snapshot or stored.rereading):
                 self._pipeline.resume(now)
             stored.reading, self._applied_config, self._snapshot = new.reading, new, None
-            self._mark_changed()
+            self.mark_changed()
 
     def _packed(self) -> bytes | None:
         if any(follower.rereading for follower in self.inputs.followers):
@@ -449,10 +393,10 @@ class WatchedRun:
             return None
 
     def _feed(self, each: RunInput, chunk: Chunk) -> None:
-        with self._lock:
+        with self.lock:
             if self._pipeline is None:
                 return
-            now, stored, reader = self._now(), self.stored, self._pipeline.reader
+            now, stored, reader = self.now(), self.stored, self._pipeline.reader
             # A file server's clock may differ from ours, so it is asked only about the past.
             when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
             stored.written_at, self.silence = max(stored.written_at, when), 0.0
@@ -476,7 +420,7 @@ class WatchedRun:
                 and all(at.offset >= at.history for _, at in stored.files.values())
             ):
                 self._publish(stored.backfill.release(self._pipeline.incidents, now))
-            self._mark_changed()
+            self.mark_changed()
             self._logger.note_input(now)
             if chunk.rotated:  # What came before it may not be there to read again.
                 self._save_soon()
@@ -492,23 +436,28 @@ class WatchedRun:
         if source.trouble and source.written_at > stored.written_at + 1:
             stored.written_at = source.written_at
             stored.backfill.wake(now, stepped=True)
-            self._mark_changed()
+            self.mark_changed()
         known = stored.files.get(each.path)
         if known and source.position and known[1] is not source.position:
-            with self._lock:
+            with self.lock:
                 stored.files[each.path], self.dirty = (each.name, source.position), True
 
     def _apply(
         self, call: Callable[[Pipeline], list[IncidentChange]], history: bool = False
     ) -> None:
+        if (pipeline := self._pipeline) is None:
+            return
+        attempts = pipeline.reader.attempts
         try:
-            changes = call(self._pipeline) if self._pipeline else []
+            changes = call(pipeline)
         except Exception as error:  # A fault of ours makes this run blind, and stops no other.
             self._fail(error)
             self._failure = f"the log, because runvitals failed on it ({type(error).__name__})"
             return
+        if pipeline.reader.attempts != attempts and not self.stored.rereading:
+            self.stored.finish_told = False
         if changes:
-            self._mark_changed()
+            self.mark_changed()
             self._publish(self.stored.backfill.filter(changes, history))
 
     def _fail(self, error: Exception) -> None:
@@ -519,16 +468,16 @@ class WatchedRun:
     def _publish(self, new_changes: list[IncidentChange]) -> None:
         if not new_changes:
             return
-        self._mark_changed()
+        self.mark_changed()
         self._describe(caught_up=False)
         for change in new_changes:
             self._logger.announce(change)
-        self._changes += new_changes
+        self.unsaved.changes += new_changes
         if any(change.incident.is_alert for change in new_changes):
             self._save_soon()
 
     def _describe(self, caught_up: bool = True) -> None:
-        with self._lock:
+        with self.lock:
             if not (self._pipeline and self.inputs) or self.trouble:
                 return
             reader, report = self._pipeline.reader, self.report()
@@ -537,9 +486,9 @@ class WatchedRun:
             if caught_up:
                 self._logger.caught_up(report, self.stored.backfill)
             else:
-                self._logger.note_input(self._now())
+                self._logger.note_input(self.now())
 
-    def _mark_changed(self) -> None:
+    def mark_changed(self) -> None:
         self._report, self.dirty = None, True
 
     def _save_soon(self) -> None:

@@ -143,6 +143,13 @@ class NotificationLog:
                 owed += [self._notify(group, receiver, "acknowledged", b, now) for b in batches]
         return owed
 
+    def move_times(self, seconds: float) -> None:
+        """The wall clock was set by so much."""
+        for group in self.groups.values():
+            for sent in group.sent.values():
+                sent.at += seconds
+        self.changed.update(self.groups)
+
     def all_mutes(self) -> list[MuteSettings]:
         return [*self.mutes, *self.stored_mutes.by_id.values()]
 
@@ -214,6 +221,7 @@ class NotificationLog:
         self, group: AlertGroup, receiver: Receiver, now: float, over: bool
     ) -> list[Notification]:
         sent = group.sent[receiver.name]
+        sent.at = min(sent.at, now)  # The clock was set back while the daemon was down.
         if not receiver.remind_seconds or now < sent.at + receiver.remind_seconds:
             return []
         unmuted = [each for each in self._unmuted(group, receiver, now) if each.id in sent.levels]

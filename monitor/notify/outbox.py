@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from monitor.clock import WallClock
 from monitor.model import Incident, IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import CurrentState, FinishedJob, Notification
@@ -41,9 +42,9 @@ class Outbox:
         mutes: Sequence[MuteSettings] = (),
         external_url: str | None = None,
         transaction: Transaction | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | None = None,
     ) -> None:
-        self._transaction, self._clock = transaction, clock
+        self._transaction, self._clock, self._wall_clock = transaction, clock, WallClock()
         self._lock = threading.Condition()
         self._log = NotificationLog()
         self._queues: dict[str, ReceiverQueue] = {}
@@ -106,7 +107,7 @@ class Outbox:
         known = {incident.id: incident for incident in incidents}
         with self._lock:
             changed = [
-                known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._clock())
+                known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._now())
                 for sent in self._log.active(*run.names)
             ]
             self._record(run, changed, db)
@@ -129,16 +130,16 @@ class Outbox:
     ) -> None:
         """Owe the message that a job has finished, as part of the transaction open on `db`."""
         with self._lock:
-            self._append(self._log.finished(run, job, self._clock()))
+            self._append(self._log.finished(run, job, self._now()))
             if db:
                 self._store.write(db)
 
     def tick(self, over: Container[str] = ()) -> None:
         """Owe what time has made due. Runs that are `over` get no reminders."""
         with self._lock:
-            now = self._clock()
+            now = self._now()
             for queue in self._queues.values():
-                queue.drop_stale(now)
+                queue.drop_stale(now, time.monotonic())
             busy = {name for name, queue in self._queues.items() if queue.notifications}
             self._append(self._log.review(now, over, busy))
         self._save()
@@ -166,6 +167,7 @@ class Outbox:
         """Gives a list for the messages that the change calls for. Both are saved at the end."""
         owed: list[Notification] = []
         with self._lock:
+            self._now()
             yield owed
             self._append(owed)
         self._save()
@@ -184,13 +186,20 @@ class Outbox:
         with self._lock:
             return {name: why for name in self._receivers if (why := self._queues[name].failure)}
 
+    def _now(self) -> float:
+        """The wall clock. If it has been set, so are the times that reminders count from."""
+        now, step = self._wall_clock.read()
+        if step:
+            self._log.move_times(step)
+        return self._clock() if self._clock else now
+
     def _record(
         self, run: RunIdentity, changed: list[Incident], db: sqlite3.Connection | None
     ) -> None:
         if not changed:
             return
         with self._lock:
-            self._append(self._log.record(run, changed, self._clock()))
+            self._append(self._log.record(run, changed, self._now()))
             if db:
                 self._store.write(db)
 
@@ -245,7 +254,7 @@ class Outbox:
             result = attempt(receiver, self._with_current(notification), self._external_url)
             with self._lock:
                 queue.finish(position, result, receiver.rate_limit, time.monotonic())
-                self._log.history.note_attempt(notification, _outcome(result), self._clock())
+                self._log.history.note_attempt(notification, _outcome(result), self._now())
                 self._lock.notify_all()
             self._save()
 

@@ -12,6 +12,8 @@ from monitor.notify.receivers.base import DeliveryError, RateLimit
 OUTCOMES = ("sent", "retried", "failed")
 MAX_QUEUED = 10_000
 GIVE_UP_SECONDS = 3 * 86400
+#: One that is older at a start is still tried for so long, since the clock may be what is wrong.
+LAST_CHANCE_SECONDS = 600
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 60.0
 #: More messages than this in the queue become a digest.
 DIGEST_ABOVE = 5
@@ -31,6 +33,7 @@ class ReceiverQueue:
         #: The first message may have arrived already, so it must go out again as it is.
         self.head_tried = False
         self.finish_by = math.inf  #: When the queue should be empty, if we are about to exit.
+        self._give_up_at: dict[int, float] = {}
         self._failures = 0
         self._back_off_until = self._pause_until = 0.0
         self._sent_at: deque[float] = deque(maxlen=BURST)
@@ -41,9 +44,13 @@ class ReceiverQueue:
         if len(self.notifications) > MAX_QUEUED:
             self._drop(list(islice(self.notifications, 1, 2)), "too many are waiting")
 
-    def drop_stale(self, now: float) -> None:
-        limit = now - GIVE_UP_SECONDS
-        stale = [key for key, each in self.notifications.items() if each.notices[-1].at < limit]
+    def drop_stale(self, wall_time: float, now: float) -> None:
+        """The wall clock tells the age of a message once, when it is new or has been loaded."""
+        for position, notification in self.notifications.items():
+            if position not in self._give_up_at:
+                age = max(wall_time - notification.notices[-1].at, 0.0)
+                self._give_up_at[position] = now + max(GIVE_UP_SECONDS - age, LAST_CHANCE_SECONDS)
+        stale = [position for position, at in self._give_up_at.items() if at < now]
         self._drop(stale, f"not delivered in {GIVE_UP_SECONDS // 86400} days")
 
     def reset_back_off(self) -> None:
@@ -76,6 +83,7 @@ class ReceiverQueue:
                 )
                 self.notifications[position] = digest
                 self.changed.add(position)
+                self._give_up_at[position] = self._give_up_at.get(keys[-1], now + GIVE_UP_SECONDS)
                 self._remove(keys[1:])
         self.head_tried = True
         return position, self.notifications[position]
@@ -133,4 +141,5 @@ class ReceiverQueue:
     def _remove(self, positions: list[int]) -> None:
         for position in positions:
             self.notifications.pop(position, None)
+            self._give_up_at.pop(position, None)
         self.changed.update(positions)

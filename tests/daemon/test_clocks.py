@@ -96,3 +96,32 @@ def test_timers_go_on_after_a_step_back(monkeypatch):
         assert ran.acquire(timeout=60)
     finally:
         running.stop()
+
+
+def reminded(harness):
+    harness.outbox.tick()
+    return len(harness.sent()) - 1
+
+
+@pytest.mark.parametrize("step", [-4 * DAY, 4 * DAY])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_step_neither_brings_a_reminder_nor_delays_one(harness, step, restart):
+    receiver = {"type": "webhook", "url": harness.hook.url, "remind_seconds": 600}
+    harness.configure(receivers=[receiver])
+    harness.start().write("a.log", *HEALTHY[:20], FATAL)
+    assert reminded(harness.cycle()) == 0
+    assert reminded(harness.step_clock(step).cycle(300)) == 0
+    if restart:
+        assert reminded(harness.save().start()) == 0
+    assert reminded(harness.cycle(301)) == 1
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_step_forward_drops_no_message(harness, restart):
+    harness.start().write("a.log", *HEALTHY[:20], FATAL)
+    harness.cycle().outbox.tick()
+    harness.step_clock(4 * DAY)
+    if restart:
+        harness.start()
+    harness.outbox.tick()
+    assert harness.sent()[:1] == [("a", "crash", "firing")]

@@ -9,7 +9,7 @@ from monitor.parse.decode.encodings import GzipCutter
 from monitor.tail import data_files
 from monitor.tail.pattern import PathPattern
 from monitor.tail.search import LogSearch
-from tests.support.runs import FATAL, HEALTHY
+from tests.support.runs import COLLAPSE, FATAL, HEALTHY
 
 
 @pytest.mark.parametrize("members", [1, 200])
@@ -72,3 +72,11 @@ def test_stalled_runs_make_room_for_a_new_one(harness, comes):
         harness.cycle(3500)
     assert ("new", "crash", "firing") in harness.cycle().cycle().sent()
     assert harness.cycle().runs().keys() == {"b", "new"}
+
+
+def test_a_run_that_there_was_no_time_to_save_misses_nothing_that_happens_next(harness):
+    harness.write("a.log", *COLLAPSE[:50])
+    harness.start().kill()
+    harness.write("a.log", *COLLAPSE[50:])
+    statuses = [status for _, kind, status in harness.start().sent() if kind == "reward_collapse"]
+    assert (statuses[0], statuses[-1]) == ("firing", "resolved")

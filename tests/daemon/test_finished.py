@@ -91,3 +91,21 @@ def test_a_command_gets_the_live_process_and_a_reminder_the_current_value(watch,
         message = daemon.wait(reminder)
     assert (message["pids"], message["slurm_id"]) == ([job.pid], None)
     assert "Now: Loss nan at step 70" in message["text"]
+
+
+def test_reading_again_with_fewer_attempts_neither_repeats_nor_loses_a_finish(harness):
+    def read_again():
+        harness.fleet.runs["a"].read_again()
+        harness.cycle()
+
+    start(harness).write("a.log", b"The first job\n", steps(1, 50))
+    harness.cycle().write("a.log").write_bytes(b"")
+    harness.write("a.log", steps(1, 100))
+    assert harness.cycle().cycle().sent() == FINISHED
+    assert harness.runs()["a"].attempts == 2
+    read_again()
+    assert harness.runs()["a"].attempts == 1
+    harness.write("a.log", steps(101, 101))
+    assert harness.cycle().cycle().sent() == FINISHED
+    harness.write("a.log", steps(1, 100))
+    assert harness.cycle().cycle().sent() == 2 * FINISHED

@@ -13,8 +13,8 @@ def test_last_months_logs_page_nobody(harness, caplog):
     harness.write("d.log", *HEALTHY[:50], age=MONTH)
     harness.write("e.log", b"nothing that looks like training\n" * 99, age=MONTH)
     harness.start().cycle(3600).cycle(3600).save().start().cycle(3600)
-    shown = {name: run.incidents[0].kind for name, run in harness.runs().items()}
-    assert shown == {"a": "reward_collapse", "b": "crash", "c": "crash", "d": "stall", "e": "blind"}
+    shown = {name: run.incidents[0].kind for name, run in harness.runs().items() if run.incidents}
+    assert shown == {"a": "reward_collapse", "b": "crash", "c": "crash", "d": "stall"}
     assert all(run.dormant for run in harness.runs().values())
     assert "b: 1 alert was not sent, being history; --replay sends all" in caplog.text
     harness.cycle(2 * 86400).cycle()
@@ -73,3 +73,12 @@ def test_both_ages_are_settable(harness):
     harness.start().write("c.log", *HEALTHY[:50], FATAL, *HEALTHY[50:60], age=7200)
     crashes = [(run, status) for run, kind, status in harness.cycle().sent() if kind == "crash"]
     assert crashes == [("a", "firing"), ("c", "firing"), ("c", "resolved")]
+
+
+def test_a_note_among_logs_is_no_fault_after_a_restart_either(harness):
+    harness.start().write("notes.txt", b"nothing that looks like training\n" * 99)
+    for step in HEALTHY[:30]:
+        harness.write("a.log", step)
+        harness.cycle(200)
+    assert harness.save().start().cycle().sent() == []
+    assert harness.runs()["notes"].incidents == []

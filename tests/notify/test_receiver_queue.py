@@ -98,7 +98,10 @@ def test_the_line_is_bounded_in_length_and_in_age(monkeypatch, caplog):
     monkeypatch.setattr(limits, "MAX_QUEUED", 3)
     queue = filled(5)
     assert list(queue.notifications) == [0, 3, 4]
-    queue.drop_stale(notice(COLLAPSE).at + limits.GIVE_UP_SECONDS + 1)
+    queue.drop_stale(notice(COLLAPSE).at + 1000, 0)
+    queue.drop_stale(1e12, limits.GIVE_UP_SECONDS - 1001)  # Whatever the wall clock says by then.
+    assert len(queue.notifications) == 3
+    queue.drop_stale(0, limits.GIVE_UP_SECONDS - 999)
     assert (queue.notifications, queue.counts["failed"]) == ({}, 5)
     assert ["too many" in line for line in caplog.messages] == [True, False]
 

@@ -20,7 +20,7 @@ class DaemonHarness:
         self.fleet = None
         self._ahead, self._stepped, real = 0.0, 0.0, (time.time, time.monotonic)
         monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead + self._stepped)
-        waiting = ("daemon.path_watcher", "daemon.fleet", "daemon.clock", "daemon.inputs")
+        waiting = ("daemon.path_watcher", "daemon.fleet", "clock", "daemon.inputs")
         for module in (*waiting, "tail.follower"):
             monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
         (folder / "logs").mkdir()
