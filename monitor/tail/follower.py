@@ -132,10 +132,10 @@ class Follower:
         if live and not position.cut:
             live.refresh()
             if position.is_in(live):
-                holder = FileHandle(self.path)
-                if holder.inode == live.inode:
-                    return holder
-                holder.close()
+                again = FileHandle(self.path)
+                if again.inode == live.inode:
+                    return again
+                again.close()
                 raise _RetryLater
         holder = find_moved(self.path, position)
         if live and not (holder or position.cut):
