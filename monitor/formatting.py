@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 _BARS = "▁▂▃▄▅▆▇█"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STEPS = re.compile(r"\b(?:since|at|after) step \d{1,18}(?: of \d{1,18})?\b")
 
 
 def printable(text: str) -> str:
@@ -16,6 +17,13 @@ def printable(text: str) -> str:
 def number(value: float) -> str:
     """Three significant digits, and no exponent for everyday sizes."""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def group_steps(summary: str) -> str:
+    """With its step written as on the rest of a page. Payloads keep the bare digits."""
+    return _STEPS.sub(
+        lambda words: re.sub(r"\d+", lambda n: f"{int(n[0]):,}", words[0]), summary, count=1
+    )
 
 
 def duration(seconds: float) -> str:

@@ -26,6 +26,15 @@ class SignalReport:
     derived: bool = False  #: It is a speed that was worked out from clocks, and not logged.
 
 
+@dataclass(frozen=True, slots=True)
+class InputProblem:
+    """Why a run is not being judged. It holds no text from the log."""
+
+    reason: str  #: A word or two, such as `not found` or `empty`.
+    summary: str
+    advice: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunReport:
     run: str
@@ -53,6 +62,7 @@ class RunReport:
     skipped_input: dict[str, int] = field(default_factory=dict)  #: Pieces not read, by reason.
     lag_bytes: int = 0
     dormant: bool = False  #: Old history, which `watch` shows but holds back from receivers.
+    input_problem: InputProblem | None = None
 
     @property
     def unlisted_alerts(self) -> int:
@@ -68,10 +78,17 @@ class Report:
     ignored: list[str] = field(default_factory=list)  #: The same for other files in a folder.
     #: If asked for: one for each run, also for those in which nothing was recognised.
     explanations: "list[RunExplanation] | None" = None
+    #: What is not among `runs` for want of a step or a file. Each has an `input_problem`.
+    unread: list[RunReport] = field(default_factory=list)
 
     @property
     def alerts(self) -> list[Incident]:
         return [incident for run in self.runs for incident in run.incidents if incident.is_alert]
+
+    def beyond_unread(self, lines: list[str]) -> list[str]:
+        """Those of `errors` or `ignored` that say more than `unread` does."""
+        paths = {run.path for run in self.unread}
+        return [line for line in lines if line.partition(": ")[0] not in paths]
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that is strict JSON."""
@@ -81,6 +98,7 @@ class Report:
             "runs": [run_json(run) for run in self.runs],
             "errors": self.errors,
             "ignored": self.ignored,
+            "unread": [run_json(run) for run in self.unread],
             **({} if asked is None else {"explanations": [asdict(each) for each in asked]}),
         }
 
@@ -129,7 +147,9 @@ def _signal_json(signal: SignalReport) -> dict[str, Any]:
 
 def run_json(run: RunReport) -> dict[str, Any]:
     data = {name: getattr(run, name) for name in RunReport.__slots__ if name != "other_curves"}
+    problem = run.input_problem
     return data | {
+        "input_problem": problem and asdict(problem) | {"advice": list(problem.advice)},
         "last_step_at": time_json(run.last_step_at),
         "signals": {name: _signal_json(signal) for name, signal in run.signals.items()},
         "incidents": [incident_json(incident) for incident in run.incidents],

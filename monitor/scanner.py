@@ -7,25 +7,28 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from monitor.config import config_path, load_config
 from monitor.errors import UserError
-from monitor.parse import Rows, limits
+from monitor.input_problems import (
+    is_empty,
+    path_problem,
+    signal_problem,
+    stepless_problem,
+    why_unread,
+)
+from monitor.parse import Rows
 from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
 from monitor.parse.explanation import Explainer, RunExplanation
-from monitor.parse.file_types import is_binary
-from monitor.parse.formats.tensorboard import TensorBoardFormat
-from monitor.parse.formats.tfrecord import HEADER_BYTES
-from monitor.parse.formats.wandb_records import MAGIC as WANDB_MAGIC
 from monitor.pipeline import Pipeline, Profile
 from monitor.profiles import Profiles
 from monitor.report import Report, RunReport
 from monitor.run_history import Retention
 from monitor.series import PLOT_POINTS
 from monitor.siblings.finished import FinishedRuns
-from monitor.signals import SIGNALS
 from monitor.tail.discover import discover
 from monitor.tail.found_run import FoundRun
 from monitor.tail.in_step import in_step
@@ -35,7 +38,6 @@ from monitor.tail.pattern import STDIN
 from monitor.tail.trackers.sources import read_all, row_source
 
 _PIECE = 1 << 17
-_KEYS_SHOWN = 8
 
 PathLike = str | os.PathLike[str]
 #: Called with how many bytes have been read, and how many there are in all.
@@ -67,6 +69,7 @@ def scan_paths(
     others: dict[str, str] = {}
     found, errors = discover(names, settings, passed_over=others)
     meter = _ScanProgress(found, progress)
+    meter.unread = [_unread_path(error) for error in errors]
     meter.explanations = [] if explain else None
     retention = Retention.for_report(len(found)) if charts else Retention(PLOT_POINTS * plots, 0)
     if series:
@@ -81,13 +84,14 @@ def scan_paths(
     errors += [text for pattern, text in meter.strays if pattern not in read]
     ignored = [text for pattern, text in meter.strays if pattern in read]
     runs = finished.with_notes(runs)
-    return Report(runs, errors, ignored + each_named(others), meter.explanations)
+    return Report(runs, errors, ignored + each_named(others), meter.explanations, meter.unread)
 
 
 class _ScanProgress:
     def __init__(self, runs: list[FoundRun], progress: Progress | None) -> None:
         self._progress, self._done, self._total = progress, 0, 0
         self.strays: list[tuple[str, str]] = []
+        self.unread: list[RunReport] = []
         self.explanations: list[RunExplanation] | None = None
         for run in runs if progress else ():
             for file in run.files:
@@ -127,14 +131,25 @@ def _scan_run(
         meter.explanations.append(explainer.explain(report.run, path))
     if report.records or any(incident.is_alert for incident in report.incidents):
         finished.add(pipeline, profile)
-        return report
-    if len(errors) == faults:
-        text = f"{run.files[0]}: {_why_unread(report, head)}"
+        return replace(report, input_problem=signal_problem(report))
+    if errors[faults:]:
+        meter.unread.append(_unread_path(errors[faults]))
+    else:
+        trainer, empty = pipeline.reader.trainer, is_empty(report, head)
+        problem = stepless_problem(report, trainer, empty, live=False, head=head)
+        unread = replace(report, path=run.files[0], paths=run.files, input_problem=problem)
+        meter.unread.append(unread)
+        text = f"{run.files[0]}: {why_unread(report, head)}"
         if os.path.isdir(run.pattern):
             meter.strays.append((run.pattern, text))
         else:
             errors.append(text)
     return None
+
+
+def _unread_path(fault: str) -> RunReport:
+    path = fault.partition(": ")[0]
+    return RunReport(run=path, path=path, input_problem=path_problem(fault, live=False))
 
 
 def _whole_log(
@@ -168,25 +183,3 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
         cutter = GzipCutter()
         while piece := file.read(_PIECE):
             yield from cutter.cut(piece)
-
-
-def _why_unread(report: RunReport, head: bytes) -> str:
-    if not (head.strip() or report.unused_keys or report.skipped_input):
-        return "the file is empty"
-    if TensorBoardFormat.sniff("", head[:HEADER_BYTES], True):
-        if not (report.unused_keys or report.skipped_input):
-            return "a TensorBoard file with no scalars of training steps"
-    elif report.skipped_input.keys() & {"binary"} or (
-        is_binary(head) and not (report.unused_keys or head.startswith(WANDB_MAGIC))
-    ):
-        if head.startswith(GZIP_MAGIC) and "bad_gzip" in report.skipped_input:
-            return limits.explain("bad_gzip")
-        if not head.startswith(GZIP_MAGIC):
-            return limits.explain("binary")
-    why = "no training steps recognised"
-    if skipped := ", ".join(map(limits.explain, report.skipped_input)):
-        why += f" (skipped: {skipped})"
-    if keys := report.unused_keys[:_KEYS_SHOWN]:
-        signals = ", ".join(list(SIGNALS)[:3])
-        why += f"; it has the keys {', '.join(keys)}: map one to {signals}, ... under `signals:`"
-    return f"{why}; `scan --explain` shows why"

@@ -61,6 +61,13 @@ def test_scan_writes_over_nothing_but_a_report(arguments, why):
     assert files() == before
 
 
+def test_an_empty_file_that_the_scan_finds_in_a_folder_is_an_input():
+    Path("logs/stdout").touch()
+    with pytest.raises(UserError, match="one of the inputs"):
+        scan("logs/stdout", "logs")
+    assert Path("logs/stdout").read_bytes() == b""
+
+
 def test_a_report_is_replaced_through_its_link_and_keeps_its_permissions():
     scan("logs/report.html", "logs")
     os.chmod("logs/report.html", 0o640)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -82,11 +83,16 @@ def scan(
 
 def _page_file(path: Path, inputs: list[str]) -> OutputFile:
     """It is checked before anything is read, as reading may take long."""
+    from monitor.parse.file_types import might_be_log
     from monitor.serve.html import is_report
-    from monitor.tail.pattern import STDIN
+    from monitor.tail.pattern import STDIN, PathPattern
 
     page = OutputFile(path, "report", is_report)
     page.check(0 if each == STDIN else each for each in inputs)
+    # In a folder that is scanned, an empty file is a log that is yet to be written.
+    if os.path.isfile(path) and not os.path.getsize(path) and might_be_log(path.name):
+        file = os.path.abspath(path)
+        page.check(path for each in inputs if PathPattern(each).below(file) is not None)
     return page
 
 

@@ -18,12 +18,12 @@ from monitor.signals import SIGNALS
 _MOST_ROWS = 25
 _MOST_LINES = 10
 _SPARK = 10
-_LEVELS = ("critical", "warning", "no data", "ok", "history")
+_LEVELS = ("critical", "warning", "no data", "no signal", "ok", "history")
 
 
 def print_runs(report: Json, daemon: DaemonClient) -> None:
     console, mutes = Console(highlight=False), daemon.get("mutes")["mutes"]
-    runs = sorted(report["runs"], key=_place)
+    runs = sorted(report["runs"] + report.get("unread", []), key=_place)
     shown = runs[:_MOST_ROWS] if console.is_terminal else runs
     rows = [["run", "state", "step", "left", "signal", ""]]
     for place, run in enumerate(shown):
@@ -32,6 +32,7 @@ def print_runs(report: Json, daemon: DaemonClient) -> None:
     widths[0] = min(widths[0], max(console.width - sum(widths[1:]) - 10, 12))
     if runs:
         _print_row(console, rows[0], widths, "dim")
+    advised: set[str] = set()
     for run, cells in zip(shown, rows[1:], strict=True):
         _print_row(console, cells, widths, STYLES.get(_level(run), "") if _open(run) else "")
         for incident in _open(run):
@@ -42,6 +43,8 @@ def print_runs(report: Json, daemon: DaemonClient) -> None:
                 no_wrap=True,
                 overflow="ellipsis",
             )
+        if not _open(run):
+            _print_problem(console, run, advised)
         if mutes_of(run, mutes) and not any(each["muted"] for each in _open(run)):
             say(console, "muted", "dim", 2)
     if len(shown) < len(runs):
@@ -49,13 +52,13 @@ def print_runs(report: Json, daemon: DaemonClient) -> None:
     levels = Counter(map(_level, runs))
     tally = ", ".join(f"{levels[level]:,} {level}" for level in _LEVELS if levels[level])
     say(console, f"{count(len(runs), 'run')}: {tally}." if runs else "No runs yet.", "bold")
-    _print_footer(console, report, mutes, daemon.link())
+    _print_footer(console, _beyond(shown, report["errors"]), mutes, daemon.link())
 
 
 def print_run(report: Json, daemon: DaemonClient) -> None:
     console, (run,) = Console(highlight=False), report["runs"]
     say(console, run["run"], "bold")
-    facts = [run["status"] + f" ({run['ending']})" * bool(run["ending"])]
+    facts = [_state(run) + f" ({run['ending']})" * bool(run["ending"])]
     if run["last_step"] is not None:
         facts.append(f"step {_steps(run).replace('/', ' of ')}")
     if run["last_step_at"]:
@@ -69,6 +72,7 @@ def print_run(report: Json, daemon: DaemonClient) -> None:
         if values:
             more = f" and {len(values) - 5} more" * (len(values) > 5)
             say(console, f"{title}: {', '.join(values[:5])}{more}", "dim", 2)
+    _print_problem(console, run, set())
     table = Table("  signal", "first", "last", "", box=None, pad_edge=False, header_style="dim")
     for name in (name for name in SIGNALS if name in run["signals"]):
         signal = run["signals"][name]
@@ -94,7 +98,24 @@ def print_run(report: Json, daemon: DaemonClient) -> None:
         for detail in details:
             say(console, detail, indent=4)
     mutes = mutes_of(run, daemon.get("mutes")["mutes"])
-    _print_footer(console, report, mutes, daemon.link(run["run"]))
+    _print_footer(console, _beyond([run], report["errors"]), mutes, daemon.link(run["run"]))
+
+
+def _print_problem(console: Console, run: Json, advised: set[str]) -> None:
+    """No advice is given twice: `advised` has what was, and gains what is."""
+    if problem := _problem(run):
+        keys = run["unused_keys"][:8] if problem["reason"] in ("no signal", "no steps") else []
+        say(console, problem["summary"] + f" Its keys: {', '.join(keys)}" * bool(keys), "yellow", 2)
+        for line in problem["advice"]:
+            if line not in advised:
+                advised.add(line)
+                say(console, f"Try: {line}", indent=4)
+
+
+def _beyond(runs: list[Json], errors: list[str]) -> list[str]:
+    """Those that were not shown with one of the runs."""
+    shown = {_problem(run).get("summary") for run in runs if not _open(run)}
+    return [error for error in errors if error not in shown]
 
 
 def _print_row(console: Console, cells: list[str], widths: list[int], style: str) -> None:
@@ -110,8 +131,8 @@ def _print_row(console: Console, cells: list[str], widths: list[int], style: str
     console.print(line, soft_wrap=True)
 
 
-def _print_footer(console: Console, report: Json, mutes: list[Json], link: str) -> None:
-    problems = [f"Problem: {problem}" for problem in report["errors"]]
+def _print_footer(console: Console, errors: list[str], mutes: list[Json], link: str) -> None:
+    problems = [f"Problem: {problem}" for problem in errors]
     muted = [f"Muted until {clock(each['until'])}: {mute_words(each)}" for each in mutes]
     for lines, style in ((problems, "yellow"), (muted, "")):
         for line in lines[:_MOST_LINES]:
@@ -130,7 +151,19 @@ def _open(run: Json) -> list[Json]:
 def _level(run: Json) -> str:
     if alerts := _open(run):
         return "history" if run["dormant"] else str(alerts[0]["severity"])
+    if reason := _problem(run).get("reason"):
+        return "no signal" if reason == "no signal" else "no data"
     return "ok" if run["records"] else "no data"
+
+
+def _problem(run: Json) -> Json:
+    return run.get("input_problem") or {}  # An older daemon has no such field.
+
+
+def _state(run: Json) -> str:
+    """Its status, unless that is `running` only because nothing can be read from it."""
+    reason = _problem(run).get("reason", "no signal")
+    return str(reason if reason != "no signal" and run["status"] == "running" else run["status"])
 
 
 def _place(run: Json) -> tuple[int, bool, str]:
@@ -154,7 +187,7 @@ def _cells(run: Json) -> list[str]:
     signal, left = run["signals"].get(name), run["seconds_left"]
     return [
         printable(run["run"]),
-        run["status"],
+        _state(run),
         _steps(run),
         "-" if left is None else duration(left),
         f"{name} {number(float(signal['last']))}" if signal else "-",

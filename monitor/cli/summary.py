@@ -20,14 +20,25 @@ def print_report(report: Report) -> None:
         console.width = 120
     for run in report.runs:
         _print_run(console, run)
-    for line in report.ignored:
+    for run in report.unread:
+        console.print(_heading(run))
+        _print_keys(console, run)
+        _print_problem(console, run)
+        console.print()
+    for line in report.beyond_unread(report.ignored):
         console.print(Text(f"ignored {printable(line)}", "dim"))
     if report.runs:
         troubled = sum(any(incident.is_alert for incident in run.incidents) for run in report.runs)
         total = len(report.alerts) + sum(run.unlisted_alerts for run in report.runs)
         alerts = f"{_count(total, 'alert')} in {troubled} of" if troubled else "No alert in"
-        style = "bold red" if troubled else "bold green"
-        console.print(Text(f"{alerts} {_count(len(report.runs), 'run')}.", style))
+        unjudged = {
+            "no signal": sum(bool(run.input_problem) for run in report.runs),
+            "no data": len(report.unread),
+        }
+        doubts = ", ".join(f"{count:,} with {level}" for level, count in unjudged.items() if count)
+        style = "bold red" if troubled else "bold yellow" if doubts else "bold green"
+        verdict = f"{alerts} {_count(len(report.runs), 'run')}."
+        console.print(Text(verdict + f" Not judged: {doubts}." * bool(doubts), style))
 
 
 def _count(count: int, noun: str) -> str:
@@ -49,17 +60,12 @@ def _print_run(console: Console, run: RunReport) -> None:
         facts.append(_count(run.attempts, "attempt"))
     if run.overflows:
         facts.append(_count(run.overflows, "skipped step"))
-    console.print(
-        Text.assemble((printable(run.run), "bold"), "  ", (printable(run.path or ""), "dim"))
-    )
+    console.print(_heading(run))
     _indent(console, Text(", ".join(facts)))
     if run.signals:
         _indent(console, _signals(run, console.width))
-    if keys := run.unused_keys:
-        more = f" and {len(keys) - _KEYS_SHOWN} more" * (len(keys) > _KEYS_SHOWN)
-        _indent(
-            console, Text(printable(f"unused keys: {', '.join(keys[:_KEYS_SHOWN])}{more}"), "dim")
-        )
+    _print_keys(console, run)
+    _print_problem(console, run)
     if run.unlisted_alerts:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in run.incident_counts.items())
         earlier = _count(run.unlisted_alerts, "earlier alert")
@@ -70,6 +76,26 @@ def _print_run(console: Console, run: RunReport) -> None:
     if len(notes) > _NOTES_SHOWN:
         _indent(console, Text(f"{_count(len(notes) - _NOTES_SHOWN, 'more note')} in --json", "dim"))
     console.print()
+
+
+def _heading(run: RunReport) -> Text:
+    path = run.path if run.path and run.path != run.run else ""
+    return Text.assemble((printable(run.run), "bold"), "  " * bool(path), (printable(path), "dim"))
+
+
+def _print_keys(console: Console, run: RunReport) -> None:
+    if keys := run.unused_keys:
+        more = f" and {len(keys) - _KEYS_SHOWN:,} more" * (len(keys) > _KEYS_SHOWN)
+        shown = ", ".join(keys[:_KEYS_SHOWN])
+        _indent(console, Text(printable(f"unused keys: {shown}{more}"), "dim"))
+
+
+def _print_problem(console: Console, run: RunReport) -> None:
+    if problem := run.input_problem:
+        reason = (problem.reason.upper(), "bold yellow")
+        _indent(console, Text.assemble(reason, "  ", printable(problem.summary)))
+        for advice in problem.advice:
+            _indent(console, Text(f"Try: {advice}"), 4)
 
 
 def _signals(run: RunReport, width: int) -> Table:

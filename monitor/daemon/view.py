@@ -32,6 +32,10 @@ class FleetView:
                 reports.setdefault(run.name, report)
         return [self._shown(reports[name]) for name in sorted(reports)]
 
+    def unread(self) -> list[RunReport]:
+        reports = (run.report() for run in list(self._fleet.placeholders.values()))
+        return [each for each in reports if not (each.incidents or each.run in self._fleet.runs)]
+
     def run(self, name: str) -> RunReport | None:
         runs = [run for run in self._fleet.everything() if name in run.identity.names]
         runs.sort(key=lambda run: run.name != name)

@@ -17,6 +17,7 @@ from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
 from monitor.daemon.unsaved import RunUpdate, Unsaved
 from monitor.events import Event, JobGone, SiblingsCompared
+from monitor.input_problems import live_problem
 from monitor.model import IncidentChange, RunIdentity
 from monitor.notify.notification import CurrentState
 from monitor.notify.notification_log import Told
@@ -198,7 +199,7 @@ class WatchedRun:
                     self._logger.trouble(self.trouble, trouble)
                 if self.trouble is None:  # It has caught up, and there is something to tell.
                     self._logger.due = now
-                self.trouble = trouble
+                self.trouble, self._report = trouble, None
                 self._apply(lambda pipeline: pipeline.unreadable(trouble, now))
             self._apply(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
             if stored.backfill.held and not (hung or stored.rereading):
@@ -269,6 +270,8 @@ class WatchedRun:
             if self._pipeline:
                 report = self._pipeline.report(points)
             names = [each.name for each in self.inputs]
+            trainer = self._pipeline.reader.trainer if self._pipeline else None
+            trouble = self.stored.fault or self.trouble
             report = replace(
                 report,
                 path=report.path if report.path in names else next(iter(names), None),
@@ -276,6 +279,7 @@ class WatchedRun:
                 labels=self._with_job_id(report.labels),
                 aliases=list(self.identity.aliases),
                 lag_bytes=lag,
+                input_problem=live_problem(report, trouble, trainer, empty=not report.paths),
                 dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
             )
             if not points:

@@ -7,7 +7,7 @@ from monitor.model import SEVERITY_RANK, Incident
 from monitor.report import RunReport
 
 #: Worst first.
-LEVELS = ("critical", "warning", "no data", "past alerts", "ok", "history")
+LEVELS = ("critical", "warning", "no data", "no signal", "past alerts", "ok", "history")
 
 
 class RunHealth(NamedTuple):
@@ -18,6 +18,13 @@ class RunHealth(NamedTuple):
     @property
     def alerts(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.is_alert]
+
+    @property
+    def state(self) -> str:
+        """Its status, unless that is `running` only because nothing can be read from it."""
+        status, problem = self.run.status, self.run.input_problem
+        unseen = problem and problem.reason != "no signal" and status == "running"
+        return problem.reason if problem and unseen else status
 
 
 def run_health(run: RunReport) -> RunHealth:
@@ -31,10 +38,15 @@ def run_health(run: RunReport) -> RunHealth:
             -(each.record or 0),
         ),
     )
-    if incidents and (worst := incidents[0]).is_alert:
-        level = "history" if run.dormant else worst.severity
-        return RunHealth(run, level if worst.active else "past alerts", incidents)
-    return RunHealth(run, "ok" if run.records else "no data", incidents)
+    worst = incidents[0] if incidents and incidents[0].is_alert else None
+    problem = run.input_problem
+    if worst and worst.active:
+        level: str = "history" if run.dormant else worst.severity
+    elif problem or not run.records:
+        level = "no signal" if problem and problem.reason == "no signal" else "no data"
+    else:
+        level = "past alerts" if worst or run.unlisted_alerts else "ok"
+    return RunHealth(run, level, incidents)
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:

@@ -52,7 +52,7 @@ def render_list(
         tally=_tally(rows),
         pending=pending,
         mutes=status.mutes,
-        warnings=warnings,
+        warnings=_beyond(runs, warnings),
         now=now,
     )
 
@@ -79,7 +79,7 @@ def render_run(
         "run",
         row=run_health(run),
         charts=drawn,
-        warnings=warnings,
+        warnings=_beyond([run], warnings),
         log_text=log_text,
         now=now,
         mutes=own,
@@ -93,15 +93,15 @@ def render_missing(name: str) -> str:
 
 def render_report(report: Report) -> str:
     """The list and every run's page in one file. The more runs, the fewer points each gets."""
-    rows = worst_first(report.runs)
-    limit = _MOST_POINTS if len(rows) <= 4 else 256 if len(rows) <= 64 else 128
+    rows = worst_first(report.runs + report.unread)
+    limit = _MOST_POINTS if len(report.runs) <= 4 else 256 if len(report.runs) <= 64 else 128
     return _render(
         "report",
         rows=rows,
         tally=_tally(rows),
         draw=partial(charts, limit=limit, forecasts=False),
-        warnings=report.errors,
-        ignored=report.ignored,
+        warnings=report.beyond_unread(report.errors),
+        ignored=report.beyond_unread(report.ignored),
         written=time.time(),
     )
 
@@ -110,6 +110,18 @@ def is_report(file: BinaryIO) -> bool:
     """By how it begins, which is the same in every release."""
     start = rb"<!doctype html>\n(?:<[^<]*){0,12}<title>[^<]* \xc2\xb7 runvitals</title>"
     return re.match(start, file.read(1 << 16)) is not None
+
+
+def _beyond(runs: Sequence[RunReport], warnings: Sequence[str]) -> list[str]:
+    """Those that none of the runs shows as its own."""
+    shown = {run.input_problem.summary for run in runs if run.input_problem}
+    return [warning for warning in warnings if warning not in shown]
+
+
+def _common_labels(rows: Sequence[RunHealth]) -> set[str]:
+    """Those that tell no run from another."""
+    labelled = [set(map("=".join, row.run.labels.items())) for row in rows if row.run.labels]
+    return set.intersection(*labelled) if labelled else set()
 
 
 def _tally(rows: Sequence[RunHealth]) -> list[tuple[str, int]]:
@@ -150,6 +162,8 @@ def _environment() -> Environment:
         "number": formatting.number,
         "duration": lambda seconds: formatting.duration(max(seconds, 0)),
         "grouped": "{:,}".format,
+        "common_labels": _common_labels,
+        "steps": formatting.group_steps,
         "heading": _title,
         "name": incident_name,
         "ending": lambda reason: _ENDINGS.get(reason, reason),

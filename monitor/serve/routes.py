@@ -79,13 +79,13 @@ def _metrics(request: Request) -> Response:
 
 def _api(request: Request) -> Response:
     if request.name is None:
-        runs = request.runs()
+        runs, unread = request.runs(), request.view.unread()
     elif run := request.run():
-        runs = [run]
+        runs, unread = [run], []
     else:
         return _refusal(HTTPStatus.NOT_FOUND, "no run has that name")
-    report = Report(runs, [problem.text for problem in request.view.status().problems])
-    return _json(report.to_json())
+    problems = [problem.text for problem in request.view.status().problems]
+    return _json(Report(runs, problems, unread=unread).to_json())
 
 
 def _incidents(request: Request) -> Response:
@@ -103,7 +103,8 @@ def _daemon_warnings(view: DaemonView) -> list[str]:
 
 def _list_page(request: Request) -> Response:
     view = request.view
-    page = html.render_list(request.runs(), view.status(), _daemon_warnings(view), time.time())
+    runs = request.runs() + view.unread()
+    page = html.render_list(runs, view.status(), _daemon_warnings(view), time.time())
     return Response(page.encode(), _HTML)
 
 

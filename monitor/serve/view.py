@@ -57,6 +57,9 @@ class DaemonView(Protocol):
     def runs(self) -> list[RunReport]:
         """Every run, without points."""
 
+    def unread(self) -> list[RunReport]:
+        """One for each PATH that cannot be read, until it goes blind and is among the runs."""
+
     def run(self, name: str) -> RunReport | None:
         """One run, with the points of every signal."""
 

@@ -59,7 +59,10 @@ def report(name="ppo/train", **fields):
 
 
 def collapsed(name="ppo/train", **fields):
-    return report(name, incidents=[incident(**fields)], incident_counts={"reward_collapse": 1})
+    found = incident(**fields)
+    return report(
+        name, incidents=[found], incident_counts={found.kind: 1} if found.is_alert else {}
+    )
 
 
 def all_html():
@@ -90,6 +93,9 @@ class FakeDaemon:
             replace(run, signals={k: replace(s, points=None) for k, s in run.signals.items()})
             for run in self.reports
         ]
+
+    def unread(self):
+        return []
 
     def run(self, name):
         return next((run for run in self.reports if run.run == name), None)
