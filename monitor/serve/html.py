@@ -31,8 +31,9 @@ if TYPE_CHECKING:
     from monitor.serve.view import DaemonStatus
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES = ("page.css", "chart.css")
-_SCRIPTS = ("page.js", "chart.js")  # One script, in this order: they share their top-level names.
+_STYLES = ("page.css", "chart.css", "print.css")
+#: One script, in this order: they share their top-level names. The pages are complete without it.
+_SCRIPTS = ("patch.js", "live.js", "buttons.js", "filter.js", "print.js", "chart.js")
 _MOST_POINTS = 1024
 _ENDINGS = {
     "superseded": "closed by a restart",

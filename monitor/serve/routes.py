@@ -24,6 +24,7 @@ _HEADERS = [
     ("Referrer-Policy", "same-origin"),  # With none at all, a page's writes name no origin.
 ]
 _ASK_FOR_PASSWORD = ("WWW-Authenticate", 'Basic realm="runvitals", charset="UTF-8"')
+_ASK_FOR_TOKEN = ("WWW-Authenticate", "Bearer")
 
 
 class Request(NamedTuple):
@@ -157,7 +158,10 @@ class Routes:
         authorization = environ.get("HTTP_AUTHORIZATION", "")
         if token and path not in PROBES and not access.holds_token(authorization, token):
             why = "send the token as 'Authorization: Bearer TOKEN', or as a browser's password"
-            return _refusal(HTTPStatus.UNAUTHORIZED, why, _ASK_FOR_PASSWORD)
+            why = "that token is refused; " * bool(authorization) + why
+            # A page's own request would hang behind the browser's dialog, so the page asks instead.
+            ask = _ASK_FOR_TOKEN if "HTTP_X_RUNVITALS" in environ else _ASK_FOR_PASSWORD
+            return _refusal(HTTPStatus.UNAUTHORIZED, why, ask)
         if path not in ROUTES or environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
             return self._write(wrappers.Request(environ), path)
         query = dict(parse_qsl(environ.get("QUERY_STRING", ""), errors="surrogateescape"))
@@ -182,7 +186,7 @@ class Routes:
                 "a write needs 'Authorization: Bearer TOKEN'; unless a token is configured, "
                 "it is in the file `token` of the daemon's state folder"
             )
-            return _refusal(HTTPStatus.UNAUTHORIZED, why, ("WWW-Authenticate", "Bearer"))
+            return _refusal(HTTPStatus.UNAUTHORIZED, why, _ASK_FOR_TOKEN)
         if access.from_another_site(request):
             return _refusal(HTTPStatus.FORBIDDEN, "a page of another site may not write")
         return _json(write(self._view, on_call.read_body(request.get_data()), **arguments))

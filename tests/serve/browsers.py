@@ -1,6 +1,7 @@
 """Headless Chromium and Firefox, which reach nothing but 127.0.0.1, and a page in either."""
 
 import os
+from urllib.parse import urlsplit
 
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
@@ -28,6 +29,14 @@ class Page:
 
     def follow(self, selector):
         self.open(self.each(selector, "e.href")[0])
+
+    def refresh(self):
+        """Have a live page update now, as it does by itself every 2 seconds."""
+        self.browser.execute_async_script("refresh().then(arguments[0])")
+
+    def sign_in(self, button, password):
+        """Click what makes the browser ask for a password, and give it."""
+        raise NotImplementedError
 
     def errors(self):
         """Those that the browser has reported since the last call."""
@@ -74,6 +83,13 @@ class ChromiumPage(Page):
             "Emulation.setEmulatedMedia", {"media": media, "features": features}
         )
 
+    def sign_in(self, button, password):
+        """Headless Chromium has no dialog to type in, so the password goes in the URL."""
+        url = urlsplit(self.browser.current_url)
+        self.find(button).click()
+        self.wait(lambda: not self.each(button))
+        self.open(url._replace(netloc=f"me:{password}@{url.hostname}:{url.port}").geturl())
+
     def errors(self):
         return [entry["message"] for entry in self.browser.get_log("browser")]
 
@@ -105,6 +121,12 @@ class FirefoxPage(Page):
         super().__init__(browser)
         self._errors = []
         browser.script.add_javascript_error_handler(lambda error: self._errors.append(error.text))
+
+    def sign_in(self, button, password):
+        handler = self.browser.network.add_auth_handler("me", password)
+        self.find(button).click()
+        self.wait(lambda: self.each(button, "e.hidden") == [True])
+        self.browser.network.remove_auth_handler(handler)
 
     def errors(self):
         """Only those of scripts."""

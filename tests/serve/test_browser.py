@@ -63,8 +63,11 @@ def test_html_in_names_and_log_lines_stays_text(page, url, fake_daemon, saved):
     check("tbody a", ".name p", ".armed")
     page.follow("tbody a")
     check("h1", "pre", ".incident li", ".key")
-    page.each("h1", "e.id = 'before-update'")
-    page.wait(lambda: not page.each("#before-update"))
+    fake_daemon.reports = []
+    page.refresh()
+    fake_daemon.reports = [all_html()]
+    page.errors()  # The run was not found.
+    page.refresh()
     check("h1", "pre")
     page.open(saved(all_html(), report()))
     check("tbody a", "article h1", "pre", "main .notice")

@@ -1,0 +1,51 @@
+// The filter of the list. It is kept in the URL, as `?filter=`.
+"use strict";
+
+if (document.getElementById("filter")) {
+  const input = document.getElementById("filter");
+  const wordsOf = (text) => text.toLowerCase().replace(/(\d),(?=\d{3})/g, "$1").split(/\s+/).filter(Boolean);
+  const wordsOfRow = (row) => wordsOf([row.dataset.filter, ...[...row.cells].map((cell) => cell.textContent)].join(" "));
+
+  // Each word may be part of any word of a row. A whole label is not: seed=1 is not seed=10.
+  function matching(rows, words) {
+    const own = words.length ? rows.map(wordsOfRow) : [];
+    const tests = words.map((word) =>
+      word.includes("=") && own.some((each) => each.includes(word))
+        ? (other) => other === word
+        : (other) => other.includes(word),
+    );
+    return rows.map((_, place) => tests.every((test) => own[place].some(test)));
+  }
+
+  function applyFilter() {
+    const [rows, words] = [[...document.querySelectorAll("tr[data-filter]")], wordsOf(input.value)];
+    const matches = matching(rows, words);
+    rows.forEach((row, place) => {
+      const section = document.getElementById(row.querySelector("a")?.hash.slice(1)); // In a report.
+      for (const element of section ? [row, section] : [row]) element.hidden = !matches[place];
+    });
+    const count = matches.filter(Boolean).length;
+    const text = words.length ? `${count.toLocaleString("en")} of ${rows.length.toLocaleString("en")}` : "";
+    const output = document.getElementById("matches");
+    if (output.textContent !== text) output.textContent = text; // A screen reader reads each change.
+    document.getElementById("unmatched")?.toggleAttribute("hidden", count > 0);
+    input.hidden = !input.value && rows.length < 2 && input !== document.activeElement;
+  }
+
+  function readUrl() {
+    input.value = new URLSearchParams(location.search).get("filter") ?? "";
+    applyFilter();
+  }
+
+  input.addEventListener("input", () => {
+    applyFilter();
+    const url = new URL(location);
+    if (input.value) url.searchParams.set("filter", input.value);
+    else url.searchParams.delete("filter");
+    // The frame of a notebook has no URL of its own.
+    if (url.protocol !== "about:") history.replaceState(history.state, "", url.pathname + url.search + url.hash);
+  });
+  document.addEventListener("refreshed", applyFilter);
+  if (location.protocol !== "about:") addEventListener("popstate", readUrl);
+  readUrl(); // Before the browser restores the scroll position, which depends on the rows shown.
+}

@@ -1,0 +1,69 @@
+"""The report of `scan` in a browser and on paper."""
+
+import base64
+import re
+import subprocess
+from dataclasses import replace
+
+from tests.serve.reports import collapsed, incident, report, signal
+
+
+def in_view(page, selector):
+    top = page.each(selector, "e.getBoundingClientRect().top")[0]
+    return -1 <= top < page.browser.execute_script("return innerHeight")
+
+
+def test_a_run_leads_back_to_its_row_and_the_filter_stays(any_page, saved):
+    page = any_page
+    page.open(saved(*(report(f"run{n}", labels={"seed": str(n % 2)}) for n in range(12))))
+    page.find("#filter").send_keys("seed=1")
+    assert page.each("article:not([hidden]) h1") == page.each("tbody tr:not([hidden]) a")
+    page.find("#row-12 a").click()
+    page.wait(lambda: in_view(page, "#run-12") and not in_view(page, "#row-12"))
+    page.find("#run-12 .back").click()
+    page.wait(lambda: in_view(page, "#row-12"))
+    page.browser.back()
+    page.wait(lambda: in_view(page, "#run-12"))
+    page.browser.refresh()
+    assert page.each("#matches") == ["6 of 12"]
+    assert page.errors() == []
+
+
+def test_on_paper_alerts_keep_their_advice_and_charts_their_titles(page, saved, program, tmp_path):
+    names = ["loss", "reward", "kl", "entropy", "grad_norm", "throughput", "response_length"]
+    signals = {name: signal([7.0 + n % 2 for n in range(201)], f"key_{name}") for name in names}
+    alerts = [
+        incident(id=f"i{n}", advice=(f"Advice {n}.",), end_reason="recovered") for n in range(5)
+    ]
+    runs = [report(f"run{n}", signals=signals, incidents=alerts[n:]) for n in range(3)]
+    page.emulate(1280, "dark")
+    page.open(saved(*runs))
+    folded = page.each(".incident", "e.open")
+    (tmp_path / "a.pdf").write_bytes(base64.b64decode(page.browser.print_page()))
+    text = subprocess.check_output([program("pdftotext"), tmp_path / "a.pdf", "-"], text=True)
+    assert len(re.findall(r"Advice \d", text)) == 5 + 4 + 3
+    assert text.count("key_") == 3 * len(names)
+    for sheet in text.split("\f"):  # A chart's key stands above it, and the step 50 at its foot.
+        assert sheet.count("key_") == sheet.split().count("50")
+    assert "Back to the list" not in text
+    assert page.each(".incident", "e.open") == folded
+    page.emulate(1280, "dark", media="print")
+    assert page.each("body", "getComputedStyle(e).backgroundColor") == ["rgb(255, 255, 255)"]
+
+
+def test_a_step_is_written_one_way(page, saved):
+    summary = "The job ended at step 31487 of 50000, without saying why"
+    ended = collapsed(summary=summary, step=31487, excerpt=(), checkpoint="that at step 31000")
+    page.open(saved(replace(ended, last_step=31487, total_steps=50000), report("other")))
+    (text,) = page.each("main")
+    assert text.count("at step 31,487 of 50,000") == 2
+    assert re.findall(r"(?<![\d.])\d{4,}", text) == []
+
+
+def test_the_page_says_when_older_alerts_are_not_listed(page, saved):
+    many = replace(collapsed(), incident_counts={"reward_collapse": 1200, "stall": 2})
+    page.open(saved(many, collapsed("other")))
+    assert page.each(".unlisted") == [
+        "1,201 older alerts are not listed. In all: 1,200 reward_collapse, 2 stall."
+    ]
+    assert "+1,201 more" in page.each("tbody")[0]
