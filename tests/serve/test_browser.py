@@ -16,7 +16,7 @@ def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(
     fake_daemon.reports = [report("a/healthy"), collapsed("ppo/train")]
     page.open(url)
     assert [" ".join(text.split()) for text in page.each("tbody tr:last-child td")] == (
-        ["ok", "a/healthy", "running", "200", "5 min ago", "verl", "reward_collapse, stall"]
+        ["ok", "a/healthy", "running", "200", "5 min ago", "verl", "2 armed"]
     )
     page.browser.find_element("id", "filter").send_keys("RL heal")
     assert page.each("tbody tr", "e.checkVisibility()") == [False, True]
@@ -60,7 +60,7 @@ def test_html_in_names_and_log_lines_stays_text(page, url, fake_daemon, saved):
 
     fake_daemon.reports = [all_html()]
     page.open(url)
-    check("tbody a", ".name p", ".armed")
+    check("tbody a", ".name p", ".armed p")
     page.follow("tbody a")
     check("h1", "pre", ".incident li", ".key")
     fake_daemon.reports = []

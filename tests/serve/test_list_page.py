@@ -41,6 +41,7 @@ def test_the_filter_matches_labels_and_all_that_a_row_shows_and_counts(page, url
         "MEGA 31487": "b",
         "31,487": "b",
         "reward fell": "a",
+        "collapse": "a",
         "finished": "c",
         "no such": "",
     }.items():

@@ -4,7 +4,9 @@
 if (document.getElementById("filter")) {
   const input = document.getElementById("filter");
   const wordsOf = (text) => text.toLowerCase().replace(/(\d),(?=\d{3})/g, "$1").split(/\s+/).filter(Boolean);
-  const wordsOfRow = (row) => wordsOf([row.dataset.filter, ...[...row.cells].map((cell) => cell.textContent)].join(" "));
+  // Not what is folded: every run has `crash` among its detectors.
+  const shown = (cell) => (cell.querySelector("details:not([open]) summary") ?? cell).textContent;
+  const wordsOfRow = (row) => wordsOf([row.dataset.filter, ...[...row.cells].map(shown)].join(" "));
 
   // Each word may be part of any word of a row. A whole label is not: seed=1 is not seed=10.
   function matching(rows, words) {
