@@ -3,9 +3,14 @@
 import json
 import random
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from monitor.input_problems import live_problem
+from monitor.serve.health import run_health
+from monitor.tail.chunk import GONE
+from tests.serve.reports import report
 from tests.support.daemon import Watch
 
 STEPS = "".join(f"step {n} loss {2 + 9 / n:.3f}\n" for n in range(1, 40))
@@ -84,8 +89,23 @@ def test_in_the_list_and_under_status_until_it_is_mended(page, runvitals, folder
 
         for name in ("typo.log", "logs/empty.log"):
             (folder / name).write_text(STEPS)
-        (folder / "logs/good.log").unlink()
         later = {"typo": ("ok", "running"), "empty": ("ok", "running")}
-        later["good"] = ("no data", "not found")
         page.wait(lambda: later.items() <= states().items())
         assert "typo.log" not in states()
+
+
+@pytest.mark.parametrize(
+    ("fields", "trouble", "trainer", "shown"),
+    [
+        ({}, f"a.log: {GONE}", None, ("no data", "not found")),
+        ({}, "a.log: Permission denied", None, ("no data", "not read")),
+        ({"status": "finished"}, f"a.log: {GONE}", None, ("ok", "finished")),
+        ({}, None, None, ("ok", "running")),
+        ({"records": 0}, None, None, ("no data", "reading")),
+        ({"records": 0}, "", "verl", ("no data", "starting")),
+    ],
+)
+def test_a_log_that_is_lost_or_has_yet_to_step(fields, trouble, trainer, shown):
+    run = report(**fields)
+    row = run_health(replace(run, input_problem=live_problem(run, trouble, trainer, empty=False)))
+    assert (row.level, row.state) == shown

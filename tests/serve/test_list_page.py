@@ -13,8 +13,9 @@ def names(page):
 
 
 def type_filter(page, text):
-    page.each("#filter", "e.select()")
-    page.find("#filter").send_keys(text)
+    """Only the last letter is typed, as each key takes a while."""
+    page.each("#filter", f"e.value = {text[:-1]!r}")
+    page.find("#filter").send_keys(text[-1])
 
 
 def scrolled(page):

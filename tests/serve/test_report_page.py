@@ -5,6 +5,8 @@ import re
 import subprocess
 from dataclasses import replace
 
+from monitor.report import Report
+from monitor.serve.notebook import NotebookReport
 from tests.serve.reports import collapsed, incident, report, signal
 
 
@@ -26,6 +28,20 @@ def test_a_run_leads_back_to_its_row_and_the_filter_stays(any_page, saved):
     page.wait(lambda: in_view(page, "#run-12"))
     page.browser.refresh()
     assert page.each("#matches") == ["6 of 12"]
+    assert page.errors() == []
+
+
+def test_the_filter_and_the_way_back_work_in_a_notebook(page, tmp_path):
+    runs = [report(f"run{n}") for n in range(3)]
+    cell = NotebookReport.of(Report(runs), keep_points=True)._repr_html_()
+    (tmp_path / "cell.html").write_text(f"<meta charset=utf-8>{cell}", encoding="utf-8")
+    page.open((tmp_path / "cell.html").as_uri())
+    page.browser.switch_to.frame(0)
+    page.find("#filter").send_keys("n2")
+    for link in ("#row-3 a", "#run-3 .back"):
+        page.find(link).click()
+    page.wait(lambda: page.each("tr:target", "e.id") == ["row-3"])
+    assert page.each("article:not([hidden]) h1") == ["run2"]
     assert page.errors() == []
 
 
