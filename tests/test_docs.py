@@ -51,6 +51,7 @@ def test_every_example_loads(text, tmp_path):
     path = tmp_path / text.splitlines()[0].removeprefix("# ")
     path.write_text(text)
     if path.name == "config.yaml":
+        (tmp_path / "rules.yaml").write_text("version: 1")
         config = load_config(path)
         assert config.model_fields_set >= yaml.safe_load(text).keys()
         Profiles(config.model_copy(update={"forecaster": Config().forecaster}))
@@ -89,7 +90,7 @@ def test_config_keys_and_variables():
 
 
 def test_detectors_and_their_keys():
-    sections = dict(re.findall(r"### `(\w+)`\n\n(.+)", text_of("detectors")))
+    sections = dict(re.findall(r"(?s)### `(\w+)`\n(.+?)(?=\n#)", text_of("detectors")))
     assert sections.keys() == DETECTORS.keys()
     for kind, detector in DETECTORS.items():
         keys = detector.Config.model_fields.keys() - {"enabled", "severity"}
