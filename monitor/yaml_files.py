@@ -38,14 +38,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
-def validate(model: type[Model], data: Any, origin: object) -> Model:
-    """Check `data` against `model`. Errors name `origin` and the key, never the value."""
+def validate(model: type[Model], data: Any, origin: object, where: str = "") -> Model:
+    """Check `data`, which stands at `where`. Errors name `origin` and the key, never the value."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
         faults = []
         for fault in error.errors(include_input=False):
-            key = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
+            path = (f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
+            key = where + "".join(path)
             unknown = fault["type"] == "extra_forbidden"
             why = "unknown key" if unknown else fault["msg"].removeprefix("Value error, ")
             faults.append(f"{key.lstrip('.')}: {why}" if key else why)

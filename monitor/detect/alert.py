@@ -39,6 +39,7 @@ class Relapse(NamedTuple):
     kept: float = 0.0
 
 
+HEALTHY, RELAPSE = Healthy(), Relapse()
 #: An episode is a return if it begins this many records after the last, or this many lengths.
 _RETURN_RECORDS, _RETURN_EPISODES = 256, 10
 #: None means that the detector has nothing to say.

@@ -154,26 +154,29 @@ class RuleEvaluator:
         return self._builder.rules.configs(self._matching)
 
     def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
-        run, line = self.run, sample.line
+        """While an alert has no finding, no other verdict moves it."""
+        step, record, line, values, _, labels, _, _ = sample
+        run, forecasts = self.run, None if labels else self._forecasts
         self._builder.evidence.samples.append(sample)
-        if sample.record != run.record and run.begin_record(sample):
+        if record != run.record and run.begin_record(sample):
             for instance in self._rule_set.on_step:
-                config = configs[instance.rule]
-                if verdict := instance.detector.on_step(config, run, instance.alert):
+                config, alert = configs[instance.rule], instance.alert
+                verdict = instance.detector.on_step(config, run, alert)
+                if verdict if alert.finding else type(verdict) is Finding:
                     self._advance(instance, config, verdict, line)
-        by_signal = self._rule_set.on_value(configs, sample.labels)
+        by_signal = self._rule_set.on_value(configs, labels)
         # Detectors compare series, so all of them are brought up to date first.
-        for series in run.add_values(sample.step, sample.values, sample.labels):
+        for series in run.add_values(step, values, labels):
             finite = isfinite(series.last)
             for instance in by_signal.get(series.signal, ()):
-                detector, alert = instance.detector, instance.alert
+                detector, alert, config = instance.detector, instance.alert, configs[instance.rule]
                 if finite or detector.takes_nonfinite:
-                    config = _detector_config(rule_config := configs[instance.rule])
-                    verdict = detector.on_value(config, run, alert, series)
-                    if verdict or (finite and alert.finding):
-                        self._advance(instance, rule_config, verdict, line, series.count)
-            if finite and self._forecasts and not sample.labels:
-                for prediction in self._forecasts.update(series, self._threshold):
+                    own = _detector_config(config) if type(config) is CustomConfig else config
+                    verdict = detector.on_value(own, run, alert, series)
+                    if (finite or verdict) if alert.finding else type(verdict) is Finding:
+                        self._advance(instance, config, verdict, line, series.count)
+            if finite and forecasts:
+                for prediction in forecasts.update(series, self._threshold):
                     self._builder.on_prediction(configs[prediction.kind], prediction, line)
 
     def _on_event(self, event: Event, configs: dict[str, DetectorConfig]) -> None:

@@ -3,7 +3,7 @@
 import math
 from statistics import median
 
-from monitor.detect.alert import Healthy, Relapse, Verdict
+from monitor.detect.alert import RELAPSE, Healthy, Verdict
 from monitor.detect.run_state import RecentValues
 from monitor.snapshot import stateful
 
@@ -69,7 +69,7 @@ class LevelShift:
 
     def recovery(self, needed: int = 8) -> Verdict:
         """For an open alert: it ends when so many levels in a row are over halfway back."""
-        return Healthy(needed) if self._score < 0.5 else Relapse()
+        return Healthy(needed) if self._score < 0.5 else RELAPSE
 
     def recent(self, series: RecentValues) -> float:
         """The series' value since it shifted."""

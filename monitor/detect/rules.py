@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, RootModel
+from pydantic import ConfigDict, Field
 
 from monitor.detect.advice import Tip
 from monitor.detect.base import DetectorConfig, StrictModel
@@ -49,12 +49,6 @@ def _read(path: Path) -> _File:
 @functools.cache
 def _shipped(name: str) -> _File:
     return _read(shipped_rules(name))
-
-
-def _check(model: type[DetectorConfig], keys: Mapping[str, Any], origin: str, where: str) -> Any:
-    """Validate `keys`, so that an error names them as they stand at `where` in the file."""
-    placed = RootModel[dict[str, model]]  # type: ignore[valid-type]
-    return validate(placed, {where: keys}, origin).root[where]
 
 
 class Rules:
@@ -101,7 +95,7 @@ class Rules:
         data: dict[str, dict[str, Any]] = {kind: {} for kind in DETECTORS}
         settings: dict[str, DetectorConfig] = {}
         for at, rule in enumerate(self._file.custom):
-            custom = _check(CustomConfig, rule, self._origin, f"custom[{at}]")
+            custom = validate(CustomConfig, rule, self._origin, f"custom[{at}]")
             if custom.name in data:
                 raise UserError(f"{self._origin}: custom[{at}].name: used twice")
             data[custom.name], settings[custom.name] = dict(rule), custom
@@ -121,11 +115,11 @@ class Rules:
                     raise UserError(f"{origin}: {where}.{name}: unknown detector; use {known}")
                 data[name] |= changes or {}
                 model = DETECTORS[name].Config if name in DETECTORS else CustomConfig
-                settings[name] = _check(model, data[name], origin, f"{where}.{name}")
+                settings[name] = validate(model, data[name], origin, f"{where}.{name}")
         for name, keys in settings.items():
             if isinstance(keys, CustomConfig) and keys.detector:
                 merged = data[keys.detector] | (keys.settings or {})
                 where = f"custom.{name}.settings"
-                borrowed = _check(DETECTORS[keys.detector].Config, merged, self._origin, where)
+                borrowed = validate(DETECTORS[keys.detector].Config, merged, self._origin, where)
                 settings[name] = keys.model_copy(update={"settings": borrowed})
         return settings

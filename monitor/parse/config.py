@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import re2
 
 from monitor.errors import UserError
 from monitor.parse.keys.context import (
@@ -18,8 +20,24 @@ from monitor.parse.keys.context import (
     is_episodic,
     is_reinforcement,
 )
+from monitor.parse.keys.mentions import Mentions
 from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, KeyRules, words
-from monitor.parse.keys.schema import Candidate, EntryKind, EntrySchema, KeyMatch, Slot, Style
+from monitor.parse.keys.schema import (
+    BAR,
+    COUNTER,
+    GROUP,
+    LOOSE,
+    NONE,
+    SIDE_STEP,
+    SIDE_VALUE,
+    STEPPED,
+    Candidate,
+    EntryKind,
+    EntrySchema,
+    KeyMatch,
+    Style,
+)
+from monitor.parse.prefilter import Prefilter, literal
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import EVENT_PATTERNS
@@ -49,8 +67,7 @@ def _key_rules() -> KeyRules:
 
 
 def _compile(pattern: str) -> Any:
-    import re2  # Linear in time whatever the pattern, unlike `re`.
-
+    """RE2 is linear in time whatever the pattern, unlike `re`."""
     options = re2.Options()
     options.log_errors = False
     try:
@@ -64,8 +81,8 @@ def _compile(pattern: str) -> Any:
     return regex
 
 
-def _has(signature_keys: str, keys: Iterable[str]) -> bool:
-    return bool(signature_keys) and set(signature_keys.split(", ")).issubset(keys)
+def _key_set(keys: str) -> frozenset[str]:
+    return frozenset(keys.split(", "))
 
 
 class ParserConfig:
@@ -84,16 +101,30 @@ class ParserConfig:
         self.key_rules = _key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self.trainers = {trainer.name: trainer for trainer in trainers}
-        self._event_patterns: list[tuple[EventPattern, Trainer | None]] = [
+        patterns_by_trainer: list[tuple[EventPattern, Trainer | None]] = [
             *((pattern, trainer) for trainer in trainers for pattern in trainer.event_patterns),
             *((pattern, None) for pattern in EVENT_PATTERNS),
         ]
-        self._prefilters = [pattern.prefilter.encode() for pattern, _ in self._event_patterns]
+        self.event_patterns = Prefilter(
+            (literal(it[0].prefilter), it) for it in patterns_by_trainer
+        )
+        self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signature_keys]
+        self._signature_keys = frozenset().union(*(keys for keys, _ in self._signatures))
+        self._closings = [_key_set(trainer.closing) for trainer in trainers if trainer.closing]
         self.templates = Cache()  #: Of text lines, by masked line.
         self._mapped = {words(key): signal for signal, key in signals.items()}
         self._raw = {words(key): RAW_KEY + key for key in raw_keys}
         self._schemas = Cache()
         self._key_roles = Cache()
+        own = ((key, it.role) for t in trainers for key, it in t.keys.items() if it)
+        closing = ((key, "") for keys in self._closings for key in keys)
+        self.mentions = Mentions(
+            itertools.chain(
+                self.key_rules.phrases(),
+                ((tuple(key.split()), role) for key, role in (*own, *closing)),
+                ((spelled, "") for spelled in (*self._mapped, *self._raw)),
+            )
+        )
 
     @classmethod
     def load(
@@ -105,11 +136,6 @@ class ParserConfig:
     ) -> ParserConfig:
         """`signals` maps signals to the user's keys; `raw_keys` are passed on as they are."""
         return cls(signals or {}, patterns, raw_keys, TRAINERS if named_trainers else ())
-
-    def patterns_in(self, text: str) -> Iterator[tuple[EventPattern, Trainer | None]]:
-        """The event patterns whose prefilters a line holds, in order."""
-        lower = text.encode().lower()
-        return itertools.compress(self._event_patterns, map(lower.__contains__, self._prefilters))
 
     def read_key(self, key: str) -> tuple[tuple[str, ...], KeyRole | None]:
         """A key's words, and what it means wherever it stands."""
@@ -132,11 +158,6 @@ class ParserConfig:
         spelled = self.read_key(key)[0]
         return spelled in self._mapped or spelled in self._raw
 
-    def is_closing(self, keys: Iterable[str]) -> bool:
-        """Whether an entry with these keys is a trainer's summary of the finished run."""
-        phrases = {" ".join(self.read_key(key)[0]) for key in keys}
-        return any(_has(trainer.closing, phrases) for trainer in self.trainers.values())
-
     def schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
         schema: EntrySchema | None = self._schemas.get((keys, style))
         if schema is None:
@@ -147,13 +168,11 @@ class ParserConfig:
     def _make_schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
         key_words = [self.read_key(key)[0] for key in keys]
         phrases = [" ".join(each) for each in key_words]
-        possible = (t for t in self.trainers.values() if style != "line" or not t.in_dicts)
-        trainer = next(
-            (t for t in possible if any(_has(m, phrases) for m in t.signature_keys)), None
-        )
+        trainer = self._trainer(set(phrases), style)
         roles = self._roles(keys, trainer)
         roles = apply_context(roles, key_words, style, self.key_rules, self._mapped.values())
-        if closing := self.is_closing(keys):  # Its loss and speeds are means over the whole run.
+        if closing := any(map(set(phrases).issuperset, self._closings)):
+            # Its loss and speeds are means over the whole run.
             roles = {at: it for at, it in roles.items() if it.role not in _WHOLE_RUN}
         best = best_positions(roles)
         meanings = [*roles.items(), *self._stand_in_loss(roles, best)]
@@ -166,8 +185,9 @@ class ParserConfig:
             if it.role in SIGNALS
         ] + [Candidate(at, 1.0, KeyMatch(raw, keys[at], 0, loose)) for at, raw in asked_for]
         first = {each.match.signal: each for each in reversed(candidates)}
-        slots = {role: Slot(role, at, roles[at].scale) for role, at in best.items()}
-        slots |= {role: Slot(role, each.position, each.scale) for role, each in first.items()}
+        slots = {role: (role, at, roles[at].scale) for role, at in best.items()}
+        slots |= {role: (role, each.position, each.scale) for role, each in first.items()}
+        matches = tuple(first[role].match for role in slots if role in first)
         vague = style != "bar" and stepped and roles[best["step"]].rank // TIER * TIER > VAGUE_STEP
         return EntrySchema(
             keys=keys,
@@ -175,18 +195,24 @@ class ParserConfig:
             style=style,
             slots=tuple(slots.values()),
             candidates=tuple(candidates),
-            matches=tuple(first[role].match for role in slots if role in first),
-            names={role: keys[slot.position] for role, slot in slots.items()},
+            matches=matches,
+            matched_keys=frozenset(match.key for match in matches),
+            names={role: keys[at] for role, at, _ in slots.values()},
             kind=_entry_kind(slots.keys(), style),
             counter=phrases[best["step"]] if stepped else None,
             repeats=style == "data" or vague,
             reinforcement=is_reinforcement(roles, key_words, self.key_rules),
             episodic=is_episodic(best, key_words),
             paced="time" in best or "mean_speed" in best,
-            has_placeholders="loss_scale" in best or "loss" in best,
             closing=closing,
             trainer=trainer,
         )
+
+    def _trainer(self, phrases: set[str], style: Style) -> Trainer | None:
+        for keys, trainer in () if phrases.isdisjoint(self._signature_keys) else self._signatures:
+            if keys <= phrases and not (style == "line" and trainer.in_dicts):
+                return trainer
+        return None
 
     def _stand_in_loss(self, roles: Roles, best: dict[str, int]) -> list[tuple[int, KeyRole]]:
         """A value loss is the loss too, unless the entry has a whole or a policy loss."""
@@ -220,10 +246,10 @@ def _entry_kind(roles: Iterable[str], style: Style) -> EntryKind:
     stepped = "step" in roles
     if not signals.isdisjoint(("loss", "reward")):
         if style == "bar":
-            return EntryKind.BAR
+            return BAR
         if stepped:
-            return EntryKind.STEPPED
-        return EntryKind.LOOSE if style == "line" else EntryKind.GROUP
+            return STEPPED
+        return LOOSE if style == "line" else GROUP
     if signals - {"response_length", "loss_scale"}:
-        return EntryKind.SIDE_STEP if stepped else EntryKind.SIDE_VALUE
-    return EntryKind.COUNTER if stepped else EntryKind.NONE
+        return SIDE_STEP if stepped else SIDE_VALUE
+    return COUNTER if stepped else NONE

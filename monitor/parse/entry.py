@@ -1,8 +1,7 @@
 """The one type in which every format gives its values."""
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from monitor.parse.keys.schema import EntrySchema
 
@@ -10,7 +9,8 @@ from monitor.parse.keys.schema import EntrySchema
 LoggedEntry = tuple[int, str, int, tuple[str, ...], Sequence[float | None]]
 
 
-class Entry(NamedTuple):
+@dataclass(slots=True)
+class Entry:
     """Keys and numbers that were logged together: a line, a row, a dict or one scalar."""
 
     schema: EntrySchema
@@ -19,16 +19,15 @@ class Entry(NamedTuple):
     text: str = ""
     #: By role, what is known without a key: a scalar's `step`, the `rank` and the time of day
     #: (`stamp`) in a line's prefix, and a bar's `rate` or `pace`.
-    context: Mapping[str, float] = MappingProxyType({})
+    context: dict[str, float] | None = None
     tag: str = ""  #: What tells it from entries that count steps of their own, as `[teacher]`.
 
     def values(self) -> dict[str, float]:
         """By role, from the best key for each."""
-        numbers = self.numbers
-        values = {
-            role: number * scale
-            for role, at, scale in self.schema.slots
-            if (number := numbers[at]) is not None
-        }
-        values.update(self.context)
+        numbers, values = self.numbers, {}
+        for role, at, scale in self.schema.slots:
+            if (number := numbers[at]) is not None:
+                values[role] = number * scale
+        if self.context:
+            values.update(self.context)
         return values

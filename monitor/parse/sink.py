@@ -7,7 +7,9 @@ from monitor.events import Event, JobFinished, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
-from monitor.parse.keys.schema import EntryKind
+from monitor.parse.keys.schema import (
+    COUNTER,
+)
 from monitor.parse.rewrites import EntryHistory
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars
@@ -62,21 +64,23 @@ class FileSink:
         return self._progress.step
 
     def entry(self, entry: Entry) -> None:
-        context, schema, values = self._context, entry.schema, entry.values()
+        context, source = self._context, self.source
+        schema, values = entry.schema, entry.values()
         if schema.style == "data" and values:
             self._data_entries += 1
-            if self.source not in context.rewrites:
-                context.rewrites[self.source] = EntryHistory()
-            if not context.rewrites[self.source].is_new(self._data_entries - 1, values):
+            if source not in context.rewrites:
+                context.rewrites[source] = EntryHistory()
+            if not context.rewrites[source].is_new(self._data_entries - 1, values):
                 if self.observer:
                     self.observer.entry(entry, None)
                 return
-        if self.source not in context.assigners:
-            context.assigners[self.source] = StepAssigner(self.source, self._progress, context.bars)
-        if placed := context.assigners[self.source].place(entry, values):
-            is_step = schema.kind > EntryKind.COUNTER or schema.style == "bar"
-            self._progress.advances += placed.begins_row and is_step
-            context.restarts.take(self.source, placed)
+        if (assigner := context.assigners.get(source)) is None:
+            assigner = StepAssigner(source, self._progress, context.bars)
+            context.assigners[source] = assigner
+        if placed := assigner.place(entry, values):
+            if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
+                self._progress.advances += 1
+            context.restarts.take(source, placed)
         if self.observer:
             self.observer.entry(entry, placed.stream if placed else None)
         if schema.closing:

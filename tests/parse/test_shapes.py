@@ -8,8 +8,4 @@ def test_both_ways_of_splitting_find_the_same_numbers():
     pieces = [*"0179..--++eE,,,a_ #@[\né", "000", "12"]
     for _ in range(300):
         lines = "".join(chance.choices(pieces, k=400)).encode() + b"\n"
-        found = [
-            (block, [data[edges[at] : edges[at + 1]] for at in range(0, len(edges) - 1, 2)])
-            for block, data, edges in (masking._split_few(lines), masking._split_many(lines))
-        ]
-        assert found[0] == found[1]
+        assert masking._split_few(lines) == masking._split_many(lines)

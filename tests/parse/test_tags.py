@@ -37,7 +37,7 @@ def test_a_rank_is_no_key(line):
 
 @pytest.mark.parametrize("end", ["lora_rank 8", "rank 3.25", "gpu 12"])
 def test_what_only_looks_like_a_rank(end):
-    assert "rank" not in collect(f"step 7 loss 2.5 {end}").entries[0].context
+    assert not collect(f"step 7 loss 2.5 {end}").entries[0].context
 
 
 @pytest.mark.parametrize("label", ["{}:", "[{}]", "({}/900)"])

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from monitor import signals
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import Event, SiblingsCompared
@@ -39,7 +39,7 @@ class BehindSiblings(Detector):
         limit = max(config.factor * event.spread, config.factor * event.noise, least)
         # Siblings that move apart, or a noisier curve, do not mean that the run has caught up.
         if gap <= min(limit, alert.finding.threshold if alert.finding else limit) / 2:
-            return Healthy()
+            return HEALTHY
         if gap <= limit or event.forecast_gap <= max(limit, gap / 2):
             return None
         summary = (

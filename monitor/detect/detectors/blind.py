@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import ClockTicked, Event
@@ -29,7 +29,7 @@ class Blind(Detector):
         self.first_line_at: float | None = None
 
     def on_step(self, config: BlindConfig, run: RunState, alert: AlertState) -> Verdict:
-        return Healthy() if _reported(alert, "unrecognised") else None
+        return HEALTHY if _reported(alert, "unrecognised") else None
 
     def on_event(
         self, config: BlindConfig, run: RunState, alert: AlertState, event: Event
@@ -37,7 +37,7 @@ class Blind(Detector):
         if not run.unreadable:
             self.unreadable_at = None
             if _reported(alert, "unreadable"):
-                return Healthy()
+                return HEALTHY
         # The log of a job that is over may be moved or deleted.
         if alert.finding or run.now is None or run.job.status != "running" or run.job.error:
             return None

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.causes import Errors
 from monitor.detect.run_state import RunState
@@ -62,7 +62,7 @@ class Crash(Detector):
             if since is not None and until is not None and not run.clock.unwatched(since, until):
                 self.gap = until - since
             self.step_at = run.now
-        return Healthy()
+        return HEALTHY
 
     def on_event(
         self, config: CrashConfig, run: RunState, alert: AlertState, event: Event

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.explosion import Explosion
@@ -80,7 +80,7 @@ class LossDivergence(Detector):
         if alert.finding:
             if series.count % 8:
                 return None
-            return Healthy() if baseline.is_back(series, base / 2, alert.count) else Relapse()
+            return HEALTHY if baseline.is_back(series, base / 2, alert.count) else RELAPSE
         if not baseline.size or baseline.best - baseline.level(series.last) < base / 2:
             return None
         least, rate = self._least(config), config.false_alarm_rate

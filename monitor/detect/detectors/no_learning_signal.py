@@ -5,7 +5,7 @@ from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.formatting import number
@@ -22,6 +22,7 @@ _LONGER = 2
 #: A reward within this share of its range from the lowest is at its floor.
 _FLOOR = 0.1
 _BLOCK = 8
+_RECOVERED = Healthy(_BLOCK)
 
 
 class NoLearningSignalConfig(DetectorConfig):
@@ -55,7 +56,7 @@ class NoLearningSignal(Detector):
             self.best = max(self.best, median(series.values[-_BLOCK:]))
         if not self._is_flat(run, series):
             self._end_streak(learn=not alert.finding)
-            return Healthy(_BLOCK)
+            return _RECOVERED
         if not self.streak:
             self.onset, self.total = series.steps[-1], 0.0
         self.streak += 1
@@ -66,7 +67,7 @@ class NoLearningSignal(Detector):
         level, grouped = self.total / self.streak, _latest(run, "reward_std") is not None
         at_floor = self._is_floor(level)
         if alert.finding and (alert.finding.severity != "info" or not at_floor):
-            return Relapse()
+            return RELAPSE
         summary = f"No learning signal since step {self.onset}: reward is "
         summary += f"stuck at {number(level)}" if at_floor else number(level)
         summary += ", the same for every response in a group" if grouped else ""

@@ -5,7 +5,7 @@ from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import AttemptStarted, Event, InputEnded, JobFinished, JobGone, StepsSkipped
@@ -16,7 +16,7 @@ from monitor.snapshot import stateful
 _ROUNDING = 0.01
 #: The loss must have come with this many gradient norms before its absence means anything.
 _JOINT_STEPS = 10
-_RECOVERED = 30
+_RECOVERED = Healthy(30)
 #: Not the reward, which is NaN wherever no episode has ended.
 _OTHERS = ("value_loss", "kl", "approx_kl", "entropy")
 
@@ -62,7 +62,7 @@ class Nonfinite(Detector):
         if series.labels or series.signal in _OTHERS:
             return self._other(config, run, series)
         if not math.isfinite(series.last):
-            return self._nonfinite(config, run, series) or Relapse()
+            return self._nonfinite(config, run, series) or RELAPSE
         if series.signal == "grad_norm":
             self.nan_norm.length = 0
             if (loss := run.get("loss", series.labels)) and loss.record:
@@ -70,9 +70,9 @@ class Nonfinite(Detector):
         else:
             self.nan_loss.length = 0
             if series.last == 0 and series.traits.supervised:
-                return self._zero(config, run, series) or Relapse()
+                return self._zero(config, run, series) or RELAPSE
             self.zeros.length = 0
-        return None if self.nan_norm.length else Healthy(_RECOVERED)
+        return None if self.nan_norm.length else _RECOVERED
 
     def _nonfinite(self, config: NonfiniteConfig, run: RunState, series: RecentValues) -> Verdict:
         if series.signal == "loss":
@@ -115,7 +115,7 @@ class Nonfinite(Detector):
         if math.isfinite(series.last):
             self.nan_others.pop(series.signal, None)
             in_charge = series.labels or not run.get("loss")
-            return Healthy(_RECOVERED) if in_charge else None
+            return _RECOVERED if in_charge else None
         streak, main = self.nan_others.setdefault(series.signal, Streak()), run.get("loss")
         of_a_rank = "rank" in dict(series.labels)
         needed = (
@@ -127,7 +127,7 @@ class Nonfinite(Detector):
             needed = config.startup_steps
         in_use = series.count or of_a_rank
         if streak.grow(run) < needed or not in_use or (main and not math.isfinite(main.last)):
-            return Relapse() if in_use else None
+            return RELAPSE if in_use else None
         what = f"{series.title} has been {'NaN' if math.isnan(series.last) else 'infinite'}"
         onset, before = streak.onset, series.values[-1] if series.count else None
         return self._finding(what, onset, series.signal, before, series.last)

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.formatting import number
@@ -46,7 +46,7 @@ class NotLearning(Detector):
         level = fmean(block)
         if abs(level - self.start) > config.min_change * self.start:
             self.start = 0.0
-            return Healthy()
+            return HEALTHY
         due = series.count >= config.for_steps and series.traits.supervised
         if not due or alert.finding or min(block) == max(block) or _is_warming_up(run):
             return None

@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import Event, StepsSkipped
@@ -53,7 +53,7 @@ class OverflowStreak(Detector):
     def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
         if self.fresh:
             self.net_skips, self.fresh, self.clean = self._net_skips(run), 0, 0
-            return Relapse() if self.net_skips > 2 else None
+            return RELAPSE if self.net_skips > 2 else None
         self.clean += run.stride
         if self.net_skips:
             self.net_skips = max(self.net_skips - _CLEAN_STEP_CREDIT * run.stride, 0.0)
@@ -66,7 +66,7 @@ class OverflowStreak(Detector):
             and not self._scale_too_low(config, 8)
         ):
             self.net_skips = 0.0
-            return Healthy()
+            return HEALTHY
         return None
 
     def on_event(

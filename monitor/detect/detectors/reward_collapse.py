@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.detect.stats import decline_length, part_means, t_quantile
@@ -221,9 +221,9 @@ class RewardCollapse(Detector):
             min(means) <= cutoff
             or sum(means) / 4 < (cutoff + self.bests[self.window_index].level) / 2
         ):
-            return Relapse()
+            return RELAPSE
         self.recovered_at = series.count
-        return Healthy()
+        return HEALTHY
 
 
 def _win_rate(values: Sequence[float], best: float) -> float:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
+from monitor.detect.alert import HEALTHY, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.events import ClockTicked, Event, JobAlive, Progressed
@@ -37,7 +37,7 @@ class Stall(Detector):
                 self._learn(config, run, self.step_at, run.now)
             self.step_at, self.lines = run.now, None
         self.was_over = False
-        return Healthy()
+        return HEALTHY
 
     def on_event(
         self, config: StallConfig, run: RunState, alert: AlertState, event: Event

@@ -5,7 +5,7 @@ from statistics import median
 
 from pydantic import Field
 
-from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.run_state import RecentValues, RunState
@@ -100,7 +100,7 @@ class ThroughputDrop(Detector):
             return None
         if reported:
             within = reported.threshold / 3 + self._length_correction(run, series, BLOCK)
-            return Healthy() if baseline.is_back(series, within, alert.count) else Relapse()
+            return HEALTHY if baseline.is_back(series, within, alert.count) else RELAPSE
         note = self._note_gap(config)
         if behind > note and (gap := self._gap(config, run, series, BLOCK, note)):
             return self._finding(run, series, "info", gap, note)

@@ -19,7 +19,10 @@ from monitor.parse.explanation.result import (
     Verdict,
 )
 from monitor.parse.explanation.tally import FileTally, Key, LineKind
-from monitor.parse.keys.schema import EntryKind
+from monitor.parse.keys.schema import (
+    COUNTER,
+    LOOSE,
+)
 from monitor.parse.reader import Reader
 from monitor.parse.steps.stream import Stream
 from monitor.redaction import HIDDEN, excerpt, redact
@@ -126,13 +129,13 @@ class Explainer:
         name += "" if id.rank is None else f", rank {id.rank}"
         if stream is main:
             reason = "counts the run's steps"
-        elif stream.kind <= EntryKind.COUNTER:
+        elif stream.kind <= COUNTER:
             reason = "has no signal"
         elif main and id.rank != main.id.rank:
             reason = "is of another rank"
         elif main and id.source != main.id.source:
             reason = "another file counts the steps"
-        elif stream.kind < EntryKind.LOOSE:
+        elif stream.kind < LOOSE:
             reason = "has no loss or reward"
         else:
             reason = "is outranked by the one that counts the steps"

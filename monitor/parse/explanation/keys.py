@@ -5,7 +5,6 @@ from typing import NamedTuple
 from monitor.parse.explanation.tally import FileTally, Key
 from monitor.parse.keys.roles import words
 from monitor.parse.reader import Reader
-from monitor.parse.steps import ranking
 from monitor.parse.steps.key_series import KeySeries
 from monitor.signals import RAW_KEY, SIGNALS
 
@@ -67,7 +66,7 @@ class KeyJudge:
 
     def _passed_over(self, key: Key, signal: str) -> KeyUse:
         series, source = self._series.get((signal, key.name)), self._sources.get(signal)
-        if series and not ranking.is_measured(series):
+        if series and not series.is_measured:
             how = (
                 "it is constant"
                 if series.is_constant

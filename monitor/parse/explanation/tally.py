@@ -104,7 +104,7 @@ class FileTally:
     def _note_keys(self, entry: Entry) -> None:
         schema, keys = entry.schema, self.keys
         roles = [(it.position, it.match.signal) for it in schema.candidates]
-        roles += [(slot.position, slot.role) for slot in schema.slots]
+        roles += [(at, role) for role, at, _ in schema.slots]
         firsts: dict[str, int] = {}
         for at, name in enumerate(schema.keys):
             firsts.setdefault(name, at)
@@ -141,6 +141,6 @@ class FileTally:
 def _spelled(entry: Entry) -> bytes:
     """An entry that was no line of text."""
     pairs = [*zip(entry.schema.keys[:20], entry.numbers, strict=False)]
-    pairs += [("step", entry.context["step"])] if "step" in entry.context else []
+    pairs += [("step", entry.context["step"])] if entry.context and "step" in entry.context else []
     shown = (f"{key}: {value:.8g}" for key, value in pairs if value is not None)
     return ", ".join(shown).encode(errors="replace")

@@ -1,5 +1,6 @@
 """Building the entries of data files and tables: keys with values, perhaps nested."""
 
+import functools
 import json
 import re
 import unicodedata
@@ -13,6 +14,7 @@ from monitor.parse.keys.schema import Style
 from monitor.snapshot import stateful
 
 _LONGEST_VALUE = 80
+_JSON = json.JSONDecoder(strict=False)
 _NUMBER = r"[-+]?(?:\d{1,40}+\.?\d{0,40}+|\.\d{1,40}+)(?:[eE][-+]?\d{1,3})?"
 _WRAPPED = re.compile(rf"(?:[\w.]{{1,20}}\()?\[?({_NUMBER}|nan|-?inf)\]?(?:\)|, \w+=.*|%)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, '\xa0\u202f]\d{3})++(?:\.\d++)?")
@@ -35,12 +37,12 @@ _NAME_KEYS, _VALUE_KEYS = ("tag", "metric", "name", "key"), ("value", "Value")
 
 def parse_json(data: bytes | bytearray) -> Any:
     """Forgives trailing commas, and the table bars of a copy from a web page."""
-    text = data.decode(errors="replace")
+    text = data.decode("utf-8", "replace")
     try:
         try:
-            return json.loads(text, strict=False)
+            return _JSON.decode(text)
         except ValueError:
-            return json.loads(_TRAILING_COMMA.sub("", _BARS.sub("", text)), strict=False)
+            return _JSON.decode(_TRAILING_COMMA.sub("", _BARS.sub("", text)))
     except ValueError:
         raise limits.SkippedError("bad_json") from None
     except RecursionError:
@@ -54,7 +56,12 @@ def to_number(text: str, decimal_comma: bool = False) -> float | None:
     try:
         return float(text)
     except ValueError:
-        text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
+        return _written_number(text, decimal_comma)
+
+
+@functools.lru_cache(maxsize=1024)  # A column of text has few different values.
+def _written_number(text: str, decimal_comma: bool) -> float | None:
+    text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
     grouped = _GROUPED.fullmatch(text)
     if _DECIMAL_COMMA.fullmatch(text) and (decimal_comma or not grouped):
         return float(re.sub(r"[.\s]", "", text).replace(",", "."))
@@ -100,19 +107,34 @@ class EntryBuilder:
         elif len(text) <= _LONGEST_VALUE and _DIGIT.search(text):
             self.unread.append(key)
 
+    def add_cells(self, row: dict[str, str], decimal_comma: bool) -> None:
+        """Its table has no more columns than an entry may have keys."""
+        keys, numbers = self.keys, self.numbers
+        for key, cell in row.items():
+            if cell:
+                try:
+                    numbers.append(float(cell))
+                    keys.append(key)
+                except ValueError:
+                    self.add_text(key, cell, decimal_comma)
+
     def add_json(self, data: dict[str, Any], prefix: str = "", depth: int = 1) -> None:
         if depth > limits.NESTING:
             raise limits.SkippedError("deep_nesting")
+        keys, numbers = self.keys, self.numbers
         for key, value in name_value(data).items():
             kind = type(value)
             if kind is list and len(value) == 1 and type(value[0]) is float:
                 kind, value = float, value[0]
             if kind is float or (kind is int and abs(value) < 1e300):
-                self.add(prefix + key, float(value))
+                keys.append(prefix + key)
+                numbers.append(float(value))
             elif kind is str:
                 self.add_text(prefix + key, value)
             elif kind is dict:
                 self.add_json(value, f"{prefix}{key}/", depth + 1)
+        if len(keys) > limits.KEYS:
+            raise limits.SkippedError("many_keys")
 
     def build(
         self, config: ParserConfig, style: Style, line: int | None = None, text: str = ""

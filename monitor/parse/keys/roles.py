@@ -26,13 +26,13 @@ _REFERENCE = frozenset({"ref", "reference", "base", "sft"})
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0}
 _SECONDS |= {"seconds": 1.0, "min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
 
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL = re.compile(r"[A-Z](?<=[a-z].)")
 _RATE = re.compile(
     r"/(?:s|secs?|seconds?)(?![a-z_])|(?<![a-z])per[ _-](?:s|secs?|seconds?)(?![a-z])"
 )
 _PACE = re.compile(r"(?<![a-z_])(?:(ms)|s|secs?)/(?=it|step|batch)")
 #: A slash, unless it stands for "per".
-_SECTION = re.compile(r"(?<!\b[sS])(?<!\bms)(?<!\bsec)(?<!\bsecs)/(?!(?i:s|secs?|seconds?)\b)")
+_SECTION = re.compile(r"/(?<!\b[sS]/)(?<!\bms/)(?<!\bsec/)(?<!\bsecs/)(?!(?i:s|secs?|seconds?)\b)")
 _GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf|reward|lr)(?P<n>\d*)")
 #: The number after `loss at step` or `loss after` is no loss.
 _ENDS_IN_A_COUNT = re.compile(
@@ -94,9 +94,19 @@ class _Phrase(NamedTuple):
 
 def words(key: str) -> tuple[str, ...]:
     """`CurSamplesPerSec` and `cur_samples/s` are both (cur, samples, per, sec)."""
-    text = _RATE.sub(" per sec ", _CAMEL.sub(" ", key).lower())
-    text = _PACE.sub(lambda unit: f"{unit[1] or 'sec'} per ", text)
+    if (text := key.lower()) != key:
+        text = _CAMEL.sub(_after_space, key).lower()
+    if "/" in text or "per" in text:
+        text = _PACE.sub(_per, _RATE.sub(" per sec ", text))
     return tuple(_WORD.findall(text))
+
+
+def _after_space(capital: re.Match[str]) -> str:
+    return " " + capital[0]
+
+
+def _per(unit: re.Match[str]) -> str:
+    return f"{unit[1] or 'sec'} per "
 
 
 def _expand(phrases: str) -> Iterator[tuple[str, ...]]:
@@ -139,11 +149,17 @@ class KeyRules:
                     self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
         self._first_words = frozenset(phrase[0] for phrase in self._phrases)
 
+    def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """Each that has a role wherever it stands, with that role."""
+        return ((words, phrase.role) for words, phrase in self._phrases.items())
+
     def key_role(self, key: str) -> KeyRole | None:
         """What a key means wherever it stands."""
         if _ENDS_IN_A_COUNT.search(key):
             return None
         sections = [_unglue(words(each)) for each in _SECTION.split(_NO_EVALUATION.sub("", key))]
+        if self._first_words.isdisjoint(itertools.chain(*sections)):
+            return None
         if self.evaluation.isdisjoint(itertools.chain(*sections)):
             return self._role(sections)
         if (named := self._role(sections)) and named.role == "eval_reward":
@@ -221,7 +237,8 @@ class KeyRules:
 
 def _unglue(key: tuple[str, ...]) -> list[str]:
     """`valloss` is (val, loss), and `qf1_loss` is (qf, loss, 1)."""
-    parts = [_GLUED.fullmatch(word) for word in key]
+    if not any(parts := list(map(_GLUED.fullmatch, key))):
+        return list(key)
     split = [m.group("front", "stem") if m else (w,) for w, m in zip(key, parts, strict=True)]
     return [*filter(None, itertools.chain(*split)), *(m["n"] for m in parts if m and m["n"])]
 

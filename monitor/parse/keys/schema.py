@@ -26,6 +26,10 @@ class EntryKind(IntEnum):
     STEPPED = 7  #: A loss or reward with a step.
 
 
+#: Python 3.11 takes ten times as long to find a member in its enum as to find a module's name.
+NONE, COUNTER, SIDE_VALUE, SIDE_STEP, LOOSE, BAR, GROUP, STEPPED = EntryKind
+
+
 @stateful
 class KeyMatch(NamedTuple):
     """A key that could feed a signal."""
@@ -45,12 +49,6 @@ class KeyMatch(NamedTuple):
         return self.tier < 0
 
 
-class Slot(NamedTuple):
-    role: str
-    position: int  #: Among the entry's keys.
-    scale: float
-
-
 class Candidate(NamedTuple):
     position: int
     scale: float
@@ -62,9 +60,10 @@ class EntrySchema:
     keys: tuple[str, ...]
     digest: int  #: Of the keys; the same in every process.
     style: Style
-    slots: tuple[Slot, ...]  #: The best key for each role.
+    slots: tuple[tuple[str, int, float], ...]  #: Each role, and its best key's position and scale.
     candidates: tuple[Candidate, ...]  #: Every key that could feed a signal, best first.
     matches: tuple[KeyMatch, ...]  #: The best of them for each signal.
+    matched_keys: frozenset[str]  #: Those of `matches`.
     names: dict[str, str]  #: The key in each role.
     kind: EntryKind
     counter: str | None  #: The step's key.
@@ -72,6 +71,5 @@ class EntrySchema:
     reinforcement: bool
     episodic: bool  #: It has an episode's reward, or frames a second.
     paced: bool  #: It has a time or a whole-run speed.
-    has_placeholders: bool  #: It has a key that trainers set to -1 when it does not apply.
     closing: bool  #: It is the summary of a finished run.
     trainer: Trainer | None

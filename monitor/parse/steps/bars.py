@@ -1,6 +1,6 @@
 """Tells the training loop's progress bar from the others, which look the same."""
 
-from monitor.parse.steps.counter import Move, StepCounter, whole
+from monitor.parse.steps.counter import BACK, STAYS, Move, StepCounter, whole
 from monitor.parse.steps.stream import Stream, StreamId
 from monitor.snapshot import stateful
 
@@ -52,12 +52,12 @@ class Bars:
             return None
         counter, self._shows_loss = main.counter, self._shows_loss or shows_loss
         if not count and counter.printed:  # A bar that has just been drawn has not moved yet.
-            return Move.STAYS
+            return STAYS
         before = counter.printed
         move = counter.move(count, epoch, ended, wraps=True)
         self._other = None
-        self.restarts += move is Move.BACK
-        if move is not Move.STAYS:
+        self.restarts += move is BACK
+        if move is not STAYS:
             self._read_rate(values, count - before if count > before > 0 else count)
         return move
 
@@ -81,7 +81,9 @@ class Bars:
     def _read_rate(self, values: dict[str, float], jump: int) -> None:
         if self._jump > _RESUME_JUMP * jump:
             self._unsettled = _RESUME_DRAWINGS
-        self._jump, self._unsettled = jump, max(self._unsettled - 1, 0)
+        self._jump = jump
+        if self._unsettled:
+            self._unsettled -= 1
         pace = values.get("pace")
         self.rate = None if self._unsettled else 1 / pace if pace else values.get("rate")
 

@@ -18,6 +18,9 @@ class Move(Enum):
     BACK = auto()
 
 
+ON, STAYS, LAGS, BACK = Move
+
+
 def whole(value: float | None) -> int | None:
     """A count, if `value` can be one."""
     if value is not None and 0 <= value < LARGEST and value.is_integer():
@@ -44,23 +47,24 @@ class StepCounter:
         """`ended`: the job has said it is over. `wraps`: reaching the total ends an epoch."""
         if (former := self._former) and self._resumes(former, printed, epoch):
             vars(self).update(vars(former), advances=self.advances)
-        last, move = self.printed, Move.ON
-        epochs_back = self._epochs_back(epoch)
+        last, move = self.printed, ON
+        epochs_back = 0 if epoch == self._epoch else self._epochs_back(epoch)
         if printed > last and not epochs_back:
             if last < 0:
                 self.first = printed
             else:
                 self.stride = printed - last
-                self.spans_epochs |= self._epoch is not None and int(epoch or 0) > int(self._epoch)
+                if self._epoch is not None and not self.spans_epochs:
+                    self.spans_epochs = int(epoch or 0) > int(self._epoch)
         elif self._is_next_epoch(printed, epoch, wraps and not ended):
             self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
             self._offset += self._epoch_length
             self._offset = max(self._offset, self.step + 1 - printed)
         elif printed == last and not epochs_back:
             self._copies = True
-            return Move.STAYS
+            return STAYS
         elif self._copies and not ended and 0 < last - printed <= _LAG * self.stride < last:
-            return Move.LAGS
+            return LAGS
         else:
             self._former = None if ended else self._former or copy.copy(self)
             self._offset = max(self._offset - epochs_back * self._epoch_length, 0)
@@ -68,7 +72,7 @@ class StepCounter:
                 self._offset = 0
             if not self._offset:
                 self.first, self.stride = printed, 0
-            move = Move.BACK
+            move = BACK
         self.printed, self._epoch = printed, epoch
         self.step = self._offset + printed
         self.advances += 1
@@ -106,7 +110,7 @@ class StepCounter:
         """Whether no further step will be logged before the total."""
         if not self.total or self.printed > self.total:
             return False
-        return self.printed + max(self.stride, 1) + (self.first == 0) > self.total
+        return self.printed + (self.stride or 1) + (self.first == 0) > self.total
 
     @property
     def wrapped(self) -> bool:

@@ -41,8 +41,10 @@ class StatedPlan:
             self._first_step = step
         if epoch is not None and self._is_last_of_epochs(epoch):
             return True
+        if not self._steps or step + stride < min(self._steps):
+            return False
         room = stride + (self._first_step == 0)
-        return bool(self._steps) and any(0 <= total - step < room for total in self._steps)
+        return any(0 <= total - step < room for total in self._steps)
 
     def _is_last_of_epochs(self, epoch: float) -> bool:
         if self._first_epoch is None:

@@ -19,18 +19,23 @@ class KeyInventory:
         self._progress, self._selector = progress, selector
         self.trainer: str | None = None
         self._certainty = 0
+        self.listed: set[int] = set()  #: The digests of the schemas that have no more to tell.
         self._seen: dict[int, int] = {}
         self._keys: dict[str, None] = {}
         self._placing: set[str] = set()  # Steps, epochs and times.
 
     def note(self, schema: EntrySchema, is_training: bool) -> None:
+        """For a schema that is not `listed`."""
         seen = self._seen.get(schema.digest, 0)
-        if seen > _REGULAR or (seen == _REGULAR and not is_training):
+        if seen == _REGULAR and not is_training:
             return
         if len(self._seen) >= _MOST_SCHEMAS:
             self._seen.clear()
-        seen = self._seen[schema.digest] = _REGULAR + 1 if is_training else seen + 1
-        if seen < _REGULAR:
+            self.listed.clear()
+        self._seen[schema.digest] = seen + 1
+        if is_training:
+            self.listed.add(schema.digest)
+        elif seen + 1 < _REGULAR:
             return
         if schema.trainer:
             self.note_trainer(schema.trainer, by_keys=True)

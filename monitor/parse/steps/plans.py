@@ -13,30 +13,29 @@ class Epochs:
 
     def __init__(self) -> None:
         self.current: float | None = None
+        self.is_whole = False  #: It counts epochs, and is not a fraction that grows with the step.
+        #: Epochs after this one. A count from 0 is taken to end one short of its total.
+        self.left: int | None = None
         self._total: float | None = None
         self._from_zero = False
 
     def note(self, epoch: float, total: float | None) -> None:
-        self.current, self._total = epoch, self._total if total is None else total
+        total = self._total if total is None else total
+        if epoch == self.current and total == self._total:
+            return
+        self.current, self._total, self.is_whole = epoch, total, epoch.is_integer()
         self._from_zero |= epoch == 0
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it counts epochs, and is not a fraction that grows with the step."""
-        return self.current is not None and self.current.is_integer()
-
-    @property
-    def left(self) -> int | None:
-        """Epochs after this one. A count from 0 is taken to end one short of its total."""
-        if self.current is None or not self._total or not 0 <= self.current <= self._total < 1e9:
-            return None
-        return max(int(self._total - self.current) - self._from_zero, 0)
+        if total and 0 <= epoch <= total < 1e9:
+            self.left = max(int(total - epoch) - self._from_zero, 0)
+        else:
+            self.left = None
 
 
 def whole_run(counter: StepCounter, full: bool) -> tuple[StepsPlanned, bool]:
     """The plan, and whether this is its last step, for a total that may be the run's."""
-    total = None if counter.wrapped else counter.total
-    return _plan(total, not full, False), full and not counter.wrapped
+    if counter.wrapped:
+        return _plan(None, not full, False), False
+    return _plan(counter.total, not full, False), full
 
 
 def each_epoch(counter: StepCounter, epochs: Epochs) -> tuple[StepsPlanned, bool]:

@@ -5,16 +5,21 @@ from dataclasses import replace
 
 from monitor.events import JobFinished, StepsPlanned
 from monitor.parse.entry import LoggedEntry
-from monitor.parse.keys.schema import EntryKind, KeyMatch
+from monitor.parse.keys.schema import (
+    BAR,
+    GROUP,
+    LOOSE,
+    KeyMatch,
+)
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.rank_timers import rank_timers
-from monitor.parse.steps.ranking import Source, Takeover
+from monitor.parse.steps.ranking import Takeover
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
-from monitor.parse.steps.speed import BAR_TIER, Speedometer
+from monitor.parse.steps.speed import BAR_TIER, Reading, Speedometer
 from monitor.parse.steps.stream import PlacedEntry, Stream
 from monitor.snapshot import stateful
 
@@ -54,24 +59,26 @@ class Recorder:
     def take(self, placed: PlacedEntry) -> None:
         stream, schema, progress = placed.stream, placed.entry.schema, self._progress
         stream.note(schema.kind)
-        self.selector.plays_episodes |= schema.episodic
+        if schema.episodic:
+            self.selector.plays_episodes = True
         if placed.begins_row:
             self._begin_row(placed)
         if "skips_so_far" in placed.values:
             self.skips.total(placed.values["skips_so_far"], placed.entry.line, placed.entry.text)
         opens = placed.begins_row and stream is self.main
-        is_training = bool(progress.records) and (stream is self.main or bool(schema.matches))
-        self.inventory.note(schema, is_training and schema.style != "scalar")
+        if schema.digest not in self.inventory.listed:
+            is_training = bool(progress.records) and (stream is self.main or bool(schema.matches))
+            self.inventory.note(schema, is_training and schema.style != "scalar")
         if opens or (progress.records and (schema.candidates or schema.paced)):
             self._record(placed, opens)
         elif schema.style == "scalar":
             stream.keep(placed.entry, placed.step, progress.attempts)
         if self.logged is not None:
             self._log(placed, self.logged)
-        if placed.plan and self._speaks_for_run(stream):
+        if (plan := placed.plan) and self._speaks_for_run(stream):
             # A table may count the epochs whose batches a bar counts.
             other_unit = stream is not self.main and self._counts_epochs(placed)
-            progress.plan(replace(placed.plan, total=None) if other_unit else placed.plan)
+            progress.plan(replace(plan, total=None) if other_unit else plan)
         if placed.is_last and self._speaks_for_run(stream):
             progress.emit(
                 JobFinished(reason="the last planned step"), placed.entry.line, placed.entry.text
@@ -110,7 +117,7 @@ class Recorder:
             main_rows = main.all_rows if main else 0
             stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1
             stream.streak_since = main_rows
-            if main and main.id.source != stream.id.source and stream.kind >= EntryKind.GROUP:
+            if main and main.id.source != stream.id.source and stream.kind >= GROUP:
                 progress.note_step_behind(stream.id.source, placed.step)
             if not (
                 how := ranking.takeover(stream, main, progress.attempts, self.selector.sources)
@@ -144,90 +151,101 @@ class Recorder:
         main, progress = self.main, self._progress
         if stream is main or main is None:
             return stream is main
-        if stream.id.source != main.id.source and stream.kind is EntryKind.BAR:
+        if stream.id.source != main.id.source and stream.kind is BAR:
             return True
         if ranking.is_bar(stream) and main.id.name.startswith("["):
             return stream.counter.has_entries
         if stream.id.source != main.id.source and stream.rows > ranking.ESTABLISHED:
-            return stream.kind >= EntryKind.BAR or ranking.is_bar(stream)
+            return stream.kind >= BAR or ranking.is_bar(stream)
         near = progress.stride and abs(stream.step - main.step) <= 2 * progress.stride
         return ranking.is_bar(stream) and bool(near)
 
     def _record(self, placed: PlacedEntry, opens: bool) -> None:
         stream, entry, progress, main = placed.stream, placed.entry, self._progress, self.main
         assert main is not None
+        schema, rank, main_rank = entry.schema, stream.id.rank, main.id.rank
         # The lines of one file are in order of time, so they share the main stream's steps.
-        in_order = stream.id.source == main.id.source and entry.schema.style != "scalar"
-        step = main.step if in_order and stream.id.rank == main.id.rank else placed.step
+        in_order = stream.id.source == main.id.source and schema.style != "scalar"
+        step = main.step if in_order and rank == main_rank else placed.step
         grown = stream.keep(entry, step, progress.attempts)
         # Each scalar has a time of its own, which is a better clock than any key.
-        if (opens or in_order) and stream.id.rank in (None, main.id.rank):
-            worked_out = self._worked_out(placed, grown, opens)
-        else:
-            worked_out = []
+        timed = (opens or in_order) and (rank is None or rank == main_rank)
+        worked_out = self._worked_out(placed, grown, opens) if timed else ()
         # A loss in free text, or on a bar that is not the main one, counts once in a record.
-        once = stream is not main and entry.schema.kind in (EntryKind.LOOSE, EntryKind.BAR)
-        values, others = {}, []
-        for source in (*(Source(stream, each) for each in grown), *worked_out):
-            if not self.selector.select(source, main):
-                others.append(source)
-            elif (signal := source.series.match.signal) not in self._filled or not once:
-                values[signal] = source.series.last
-        self._filled.update(values)
-        if not math.isfinite(values.get("grad_norm", 0.0)):
+        once = stream is not main and (schema.kind is LOOSE or schema.kind is BAR)
+        values: dict[str, float] = {}
+        others: list[KeySeries] = []
+        selector, filled = self.selector, self._filled
+        for owner, all_series in (stream, grown), (main, worked_out):
+            for series in all_series:
+                if not selector.select(owner, series, main):
+                    others.append(series)
+                elif not (once and series.match.signal in filled):
+                    values[series.match.signal] = series.last
+        filled.update(values)
+        if "grad_norm" in values and not math.isfinite(values["grad_norm"]):
             self.skips.gradient(values.get("loss", 0.0), entry.line, entry.text)
         if values or opens:
-            clock = placed.values.get("stamp", placed.values.get("time"))
-            progress.sample(values, step, entry.line, entry.text, clock=clock)
-        if others:
-            self._pass_on(placed, others, step)
-        if self._has_ranks and stream.id.rank is not None and stream.id.rank == main.id.rank:
-            logged = {each.match.signal for each in grown}
-            speeds = {name: values[name] for name in _SPEEDS if name in values and name in logged}
+            logged = placed.values
+            clock = logged["stamp"] if "stamp" in logged else logged.get("time")
+            progress.sample(values, step, entry.line, entry.text, (), clock)
+        if others and rank is not None and rank != main_rank:
+            self._pass_on_other_rank(placed, others, step)
+        elif others and stream.id.source == main.id.source:
+            self._pass_on_losses(placed, others, step)
+        if self._has_ranks and rank is not None and rank == main_rank:
+            own = {each.match.signal for each in grown}
+            speeds = {name: values[name] for name in _SPEEDS if name in values and name in own}
             self._pass_on_rank(placed, speeds, step)
 
-    def _worked_out(self, placed: PlacedEntry, grown: list[KeySeries], opens: bool) -> list[Source]:
-        """The speed and the loss scale, where they are no key's value."""
+    def _worked_out(
+        self, placed: PlacedEntry, grown: list[KeySeries], opens: bool
+    ) -> list[KeySeries]:
+        """The main stream's speed and loss scale, where they are no key's value."""
         main, progress, schema = self.main, self._progress, placed.entry.schema
         assert main is not None
-        values, names, readings = placed.values, schema.names, []
+        values, names, paced = placed.values, schema.names, schema.paced
+        worked_out: list[KeySeries] = []
         if opens and (scale := progress.announced_scale) is not None:
             progress.announced_scale = None
-            readings.append((_ANNOUNCED_SCALE, scale))
-        durations = [each for each in grown if each.match.signal == "step_time"]
-        if totals := [each for each in durations if each.accumulates]:
-            values, names = values | {"time": totals[0].last}, names | {"time": totals[0].match.key}
-        elif durations and not durations[0].is_constant:
-            values = {}
+            worked_out += main.keep_one(_ANNOUNCED_SCALE, main.step, scale, progress.attempts)
+        if "step_time" in names:
+            durations = [each for each in grown if each.match.signal == "step_time"]
+            if totals := [each for each in durations if each.accumulates]:
+                values = values | {"time": totals[0].last}
+                names, paced = names | {"time": totals[0].match.key}, True
+            elif durations and not durations[0].is_constant:
+                return worked_out
+        reading: Reading = None
         if "rate" in values:
-            readings += [(_BAR_RATE, values["rate"])] * opens
-        elif schema.paced or totals or (opens and not self.selector.has_logged_speed):
-            readings += filter(None, [self._speed.read(main.step, names, values, exact=opens)])
-        return [
-            Source(main, series)
-            for match, value in readings
-            for series in main.keep_one(match, main.step, value, progress.attempts)
-        ]
+            reading = (_BAR_RATE, values["rate"]) if opens else None
+        elif paced or (opens and "stamp" in values and not self.selector.has_logged_speed):
+            reading = self._speed.read(main.step, names, values, opens)
+        if reading:
+            worked_out += main.keep_one(reading[0], main.step, reading[1], progress.attempts)
+        return worked_out
 
-    def _pass_on(self, placed: PlacedEntry, others: list[Source], step: int) -> None:
-        """Other ranks and other losses feed no signal, and are watched as labelled series."""
-        stream, entry, main, progress = placed.stream, placed.entry, self.main, self._progress
-        assert main is not None
-        in_use = {name: each.series.match.key for name, each in self.selector.sources.items()}
-        if stream.id.rank is not None and stream.id.rank != main.id.rank:
-            matches = ((each.series.match, each.series.last) for each in others)
-            own = {m.signal: last for m, last in matches if in_use.get(m.signal) == m.key}
-            self._has_ranks = True
-            self._pass_on_rank(placed, {it: own[it] for it in _OF_EACH_RANK if it in own}, step)
-        elif stream.id.source == main.id.source:
-            losses = {
-                each.series.match.key: each.series.last
-                for each in others
-                if each.series.match.signal == "loss" and not ranking.is_doubtful(each, main)
-            }
-            for key, value in losses.items():
-                if key not in in_use.values():
-                    progress.sample({"loss": value}, step, entry.line, entry.text, (("key", key),))
+    def _pass_on_losses(self, placed: PlacedEntry, others: list[KeySeries], step: int) -> None:
+        """Other losses feed no signal, and are watched as labelled series."""
+        entry, losses = placed.entry, {}
+        for series in others:
+            match = series.match
+            if match.signal == "loss" and not ranking.is_doubtful(placed.stream, match, self.main):
+                losses[match.key] = series.last
+        for key, value in losses.items():
+            if key not in self.selector.keys_in_use:
+                labels = (("key", key),)
+                self._progress.sample({"loss": value}, step, entry.line, entry.text, labels)
+
+    def _pass_on_other_rank(self, placed: PlacedEntry, others: list[KeySeries], step: int) -> None:
+        """So are other ranks' values of the keys that feed the signals."""
+        sources, own = self.selector.sources, {}
+        for series in others:
+            match = series.match
+            if (source := sources.get(match.signal)) and source.series.match.key == match.key:
+                own[match.signal] = series.last
+        self._has_ranks = True
+        self._pass_on_rank(placed, {it: own[it] for it in _OF_EACH_RANK if it in own}, step)
 
     def _pass_on_rank(self, placed: PlacedEntry, values: dict[str, float], step: int) -> None:
         entry = placed.entry

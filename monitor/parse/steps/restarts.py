@@ -5,12 +5,18 @@ comes from its file is held. It is let go once the old count resumes, or the new
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from monitor.events import Event, StepsPlanned
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import EntryKind, Style
+from monitor.parse.keys.schema import (
+    BAR,
+    COUNTER,
+    Style,
+)
 from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage
@@ -22,6 +28,8 @@ _ROWS = 8
 #: A step that is this many strides ahead is believed only if the next one follows it.
 _LEAP = 100
 _MOST_HELD = 2048
+#: What a placed entry has besides its stream and its entry.
+_PLACE = attrgetter(*(each.name for each in fields(PlacedEntry)[2:]))
 
 Reading = PlacedEntry | SkipMessage | Event
 
@@ -36,7 +44,7 @@ class _HeldEntry(NamedTuple):
     line: int | None
     text: str
     stream: Stream
-    place: tuple[object, ...]
+    place: tuple[Any, ...]
 
 
 @stateful
@@ -58,7 +66,7 @@ class RestartFilter:
         self._progress.source = source
         if stream and source == stream.id.source:
             return self._take_during_break(stream, reading)
-        if isinstance(reading, PlacedEntry) and self._breaks(reading):
+        if isinstance(reading, PlacedEntry) and reading.begins_row and self._breaks(reading):
             self._stream = reading.stream
             self._hold(reading)
             if self._progress.may_have_ended and reading.step < reading.stream.step:
@@ -75,13 +83,13 @@ class RestartFilter:
 
     def _breaks(self, placed: PlacedEntry) -> bool:
         stream, stride = placed.stream, self._progress.stride
-        if stream is not self._recorder.main or not placed.begins_row or placed.renumbers:
+        if stream is not self._recorder.main or placed.renumbers:
             return False
         jump = placed.step - stream.step
         if 0 < placed.step - self._given_up_at < jump:  # It was a long inner loop after all.
             self._inner_loop, self._given_up_at = max(self._inner_loop, stream.rows), -1
         elif stride and jump > _LEAP * stride and stream.rows > _ROWS:
-            return stream.kind > EntryKind.BAR
+            return stream.kind > BAR
         return jump < 0
 
     def _take_during_break(self, stream: Stream, reading: Reading) -> None:
@@ -104,9 +112,11 @@ class RestartFilter:
     def _hold(self, reading: Reading) -> None:
         if not isinstance(reading, PlacedEntry):
             return self._held.append(reading)
-        stream, (schema, numbers, line, text, *_) = reading.stream, reading.entry
-        held = _HeldEntry(schema.keys, schema.style, list(numbers), line, text, stream, reading[2:])
-        self._held.append(held)
+        stream, entry, schema = reading.stream, reading.entry, reading.entry.schema
+        numbers, place = list(entry.numbers), _PLACE(reading)
+        self._held.append(
+            _HeldEntry(schema.keys, schema.style, numbers, entry.line, entry.text, stream, place)
+        )
         if stream is self._stream and reading.begins_row:
             self._steps.append(reading.step)
             self._nonfinite += not math.isfinite(reading.values.get("loss", 0.0))
@@ -130,7 +140,7 @@ class RestartFilter:
         entry = Entry(
             self._config.schema(item.keys, item.style), item.numbers, item.line, item.text
         )
-        return PlacedEntry._make((item.stream, entry, *item.place))
+        return PlacedEntry(item.stream, entry, *item.place)
 
     def _apply(self, reading: Reading) -> None:
         recorder = self._recorder
@@ -138,7 +148,7 @@ class RestartFilter:
             stream = reading.stream
             if reading.renumbers:
                 stream.step = min(stream.step, reading.step)
-            if stream is recorder.main and reading.begins_row and reading.step < stream.step:
+            if reading.step < stream.step and stream is recorder.main and reading.begins_row:
                 self._go_back(stream, reading.entry.line)
             recorder.take(reading)
         elif isinstance(reading, SkipMessage):
@@ -150,7 +160,7 @@ class RestartFilter:
 
     def _go_back(self, stream: Stream, line: int | None) -> None:
         """A count with no values, as of a bar, may be any loop's. One lone row was a stray."""
-        if stream.kind <= EntryKind.COUNTER or (stream.rows < 2 and not self._progress.ended):
+        if stream.kind <= COUNTER or (stream.rows < 2 and not self._progress.ended):
             self._recorder.forget_main()
         else:
             self._given_up_at = stream.step

@@ -4,6 +4,7 @@ from monitor.events import SeriesStarted, TraitsChanged
 from monitor.model import SeriesTraits
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps import ranking
+from monitor.parse.steps.key_series import KeySeries
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.speed import BAR_TIER
@@ -25,33 +26,31 @@ class SignalSelector:
         self.plays_episodes = False  #: The run is an agent in an environment.
         self._floor: float | None = None
         self.sources: dict[str, Source] = {}  #: By signal.
+        #: A key gives the speed, so that it need not be worked out.
+        self.has_logged_speed = False
+        self.keys_in_use: set[str] = set()
 
-    @property
-    def has_logged_speed(self) -> bool:
-        """Whether a key gives the speed, so that it need not be worked out."""
-        speeds = (self.sources.get(signal) for signal in _SPEEDS)
-        return any(each and each.series.match.tier < BAR_TIER for each in speeds)
-
-    def select(self, new: Source, main: Stream | None) -> bool:
+    def select(self, stream: Stream, series: KeySeries, main: Stream | None) -> bool:
         """Whether a key that has just gained a value is the source of its signal."""
-        series, progress = new.series, self._progress
-        if series.match.signal == "kl" and self._is_kl_of_update(series.match):
+        signal = series.match.signal
+        if signal == "kl" and self.plays_episodes and self._is_kl_of_update(series.match):
             if "kl" in self.sources and self.sources["kl"].series is series:
                 self._drop("kl")
-            series.match = series.match._replace(signal="approx_kl")
-        signal = series.match.signal
+            signal, series.match = "approx_kl", series.match._replace(signal="approx_kl")
         old = self.sources.get(signal)
-        is_source = old is not None and old.series is series
-        if not self._is_usable(new):
-            if is_source:
+        usable = series.is_measured and not (signal == "throughput" and self._is_needless(series))
+        if old and old.series is series:
+            if not usable:
                 self._drop(signal)
+            return usable
+        if not usable:
             return False
-        if is_source:
-            return True
-        attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
-        if old and not ranking.outranks(new, old, main, attempt, "value_loss" in self.sources):
-            return False
-        self._change(new, old)
+        if old:
+            progress, has_critic = self._progress, "value_loss" in self.sources
+            attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
+            if not ranking.outranks(stream, series, old, main, attempt, has_critic):
+                return False
+        self._change(Source(stream, series), old)
         return True
 
     def note_reinforcement(self) -> None:
@@ -76,13 +75,16 @@ class SignalSelector:
     def _is_kl_of_update(self, match: KeyMatch) -> bool:
         """An agent with a critic has no reference model, wherever it logs its plain `kl`."""
         known = self.sources
-        agent = self.plays_episodes and "value_loss" in known and "response_length" not in known
+        agent = "value_loss" in known and "response_length" not in known
         return agent and match.tier == _PLAIN_KL and not match.loose and "approx_kl" not in known
 
-    def _is_usable(self, source: Source) -> bool:
-        match = source.series.match
-        needless = match.signal == "throughput" and match.tier >= BAR_TIER and self.has_logged_speed
-        return not needless and ranking.is_measured(source.series)
+    def _is_needless(self, speed: KeySeries) -> bool:
+        return self.has_logged_speed and speed.match.tier >= BAR_TIER
+
+    def _note_sources(self) -> None:
+        self.keys_in_use = {source.series.match.key for source in self.sources.values()}
+        speeds = (self.sources.get(signal) for signal in _SPEEDS)
+        self.has_logged_speed = any(each and each.series.match.tier < BAR_TIER for each in speeds)
 
     def _change(self, new: Source, old: Source | None) -> None:
         """A new source brings the values that it had before its latest one."""
@@ -92,6 +94,7 @@ class SignalSelector:
         if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
         self.sources[signal] = new
+        self._note_sources()
         if old and ranking.is_same_series(new, old):
             known = old.series.steps[-1] if old.series.attempt == series.attempt else -1
             if ranking.is_numbered_now(new, old):
@@ -110,11 +113,13 @@ class SignalSelector:
                 first=series.first,
             )
         )
-        if (speed := self.sources.get("throughput")) and not self._is_usable(speed):
+        speed = self.sources.get("throughput")
+        if speed and (self._is_needless(speed.series) or not speed.series.is_measured):
             self._drop("throughput")
 
     def _drop(self, signal: str) -> None:
         traits = self.traits(self.sources.pop(signal).series.match)
+        self._note_sources()
         self._progress.emit(SeriesStarted(signal=signal, traits=traits))
 
     def _refresh(self, signal: str) -> None:

@@ -1,17 +1,22 @@
-"""The entries of a file that share a count of steps, and the series of their keys."""
+"""The entries of a file that share a count of steps, and their keys that could feed a signal."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.events import StepsPlanned
 from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import EntryKind, EntrySchema, KeyMatch
+from monitor.parse.keys.schema import (
+    NONE,
+    EntryKind,
+    EntrySchema,
+    KeyMatch,
+)
 from monitor.parse.steps.counter import StepCounter
 from monitor.parse.steps.key_series import KeySeries
 from monitor.snapshot import stateful
 
 _KIND_MEMORY = 50  # In rows.
-_MOST_SERIES, _MOST_CANDIDATES, _MOST_SCHEMAS = 256, 64, 16
+_MOST_SERIES, _MOST_SCHEMAS = 320, 16
 
 
 @stateful
@@ -28,7 +33,7 @@ class Stream:
 
     def __init__(self, id: StreamId, counter: StepCounter) -> None:
         self.id, self.counter = id, counter
-        self.kind = EntryKind.NONE  #: The best of its recent entries.
+        self.kind = NONE  #: The best of its recent entries.
         self._kind_row = 0
         self.digest = 0  #: Of the keys of its latest row's first entry.
         self.series: dict[tuple[str, str], KeySeries] = {}  #: By signal and key.
@@ -52,7 +57,7 @@ class Stream:
         if step < self.step:
             self.restarts, self.follows = self.restarts + 1, attempt != self.attempt
             self.carry_into(0)  # No attempt, so what its series hold is void.
-        if step < self.step or attempt != self.attempt:
+        if attempt != self.attempt:
             self.rows = self.streak = 0
         if not self.rows:
             self.first_step, self.began_after_ending = step, after_ending
@@ -71,22 +76,25 @@ class Stream:
         return min(self.streak, -((step - self.step) // max(self.counter.stride, 1)))
 
     def keep(self, entry: Entry, step: int, attempt: int) -> list[KeySeries]:
-        """Add each number that the row does not have yet. Gives the candidates that grew."""
+        """Add each number that the row does not have yet. Gives the series that grew."""
         schema, numbers, row, grown = entry.schema, entry.numbers, self.all_rows, []
         places = self._by_schema.get(schema.digest)
         if places is None:
             if len(self._by_schema) >= _MOST_SCHEMAS:
                 self._by_schema.clear()
-            places = self._by_schema[schema.digest] = list(self._places(schema))
+            places = self._by_schema[schema.digest] = [
+                (position, scale, series)
+                for position, scale, match in schema.candidates
+                if (series := self._series(match))
+            ]
         for position, scale, series in places:
-            number, signal = numbers[position], series.match.signal
+            number = numbers[position]
             if number is None or series.row == row:
                 continue
-            if number < 0 and _is_placeholder(signal, number, schema):
+            if number < 0.0 and _is_placeholder(series.match.signal, number, schema):
                 continue
             series.add(step, number * scale, row, attempt)
-            if signal:
-                grown.append(series)
+            grown.append(series)
         return grown
 
     def keep_one(self, match: KeyMatch, step: int, value: float, attempt: int) -> list[KeySeries]:
@@ -97,20 +105,9 @@ class Stream:
         series.add(step, value, self.all_rows, attempt)
         return [series]
 
-    def _places(self, schema: EntrySchema) -> Iterator[tuple[int, float, KeySeries]]:
-        taken = {each.position for each in schema.candidates}
-        taken.update(slot.position for slot in schema.slots)
-        # Other ranks repeat rank 0's keys, and there may be thousands of them.
-        others = () if self.id.rank and self.id.rank >= _MOST_SCHEMAS else enumerate(schema.keys)
-        rest = [(at, 1.0, KeyMatch("", key, 0)) for at, key in others if at not in taken]
-        for position, scale, match in (*schema.candidates, *rest):
-            if series := self._series(match):
-                yield position, scale, series
-
     def _series(self, match: KeyMatch) -> KeySeries | None:
         key = match.signal, match.key
-        room = _MOST_SERIES + _MOST_CANDIDATES * bool(match.signal)
-        if key not in self.series and len(self.series) < room:
+        if key not in self.series and len(self.series) < _MOST_SERIES:
             self.series[key] = KeySeries(match)
         return self.series.get(key)
 
@@ -122,7 +119,8 @@ def _is_placeholder(signal: str, number: float, schema: EntrySchema) -> bool:
     )
 
 
-class PlacedEntry(NamedTuple):
+@dataclass(slots=True)
+class PlacedEntry:
     """An entry with its place in its own stream."""
 
     stream: Stream

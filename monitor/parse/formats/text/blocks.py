@@ -1,9 +1,7 @@
 """Entries that are printed over several lines: tables of keys and values, and long dicts."""
 
-from collections.abc import Callable
-
 from monitor.parse.formats.base import Sink
-from monitor.parse.formats.text.fields import Field
+from monitor.parse.formats.text.numbers import Numbers, field_value
 from monitor.parse.formats.text.parts import KeyValueRow, LineTemplate
 from monitor.parse.formats.values import EntryBuilder
 from monitor.snapshot import stateful
@@ -24,7 +22,7 @@ class Blocks:
         self._lines = 0
         self._not_metrics = False
 
-    def row(self, row: KeyValueRow, number: float | None, line: int) -> None:
+    def row(self, row: KeyValueRow, numbers: Numbers, line: int) -> None:
         """A row of a table. Stable-Baselines3 indents rows under the name of their group."""
         key = self._group + row.key if row.indented else row.key
         if key in self._entry.keys or self._lines >= _MOST_LINES:
@@ -33,12 +31,10 @@ class Blocks:
         self._lines += 1
         if row.field is None:
             self._group = row.key
-        elif number is not None:
+        elif (number := field_value(row.field, numbers)) is not None:
             self._entry.add(key, number)
 
-    def take(
-        self, template: LineTemplate, read: Callable[[Field], float | None], line: int
-    ) -> bool:
+    def take(self, template: LineTemplate, numbers: Numbers, line: int) -> bool:
         """Look at a line that opens a dict, or at any while a block is open. True if ours."""
         if self._braces and not (template.continues and self._lines < _MOST_LINES):
             self._reset()  # It never closes, so it was no dict of values.
@@ -51,7 +47,8 @@ class Blocks:
         self._lines += 1
         prefix = "".join(f"{name}/" for name in self._braces if name)
         for field in template.fields:
-            if (number := read(field)) is not None and len(self._entry.keys) < _MOST_LINES:
+            number = field_value(field, numbers)
+            if number is not None and len(self._entry.keys) < _MOST_LINES:
                 self._entry.add(prefix + field.key, number)
         del self._braces[max(len(self._braces) - template.closes, 0) :]
         self._braces += template.opens
@@ -68,7 +65,8 @@ class Blocks:
             built = entry.build(self._sink.config, "group", line)
             names = built.schema.names
             shown = (f"{names[role]}: {value:.10g}" for role, value in built.values().items())
-            self._sink.entry(built._replace(text=", ".join(shown)))
+            built.text = ", ".join(shown)
+            self._sink.entry(built)
 
     def _reset(self) -> None:
         self.open = self._not_metrics = False

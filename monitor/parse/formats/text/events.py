@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from monitor.events import CheckpointSaved, ErrorLogged, StepsSkipped
 from monitor.parse.formats.base import Sink
+from monitor.parse.formats.text.masking import to_float
+from monitor.parse.formats.text.numbers import Numbers, unmask
 from monitor.parse.formats.text.parts import EventMatch
 from monitor.parse.trainers.base import EventPattern, fatal
 from monitor.parse.trainers.common import errors
@@ -20,10 +22,11 @@ class EventReader:
         self._in_root_cause = False
         self._rank: int | None = None
 
-    def read(
-        self, event_match: EventMatch, numbers: dict[str, float], name: str, line: int, text: str
-    ) -> None:
-        pattern, sink = event_match.pattern, self._sink
+    def read(self, event_match: EventMatch, in_line: Numbers, line: int, text: str) -> None:
+        pattern, sink, numbers = event_match.pattern, self._sink, {}
+        for name, at in event_match.numbers.items():
+            if (number := to_float(in_line[at])) is not None:
+                numbers[name] = number
         if not self._counts(pattern, numbers, text) or (event := pattern.event) is None:
             return
         if numbers.get("signal") == signal.SIGHUP:  # Nobody asked for that stop.
@@ -32,6 +35,7 @@ class EventReader:
             rank = self._rank if pattern is errors.FAILED_STATUS else _whole(numbers.get("rank"))
             event = replace(event, exit_status=_whole(numbers.get("status")), rank=rank)
         if isinstance(event, CheckpointSaved):
+            name = unmask(*event_match.name, in_line) if event_match.name else ""
             sink.event(CheckpointSaved(name=name.rstrip(".,")), line, text)
         elif not isinstance(event, StepsSkipped):
             sink.event(event, line, text)

@@ -15,6 +15,7 @@ _VALUE = re.compile(
     r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
     re.IGNORECASE,
 )
+_NOT_FINITE = re.compile(r"nan\b|inf(?:inity)?\b")
 _FRACTION = re.compile(r" {0,8}(?:/| of | out of ) {0,8}#")
 _UNIT = re.compile(
     r"(?P<size>[kKM](?![A-Za-z]))? ?(?:"
@@ -64,7 +65,7 @@ class Scan(NamedTuple):
 def scan(text: str, key_rules: KeyRules, role: Callable[[str], str | None]) -> Scan:
     """The fields of a masked line. Those after a word like `validation` get it in their key."""
     fields: list[Field] = []
-    if "#" not in text and "nan" not in (lower := text.lower()) and "inf" not in lower:
+    if "#" not in text and not _NOT_FINITE.search(text.lower()):
         return Scan(fields, 0, "{" in text and not key_rules.not_metrics.isdisjoint(words(text)))
     other_words, not_metrics, context, valued = 0, False, "", False
     taken: set[str] = set()

@@ -1,8 +1,11 @@
 """Settles what a line means where its own words cannot, by the lines that came before it."""
 
+from dataclasses import replace
+
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import Sink
-from monitor.parse.formats.text.numbers import Numbers
+from monitor.parse.formats.text.masking import to_float
+from monitor.parse.formats.text.numbers import Numbers, read_entry
 from monitor.parse.formats.text.parts import (
     Ambiguous,
     BatchValues,
@@ -14,7 +17,11 @@ from monitor.parse.formats.text.parts import (
     UntitledBar,
     ValuesPart,
 )
-from monitor.parse.keys.schema import EntryKind
+from monitor.parse.keys.schema import (
+    COUNTER,
+    STEPPED,
+    EntryKind,
+)
 from monitor.snapshot import stateful
 
 #: Ranks print in no order, or begin again, before a number has risen so often.
@@ -65,9 +72,9 @@ class History:
         self._bar_is_over = False
 
     def see_values(self, kind: EntryKind, line: int) -> None:
-        if kind is EntryKind.STEPPED:
+        if kind is STEPPED:
             self._has_steps, self._statements = True, 0
-        elif kind is EntryKind.COUNTER:
+        elif kind is COUNTER:
             self._list_until = line + _LISTED_LINES
 
     def see_statement(self, line: int) -> None:
@@ -83,27 +90,29 @@ class History:
         values: ValuesPart | None
         match part:
             case LabelledValues(label, unknown, as_step, as_rank):
-                role = self._labels.role(numbers.number(label) or 0.0, _RISES if as_rank else 1)
+                role = self._labels.role(to_float(numbers[label]) or 0.0, _RISES if as_rank else 1)
                 values = as_step if role == "step" else (role and as_rank) or unknown
             case BatchValues(first, of_total, in_epoch):
-                self._see_batch(numbers.number(first) or 0.0, numbers.number(first + 2) or 0.0)
+                self._see_batch(
+                    to_float(numbers[first]) or 0.0, to_float(numbers[first + 1]) or 0.0
+                )
                 values = in_epoch if self._batch_has_epoch else of_total
             case Estimates(step, whole, evaluation):
-                values = whole if numbers.number(step) and not self._has_steps else evaluation
+                values = whole if to_float(numbers[step]) and not self._has_steps else evaluation
             case EvaluationBar(counted):
-                full = numbers.number(counted) == numbers.number(counted + 2)
+                full = to_float(numbers[counted]) == to_float(numbers[counted + 1])
                 values = part.values if full else None
             case ListedValue():
                 values = part.values if line <= self._list_until else None
             case EpochLine():
                 self._list_until = line + _LISTED_LINES
-                entry = numbers.entry(part.values, line, text)
+                entry = read_entry(part.values, numbers, line, text)
                 self._epoch = [number for number in entry.numbers if number is not None]
                 self._bar, self._bar_is_over = None, False
                 return entry
             case UntitledBar():
                 return self._untitled_bar(part, numbers, line, text)
-        return values and numbers.entry(values, line, text)
+        return read_entry(values, numbers, line, text) if values else None
 
     def _see_batch(self, first: float, second: float) -> None:
         """Of the two, the batch is the one that rises while the other stays."""
@@ -117,19 +126,19 @@ class History:
         self, bar: UntitledBar, numbers: Numbers, line: int, text: str
     ) -> Entry | None:
         """Under an epoch's line, the first bar is training, and any other is evaluation."""
-        count = numbers.number(bar.counted) or 0.0
-        total = None if bar.total is None else numbers.number(bar.total)
+        count = to_float(numbers[bar.counted]) or 0.0
+        total = None if bar.total is None else to_float(numbers[bar.total])
         if self._epoch and self._bar:
             last, last_total = self._bar
             self._bar_is_over |= count < last == last_total
             if self._bar_is_over or last_total not in (total, None):
-                return numbers.entry(bar.evaluation, line, text) if count == total else None
+                return read_entry(bar.evaluation, numbers, line, text) if count == total else None
         self._bar = count, total
         if total == 1 and self._epoch[1:] in ([], [1]):  # One batch at a time: it counts nothing.
-            return numbers.entry(bar.plain, line, text)
-        entry = numbers.entry(bar.values, line, text)
+            return read_entry(bar.plain, numbers, line, text)
+        entry = read_entry(bar.values, numbers, line, text)
         if not self._epoch:
             return entry
         keys = (*entry.schema.keys, *("epoch", "epoch total")[: len(self._epoch)])
         schema = self._sink.config.schema(keys, "bar")
-        return entry._replace(schema=schema, numbers=[*entry.numbers, *self._epoch])
+        return replace(entry, schema=schema, numbers=[*entry.numbers, *self._epoch])

@@ -5,14 +5,12 @@ worked out once, and reading a line is then a look-up and a few conversions.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 _MARGIN = b"\n" * 4
-_MARK, _NOT_MARK = b"#~"
+_MARK, _SPACE = map(np.uint8, b"# ")
 #: Below this many bytes, as when a live log gains one step, NumPy costs more than it saves.
 _FEW = 2048
 #: The same numbers as `_split_many` finds. A plain set comes first, so the search can skip.
@@ -29,8 +27,7 @@ _NUMBER = re.compile(
 
 class Block(NamedTuple):
     masked_lines: list[bytes]
-    data: bytes
-    edges: Sequence[int]  #: Where each number starts and ends in `data`, in turn.
+    numbers: list[bytes]  #: Of all the lines, in order.
 
 
 def split(lines: bytes) -> Block:
@@ -40,7 +37,7 @@ def split(lines: bytes) -> Block:
 
 def _split_few(lines: bytes) -> Block:
     parts = _NUMBER.split(lines.replace(b"#", b"~"))
-    return Block(b"#".join(parts[::2])[:-1].split(b"\n"), lines, list(accumulate(map(len, parts))))
+    return Block(b"#".join(parts[::2])[:-1].split(b"\n"), parts[1::2])
 
 
 def _split_many(lines: bytes) -> Block:
@@ -62,15 +59,12 @@ def _split_many(lines: bytes) -> Block:
         group = digit[:-5] & digit[2:-3] & digit[3:-2] & digit[4:-1] & ~digit[5:]
         number[1:-4] |= (byte[1:-4] == ord(",")) & group
 
-    edges = np.flatnonzero(number[1:] != number[:-1]) + 1
-    marked = byte.copy()
-    if b"#" in lines:
-        marked[byte == _MARK] = _NOT_MARK
-    starts = edges[::2]
-    marked[starts] = _MARK
-    number[starts] = False
-    masked_lines = marked[~number].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
-    return Block(masked_lines, data, edges.data)
+    # Of each number, the first byte becomes the mark and the others go.
+    inner = number.copy()
+    inner[1:] &= number[:-1]
+    marked = np.frombuffer(data.replace(b"#", b"~"), np.uint8) * ~number + _MARK * number
+    masked_lines = marked[~inner].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
+    return Block(masked_lines, (byte * number + _SPACE * ~number).tobytes().split())
 
 
 def to_float(token: bytes) -> float | None:

@@ -1,4 +1,4 @@
-"""The parts of a template: what a line holds. Numbers are given by twice their index in it."""
+"""The parts of a template: what a line holds. Numbers are given by their index in it."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,12 +11,13 @@ from monitor.parse.keys.schema import EntrySchema
 from monitor.parse.trainers.base import EventPattern, Trainer
 
 
-class ValuesPart(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ValuesPart:
     """Values to read from the line."""
 
     schema: EntrySchema
-    #: For each key, its number and a factor; or a field, if it is not simply one number.
-    numbers: tuple[tuple[int, float] | Field, ...]
+    places: tuple[int, ...]  #: Of the numbers that are a key's value as they stand.
+    computed: tuple[tuple[int, Field], ...]  #: The other values, by their position among the keys.
     context: tuple[tuple[str, Field], ...]  #: By role.
     clock: int | None
     tag: str = ""
@@ -134,7 +135,7 @@ Part = (
 
 @dataclass(slots=True, eq=False)
 class LineTemplate:
-    width: int  #: Twice the count of its numbers.
+    width: int  #: The count of its numbers.
     newline: int  #: 0 if it ends at a carriage return.
     parts: tuple[Part, ...] = ()
     remarks: tuple[Remark, ...] = ()  #: What it says beside its parts.

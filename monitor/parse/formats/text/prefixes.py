@@ -30,7 +30,8 @@ _PREFIX = re.compile(
 )
 #: A rank's tag may also follow a prefix that we do not know.
 _LATE_RANK = re.compile(
-    rf"[\[(](?:{_RANK}|gpu)[ :_=-]{{0,4}}(?P<rank>#)(?:/#)?[\])]:?|(?<=\] )\((?P<share>#)/#\)(?= )",
+    rf"[\[(](?:(?:{_RANK}|gpu)[ :_=-]{{0,4}}(?P<rank>#)(?:/#)?[\])]:?"
+    r"|(?<=\] \()(?P<share>#)/#\)(?= ))",
     re.IGNORECASE,
 )
 _RANK_GROUPS, _LABEL_GROUPS = ("ray", "rank", "bare", "mpi"), ("task", "boxed", "share")
@@ -44,14 +45,23 @@ _NO_TAG = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(rf"{_DATE}[ T_](?P<clock>#:#:#)")
+#: A number that is printed with its type, as in `tensor(2.5)`.
+_WRAPPED_NUMBER = (
+    r"\(\[{0,3}(?=[-+]?(?:#|nan|inf)\]{0,3}(?:\)|, (?:device|dtype|grad_fn|requires_grad)=))"
+)
+_IN_BRACKETS = re.compile(_WRAPPED_NUMBER, re.IGNORECASE)
+_TYPE_NAME = re.compile(
+    r"\b(?:np\.|numpy\.|torch\.|jnp\.)?(?:u?int#|b?float#|tensor|(?:Device)?array)"
+    + _WRAPPED_NUMBER,
+    re.IGNORECASE,
+)
+#: Each choice begins with a plain character, so that the search can skip to them.
 _NOISE = re.compile(
     r"\[#(?:;#){0,4}m"  # A colour code whose escape character was lost in pasting.
-    r"|\b(?:np\.|numpy\.|torch\.|jnp\.)?(?:u?int#|b?float#|tensor|(?:Device)?array)\(\[{0,3}"
-    r"(?=[-+]?(?:#|nan|inf)\]{0,3}(?:\)|, (?:device|dtype|grad_fn|requires_grad)=))"
     r"|, (?:device='[\w:#]{1,12}'|dtype=[\w.#]{1,20}|grad_fn=<[\w#]{1,60}>)"
-    r"|(?<=[:=] )\[\(#, (?='?(?:#|nan)'?\))"  # The first policy's value, in a list of pairs.
-    r"|(?<= is )\(# (?:sec|min): "  # The span that a mean is taken over.
-    r"|<tf\.Tensor: [^>]{0,80}?numpy=|(?<!\*)\*\*(?!\*)"
+    r"|\[(?<=[:=] \[)\(#, (?='?(?:#|nan)'?\))"  # The first policy's value, in a list of pairs.
+    r"|\((?<= is \()# (?:sec|min): "  # The span that a mean is taken over.
+    r"|<tf\.Tensor: [^>]{0,80}?numpy=|\*(?<!\*\*)\*(?!\*)"
     r"|\[repeated #x across cluster\].{0,400}",
     re.IGNORECASE,
 )
@@ -98,8 +108,10 @@ def _hide_string(match: re.Match[str]) -> str:
 
 
 def clean(masked_line: str) -> Cleaned:
-    noisy = "(" in masked_line or "[" in masked_line or "=" in masked_line or "**" in masked_line
-    text = _NOISE.sub(_spaces, masked_line) if noisy else masked_line
+    text = masked_line
+    if "(" in text and _IN_BRACKETS.search(text):
+        text = _TYPE_NAME.sub(_spaces, text)
+    text = _NOISE.sub(_spaces, text)
     if "'s " in text:
         text = _POSSESSIVE.sub("  ", text)
     if "INFO" in text and "_" in text:
@@ -114,17 +126,14 @@ def clean(masked_line: str) -> Cleaned:
             label = prefix.start(group)
         elif group:
             clock = prefix.start("clock")
-    if (
-        rank is None
-        and ("]" in text or ")" in text)
-        and (late := _LATE_RANK.search(text, end, 160))
-    ):
+    if rank is None and "#" in text and (late := _LATE_RANK.search(text, end, 160)):
         rank, label = (late.start("rank"), label) if late["rank"] else (None, late.start("share"))
         text = blank(text, *late.span())
     if clock is None and (stamp := _CLOCK.search(text, 0, 120)):
         clock = stamp.start("clock")
-    text = blank(text, 0, end)
-    is_dict = ":" in text and _DICT.search(text) is not None
+    if end:
+        text = blank(text, 0, end)
+    is_dict = ("':" in text or '":' in text) and _DICT.search(text) is not None
     if is_dict:
         if quote := _QUOTED_LINE.match(text):
             text = blank(text, 0, quote.end())

@@ -13,7 +13,7 @@ from monitor.parse.formats.text.events import EventReader
 from monitor.parse.formats.text.fields import as_evaluation
 from monitor.parse.formats.text.headings import Heading, Outline
 from monitor.parse.formats.text.history import History
-from monitor.parse.formats.text.numbers import Numbers
+from monitor.parse.formats.text.numbers import Numbers, field_value, read_entry, unmask
 from monitor.parse.formats.text.parts import (
     EventMatch,
     JsonLine,
@@ -109,23 +109,26 @@ class TextFormat:
             lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\r\n")
         if not lines.isascii():
             lines = lines.replace(_MINUS, b"-").replace(_HARD_SPACE, b" ")
-        block, data, edges = masking.split(lines)
+        block, numbers = masking.split(lines)
         counts, first = line is None, self._line
         line = first if line is None else line
         known, at, busy = self._config.templates.get, 0, self._is_busy()
         pairs, observer = zip(block, lines.split(b"\n"), strict=False), self._sink.observer
         for masked_line, raw in observer.lines(pairs, self._verdict) if observer else pairs:
             if busy and self.columns and self._row(self.columns, raw, line):
-                at += 2 * masked_line.count(b"#")
+                at += masked_line.count(b"#")
                 line += counts and not raw.endswith(b"\r")
                 continue
             template = known(masked_line) or template_of(self._config, masked_line)
+            first_number, at = at, at + template.width
             if busy or template.active:
-                self._read_templated(template, masked_line, raw, Numbers(data, edges, at), line)
+                try:
+                    self._read_line(template, masked_line, raw, numbers[first_number:at], line)
+                except limits.SkippedError as error:
+                    self._sink.unreadable(error.args[0])
                 busy = self._is_busy()
             if template.remarks:
-                self._remarks.read(template.remarks, Numbers(data, edges, at), line)
-            at += template.width
+                self._remarks.read(template.remarks, numbers[first_number:at], line)
             if counts:
                 line += template.newline
         self._note_last_line(block, lines)
@@ -154,38 +157,34 @@ class TextFormat:
         open_ = self._blocks.open or self._outline.headings or self.columns
         return bool(open_ or self._config.patterns)
 
-    def _read_templated(
+    def _read_line(
         self, template: LineTemplate, masked_line: bytes, raw: bytes, numbers: Numbers, line: int
     ) -> None:
-        if not raw.strip():
-            return
-        if not (template.active or template.fields or self._blocks.open or self._config.patterns):
-            self._outline.follow(template.indent)
-            return
-        meant = (
-            self._with_key_digits(template, masked_line, numbers)
-            if template.key_digit_places
-            else template
-        )
-        try:
-            self._read_line(meant, raw, numbers, line)
-        except limits.SkippedError as error:
-            self._sink.unreadable(error.args[0])
-
-    def _read_line(self, template: LineTemplate, raw: bytes, numbers: Numbers, line: int) -> None:
-        text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode(errors="replace")
+        if not template.active:
+            if not raw.strip():
+                return
+            if not (template.fields or self._blocks.open or self._config.patterns):
+                self._outline.follow(template.indent)
+                return
+        if template.key_digit_places:
+            template = self._with_key_digits(template, masked_line, numbers)
+        text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode("utf-8", "replace")
         if self._config.patterns and self._match_patterns(text, line):
             return
-        if (self._blocks.open or template.opens) and self._blocks.take(
-            template, numbers.field, line
-        ):
+        if (self._blocks.open or template.opens) and self._blocks.take(template, numbers, line):
             return
         if template.like_code and self._history.in_source(line):
             return
         if self._outline.headings and self._read_indented(template, numbers, line, text):
             return
         for part in template.parts:
-            self._read_part(part, raw, text, numbers, line)
+            if type(part) is ValuesPart:
+                self._history.see_values(part.schema.kind, line)
+                self._sink.entry(read_entry(part, numbers, line, text))
+            elif type(part) is KeyValueRow:
+                self._blocks.row(part, numbers, line)
+            else:
+                self._read_other(part, raw, text, numbers, line)
 
     def _read_indented(
         self, template: LineTemplate, numbers: Numbers, line: int, text: str
@@ -212,47 +211,39 @@ class TextFormat:
             return any(type(part) is ListedValue for part in template.parts)
         entry = EntryBuilder()
         for item in found:
-            if (number := numbers.field(item)) is not None:
+            if (number := field_value(item, numbers)) is not None:
                 entry.add(item.key, number)
         if entry.keys:
             self._sink.entry(entry.build(self._config, "line", line, text))
         return True
 
-    def _read_part(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
+    def _read_other(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
         match part:
-            case ValuesPart():
-                self._history.see_values(part.schema.kind, line)
-                self._sink.entry(numbers.entry(part, line, text))
+            case JsonLine():
+                self._json(raw, line)
             case EventMatch():
-                told = {name: numbers.number(at) for name, at in part.numbers.items()}
-                name = numbers.unmask(*part.name) if part.name else ""
-                self._events.read(
-                    part, {k: v for k, v in told.items() if v is not None}, name, line, text
-                )
-            case KeyValueRow():
-                self._blocks.row(part, part.field and numbers.field(part.field), line)
+                self._events.read(part, numbers, line, text)
             case Header(delimiter, names):
-                header = numbers.unmask(*names) if names else raw.decode(errors="replace")
+                header = unmask(*names, numbers) if names else raw.decode(errors="replace")
                 columns = Columns(header.rstrip("\r"), delimiter, bool(names), self._config)
                 if len(columns.names) > limits.KEYS:
                     raise limits.SkippedError("many_keys")
                 self.columns = columns
             case Heading():
                 self._outline.enter(part)
-            case JsonLine():
-                self._json(raw, line)
             case SourceCode():
                 self._history.see_statement(line)
             case TooManyKeys():
                 raise limits.SkippedError("many_keys")
             case _:
+                assert not isinstance(part, ValuesPart | KeyValueRow)
                 if entry := self._history.entry(part, numbers, line, text):
                     self._sink.entry(entry)
 
     def _with_key_digits(
         self, template: LineTemplate, masked_line: bytes, numbers: Numbers
     ) -> LineTemplate:
-        tokens = [numbers.token(at) for at in template.key_digit_places]
+        tokens = [numbers[at] for at in template.key_digit_places]
         key_digits = b" ".join(tokens)
         if key_digits not in template.by_key_digits:
             if len(template.by_key_digits) >= _MOST_KEY_VARIANTS:
@@ -294,9 +285,7 @@ class TextFormat:
 
     def _cells(self, columns: Columns, cells: list[str], line: int, bar: dict[str, float]) -> bool:
         entry, comma = EntryBuilder(), columns.delimiter == ";"
-        for name, cell in name_value(dict(zip(columns.names, cells, strict=False))).items():
-            if cell:
-                entry.add_text(name, cell, comma)
+        entry.add_cells(name_value(dict(zip(columns.names, cells, strict=False))), comma)
         if not entry.keys or (len(entry.keys) < 2 and not columns.rows):
             return False
         if columns.is_summary(cells, entry.keys):
@@ -310,7 +299,9 @@ class TextFormat:
         if bar:
             entry.add("progress", bar.pop("count"))
             entry.add("step total", bar.pop("total"))
-            self._sink.entry(entry.build(self._config, "bar", line)._replace(context=bar))
+            built = entry.build(self._config, "bar", line)
+            built.context = bar
+            self._sink.entry(built)
         elif self._put(entry, line) and columns.delimiter in ",;\t":
             self.name = "tsv" if columns.delimiter == "\t" else "csv"
         return True

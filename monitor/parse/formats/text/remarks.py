@@ -1,9 +1,11 @@
 """What a line says in passing of the job's start, its length and its end."""
 
+import re
 from dataclasses import replace
 
 from monitor.events import ErrorLogged, Event, JobFinished, JobStopped, LengthStated
 from monitor.parse.formats.base import Sink
+from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers
 from monitor.parse.formats.text.parts import (
     EventMatch,
@@ -12,42 +14,53 @@ from monitor.parse.formats.text.parts import (
     StatedLength,
     TimeLeft,
 )
+from monitor.parse.prefilter import Prefilter, literal
 from monitor.parse.trainers.common import endings
 from monitor.snapshot import stateful
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
-_LENGTH_WORDS = ("epoch", "step", "iter", "update")
+_LENGTH_WORDS = re.compile("epoch|step|iter|update")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
-_PATTERNS = (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
+_PATTERNS = Prefilter(
+    (literal(each.prefilter), each) for each in (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
+)
 _NO_TIME_LEFT = JobFinished(reason="an ETA of zero", certain=False, weak=True)
 
 
 def find(masked_line: str, text: str, template: LineTemplate) -> tuple[Remark, ...]:
     """`text` is the masked line with its prefixes blanked."""
-    told = (part.pattern.event for part in template.parts if type(part) is EventMatch)
-    if template.refusal == "source code" or any(isinstance(it, _ENDINGS) for it in told):
+    if template.refusal == "source code":
         return ()
-
-    def number(place: int) -> int:
-        return 2 * masked_line.count("#", 0, place)
-
+    for part in template.parts:
+        if type(part) is EventMatch and isinstance(part.pattern.event, _ENDINGS):
+            return ()
     text = text[:_LONGEST_SETTINGS]
-    lower = text.lower()
-    found: list[Remark] = []
-    if template.parts and "eta" in lower and (eta := endings.ETA.match(text)):
-        found.append(TimeLeft(range(number(eta.start("time")), number(eta.end("time")), 2)))
-    if "#" in text and any(word in lower for word in _LENGTH_WORDS):
-        lengths = list(endings.LENGTH.finditer(text))[:_MOST_LENGTHS]
-        found += [StatedLength(number(it.start("length")), bool(it["epochs"])) for it in lengths]
+    found = _times(masked_line, text, template) if "#" in text else []
     is_sentence = len(text) <= _LONGEST_REMARK and not masked_line.endswith("\r")
-    if is_sentence and (event := _event(text, lower)):
+    if is_sentence and (event := _event(text)):
         found.append(event)
     return tuple(found)
 
 
-def _event(text: str, lower: str) -> Event | None:
-    for pattern in _PATTERNS:
-        if pattern.prefilter in lower and (match := pattern.regex.search(text)):
+def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
+    """The time that is left, and the lengths in the job's settings."""
+
+    def number(place: int) -> int:
+        return masked_line.count("#", 0, place)
+
+    lower = text.lower()
+    found: list[Remark] = []
+    if template.parts and "eta" in lower and (eta := endings.ETA.match(text)):
+        found.append(TimeLeft(range(number(eta.start("time")), number(eta.end("time")))))
+    if _LENGTH_WORDS.search(lower):
+        lengths = list(endings.LENGTH.finditer(text))[:_MOST_LENGTHS]
+        found += [StatedLength(number(it.start("length")), bool(it["epochs"])) for it in lengths]
+    return found
+
+
+def _event(text: str) -> Event | None:
+    for pattern in _PATTERNS.find(text):
+        if match := pattern.regex.search(text):
             if not isinstance(pattern.event, JobFinished):
                 return pattern.event
             if not endings.NO_ENDING.search(text):
@@ -69,13 +82,13 @@ class RemarkReader:
                 self._time_left(remark, numbers, line)
             elif not isinstance(remark, StatedLength):
                 self._sink.event(remark, line)
-            elif 1 < (length := numbers.number(remark.place) or 0) < 1e15:
+            elif 1 < (length := to_float(numbers[remark.place]) or 0) < 1e15:
                 self._sink.event(LengthStated(length=int(length), in_epochs=remark.in_epochs), line)
 
     def _time_left(self, eta: TimeLeft, numbers: Numbers, line: int) -> None:
         if self._eta_is_of_epoch:
             return
-        is_zero = not any(map(numbers.number, reversed(eta.places)))
+        is_zero = not any(to_float(numbers[at]) for at in reversed(eta.places))
         self._eta_is_of_epoch, self._eta_was_zero = self._eta_was_zero and not is_zero, is_zero
         if is_zero:
             self._sink.event(_NO_TIME_LEFT, line)

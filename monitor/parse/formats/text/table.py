@@ -29,6 +29,7 @@ _PROSE = re.compile(
     r"(?<![^ ,])(?:the|an|and|but|so|then|that|this|we|you|they|is|are|was|were|has|have) (?=\w)",
     re.IGNORECASE,
 )
+_HAS_NUMBER = re.compile(r"(?:^| )(?:#|nan$)")
 _FEW_NAMES = 8
 #: A notebook's table loses its tabs when it is copied: `Step Training Loss Validation Loss`.
 _COLUMN = re.compile(r"(?:train|val|eval|test)[a-z]* (?:loss|acc)\S*|\S+", re.IGNORECASE)
@@ -77,12 +78,14 @@ def _names_signal(line: str, config: ParserConfig) -> bool:
 
 def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     """Whether a line is names alone, with a signal or a step among them."""
+    if "=" in masked_line or ": " in masked_line or masked_line.endswith("."):
+        return None
+    if not config.mentions.find(masked_line):
+        return None
     delimiter = max(_DELIMITERS, key=masked_line.count)
     if delimiter not in masked_line:
         delimiter = " "
     delimiter = delimiter.translate(_UPRIGHTS)
-    if "=" in masked_line or ": " in masked_line:
-        return None
     # With single spaces it could be any sentence, so it must begin with what it counts.
     narrow = delimiter == " " and "  " not in masked_line.strip()
     if narrow and not (_COUNTS.match(masked_line) and _names_signal(masked_line, config)):
@@ -90,7 +93,7 @@ def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     names = [name for cell in split(masked_line, delimiter) if (name := cell.strip())]
     if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
         return None
-    if any(re.search(r"(?:^| )(?:#|nan$)", name) for name in names):
+    if any(map(_HAS_NUMBER.search, names)):
         return None
     if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
         return None  # A sentence with commas.

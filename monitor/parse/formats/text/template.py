@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from monitor.parse import limits
-from monitor.parse.formats.text import bars, fields, prefixes, remarks
+from monitor.parse.formats.text import bars, fields, prefixes, prose, remarks
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import find_heading
 from monitor.parse.formats.text.parts import (
@@ -30,13 +31,23 @@ from monitor.parse.formats.text.parts import (
 )
 from monitor.parse.formats.text.table import Header, find_header
 from monitor.parse.keys.roles import words
-from monitor.parse.keys.schema import EntryKind, EntrySchema, Style
+from monitor.parse.keys.schema import (
+    BAR,
+    COUNTER,
+    GROUP,
+    LOOSE,
+    NONE,
+    STEPPED,
+    EntrySchema,
+    Style,
+)
 from monitor.parse.trainers.common import QUOTED_CODE
 from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
+_MARK = re.compile("#")
 _ROW = re.compile(r" *+[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})[|│┃]$")
 _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
 _CONTINUES_DICT = re.compile(r"""[ ]*+(?:$|['"#\[\]()}]|\{$|\w{1,20}=)""")
@@ -65,7 +76,7 @@ def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
     template: LineTemplate | None = config.templates.get(masked_line)
     if template is None:
         template = make_template(config, masked_line)
-        size = len(masked_line) + 40 * template.width * bool(template.parts)
+        size = len(masked_line) + 80 * template.width * bool(template.parts)
         config.templates.keep(masked_line, template, size)
     return template
 
@@ -73,7 +84,7 @@ def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
 def make_template(
     config: ParserConfig, masked_line: bytes, key_digits: dict[int, str] | None = None
 ) -> LineTemplate:
-    template = LineTemplate(2 * masked_line.count(b"#"), int(not masked_line.endswith(b"\r")))
+    template = LineTemplate(masked_line.count(b"#"), int(not masked_line.endswith(b"\r")))
     if _JSON.match(masked_line) and masked_line.rstrip(b" \t\r,").endswith(b"}"):
         template.parts = (JsonLine(),)
     else:
@@ -90,7 +101,7 @@ def _as_free_text(schema: EntrySchema) -> EntrySchema:
     return replace(
         schema,
         style="line",
-        kind=EntryKind.LOOSE if schema.kind is EntryKind.GROUP else schema.kind,
+        kind=LOOSE if schema.kind is GROUP else schema.kind,
         matches=tuple(match._replace(loose=True) for match in schema.matches),
         candidates=tuple(
             it._replace(match=it.match._replace(loose=True)) for it in schema.candidates
@@ -112,8 +123,11 @@ class _TemplateBuilder:
             template,
             key_digits,
         )
-        self.places = [match.start() for match in re.finditer("#", masked_line)]
         self.cleaned = prefixes.clean(masked_line)
+
+    @cached_property
+    def places(self) -> list[int]:
+        return [match.start() for match in _MARK.finditer(self.masked_line)]
 
     def run(self) -> None:
         template, text = self.template, self.cleaned.text
@@ -155,7 +169,7 @@ class _TemplateBuilder:
         text = self.cleaned.text
         parts: list[Part] = []
         start = 0
-        for bar in bars.find_bars(text):
+        for bar in bars.find_bars(text) if self.template.width else ():
             # What stands before a bar is its title, unless it is a whole dict.
             title = max(start, text.rfind("}", start, bar.start()) + 1)
             parts += self._piece(start, title) + self._bar(bar, title)
@@ -165,7 +179,7 @@ class _TemplateBuilder:
         return parts + self._piece(start, len(text))
 
     def _number(self, place: int) -> int:
-        return 2 * bisect_left(self.places, place)
+        return bisect_left(self.places, place)
 
     def _role(self, key: str) -> str | None:
         key_role = self.config.read_key(key)[1]
@@ -174,7 +188,7 @@ class _TemplateBuilder:
     def _unmask_key(self, key: str, start: int) -> str:
         """Put back the digits of a key that begins at `start`, or note that this is needed."""
         first = self._number(start)
-        numbers = range(first, first + 2 * key.count("#"), 2)
+        numbers = range(first, first + key.count("#"))
         if self.key_digits is None:
             self.template.key_digit_places += tuple(numbers)
             return key.replace("#", "2")  # Until then, a guess that finds `E2E`.
@@ -195,21 +209,27 @@ class _TemplateBuilder:
         ranks = [item for item in found if _RANK_KEY.fullmatch(item.key)]
         found = [item for item in found if item not in ranks] if ranks else found
         schema = self.config.schema(tuple(item.key for item in found), style)
-        numbers = tuple(item.terms[0] if len(item.terms) == 1 else item for item in found)
+        places, computed = [], []
+        for position, item in enumerate(found):
+            if len(item.terms) == 1 and item.terms[0][1] == 1:
+                places.append(item.terms[0][0])
+            else:
+                computed.append((position, item))
         rank, clock = self.cleaned.rank, self.cleaned.clock
         if rank is not None:
             ranks = [self._field("", rank)]
         elif not ranks and self.cleaned.label is not None:
             ranks = [self._field("", self.cleaned.label)]
         context = tuple(("rank", item) for item in ranks[:1])
-        return ValuesPart(schema, numbers, context, None if clock is None else self._number(clock))
+        hour = None if clock is None else self._number(clock)
+        return ValuesPart(schema, tuple(places), tuple(computed), context, hour)
 
     def _field(self, key: str, place: int) -> Field:
         return Field(key, ((self._number(place), 1.0),))
 
     def _labelled(self, values: ValuesPart, found: list[Field]) -> ValuesPart | LabelledValues:
         """Values with no key for their step may still have a number for it."""
-        if values.schema.kind not in (EntryKind.LOOSE, EntryKind.GROUP):
+        if values.schema.kind not in (LOOSE, GROUP):
             return values
         text, label = self.cleaned.text, self.cleaned.label
         bare = _BARE_COUNT.match(text)
@@ -220,19 +240,19 @@ class _TemplateBuilder:
             label, unknown, ranked = bare.start("n"), values, None
         elif (
             label is not None
-            and values.schema.kind is EntryKind.LOOSE
+            and values.schema.kind is LOOSE
             and values.context == (("rank", self._field("", label)),)
             and not self.masked_line[label : self.template.indent].endswith("   ")
         ):
-            unknown, ranked = values._replace(context=()), values
+            unknown, ranked = replace(values, context=()), values
         else:
             return values
         count = [self._field("progress", label)]
         if self.masked_line.startswith("#/#", label):
             count.append(self._field("step total", label + 2))
         others = [item for item in found if item.terms != count[0].terms]
-        stepped = self._values(count + others, "line")._replace(
-            context=unknown.context, tag=values.tag
+        stepped = replace(
+            self._values(count + others, "line"), context=unknown.context, tag=values.tag
         )
         return LabelledValues(self._number(label), unknown, stepped, ranked)
 
@@ -240,7 +260,7 @@ class _TemplateBuilder:
         text = self.cleaned.text[start:end][: 1 << 12]
         if start:  # A message glued to a bar brings its own prefix.
             text = prefixes.clean(text).text
-        for pattern, trainer in self.config.patterns_in(text):
+        for pattern, trainer in self.config.event_patterns.find(text):
             if match := pattern.regex.search(text):
                 groups = {name: start + match.start(name) for name in match.groupdict()}
                 numbers = {n: self._number(at) for n, at in groups.items() if match[n]}
@@ -259,6 +279,8 @@ class _TemplateBuilder:
             if event_match[0].pattern.event is None:
                 return [event_match[0], *self._refuse("known to hold no training values")]
             parts, end = [event_match[0]], event_match[1]
+        if self._is_prose(self.cleaned.text[start:end]):
+            return parts + self._refuse("numbers in a sentence")
         found = self._scan(start, end)
         if len(found.fields) > limits.KEYS:
             return [TooManyKeys()]
@@ -274,7 +296,11 @@ class _TemplateBuilder:
         if refusal := self._refusal(values.schema, found, bool(parts)):
             return parts + self._refuse(refusal)
         opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
-        return [self._readings(values._replace(tag=prefixes.tag(opening)), found.fields), *parts]
+        return [self._readings(replace(values, tag=prefixes.tag(opening)), found.fields), *parts]
+
+    def _is_prose(self, text: str) -> bool:
+        is_dict = self.cleaned.is_dict or text.endswith("{")
+        return "#" in text and not is_dict and prose.is_prose(text, self.config.mentions)
 
     def _listed(self, values: ValuesPart, found: fields.Scan) -> ListedValue | None:
         first = found.fields[0]
@@ -285,7 +311,7 @@ class _TemplateBuilder:
         values = self._values([first], "group")
         if not values.schema.matches:
             return None
-        return ListedValue(values._replace(schema=_as_free_text(values.schema)))
+        return ListedValue(replace(values, schema=_as_free_text(values.schema)))
 
     def _readings(self, values: ValuesPart, found: list[Field]) -> Part:
         """The values, or each way to read them where the line alone does not tell."""
@@ -293,7 +319,7 @@ class _TemplateBuilder:
         roles = [self._role(key) for key in schema.keys]
         if roles in (["epoch"], ["epoch", "epochs"]):
             return EpochLine(values)
-        if schema.kind is not EntryKind.STEPPED:
+        if schema.kind is not STEPPED:
             return self._labelled(values, found)
         if schema.keys == _ESTIMATES and not any(item.joined for item in found) and found[0].terms:
             return Estimates(found[0].terms[0][0], values, self._values(found[2:], "line"))
@@ -304,21 +330,21 @@ class _TemplateBuilder:
         ):
             first, second, *rest = found
             swapped = [first._replace(key="epoch"), second._replace(key=first.key), *rest]
-            in_epoch = self._values(swapped, "line")._replace(tag=values.tag)
+            in_epoch = replace(self._values(swapped, "line"), tag=values.tag)
             return BatchValues(first.terms[0][0], values, in_epoch) if first.terms else values
         return values
 
     def _refusal(self, schema: EntrySchema, found: fields.Scan, in_message: bool) -> str:
         """Why these are no logged values, if they are not."""
         if in_message:
-            return "" if schema.kind is EntryKind.STEPPED else "part of a message"
+            return "" if schema.kind is STEPPED else "part of a message"
         if any(self.config.is_wanted(key) for key in schema.keys) or schema.closing:
             return ""
         spoken = found.other_words + sum(max(item.key.count(" ") - 3, 0) for item in found.fields)
         evaluated = any(match.signal.startswith("eval_") for match in schema.matches)
-        if schema.kind is EntryKind.COUNTER and not evaluated:
+        if schema.kind is COUNTER and not evaluated:
             allowed = 2 + len(found.fields)
-        elif schema.kind is EntryKind.NONE and not evaluated:
+        elif schema.kind is NONE and not evaluated:
             known = schema.slots or schema.trainer or sum(f.joined for f in found.fields) > 1
             return "" if known else "no key that is known"
         elif schema.counter is None and not any(item.joined for item in found.fields):
@@ -374,7 +400,7 @@ class _TemplateBuilder:
                 return [EvaluationBar(self._number(bar.start("n")), self._evaluation(found))]
             return self._refuse("a progress bar of evaluation")
         values = self._values(found + self._count(bar), "bar")
-        if values.schema.kind is not EntryKind.BAR:
+        if values.schema.kind is not BAR:
             other_task = bars.OTHER_TASKS.search(" ".join(title)) or (
                 title and title.isdisjoint(bars.TRAINING_TITLES)
             )
@@ -384,11 +410,11 @@ class _TemplateBuilder:
             if "passed" in bar.re.groupindex:
                 places = range(bar.start("passed"), bar.end("passed"), 2)
                 terms = tuple((self._number(at), 60.0 ** ((places[-1] - at) // 2)) for at in places)
-                values = values._replace(context=(*values.context, ("stamp", Field("", terms))))
+                values = replace(values, context=(*values.context, ("stamp", Field("", terms))))
         elif bar["rate"]:
             rate = "pace" if unit == "s" else "rate", self._field("", bar.start("rate"))
-            values = values._replace(context=(*values.context, rate))
-        return [values._replace(clock=None)]
+            values = replace(values, context=(*values.context, rate))
+        return [replace(values, clock=None)]
 
     def _row(self, row: re.Match[str]) -> tuple[Part, ...]:
         key, value = row["key"].strip(), row["value"].strip().lower()

@@ -139,13 +139,16 @@ LENGTH = re.compile(
 )
 
 _STARTING = JobStarting()
+_STARTING_VERBS = "resuming loading initializing initialising starting launching building"
 #: What a job does before its first step, and never while it is torn down.
 STARTING_REMARKS = (
-    EventPattern(
-        _STARTING,
-        "ing",
-        rf"{_START}(?:resum|load|initiali[sz]|start|launch|build)ing\b"
-        r"(?!.*(?:shut|clean|sav|exit|sync|upload|terminat|tear))",
+    *(
+        EventPattern(
+            _STARTING,
+            verb,
+            rf"{_START}{verb}\b(?!.*(?:shut|clean|sav|exit|sync|upload|terminat|tear))",
+        )
+        for verb in _STARTING_VERBS.split()
     ),
     EventPattern(_STARTING, "namespace("),
     EventPattern(_STARTING, "setting omp_num_threads"),
