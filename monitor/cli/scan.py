@@ -39,10 +39,17 @@ def scan(
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
     exclude: ExcludeOption = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="Read with up to N processes. By default, one for each core."
+        ),
+    ] = None,
 ) -> None:
     """Report on finished logs. Exits 0 if all is well, 1 on alerts, 2 on input it cannot read."""
     from monitor.parse.limits import explain
     from monitor.scanner import scan_paths
+    from monitor.scanner.workers import usable_cores
 
     page = html and _page_file(html, paths or [])
     with _progress_bar() as progress:
@@ -56,6 +63,7 @@ def scan(
             charts=bool(html),
             progress=progress,
             explain=explained,
+            jobs=jobs or usable_cores(),
         )
     if as_json:
         data = report.to_json()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from monitor.detect import RuleEvaluator
 from monitor.model import Sample
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline import Profile
 from monitor.report import RunReport
 from monitor.run_summary import RunSummary
 from monitor.siblings.comparison import compare
@@ -15,9 +15,9 @@ class FinishedRuns:
         self._summaries: dict[str, RunSummary] = {}
         self._profiles: dict[str, Profile] = {}
 
-    def add(self, pipeline: Pipeline, profile: Profile) -> None:
-        name = pipeline.identity.name
-        self._summaries[name], self._profiles[name] = pipeline.summary(), profile
+    def add(self, summary: RunSummary, profile: Profile) -> None:
+        name = summary.identity.name
+        self._summaries[name], self._profiles[name] = summary, profile
 
     def with_notes(self, reports: list[RunReport]) -> list[RunReport]:
         """The reports, with a note for each run that ends behind its siblings."""

@@ -1,17 +1,18 @@
-"""Whether a line has any word that could be part of a known key. It spares prose the reading."""
+"""Whether a line has any phrase that could be part of a known key. It spares prose the reading."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from monitor.parse.prefilter import Prefilter, literal
+from monitor.parse.prefilter import Prefilter
 from monitor.signals import SIGNALS
 
 Phrase = tuple[str, ...]
 
-#: A word this short is looked for whole. A longer one may be glued to others, as in `valloss`.
+#: A phrase this short is looked for whole. A longer one may be glued to others, as in `valloss`.
 _SHORT = 3
-#: `per sec` is also written as a slash, as in `tok/s` and `ms/it`.
-_RATE = r"/s|s/(?:it|step|batch)|sec(?:[^a-z]|$)|per.?s"
+#: `per sec` is also written with a slash, as in `tok/s` and `s/it`.
+_SPELLINGS = {"per": "(?:per)?", "sec": "s[a-z]*"}
+_DIGITS = re.compile(r"\d+")
 
 
 class Mentions:
@@ -23,7 +24,7 @@ class Mentions:
             (signals if role in SIGNALS or not role else others).append(phrase)
         self._prefilter = Prefilter(
             [
-                ("|".join([_RATE, *_expressions(signals)]), "signal"),
+                ("|".join(_expressions(signals)), "signal"),
                 ("|".join(_expressions(others)), "place"),
             ]
         )
@@ -34,9 +35,11 @@ class Mentions:
 
 
 def _expressions(phrases: list[Phrase]) -> Iterator[str]:
-    """One word of each phrase: one that is a phrase by itself, or else its longest."""
+    """A phrase that holds a word which is a phrase by itself needs none of its own."""
     alone = {phrase[0] for phrase in phrases if len(phrase) == 1 and len(phrase[0]) > _SHORT}
-    longest = {max(phrase, key=len) for phrase in phrases if phrase and alone.isdisjoint(phrase)}
-    for word in sorted(alone | longest):
-        masked = literal(re.sub(r"\d+", "#", word))
-        yield masked if len(word) > _SHORT else f"(?:^|[^a-z]){masked}(?:[^a-z]|$)"
+    for phrase in sorted(set(phrases)):
+        if len(phrase) == 1 or (phrase and alone.isdisjoint(phrase)):
+            words = (_SPELLINGS.get(word) or _DIGITS.sub("#?", word) for word in phrase)
+            expression = "[^a-z]*".join(words)
+            is_short = len("".join(phrase)) <= _SHORT
+            yield f"(?:^|[^a-z]){expression}(?:[^a-z]|$)" if is_short else expression

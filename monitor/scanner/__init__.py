@@ -1,0 +1,84 @@
+"""Runs the pipeline over finished logs."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from monitor.config import config_path, load_config
+from monitor.errors import UserError
+from monitor.profiles import Profiles
+from monitor.report import Report
+from monitor.run_history import Retention
+from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path
+from monitor.scanner.workers import Progress, read_each
+from monitor.series import PLOT_POINTS
+from monitor.siblings.finished import FinishedRuns
+from monitor.tail.discover import discover
+from monitor.tail.found_run import FoundRun
+from monitor.tail.passed_over import each_named
+from monitor.tail.pattern import STDIN
+
+PathLike = str | os.PathLike[str]
+
+
+def scan_paths(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    config: PathLike | None = None,
+    rules: PathLike | None = None,
+    series: bool = False,
+    plots: bool = False,
+    charts: bool = False,
+    exclude: Iterable[str] = (),
+    progress: Progress | None = None,
+    explain: bool = False,
+    jobs: int = 1,
+) -> Report:
+    """`series` keeps every point of each signal, `plots` enough of them for a sparkline, and
+    `charts` all that a page can show. Up to `jobs` processes read.
+    """
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    file = config_path(Path(config) if config else None)
+    settings = load_config(file, {"rules": rules, "exclude": list(exclude)})
+    profiles = Profiles(settings, origin=str(file or ""))
+    names = [os.fspath(path) for path in given]
+    if not (names or settings.runs):
+        raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
+    others: dict[str, str] = {}
+    found, errors = discover(names, settings, passed_over=others)
+    retention = Retention.for_report(len(found)) if charts else Retention(PLOT_POINTS * plots, 0)
+    if series:
+        retention = retention._replace(points=None)
+
+    def read(index: int, on_read: Callable[[int], None]) -> ScannedRun:
+        return scan_run(found[index], profiles.of(found[index]), retention, explain, on_read)
+
+    # Only this process can read its standard input.
+    jobs = 1 if any(STDIN in run.files for run in found) else jobs
+    results = read_each(read, [size_of(run) for run in found], jobs, progress)
+    scanned = list(zip(found, results, strict=True))
+    report = _report(scanned, errors, profiles)
+    explanations = [each.explanation for each in results if each.explanation] if explain else None
+    return replace(report, ignored=report.ignored + each_named(others), explanations=explanations)
+
+
+def _report(
+    scanned: list[tuple[FoundRun, ScannedRun]], errors: list[str], profiles: Profiles
+) -> Report:
+    """`errors` are of the paths in which no run was found."""
+    runs, unread, finished = [], [unread_path(error) for error in errors], FinishedRuns()
+    errors, ignored = list(errors), list[str]()
+    with_runs = {run.pattern for run, each in scanned if each.summary}
+    for run, each in scanned:
+        errors += each.errors
+        if each.summary:
+            runs.append(each.report)
+            finished.add(each.summary, profiles.of(run))
+        else:
+            unread.append(each.report)
+        if each.why_unread:
+            # A folder of runs also holds files that are no logs: a fault only if none is one.
+            is_stray = run.pattern in with_runs and os.path.isdir(run.pattern)
+            (ignored if is_stray else errors).append(each.why_unread)
+    return Report(finished.with_notes(runs), errors, ignored, None, unread)

@@ -1,0 +1,128 @@
+"""Reads the files of one finished run."""
+
+import contextlib
+import functools
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO, cast
+
+from monitor.input_problems import (
+    is_empty,
+    path_problem,
+    signal_problem,
+    stepless_problem,
+    why_unread,
+)
+from monitor.parse import Rows
+from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
+from monitor.parse.explanation import Explainer, RunExplanation
+from monitor.pipeline import Pipeline, Profile
+from monitor.report import RunReport
+from monitor.run_history import Retention
+from monitor.run_summary import RunSummary
+from monitor.tail.found_run import FoundRun
+from monitor.tail.in_step import in_step
+from monitor.tail.links import open_checked
+from monitor.tail.pattern import STDIN
+from monitor.tail.trackers.sources import read_all, row_source
+
+_PIECE = 1 << 17
+
+
+@dataclass
+class ScannedRun:
+    """Plain data, since it may come from another process."""
+
+    report: RunReport = field(init=False)
+    summary: RunSummary | None = None  #: None if it has no step and no alert, and so is no run.
+    explanation: RunExplanation | None = None
+    errors: list[str] = field(default_factory=list)  #: Of the files that could not be read.
+    why_unread: str = ""  #: If its files could be read, and still it is no run.
+
+
+def scan_run(
+    run: FoundRun,
+    profile: Profile,
+    retention: Retention,
+    explain: bool,
+    on_read: Callable[[int], None],
+) -> ScannedRun:
+    """`on_read` is given the size of each piece."""
+    pipeline, scanned, head = Pipeline(run.identity, profile, retention), ScannedRun(), b""
+    explainer = Explainer(pipeline.reader) if explain else None
+    pieces = functools.partial(_whole_log, run, on_read, scanned.errors)
+    for file, piece in in_step(run.files, pieces, profile.parser_config):
+        if piece is None:
+            pipeline.close(file)
+            continue
+        pipeline.feed(file, piece)
+        if isinstance(piece, bytes):
+            head = head or piece[:4096]
+    pipeline.end()
+    report = pipeline.report(retention.points != 0)
+    if explainer:
+        path = run.pattern if run.files[1:] else run.files[0]
+        scanned.explanation = explainer.explain(report.run, path)
+    if report.records or any(incident.is_alert for incident in report.incidents):
+        scanned.report = replace(report, input_problem=signal_problem(report))
+        scanned.summary = pipeline.summary()
+    elif scanned.errors:
+        scanned.report = unread_path(scanned.errors[0])
+    else:
+        trainer, empty = pipeline.reader.trainer, is_empty(report, head)
+        problem = stepless_problem(report, trainer, empty, live=False, head=head)
+        scanned.report = replace(report, path=run.files[0], paths=run.files, input_problem=problem)
+        scanned.why_unread = f"{run.files[0]}: {why_unread(report, head)}"
+    return scanned
+
+
+def unread_path(fault: str) -> RunReport:
+    path = fault.partition(": ")[0]
+    return RunReport(run=path, path=path, input_problem=path_problem(fault, live=False))
+
+
+def size_of(run: FoundRun) -> int:
+    """In bytes, as far as can be told without reading."""
+    size = 0
+    for file in run.files:
+        for part in (*run.rotated.get(file, ()), file):
+            with contextlib.suppress(OSError):
+                size += os.path.getsize(part)
+    return size
+
+
+def _whole_log(
+    run: FoundRun, on_read: Callable[[int], None], errors: list[str], file: str
+) -> Iterator[bytes | Rows]:
+    for part in (*run.rotated.get(file, ()), file):
+        try:
+            for piece in _pieces(part, inflate=part != file):
+                yield piece
+                if isinstance(piece, bytes):
+                    on_read(len(piece))
+        except (OSError, EOFError, zlib.error) as error:
+            errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
+
+
+def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
+    if source := row_source(os.path.abspath(path)):
+        yield from read_all(source)
+        return
+    with contextlib.ExitStack() as stack:
+        file = (
+            sys.stdin.buffer
+            if path == STDIN
+            else stack.enter_context(open(path, "rb", opener=open_checked))
+        )
+        if inflate and file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
+            file.seek(0)
+            file = cast(BinaryIO, stack.enter_context(gzip.open(file)))
+        elif inflate:
+            file.seek(0)
+        cutter = GzipCutter()
+        while piece := file.read(_PIECE):
+            yield from cutter.cut(piece)
