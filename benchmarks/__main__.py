@@ -6,9 +6,11 @@ from pathlib import Path
 
 from benchmarks import speed
 from benchmarks.daemon import endurance, fleet, idle, processes
+from benchmarks.speed import growth
 
 PARTS = {
     "speed": lambda: speed.rows(args.data),
+    "growth": growth.rows,
     "idle": idle.rows,
     "fleet": fleet.rows,
     "processes": processes.rows,

@@ -17,7 +17,7 @@ SENTENCE = "so it is that the {} of this one was #"
     "line",
     [
         "If x = # and y = #, then the sum of both is #.",
-        "Step #: multiply the # boxes by # to get the answer",
+        "Step #: multiply the # boxes by # to get the sum of all",
         "他买了#个苹果和#个橙子还有#个香蕉以及许多别的水果带回家去",
         "quartz marble # granite basalt # slate",
     ],
@@ -31,6 +31,8 @@ def test_prose(line):
     [
         "The loss at the end of step # is #",
         "Finished with global step # after a while",
+        "Done with step # in #s",
+        "Epoch # is over, and so it goes on to the next",
         "quartz_count: #, granite_share: #",
         "[#/#] quartz marble granite basalt",
         "it is now running at the rate of # img/s",
@@ -51,7 +53,7 @@ def test_every_name_of_a_signal_is_seen_in_a_sentence_however_it_is_joined():
 
 def test_a_key_of_the_users_is_read_in_a_sentence():
     config = ParserConfig.load({"reward": "fitness"})
-    log = "".join(f"step {n}: it is done, and the result is fitness={n / 8}\n" for n in range(9))
+    log = "".join(f"step {n}: it is done, and so on; fitness={n / 8}\n" for n in range(9))
     assert read(log.encode(), config=config).values["reward"][-1] == 1
 
 

@@ -11,7 +11,7 @@ Phrase = tuple[str, ...]
 #: A phrase this short is looked for whole. A longer one may be glued to others, as in `valloss`.
 _SHORT = 3
 #: `per sec` is also written with a slash, as in `tok/s` and `s/it`.
-_SPELLINGS = {"per": "(?:per)?", "sec": "s[a-z]*"}
+_SPELLINGS = {"per": "(?:per|/)", "sec": "s[a-z]*"}
 _DIGITS = re.compile(r"\d+")
 
 
@@ -21,7 +21,7 @@ class Mentions:
         signals: list[Phrase] = []
         others: list[Phrase] = []
         for phrase, role in phrases:
-            (signals if role in SIGNALS or not role else others).append(phrase)
+            (signals if role in SIGNALS or role in ("epoch", "") else others).append(phrase)
         self._prefilter = Prefilter(
             [
                 ("|".join(_expressions(signals)), "signal"),
@@ -30,7 +30,7 @@ class Mentions:
         )
 
     def find(self, masked_line: str) -> list[str]:
-        """`signal` if it may name a signal, and `place` for a step, an epoch or a time."""
+        """`signal` if it may name a signal or an epoch, and `place` for a step or a time."""
         return self._prefilter.find(masked_line)
 
 
