@@ -40,6 +40,6 @@ for seed, done in enumerate(range(0, arguments.kills, KILLS_EACH), arguments.see
     total.update(counts | job_events)
     print(f"seed {seed}: {counts | job_events}", *faults, sep="\n", flush=True)
     if faults:
-        sys.exit(f"the logs and the state are kept in {folder}")
+        sys.exit(f"the logs, the state and story.txt are kept in {folder}")
     shutil.rmtree(folder)
 print(f"in all: {dict(total)}")

@@ -17,6 +17,7 @@ class Jobs:
         self._rng, self._hook = rng, hook
         self.by_run = {f"j{n}/train": EventfulJob(folder / f"j{n}", n % 2, True) for n in range(4)}
         self.events: Counter[str] = Counter()
+        self._story: list[str] = []
         self._requests = 0  # So many have been looked at, for the ids of each run's alerts.
         self._ids: dict[str, set[str]] = defaultdict(set)
         for job in self.by_run.values():
@@ -27,7 +28,7 @@ class Jobs:
         rng = self._rng
         run, job = rng.choice(list(self.by_run.items()))
         if self._is_unheard(run):
-            return None
+            return
         event = rng.choice(["train", "train", "NaN", "death", "rerun", "rollback", "copy"])
         if event == "NaN" and job.may_go_nan:
             job.go_nan()
@@ -40,9 +41,15 @@ class Jobs:
         elif event == "copy":
             job.copy_over(rng.random(), lambda: time.sleep(0.1))
         else:
-            return job.train(rng.randrange(60, 200))
+            event = "train"
+            job.train(rng.randrange(60, 200))
         self.events[event] += 1
-        return None
+        self._story.append(f"{run}: {event}, now at step {job.step}")
+
+    def take_story(self) -> str:
+        """What has happened since the last call."""
+        story, self._story = self._story, []
+        return "; ".join(story)
 
     def are_unheard(self) -> bool:
         """Whether a failure of any has yet to reach the receiver."""

@@ -111,6 +111,8 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
             outcome.kills_at_request += at_request
             daemon.stop(signal.SIGKILL)
             outcome.faults += [line for line in daemon.output.splitlines() if "Traceback" in line]
+            with (folder / "story.txt").open("a") as story:
+                print(f"life {life}: {jobs.take_story()}\n{daemon.output}", file=story)
         outcome.requests = len(hook.requests)
         for writer in writers:
             writer.write(1)
