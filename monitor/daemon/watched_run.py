@@ -177,6 +177,8 @@ class WatchedRun:
         self._observe_job(proposal)
         if abs(now - self._ticked_at) >= self._tick_seconds(now):
             self.tick()
+        if self.stored.backfill.held:
+            self._send_what_is_still_wrong(now)
         if now >= self._logger.due:
             self._describe()
         self._tell_if_finished(now)
@@ -202,8 +204,6 @@ class WatchedRun:
                 self.trouble, self._report = trouble, None
                 self._apply(lambda pipeline: pipeline.unreadable(trouble, now))
             self._apply(lambda pipeline: pipeline.tick(now, self._is_stray(pipeline, now)))
-            if stored.backfill.held and not (hung or stored.rereading):
-                self._publish(stored.backfill.release(self._pipeline.incidents, now))
 
     def current(self) -> CurrentState:
         """For a message that is being sent. Values wait until it has caught up with its log."""
@@ -313,9 +313,14 @@ class WatchedRun:
                 told = self._saver.told({*self.identity.names, *self.unsaved.replaces})
                 unsent = self.unsaved.changes
                 unsent += self.rereader.finish(self._pipeline, told, unsent, now)
-                self._publish(self.stored.backfill.release(self._pipeline.incidents, now))
                 self.mark_changed()
                 self._save_soon()
+
+    def _send_what_is_still_wrong(self, now: float) -> None:
+        """Only once every file is read to its end: one that lags may end in an old failure."""
+        with self.lock:
+            if self._pipeline and not (self.stored.rereading or self.ended):
+                self._publish(self.stored.backfill.release(self._pipeline.incidents, now))
 
     def _observe_job(self, proposal: Proposal | None) -> None:
         """The run has been read to its end, so it may be told what became of its job."""
@@ -418,12 +423,6 @@ class WatchedRun:
             if not chunk.history and reader.records != records:
                 stored.backfill.wake(now, stepped=True)
                 note_work(stored, when, from_start=True)  # It goes on after an ending.
-            if (
-                stored.backfill.held
-                and not (stored.rereading or each.lag)
-                and all(at.offset >= at.history for _, at in stored.files.values())
-            ):
-                self._publish(stored.backfill.release(self._pipeline.incidents, now))
             self.mark_changed()
             self._logger.note_input(now)
             if chunk.rotated:  # What came before it may not be there to read again.

@@ -100,7 +100,7 @@ class RuleEvaluator:
                 instance.alert.fire(finding)
                 if each.kind == "crash" and self.run.job.status == "running":
                     error = self.run.job.error or ErrorLogged(fatal=True)
-                    self.run.job.apply(error, each.started_at, self.run.plan)
+                    self.run.job.apply(error, 0.0, self.run.plan)  # Long ago: any step ends it.
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)

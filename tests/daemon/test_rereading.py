@@ -6,6 +6,7 @@ import pytest
 
 from monitor import snapshot
 from monitor.events import ErrorLogged
+from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK
 
@@ -132,3 +133,26 @@ def test_the_errors_of_other_ranks_are_the_same_death(harness):
     harness.start().write("a.log", *HEALTHY[:50], FATAL)
     harness.cycle().cycle(600).write("a.log", TRACEBACK, FATAL)
     assert heard(harness.cycle().cycle(600)) == [("crash", "firing")]
+
+
+def test_a_job_that_is_run_again_at_once_and_dies_during_an_upgrade_has_died_twice(
+    harness, upgrade
+):
+    harness.start().write("a.log", *HEALTHY[:50])
+    harness.cycle().write("a.log", FATAL)
+    harness.cycle(1).write("a.log").write_bytes(b"")
+    harness.write("a.log", b"Another job\n", *HEALTHY[:80], FATAL)
+    assert [status for *_, status in upgrade().sent()] == ["firing", "resolved", "firing"]
+
+
+def test_an_old_failure_at_the_end_of_the_only_file_that_is_left_is_not_sent_again(
+    harness, upgrade
+):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=True, buffered=True)
+    job.train(100)
+    job.go_nan()
+    harness.cycle()
+    job.train(200)  # The table now ends with the NaN.
+    assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
+    job.roll_back(200)
+    assert len(upgrade().sent()) == 2
