@@ -8,7 +8,7 @@ has a count at its top, and a table gains a column.
 
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 from zlib import crc32
@@ -38,16 +38,17 @@ class Comparison(NamedTuple):
 def marked(marks: str, length: int, before: bytes, data: bytes) -> str:
     """The marks once `data` follows `length` bytes, of which `before` are the last."""
     end = length + len(data)
-    stride = max(_FIRST_MARK, 1 << (end // _MOST_MARKS).bit_length())
+    stride = _stride(end)
     doublings = (1 << bits for bits in range(length.bit_length(), stride.bit_length() - 1))
     offsets = [at for at in doublings if _FIRST_MARK <= at <= end]
     offsets += range(length - length % stride + stride, end + 1, stride)
     if not offsets:
         return marks
-    kept = [(at, mark) for at, mark in _each(marks) if not at % stride or at.bit_count() == 1]
+    if stride != _stride(length):
+        marks = _joined(each for each in _each(marks) if _is_kept(each[0], stride))
     text, base = before + data, length - len(before)
-    kept += [(at, _mark(text[max(at - WINDOW, 0) - base : at - base])) for at in offsets]
-    return " ".join(f"{at:x}:{mark:x}" for at, mark in kept)
+    new = ((at, _mark(text[max(at - WINDOW, 0) - base : at - base])) for at in offsets)
+    return f"{marks} {_joined(new)}".lstrip()
 
 
 def compare(
@@ -70,6 +71,18 @@ def compare(
     pause = _PAUSE_SECONDS if size and read(size - 1, 1) == b"\n" else _MID_LINE_SECONDS
     in_time = waited < pause + size / _COPY_BYTES_PER_SECOND
     return Comparison(Verdict.REPEATS if in_time else Verdict.RERUN, repeated)
+
+
+def _stride(length: int) -> int:
+    return max(_FIRST_MARK, 1 << (length // _MOST_MARKS).bit_length())
+
+
+def _is_kept(offset: int, stride: int) -> bool:
+    return not offset % stride or offset.bit_count() == 1
+
+
+def _joined(marks: Iterable[tuple[int, int]]) -> str:
+    return " ".join(f"{at:x}:{mark:x}" for at, mark in marks)
 
 
 def _each(marks: str) -> Iterator[tuple[int, int]]:

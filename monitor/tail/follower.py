@@ -103,7 +103,7 @@ class Follower:
 
     def _open(self) -> FileHandle | None:
         try:
-            live = FileHandle(self.path)
+            live = FileHandle(self.path, held=self._held)
         except OSError as error:
             gone = error.errno in (errno.ENOENT, errno.ENOTDIR)
             self.trouble = GONE if gone else error.strerror or "it cannot be opened"

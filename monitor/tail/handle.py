@@ -7,7 +7,7 @@ import os
 import stat
 import zlib
 
-from monitor.tail.links import open_checked
+from monitor.tail.links import check_opened
 from monitor.tail.permissions import User
 
 _BLOCK = 1 << 20
@@ -17,17 +17,27 @@ _HOLE = bytes(16)
 class FileHandle:
     """A regular file, with what `fstat` last said of it."""
 
-    def __init__(self, path: str, makers: tuple[User, ...] = ()) -> None:
+    __slots__ = ("deleted", "device", "fd", "inode", "mtime_ns", "size", "stamp")
+
+    def __init__(
+        self, path: str, makers: tuple[User, ...] = (), held: "FileHandle | None" = None
+    ) -> None:
+        """A file that is `held` open is ours to read, so its links are not checked again."""
         # Without O_NONBLOCK, a pipe put in a log's place would block for ever.
-        self.fd = open_checked(path, os.O_RDONLY | os.O_NONBLOCK, makers)
+        self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         try:
-            self.refresh()
-        except OSError:
+            status = os.fstat(self.fd)
+            if not (held and held.inode == status.st_ino and held.device == status.st_dev):
+                check_opened(self.fd, status, path, makers)
+            self._note(status)
+        except BaseException:
             os.close(self.fd)
             raise
 
     def refresh(self) -> None:
-        status = os.fstat(self.fd)
+        self._note(os.fstat(self.fd))
+
+    def _note(self, status: os.stat_result) -> None:
         if not stat.S_ISREG(status.st_mode):
             raise OSError(errno.EINVAL, "Not a regular file")
         self.device, self.inode, self.size = status.st_dev, status.st_ino, status.st_size

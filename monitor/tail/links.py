@@ -34,17 +34,21 @@ def open_checked(path: str, flags: int, makers: tuple[User, ...] = ()) -> int:
     """Like `os.open`. `makers` are those whose links were followed to arrive at `path`."""
     fd = os.open(path, flags | os.O_NOCTTY)
     try:
-        opened = os.fstat(fd)
-        if _LOOK and (makers or _has_other_names(opened) or not _lies_at(fd, path)):
-            found = resolve(path, makers)
-            if found.refusal:
-                raise RefusedLinkError(found.refusal)
-            if not (found.status and os.path.samestat(found.status, opened)):
-                raise OSError(errno.EAGAIN, "It was replaced while it was being opened")
+        check_opened(fd, os.fstat(fd), path, makers)
     except BaseException:
         os.close(fd)
         raise
     return fd
+
+
+def check_opened(fd: int, status: os.stat_result, path: str, makers: tuple[User, ...]) -> None:
+    """Raises `OSError` if the file that was just opened at `path` must not be read."""
+    if _LOOK and (makers or _has_other_names(status) or not _lies_at(fd, path)):
+        found = resolve(path, makers)
+        if found.refusal:
+            raise RefusedLinkError(found.refusal)
+        if not (found.status and os.path.samestat(found.status, status)):
+            raise OSError(errno.EAGAIN, "It was replaced while it was being opened")
 
 
 def check(path: str) -> os.stat_result:
