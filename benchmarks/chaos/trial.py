@@ -24,7 +24,7 @@ FAULTS = ("hang", "reset", 429, 500)
 #: Writes between two kills, and the first of them that pass with the daemon down.
 _WRITES, _DOWN = 12, 3
 #: The longest that a kill waits for a request to come to the receiver.
-_REQUEST_SECONDS = 5
+_REQUEST_SECONDS = 3
 _COMPARED = ("id", "kind", "severity", "step", "record", "line", "end_reason", "end_step")
 #: What only the clock raises is off, so that a slow machine gives the same incidents.
 _DETECTORS = {
@@ -67,7 +67,7 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
         hook.script(*FAULTS)
         scripted = len(FAULTS)
         receiver = {"type": "webhook", "url": hook.url, "merge_symptoms": False}
-        config = {"rules": "rules.yaml", "receivers": [receiver | {"timeout_seconds": 1}]}
+        config = {"rules": "rules.yaml", "receivers": [receiver | {"timeout_seconds": 0.5}]}
         (folder / "config.yaml").write_text(json.dumps(config))
         (folder / "rules.yaml").write_text(json.dumps({"detectors": _DETECTORS}))
         scan = [COMMAND, "scan", "whole", "--json", "--rules", "rules.yaml"]
@@ -102,10 +102,10 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
                     outcome.clock_steps += 1
                 jobs.go_on()
                 if write >= _DOWN:
-                    time.sleep(rng.expovariate(15))
+                    time.sleep(rng.expovariate(20))
             # A daemon that is always killed before it has caught up would have nothing to lose.
             at_request = False
-            for _ in range(rng.choice([0, 1, 3, 8])):
+            for _ in range(rng.choice([0, 1, 2, 5])):
                 if jobs.are_unheard() and not (at_request := _await_request(hook)):
                     break
             outcome.kills_at_request += at_request
