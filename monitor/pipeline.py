@@ -30,7 +30,7 @@ from monitor.parse import ParserConfig, Reader, Rows
 from monitor.report import RunReport
 from monitor.run_history import LIVE, Retention, RunHistory
 from monitor.run_summary import COMPARED, BinnedSeries, RunSummary
-from monitor.signals import SIGNALS
+from monitor.signals import RAW_KEY, SIGNALS
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -170,6 +170,7 @@ class Pipeline:
         forecasts = evaluator.forecasts(latest=points)
         shown = {each.key for each in self._history.signals.values()}  # A source may have changed.
         unused = [key for key in reader.unused_keys() if key not in shown]
+        others = {key: key for key in unused} | self._rule_keys()
         return RunReport(
             run=self.identity.name,
             aliases=list(self.identity.aliases),
@@ -187,12 +188,20 @@ class Pipeline:
             overflows=self._overflows,
             signals=self._history.signal_reports(forecasts, points),
             unused_keys=unused,
-            other_curves=self._history.other_curves(unused) if points else {},
+            other_curves=self._history.other_curves(others) if points else {},
             armed=evaluator.armed(),
             incidents=list(evaluator.incidents),
             incident_counts=dict(evaluator.counts),
             skipped_input=dict(reader.skipped),
         )
+
+    def _rule_keys(self) -> dict[str, str]:
+        """The keys that the user's rules watch, as they are logged, by their spelling in a rule."""
+        return {
+            name.removeprefix(RAW_KEY): source.series.match.key
+            for name, source in self.reader.signal_sources.items()
+            if name.startswith(RAW_KEY)
+        }
 
     def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
         """By `Incident.key`: the title of its series, the latest value, and that value's step."""
@@ -234,7 +243,8 @@ class Pipeline:
         self._extend_series(items)
         changes = self.evaluator.feed(items, now)
         if entries := self.reader.take_entries():
-            self._history.add_other_keys(entries, self.reader.used_keys())
+            used = self.reader.used_keys().difference(self._rule_keys().values())
+            self._history.add_other_keys(entries, used)
         if self._history.is_due:
             self._history.thin(self.incidents)
         return changes

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from monitor.model import Incident, PredictionInterval, Status
+from monitor.run_summary import Sweep
 from monitor.series import Curve
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class RunReport:
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)
-    #: Of the `unused_keys`, to draw, if points are asked for. They are not in the JSON.
+    #: Of keys that feed no signal, to draw, if points are asked for. They are not in the JSON.
     other_curves: dict[str, Curve] = field(default_factory=dict, compare=False, repr=False)
     armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.
     incidents: list[Incident] = field(default_factory=list)  #: Oldest first; a bounded number.
@@ -80,6 +81,7 @@ class Report:
     explanations: "list[RunExplanation] | None" = None
     #: What is not among `runs` for want of a step or a file. Each has an `input_problem`.
     unread: list[RunReport] = field(default_factory=list)
+    sweeps: list[Sweep] = field(default_factory=list, compare=False, repr=False)  #: To draw.
 
     @property
     def alerts(self) -> list[Incident]:

@@ -116,8 +116,8 @@ class RunHistory:
             if signal.count
         }
 
-    def other_curves(self, keys: Iterable[str]) -> dict[str, Curve]:
-        return {key: self.others[key].copy() for key in keys if key in self.others}
+    def other_curves(self, keys: Mapping[str, str]) -> dict[str, Curve]:
+        return {name: self.others[key].copy() for name, key in keys.items() if key in self.others}
 
     @property
     def is_due(self) -> bool:

@@ -70,3 +70,13 @@ class RunSummary(NamedTuple):
     keys: tuple[str, ...]  #: All that it logs.
     total_steps: int | None
     curves: dict[str, SummaryCurve]  #: By signal. A loss is among them only if it is supervised.
+
+
+class Sweep(NamedTuple):
+    """Runs that are siblings."""
+
+    runs: list[RunSummary]
+    label: str = ""  #: That they share, as `sweep=lr`. With none, they lie together and look alike.
+
+    def has(self, name: str) -> bool:
+        return any(name in run.identity.names for run in self.runs)

@@ -12,6 +12,7 @@ from monitor.forecast import Forecaster
 from monitor.model import RunIdentity
 from monitor.pipeline import Pipeline, Profile
 from monitor.run_history import Retention
+from monitor.scanner import scan_paths
 from monitor.series import Curve, MarkedStep
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG
@@ -131,3 +132,12 @@ def test_a_signal_that_is_at_nan_has_no_forecast():
     assert pipeline.report(True).signals["loss"].forecast
     pipeline.feed("log", (row(100, loss=math.nan) + "\n").encode())
     assert pipeline.report(True).signals["loss"].forecast is None
+
+
+def test_a_key_that_a_rule_watches_is_kept_under_the_rules_spelling(tmp_path):
+    (tmp_path / "a.jsonl").write_text("".join(row(n, GPU_Mem=n) + "\n" for n in range(1, 30)))
+    rule = {"name": "full", "key": "gpu_mem", "above": 20}
+    (tmp_path / "rules.yaml").write_text(json.dumps({"version": 1, "custom": [rule]}))
+    (run,) = scan_paths(tmp_path / "a.jsonl", rules=tmp_path / "rules.yaml", charts=True).runs
+    assert [each.signal for each in run.incidents] == ["gpu_mem"]
+    assert run.other_curves["gpu_mem"].count == 29

@@ -19,6 +19,7 @@ from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import WatchedRun
 from monitor.formatting import duration
 from monitor.jobs.processes import ProcessScanner
+from monitor.run_summary import Sweep
 from monitor.state import RunRow
 from monitor.tail.found_run import FoundRun
 from monitor.tail.joining.joiner import MOST_READINGS, as_one
@@ -41,6 +42,7 @@ class Fleet:
         self.watchers: dict[str, PathWatcher] = {}
         self.reading: FairScheduler[WatchedRun] = FairScheduler()
         self.searching: FairScheduler[PathWatcher] = FairScheduler()
+        self.sweeps: list[Sweep] = []  #: As they were when runs were last compared.
         self.processes = ProcessScanner()
         self._saver = saver
         self._files = JobFiles()

@@ -4,6 +4,7 @@ import time
 
 from monitor.daemon.fleet import Fleet
 from monitor.siblings.comparison import compare
+from monitor.siblings.grouping import groups
 
 #: The most of one core that comparing may take. Many runs are thus compared less often.
 _CPU_SHARE = 0.005
@@ -27,6 +28,6 @@ class SiblingWatcher:
         summaries = [summary for run in runs.values() if (summary := run.summary())]
         state = [(each, runs[each.identity.name].profile) for each in summaries]
         if state != self._compared:
-            self._compared = state
+            self._compared, self._fleet.sweeps = state, list(groups(summaries))
             for name, standing in compare(summaries, lambda name: runs[name].profile.forecaster):
                 runs[name].compared(standing)

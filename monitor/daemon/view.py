@@ -77,4 +77,5 @@ class FleetView:
             outbox_pending=sum(self._outbox.pending().values()),
             problems=[problem for problem in problems if problem.text],
             mutes=self.on_call.mutes(),
+            sweeps=self._fleet.sweeps,
         )

@@ -81,4 +81,4 @@ def _report(
             # A folder of runs also holds files that are no logs: a fault only if none is one.
             is_stray = run.pattern in with_runs and os.path.isdir(run.pattern)
             (ignored if is_stray else errors).append(each.why_unread)
-    return Report(finished.with_notes(runs), errors, ignored, None, unread)
+    return Report(finished.with_notes(runs), errors, ignored, None, unread, finished.sweeps())

@@ -1,170 +1,182 @@
-"""A run's signals as shapes for the SVG template. Places are percentages, from the top left."""
+"""What a page needs to draw a run's charts. The scripts in templates/charts draw them."""
 
+import json
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from statistics import median_low
+from typing import Any, NamedTuple
 
-from monitor.formatting import number
+from monitor.formatting import group_steps, number, printable
 from monitor.model import Incident, PredictionInterval
-from monitor.report import RunReport, SignalReport
-from monitor.series import Curve
-from monitor.serve.scale import AxisScale, tick_labels, value_scale
-from monitor.signals import SIGNALS
+from monitor.report import RunReport
+from monitor.series import PLOT_POINTS, Curve, marked_steps
+from monitor.signals import RAW_KEY, SIGNALS
 
-#: A forecast gets a strip of its own: to scale, it would be too thin to see on a long run.
-FORECAST_STRIP = 12
-
-Points = list[tuple[int, float]]
-Place = Callable[[float], float]
-
-
-class AxisTick(NamedTuple):
-    at: float
-    label: str
+#: In a report, all signals together have so many points, and all other keys half as many.
+REPORT_POINTS = 1_000_000
+_FEWEST_POINTS, _SKETCH_POINTS = 96, 96
+#: An incident's link shows so many logged steps on either side of it.
+_AROUND = PLOT_POINTS // 13
+_NONFINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # As a script reads them.
 
 
-class IncidentSpan(NamedTuple):
-    """An incident: where it set in, was reported, and ended or has got to."""
+class Sketch(NamedTuple):
+    """A curve's bare shape, for a browser that runs no scripts."""
 
-    incident: Incident
-    onset: float
-    reported: float
-    end: float
-
-
-class ForecastShape(NamedTuple):
-    outline: str
-    median: str
+    title: str
+    latest: str
+    extent: str
+    path: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Chart:
-    name: str
-    signal: SignalReport
-    steps: AxisScale
-    width: int  #: Of the part that the steps take up.
-    line: str  #: An SVG path.
-    earlier: str  #: The same, for what was logged before the step count last went back.
-    not_finite: list[float]
-    x_ticks: list[AxisTick]
-    y_ticks: list[AxisTick]
-    logarithmic: bool
-    spans: list[IncidentSpan]
-    interval: ForecastShape | None
-    readings: str  #: `step=value;...`, for the pointer's read-out.
+class Charts(NamedTuple):
+    data: str  #: JSON.
+    sketches: list[Sketch]
 
 
-def charts(run: RunReport, limit: int, forecasts: bool) -> list[Chart]:
-    """One for each signal, of about `limit` points at most. Signals in trouble come first."""
-    curves = {name: _thin(s.points, limit) for name, s in run.signals.items() if s.points}
-    if not curves:
-        return []
-    seen = [step for points in curves.values() for step, _ in points]
-    last = max(*seen, run.last_step or 0)
-    steps = AxisScale(min(*seen, last - 1), last)
-    intervals = {name: run.signals[name].forecast if forecasts else None for name in curves}
-    width = 100 - FORECAST_STRIP if any(intervals.values()) else 100
-    troubled = {incident.signal for incident in run.incidents if incident.is_alert}
-    return [
-        _chart(run, name, curves[name], intervals[name], steps, width)
-        for name in sorted(
-            curves, key=lambda name: (name not in troubled, list(SIGNALS).index(name))
-        )
-    ]
+class PointLimits(NamedTuple):
+    """For `Curve.thin`; None leaves a curve as it is."""
+
+    signal: int | None = None
+    other_key: int | None = None
 
 
-def _thin(points: Points, limit: int) -> Points:
-    """Keeps the extremes of every stretch, so that no spike is lost, and both ends."""
-    if len(points) <= limit:
-        return points
-    curve = Curve()
-    curve.steps.extend(step for step, _ in points[1:-1])
-    curve.values.extend(value for _, value in points[1:-1])
-    return [points[0], *curve.outline(limit), points[-1]]
+def report_limits(runs: Sequence[RunReport], points: int = REPORT_POINTS) -> PointLimits:
+    """The longest curves are thinned, and no more than it takes to have `points` in all."""
+    signals = [each.curve for run in runs for each in run.signals.values() if each.curve]
+    others = [curve for run in runs for curve in run.other_curves.values()]
+    return PointLimits(_fair_share(signals, points), _fair_share(others, points // 2))
 
 
-def _chart(
-    run: RunReport,
-    name: str,
-    points: Points,
-    interval: PredictionInterval | None,
-    steps: AxisScale,
-    width: int,
-) -> Chart:
-    values = [value for _, value in points] + (
-        [*interval.lower, *interval.upper] if interval else []
+def _fair_share(curves: Sequence[Curve], points: int) -> int | None:
+    for done, size in enumerate(sorted(len(curve.values) for curve in curves)):
+        if size > (share := points // (len(curves) - done)):
+            return max(share, _FEWEST_POINTS)
+        points -= size
+    return None
+
+
+def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts | None:
+    """Every signal is shown, those in trouble first, and so is another key that has an incident."""
+    marks = marked_steps(run.incidents)
+
+    def points(curve: Curve, limit: int | None) -> dict[str, Any]:
+        if limit and len(curve.values) > limit:
+            curve = curve.copy()
+            curve.thin(limit, marks)
+        return _curve_data(curve)
+
+    shown: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
+    curves: dict[str, Curve] = {}
+    for name, about in SIGNALS.items():
+        if (signal := run.signals.get(name)) and signal.curve and signal.curve.count:
+            curves[name] = signal.curve
+            shown.append(
+                points(signal.curve, limits.signal)
+                | {
+                    "name": name,
+                    "title": signal_title(name),
+                    "key": printable(signal.key) if signal.key != name else "",
+                    "stairs": about.powers_of_two,  # It may be logged only when it changes.
+                    "derived": signal.derived,
+                    "forecast": _forecast_data(signal.forecast) if forecasts else None,
+                }
+            )
+    judged = set(map(chart_name, run.incidents))
+    for key, curve in run.other_curves.items():
+        curves[name := RAW_KEY + key] = curve
+        data = points(curve, limits.other_key) | {"name": name, "title": printable(key)}
+        (shown if name in judged else others).append(data)
+    if not (shown := shown or others[:1]):
+        return None
+    troubled = {chart_name(incident) for incident in run.incidents if incident.is_alert}
+    shown.sort(key=lambda each: each["name"] not in troubled)
+    data = {
+        "shown": shown,
+        "others": [each for each in others if each is not shown[0]],
+        "incidents": [_incident_data(each) for each in run.incidents if each.step is not None],
+        "attempt": run.attempts,
+        "step": run.last_step,
+    }
+    sketches = [_sketch(each["title"], curves[each["name"]]) for each in shown]
+    return Charts(compact_json(data), sketches)
+
+
+def signal_title(name: str) -> str:
+    return SIGNALS[name].title + " (s)" * SIGNALS[name].in_seconds
+
+
+def compact_json(data: Mapping[str, Any]) -> str:
+    return json.dumps(data, separators=(",", ":"), allow_nan=False)
+
+
+def differences(numbers: Iterable[int]) -> list[int]:
+    """They have fewer digits than the numbers."""
+    return [after - before for before, after in pairwise((0, *numbers))]
+
+
+def _curve_data(curve: Curve) -> dict[str, Any]:
+    return {
+        "steps": differences(curve.steps),
+        "values": [each if math.isfinite(each) else _NONFINITE[str(each)] for each in curve.values],
+        "places": differences(curve.places()) if curve.count > len(curve.values) else None,
+        "width": curve.width,
+        "attempts": curve.attempts,
+        "nonfinite": curve.count_nonfinite(),
+    }
+
+
+def _forecast_data(interval: PredictionInterval | None) -> dict[str, Any] | None:
+    if not interval:
+        return None
+    bounds = {"lower": interval.lower, "median": interval.median, "upper": interval.upper}
+    return bounds if all(math.isfinite(sum(each)) for each in bounds.values()) else None
+
+
+def _incident_data(incident: Incident) -> dict[str, Any]:
+    return {
+        "signal": chart_name(incident),
+        "severity": incident.severity,
+        "summary": group_steps(incident.summary),
+        "attempt": incident.attempt,
+        "onset": onset(incident),
+        "step": incident.step,
+        "end": None if incident.active else max(incident.step or 0, incident.end_step or 0),
+    }
+
+
+def chart_name(incident: Incident) -> str | None:
+    """Of the chart that it happened on. None is for the whole run."""
+    return incident.signal if incident.signal in (*SIGNALS, None) else f"{RAW_KEY}{incident.signal}"
+
+
+def onset(incident: Incident) -> int:
+    return min((at for at in (incident.onset_step, incident.step) if at is not None), default=0)
+
+
+def steps_around(run: RunReport, incident: Incident) -> str:
+    """The range of steps that shows an incident, as in a page's URL; empty if no chart does."""
+    curves = {name: each.curve for name, each in run.signals.items() if each.curve}
+    curve = curves.get(incident.signal or "") or max(
+        (*curves.values(), *run.other_curves.values()), key=lambda each: each.count, default=None
     )
-    finite = [value for value in values if math.isfinite(value)]
-    scaler = SIGNALS[name].powers_of_two  # It may be logged only when it changes.
-    scale = value_scale(finite or [0.0], halving=scaler)
-
-    def x(step: float) -> float:
-        return round(steps.share(step) * width, 2)
-
-    def y(value: float) -> float:
-        return round(100 - scale.share(value) * 100, 1)
-
-    restarts = [at for at, (a, b) in enumerate(pairwise(points), 1) if b[0] < a[0]]
-    *earlier, latest = (points[a:b] for a, b in pairwise([0, *restarts, len(points)]))
-    return Chart(
-        name=name,
-        signal=run.signals[name],
-        steps=steps,
-        width=width,
-        line=_path(latest, x, y, scaler),
-        earlier="".join(_path(part, x, y, scaler) for part in earlier),
-        not_finite=sorted({round(x(step), 1) for step, v in points if not math.isfinite(v)}),
-        x_ticks=_ticks(steps.ticks(whole=True), x),
-        y_ticks=_ticks(scale.ticks(), y) if finite else [],
-        logarithmic=scale.base is not None,
-        spans=[
-            _span(incident, x, steps.high)
-            for incident in run.incidents
-            if incident.step is not None and incident.signal in (name, None)
-        ],
-        interval=_forecast_shape(interval, y, width) if interval else None,
-        readings=";".join(f"{step}={number(value)}" for step, value in latest),
-    )
+    if incident.step is None or curve is None or not curve.count:
+        return ""
+    stride = max(median_low(differences(curve.steps[-16:])[1:] or [1]), 1)
+    margin = max(_AROUND * stride, (incident.step - onset(incident)) // 4)
+    return f"{max(onset(incident) - margin, 0)}-{incident.step + margin}"
 
 
-def _ticks(values: list[float], place: Place) -> list[AxisTick]:
-    return list(map(AxisTick, map(place, values), tick_labels(values)))
-
-
-def _path(points: Points, x: Place, y: Place, stairs: bool) -> str:
-    """Breaks where a value is not finite. Each piece starts with a dot, so a lone point shows."""
-    moves, before = [], math.nan
-    for step, value in points:
-        if math.isfinite(value):
-            place = f"{x(step):g} {y(value):g}"
-            if not math.isfinite(before):
-                moves.append(f"M{place}")
-            elif stairs and value != before:
-                moves.append(f" {x(step):g} {y(before):g}")
-            moves.append(f" {place}")
-        before = value
-    return "".join(moves)
-
-
-def _span(incident: Incident, x: Place, last_step: float) -> IncidentSpan:
-    step = incident.step or 0
-    onset = x(step if incident.onset_step is None else incident.onset_step)
-    end = last_step if incident.active else max(step, incident.end_step or 0)
-    return IncidentSpan(incident, min(onset, x(end)), x(step), x(end))
-
-
-def _forecast_shape(interval: PredictionInterval, y: Place, start: int) -> ForecastShape:
-    def places(values: tuple[float, ...]) -> list[str]:
-        gap = (100 - start) / max(len(values) - 1, 1)
-        return [
-            f"{start + at * gap:.2f},{y(value)}"
-            for at, value in enumerate(values)
-            if math.isfinite(value)
-        ]
-
-    return ForecastShape(
-        " ".join(places(interval.upper) + places(interval.lower)[::-1]),
-        " ".join(places(interval.median)),
-    )
+def _sketch(title: str, curve: Curve) -> Sketch:
+    points = [point for point in curve.outline(_SKETCH_POINTS) if abs(point[1]) < 1e300]
+    latest = number(curve.values[-1])
+    if not points:
+        return Sketch(title, latest, "", "")
+    steps, values = zip(*points, strict=True)
+    first, last, low, high = min(steps), max(steps), min(values), max(values)
+    wide, tall = (last - first or 1) / 100, (high - low) / 100 or 1
+    places = " ".join(f"{(x - first) / wide:.3g} {(high - y) / tall:.0f}" for x, y in points)
+    extent = f"from {number(low)} to {number(high)} in steps {first:,} to {last:,}"
+    return Sketch(title, latest, extent, f"M{places}h0")

@@ -17,24 +17,24 @@ from monitor import formatting
 from monitor.notify.mutes import CONFIG_PREFIX, concerns_run, describe_match
 from monitor.notify.wording import incident_name
 from monitor.report import Report, RunReport, time_json
-from monitor.serve.chart import charts
+from monitor.serve import chart
 from monitor.serve.health import LEVELS, RunHealth, run_health, worst_first
-from monitor.signals import SIGNALS
+from monitor.serve.sweep import SweepView, sweep_views
 from monitor.version import __version__
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
     from jinja2 import Environment
 
-    from monitor.notify.routing import MuteSettings
     from monitor.serve.view import DaemonStatus
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLES = ("page.css", "chart.css", "print.css")
 #: One script, in this order: they share their top-level names. The pages are complete without it.
-_SCRIPTS = ("patch.js", "live.js", "buttons.js", "filter.js", "print.js", "chart.js")
-_MOST_POINTS = 1024
+_SCRIPTS = ("patch.js", "live.js", "buttons.js", "filter.js", "print.js")
+#: They follow in a block, which keeps their names from the others.
+_CHART_SCRIPTS = ("axis", "curve", "plot", "group", "run", "sweep", "zoom", "start")
 _ENDINGS = {
     "superseded": "closed by a restart",
     "withdrawn": "no longer predicted",
@@ -53,6 +53,7 @@ def render_list(
         tally=_tally(rows),
         pending=pending,
         mutes=status.mutes,
+        sweeps=sweep_views(status.sweeps, rows),
         warnings=_beyond(runs, warnings),
         now=now,
     )
@@ -63,7 +64,7 @@ def render_run(
     warnings: Sequence[str],
     log_text: bool,
     now: float,
-    mutes: Mapping[str, MuteSettings],
+    status: DaemonStatus,
     unlocked: bool,
 ) -> str:
     """`log_text` is false if log lines have been taken out of `run`.
@@ -72,14 +73,15 @@ def render_run(
     """
     own = {
         key: mute
-        for key, mute in mutes.items()
+        for key, mute in status.mutes.items()
         if concerns_run(mute.match, run.run, run.labels, run.aliases)
     }
-    drawn = charts(run, _MOST_POINTS, forecasts=run.status == "running")
+    drawn = chart.run_charts(run, chart.PointLimits(), forecasts=run.status == "running")
     return _render(
         "run",
         row=run_health(run),
         charts=drawn,
+        siblings=sum(len(sweep.runs) - 1 for sweep in status.sweeps if sweep.has(run.run)),
         warnings=_beyond([run], warnings),
         log_text=log_text,
         now=now,
@@ -88,19 +90,32 @@ def render_run(
     )
 
 
+def render_sweep(sweep: SweepView | None, name: str, warnings: Sequence[str], now: float) -> str:
+    """`name` is that of the run whose sweep was asked for."""
+    return _render("sweep", sweep=sweep, name=name, warnings=warnings, now=now)
+
+
 def render_missing(name: str) -> str:
     return _render("missing", name=name, warnings=())
 
 
 def render_report(report: Report) -> str:
-    """The list and every run's page in one file. The more runs, the fewer points each gets."""
+    """The list and every run's page in one file."""
     rows = worst_first(report.runs + report.unread)
-    limit = _MOST_POINTS if len(report.runs) <= 4 else 256 if len(report.runs) <= 64 else 128
+    limits, sweeps = chart.report_limits(report.runs), sweep_views(report.sweeps, rows)
+    sweep_of = {
+        row.health.run.run: (number, len(sweep.rows) - 1)
+        for number, sweep in enumerate(sweeps, 1)
+        for row in sweep.rows
+    }
     return _render(
         "report",
         rows=rows,
         tally=_tally(rows),
-        draw=partial(charts, limit=limit, forecasts=False),
+        draw=partial(chart.run_charts, limits=limits, forecasts=False),
+        sweeps=sweeps,
+        sweep_of=sweep_of,
+        anchors={row.run.run: f"run-{number}" for number, row in enumerate(rows, 1)},
         warnings=report.beyond_unread(report.errors),
         ignored=report.beyond_unread(report.ignored),
         written=time.time(),
@@ -134,10 +149,6 @@ def _render(page: str, **values: object) -> str:
     return _environment().get_template(f"{page}.html").render(values)
 
 
-def _title(name: str) -> str:
-    return SIGNALS[name].title + " (s)" * SIGNALS[name].in_seconds
-
-
 def _printable(value: object) -> object:
     """For every value that a template prints; markup has a type of its own, and passes."""
     return formatting.printable(value) if type(value) is str else value
@@ -165,7 +176,10 @@ def _environment() -> Environment:
         "grouped": "{:,}".format,
         "common_labels": _common_labels,
         "steps": formatting.group_steps,
-        "heading": _title,
+        "heading": chart.signal_title,
+        "chart_name": chart.chart_name,
+        "onset": chart.onset,
+        "steps_around": chart.steps_around,
         "name": incident_name,
         "ending": lambda reason: _ENDINGS.get(reason, reason),
         "explain": explain,
@@ -175,7 +189,8 @@ def _environment() -> Environment:
         "moment": lambda moment: f"{time_json(moment)}".replace("T", " ").replace("Z", " UTC"),
         "quoted": partial(quote, safe="", errors="surrogateescape"),
     }
-    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    charts = _joined([f"charts/{name}.js" for name in _CHART_SCRIPTS])
+    style, script = _joined(_STYLES), f"{_joined(_SCRIPTS)}{{\n{charts}}}"
     environment.globals |= {
         "version": __version__,
         "style": Markup(style),

@@ -24,7 +24,7 @@ class NotebookReport(Report):
         values: dict[str, Any] = {
             each.name: getattr(plotted, each.name) for each in fields(plotted)
         }
-        report = replace(NotebookReport(**values), runs=runs)
+        report = replace(NotebookReport(**values), runs=runs, sweeps=[])
         vars(report)["_plotted"] = plotted
         return report
 

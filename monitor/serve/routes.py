@@ -14,6 +14,8 @@ from werkzeug import exceptions, wrappers
 from monitor.errors import UserError
 from monitor.report import Report, RunReport
 from monitor.serve import access, html, metrics, on_call
+from monitor.serve.health import run_health
+from monitor.serve.sweep import sweep_views
 from monitor.serve.view import DaemonView, UnknownIdError
 
 _HTML = "text/html; charset=utf-8"
@@ -115,10 +117,18 @@ def _run_page(request: Request) -> Response:
         return Response(
             html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND
         )
-    warnings, mutes = _daemon_warnings(request.view), request.view.status().mutes
-    page = html.render_run(run, warnings, request.trusted, time.time(), mutes, request.has_token)
+    warnings, status = _daemon_warnings(request.view), request.view.status()
+    page = html.render_run(run, warnings, request.trusted, time.time(), status, request.has_token)
     # No other site may frame the page, and so lead a click onto its buttons.
     return Response(page.encode(), _HTML, headers=(("X-Frame-Options", "SAMEORIGIN"),))
+
+
+def _sweep_page(request: Request) -> Response:
+    view, name = request.view, request.name or ""
+    own = [sweep for sweep in view.status().sweeps if sweep.has(name)]
+    sweep = next(iter(sweep_views(own, map(run_health, request.runs()))), None)
+    page = html.render_sweep(sweep, name, _daemon_warnings(view), time.time())
+    return Response(page.encode(), _HTML, HTTPStatus.OK if sweep else HTTPStatus.NOT_FOUND)
 
 
 PROBES: dict[str, Callable[[Request], Response]] = {"/healthz": _healthz, "/readyz": _readyz}
@@ -127,6 +137,7 @@ ROUTES = PROBES | {
     "/api/v1/runs": _api,
     "/": _list_page,
     "/run": _run_page,
+    "/sweep": _sweep_page,
     "/api/v1/incidents": _incidents,
     "/api/v1/mutes": _mutes,
 }

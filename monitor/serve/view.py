@@ -8,6 +8,7 @@ from monitor.errors import UserError
 from monitor.notify.history import HistoryEntry
 from monitor.notify.routing import MuteSettings
 from monitor.report import RunReport
+from monitor.run_summary import Sweep
 
 Area = Literal["input", "state", "config", "delivery"]
 
@@ -26,6 +27,7 @@ class DaemonStatus:
     outbox_pending: int = 0
     problems: Sequence[DaemonProblem] = ()
     mutes: Mapping[str, MuteSettings] = field(default_factory=dict)  #: Those in force, by id.
+    sweeps: Sequence[Sweep] = ()
 
 
 class UnknownIdError(UserError):

@@ -10,8 +10,8 @@ import numpy as np
 
 from monitor.events import SiblingsCompared
 from monitor.forecast.features import LEVELS, Floats, windows
-from monitor.run_summary import BINS_PER_DOUBLING, COMPARED, RunSummary, bin_of, first_step
-from monitor.siblings.grouping import FEWEST, Group, groups
+from monitor.run_summary import BINS_PER_DOUBLING, COMPARED, RunSummary, Sweep, bin_of, first_step
+from monitor.siblings.grouping import FEWEST, groups
 
 if TYPE_CHECKING:
     from monitor.forecast import Forecaster
@@ -33,13 +33,13 @@ def compare(
     """The name and the standing of each run that can be compared."""
     for group in groups(summaries):
         for signal, runs in _by_main_signal(group):
-            table = _Table(signal, runs, group.labelled)
+            table = _Table(signal, runs, bool(group.label))
             for row, run in enumerate(runs):
                 if standing := table.standing(row, forecasters(run.identity.name)):
                     yield run.identity.name, standing
 
 
-def _by_main_signal(group: Group) -> Iterator[tuple[str, list[RunSummary]]]:
+def _by_main_signal(group: Sweep) -> Iterator[tuple[str, list[RunSummary]]]:
     """Each run is compared by the first signal for which enough of them log the same key."""
     rest = group.runs
     for signal in COMPARED:

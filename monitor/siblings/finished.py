@@ -6,8 +6,9 @@ from monitor.detect import RuleEvaluator
 from monitor.model import Sample
 from monitor.pipeline import Profile
 from monitor.report import RunReport
-from monitor.run_summary import RunSummary
+from monitor.run_summary import RunSummary, Sweep
 from monitor.siblings.comparison import compare
+from monitor.siblings.grouping import groups
 
 
 class FinishedRuns:
@@ -18,6 +19,9 @@ class FinishedRuns:
     def add(self, summary: RunSummary, profile: Profile) -> None:
         name = summary.identity.name
         self._summaries[name], self._profiles[name] = summary, profile
+
+    def sweeps(self) -> list[Sweep]:
+        return list(groups(self._summaries.values()))
 
     def with_notes(self, reports: list[RunReport]) -> list[RunReport]:
         """The reports, with a note for each run that ends behind its siblings."""

@@ -2,10 +2,9 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
-from monitor.run_summary import RunSummary
+from monitor.run_summary import RunSummary, Sweep
 
 #: With fewer runs, nothing tells how much they differ by chance.
 FEWEST = 3
@@ -14,22 +13,17 @@ _LABELS = ("sweep", "group")
 _SAME_KEYS = 0.7
 
 
-class Group(NamedTuple):
-    runs: list[RunSummary]
-    labelled: bool  #: Otherwise they only lie together and look alike.
-
-
-def groups(summaries: Iterable[RunSummary]) -> Iterator[Group]:
+def groups(summaries: Iterable[RunSummary]) -> Iterator[Sweep]:
     """A run is in at most one: that of its label, or else the nearest that is large enough."""
-    labelled: dict[Hashable, list[RunSummary]] = defaultdict(list)
+    labelled: dict[str, list[RunSummary]] = defaultdict(list)
     rest = []
     for run in summaries:
         labels = run.identity.labels
         if name := next((name for name in _LABELS if labels.get(name)), None):
-            labelled[name, labels[name]].append(run)
+            labelled[f"{name}={labels[name]}"].append(run)
         elif run.path and run.curves:
             rest.append(run)
-    yield from (Group(runs, True) for runs in labelled.values() if len(runs) >= FEWEST)
+    yield from (Sweep(runs, label) for label, runs in labelled.items() if len(runs) >= FEWEST)
 
     # As in sweep/*.log, sweep/*/train.log and sweep/*/logs/train.log.
     for depth in range(3):
@@ -44,7 +38,7 @@ def groups(summaries: Iterable[RunSummary]) -> Iterator[Group]:
         for runs in together.values():
             alike, unlike = _by_keys(runs)
             if len(alike) >= FEWEST:
-                yield Group(alike, False)
+                yield Sweep(alike)
             rest += unlike if len(alike) >= FEWEST else runs
 
 

@@ -41,3 +41,4 @@ def test_the_installed_daemon_compares_runs_as_they_grow(watch, tmp_path):
             append(tmp_path / "logs" / name, b"".join(log[part]))
         daemon.wait(lambda state=state: notes() == [("late", "behind_siblings", state)])
     assert "sibling runs" in daemon.output
+    assert daemon.get("/sweep?name=late").text.count("<tr id=") == 4

@@ -7,14 +7,24 @@ from dataclasses import dataclass, field, replace
 from monitor.model import Incident, PredictionInterval, RunIdentity
 from monitor.notify.history import HistoryEntry
 from monitor.report import RunReport, SignalReport
+from monitor.run_summary import RunSummary, SummaryCurve, Sweep
+from monitor.series import Curve
 from monitor.serve.view import DaemonStatus
 
 HTML = """</title></pre></script>"'><img src=x onerror="document.body.id='owned'"><b id=x>&amp;"""
 
 
+def curve(values, steps=None):
+    made = Curve()
+    made.begin_attempt(1)
+    made.steps.extend(steps or range(len(values)))
+    made.values.extend(values)
+    return made
+
+
 def signal(values, key="key", steps=None, forecast=None):
-    points = list(zip(steps or range(len(values)), values, strict=True))
-    return SignalReport(key, len(values), values[0], values[-1], points, forecast)
+    made = curve(values, steps)
+    return SignalReport(key, len(values), values[0], values[-1], made.outline(None), forecast, made)
 
 
 def incident(**fields):
@@ -63,6 +73,12 @@ def collapsed(name="ppo/train", **fields):
     return report(
         name, incidents=[found], incident_counts={found.kind: 1} if found.is_alert else {}
     )
+
+
+def sweep(names, label=""):
+    curves = [{"reward": SummaryCurve("r", [1, 2, 3], [0.0, n, n])} for n, _ in enumerate(names)]
+    runs = zip(map(RunIdentity, names), curves, strict=True)
+    return Sweep([RunSummary(run, "", (), None, own) for run, own in runs], label)
 
 
 def all_html():

@@ -34,7 +34,7 @@ def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(
     pointer = ActionChains(page.browser, duration=0)
     pointer.w3c_actions.pointer_action.move_to_location(round(span["left"]), round(span["top"] + 9))
     pointer.perform()
-    assert page.each("output") == ["0.864 at step 150"]
+    assert page.each("figcaption .where") == ["at step 150"]
     assert page.errors() == []
 
 

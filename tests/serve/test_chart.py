@@ -1,109 +1,70 @@
+"""What a page is given to draw."""
+
+import json
 import math
-import re
-from dataclasses import replace
+from itertools import accumulate
 
-from hypothesis import example, given
-from hypothesis import strategies as st
+import httpx
 
-from monitor.model import PredictionInterval
 from monitor.report import Report
-from monitor.serve.chart import charts
+from monitor.serve.chart import PointLimits, report_limits, run_charts, steps_around
 from monitor.serve.html import render_report
-from monitor.serve.scale import tick_labels, value_scale
-from tests.serve.reports import collapsed, incident, report, signal
+from monitor.serve.view import DaemonStatus
+from tests.serve.reports import curve, incident, report, signal, sweep
 
 
-def chart_of(values, name="loss", steps=None, **fields):
-    signals = {name: signal(values, steps=steps)}
-    (chart,) = charts(report(signals=signals, last_step=None, **fields), 64, forecasts=True)
-    return chart
+def shown(run, limits=None):
+    return json.loads(run_charts(run, limits or PointLimits(), forecasts=True).data)["shown"]
 
 
-def places(path):
-    numbers = [float(each) for each in re.findall(r"[^M ]+", path)]
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+def test_a_report_thins_only_its_longest_curves_and_keeps_their_spikes_and_incidents():
+    values = [1.0] * 100_000
+    values[12_345], values[65_432], values[65_433] = 77.0, -55.0, math.nan
+    alert = incident(signal="loss", onset_step=30_000, step=30_010)
+    long = report(signals={"loss": signal(values)}, incidents=[alert])
+    short = report(signals={"loss": signal([1.0] * 2000)})
+    assert report_limits([long, short]) == (None, None)
+    limits = report_limits([long, short], points=6000)
+    assert len(shown(short, limits)[0]["values"]) == 2000
+    (data,) = shown(long, limits)
+    kept = dict(zip(accumulate(data["steps"]), data["values"], strict=True))
+    assert len(kept) < 5000
+    assert [kept[step] for step in (12_345, 65_432, 65_433)] == [77, -55, "NaN"]
+    assert kept.keys() > {0, *range(29_800, 30_200), *range(99_000, 100_000)}
 
 
-def test_a_million_points_make_a_small_file_that_keeps_its_spikes():
-    values = [1.0] * 1_000_000
-    values[123_457], values[654_321], values[900_001] = 77.0, -55.0, math.nan
-    run = report(signals={"loss": signal(values)}, last_step=999_999)
-    page = render_report(Report([run]))
-    assert len(page) < 60_000
-    for reading in ('"0=1;', ";123457=77;", ";654321=-55;", ";900001=nan;", ';999999=1"'):
-        assert reading in page
-    assert 'class="nan" d="M90.0 ' in page
+def test_a_key_that_has_an_incident_is_shown_first():
+    others = {"mfu": curve([0.4]), "memory": curve([61.0])}
+    run = report(other_curves=others, incidents=[incident(signal="memory")])
+    assert [each["title"] for each in shown(run)] == ["memory", "Reward"]
 
 
-def test_a_step_count_that_keeps_going_back_is_still_bounded():
-    chart = chart_of([1.0, 2.0] * 5000, steps=[1, 0] * 5000)
-    assert len(chart.line + chart.earlier) < 2000
+def test_an_incidents_link_shows_as_many_values_however_seldom_they_are_logged():
+    run = report(signals={"reward": signal([1.0] * 200, steps=range(0, 20_000, 100))})
+    assert steps_around(run, incident(onset_step=9000, step=9300)) == "5100-13200"
+    assert not steps_around(run, incident(step=None))
+    assert not steps_around(report(signals={}), incident())
 
 
-def test_an_earlier_attempt_is_its_own_line():
-    chart = chart_of([3.0, 2.0, 9.0, 2.0, 1.0], steps=[0, 50, 80, 50, 100])
-    assert {x for x, _ in places(chart.earlier)} == {0, 50, 80}
-    assert {x for x, _ in places(chart.line)} == {50, 100}
+def test_without_scripts_a_curve_still_has_its_shape():
+    page = render_report(Report([report(signals={"loss": signal([3.0, math.nan, 1.0, 2.0])})]))
+    assert 'd="M0 0 66.7 100 100 50h0"' in page
+    assert "from 1 to 3 in steps 0 to 3" in page
 
 
-def test_the_line_breaks_where_a_value_is_not_finite():
-    chart = chart_of([1.0, 2.0, math.inf, 3.0, 4.0])
-    assert (chart.line.count("M"), chart.not_finite) == (2, [50])
+def test_a_stranger_is_not_shown_the_names_of_other_keys(url, fake_daemon):
+    fake_daemon.reports = [report(other_curves={"a_private_word": curve([1.0])})]
+    for host, seen in (("localhost", True), ("node7", False)):
+        page = httpx.get(f"{url}/run?name=ppo/train", headers={"Host": host}, trust_env=False)
+        assert ("a_private_word" in page.text) == seen
 
 
-def test_an_incident_is_drawn_from_its_onset_on_its_own_signal_which_comes_first():
-    run = collapsed(end_reason="recovered", end_step=180)
-    crash = incident(kind="crash", signal=None, step=200, onset_step=200)
-    signals = {"loss": signal([1.0] * 201)} | run.signals
-    run = replace(run, signals=signals, incidents=[*run.incidents, crash])
-    reward, loss = charts(run, 512, forecasts=False)
-    assert [span[1:] for span in reward.spans] == [(75, 80, 90), (100, 100, 100)]
-    assert [span.incident for span in loss.spans] == [crash]
-
-
-def test_the_loss_scale_holds_its_level_between_two_messages():
-    *_, (_, high), corner, (end, low) = places(chart_of([8.0, 4.0], "loss_scale", [0, 50]).line)
-    assert corner == (end, high)
-    assert high < low
-
-
-def test_a_forecast_has_room_of_its_own():
-    (chart,) = charts(report(), 512, forecasts=True)
-    assert max(x for x, _ in places(chart.line)) == chart.width < 100
-    assert chart.interval.median.startswith(f"{chart.width}.00,")
-
-
-def test_a_log_scale_only_where_a_linear_one_would_hide_the_curve():
-    assert not chart_of([11.0, 3.0, 2.0, 2.0]).logarithmic
-    assert not chart_of([0.0, 0.1, 0.1, 900.0]).logarithmic
-    assert chart_of([0.1, 0.2, 0.1, 900.0]).logarithmic
-    scale = chart_of([65536.0, 4096.0], "loss_scale")
-    assert [tick.label for tick in scale.y_ticks] == [
-        "4,096",
-        "8,192",
-        "16,384",
-        "32,768",
-        "65,536",
-    ]
-
-
-@given(st.floats(-1e6, 1e6), st.floats(1e-7, 1e6))
-@example(123456.0, 1.0)
-@example(1.0, 2e-6)
-@example(1e-5, 1e-7)
-def test_an_axis_has_marks_that_can_be_told_apart(low, spread):
-    labels = tick_labels(value_scale([low, low + spread], False).ticks())
-    assert 2 <= len(set(labels)) == len(labels) <= 5
-
-
-@given(st.lists(st.floats(), min_size=1, max_size=90), st.sampled_from(["kl", "loss_scale"]))
-@example([1.7e308, -1.7e308], "kl")
-@example([1e-299, 1e-299, 1.7e308], "kl")
-@example([5e-324, 1e-323], "kl")
-@example([1.0, 1.0 + 1e-15], "loss_scale")
-def test_any_values_stay_inside_the_plot(values, name):
-    interval = PredictionInterval(0, *[tuple(values[:3])] * 3)
-    run = report(signals={name: signal(values, forecast=interval)})
-    (chart,) = charts(run, 64, forecasts=True)
-    assert all(0 <= x <= 100 and 0 <= y <= 100 for x, y in places(chart.line))
-    assert "nan" not in chart.interval.outline
+def test_a_sweep_leaves_out_runs_that_are_gone_and_needs_two(url, fake_daemon):
+    fake_daemon.daemon = DaemonStatus(sweeps=[sweep(["lr-10", "lr-11", "lr-gone"])])
+    fake_daemon.reports = [report("lr-10"), report("lr-11"), report("alone")]
+    with httpx.Client(base_url=url, trust_env=False) as client:
+        page = client.get("/sweep?name=lr-11").text
+        assert ("Sweep lr-*" in page, "lr-gone" in page) == (True, False)
+        assert client.get("/sweep?name=alone").status_code == 404
+        del fake_daemon.reports[0]
+        assert client.get("/sweep?name=lr-11").status_code == 404

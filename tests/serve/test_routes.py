@@ -7,7 +7,7 @@ import pytest
 from monitor.report import Report
 from monitor.serve.routes import PROBES, ROUTES, Routes
 from monitor.serve.view import DaemonProblem, DaemonStatus
-from tests.serve.reports import collapsed, report, signal
+from tests.serve.reports import collapsed, report, signal, sweep
 
 TOKEN = "s3cret:tökén"
 GUARDED = [f"{path}?name=ppo/train" for path in ROUTES if path not in PROBES]
@@ -68,7 +68,8 @@ def test_head_and_compression(client):
 
 
 def test_a_token_guards_every_route_but_the_probes(client, server, fake_daemon):
-    fake_daemon.reports = [collapsed()]
+    fake_daemon.reports = [collapsed(), report("sibling")]
+    fake_daemon.daemon = DaemonStatus(sweeps=[sweep(["ppo/train", "sibling"])])
     server.set_token(TOKEN)
     wrong = ["", "Bearer", "Bearer s3cret", "Basic !", "Basic é", "Basic Og==", TOKEN, f"X {TOKEN}"]
     for path in [*GUARDED, "/unknown", "/healthz/../metrics"]:

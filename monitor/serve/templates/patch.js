@@ -16,7 +16,7 @@ function patch(node, fresh) {
     if (value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
-  placeChildren(node, patchedChildren(node, fresh));
+  if (!("ownChildren" in node.dataset)) placeChildren(node, patchedChildren(node, fresh)); // A script draws them.
 }
 
 // A node is only ever updated from its like: one run's link never turns into another's.
