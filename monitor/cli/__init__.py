@@ -55,6 +55,9 @@ def _options(
 def main() -> None:
     # Our matrices are tiny, and idle BLAS threads spin on cores that the training job needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Neither pydantic's search for plugins nor httpx's own command is of use, and both are slow.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Reading makes many short-lived objects and hardly any cycles, so collect seldom.
     gc.set_threshold(50_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):

@@ -27,7 +27,6 @@ class ConsoleHandler(logging.Handler):
     def install(self) -> None:
         logging.getLogger().addHandler(self)
         log.setLevel(logging.INFO)
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # Skipped cycles are normal.
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable(record.getMessage())

@@ -92,7 +92,7 @@ class Daemon:
             self._timers.every(1, jobs.check_jobs)
             self._timers.every(1, jobs.ask_slurm)
         self._timers.every(2, SiblingWatcher(fleet).compare_when_due)
-        self._timers.every(5, _collect_young)
+        self._timers.every(20, _collect_young)
         self._timers.every(_SAVE_EVERY, self._save)
         self._timers.start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.

@@ -1,67 +1,74 @@
-"""Runs jobs at intervals. APScheduler goes by the wall clock, so its steps are made up for here."""
+"""Runs jobs at intervals of the monotonic clock, each on a free thread."""
 
-import contextlib
 import threading
+import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.jobstores.base import JobLookupError
-from apscheduler.schedulers.background import BackgroundScheduler
-from apscheduler.triggers.base import BaseTrigger
-
-from monitor.clock import WallClock
-
-_CHECK_SECONDS = 0.5
+from monitor.daemon.console import log
 
 
-class _Interval(BaseTrigger):  # type: ignore[misc]
-    """Skips the times that were missed, of which APScheduler would list every one."""
-
-    def __init__(self, seconds: float) -> None:
-        self._interval = timedelta(seconds=seconds)
-
-    def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
-        due = (previous or now) + self._interval
-        return due if due > now else now + self._interval
+@dataclass(slots=True)
+class _Timer:
+    seconds: float
+    job: Callable[[], None]
+    free: threading.Semaphore  #: Counts how many more calls may be under way.
+    due: float = 0.0
 
 
 class Timers:
+    """A time that is missed, or at which too many calls are still under way, is skipped."""
+
     def __init__(self, threads: int) -> None:
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(threads)},
-            job_defaults={"misfire_grace_time": None},
-        )
-        self._clock = WallClock()
-        self._stopped = threading.Event()
+        self._pool = ThreadPoolExecutor(threads)
+        self._timers: dict[str, _Timer] = {}
+        self._changed = threading.Condition()
+        self._stopped = False
 
     def every(
         self, seconds: float, job: Callable[[], None], name: str = "", max_instances: int = 1
     ) -> None:
-        """From now on. It replaces any job of that name."""
-        self._scheduler.add_job(
-            job,
-            _Interval(seconds),
-            id=name or job.__name__,
-            max_instances=max_instances,
-            next_run_time=datetime.now(UTC),
-            replace_existing=True,
-        )
+        """From now on. It replaces any job of that name, whose calls still count."""
+        with self._changed:
+            old = self._timers.get(name := name or job.__name__)
+            free = old.free if old else threading.Semaphore(max_instances)
+            self._timers[name] = _Timer(seconds, job, free)
+            self._changed.notify()
 
     def run_now(self, name: str) -> None:
-        self._scheduler.modify_job(name, next_run_time=datetime.now(UTC))
+        with self._changed:
+            self._timers[name].due = 0.0
+            self._changed.notify()
 
     def start(self) -> None:
-        self._scheduler.start()
-        threading.Thread(target=self._follow_clock, name="clock", daemon=True).start()
+        threading.Thread(target=self._run, name="timers", daemon=True).start()
 
     def stop(self) -> None:
-        self._stopped.set()
-        self._scheduler.shutdown(wait=False)
+        """Calls that are under way are not waited for."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _follow_clock(self) -> None:
-        while not self._stopped.wait(_CHECK_SECONDS):
-            for job in self._scheduler.get_jobs() if self._clock.read()[1] < 0 else ():
-                with contextlib.suppress(JobLookupError):  # It has just been stopped.
-                    self.run_now(job.id)
+    def _run(self) -> None:
+        with self._changed:
+            while not self._stopped:
+                now = time.monotonic()
+                for timer in self._timers.values():
+                    if timer.due <= now:
+                        missed = timer.due + timer.seconds <= now
+                        timer.due = (now if missed else timer.due) + timer.seconds
+                        if timer.free.acquire(blocking=False):
+                            self._pool.submit(_call, timer)
+                due = min((timer.due for timer in self._timers.values()), default=now + 60)
+                self._changed.wait(due - time.monotonic())
+
+
+def _call(timer: _Timer) -> None:
+    try:
+        timer.job()
+    except Exception:
+        log.exception("a fault in runvitals; please report it")
+    finally:
+        timer.free.release()

@@ -45,7 +45,6 @@ def watch_job(
 
     logging.getLogger().addHandler(JobConsole(tell))
     log.setLevel(logging.INFO)
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
     threading.excepthook = lambda fault: log.error("a fault in runvitals", exc_info=fault.exc_value)
     files = ChildFiles(connection.recv().pid, start)
     JobDaemon(options, stop_on, files, tell).follow(connection, end_input)

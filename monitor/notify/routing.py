@@ -13,7 +13,11 @@ Match = dict[str, Annotated[list[str], BeforeValidator(lambda v: v if type(v) is
 
 class Settings(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
     )
 
 

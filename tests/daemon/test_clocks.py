@@ -2,7 +2,6 @@
 
 import threading
 import time
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -78,24 +77,26 @@ def test_a_run_is_read_before_it_can_expire(harness):
     assert harness.cycle(2 * DAY).fleet.runs == {}
 
 
-def test_a_timer_skips_the_times_that_a_step_forward_passed():
-    then, second = datetime(2020, 1, 1, tzinfo=UTC), timedelta(seconds=1)
-    interval, later = timers._Interval(1), then + timedelta(days=999)
-    assert interval.get_next_fire_time(then, then + second / 2) == then + second
-    assert interval.get_next_fire_time(then, later) == later + second
+@pytest.mark.parametrize("step", [-HOUR, HOUR])
+def test_timers_go_on_after_a_step_and_after_a_fault(monkeypatch, caplog, step):
+    often, seldom, real = threading.Semaphore(0), threading.Semaphore(0), time.time
 
+    def failing():
+        often.release()
+        raise KeyError
 
-def test_timers_go_on_after_a_step_back(monkeypatch):
-    ran, real = threading.Semaphore(0), time.time
-    running = timers.Timers(1)
-    running.every(HOUR, ran.release)  # As far off as a step back leaves any job.
+    running = timers.Timers(2)
+    running.every(0.01, failing)
+    running.every(HOUR / 2, seldom.release)
     running.start()
     try:
-        assert ran.acquire(timeout=60)
-        monkeypatch.setattr(time, "time", lambda: real() - HOUR)
-        assert ran.acquire(timeout=60)
+        assert seldom.acquire(timeout=60)
+        monkeypatch.setattr(time, "time", lambda: real() + step)
+        assert all(often.acquire(timeout=60) for _ in range(10))
+        assert not seldom.acquire(blocking=False)
     finally:
         running.stop()
+    assert "a fault in runvitals" in caplog.text
 
 
 def reminded(harness):
