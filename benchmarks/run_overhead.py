@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
+from benchmarks.daemon.common import Row
 from tests.support.daemon import COMMAND
 
-ROUNDS, LINES = 3, 15_000
+ROUNDS, LINES = 3, 5000
 #: Each step waits a millisecond, as for a GPU, so that any time spent in printing adds to it.
 JOB = f"""
 import sys, time
@@ -38,13 +40,14 @@ def measure(*before: str) -> tuple[float, float, float]:
     return began - started, ended - began, exited - ended
 
 
-def main() -> None:
+def rows() -> Iterator[Row]:
     run = (COMMAND, "run", "--listen", "127.0.0.1:0", "--")
     rounds = [(measure(), measure(*run)) for _ in range(ROUNDS)]
-    for part, title in enumerate(("start", "loop", "exit")):
-        alone, watched = (statistics.median(each[way][part] for each in rounds) for way in (0, 1))
-        print(f"{title}: {alone:.2f} s alone, {watched:.2f} s under run ({watched / alone:.3f} x)")
-
-
-if __name__ == "__main__":
-    main()
+    slower = statistics.median(watched[1] / alone[1] for alone, watched in rounds) - 1
+    start, end = (statistics.median(b[part] - a[part] for a, b in rounds) for part in (0, 2))
+    yield (
+        "`run` around a job that prints 1,000 lines a second",
+        "at most 2% slower",
+        f"{slower:.1%}; it starts {start:.1f} s later, and `run` exits {end:.1f} s after it",
+        slower <= 0.02,
+    )

@@ -1,6 +1,7 @@
 """What the measurements share."""
 
 import contextlib
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -20,11 +21,30 @@ def watching(*arguments: str) -> Iterator[Watch]:
             yield daemon
 
 
+def catch_up(daemon: Watch, records: dict[str, int]) -> None:
+    """Wait until each run has so many records, and every file is read. Asking costs it little."""
+
+    def caught_up() -> bool:
+        time.sleep(2)
+        if CoreShare(daemon).over(0.5) > 0.8:
+            return False
+        text = daemon.get("/metrics").text
+        counts = re.findall(r'_records_total{run="([^"]+)"} (\d+)', text)
+        lags = set(re.findall(r"_lag_bytes{.*} (\d+)", text))
+        return lags == {"0"} and {name: int(count) for name, count in counts} == records
+
+    daemon.wait(caught_up, 900)
+
+
 class CoreShare:
     """The share of one core that a daemon has used since this was made."""
 
     def __init__(self, daemon: Watch) -> None:
         self._daemon, self._cpu, self._wall = daemon, daemon.cpu_seconds(), time.monotonic()
+
+    def over(self, seconds: float) -> float:
+        time.sleep(seconds)
+        return self.read()
 
     def read(self) -> float:
         return (self._daemon.cpu_seconds() - self._cpu) / (time.monotonic() - self._wall)

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from benchmarks.daemon.common import CoreShare, Row, watching
 from tests.support.receivers import Webhook
-from tests.support.runs import steps
+from tests.support.runs import FATAL, steps
+from tests.support.tailing import append
 
-STEPS, STARTS, SECONDS = 1000, 5, 30
+STEPS, STARTS, SECONDS = 1000, 3, 20
 
 
 def rows() -> Iterator[Row]:
     with Webhook() as hook, watching("--webhook", hook.url) as daemon:
-        text = b"".join(steps("deepspeed-chat", 2 * STEPS)[:STEPS])
-        (daemon.folder / "logs/train.log").write_bytes(text)
+        log, text = daemon.folder / "logs/train.log", steps("deepspeed-chat", 2 * STEPS)
+        append(log, b"".join(text[:STEPS]))
         waits = []
         for _ in range(STARTS):
             if daemon.process:
@@ -25,10 +26,11 @@ def rows() -> Iterator[Row]:
         daemon.wait(lambda: daemon.records("train") == STEPS)
         for route in ("/metrics", "/", "/run?name=train"):  # Each loads code that then stays.
             daemon.get(route).raise_for_status()
+        append(log, FATAL)  # So does sending.
+        hook.wait(lambda: hook.accepted)
+        append(log, b"".join(text[STEPS : STEPS + 5]))
         time.sleep(3)
-        meter = CoreShare(daemon)
-        time.sleep(SECONDS)
-        share, memory = meter.read(), daemon.mebibytes()
+        share, memory = CoreShare(daemon).over(SECONDS), daemon.mebibytes()
     ready = statistics.median(waits)
     yield "One run: resident memory", "at most 90 MiB", f"{memory:.0f} MiB", memory <= 90
     yield "One run: idle", "at most 1% of a core", f"{share:.2%}", share <= 0.01
