@@ -61,7 +61,7 @@ def test_on_paper_alerts_keep_their_advice_and_charts_their_titles(page, saved, 
     assert text.count("key_") == 3 * len(names)
     for sheet in text.split("\f"):  # A chart's key stands above it, and the step 50 at its foot.
         assert sheet.count("key_") == sheet.split().count("50")
-    assert "Back to the list" not in text
+    assert not re.search("Back to the list|Zoom to", text)
     assert page.each(".incident", "e.open") == folded
     page.emulate(1280, "dark", media="print")
     assert page.each("body", "getComputedStyle(e).backgroundColor") == ["rgb(255, 255, 255)"]
