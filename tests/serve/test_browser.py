@@ -135,7 +135,7 @@ def test_the_buttons_work_once_they_are_unlocked(page, runvitals, tmp_path, conf
     env = {"RUNVITALS_TOKEN": configured} if configured else {}
 
     def labels():
-        return page.each("button:not([hidden])", "e.textContent")
+        return page.each("[data-path]:not([hidden])", "e.textContent")
 
     def press(label, then):
         page.wait(lambda: label in labels())
