@@ -47,13 +47,19 @@ class SignalHistory:
 
 
 @stateful
+class KeyCurve(Curve):
+    __slots__ = ("origin",)
+
+    origin: tuple[int, str]  #: The attempt and the file of its latest value.
+
+
+@stateful
 class RunHistory:
     def __init__(self, retention: Retention) -> None:
         self.retention = retention
         self.attempt = 1  #: Of the signals' next values.
         self.signals: dict[str, SignalHistory] = {}
-        self.others: dict[str, Curve] = {}  #: By key.
-        self._sources: dict[str, str] = {}  # The file of each other key's latest value.
+        self.others: dict[str, KeyCurve] = {}  #: By key.
         self._added = 0
 
     def start_signal(self, event: SeriesStarted) -> None:
@@ -74,28 +80,35 @@ class RunHistory:
             self._added += len(values)
 
     def add_other_keys(self, entries: Iterable[LoggedEntry], used: Collection[str]) -> None:
-        """Several files may have a key. A step is taken from the first of them to reach it."""
-        others, sources = self.others, self._sources
+        """A key has one value for a step."""
+        others = self.others
+        for key in others.keys() & used:
+            del others[key]
         for attempt, source, step, keys, numbers in entries:
             self._added += 1
+            origin = attempt, source
             for key, number in zip(keys, numbers, strict=False):
-                if number is None or key in used:
+                if number is None:
                     continue
-                curve = others.get(key) or self._start_key(key)
-                if curve is None:
+                curve = others.get(key)
+                if curve is None or curve.origin != origin:
+                    if key in used or not (curve := self._take_over(key, origin, step)):
+                        continue
+                elif step == curve.steps[-1]:
                     continue
-                if not curve.attempts or curve.attempts[-1][0] != attempt:
-                    curve.begin_attempt(attempt)
-                elif step <= (last := curve.steps[-1]) and (step == last or source != sources[key]):
-                    continue
-                sources[key] = source
                 curve.steps.append(step)
                 curve.values.append(number)
 
-    def _start_key(self, key: str) -> Curve | None:
-        if len(self.others) < _MOST_KEYS:
-            self.others[key] = Curve()
-        return self.others.get(key)
+    def _take_over(self, key: str, origin: tuple[int, str], step: int) -> KeyCurve | None:
+        """Several files may have a key. A step is taken from the first of them to reach it."""
+        curve = self.others.get(key)
+        if curve is None and len(self.others) < _MOST_KEYS:
+            curve = self.others[key] = KeyCurve()
+        elif curve is None or (curve.origin[0] == origin[0] and step <= curve.steps[-1]):
+            return None
+        curve.origin = origin
+        curve.begin_attempt(origin[0])
+        return curve
 
     def signal_reports(
         self, forecasts: Mapping[str, PredictionInterval], points: bool
@@ -136,7 +149,7 @@ class RunHistory:
             latest = max(curve.steps[-1] for curve in self.others.values())
             for key in self.others.keys() - regular.keys():
                 if self.others[key].steps[-1] < latest:
-                    del self.others[key], self._sources[key]
+                    del self.others[key]
         share = max(other_points // max(len(regular), 2), _FEWEST_POINTS)
         for curve in regular.values():
             curve.thin(min(share, points or share), marks)

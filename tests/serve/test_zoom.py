@@ -90,7 +90,8 @@ def test_buttons_typed_steps_and_the_wheel_zoom_too(page, url, fake_daemon):
     ActionChains(page.browser).key_down(Keys.CONTROL).scroll_from_origin(
         ScrollOrigin.from_element(charts.find(".plot")), 0, -100
     ).key_up(Keys.CONTROL).perform()
-    page.wait(lambda: 120 < charts.range[0] < charts.range[1] < 200)
+    page.wait(lambda: charts.address["steps"] != ["120-"])
+    assert 120 < charts.range[0] < charts.range[1] < 200
 
 
 def test_an_update_keeps_the_view_the_focus_and_the_cursor(page, url, fake_daemon):

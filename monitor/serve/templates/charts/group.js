@@ -130,9 +130,9 @@ class ChartGroup {
       const { value, note } = this.read(chart, plot);
       const [output, key, where] = ["output", ".key", ".where"].map((selector) => element.querySelector(selector));
       output.ariaLive = this.cursor && svg === document.activeElement ? "polite" : "off";
-      setText(output, value);
+      setValue(output, value);
       setText(where, note);
-      setText(key, [chart.key, plot.values.base && "log scale", ...(remarks ?? [])].filter(Boolean).join(" · "));
+      setText(key, [...(remarks ?? []), plot.values.base && "log scale", chart.key].filter(Boolean).join(" · "));
     }
   }
 }
@@ -140,6 +140,15 @@ class ChartGroup {
 // Text that has not changed stays selected.
 function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
+}
+
+// Decimals past the sixth significant digit are fainter, so that a value can be read at a glance.
+function setValue(output, text) {
+  if (output.textContent === text) return;
+  const [, rest] = /^-?[0.]*(?=[1-9])(?:\d[.,]?){6}([\d.,]*)$/.exec(text) ?? [];
+  const faint = text.includes(".") && rest ? rest.split(".").at(-1) : "";
+  const span = Object.assign(document.createElement("span"), { className: "muted", textContent: faint });
+  output.replaceChildren(text.slice(0, text.length - faint.length), span);
 }
 
 // The item with the lowest score; of equals, the last.

@@ -65,7 +65,7 @@ class Plot {
   drawCurve(points, kind, stairs = false) {
     let [line, band] = ["", ""];
     const shown = points.filter((point) => isFinitePoint(point) && this.holds(point.step));
-    const dotted = shown.length <= Math.min(MOST_DOTS, this.pixels / 9) && !stairs;
+    const dotted = shown.length <= Math.min(MOST_DOTS, this.pixels / 9) && !stairs && !kind;
     const pieces = this.unbroken(points);
     for (const piece of pieces) {
       for (const [from, to] of equalRuns(piece, (point) => point.thinned)) {
@@ -135,7 +135,8 @@ class Plot {
     const places = (values) => values.map((value, at) => `${(100 * at) / (values.length - 1 || 1)},${this.y(value)}`);
     shape(strip, "polygon", { class: "interval", points: [...places(upper), ...places(lower).reverse()].join(" ") });
     shape(strip, "polyline", { class: "median", points: places(median).join(" ") });
-    shape(this.back, "text", { x: percent((100 + this.width) / 2), dx: 6, y: "100%", dy: 17 }, `next ${median.length}`);
+    const dx = Math.max(4 * LETTER - (this.pixels * (100 / this.width - 1)) / 2, 0); // Clear of the last step.
+    shape(this.back, "text", { x: percent((100 + this.width) / 2), dx, y: "100%", dy: 17 }, `next ${median.length}`);
   }
 
   drawSpan(parent, kind, first, last, height = "100%") {

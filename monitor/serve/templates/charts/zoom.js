@@ -1,6 +1,7 @@
 // What the mouse, fingers, keys and buttons do to a group of charts.
 
 const SHORTEST_DRAG = 8; // In pixels. Less is a click or a tap.
+const WHEEL_REST = 300; // In milliseconds. After it, the next turn is another zoom.
 const ZOOM_KEYS = { "+": "in", "=": "in", "-": "out", 0: "all", Escape: "all" };
 const PAN_KEYS = { ArrowLeft: "earlier", ArrowRight: "later" };
 
@@ -69,7 +70,12 @@ class Zoom {
     const span = b && (b.from.step - a.from.step) / (b.to.share - a.to.share);
     if (!(span > 0 && Number.isFinite(span))) return;
     const first = a.from.step - a.to.share * span;
-    Object.assign(this.group.view, this.group.viewOf(first, first + span));
+    this.preview(this.group.viewOf(first, first + span));
+  }
+
+  // A gesture goes into the URL once, at its end.
+  preview(view) {
+    Object.assign(this.group.view, view);
     this.group.render();
   }
 
@@ -91,7 +97,9 @@ class Zoom {
   wheel(event, figure) {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    this.scale(Math.exp(clamp(event.deltaY, -25, 25) / 100), this.locate(event, figure).step, false);
+    this.preview(this.scaled(Math.exp(clamp(event.deltaY, -25, 25) / 100), this.locate(event, figure).step));
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => this.group.writeAddress(true), WHEEL_REST);
   }
 
   key(event, { chart }) {
@@ -99,7 +107,7 @@ class Zoom {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const action = (event.shiftKey && PAN_KEYS[event.key]) || ZOOM_KEYS[event.key];
     const upward = { ArrowUp: 1, ArrowDown: -1 }[event.key];
-    if (action) this.zoom(action, false);
+    if (action) this.zoom(action, !event.repeat);
     else if (["ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key)) this.walk(event.key, chart);
     else if (upward && group.cursor && group.neighbour) group.point(group.neighbour(chart, upward));
     else return;
@@ -129,17 +137,17 @@ class Zoom {
     const [first, last] = group.range;
     const shift = Math.ceil((last - first) / 3) * (action === "earlier" ? -1 : 1);
     if (action === "all") group.show({ steps: null });
-    else if (action === "in" || action === "out") this.scale(action === "in" ? 0.5 : 2, group.cursor?.step, undoable);
+    else if (action === "in" || action === "out") group.show(this.scaled(action === "in" ? 0.5 : 2, group.cursor?.step), undoable);
     else group.show(group.viewOf(first + shift, last + shift), undoable);
   }
 
-  // Multiplies the number of steps in view. The `fixed` step stays where it is.
-  scale(factor, fixed, undoable) {
+  // The view with `factor` times as many steps. The `fixed` step stays where it is.
+  scaled(factor, fixed) {
     const [first, last] = this.group.range;
     const span = (factor < 1 ? Math.floor : Math.ceil)((last - first) * factor);
     fixed ??= (first + last) / 2;
     const start = fixed - ((fixed - first) / (last - first)) * span;
-    this.group.show(this.group.viewOf(start, start + span), undoable);
+    return this.group.viewOf(start, start + span);
   }
 
   // A step that was typed in. What is no step stands for that end of the run.
