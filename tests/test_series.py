@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.forecast import Forecaster
 from monitor.model import RunIdentity
 from monitor.pipeline import Pipeline, Profile
 from monitor.run_history import Retention
@@ -124,14 +123,6 @@ def test_keys_that_come_once_leave_room_for_a_later_one_that_stays():
     others = pipeline._history.others
     assert len(others) <= 256
     assert others["mfu"].count > 200
-
-
-def test_a_signal_that_is_at_nan_has_no_forecast():
-    pipeline = Pipeline(RunIdentity("run"), Profile(PARSER_CONFIG, DEFAULTS, Forecaster.load()))
-    pipeline.feed("log", "".join(row(step) + "\n" for step in range(100)).encode())
-    assert pipeline.report(True).signals["loss"].forecast
-    pipeline.feed("log", (row(100, loss=math.nan) + "\n").encode())
-    assert pipeline.report(True).signals["loss"].forecast is None
 
 
 def test_a_key_that_a_rule_watches_is_kept_under_the_rules_spelling(tmp_path):

@@ -8,8 +8,8 @@ from statistics import median_low
 from typing import Any, NamedTuple
 
 from monitor.formatting import group_steps, number, printable
-from monitor.model import Incident, PredictionInterval
-from monitor.report import RunReport
+from monitor.model import Incident
+from monitor.report import RunReport, SignalReport
 from monitor.series import PLOT_POINTS, Curve, marked_steps
 from monitor.signals import RAW_KEY, SIGNALS
 
@@ -81,7 +81,7 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
                     "key": printable(signal.key) if signal.key != name else "",
                     "stairs": about.powers_of_two,  # It may be logged only when it changes.
                     "derived": signal.derived,
-                    "forecast": _forecast_data(signal.forecast) if forecasts else None,
+                    "forecast": _forecast_data(signal) if forecasts else None,
                 }
             )
     judged = set(map(chart_name, run.incidents))
@@ -128,8 +128,9 @@ def _curve_data(curve: Curve) -> dict[str, Any]:
     }
 
 
-def _forecast_data(interval: PredictionInterval | None) -> dict[str, Any] | None:
-    if not interval:
+def _forecast_data(signal: SignalReport) -> dict[str, Any] | None:
+    """A forecast knows only finite values, so it says nothing of a signal that is at NaN."""
+    if not (interval := signal.forecast) or not math.isfinite(signal.last):
         return None
     bounds = {"lower": interval.lower, "median": interval.median, "upper": interval.upper}
     return bounds if all(math.isfinite(sum(each)) for each in bounds.values()) else None

@@ -91,13 +91,11 @@ class RunForecasts:
         return True
 
     def intervals(self, all_series: Mapping[str, RecentValues]) -> dict[str, PredictionInterval]:
-        """The latest forecast of each of `all_series` that has one, and is not at NaN or inf."""
+        """The latest forecast of each of `all_series` that has one."""
         return {
             name: PredictionInterval(
                 forecast.step, *(tuple(forecast.interval[level::3]) for level in range(3))
             )
             for name, forecast in self.by_signal.items()
-            if forecast.interval
-            and forecast.series is all_series.get(name)
-            and math.isfinite(forecast.series.last)
+            if forecast.interval and forecast.series is all_series.get(name)
         }
