@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import re2
@@ -20,7 +19,6 @@ from monitor.parse.keys.context import (
     is_episodic,
     is_reinforcement,
 )
-from monitor.parse.keys.mentions import Mentions
 from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, KeyRules, words
 from monitor.parse.keys.schema import (
     BAR,
@@ -37,11 +35,13 @@ from monitor.parse.keys.schema import (
     KeyMatch,
     Style,
 )
-from monitor.parse.prefilter import Prefilter, literal
+from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import EVENT_PATTERNS
 from monitor.signals import RAW_KEY, SIGNALS
+
+ReadKey = tuple[tuple[str, ...], KeyRole | None]
 
 _MAPPABLE = (*SIGNALS, "step", "epoch")
 _WHOLE_RUN = ("loss", "mean_speed", "time")
@@ -101,13 +101,11 @@ class ParserConfig:
         self.key_rules = _key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self.trainers = {trainer.name: trainer for trainer in trainers}
-        patterns_by_trainer: list[tuple[EventPattern, Trainer | None]] = [
+        self.event_patterns: list[tuple[EventPattern, Trainer | None]] = [
             *((pattern, trainer) for trainer in trainers for pattern in trainer.event_patterns),
             *((pattern, None) for pattern in EVENT_PATTERNS),
         ]
-        self.event_patterns = Prefilter(
-            (literal(it[0].prefilter), it) for it in patterns_by_trainer
-        )
+        self.event_prefilter = Prefilter((it[0].expression, it) for it in self.event_patterns)
         self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signature_keys]
         self._signature_keys = frozenset().union(*(keys for keys, _ in self._signatures))
         self._closings = [_key_set(trainer.closing) for trainer in trainers if trainer.closing]
@@ -116,15 +114,6 @@ class ParserConfig:
         self._raw = {words(key): RAW_KEY + key for key in raw_keys}
         self._schemas = Cache()
         self._key_roles = Cache()
-        own = ((key, it.role) for t in trainers for key, it in t.keys.items() if it)
-        closing = ((key, "") for keys in self._closings for key in keys)
-        self.mentions = Mentions(
-            itertools.chain(
-                self.key_rules.phrases(),
-                ((tuple(key.split()), role) for key, role in (*own, *closing)),
-                ((spelled, "") for spelled in (*self._mapped, *self._raw)),
-            )
-        )
 
     @classmethod
     def load(
@@ -137,12 +126,20 @@ class ParserConfig:
         """`signals` maps signals to the user's keys; `raw_keys` are passed on as they are."""
         return cls(signals or {}, patterns, raw_keys, TRAINERS if named_trainers else ())
 
-    def read_key(self, key: str) -> tuple[tuple[str, ...], KeyRole | None]:
+    def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """The words of every key that we know, with its role; with none, it is wanted as it is."""
+        yield from self.key_rules.phrases()
+        for trainer in self.trainers.values():
+            yield from ((tuple(key.split()), it.role) for key, it in trainer.keys.items() if it)
+        yield from ((tuple(key.split()), "") for keys in self._closings for key in keys)
+        yield from ((spelled, "") for spelled in (*self._mapped, *self._raw))
+
+    def read_key(self, key: str) -> ReadKey:
         """A key's words, and what it means wherever it stands."""
-        known: tuple[tuple[str, ...], KeyRole | None] | None = self._key_roles.get(key)
+        known: ReadKey | None = self._key_roles.get(key)
         if known is None:
             spelled = words(key)
-            key_role = self.key_rules.key_role(key)
+            key_role = self.key_rules.key_role(key) if self.key_rules.may_know(spelled) else None
             if spelled in self._mapped:
                 role = self._mapped[spelled]
                 scale = key_role.scale if key_role and role == "step_time" else 1.0
@@ -152,6 +149,10 @@ class ParserConfig:
             known = spelled, key_role
             self._key_roles.keep(key, known, len(key))
         return known
+
+    def role_of(self, key: str) -> str | None:
+        key_role = (self._key_roles.get(key) or self.read_key(key))[1]
+        return key_role.role if key_role else None
 
     def is_wanted(self, key: str) -> bool:
         """Whether the user named this key."""
@@ -166,10 +167,11 @@ class ParserConfig:
         return schema
 
     def _make_schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
-        key_words = [self.read_key(key)[0] for key in keys]
-        phrases = [" ".join(each) for each in key_words]
+        read = list(map(self.read_key, keys))
+        key_words = [spelled for spelled, _ in read]
+        phrases = list(map(" ".join, key_words))
         trainer = self._trainer(set(phrases), style)
-        roles = self._roles(keys, trainer)
+        roles = self._roles(read, trainer)
         roles = apply_context(roles, key_words, style, self.key_rules, self._mapped.values())
         if closing := any(map(set(phrases).issuperset, self._closings)):
             # Its loss and speeds are means over the whole run.
@@ -223,11 +225,10 @@ class ParserConfig:
             return []
         return [(at, roles[at]._replace(role="loss", rank=rank, policy=True))]
 
-    def _roles(self, keys: tuple[str, ...], trainer: Trainer | None) -> Roles:
+    def _roles(self, keys: list[ReadKey], trainer: Trainer | None) -> Roles:
         """A trainer's own meaning of a key beats the usual one, and the user's beats both."""
         roles = {}
-        for at, key in enumerate(keys):
-            key_words, key_role = self.read_key(key)
+        for at, (key_words, key_role) in enumerate(keys):
             if trainer and key_words not in self._mapped:
                 own = trainer.keys.get(" ".join(key_words), key_role)
                 key_role = key_role if own and own.role in self._mapped.values() else own

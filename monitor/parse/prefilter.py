@@ -9,11 +9,11 @@ Item = TypeVar("Item")
 
 
 class Prefilter(Generic[Item]):
-    """Each item comes with an RE2 expression, which is looked for in the line in lower case."""
+    """Each item has an RE2 expression, which is looked for in the line's bytes in lower case."""
 
     def __init__(self, items: Iterable[tuple[str, Item]]) -> None:
         options = re2.Options()
-        options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 2 << 20
+        options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 4 << 20
         self._set = re2.Set.SearchSet(options)
         self._items: list[Item] = []
         for expression, item in items:
@@ -25,8 +25,3 @@ class Prefilter(Generic[Item]):
         """The items whose expressions match, in their order."""
         found = self._set.Match(text.encode().lower())
         return [self._items[at] for at in sorted(found)] if found else []
-
-
-def literal(text: str) -> str:
-    """The expression that matches this text."""
-    return str(re2.escape(text))

@@ -1,12 +1,13 @@
 """Prose is turned away unread, and no line of values goes with it."""
 
 import itertools
+import re
 
 import pytest
 
 from monitor.parse import ParserConfig
 from monitor.parse.formats.text.prose import is_prose
-from monitor.parse.prefilter import Prefilter, literal
+from monitor.parse.prefilter import Prefilter
 from monitor.signals import SIGNALS
 from tests.support.logs import PARSER_CONFIG, read
 
@@ -23,7 +24,7 @@ SENTENCE = "so it is that the {} of this one was #"
     ],
 )
 def test_prose(line):
-    assert is_prose(line, PARSER_CONFIG.mentions)
+    assert is_prose(line, PARSER_CONFIG)
 
 
 @pytest.mark.parametrize(
@@ -36,11 +37,16 @@ def test_prose(line):
         "quartz_count: #, granite_share: #",
         "[#/#] quartz marble granite basalt",
         "it is now running at the rate of # img/s",
-        "mean #",
+        "  mean #",
+        "ValueError: it is not one of the shapes that we know",
+        "Early stopping, as the best of them is in the past",
+        "Namespace(about='a run of the model', max_steps=#, note='it is in a test')",
+        "'it is the end of a string'},",
+        "| the size of a batch | # |",
     ],
 )
 def test_no_prose(line):
-    assert not is_prose(line, PARSER_CONFIG.mentions)
+    assert not is_prose(line, PARSER_CONFIG)
 
 
 def test_every_name_of_a_signal_is_seen_in_a_sentence_however_it_is_joined():
@@ -48,7 +54,7 @@ def test_every_name_of_a_signal_is_seen_in_a_sentence_however_it_is_joined():
     assert len(phrases) > 300
     for words, joint in itertools.product(phrases, " _/"):
         key = "".join("#" if it.isdigit() else it for it in joint.join(words))
-        assert not is_prose(SENTENCE.format(key), PARSER_CONFIG.mentions), key
+        assert not is_prose(SENTENCE.format(key), PARSER_CONFIG), key
 
 
 def test_a_key_of_the_users_is_read_in_a_sentence():
@@ -58,6 +64,6 @@ def test_a_key_of_the_users_is_read_in_a_sentence():
 
 
 def test_a_prefilter_gives_its_items_in_order_whatever_the_case():
-    prefilter = Prefilter((literal(text), text) for text in ["b (#)", "", "a.", "━", "z"])
+    prefilter = Prefilter((re.escape(text), text) for text in ["b (#)", "", "a.", "━", "z"])
     assert prefilter.find("A. ━ B (#)") == ["b (#)", "", "a.", "━"]
     assert prefilter.find("ab") == [""]

@@ -39,8 +39,8 @@ def apply_context(
     sure = "step" in best and roles[best["step"]].rank < VAGUE_STEP
     if not sure and len(every_word & rules.settings) >= 2 + ("step" in best):
         return {}
-    roles = roles | _values_and_means(roles, keys, rules, mapped)
-    if "step_time" not in mapped:
+    roles = roles | (_values_and_means(roles, keys, rules, mapped) if "avg" in every_word else {})
+    if "time" in every_word and "step_time" not in mapped:
         roles |= _timed_step(roles, keys)
     if not best.keys().isdisjoint(("step", "epoch", "loss", "value_loss")):
         for at, key in enumerate(keys):
@@ -48,7 +48,7 @@ def apply_context(
             if (alone := rules.alone.get(key)) and alone.role not in mapped and keys.count(key) < 2:
                 roles.setdefault(at, alone)
         roles = _without_false_ranks(roles, keys, rules)
-        if every_word.isdisjoint(_BESIDE_R):
+        if "r" in every_word and every_word.isdisjoint(_BESIDE_R):
             roles = {at: it for at, it in roles.items() if keys[at] != ("r",) or it.rank < TIER}
     if "epoch" not in best and "epoch" not in mapped and "reward" in best:
         roles |= _episodes_as_epochs(roles, keys)
@@ -95,7 +95,7 @@ def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
 
     A KL alone does not: it is as often a term in the loss of a VAE or of a distillation.
     """
-    if any(not rules.reinforcement.isdisjoint(key) for key in keys):
+    if not all(map(rules.reinforcement.isdisjoint, keys)):
         return True
     best = {role: roles[at] for role, at in best_positions(roles).items()}
     if "kl" in best and (best["kl"].rank < TIER or "entropy" in best):
@@ -176,6 +176,8 @@ def _beside_a_policy_loss(roles: Roles, keys: list[Words], rules: KeyRules) -> R
 
 def _without_false_ranks(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
     """A bare `gpu` or `worker` names a process only in front of the values; later it is a load."""
+    if "rank" not in [it.role for it in roles.values()]:
+        return roles
     other = any(not rules.other_ranks.isdisjoint(key) for key in keys)
     first = min((at for at, it in roles.items() if it.role in SIGNALS), default=0)
 

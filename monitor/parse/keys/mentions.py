@@ -1,45 +1,31 @@
-"""Whether a line has any phrase that could be part of a known key. It spares prose the reading."""
+"""An expression that finds known keys in a masked line, however their words are joined."""
 
 import re
 from collections.abc import Iterable, Iterator
-
-from monitor.parse.prefilter import Prefilter
-from monitor.signals import SIGNALS
 
 Phrase = tuple[str, ...]
 
 #: A phrase this short is looked for whole. A longer one may be glued to others, as in `valloss`.
 _SHORT = 3
 #: `per sec` is also written with a slash, as in `tok/s` and `s/it`.
-_SPELLINGS = {"per": "(?:per|/)", "sec": "s[a-z]*"}
+_SPELLINGS = {"per": "(?:per|/)", "sec": "s(?:ec(?:ond)?s?)?"}
 _DIGITS = re.compile(r"\d+")
 
 
-class Mentions:
-    def __init__(self, phrases: Iterable[tuple[Phrase, str]]) -> None:
-        """Each known phrase comes with its role. With none, it is a key that the user named."""
-        signals: list[Phrase] = []
-        others: list[Phrase] = []
-        for phrase, role in phrases:
-            (signals if role in SIGNALS or role in ("epoch", "") else others).append(phrase)
-        self._prefilter = Prefilter(
-            [
-                ("|".join(_expressions(signals)), "signal"),
-                ("|".join(_expressions(others)), "place"),
-            ]
-        )
-
-    def find(self, masked_line: str) -> list[str]:
-        """`signal` if it may name a signal or an epoch, and `place` for a step or a time."""
-        return self._prefilter.find(masked_line)
+def any_of(phrases: Iterable[Phrase]) -> str:
+    """For RE2, in lower case. It may also match the character after a short phrase."""
+    return f"(?:{'|'.join(_expressions(set(phrases)))})"
 
 
-def _expressions(phrases: list[Phrase]) -> Iterator[str]:
+def _expressions(phrases: set[Phrase]) -> Iterator[str]:
     """A phrase that holds a word which is a phrase by itself needs none of its own."""
     alone = {phrase[0] for phrase in phrases if len(phrase) == 1 and len(phrase[0]) > _SHORT}
-    for phrase in sorted(set(phrases)):
+    for phrase in sorted(phrases):
         if len(phrase) == 1 or (phrase and alone.isdisjoint(phrase)):
             words = (_SPELLINGS.get(word) or _DIGITS.sub("#?", word) for word in phrase)
             expression = "[^a-z]*".join(words)
-            is_short = len("".join(phrase)) <= _SHORT
-            yield f"(?:^|[^a-z]){expression}(?:[^a-z]|$)" if is_short else expression
+            if len("".join(phrase)) <= _SHORT:
+                expression = f"(?:^|[^a-z]){expression}(?:[^a-z]|$)"
+            elif phrase[-1] == "sec":
+                expression += "(?:[^a-z]|$)"
+            yield expression

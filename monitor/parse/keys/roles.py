@@ -153,13 +153,15 @@ class KeyRules:
         """Each that has a role wherever it stands, with that role."""
         return ((words, phrase.role) for words, phrase in self._phrases.items())
 
+    def may_know(self, key: tuple[str, ...]) -> bool:
+        """Whether a key with these words could have a role."""
+        return not self._first_words.isdisjoint(key) or any(map(_GLUED.fullmatch, key))
+
     def key_role(self, key: str) -> KeyRole | None:
         """What a key means wherever it stands."""
         if _ENDS_IN_A_COUNT.search(key):
             return None
         sections = [_unglue(words(each)) for each in _SECTION.split(_NO_EVALUATION.sub("", key))]
-        if self._first_words.isdisjoint(itertools.chain(*sections)):
-            return None
         if self.evaluation.isdisjoint(itertools.chain(*sections)):
             return self._role(sections)
         if (named := self._role(sections)) and named.role == "eval_reward":

@@ -19,13 +19,20 @@ class EventPattern:
     """
 
     event: Event | None  #: None for a line that only looks like training values.
-    prefilter: str  #: Lower-case text that the line must hold; it spares most lines the pattern.
+    #: Lower-case text that the line must hold, or a choice of such. Other lines are not tried.
+    prefilter: str | tuple[str, ...]
     pattern: str = ""  #: By default the prefilter itself. Case is ignored.
     every_line: bool = False  #: For a skip: one line a step, so a repeated line is another step.
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(self.pattern or re.escape(self.prefilter), re.IGNORECASE)
+        return re.compile(self.pattern or self.expression, re.IGNORECASE)
+
+    @property
+    def expression(self) -> str:
+        """The prefilter as a regular expression."""
+        texts = (self.prefilter,) if isinstance(self.prefilter, str) else self.prefilter
+        return "|".join(map(re.escape, texts))
 
 
 def fatal(cause: str) -> ErrorLogged:

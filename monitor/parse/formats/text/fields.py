@@ -1,12 +1,17 @@
 """Finds the keys and values in a masked line, in any of the ways that people print them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from monitor.parse.keys.roles import KeyRules, words
 from monitor.redaction import HIDDEN, redact
 from monitor.signals import SIGNALS
+
+if TYPE_CHECKING:
+    from monitor.parse.config import ParserConfig
 
 _LOOK_BACK = 160  # A key ends within this many characters of its value.
 
@@ -14,6 +19,10 @@ _VALUE = re.compile(
     r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:(?<![\w.#])\.)?(?:nan|inf(?:inity)?))(?![\w/]))"
     r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
     re.IGNORECASE,
+)
+#: Where one may begin, which is quicker to search for.
+_VALUE_START = re.compile(
+    r"#|n(?=an)|N(?=[aA][nN])|i(?=nf)|I(?=[nN][fF])|\+(?=[.nNiI])|-(?=[.nNiI])|\.(?=[nNiI])"
 )
 _NOT_FINITE = re.compile(r"nan\b|inf(?:inity)?\b")
 _FRACTION = re.compile(r" {0,8}(?:/| of | out of ) {0,8}#")
@@ -44,6 +53,8 @@ _SPLITS = re.compile(r"\btrain(?:ing)?/(val\w*|test|eval|dev)\b", re.IGNORECASE)
 _AFTER_NAME = re.compile(r"[:=] ?[^\s#]*$")
 _ONE_NAME = re.compile("[_/]")
 _COUNTS = frozenset({"step", "epoch"})
+_PLACING = frozenset({"step", "epoch", "total", "time"})
+_SEPARATORS = " \t|,;:-[](){}'\""
 _TRAIN_WORDS = frozenset({"train", "training"})
 
 
@@ -62,50 +73,58 @@ class Scan(NamedTuple):
     not_metrics: bool  #: It is introduced as settings or as a sample.
 
 
-def scan(text: str, key_rules: KeyRules, role: Callable[[str], str | None]) -> Scan:
+def scan(text: str, config: ParserConfig) -> Scan:
     """The fields of a masked line. Those after a word like `validation` get it in their key."""
     fields: list[Field] = []
+    key_rules, role = config.key_rules, config.role_of
     if "#" not in text and not _NOT_FINITE.search(text.lower()):
         return Scan(fields, 0, "{" in text and not key_rules.not_metrics.isdisjoint(words(text)))
     other_words, not_metrics, context, valued = 0, False, "", False
     taken: set[str] = set()
     subject, warned = "", False
     for field, between in _with_inner_count(text, role):
-        spoken = words(between)
-        other_words += len(spoken)
-        # A script that has not set its logger's level logs its steps as warnings.
-        level = "WARNING" in between and field is not None and role(field.key) in _COUNTS
-        warned |= level
-        asides = key_rules.not_metrics.intersection(spoken) - ({"warning"} if level else set())
-        not_metrics |= (not valued and bool(asides)) or (warned and not level and bool(spoken))
+        if spoken := words(between) if between.strip(_SEPARATORS) else ():
+            other_words += len(spoken)
+            # A script that has not set its logger's level logs its steps as warnings.
+            level = "WARNING" in between and field is not None and role(field.key) in _COUNTS
+            warned |= level
+            asides = key_rules.not_metrics.intersection(spoken) - ({"warning"} if level else set())
+            not_metrics |= (not valued and bool(asides)) or (warned and not level)
+            subject = "loss" if spoken[-1] == "loss" else ""
         if field is None:
             break
-        subject = "loss" if spoken[-1:] == ("loss",) else "" if spoken else subject
-        if subject and (
-            field.key.lower() in _TRAIN_WORDS or field.key.lower() in key_rules.evaluation
-        ):
-            field = field._replace(key=f"{field.key} {subject}")  # `loss: train 2.5, val 2.7`
-        own = words(field.key)
-        # `eval step 5: loss` and `val 3/9: loss` set the scene; `val_loss` is just one key.
-        rest = role(" ".join(word for word in own if word not in key_rules.evaluation))
-        counts = not _COUNTS.isdisjoint((rest, own[-2:-1] == ("at",) and role(own[-1])))
-        titles = counts or (rest is None and not _ONE_NAME.search(field.key))
-        for word in spoken + (own if titles and not valued else ()):
+        key = field.key
+        if subject and (key.lower() in _TRAIN_WORDS or key.lower() in key_rules.evaluation):
+            key = f"{key} {subject}"  # `loss: train 2.5, val 2.7`
+        own, key_role = config.read_key(key)
+        titles = not valued and _sets_scene(key, own, config)
+        for word in spoken + own if titles else spoken:
             if word in key_rules.evaluation:
                 context = word
             elif word in _TRAIN_WORDS and "end" not in spoken:  # "at the end of training"
                 context = ""
-        if own[:1] and own[0] in _TRAIN_WORDS:
+        if own and own[0] in _TRAIN_WORDS:
             context = ""
-        not_metrics |= not valued and own[-1:] == ("idx",) and role(field.key) is None
-        valued |= role(field.key) not in (None, "step", "epoch", "total", "time")
-        key = f"{context} {field.key}" if context and context not in own else field.key
-        if key in taken and spoken:  # `loss[loss=1], tot_loss[loss=2]`
-            key = " ".join((*spoken[-2:], key))
-        if field.key:
+        if not valued:
+            not_metrics |= own[-1:] == ("idx",) and key_role is None
+            valued = key_role is not None and key_role.role not in _PLACING
+        if key:
+            key = f"{context} {key}" if context and context not in own else key
+            if spoken and key in taken:  # `loss[loss=1], tot_loss[loss=2]`
+                key = " ".join((*spoken[-2:], key))
             taken.add(key)
-            fields.append(field._replace(key=key))
+            fields.append(field if key == field.key else field._replace(key=key))
     return Scan(fields, other_words, not_metrics)
+
+
+def _sets_scene(key: str, own: tuple[str, ...], config: ParserConfig) -> bool:
+    """`eval step 5: loss` and `val 3/9: loss` say what follows; `val_loss` is just one key."""
+    evaluation, role = config.key_rules.evaluation, config.role_of
+    if evaluation.isdisjoint(own) and _TRAIN_WORDS.isdisjoint(own):
+        return False
+    rest = role(" ".join(word for word in own if word not in evaluation))
+    counts = not _COUNTS.isdisjoint((rest, own[-2:-1] == ("at",) and role(own[-1])))
+    return counts or (rest is None and not _ONE_NAME.search(key))
 
 
 def as_evaluation(found: list[Field], key_rules: KeyRules) -> list[Field]:
@@ -133,10 +152,10 @@ def _with_inner_count(
 def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Field | None, str]]:
     """Each field, with the text between the one before it and its key."""
     done = 0
-    for value in _VALUE.finditer(text):
-        start, end = value.span()
-        if start < done:
+    for begins in _VALUE_START.finditer(text):
+        if (start := begins.start()) < done or not (value := _VALUE.match(text, start)):
             continue
+        end = value.end()
         behind = _BEHIND.match(text[max(done, start - _LOOK_BACK) : start][::-1])
         assert behind  # Every part of the pattern is optional.
         key, span = _without_secret(text, *_key(behind, start))
@@ -199,8 +218,10 @@ def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
 def _without_secret(text: str, key: str, span: tuple[int, int]) -> tuple[str, tuple[int, int]]:
     """Keys are shown, and in `API_KEY=abc tokens/s 5` the secret reads as a key's first word."""
     first, _, rest = key.partition(" ")
+    if not rest:
+        return key, span
     before = text[max(span[0] - _LOOK_BACK, 0) : span[0]]
-    if rest and _AFTER_NAME.search(before) and redact(before + first).endswith(HIDDEN):
+    if _AFTER_NAME.search(before) and redact(before + first).endswith(HIDDEN):
         return rest, (span[1] - len(rest), span[1])
     return key, span
 

@@ -1,27 +1,94 @@
-"""Tells prose, such as sampled completions, from logged values, without reading its numbers."""
+"""Tells prose, such as sampled completions, from lines that are worth reading, in one pass."""
 
-import re
+from __future__ import annotations
 
-from monitor.parse.keys.mentions import Mentions
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-#: A line this short is quickly read, and may be one value under a heading.
-_SHORTEST = 24
-#: So many of these words make a sentence; more if it names a step or a time, as `done with step
-#: 5 in 2 s` does.
-_IN_SENTENCE, _IN_SENTENCE_WITH_STEP = 2, 4
+from monitor.parse.formats.text import remarks
+from monitor.parse.keys.mentions import any_of
+from monitor.parse.prefilter import Prefilter
+from monitor.parse.trainers.base import EventPattern
+from monitor.signals import SIGNALS
+
+if TYPE_CHECKING:
+    from monitor.parse.config import ParserConfig
+
+#: So many of the words below make a sentence; more if it has a count, as `done with step 5 in 2 s`.
+_IN_SENTENCE, _IN_SENTENCE_WITH_COUNT = 2, 4
 _SENTENCE_WORDS = frozenset(
     "a an the and or but so then that this these which we you they it its is are was were be "  # noqa: SIM905
     "has have can will of to in on for with from by as".split()
 )
-#: A number that is joined to a key, or that counts with no key, as in `3/100` and `[3]`.
-_VALUE = re.compile(r"""[:=\uff1a/\[][ \t'"\[(~+-]*+(?:#|nan|inf)|', *+#""", re.IGNORECASE)
+
+_NUMBER = r"(?:#|nan\b|inf\b|infinity\b)"
+_UPRIGHT, _RULE = r"(?:\||│|┃)", r"(?:[-=+|_~]|\xe2[\x94\x95].)"
+#: Lines that mean something by their layout, whatever their words.
+_LAYOUTS = (
+    r"""['"]:|[{}][^a-z]*$""",  # Of a dict.
+    rf"(?:{_UPRIGHT} *-?{_NUMBER}|/ *{_UPRIGHT}) *{_UPRIGHT}$|^ *{_RULE}+$",  # Of a table.
+    r'^ *file "|:$|^ *[-=*>~]+ ?(?:[a-z]+ ){0,3}[a-z]+[ =*<~-]*$',  # A heading.
+    r"^ *(?:import|from \S+ import|def|class) ",
+    rf"\[#:#|^ *#/(?:#|unknown) |{_RULE} +(?:#% +)?#/#",  # A progress bar.
+)
+_JOINED = rf"""(?:[:=]|',|\xef\xbc\x9a)[ \t'"\[(~+-]*{_NUMBER}"""
+#: What is kept even if no key is known.
+_VALUES = (
+    f"{_JOINED}.*{_JOINED}",
+    rf"^[ \t]+[a-z][\w/#@. -]*[:= ] *{_NUMBER}",  # It may stand under a heading.
+    r"# */ *#|\[ *#",  # A count.
+)
+#: Five Chinese, Japanese or Korean characters. Their sentences have no spaces to count words by.
+_UNSPACED = r"(?:[\xe3-\xed]..){5}"
 
 
-def is_prose(masked_line: str, mentions: Mentions) -> bool:
-    """Whether it names no signal, and is a sentence or else has nothing like a key or a count."""
-    if len(masked_line.lstrip()) < _SHORTEST or "signal" in (named := mentions.find(masked_line)):
-        return False
-    needed = _IN_SENTENCE_WITH_STEP if named else _IN_SENTENCE
-    if len(_SENTENCE_WORDS.intersection(masked_line.split())) >= needed:
+class _Cues:
+    """What to look for. In one automaton, words and layouts would multiply each other's states."""
+
+    def __init__(self, config: ParserConfig) -> None:
+        phrases = list(config.phrases())
+        telling = {words for words, role in phrases if role in SIGNALS or role in ("epoch", "")}
+        name = any_of(words for words, _ in phrases if words not in telling)  # Of a step or a time.
+        patterns = [*(pattern for pattern, _ in config.event_patterns), *remarks.PATTERNS]
+        #: None stands for a key that makes any line worth reading.
+        self.words: Prefilter[EventPattern | None] = Prefilter(
+            [(any_of(telling), None), *((each.expression, each) for each in patterns)]
+        )
+        self.layouts = Prefilter(
+            [
+                ("|".join([rf"{name}[a-z_/]* ?[:=] *#", *_LAYOUTS]), "layout"),
+                (rf"{name}[a-z_/]*(?:[ _]\(?[a-z]+\)?){{0,2}}[^a-z#.,]*#", "count"),
+                ("|".join(_VALUES), "values"),
+                (name, "name"),
+                (_UNSPACED, "unspaced"),
+            ]
+        )
+
+
+_CUES: WeakKeyDictionary[ParserConfig, _Cues] = WeakKeyDictionary()
+
+
+def is_prose(text: str, config: ParserConfig) -> bool:
+    """Whether a masked line, with its prefixes blanked, is neither a message nor logged values.
+
+    It names no signal, and is a sentence or else has nothing like a key with its value.
+    """
+    if (cues := _CUES.get(config)) is None:
+        cues = _CUES[config] = _Cues(config)
+    for pattern in cues.words.find(text):
+        if pattern is None or pattern.regex.search(text):
+            return False
+    if not (found := cues.layouts.find(text)):
         return True
-    return not named and not _VALUE.search(masked_line)
+    if "layout" in found:
+        return False
+    if "count" in found:
+        return _is_sentence(text, _IN_SENTENCE_WITH_COUNT)
+    may_be_header = "name" in found and " #" not in text
+    if "values" in found or may_be_header:
+        return "unspaced" in found or _is_sentence(text, _IN_SENTENCE)
+    return True
+
+
+def _is_sentence(text: str, needed: int) -> bool:
+    return len(_SENTENCE_WORDS.intersection(text.split())) >= needed

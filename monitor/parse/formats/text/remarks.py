@@ -14,16 +14,15 @@ from monitor.parse.formats.text.parts import (
     StatedLength,
     TimeLeft,
 )
-from monitor.parse.prefilter import Prefilter, literal
+from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers.common import endings
 from monitor.snapshot import stateful
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
 _LENGTH_WORDS = re.compile("epoch|step|iter|update")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
-_PATTERNS = Prefilter(
-    (literal(each.prefilter), each) for each in (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
-)
+PATTERNS = (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
+_PREFILTER = Prefilter((each.expression, each) for each in PATTERNS)
 _NO_TIME_LEFT = JobFinished(reason="an ETA of zero", certain=False, weak=True)
 
 
@@ -59,7 +58,7 @@ def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
 
 
 def _event(text: str) -> Event | None:
-    for pattern in _PATTERNS.find(text):
+    for pattern in _PREFILTER.find(text):
         if match := pattern.regex.search(text):
             if not isinstance(pattern.event, JobFinished):
                 return pattern.event

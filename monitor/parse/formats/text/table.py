@@ -67,20 +67,13 @@ def split(line: str, delimiter: str) -> list[str]:
         return re.sub(r'"[^"]{1000,}+"', '""', line).replace('"', "").split(delimiter)
 
 
-def _role(name: str, config: ParserConfig) -> str | None:
-    key_role = config.read_key(name)[1]
-    return key_role and key_role.role
-
-
 def _names_signal(line: str, config: ParserConfig) -> bool:
-    return any(_role(name, config) in SIGNALS for name in line.split())
+    return any(config.role_of(name) in SIGNALS for name in line.split())
 
 
 def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     """Whether a line is names alone, with a signal or a step among them."""
     if "=" in masked_line or ": " in masked_line or masked_line.endswith("."):
-        return None
-    if not config.mentions.find(masked_line):
         return None
     delimiter = max(_DELIMITERS, key=masked_line.count)
     if delimiter not in masked_line:
@@ -100,7 +93,7 @@ def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     if len(_PROSE.findall(masked_line)) > (len(names) > _FEW_NAMES):
         return None
     for name in names:
-        if _role(name, config) in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
+        if config.role_of(name) in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
             return Header(delimiter)
     known = len(names) <= limits.KEYS and config.schema(tuple(names), "data").trainer
     return Header(delimiter) if known else None
@@ -113,7 +106,7 @@ class Columns:
     def __init__(self, header: str, delimiter: str, prefixed: bool, config: ParserConfig) -> None:
         self.delimiter, self._prefixed = delimiter, prefixed
         self.names = [name.strip().lstrip("# ") for name in split(header, delimiter)]
-        self._counters = [name for name in self.names if _role(name, config) in ("step", "epoch")]
+        self._counters = [name for name in self.names if config.role_of(name) in ("step", "epoch")]
         #: Where each name begins and ends, in a table that is aligned by spaces.
         self._spans: list[tuple[int, int]] = []
         for name in self.names if delimiter == " " else ():

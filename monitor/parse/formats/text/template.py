@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from monitor.parse import limits
@@ -86,12 +85,18 @@ def make_template(
 ) -> LineTemplate:
     template = LineTemplate(masked_line.count(b"#"), int(not masked_line.endswith(b"\r")))
     if _JSON.match(masked_line) and masked_line.rstrip(b" \t\r,").endswith(b"}"):
-        template.parts = (JsonLine(),)
-    else:
-        text = masked_line.decode(errors="replace")
-        builder = _TemplateBuilder(config, text, template, key_digits)
-        builder.run()
-        template.remarks = remarks.find(text, builder.cleaned.text, template)
+        template.parts, template.active = (JsonLine(),), True
+        return template
+    line = masked_line.decode("utf-8", "replace")
+    cleaned = prefixes.clean(line)
+    text = cleaned.text
+    template.indent = len(text) - len(text.lstrip())
+    if prose.is_prose(text, config):
+        template.continues = _CONTINUES_DICT.match(text) is not None
+        template.refusal = "numbers in a sentence" if "#" in text else ""
+        return template
+    _TemplateBuilder(config, line, cleaned, template, key_digits).run()
+    template.remarks = remarks.find(line, text, template)
     template.active = bool(template.parts or template.opens)
     return template
 
@@ -114,24 +119,16 @@ class _TemplateBuilder:
         self,
         config: ParserConfig,
         masked_line: str,
+        cleaned: prefixes.Cleaned,
         template: LineTemplate,
         key_digits: dict[int, str] | None,
     ) -> None:
-        self.config, self.masked_line, self.template, self.key_digits = (
-            config,
-            masked_line,
-            template,
-            key_digits,
-        )
-        self.cleaned = prefixes.clean(masked_line)
-
-    @cached_property
-    def places(self) -> list[int]:
-        return [match.start() for match in _MARK.finditer(self.masked_line)]
+        self.config, self.masked_line, self.cleaned = config, masked_line, cleaned
+        self.template, self.key_digits = template, key_digits
+        self.places = [match.start() for match in _MARK.finditer(masked_line)]
 
     def run(self) -> None:
         template, text = self.template, self.cleaned.text
-        template.indent = len(text) - len(text.lstrip())
         if _BORDER.match(text):
             template.border = True
         elif header := self._header():
@@ -181,10 +178,6 @@ class _TemplateBuilder:
     def _number(self, place: int) -> int:
         return bisect_left(self.places, place)
 
-    def _role(self, key: str) -> str | None:
-        key_role = self.config.read_key(key)[1]
-        return key_role and key_role.role
-
     def _unmask_key(self, key: str, start: int) -> str:
         """Put back the digits of a key that begins at `start`, or note that this is needed."""
         first = self._number(start)
@@ -198,11 +191,12 @@ class _TemplateBuilder:
 
     def _scan(self, start: int, end: int) -> fields.Scan:
         text = self.cleaned.text[start:end]
-        found = fields.scan(text, self.config.key_rules, self._role)
-        for at, item in enumerate(found.fields):
-            key = self._unmask_key(item.key, start + item.span[0]) if "#" in item.key else item.key
-            terms = tuple((self._number(start + place), scale) for place, scale in item.terms)
-            found.fields[at] = item._replace(key=key, terms=terms)
+        found = fields.scan(text, self.config)
+        places = self.places
+        for at, (key, terms, constant, span, joined) in enumerate(found.fields):
+            key = self._unmask_key(key, start + span[0]) if "#" in key else key
+            terms = tuple([(bisect_left(places, start + place), scale) for place, scale in terms])
+            found.fields[at] = Field(key, terms, constant, span, joined)
         return found
 
     def _values(self, found: list[Field], style: Style) -> ValuesPart:
@@ -233,7 +227,7 @@ class _TemplateBuilder:
             return values
         text, label = self.cleaned.text, self.cleaned.label
         bare = _BARE_COUNT.match(text)
-        signals = [item.terms for item in found if self._role(item.key) in SIGNALS]
+        signals = [item.terms for item in found if self.config.role_of(item.key) in SIGNALS]
         if bare and self._field("", bare.start("n")).terms in signals:
             bare = None  # It is a value with its name after it: `2.5 avg loss`.
         if bare and "epoch" not in values.schema.names:
@@ -260,7 +254,7 @@ class _TemplateBuilder:
         text = self.cleaned.text[start:end][: 1 << 12]
         if start:  # A message glued to a bar brings its own prefix.
             text = prefixes.clean(text).text
-        for pattern, trainer in self.config.event_patterns.find(text):
+        for pattern, trainer in self.config.event_prefilter.find(text):
             if match := pattern.regex.search(text):
                 groups = {name: start + match.start(name) for name in match.groupdict()}
                 numbers = {n: self._number(at) for n, at in groups.items() if match[n]}
@@ -279,8 +273,6 @@ class _TemplateBuilder:
             if event_match[0].pattern.event is None:
                 return [event_match[0], *self._refuse("known to hold no training values")]
             parts, end = [event_match[0]], event_match[1]
-        if self._is_prose(self.cleaned.text[start:end]):
-            return parts + self._refuse("numbers in a sentence")
         found = self._scan(start, end)
         if len(found.fields) > limits.KEYS:
             return [TooManyKeys()]
@@ -298,10 +290,6 @@ class _TemplateBuilder:
         opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
         return [self._readings(replace(values, tag=prefixes.tag(opening)), found.fields), *parts]
 
-    def _is_prose(self, text: str) -> bool:
-        is_dict = self.cleaned.is_dict or text.endswith("{")
-        return "#" in text and not is_dict and prose.is_prose(text, self.config.mentions)
-
     def _listed(self, values: ValuesPart, found: fields.Scan) -> ListedValue | None:
         first = found.fields[0]
         if values.schema.slots or found.other_words or not first.joined or len(found.fields) > 1:
@@ -316,7 +304,7 @@ class _TemplateBuilder:
     def _readings(self, values: ValuesPart, found: list[Field]) -> Part:
         """The values, or each way to read them where the line alone does not tell."""
         schema = values.schema
-        roles = [self._role(key) for key in schema.keys]
+        roles = [self.config.role_of(key) for key in schema.keys]
         if roles in (["epoch"], ["epoch", "epochs"]):
             return EpochLine(values)
         if schema.kind is not STEPPED:
@@ -338,7 +326,7 @@ class _TemplateBuilder:
         """Why these are no logged values, if they are not."""
         if in_message:
             return "" if schema.kind is STEPPED else "part of a message"
-        if any(self.config.is_wanted(key) for key in schema.keys) or schema.closing:
+        if schema.closing or any(map(self.config.is_wanted, schema.keys)):
             return ""
         spoken = found.other_words + sum(max(item.key.count(" ") - 3, 0) for item in found.fields)
         evaluated = any(match.signal.startswith("eval_") for match in schema.matches)
@@ -367,7 +355,9 @@ class _TemplateBuilder:
     def _shown(self, start: int, end: int) -> list[Field]:
         """The fields on a bar, without those that its own count and clock stand for."""
         found = self._scan(start, end).fields if start < end else []
-        return [item for item in found if self._role(item.key) not in ("step", "total", "time")]
+        return [
+            item for item in found if self.config.role_of(item.key) not in ("step", "total", "time")
+        ]
 
     def _untitled_bar(self, bar: re.Match[str]) -> list[Part]:
         start, end = bar.span("postfix")
@@ -390,12 +380,14 @@ class _TemplateBuilder:
         in_title = self._shown(start, bar.start())
         found = in_title + self._shown(*bar.span("postfix"))
         # A title may show a `val_loss`. Only what comes before its values names the task.
-        valued = (item for item in in_title if self._role(item.key) in SIGNALS)
+        valued = (item for item in in_title if self.config.role_of(item.key) in SIGNALS)
         task_end = next((start + item.span[0] for item in valued), bar.start())
         if not self.config.key_rules.evaluation.isdisjoint(
             words(self.cleaned.text[start:task_end])
         ):
-            found = [item for item in found if self._role(item.key) not in ("epoch", "epochs")]
+            found = [
+                item for item in found if self.config.role_of(item.key) not in ("epoch", "epochs")
+            ]
             if bar["total"] and any(item.joined for item in found):
                 return [EvaluationBar(self._number(bar.start("n")), self._evaluation(found))]
             return self._refuse("a progress bar of evaluation")

@@ -32,7 +32,9 @@ NO_ENDING = re.compile(
 )
 
 
-def _ending(reason: str, *patterns: tuple[str, str], weak: bool = False) -> list[EventPattern]:
+def _ending(
+    reason: str, *patterns: tuple[str | tuple[str, ...], str], weak: bool = False
+) -> list[EventPattern]:
     event = JobFinished(reason=reason, certain=False, weak=weak)
     return [EventPattern(event, prefilter, pattern) for prefilter, pattern in patterns]
 
@@ -101,7 +103,7 @@ ENDING_REMARKS = (
             rf"{_START}total (?:run ?time|running time|time(?: \w{{1,8}})?)[ :=]++#[^|,]*+$",
         ),
         (
-            "",
+            ("finished", "complete", "done", "ended"),
             rf"^[ =*-]*+(?:all done|(?:(?:job|run|experiment) )?{_OVER}(?: successfully)?)"
             r"[ .!=*-]*+$",
         ),
@@ -139,16 +141,13 @@ LENGTH = re.compile(
 )
 
 _STARTING = JobStarting()
-_STARTING_VERBS = "resuming loading initializing initialising starting launching building"
 #: What a job does before its first step, and never while it is torn down.
 STARTING_REMARKS = (
-    *(
-        EventPattern(
-            _STARTING,
-            verb,
-            rf"{_START}{verb}\b(?!.*(?:shut|clean|sav|exit|sync|upload|terminat|tear))",
-        )
-        for verb in _STARTING_VERBS.split()
+    EventPattern(
+        _STARTING,
+        ("resuming", "loading", "initiali", "starting", "launching", "building"),
+        rf"{_START}(?:resum|load|initiali[sz]|start|launch|build)ing\b"
+        r"(?!.*(?:shut|clean|sav|exit|sync|upload|terminat|tear))",
     ),
     EventPattern(_STARTING, "namespace("),
     EventPattern(_STARTING, "setting omp_num_threads"),

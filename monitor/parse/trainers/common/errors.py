@@ -12,7 +12,7 @@ LOGGING_ERROR = EventPattern(None, "--- logging error ---")
 #: The last line of a traceback. Anywhere else it may be just talk.
 EXCEPTION = EventPattern(
     ErrorLogged(),
-    "",
+    ("error", "exception", "stopiteration", "timeoutexpired"),
     r"^ *+[\w.#]{0,120}(?:Error|Exception|StopIteration|TimeoutExpired)"
     r"(?:\([\w.]{1,80}\))?(?::|$)",
 )
