@@ -38,7 +38,7 @@ class LevelShift:
         self.held = 0  #: Values since there was no evidence.
         self.onset: int | None = None  #: The first step after the last usual value.
         self._block, self._levels = block, list[float]()
-        self._sound = 0  # Values that were less than halfway to the limit.
+        self._sound = 0  # Values that were less than halfway to the limit, up to `_MEMORY`.
         self._usual = self._previous = self._noise = self._score = 0.0
         self._young = True
 
@@ -77,12 +77,12 @@ class LevelShift:
 
     def _learn(self, level: float, score: float) -> None:
         if score < 0.5:
-            self._sound += 1
-            self._usual += (level - self._usual) / min(self._sound, _MEMORY)
-        # Noise comes back and a shift does not, so a change counts only if it ends sound.
-        if score < 0.5 and self._sound > 1:
-            change = abs(level - self._previous)
-            self._noise += (change - self._noise) / min(self._sound - 1, _MEMORY)
+            # Noise comes back and a shift does not, so a change counts only if it ends sound.
+            if self._sound:
+                self._noise += (abs(level - self._previous) - self._noise) / self._sound
+            if self._sound < _MEMORY:
+                self._sound += 1
+            self._usual += (level - self._usual) / self._sound
         self._previous, self.renewed = level, False
         levels = self._levels
         levels.append(level)

@@ -3,7 +3,8 @@
 import functools
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
+from operator import sub
 from statistics import NormalDist, median
 
 
@@ -37,7 +38,7 @@ def change_point(values: Sequence[float], cutoff: float) -> int:
 
 def successive_noise(values: Sequence[float]) -> float:
     """The standard deviation, from the median difference of neighbours. No trend adds to it."""
-    differences = [abs(after - before) for before, after in pairwise(values)]
+    differences = list(map(abs, map(sub, values[1:], values)))
     return median(differences) / 0.954 if differences else 0.0
 
 
@@ -54,12 +55,13 @@ def decline_length(values: Sequence[float], high: float, low: float) -> int:
     top = max(median(values[max(end - 64, 0) : end]), high - (high - low) / 8)
     top = min(high, max(top, median(values[: max(end // 4, 1)])))
     bottom = high - (high - low) / 3
-    flat = [0.0, *accumulate(abs(value - top) for value in values[:end])]
+    below = [value - top for value in values[:end]]
+    flat = [0.0, *accumulate(map(abs, below))]
 
     def misfit(start: int) -> float:
         slope = (bottom - top) / (end - start + 1)
-        line = (abs(v - top - slope * n) for n, v in enumerate(values[start:end], 1))
-        return flat[start] + sum(line)
+        line = map(slope.__mul__, range(1, end - start + 1))
+        return flat[start] + sum(map(abs, map(sub, below[start:], line)))
 
     start = min(range(end, -1, -1), key=misfit)
     # A slope must fit clearly better than none, or noise would move the onset of a sudden fall.

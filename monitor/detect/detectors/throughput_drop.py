@@ -123,10 +123,13 @@ class ThroughputDrop(Detector):
 
     def _ready(self, series: RecentValues) -> bool:
         """A clock also times the filling of a replay buffer, so it needs a full baseline."""
-        least = BLOCK if series.traits.derived else _LEAST_BASELINE
-        if series.signal == "step_time" and self.baseline.value() >= _LONG_STEP_SECONDS:
-            least = 2
-        return not self.outranked and self.baseline.size >= least
+        if self.outranked:
+            return False
+        size = self.baseline.size
+        if size >= (BLOCK if series.traits.derived else _LEAST_BASELINE):
+            return True
+        is_duration = series.signal == "step_time"
+        return is_duration and size >= 2 and self.baseline.value() >= _LONG_STEP_SECONDS
 
     def _note_gap(self, config: ThroughputConfig) -> float:
         steady = max(-math.log1p(-config.note_drop), _STEADY * self.baseline.noise)

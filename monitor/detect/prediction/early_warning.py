@@ -18,6 +18,7 @@ from monitor.snapshot import stateful
 Thresholds = Callable[[str, str], tuple[float, float] | None]
 
 
+@stateful
 class WarningRule(NamedTuple):
     """What a signal may predict, and at what severity for each sign."""
 
@@ -52,50 +53,48 @@ WITHDRAWAL_VALUES = 4
 class EarlyWarning:
     """The network runs only while the series is over halfway to the detector's threshold."""
 
-    __slots__ = ("due", "excursions", "high", "low", "series", "severity", "until")
+    __slots__ = ("due", "excursions", "high", "low", "rule", "series", "severity", "until")
 
-    def __init__(self, series: RecentValues) -> None:
-        self.series = series
+    def __init__(self, series: RecentValues, rule: WarningRule) -> None:
+        self.series, self.rule = series, rule
         self.excursions = Excursions()
         self.low, self.high = -inf, inf  # Values between them are short of halfway.
         self.due = SHORTEST  # The count at which those two are read again.
         self.severity: Severity | None = None  # Of the open prediction.
         self.until = 0  # The count at which it lapses.
 
-    def update(
-        self, rule: WarningRule, forecaster: Forecaster, thresholds: Thresholds
-    ) -> Prediction | None:
+    def update(self, forecaster: Forecaster, thresholds: Thresholds) -> Prediction | None:
         """Take the series's latest value."""
         series, prediction = self.series, None
         beyond_halfway = not self.low < series.last < self.high
         if beyond_halfway or self.excursions.under_way:
             self.excursions.follow(self._history(signs.LONGEST_STREAK))
-        if self.severity and self._is_over(rule):
-            prediction = self.withdraw(rule)
+        if self.severity and self._is_over():
+            prediction = self.withdraw()
         elif self.severity != "warning" and beyond_halfway:
-            prediction = self._predict(rule, forecaster, thresholds)
+            prediction = self._predict(forecaster, thresholds)
         if not self.severity and series.count >= self.due:
-            self._read_thresholds(rule, thresholds)
+            self._read_thresholds(thresholds)
         return prediction
 
-    def withdraw(self, rule: WarningRule) -> Prediction:
+    def withdraw(self) -> Prediction:
         self.severity, self.low, self.high = None, -inf, inf
         self.due = self.series.count + EXPIRY_VALUES
-        return Prediction(rule.kind, self.series.signal, None)
+        return Prediction(self.rule.kind, self.series.signal, None)
 
-    def _is_over(self, rule: WarningRule) -> bool:
+    def _is_over(self) -> bool:
         """A precursor is brief by nature, so only time withdraws it."""
         back_inside = all(
             self.low < value < self.high for value in self.series.values[-WITHDRAWAL_VALUES:]
         )
-        return self.series.count >= self.until or (back_inside and not rule.precedes)
+        return self.series.count >= self.until or (back_inside and not self.rule.precedes)
 
-    def _read_thresholds(self, rule: WarningRule, thresholds: Thresholds) -> None:
+    def _read_thresholds(self, thresholds: Thresholds) -> None:
         """Read the detector's levels anew. They move slowly, so every few values is enough."""
         series = self.series
         every = 4 if series.count < 64 else 32
         self.low, self.high, self.due = -inf, inf, series.count + every - series.count % every
-        if levels := self._levels(rule, thresholds):
+        if levels := self._levels(thresholds):
             usual, threshold = levels
             self.excursions.measure_by(usual, threshold)
             halfway = (usual + threshold) / 2
@@ -104,9 +103,9 @@ class EarlyWarning:
             else:
                 self.low, self.high = -halfway if series.signal in _SIZES else -inf, halfway
 
-    def _levels(self, rule: WarningRule, thresholds: Thresholds) -> tuple[float, float] | None:
-        levels = thresholds(rule.kind, rule.precedes or self.series.signal)
-        if levels and rule.precedes:
+    def _levels(self, thresholds: Thresholds) -> tuple[float, float] | None:
+        levels = thresholds(self.rule.kind, self.rule.precedes or self.series.signal)
+        if levels and self.rule.precedes:
             highest = max(self._history()[: -signs.LONGEST_STREAK])
             levels = highest, _JUMP * highest
         return levels if levels and 0 < abs(levels[1] - levels[0]) < inf else None
@@ -115,27 +114,25 @@ class EarlyWarning:
         values = self.series.values[-count:]
         return list(map(abs, values)) if self.series.signal in _SIZES else values
 
-    def _predict(
-        self, rule: WarningRule, forecaster: Forecaster, thresholds: Thresholds
-    ) -> Prediction | None:
+    def _predict(self, forecaster: Forecaster, thresholds: Thresholds) -> Prediction | None:
         series = self.series
         if self.low < series.values[-2] < self.high:
             return None
-        if not (levels := self._levels(rule, thresholds)):
+        if not (levels := self._levels(thresholds)):
             return None
         history = self._history()
         if self.excursions.is_habit(history[-1]):
             return None
         # Speed does not improve with training, but only while a run warms up.
-        climbs = rule.kind != "throughput_drop" or series.count <= KEPT_VALUES
+        climbs = self.rule.kind != "throughput_drop" or series.count <= KEPT_VALUES
         sign = signs.read(forecaster, history, signs.needed(series.count), *levels, climbs)
-        severity = getattr(rule, sign.name) if sign else None
+        severity = getattr(self.rule, sign.name) if sign else None
         if not sign or severity in (None, self.severity):
             return None
         self.severity, self.until = severity, series.count + EXPIRY_VALUES
         usual, onset, after = levels[0], series.step_back(sign.values), history[-1]
-        summary = wording.summary(rule.kind, series, sign, after, usual, rule.precedes)
+        summary = wording.summary(self.rule.kind, series, sign, after, usual, self.rule.precedes)
         if sign.name == "forecast_crosses":
             after = min(sign.interval, key=lambda bound: abs(bound - usual))
         finding = Finding(severity, summary, onset, series.signal, usual, after)
-        return Prediction(rule.kind, series.signal, finding)
+        return Prediction(self.rule.kind, series.signal, finding)

@@ -29,7 +29,7 @@ class SeriesForecast:
 
     def __init__(self, series: RecentValues) -> None:
         self.series = series
-        self.warnings = [EarlyWarning(series) for _ in WARNING_RULES[series.signal]]
+        self.warnings = [EarlyWarning(series, rule) for rule in WARNING_RULES[series.signal]]
         self.interval = array("d")  #: Lower, median and upper for each point ahead, in one row.
         self.count = self.step = 0  #: Of the last value that the interval has seen.
 
@@ -47,16 +47,14 @@ class RunForecasts:
 
     def update(self, series: RecentValues, thresholds: Thresholds) -> list[Prediction]:
         """The predictions from a series' latest value, which is finite."""
-        if not (rules := WARNING_RULES.get(series.signal)):
-            return []
         forecast, predictions = self.by_signal.get(series.signal), []
         if not forecast or forecast.series is not series:
-            predictions = list(
-                map(EarlyWarning.withdraw, forecast.warnings if forecast else (), rules)
-            )
+            if not WARNING_RULES.get(series.signal):
+                return []
+            predictions = [warning.withdraw() for warning in forecast.warnings] if forecast else []
             forecast = self.by_signal[series.signal] = SeriesForecast(series)
-        for at, warning in enumerate(forecast.warnings):
-            if prediction := warning.update(rules[at], self.forecaster, thresholds):
+        for warning in forecast.warnings:
+            if prediction := warning.update(self.forecaster, thresholds):
                 predictions.append(prediction)
         return predictions
 

@@ -34,7 +34,7 @@ def put_scalar(sink: Sink, scalar: Scalar) -> None:
     if scalar.step >= 0:
         schema = sink.config.schema((scalar.key,), "scalar")
         context = {"step": float(scalar.step), "stamp": scalar.time % _DAY}
-        sink.entry(Entry(schema, (scalar.value,), context=context, tag=scalar.key))
+        sink.entry(Entry(schema, (scalar.value,), None, "", context, scalar.key))
 
 
 @stateful

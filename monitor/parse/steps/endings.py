@@ -52,9 +52,10 @@ class StatedPlan:
         if epoch != self._epoch:
             self._epoch, self._records_before, self._records = epoch, self._records, 0
         self._records += 1
+        if epoch + (self._first_epoch == 0) not in self._epochs:
+            return False
         # Where records do not divide an epoch evenly, one epoch has one more than another.
-        is_full = self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
-        return is_full and epoch + (self._first_epoch == 0) in self._epochs
+        return self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
 
 
 @stateful

@@ -210,11 +210,11 @@ class Recorder:
             progress.announced_scale = None
             worked_out += main.keep_one(_ANNOUNCED_SCALE, main.step, scale, progress.attempts)
         if "step_time" in names:
-            durations = [each for each in grown if each.match.signal == "step_time"]
-            if totals := [each for each in durations if each.accumulates]:
-                values = values | {"time": totals[0].last}
-                names, paced = names | {"time": totals[0].match.key}, True
-            elif durations and not durations[0].is_constant:
+            duration = _duration(grown)
+            if duration and duration.accumulates:
+                values = values | {"time": duration.last}
+                names, paced = names | {"time": duration.match.key}, True
+            elif duration and not duration.is_constant:
                 return worked_out
         reading: Reading = None
         if "rate" in values:
@@ -252,3 +252,14 @@ class Recorder:
         if values := values | rank_timers(entry, self._timers):
             labels = (("rank", str(placed.stream.id.rank)),)
             self._progress.sample(values, step, entry.line, entry.text, labels)
+
+
+def _duration(grown: list[KeySeries]) -> KeySeries | None:
+    """Of the keys for a step's time, the first that is a running total, or else the first."""
+    first = None
+    for series in grown:
+        if series.match.signal == "step_time":
+            if series.accumulates:
+                return series
+            first = first or series
+    return first

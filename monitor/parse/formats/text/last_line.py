@@ -34,7 +34,7 @@ def _sums_up_epoch(template: LineTemplate, raw: bytes, before: bytes) -> bool:
     if any(type(part) is UntitledBar for part in template.parts):
         return True
     schemas = [part.schema for part in template.parts if type(part) is ValuesPart]
-    if _TQDM.search(raw) or not any(it.signal == "eval_loss" for s in schemas for it in s.matches):
+    if not any("eval_loss" in schema.names for schema in schemas) or _TQDM.search(raw):
         return False
     bar = _TQDM.search(before)
     return bool(bar and bar[1] and bar[1] == bar[2])

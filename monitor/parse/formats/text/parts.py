@@ -1,6 +1,6 @@
 """The parts of a template: what a line holds. Numbers are given by their index in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.events import Event
@@ -150,6 +150,5 @@ class LineTemplate:
     closes: int = 0
     continues: bool = False
     not_metrics: bool = False
-    #: Numbers that are part of a key, like the 2 of `l2_loss`, and the template for each choice.
+    #: Numbers that are part of a key, like the 2 of `l2_loss`.
     key_digit_places: tuple[int, ...] = ()
-    by_key_digits: dict[bytes, "LineTemplate"] = field(default_factory=dict)

@@ -28,7 +28,7 @@ from monitor.parse.formats.text.parts import (
 )
 from monitor.parse.formats.text.remarks import RemarkReader
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
-from monitor.parse.formats.text.template import make_template, template_of
+from monitor.parse.formats.text.template import template_of, with_key_digits
 from monitor.parse.formats.text.verdicts import verdict
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
 from monitor.signals import SIGNALS
@@ -42,7 +42,6 @@ _OPENERS = b"[{| \t\r\n"
 _MESSAGE_KEYS = ("message", "msg", "log", "text", "event")
 _MINUS, _HARD_SPACE = "\u2212".encode(), "\xa0".encode()
 _SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
-_MOST_KEY_VARIANTS = 64
 
 
 @stateful
@@ -112,7 +111,10 @@ class TextFormat:
         block, numbers = masking.split(lines)
         counts, first = line is None, self._line
         line = first if line is None else line
-        known, at, busy = self._config.templates.get, 0, self._is_busy()
+        known, at = self._config.templates.get, 0
+        blocks, outline, patterns = self._blocks, self._outline, self._config.patterns
+        # While busy, a line's meaning may depend on more than its template.
+        busy = blocks.open or outline.headings or self.columns or patterns
         pairs, observer = zip(block, lines.split(b"\n"), strict=False), self._sink.observer
         for masked_line, raw in observer.lines(pairs, self._verdict) if observer else pairs:
             if busy and self.columns and self._row(self.columns, raw, line):
@@ -126,7 +128,7 @@ class TextFormat:
                     self._read_line(template, masked_line, raw, numbers[first_number:at], line)
                 except limits.SkippedError as error:
                     self._sink.unreadable(error.args[0])
-                busy = self._is_busy()
+                busy = blocks.open or outline.headings or self.columns or patterns
             if template.remarks:
                 self._remarks.read(template.remarks, numbers[first_number:at], line)
             if counts:
@@ -152,11 +154,6 @@ class TextFormat:
     def _verdict(self, masked_line: bytes) -> tuple[bool, str]:
         return verdict(template_of(self._config, masked_line), self._blocks.open)
 
-    def _is_busy(self) -> bool:
-        """Whether a line's meaning may depend on more than its template."""
-        open_ = self._blocks.open or self._outline.headings or self.columns
-        return bool(open_ or self._config.patterns)
-
     def _read_line(
         self, template: LineTemplate, masked_line: bytes, raw: bytes, numbers: Numbers, line: int
     ) -> None:
@@ -167,7 +164,8 @@ class TextFormat:
                 self._outline.follow(template.indent)
                 return
         if template.key_digit_places:
-            template = self._with_key_digits(template, masked_line, numbers)
+            digits = [numbers[at] for at in template.key_digit_places]
+            template = with_key_digits(self._config, template, masked_line, digits)
         text = raw[: limits.KEPT_TEXT].rstrip(b"\r").decode("utf-8", "replace")
         if self._config.patterns and self._match_patterns(text, line):
             return
@@ -239,21 +237,6 @@ class TextFormat:
                 assert not isinstance(part, ValuesPart | KeyValueRow)
                 if entry := self._history.entry(part, numbers, line, text):
                     self._sink.entry(entry)
-
-    def _with_key_digits(
-        self, template: LineTemplate, masked_line: bytes, numbers: Numbers
-    ) -> LineTemplate:
-        tokens = [numbers[at] for at in template.key_digit_places]
-        key_digits = b" ".join(tokens)
-        if key_digits not in template.by_key_digits:
-            if len(template.by_key_digits) >= _MOST_KEY_VARIANTS:
-                template.by_key_digits.clear()
-            digits = {
-                at: token.decode()
-                for at, token in zip(template.key_digit_places, tokens, strict=True)
-            }
-            template.by_key_digits[key_digits] = make_template(self._config, masked_line, digits)
-        return template.by_key_digits[key_digits]
 
     def _match_patterns(self, text: str, line: int) -> bool:
         for pattern in self._config.patterns:

@@ -19,7 +19,7 @@ from monitor.parse.trainers.common import endings
 from monitor.snapshot import stateful
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
-_LENGTH_WORDS = re.compile("epoch|step|iter|update")
+_LENGTH_WORDS = re.compile(r"epoch|(?:num|max|total|train|training|optimization)[ _-][siut]")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
 PATTERNS = (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
 _PREFILTER = Prefilter((each.expression, each) for each in PATTERNS)

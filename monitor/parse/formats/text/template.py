@@ -75,9 +75,24 @@ def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
     template: LineTemplate | None = config.templates.get(masked_line)
     if template is None:
         template = make_template(config, masked_line)
-        size = len(masked_line) + 80 * template.width * bool(template.parts)
-        config.templates.keep(masked_line, template, size)
+        config.templates.keep(masked_line, template, _size(masked_line, template))
     return template
+
+
+def with_key_digits(
+    config: ParserConfig, general: LineTemplate, masked_line: bytes, digits: list[bytes]
+) -> LineTemplate:
+    """The template of the lines that have these numbers in their keys."""
+    template: LineTemplate | None = config.templates.get(key := (masked_line, *digits))
+    if template is None:
+        by_place = dict(zip(general.key_digit_places, map(bytes.decode, digits), strict=True))
+        template = make_template(config, masked_line, by_place)
+        config.templates.keep(key, template, _size(masked_line, template))
+    return template
+
+
+def _size(masked_line: bytes, template: LineTemplate) -> int:
+    return len(masked_line) + 80 * template.width * bool(template.parts)
 
 
 def make_template(
@@ -288,7 +303,9 @@ class _TemplateBuilder:
         if refusal := self._refusal(values.schema, found, bool(parts)):
             return parts + self._refuse(refusal)
         opening = "" if start else self.cleaned.text[: found.fields[0].span[0]]
-        return [self._readings(replace(values, tag=prefixes.tag(opening)), found.fields), *parts]
+        if tag := opening and prefixes.tag(opening):
+            values = replace(values, tag=tag)
+        return [self._readings(values, found.fields), *parts]
 
     def _listed(self, values: ValuesPart, found: fields.Scan) -> ListedValue | None:
         first = found.fields[0]
