@@ -1,6 +1,7 @@
 """What the measurements share."""
 
 import contextlib
+import math
 import re
 import tempfile
 import time
@@ -21,19 +22,20 @@ def watching(*arguments: str) -> Iterator[Watch]:
             yield daemon
 
 
-def catch_up(daemon: Watch, records: dict[str, int]) -> None:
-    """Wait until each run has so many records, and every file is read. Asking costs it little."""
+def catch_up(daemon: Watch, records: dict[str, int], seconds: float = 900) -> None:
+    """Wait until each run has at least so many records, and every file is read."""
 
     def caught_up() -> bool:
         time.sleep(2)
-        if CoreShare(daemon).over(0.5) > 0.8:
+        if CoreShare(daemon).over(0.5) > 0.8:  # A scrape would only hold it up.
             return False
         text = daemon.get("/metrics").text
         counts = re.findall(r'_records_total{run="([^"]+)"} (\d+)', text)
         lags = set(re.findall(r"_lag_bytes{.*} (\d+)", text))
-        return lags == {"0"} and {name: int(count) for name, count in counts} == records
+        read = {name for name, count in counts if int(count) >= records.get(name, math.inf)}
+        return lags == {"0"} and read == records.keys()
 
-    daemon.wait(caught_up, 900)
+    daemon.wait(caught_up, seconds)
 
 
 class CoreShare:

@@ -41,7 +41,7 @@ def rows() -> Iterator[Row]:
             share, scrape = meter.read(), max(scrapes.result())
         for job in jobs[:KILLED]:
             job.kill()
-        catch_up(daemon, {job.name: job.done for job in jobs})
+        catch_up(daemon, {job.name: job.done - BUFFERED for job in jobs}, 120)
         memory = daemon.mebibytes(peak=True)
         daemon.wait(lambda: _arrivals(hook).keys() >= failed_at.keys())
         arrived = _arrivals(hook)

@@ -1,6 +1,5 @@
 """An open log, plain or compressed by rotation."""
 
-import contextlib
 import errno
 import gzip
 import os
@@ -69,8 +68,10 @@ class FileHandle:
             return self.size if error.errno == errno.ENXIO else 0
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):  # A stale NFS handle is closed all the same.
+        try:  # noqa: SIM105  # Each poll closes a file, and `suppress` costs more than that does.
             os.close(self.fd)
+        except OSError:  # A stale NFS handle is closed all the same.
+            pass
 
 
 class GzipFileHandle(FileHandle):
