@@ -29,7 +29,8 @@ def repeated(text: bytes, size: int) -> bytes:
 def prose(data: Path, lines: int) -> Iterator[str]:
     """One line in a hundred is a step. Each other is a new stretch of real sampled completions."""
     text = read_log(data, "tinker-rl-1").decode(errors="replace")
-    words = re.sub(r"\x1b?\[[\d;]*m|[│─━┃]", " ", text).split()
+    completions = re.findall(r"\x1b\[31m([^\x1b\n]*)", text)  # They are printed in red.
+    words = " ".join(completions).split()
     chance = random.Random(0)
     for line in range(lines):
         if line % 100:

@@ -46,7 +46,7 @@ from monitor.signals import SIGNALS
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
-_MARK = re.compile("#")
+_MARK, _LETTER = re.compile("#"), re.compile(r"[^\W_]")
 _ROW = re.compile(r" *+[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})[|│┃]$")
 _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
 _CONTINUES_DICT = re.compile(r"""[ ]*+(?:$|['"#\[\]()}]|\{$|\w{1,20}=)""")
@@ -108,7 +108,9 @@ def make_template(
     template.indent = len(text) - len(text.lstrip())
     if prose.is_prose(text, config):
         template.continues = _CONTINUES_DICT.match(text) is not None
-        template.refusal = "numbers in a sentence" if "#" in text else ""
+        template.refusal = (
+            "no known key, or a sentence" if "#" in text and _LETTER.search(text) else ""
+        )
         return template
     _TemplateBuilder(config, line, cleaned, template, key_digits).run()
     template.remarks = remarks.find(line, text, template)
