@@ -34,6 +34,7 @@ def test_prose(line):
         "Finished with global step # after a while",
         "Done with step # in #s",
         "Epoch # is over, and so it goes on to the next",
+        "worker it # done",
         "quartz_count: #, granite_share: #",
         "[#/#] quartz marble granite basalt",
         "it is now running at the rate of # img/s",

@@ -9,11 +9,13 @@ Phrase = tuple[str, ...]
 _SHORT = 3
 #: `per sec` is also written with a slash, as in `tok/s` and `s/it`.
 _SPELLINGS = {"per": "(?:per|/)", "sec": "s(?:ec(?:ond)?s?)?"}
+#: Where a word of a key begins or ends.
+EDGE = r"(?:\b|_)"
 _DIGITS = re.compile(r"\d+")
 
 
 def any_of(phrases: Iterable[Phrase]) -> str:
-    """For RE2, in lower case. It may also match the character after a short phrase."""
+    """For RE2, in lower case."""
     return f"(?:{'|'.join(_expressions(set(phrases)))})"
 
 
@@ -24,8 +26,8 @@ def _expressions(phrases: set[Phrase]) -> Iterator[str]:
         if len(phrase) == 1 or (phrase and alone.isdisjoint(phrase)):
             words = (_SPELLINGS.get(word) or _DIGITS.sub("#?", word) for word in phrase)
             expression = "[^a-z]*".join(words)
-            if len("".join(phrase)) <= _SHORT:
-                expression = f"(?:^|[^a-z]){expression}(?:[^a-z]|$)"
+            if len("".join(phrase).encode()) <= _SHORT:
+                expression = EDGE + expression + EDGE
             elif phrase[-1] == "sec":
-                expression += "(?:[^a-z]|$)"
+                expression += EDGE
             yield expression

@@ -61,10 +61,11 @@ _NOISE = re.compile(
     r"|, (?:device='[\w:#]{1,12}'|dtype=[\w.#]{1,20}|grad_fn=<[\w#]{1,60}>)"
     r"|\[(?<=[:=] \[)\(#, (?='?(?:#|nan)'?\))"  # The first policy's value, in a list of pairs.
     r"|\((?<= is \()# (?:sec|min): "  # The span that a mean is taken over.
-    r"|<tf\.Tensor: [^>]{0,80}?numpy=|\*(?<!\*\*)\*(?!\*)"
+    r"|<tf\.Tensor: [^>]{0,80}?numpy="
     r"|\[repeated #x across cluster\].{0,400}",
     re.IGNORECASE,
 )
+_BOLD = re.compile(r"\*(?<!\*\*)\*(?!\*)")
 #: Before the level stands the name of the job, and `vit_test` is no evaluation.
 _JOB_NAME = re.compile(
     r"\b(?:[\w#]{1,40}_(?:test|dev)|(?:test|dev)_[\w#]{1,40})\b(?=[^=]{0,40}\bINFO\b)"
@@ -111,7 +112,10 @@ def clean(masked_line: str) -> Cleaned:
     text = masked_line
     if "(" in text and _IN_BRACKETS.search(text):
         text = _TYPE_NAME.sub(_spaces, text)
-    text = _NOISE.sub(_spaces, text)
+    if "**" in text:
+        text = _BOLD.sub("  ", text)
+    if "(" in text or "[" in text or "=" in text:
+        text = _NOISE.sub(_spaces, text)
     if "'s " in text:
         text = _POSSESSIVE.sub("  ", text)
     if "INFO" in text and "_" in text:

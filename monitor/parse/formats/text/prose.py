@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from monitor.parse.formats.text import remarks
-from monitor.parse.keys.mentions import any_of
+from monitor.parse.keys.mentions import EDGE, any_of
 from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers.base import EventPattern
 from monitor.signals import SIGNALS
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 #: So many of the words below make a sentence; more if it has a count, as `done with step 5 in 2 s`.
 _IN_SENTENCE, _IN_SENTENCE_WITH_COUNT = 2, 4
-_SENTENCE_WORDS = frozenset(
-    "a an the and or but so then that this these which we you they it its is are was were be "  # noqa: SIM905
-    "has have can will of to in on for with from by as".split()
-)
+_FUNCTION_WORDS = """
+    a an the and or but so then than if that this these which what who there each only not
+    i we you he she they it its my our your their is are was were be has have do does
+    can will would should must of to in on for with from by as into about between
+"""
+_SENTENCE_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 _NUMBER = r"(?:#|nan\b|inf\b|infinity\b)"
 _UPRIGHT, _RULE = r"(?:\||│|┃)", r"(?:[-=+|_~]|\xe2[\x94\x95].)"
@@ -57,9 +59,9 @@ class _Cues:
         self.layouts = Prefilter(
             [
                 ("|".join([rf"{name}[a-z_/]* ?[:=] *#", *_LAYOUTS]), "layout"),
-                (rf"{name}[a-z_/]*(?:[ _]\(?[a-z]+\)?){{0,2}}[^a-z#.,]*#", "count"),
+                (rf"{EDGE}{name}[a-z_/]*(?:[ _]\(?[a-z]+\)?){{0,2}}[^a-z#.,]*#", "count"),
                 ("|".join(_VALUES), "values"),
-                (name, "name"),
+                (EDGE + name, "name"),
                 (_UNSPACED, "unspaced"),
             ]
         )
@@ -84,11 +86,11 @@ def is_prose(text: str, config: ParserConfig) -> bool:
         return False
     if "count" in found:
         return _is_sentence(text, _IN_SENTENCE_WITH_COUNT)
-    may_be_header = "name" in found and " #" not in text
+    may_be_header = "name" in found and " #" not in text and ": " not in text
     if "values" in found or may_be_header:
         return "unspaced" in found or _is_sentence(text, _IN_SENTENCE)
     return True
 
 
 def _is_sentence(text: str, needed: int) -> bool:
-    return len(_SENTENCE_WORDS.intersection(text.split())) >= needed
+    return len(_SENTENCE_WORDS.intersection(text.lower().split())) >= needed

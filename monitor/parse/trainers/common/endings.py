@@ -9,6 +9,7 @@ from monitor.events import JobFinished, JobStarting
 from monitor.parse.trainers.base import EventPattern
 
 _OVER = r"(?:finished|completed?|done|ended)"
+_OVER_WORDS = ("finished", "complete", "done", "ended")
 _START = r"(?:^|[^\w ]|\bINFO) *+"  # Of a message, after any prefix.
 _UNITS = r"(?:steps?|epochs?|iter\w*+|updates?|timesteps?|episodes)"
 _SCORE = r"(?:acc|loss|err|score|metric|result|perf|top|f#|auc|m?ap\b|m?iou|dice|psnr|ppl|bleu|wer)"
@@ -17,7 +18,7 @@ PATTERNS = (
     EventPattern(JobFinished(), "succeeded", r"^ *+job '[^']{1,200}' succeeded"),
     EventPattern(
         JobFinished(wording="training finished"),
-        "training",
+        _OVER_WORDS,
         rf"(?:^|[^\w ]) {{0,80}}(?:(?:\w{{1,12}} )?training (?:is |has )?{_OVER}|{_OVER} training)"
         r"(?: successfully)?(?: ?[^\w ]|$| in #| after #)",
     ),
@@ -77,7 +78,7 @@ ENDING_REMARKS = (
         ("optimization ", rf"{_START}optimization {_OVER}\b"),
         ("epochs ", rf"(?:# epochs {_OVER} in #|all (?:# )?epochs {_OVER})"),
         (
-            "train",
+            (*_OVER_WORDS, "end of", "end t", "finish t", "training ends"),
             rf"^(?!.*\b(?:epoch|step|iter\w*+|batch)\W{{1,3}}#.*train).*?{_START}"
             rf"(?P<words>(?:end of|end|finish|{_OVER})(?: the)? training\b(?! (?:\w++ )?{_UNITS})"
             rf"(?! (?:data|set|loop for))|train(?:ing)?(?: \w{{1,10}})? (?:is |has )?{_OVER}"
@@ -97,13 +98,13 @@ ENDING_REMARKS = (
     *_ending("Lightning's last bar", ("━", r"^ *+Epoch #/(?:#|--) ++━++ ++#/# ++#:#:# •")),
     *_ending(
         "a closing line",
-        ("train", rf"{_START}training (?:time|took|duration)[ :=]++#"),
+        (("training t", "training d"), rf"{_START}training (?:time|took|duration)[ :=]++#"),
         (
             "total ",
             rf"{_START}total (?:run ?time|running time|time(?: \w{{1,8}})?)[ :=]++#[^|,]*+$",
         ),
         (
-            ("finished", "complete", "done", "ended"),
+            _OVER_WORDS,
             rf"^[ =*-]*+(?:all done|(?:(?:job|run|experiment) )?{_OVER}(?: successfully)?)"
             r"[ .!=*-]*+$",
         ),
