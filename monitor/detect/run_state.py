@@ -9,13 +9,7 @@ from statistics import median
 from monitor import signals
 from monitor.detect.job_state import JobState
 from monitor.detect.run_clock import RunClock
-from monitor.events import (
-    Event,
-    ReadabilityChanged,
-    StepsPlanned,
-    StepsSkipped,
-    TrainerRecognised,
-)
+from monitor.events import Event, ReadabilityChanged, StepsPlanned, StepsSkipped, TrainerRecognised
 from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
 

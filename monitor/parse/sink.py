@@ -7,9 +7,7 @@ from monitor.events import Event, JobFinished, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
-from monitor.parse.keys.schema import (
-    COUNTER,
-)
+from monitor.parse.keys.schema import COUNTER
 from monitor.parse.rewrites import EntryHistory
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars

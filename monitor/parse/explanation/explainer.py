@@ -19,10 +19,7 @@ from monitor.parse.explanation.result import (
     Verdict,
 )
 from monitor.parse.explanation.tally import FileTally, Key, LineKind
-from monitor.parse.keys.schema import (
-    COUNTER,
-    LOOSE,
-)
+from monitor.parse.keys.schema import COUNTER, LOOSE
 from monitor.parse.reader import Reader
 from monitor.parse.steps.stream import Stream
 from monitor.redaction import HIDDEN, excerpt, redact

@@ -4,14 +4,7 @@ import math
 import re
 
 from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import (
-    BAR,
-    COUNTER,
-    NONE,
-    SIDE_VALUE,
-    STEPPED,
-    EntrySchema,
-)
+from monitor.parse.keys.schema import BAR, COUNTER, NONE, SIDE_VALUE, STEPPED, EntrySchema
 from monitor.parse.steps import plans
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import BACK, LAGS, STAYS, StepCounter, whole

@@ -5,12 +5,7 @@ from dataclasses import replace
 
 from monitor.events import JobFinished, StepsPlanned
 from monitor.parse.entry import LoggedEntry
-from monitor.parse.keys.schema import (
-    BAR,
-    GROUP,
-    LOOSE,
-    KeyMatch,
-)
+from monitor.parse.keys.schema import BAR, GROUP, LOOSE, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries

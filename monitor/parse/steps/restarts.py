@@ -12,11 +12,7 @@ from typing import Any, NamedTuple
 from monitor.events import Event, StepsPlanned
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import (
-    BAR,
-    COUNTER,
-    Style,
-)
+from monitor.parse.keys.schema import BAR, COUNTER, Style
 from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage

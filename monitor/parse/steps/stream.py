@@ -5,12 +5,7 @@ from typing import NamedTuple
 
 from monitor.events import StepsPlanned
 from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import (
-    NONE,
-    EntryKind,
-    EntrySchema,
-    KeyMatch,
-)
+from monitor.parse.keys.schema import NONE, EntryKind, EntrySchema, KeyMatch
 from monitor.parse.steps.counter import StepCounter
 from monitor.parse.steps.key_series import KeySeries
 from monitor.snapshot import stateful

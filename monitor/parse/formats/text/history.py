@@ -17,11 +17,7 @@ from monitor.parse.formats.text.parts import (
     UntitledBar,
     ValuesPart,
 )
-from monitor.parse.keys.schema import (
-    COUNTER,
-    STEPPED,
-    EntryKind,
-)
+from monitor.parse.keys.schema import COUNTER, STEPPED, EntryKind
 from monitor.snapshot import stateful
 
 #: Ranks print in no order, or begin again, before a number has risen so often.
