@@ -9,7 +9,12 @@ from monitor.simulate.trainers import TRAINERS
 from tests.parse.files import scalar
 
 FILES = ("train.log", "metrics.csv", "tb/events.out.tfevents.1700000000.host.1.0")
-_KEYS = ("loss", "grad_norm", "learning_rate")
+#: What a trainer calls its loss, gradient norm and learning rate in a table and in TensorBoard.
+_USUAL_KEYS = ("train/loss", "train/grad_norm", "train/learning_rate")
+_KEYS = {
+    "megatron": ("lm loss", "grad-norm", "learning-rate"),
+    "verl": ("actor/pg_loss", "actor/grad_norm", "actor/lr"),
+}
 _RL = ("deepspeed-chat", "trl", "verl")
 
 #: What one step adds to each of `FILES`.
@@ -18,7 +23,8 @@ Step = tuple[bytes, bytes, bytes]
 
 def simulated(trainer: str, count: int, seed: int) -> list[Step]:
     """The first steps of a job that plans twice as many."""
-    steps, header = [], ",".join(("step", *_KEYS)) + "\n"
+    keys = _KEYS.get(trainer, _USUAL_KEYS)
+    steps, header = [], ",".join(("step", *keys)) + "\n"
     for step in training.steps(2 * count, seed, None, range(0)):
         if step.number > count:
             break
@@ -26,7 +32,7 @@ def simulated(trainer: str, count: int, seed: int) -> list[Step]:
         values = (step.policy_loss if trainer in _RL else step.loss, step.grad_norm, 2e-5)
         console = "".join(f"{line}\n" for line in TRAINERS[trainer].lines(step))
         row = header * (not steps) + ",".join(map(str, (number, *values))) + "\n"
-        events = (scalar(f"train/{k}", number, v) for k, v in zip(_KEYS, values, strict=True))
+        events = (scalar(k, number, v) for k, v in zip(keys, values, strict=True))
         steps.append((console.encode(), row.encode(), b"".join(events)))
     return steps
 
