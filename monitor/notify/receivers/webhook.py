@@ -21,7 +21,7 @@ def signature(key: bytes, notification_id: str, timestamp: str, body: bytes) -> 
 
 
 class Webhook(BearerAuthReceiver):
-    rate_limit: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.5)
+    rate_limit: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.2)
 
     type: Literal["webhook"] = "webhook"
     remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
