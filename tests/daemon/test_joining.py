@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from monitor.jobs import processes
+from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
 
 TB = "a/tb/events.out.tfevents.1.host"
@@ -110,3 +111,13 @@ def test_files_that_one_process_has_open_are_one_run(harness):
         job.kill()
         job.wait()
     assert list(harness.cycle().runs()) == ["x/job"]
+
+
+def test_a_table_that_is_first_flushed_after_a_crash_is_no_new_attempt(harness):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=True, buffered=True)
+    job.train(100)
+    job.die()
+    harness.cycle()
+    job.flush()
+    assert harness.cycle(1).sent() == [("job/train", "crash", "firing")]
+    assert harness.runs()["job/train"].attempts == 1

@@ -63,6 +63,10 @@ class EventfulJob:
         self.failures["crash"] += 1
         self.dead = True
 
+    def flush(self):
+        rows, self._buffer = self._buffer, ""
+        _write(self.table, rows)
+
     def rerun(self):
         self._go_back(0)
 

@@ -107,7 +107,7 @@ class Recorder:
     def _begin_row(self, placed: PlacedEntry) -> None:
         stream, main, progress = placed.stream, self.main, self._progress
         stream.begin_row(placed.step, progress.attempts, progress.may_have_ended)
-        stream.digest = placed.entry.schema.digest
+        stream.digest, stream.style = placed.entry.schema.digest, placed.entry.schema.style
         if stream is not main:
             main_rows = main.all_rows if main else 0
             stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1

@@ -31,6 +31,7 @@ class Stream:
         self.kind = NONE  #: The best of its recent entries.
         self._kind_row = 0
         self.digest = 0  #: Of the keys of its latest row's first entry.
+        self.style = ""  #: Of that entry.
         self.series: dict[tuple[str, str], KeySeries] = {}  #: By signal and key.
         self.all_rows = 0
         self.rows = 0  #: Since its step last went back.
