@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.detection.runs import Labelled, load
 from benchmarks.detection.score import judge_signals
 from monitor.detect import Rules
+from monitor.detect.detectors import DETECTORS
 from monitor.model import RunIdentity
 from monitor.parse import ParserConfig
 from monitor.pipeline import Pipeline, Profile
@@ -14,7 +15,8 @@ from monitor.report import Report
 
 
 def tally(runs: list[Labelled], named_trainers: bool) -> Counter[str]:
-    profile = Profile(ParserConfig.load(named_trainers=named_trainers), Rules.load())
+    no_detectors = Rules.load(overlay={kind: {"enabled": False} for kind in DETECTORS})
+    profile = Profile(ParserConfig.load(named_trainers=named_trainers), no_detectors)
     total: Counter[str] = Counter()
     for run in runs:
         pipeline = Pipeline(RunIdentity(run.label["id"]), profile)
