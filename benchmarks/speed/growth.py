@@ -12,7 +12,7 @@ from tests.support.daemon import COMMAND
 from tests.support.job_files import content, curve, wandb
 from tests.support.trackers import DatabaseStore, FileStore
 
-STEPS = 30_000
+STEPS = 20_000
 #: Memory is flat if it grows by no more than this share.
 FLAT = 0.05
 

@@ -96,8 +96,10 @@ def words(key: str) -> tuple[str, ...]:
     """`CurSamplesPerSec` and `cur_samples/s` are both (cur, samples, per, sec)."""
     if (text := key.lower()) != key:
         text = _CAMEL.sub(_after_space, key).lower()
-    if "/" in text or "per" in text:
-        text = _PACE.sub(_per, _RATE.sub(" per sec ", text))
+    if "/s" in text or "per" in text:
+        text = _RATE.sub(" per sec ", text)
+    if "s/" in text or "sec/" in text:
+        text = _PACE.sub(_per, text)
     return tuple(_WORD.findall(text))
 
 
@@ -148,6 +150,7 @@ class KeyRules:
                     rolls = phrase in smoothed
                     self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
         self._first_words = frozenset(phrase[0] for phrase in self._phrases)
+        self._last_words = frozenset(phrase[-1] for phrase in self._phrases)
 
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """Each that has a role wherever it stands, with that role."""
@@ -155,7 +158,8 @@ class KeyRules:
 
     def may_know(self, key: tuple[str, ...]) -> bool:
         """Whether a key with these words could have a role."""
-        return not self._first_words.isdisjoint(key) or any(map(_GLUED.fullmatch, key))
+        lacks_phrase = self._first_words.isdisjoint(key) or self._last_words.isdisjoint(key)
+        return not lacks_phrase or any(map(_GLUED.fullmatch, key))
 
     def key_role(self, key: str) -> KeyRole | None:
         """What a key means wherever it stands."""
