@@ -82,6 +82,8 @@ class Report:
     #: What is not among `runs` for want of a step or a file. Each has an `input_problem`.
     unread: list[RunReport] = field(default_factory=list)
     sweeps: list[Sweep] = field(default_factory=list, compare=False, repr=False)  #: To draw.
+    #: Why each file that was not even read is among `ignored`.
+    passed_over: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def alerts(self) -> list[Incident]:

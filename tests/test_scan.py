@@ -81,6 +81,13 @@ def test_a_folder_gives_its_runs_and_leaves_the_rest(scan):
     assert (done.returncode, runs) == (1, {"7": "crashed", "b/train": "running"})
 
 
+def test_ignored_files_get_a_line_for_each_reason_and_in_json_one_each(scan, tmp_path):
+    files = {f"job/model-{n}.safetensors": b"" for n in range(9)} | {"job/train.log": GOOD}
+    (line,) = (each for each in scan(files, "job").stdout.splitlines() if "ignored" in each)
+    assert "job/model-2.safetensors and 6 more: " in line
+    assert len(monitor.scan(tmp_path / "job").to_json()["ignored"]) == 9
+
+
 def test_standard_input_with_every_point_as_strict_json(scan):
     done = scan({}, "-", "--json", "--series", input="step 1 loss 2\nstep 2 loss nan\n")
     (run,) = json.loads(done.stdout, parse_constant=pytest.fail)["runs"]

@@ -9,6 +9,7 @@ from monitor.formatting import number, printable, sparkline
 from monitor.model import Incident
 from monitor.report import Report, RunReport
 from monitor.signals import SIGNALS
+from monitor.tail.passed_over import summarised
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
 _KEYS_SHOWN, _NOTES_SHOWN = 24, 3
@@ -25,8 +26,8 @@ def print_report(report: Report) -> None:
         _print_keys(console, run)
         _print_problem(console, run)
         console.print()
-    for line in report.beyond_unread(report.ignored):
-        console.print(Text(f"ignored {printable(line)}", "dim"))
+    for line in summarised(report.passed_over):
+        console.print(Text(f"ignored {printable(line)}", "dim"), soft_wrap=True)
     if report.runs:
         troubled = sum(any(incident.is_alert for incident in run.incidents) for run in report.runs)
         total = len(report.alerts) + sum(run.unlisted_alerts for run in report.runs)

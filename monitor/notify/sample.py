@@ -11,6 +11,7 @@ from monitor.model import Incident, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import Notice, Notification, Reason, notification_id
 from monitor.notify.receivers.base import DeliveryError, Receiver
+from monitor.notify.wording import TEST_RULE
 
 SAMPLE_RUN = "runvitals-test"
 
@@ -42,7 +43,7 @@ def _notice(run: RunIdentity, now: float, resolve: bool) -> Notice:
     incident = Incident(
         id=hashlib.sha256(repr(run).encode()).hexdigest()[:16],
         kind="custom",
-        rule="test_alert",
+        rule=TEST_RULE,
         signal="reward",
         severity="warning",
         attempt=1,

@@ -16,6 +16,7 @@ Tone = Literal["critical", "warning", "good", "neutral"]
 Part = TypeVar("Part")
 
 MARKS: dict[Tone, str] = {"critical": "🔴", "warning": "🟠", "good": "✅", "neutral": "⚪"}
+TEST_RULE = "test_alert"  #: Of the alert that `test-alert` sends.
 _TONES: tuple[Tone, ...] = ("critical", "warning", "neutral", "good")  # Worst first.
 _NAMES = {
     "kl_blowup": "KL blow-up",
@@ -151,7 +152,7 @@ def _lines(texts: Iterable[str], most: int) -> list[str]:
 
 def incident_name(incident: Incident) -> str:
     if incident.kind == "custom":
-        return _line(f"Rule {incident.rule}", 60)
+        return "Test alert" if incident.rule == TEST_RULE else _line(f"Rule {incident.rule}", 60)
     return _NAMES.get(incident.kind) or incident.kind.replace("_", " ").capitalize()
 
 

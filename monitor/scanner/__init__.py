@@ -60,7 +60,8 @@ def scan_paths(
     scanned = list(zip(found, results, strict=True))
     report = _report(scanned, errors, profiles)
     explanations = [each.explanation for each in results if each.explanation] if explain else None
-    return replace(report, ignored=report.ignored + each_named(others), explanations=explanations)
+    ignored = report.ignored + each_named(others)
+    return replace(report, ignored=ignored, passed_over=others, explanations=explanations)
 
 
 def _report(

@@ -33,6 +33,7 @@ def test_each_receiver_gets_a_sample_and_a_failing_one_is_named(runvitals, tmp_p
             "webhook (webhook): failed: HTTP 403 Forbidden",
         ]
         assert "This is a test" in slack.texts()[0]
+        assert "Test alert (warning)" in slack.texts()[0]
         assert len(pager.open_alerts()) == 1
 
         done = run(runvitals, "--config", config, "--receiver", "pagerduty", "--resolve")
