@@ -67,6 +67,8 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
             curve.thin(limit, marks)
         return _curve_data(curve)
 
+    # Some trainers print a NaN as 0, so its value does not always tell.
+    at_nan = {each.signal for each in run.incidents if each.kind == "nonfinite" and each.active}
     shown: list[dict[str, Any]] = []
     others: list[dict[str, Any]] = []
     curves: dict[str, Curve] = {}
@@ -81,7 +83,9 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
                     "key": printable(signal.key) if signal.key != name else "",
                     "stairs": about.powers_of_two,  # It may be logged only when it changes.
                     "derived": signal.derived,
-                    "forecast": _forecast_data(signal) if forecasts else None,
+                    "forecast": _forecast_data(signal)
+                    if forecasts and name not in at_nan
+                    else None,
                 }
             )
     judged = set(map(chart_name, run.incidents))

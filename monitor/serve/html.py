@@ -140,9 +140,14 @@ def _common_labels(rows: Sequence[RunHealth]) -> set[str]:
     return set.intersection(*labelled) if labelled else set()
 
 
-def _tally(rows: Sequence[RunHealth]) -> list[tuple[str, int]]:
+def _tally(rows: Sequence[RunHealth]) -> dict[str, str]:
+    """How many runs are at each level, as in "3 with no data"."""
     counts = Counter(row.level for row in rows)
-    return [(level, counts[level]) for level in LEVELS if counts[level]]
+    return {
+        level: f"{counts[level]:,} {'with ' * (' ' in level)}{level}"
+        for level in LEVELS
+        if counts[level]
+    }
 
 
 def _render(page: str, **values: object) -> str:
@@ -171,7 +176,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "number": formatting.number,
+        "number": lambda value: formatting.number(value).replace("nan", "NaN"),
         "duration": lambda seconds: formatting.duration(max(seconds, 0)),
         "grouped": "{:,}".format,
         "common_labels": _common_labels,

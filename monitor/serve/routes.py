@@ -99,9 +99,14 @@ def _mutes(request: Request) -> Response:
     return _json(on_call.list_mutes(request.view))
 
 
-def _daemon_warnings(view: DaemonView) -> list[str]:
+def _daemon_warnings(view: DaemonView, paths: list[str] | None = None) -> list[str]:
+    """A page about some `paths` leaves out the faults of other input, which would seem theirs."""
     stuck = [] if view.healthy() else ["The poll loop is stuck: no log is being read."]
-    return stuck + [problem.text for problem in view.status().problems]
+    return stuck + [
+        text
+        for area, text in view.status().problems
+        if area != "input" or paths is None or any(path in text for path in paths)
+    ]
 
 
 def _list_page(request: Request) -> Response:
@@ -117,7 +122,7 @@ def _run_page(request: Request) -> Response:
         return Response(
             html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND
         )
-    warnings, status = _daemon_warnings(request.view), request.view.status()
+    warnings, status = _daemon_warnings(request.view, run.paths), request.view.status()
     page = html.render_run(run, warnings, request.trusted, time.time(), status, request.has_token)
     # No other site may frame the page, and so lead a click onto its buttons.
     return Response(page.encode(), _HTML, headers=(("X-Frame-Options", "SAMEORIGIN"),))
@@ -127,7 +132,7 @@ def _sweep_page(request: Request) -> Response:
     view, name = request.view, request.name or ""
     own = [sweep for sweep in view.status().sweeps if sweep.has(name)]
     sweep = next(iter(sweep_views(own, map(run_health, request.runs()))), None)
-    page = html.render_sweep(sweep, name, _daemon_warnings(view), time.time())
+    page = html.render_sweep(sweep, name, _daemon_warnings(view, []), time.time())
     return Response(page.encode(), _HTML, HTTPStatus.OK if sweep else HTTPStatus.NOT_FOUND)
 
 

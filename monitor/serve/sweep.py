@@ -48,8 +48,7 @@ class SweepView(NamedTuple):
             }
             for name, curve in curves.items()
         ]
-        key = "means over stretches of about 4% of the step"
-        return {"name": signal, "title": signal_title(signal), "key": key, "lines": lines}
+        return {"name": signal, "title": signal_title(signal), "key": "smoothed", "lines": lines}
 
 
 def sweep_views(sweeps: Iterable[Sweep], runs: Iterable[RunHealth]) -> list[SweepView]:

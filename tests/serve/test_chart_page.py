@@ -93,8 +93,9 @@ def test_a_live_run_has_the_steps_of_its_incident_and_says_where_it_is_thinned(s
 def test_digits_that_only_storage_added_are_left_out(show):
     values = [10.848999977111816, 1234.5 * 0.001, 0.30358253107398525, 1234567168.0, 1.25e-7]
     charts, read = show(of(values)), []
+    charts.each(".plot", "e.focus()")
     for _ in values:
-        charts.find(".plot").send_keys(Keys.RIGHT)
+        charts.press(Keys.RIGHT)
         read.append(charts.readings["loss"][0])
     assert read == ["10.849", "1.2345", "0.30358253107398525", "1,234,567,168", "1.25e-7"]
 
@@ -173,6 +174,27 @@ def test_an_incident_is_shaded_on_its_own_signal_which_comes_first(show):
     assert [span["left"], span["right"]] == pytest.approx(ends, abs=1)
 
 
+def test_of_two_onsets_under_the_pointer_a_chart_reads_its_own(show):
+    signals = {name: signal([1.0] * 2001) for name in ("reward", "kl")}
+    both = [
+        incident(id=name, signal=name, onset_step=onset, step=1740)
+        for name, onset in (("reward", 1737), ("kl", 1735))
+    ]
+    charts = show(report(signals=signals, incidents=both, last_step=None))
+    for name, onset in (("reward", "1,737"), ("kl", "1,735")):
+        charts.point(name, 1736)
+        assert charts.readings[name][1] == f"at step {onset}"
+
+
+def test_the_last_steps_label_makes_way_for_a_forecast_and_meets_no_other(show):
+    forecast = PredictionInterval(0, (0.0,), (1.0,), (2.0,))
+    each = signal([1.0, 2.0], steps=[1, 50_000], forecast=forecast)
+    charts = show(report(signals=dict.fromkeys(("loss", "kl", "reward"), each), last_step=None))
+    labels = charts.boxes("figure:first-child text[dy]")
+    assert len(labels) > 2
+    assert all(a["right"] + 4 < b["left"] for a, b in pairwise(labels))
+
+
 def test_a_single_point_is_seen_and_so_is_one_between_nans(show):
     signals = {
         "loss": signal([2.5], steps=[7]),
@@ -188,6 +210,10 @@ def test_a_nan_loss_has_no_forecast(show):
     rows = [{"step": step, "loss": 2 + math.sin(step) / 9, "kl": 1 / step} for step in range(1, 99)]
     assert len(show(watched(rows, forecasts=True)).each("polygon.interval")) == 2
     run = watched([*rows, {"step": 99, "loss": math.nan, "kl": 0.01}], forecasts=True)
+    assert show(run).each("figure:has(.interval)", "e.dataset.signal") == ["kl"]
+    as_zero = replace(run.signals["loss"], last=0.0)
+    printed = [incident(kind="nonfinite", signal="loss")]
+    run = replace(run, signals=run.signals | {"loss": as_zero}, incidents=printed)
     assert show(run).each("figure:has(.interval)", "e.dataset.signal") == ["kl"]
 
 

@@ -98,7 +98,7 @@ class ChartGroup {
     const element = this.find("template").content.firstElementChild.cloneNode(true);
     const svg = element.querySelector(".plot");
     element.dataset.signal = name;
-    element.querySelector("b").textContent = title;
+    Object.assign(element.querySelector("b"), { textContent: title, title }); // A long one is cut short.
     element.querySelector("button").hidden = !removable;
     svg.setAttribute("aria-label", `${title} by step`);
     return { element, svg };

@@ -49,16 +49,20 @@ class Plot {
     }
     shape(this.back, "line", { class: "axis", x2: percent(this.width), y1: "100%", y2: "100%" });
     for (let most = 8; most >= 1; most--) {
-      const marks = this.steps.ticks(most, true);
-      const room = Math.max(...marks.map(({ label }) => label.length)) * LETTER;
-      if (most > 1 && (room + 16) * marks.length > this.pixels + room) continue;
-      for (const { value, label } of marks) {
-        const beyond = (label.length * LETTER) / 2 - (1 - this.steps.share(value)) * this.pixels;
-        const dx = -Math.max(beyond - (this.width < 100 ? 0 : 12), 0);
+      const marks = this.steps.ticks(most, true).map((tick) => this.stepLabel(tick));
+      if (most > 1 && marks.some(({ left }, at) => left < marks[at - 1]?.right + 12)) continue;
+      for (const { value, label, dx } of marks) {
         shape(this.back, "text", { class: "x", x: percent(this.x(value)), dx, y: "100%", dy: 17 }, label);
       }
       break;
     }
+  }
+
+  // Where it stands, in pixels. The last is moved by `dx`, to stay in its card and off a forecast's label.
+  stepLabel({ value, label }) {
+    const [middle, half] = [this.steps.share(value) * this.pixels, (label.length * LETTER) / 2];
+    const dx = Math.min(this.pixels + (this.width < 100 ? 0 : 12) - middle - half, 0);
+    return { value, label, dx, left: middle + dx - half, right: middle + dx + half };
   }
 
   // A line through the values, and a band from the lowest to the highest where they are thinned.

@@ -136,8 +136,11 @@ class RunCharts extends ChartGroup {
     const offered = this.partsToPick(chart).flatMap(({ attempt, points }) => {
       const inView = between(points, ...this.range);
       const near = between(inView, step - NEAR * stepsPerPixel, step + NEAR * stepsPerPixel);
-      const onset = near.find((point) => this.incidents.some((it) => it.attempt === attempt && it.onset === point.step));
       const across = (point) => Math.abs(point.step - step) / stepsPerPixel;
+      // One failure may set in at neighbouring steps in several signals. The chart's own goes first.
+      const onsets = (incidents) => near.filter((point) => incidents.some((it) => it.attempt === attempt && it.onset === point.step));
+      const own = this.incidents.filter(({ signal }) => signal === chart.name);
+      const onset = lowest(onsets(own), across) ?? lowest(onsets(this.incidents), across);
       // A spike is one pixel wide, so it draws a pointer that is near its tip.
       const tip = !chart.stairs && lowest(near.filter((point) => fromPointer(point) < 2 * NEAR), across);
       const point = onset ?? (tip || nearest(inView, step));
