@@ -6,6 +6,10 @@ from urllib.parse import urlsplit
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
+#: Chromium without its window's interface, which costs more than the pages do. Debian's script of
+#: the same name would leave it running when the driver quits.
+HEADLESS_SHELL = "/usr/lib/chromium/chromium-headless-shell"
+
 
 class Page:
     """Reads by script, in one go, because a live page may change between two calls."""
@@ -29,6 +33,11 @@ class Page:
 
     def follow(self, selector):
         self.open(self.each(selector, "e.href")[0])
+
+    def filter(self, text):
+        """Only the last letter is typed, as each key takes a while."""
+        self.each("#filter", f"e.value = {text[:-1]!r}")
+        self.find("#filter").send_keys(text[-1])
 
     def refresh(self):
         """Have a live page update now, as it does by itself every 2 seconds."""
@@ -54,11 +63,14 @@ class ChromiumPage(Page):
     @classmethod
     def start(cls, program):
         options = webdriver.ChromeOptions()
-        options.binary_location = program("chromium")
+        options.binary_location = program(HEADLESS_SHELL)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         for flag in (
-            "headless",
             "disable-gpu",
+            "in-process-gpu",
+            "disable-site-isolation-trials",
+            "disable-features=BackForwardCache,RenderDocument",  # One process for all pages.
+            "disable-smooth-scrolling",
             "disable-quic",
             "disable-sync",
             "disable-dev-shm-usage",
@@ -113,6 +125,14 @@ class FirefoxPage(Page):
             "fission.webContentIsolationStrategy": 0,
             "dom.ipc.processPrelaunch.enabled": False,
             "dom.ipc.keepProcessesAlive.web": 1,
+            "dom.ipc.processCount": 1,
+            "browser.newtab.preload": False,
+            "browser.tabs.remote.separatePrivilegedContentProcess": False,
+            "extensions.webextensions.remote": False,
+            # It is drawn in software, so nothing is animated.
+            "ui.prefersReducedMotion": 1,
+            "general.smoothScroll": False,
+            "ui.caretBlinkTime": 0,
         }.items():
             options.set_preference(name, value)
         return cls(webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"))))

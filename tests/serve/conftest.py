@@ -58,9 +58,14 @@ def page(chromium):
     chromium.reset()
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def any_page(request):
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def any_browser(request):
+    """Its scope has pytest run Firefox's tests in a row, so that few workers have to start it."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def any_page(any_browser):
     """The test runs once in each browser."""
-    page = request.getfixturevalue(request.param)
-    yield page
-    page.reset()
+    yield any_browser
+    any_browser.reset()

@@ -70,11 +70,12 @@ def test_in_the_list_and_under_status_until_it_is_mended(page, runvitals, folder
         return subprocess.check_output(command, text=True)
 
     def states():
-        page.open(daemon.url)
+        page.refresh()
         return {name: row[:2] for name, row in rows(page).items()}
 
     with Watch(runvitals, folder, *PATHS).start() as daemon:
-        page.wait(lambda: states() == {name: row[:2] for name, row in EXPECTED.items()})
+        page.open(daemon.url)
+        daemon.wait(lambda: states() == {name: row[:2] for name, row in EXPECTED.items()})
         printed = status()
         check(page, printed)
         assert "6 runs: 4 no data, 1 no signal, 1 ok." in printed
@@ -82,6 +83,7 @@ def test_in_the_list_and_under_status_until_it_is_mended(page, runvitals, folder
         page.open(f"{daemon.url}/run?name=typo.log")
         assert "running" not in page.each("main")[0]
         assert "Check the path" in page.each(".problem")[0]
+        assert "typo.log" not in daemon.get("/run?name=good").text
 
         data = json.loads(status("--json"))
         assert {run["status"] for run in data["runs"]} == {"running"}
@@ -90,7 +92,8 @@ def test_in_the_list_and_under_status_until_it_is_mended(page, runvitals, folder
         for name in ("typo.log", "logs/empty.log"):
             (folder / name).write_text(STEPS)
         later = {"typo": ("ok", "running"), "empty": ("ok", "running")}
-        page.wait(lambda: later.items() <= states().items())
+        page.open(daemon.url)
+        daemon.wait(lambda: later.items() <= states().items())
         assert "typo.log" not in states()
 
 

@@ -12,12 +12,6 @@ def names(page):
     return page.each("tbody tr:not([hidden]) a")
 
 
-def type_filter(page, text):
-    """Only the last letter is typed, as each key takes a while."""
-    page.each("#filter", f"e.value = {text[:-1]!r}")
-    page.find("#filter").send_keys(text[-1])
-
-
 def scrolled(page):
     return page.browser.execute_script("return Math.round(scrollY)")
 
@@ -46,7 +40,7 @@ def test_the_filter_matches_labels_and_all_that_a_row_shows_and_counts(page, url
         "finished": "c",
         "no such": "",
     }.items():
-        type_filter(page, text)
+        page.filter(text)
         assert (names(page), page.each("#matches")) == ([*found], [f"{len(found)} of 3"])
         assert page.each("#unmatched", "e.checkVisibility()") == [not found]
     fake_daemon.reports.append(report("no/such"))
@@ -61,7 +55,7 @@ def test_the_filter_is_in_the_url_and_outlasts_back_with_the_scroll_position(
     page, teams = any_page, ("rl", "sft")
     fake_daemon.reports = [report(f"run{n:03}", labels={"team": teams[n % 2]}) for n in range(120)]
     page.open(url)
-    type_filter(page, "team=rl")
+    page.filter("team=rl")
     assert page.browser.current_url == f"{url}/?filter=team%3Drl"
     page.each("#row-run080", "e.scrollIntoView({block: 'center'})")
     before = scrolled(page)
@@ -122,7 +116,7 @@ def test_a_refused_token_is_not_a_dead_daemon_and_one_can_sign_in_again(
     fake_daemon.reports = [report(), report("other")]
     server.set_token("first")
     page.open(f"http://me:first@{server.address}/")
-    type_filter(page, "ppo")
+    page.filter("ppo")
     assert page.browser.current_url.endswith("/?filter=ppo")
     page.find("tbody tr:not([hidden]) a").click()
     page.wait(lambda: page.each("h1") == ["ppo/train"])

@@ -18,7 +18,7 @@ def in_view(page, selector):
 def test_a_run_leads_back_to_its_row_and_the_filter_stays(any_page, saved):
     page = any_page
     page.open(saved(*(report(f"run{n}", labels={"seed": str(n % 2)}) for n in range(12))))
-    page.find("#filter").send_keys("seed=1")
+    page.filter("seed=1")
     assert page.each("article:not([hidden]) h1") == page.each("tbody tr:not([hidden]) a")
     page.find("#row-12 a").click()
     page.wait(lambda: in_view(page, "#run-12") and not in_view(page, "#row-12"))
