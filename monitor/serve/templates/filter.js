@@ -49,5 +49,6 @@ if (document.getElementById("filter")) {
   });
   document.addEventListener("refreshed", applyFilter);
   if (location.protocol !== "about:") addEventListener("popstate", readUrl);
-  readUrl(); // Before the browser restores the scroll position, which depends on the rows shown.
+  readUrl();
+  requestAnimationFrame(() => setTimeout(() => (input.dataset.applied = ""))); // See page.css.
 }
