@@ -26,14 +26,15 @@ def catch_up(daemon: Watch, records: dict[str, int], seconds: float = 900) -> No
     """Wait until each run has at least so many records, and every file is read."""
 
     def caught_up() -> bool:
-        time.sleep(2)
-        if CoreShare(daemon).over(0.5) > 0.8:  # A scrape would only hold it up.
-            return False
+        began = time.monotonic()
         text = daemon.get("/metrics").text
         counts = re.findall(r'_records_total{run="([^"]+)"} (\d+)', text)
         lags = set(re.findall(r"_lag_bytes{.*} (\d+)", text))
         read = {name for name, count in counts if int(count) >= records.get(name, math.inf)}
-        return lags == {"0"} and read == records.keys()
+        if lags == {"0"} and read == records.keys():
+            return True
+        time.sleep(min(2 + 5 * (time.monotonic() - began), 20))  # A scrape holds reading up.
+        return False
 
     daemon.wait(caught_up, seconds)
 

@@ -12,6 +12,9 @@ _HUNG = 1.0
 _HUNG_PER_GROUP = 8
 #: More items than this are polled only about once a second, since even an empty poll costs.
 _MANY_ITEMS, _MANY_ITEMS_SECONDS = 500, 0.9
+#: However long the other polls take, a backlog gets so much time for each second of theirs. It is
+#: served once it is owed so many seconds, which a few quick polls never come to.
+_BACKLOG_SHARE, _OWED_SECONDS = 1 / 3, 0.05
 
 
 class Backlog(Enum):
@@ -53,7 +56,8 @@ class FairScheduler(Generic[Item]):
         self._draining = False
         self._unfinished: dict[Item, Backlog] = {}
         self._progress_at = time.monotonic()
-        self._round_at = 0.0
+        self._round_at = self._owed = 0.0
+        self._from_backlog: set[Item] = set()
 
     def add(self, item: Item, first: bool = False) -> None:
         with self._lock:
@@ -75,8 +79,6 @@ class FairScheduler(Generic[Item]):
             if round_due or self._draining or len(self._items) <= _MANY_ITEMS:
                 self._due += self._idle
                 self._idle, self._round_at = [], time.monotonic()
-            if queue := self._backlog():  # Even when the others take up the whole interval.
-                self._due.append(queue.popleft())
             if not self._busy:
                 self._progress_at = time.monotonic()
         while item := self._next(cycle):
@@ -130,9 +132,14 @@ class FairScheduler(Generic[Item]):
         self._picks += 1
         return (self._live or self._history) if self._picks % 2 else (self._history or self._live)
 
+    def _queue(self) -> deque[Item]:
+        if self._due and self._owed < _OWED_SECONDS:
+            return self._due
+        return self._backlog() or self._due
+
     def _next(self, cycle: int) -> Item | None:
         with self._lock:
-            while cycle == self._cycle and (queue := self._due or self._backlog()):
+            while cycle == self._cycle and (queue := self._queue()):
                 item = queue.popleft()
                 if item not in self._items:
                     continue
@@ -140,13 +147,18 @@ class FairScheduler(Generic[Item]):
                     self._idle.append(item)
                     continue
                 self._busy[item] = time.monotonic()
+                if queue is not self._due:
+                    self._from_backlog.add(item)
                 return item
             return None
 
     def _done(self, item: Item, backlog: Backlog, draining: bool) -> None:
         with self._lock:
-            del self._busy[item]
             self._progress_at = time.monotonic()
+            seconds = self._progress_at - self._busy.pop(item)
+            owed = -seconds if item in self._from_backlog else seconds * _BACKLOG_SHARE
+            self._owed = min(max(self._owed + owed, -_HUNG), 2 * _OWED_SECONDS)
+            self._from_backlog.discard(item)
             if backlog is Backlog.NOTHING:
                 self._idle.append(item)
             else:

@@ -3,6 +3,8 @@
 import os
 import threading
 import time
+from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
@@ -116,3 +118,32 @@ def test_a_backlog_delays_no_other_run(harness):
     lag, status = lags[3]
     assert (lag > 10 * CHUNK, status) == (True, "crashed")
     assert harness.cycle().runs()["a"].lag_bytes == 0
+
+
+def test_a_backlog_gets_its_share_though_the_other_polls_never_let_up(monkeypatch):
+    clock, polls = SimpleNamespace(now=0.0), Counter()
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    fair = scheduler.FairScheduler()
+
+    class Item:
+        group = 0
+
+        def __init__(self, backlog):
+            self.backlog = backlog
+
+        def poll(self, draining):
+            clock.now += 0.01
+            polls[self.backlog] += 1
+            if polls.total() % 50 == 0:
+                fair.end_cycle()
+            return self.backlog
+
+    for _ in range(600):
+        fair.add(Item(scheduler.Backlog.NOTHING))
+    for _ in range(12):
+        fair.run_cycle()
+    fair.add(Item(scheduler.Backlog.HISTORY))
+    for _ in range(40):
+        polls.clear()
+        fair.run_cycle()
+    assert 8 <= polls[scheduler.Backlog.HISTORY] <= 17
