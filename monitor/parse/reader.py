@@ -25,6 +25,7 @@ class Reader:
         self._context.recorder.logged = [] if keep_entries else None
         self._progress = self._context.progress
         self._sources: dict[str, FileDecoder | RowsFormat] = {}
+        self._was_rewritten = False  # Any of its files.
         self.main_source: str | None = None  #: The file of the latest record.
         self.observers: Callable[[str], Observer] | None = None  #: Gives that of a source.
 
@@ -44,6 +45,10 @@ class Reader:
         The rows of a `rerun` are new, though they are the same as those before.
         """
         old = self._sources.get(source)
+        if not rotated:
+            # What it held was lost to a reading again. The first such file begins the attempt.
+            self._progress.may_have_ended |= old is None and not self._was_rewritten
+            self._was_rewritten = True
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
             self._sources[source] = FileDecoder(source, self._sink(source), old.format)
             self._progress.may_have_ended |= not rotated

@@ -156,3 +156,16 @@ def test_an_old_failure_at_the_end_of_the_only_file_that_is_left_is_not_sent_aga
     assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
     job.roll_back(200)
     assert len(upgrade().sent()) == 2
+
+
+def test_a_rerun_dies_again_though_only_its_old_table_could_be_read_again(harness, upgrade):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=True, buffered=True)
+    job.train(100)
+    job.train(100)
+    job.die()
+    harness.cycle()
+    job.table = None  # It has yet to be written anew.
+    job.rerun()
+    job.die()
+    sent = upgrade().cycle().cycle(61).sent()
+    assert [status for *_, status in sent] == ["firing", "resolved", "firing"]

@@ -122,7 +122,8 @@ def _is_new_attempt(stream: Stream, main: Stream, same_log: bool, attempts: int)
     if stream.restarts >= attempts:  # It has seen a restart that the main stream has not.
         return stream.streak >= _OTHER_LOG // 4 and stream.rows == stream.streak
     resumed = stream.first_step > main.first_step and stream.streak >= _SAME_LOG
-    same_log &= stream.style == main.style  # A table may have the console's keys, and lag.
+    if stream.style == "data" and main.style != "data":  # A table lags behind its console.
+        return False
     return same_log and stream.rows == stream.streak and (stream.began_after_ending or resumed)
 
 
