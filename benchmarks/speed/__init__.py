@@ -14,7 +14,7 @@ from tests.release.builds import RELEASES, install
 from tests.support.corpus import read_log
 
 PROGRAM = Path(__file__).with_name("deepspeed_chat.mtail")
-PROSE_LINES, KEY_LINES, CHAT_BYTES = 150_000, 30_000, 50_000_000
+PROSE_LINES, KEY_LINES, CHAT_BYTES = 100_000, 20_000, 50_000_000
 _READ = rb'"records": \d{4,}.*"loss"'
 
 
