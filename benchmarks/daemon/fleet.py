@@ -1,6 +1,7 @@
 """1,000 jobs of three files each, a step a second, with scrapes and failures.
 
-Each job starts with enough history to fill its plots and windows, which then grow no more.
+Each job starts with 100 steps. With 450 its plots and windows are full and take more memory, but
+reading them first takes minutes.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ from tests.support.daemon import Watch
 from tests.support.receivers import Webhook
 from tests.support.runs import FATAL
 
-JOBS, HISTORY, SECONDS, FAILURES, SCRAPE_EVERY = 1000, 450, 30, 100, 15
+JOBS, HISTORY, SECONDS, FAILURES, SCRAPE_EVERY = 1000, 100, 30, 100, 15
 #: The console gets each step at once. The table and TensorBoard get theirs so many at a time.
 BUFFERED = 10
 #: So many other jobs are killed afterwards, which only the watch on their processes can tell.
