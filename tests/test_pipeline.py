@@ -82,3 +82,16 @@ def test_how_real_logs_are_chunked_changes_nothing(shared, folder):
         assert outcome(pieces) == outcome([text])
         compared += 1
     assert compared > 5
+
+
+@pytest.mark.parametrize(("loss_in", "kinds"), [("metrics.csv", []), ("train.log", ["nonfinite"])])
+def test_a_loss_is_left_out_only_if_its_own_file_goes_on_without_it(loss_in, kinds):
+    pipeline = Pipeline(RunIdentity("run"), Profile(PARSER_CONFIG, DEFAULTS))
+    rows = [(step, 3 + step % 7 / 100, 1 + step % 5 / 10) for step in range(1, 43)]
+    if loss_in == "metrics.csv":
+        table = "".join(f"{step},{loss},{norm}\n" for step, loss, norm in rows[:30])
+        pipeline.feed(loss_in, f"step,loss,grad_norm\n{table}".encode())
+    for step, loss, norm in rows:
+        shown = f"total loss: {loss} | " if step <= 30 or loss_in == "metrics.csv" else ""
+        pipeline.feed("train.log", f"step: {step} | {shown}grad_norm: {norm}\n".encode())
+    assert [each.kind for each in pipeline.incidents if each.is_alert] == kinds

@@ -155,8 +155,9 @@ class RuleEvaluator:
 
     def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
         """While an alert has no finding, no other verdict moves it."""
-        step, record, line, values, _, labels, _, _ = sample
+        step, record, line, values, _, labels, source, _ = sample
         run, forecasts = self.run, None if labels else self._forecasts
+        run.source = source
         self._builder.evidence.samples.append(sample)
         if record != run.record and run.begin_record(sample):
             for instance in self._rule_set.on_step:

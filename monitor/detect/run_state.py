@@ -70,6 +70,7 @@ class RunState:
         self.step: int | None = None
         self.record = 0
         self.records = 0  #: In this attempt.
+        self.source = ""  #: The file of the latest sample.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
         self.now: float | None = None  #: By `clock`. None under `scan`.

@@ -55,6 +55,7 @@ class Nonfinite(Detector):
         self.nan_others: dict[str, Streak] = {}
         self.skipped_at = -2  # The record at which a step was last skipped for overflow.
         self.loss: float | None = None  # The last one before the zeros.
+        self.loss_source = ""  # The file of the latest finite loss.
 
     def on_value(
         self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: RecentValues
@@ -68,7 +69,7 @@ class Nonfinite(Detector):
             if (loss := run.get("loss", series.labels)) and loss.record:
                 return self._missing(config, run, loss, series)
         else:
-            self.nan_loss.length = 0
+            self.nan_loss.length, self.loss_source = 0, run.source
             if series.last == 0 and series.traits.supervised:
                 return self._zero(config, run, series) or RELAPSE
             self.zeros.length = 0
@@ -151,6 +152,8 @@ class Nonfinite(Detector):
     ) -> Verdict:
         missing = run.record - max(loss.record, self.skipped_at + 1)
         if missing < config.disguised_steps or loss.count < _JOINT_STEPS:
+            return None
+        if run.source != self.loss_source:  # That file may just be flushed less often.
             return None
         # It means something only if the two used to come together, and the norm goes on alone.
         steps, last = norm.steps, loss.steps[-1]
