@@ -4,6 +4,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+for program in etcd kube-apiserver kubectl docker-compose openssl; do
+    command -v "$program" > /dev/null || { echo "manifests: $program is not on PATH" >&2; exit 1; }
+done
+
 work=$(mktemp -d)
 servers=()
 stop() {
