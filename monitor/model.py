@@ -68,6 +68,7 @@ class Incident:
     signal: str | None
     severity: Severity  #: The highest it reached.
     predicted: bool = False
+    certain: bool = False  #: Of a crash: the job is known to be dead, and not just silent.
     attempt: int
     step: int | None  #: With `record` and `line`: where it first reached `warning`.
     record: int | None
