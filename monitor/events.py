@@ -1,14 +1,18 @@
 """Everything but a value that the detectors can learn of a run. Each event has a class."""
 
+import math
+import signal
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar, dataclass_transform
 
 from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
 
-#: How the text logs end: in the midst of the work, with a progress bar that was closed, with one
-#: that only has a newline after it, or with something that the job said after its last step.
-LogEnd = Literal["cut_off", "closed_bar", "bar_and_newline", "last_words", "epoch_summary"]
+#: Ctrl-C and `scancel` are the user's own. Slurm has a step `torn down` for any reason.
+StopReason = Literal[
+    "interrupted", "cancelled", "preempted", "suspended", "terminated", "torn down"
+]
+STOP_SIGNALS: dict[float, StopReason] = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -59,7 +63,14 @@ class AttemptStarted(Event):
 
 @_event
 class Progressed(Event):
-    """Some file's step or progress bar has moved, though there is no new record."""
+    """The training loop's bar has moved, or a file has caught up, with no new record."""
+
+
+@_event
+class Counted(Event):
+    """Some other count has moved, such as an evaluation's batches or an actor's episodes."""
+
+    towards_total: bool
 
 
 @_event
@@ -77,10 +88,6 @@ class StepsPlanned(Event):
     def is_short(self) -> bool:
         return self.unfinished or self.more_epochs
 
-    def is_between_epochs(self, log_end: LogEnd) -> bool:
-        """Early stopping leaves a loop there, often with no word. A kill seldom falls there."""
-        return log_end == "epoch_summary" and self.more_epochs and not self.unfinished
-
 
 @_event
 class StepsSkipped(Event):
@@ -97,7 +104,7 @@ class CheckpointSaved(Event):
     saved_step: int | None = None  #: If it is not the latest step.
 
 
-# How the job starts. The reader keeps these to itself.
+# How the job starts.
 
 
 @_event
@@ -120,7 +127,6 @@ class LengthStated(Event):
 class ErrorLogged(Event):
     cause: str = "exception"
     fatal: bool = False  #: It always ends the job. Training may survive any other.
-    new_launch: bool = False  #: The job was started again between its last ending and this.
     exit_status: int | None = None  #: Of the process that failed; -N for signal N.
     rank: int | None = None  #: The one that failed first, by its launcher's word.
 
@@ -130,15 +136,23 @@ class JobFinished(Event):
     """A normal end, or the last planned step."""
 
     reason: str = "a closing line"
-    certain: bool = True  #: Otherwise a job that fails may show the same, so errors outweigh it.
-    weak: bool = False  #: A job that goes on may say the same, so a plan or a process outweighs it.
+    certain: bool = True  #: Otherwise a job may say the same and still have its work to save.
+    weak: bool = False  #: A job that goes on may say the same, so steps left outweigh it.
     #: Words that some jobs say after each epoch or fold. They are believed until steps follow them.
     wording: str = field(default="", compare=False)
 
 
 @_event
 class JobStopped(Event):
-    reason: str  #: `interrupted`, `cancelled` or `preempted`.
+    reason: StopReason
+
+
+@_event
+class TrackerEnded(Event):
+    """Trackers often close a run that died as if all were well, and the other way round."""
+
+    status: Literal["closed", "failed", "interrupted"]
+    cause: str = "exit_code"
 
 
 # What only the caller of the pipeline knows.
@@ -149,7 +163,6 @@ class ClockTicked(Event):
     """Time has passed, and every file is read to its end."""
 
     lines: int = 0  #: Lines or entries that have been read so far.
-    log_end: LogEnd = "cut_off"
 
 
 @_event
@@ -160,24 +173,23 @@ class ReadabilityChanged(Event):
 @_event
 class InputEnded(Event):
     job_over: bool = False  #: The job itself is known to be over, too.
-    log_end: LogEnd = "cut_off"
 
 
 @_event
 class JobAlive(Event):
     how: str = "its process"  #: What was seen alive, as in "its Slurm job".
+    age: float = math.inf  #: Seconds since it started.
 
 
 @_event
 class JobGone(Event):
     """Every process that was seen to write the run's files has ended, with no known status."""
 
-    log_end: LogEnd = "cut_off"  #: The pipeline fills it in.
-
 
 @_event
 class JobExited(Event):
     status: int  #: Negative for a signal.
+    survivors: Literal["", "shell", "trainer"] = ""  #: What else of the job still lives.
 
 
 @_event

@@ -1,6 +1,7 @@
 """What runs and rotated logs are called. Nothing here touches a file."""
 
 import re
+import socket
 import string
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -11,6 +12,7 @@ _SUFFIX = re.compile(r"(?<=[^/.])(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
 _ROTATED = re.compile(
     r"(?P<live>.+?)(?:\.(?P<number>\d{1,3})|[-.](?P<date>20\d\d-?\d\d-?\d\d[-_\d]*))(?:\.gz)?"
 )
+_EVENTS = re.compile(r"tfevents\.\d+\.(?P<host>[^/]+)\.(?P<pid>\d+)\.\d+(?:\.v2)?$")
 _POD_LOGS = (
     re.compile(
         r"/(?P<namespace>[a-z0-9-]+)_(?P<pod>[a-z0-9.-]+)_[0-9a-f-]+"
@@ -29,6 +31,12 @@ def without_suffix(path: str) -> str:
 
 def holds_errors(path: str) -> bool:
     return path.endswith((".err", "stderr", "stderr.log"))
+
+
+def writer_of_events(path: str) -> int:
+    """The process id in the name of a TensorBoard file of this host; else 0."""
+    match = _EVENTS.search(path)
+    return int(match["pid"]) if match and match["host"] == socket.gethostname() else 0
 
 
 def reading_order(path: str) -> list[str | int]:

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from monitor import snapshot
 from monitor.detect import RuleEvaluator, Rules
-from monitor.detect.job_state import exit_event
 from monitor.events import (
     AttemptStarted,
     ClockTicked,
+    Counted,
     Event,
     InputEnded,
     Item,
     JobAlive,
     JobExited,
-    JobGone,
     Progressed,
     ReadabilityChanged,
     SeriesStarted,
@@ -27,6 +26,7 @@ from monitor.events import (
 )
 from monitor.model import Incident, IncidentChange, RunIdentity, Sample
 from monitor.parse import ParserConfig, Reader, Rows
+from monitor.parse.counts import Counts
 from monitor.report import RunReport
 from monitor.run_history import LIVE, Retention, RunHistory
 from monitor.run_summary import COMPARED, BinnedSeries, RunSummary
@@ -72,18 +72,26 @@ class Pipeline:
         self._history = RunHistory(retention)
         self._binned: dict[str, BinnedSeries] = {}
         self._overflows = 0
+        self._counts = Counts()
 
     def feed(
         self, source: str, data: bytes | Rows, now: float | None = None
     ) -> list[IncidentChange]:
         """Read the next piece of a source. `now` is when it was written, as far as is known."""
-        records, advances = self.reader.records, self.reader.advances
-        items = self.reader.feed(source, data)
-        if now is not None and self.reader.records != records:
-            self.last_step_at = now
-        elif now is not None and self.reader.advances != advances:
+        reader = self.reader
+        records, advances, rows = reader.records, reader.advances, reader.rows
+        items = reader.feed(source, data)
+        if now is None:
+            return self._evaluate(items, now)
+        if reader.records != records:
+            self.last_step_at, self._counts = now, Counts()
+        elif reader.advances != advances:
             self.last_step_at = now
             items.insert(0, Progressed())
+        elif counted := isinstance(data, bytes) and self._counts.read(data):
+            items.insert(0, counted)
+        elif reader.rows != rows:
+            items.insert(0, Counted(towards_total=False))
         return self._evaluate(items, now)
 
     def restart(
@@ -102,7 +110,7 @@ class Pipeline:
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
         lines = 0 if stray else self.reader.lines
-        return self._evaluate([ClockTicked(lines=lines, log_end=self.reader.log_end)], now)
+        return self._evaluate([ClockTicked(lines=lines)], now)
 
     def clock_stepped(self, seconds: float) -> None:
         """The wall clock was set by so much, which makes no wait longer or shorter."""
@@ -127,22 +135,18 @@ class Pipeline:
 
     def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
         """No more input will come. With `job_over`, a run that stopped short has died."""
-        log_end = self.reader.log_end
         items = self.reader.close_all()
-        return self._evaluate([*items, InputEnded(job_over=job_over, log_end=log_end)], now)
+        return self._evaluate([*items, InputEnded(job_over=job_over)], now)
 
     def observe(self, event: Event, now: float) -> list[IncidentChange]:
         """Take what is known of the job's process or from its scheduler.
 
         Tell of an ending only once every file has been read to its end.
         """
-        if isinstance(event, JobAlive):
+        if isinstance(event, JobAlive) or (type(event) is JobExited and event.survivors):
             return self._evaluate([event], now)
-        if isinstance(event, JobGone):
-            event = replace(event, log_end=self.reader.log_end)
-        events = [exit_event(event.status), event] if isinstance(event, JobExited) else [event]
         last_lines = self.reader.finish_lines()
-        return self._evaluate([*last_lines, *self.reader.note_job_ended(), *events], now)
+        return self._evaluate([*last_lines, *self.reader.note_job_ended(), event], now)
 
     def compared(self, standing: SiblingsCompared, now: float) -> list[IncidentChange]:
         """Take how the run stands among its siblings."""

@@ -127,6 +127,10 @@ advice:
       text: Check the inputs for NaN and for extreme values.
     - when: [node_failure]
       text: Exclude the failed node, and report it to the cluster's operators.
+    - when: [held]
+      text: It will not start by itself. Read its `Reason` in `scontrol show job`, then run `scontrol release` on it.
+    - when: [restarts]
+      text: It has stopped at the same step three times, with no word. Check whether it is killed for its memory (`dmesg`, `sacct` or `kubectl describe pod`).
     - when: [hardware]
       text: Exclude the node, and report it to the cluster's operators with the output of `nvidia-smi -q` and the Xid lines of `dmesg`.
     - when: [gpu_fault]
@@ -153,13 +157,22 @@ advice:
   stall:
     - when: [doubt]
       text: Check whether the job is still running. To detect its exit next time, run runvitals on the same machine, or start the job with `runvitals run`.
+    - when: [ended]
+      text: Check its last lines and its checkpoints. To learn the exit status next time, start the job with `runvitals run`.
+    - when: [stopped]
+      text: Check whether it is queued to run again. If not, resume it from the last checkpoint.
+    - when: [lingers]
+      text: Check that the final model was saved, and whether the job still holds its GPUs.
     - when: [startup]
       text: If the job has several ranks, check that all have started and can reach the rendezvous address.
-    - text: Run `py-spy dump` on every rank, and look for the one whose stack differs.
+    - unless: [ended, stopped]
+      text: Run `py-spy dump` on every rank, and look for the one whose stack differs.
     - when: [chatter]
       text: Read the end of the log. It may be a long evaluation, or step lines in a new format.
-    - text: Check that the job still exists, and that its output is not buffered (`PYTHONUNBUFFERED=1`).
-    - text: Under Slurm, use `srun --kill-on-bad-exit=1`, so that one dead rank ends the job.
+    - unless: [ended, stopped, lingers]
+      text: Check that the job still exists, and that its output is not buffered (`PYTHONUNBUFFERED=1`).
+    - unless: [ended, stopped]
+      text: Under Slurm, use `srun --kill-on-bad-exit=1`, so that one dead rank ends the job.
 
   blind:
     - when: [unreadable]

@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from tests.release.builds import RELEASES, install
+
 from benchmarks.daemon.common import Row
 from benchmarks.speed import logs
 from benchmarks.speed.cost import Command, Cost, best_of_turns
-from tests.release.builds import RELEASES, install
 from tests.support.corpus import read_log
 
 PROGRAM = Path(__file__).with_name("deepspeed_chat.mtail")

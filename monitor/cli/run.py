@@ -73,9 +73,6 @@ def run(
         ),
     ] = False,
     exclude: ExcludeOption = None,
-    final_on_exit: Annotated[
-        bool, typer.Option("--final-on-exit", hidden=True, help="The job's end is known anyway.")
-    ] = False,
 ) -> None:
     """Start a job and watch it. Its input, output, signals and exit status pass through."""
     from monitor.config import config_path, load_config, parse_labels

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import queue
+import resource
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -106,6 +107,8 @@ def watch(
         replay=replay,
         final_on_exit=final_on_exit,
     )
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # For logs and processes.
     console = ConsoleHandler()
     console.install()
     status = 0

@@ -9,8 +9,8 @@ from monitor.signals import SIGNALS
 
 #: The signals that tell how a job did, and whether more is better (1) or less (-1).
 _RESULTS = {"loss": -1, "eval_loss": -1, "reward": 1, "eval_reward": 1}
-#: A last evaluation and a last checkpoint get so long to be logged; longer while the job lives.
-_QUIET_SECONDS, _ALIVE_QUIET_SECONDS = 3.0, 15.0
+#: A last evaluation and a last checkpoint get so long to be logged.
+_QUIET_SECONDS = 3.0
 _NEWS_SECONDS = 86400
 
 
@@ -28,8 +28,7 @@ def take_finished(
     if since is None or evaluator.status != "finished" or not (reader.records or own_job):
         return None
     quiet = now - stored.written_at
-    wait = _ALIVE_QUIET_SECONDS if evaluator.run.job.alive else _QUIET_SECONDS
-    if not ended and (own_job or quiet < wait):
+    if not ended and (own_job or quiet < _QUIET_SECONDS):
         return None
     stored.working_since = None
     if not own_job and (stored.finish_told or quiet > _NEWS_SECONDS):

@@ -16,7 +16,7 @@ from monitor.daemon.regroup import regroup
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.scheduler import FairScheduler
 from monitor.daemon.stored_run import StoredRun
-from monitor.daemon.watched_run import WatchedRun
+from monitor.daemon.watched_run import Screen, WatchedRun, send_all
 from monitor.formatting import duration
 from monitor.jobs.processes import ProcessScanner
 from monitor.run_summary import Sweep
@@ -44,6 +44,7 @@ class Fleet:
         self.searching: FairScheduler[PathWatcher] = FairScheduler()
         self.sweeps: list[Sweep] = []  #: As they were when runs were last compared.
         self.processes = ProcessScanner()
+        self.screen: Screen = send_all
         self._saver = saver
         self._files = JobFiles()
         self._clock = WallClock()
@@ -101,6 +102,7 @@ class Fleet:
         else:
             self.runs[run.name] = run
             self._counts[run.stored.pattern] += 1
+        run.screen = self.screen
         self.reading.add(run, first)
 
     def remove(self, run: WatchedRun) -> None:
@@ -181,7 +183,7 @@ class Fleet:
             return True
         places = ((f, namer.place(f.name)) for f, _ in candidates if f.path not in self.followed)
         new = {file.path: alone for file, alone in places if alone}
-        runs = files.runs(new, {path: run.name for path, run in self.followed.items()})
+        runs = files.runs(new)
         if may_wait and files.heads.has_unread:
             return False
         files.changed = False
@@ -291,7 +293,8 @@ class Fleet:
     def _expire(self, run: WatchedRun) -> None:
         now, silence = time.monotonic(), run.silence
         gone = [e for e in run.inputs if e.gone_since and now - e.gone_since > _GONE_SECONDS]
-        if silence > self.loaded.config.retention_seconds and not run.inputs.pipes:
+        is_kept = run.inputs.pipes or run.job.is_alive
+        if silence > self.loaded.config.retention_seconds and not is_kept:
             rate_limited_log.info("%s: forgotten, after %s of silence", run.name, duration(silence))
             self._evict(run)
         elif len(gone) < len(run.inputs):

@@ -1,11 +1,13 @@
 """What the daemon knows of each file that it follows, for telling which are one job."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 
 from monitor.jobs.processes import OpenFiles, Process
+from monitor.naming import writer_of_events
 from monitor.tail.found_run import FoundRun
 from monitor.tail.joining.heads import Heads
 from monitor.tail.joining.joiner import joined
+from monitor.tail.joining.rule import Launch
 
 
 class JobFiles:
@@ -15,13 +17,13 @@ class JobFiles:
         self.places: dict[str, FoundRun] = {}  #: The run that each file would be in alone.
         self.heads = Heads()
         self.changed = False  #: The runs may no longer be what the evidence gives.
-        self._writers: dict[str, Hashable] = {}  # The last that was seen, even if it has ended.
+        self._writers: dict[str, Launch] = {}  # The last that was seen, even if it has ended.
         self._consoles: set[str] = set()
         self._seen: OpenFiles | None = None
 
-    def runs(self, new: Mapping[str, FoundRun], so_far: Mapping[str, str]) -> list[FoundRun]:
-        """The runs that these files and the `new` ones make. `so_far` names each file's run."""
-        return joined({**self.places, **new}, self.heads, self._writers, self._consoles, so_far)
+    def runs(self, new: Mapping[str, FoundRun]) -> list[FoundRun]:
+        """The runs that these files and the `new` ones make."""
+        return joined({**self.places, **new}, self.heads, self._writers, self._consoles)
 
     def forget(self, path: str) -> FoundRun | None:
         self._writers.pop(path, None)
@@ -36,18 +38,23 @@ class JobFiles:
             for path, inode in inodes.items()
             if (writers := open_files.writers(path, inode))
         }
-        launches: dict[Process, Process] = {}  # For each that prints to a console log: the first.
+        printers: dict[int, Process] = {}  # For each that prints to a console log: the first.
         for path, writers in found.items():
             if printing := [writer.process for writer in writers if writer.console]:
                 self.changed |= path not in self._consoles
                 self._consoles.add(path)
-                launches |= dict.fromkeys(printing, _first(printing))
-        for path, writers in found.items():
-            writer = _first([each.process for each in writers])
-            parents = [each for each in open_files.ancestors(writer)[:1] if not each.is_wrapper]
-            launch = next((launches[p] for p in (writer, *parents) if p in launches), writer)
-            self.changed |= self._writers.get(path) != launch
-            self._writers[path] = launch
+                printers |= {process.pid: _first(printing) for process in printing}
+        for path in inodes:
+            writer = printers.get(writer_of_events(path))
+            if path in found:
+                writer = _first([each.process for each in found[path]])
+                if writer.pid not in printers and (parent := open_files.parent(writer)):
+                    writer = printers.get(parent.pid, writer)
+            if writer:
+                first = open_files.launcher(printers.get(writer.pid, writer))
+                old = self._writers.get(path)
+                self.changed |= not old or old.id != first[:2]
+                self._writers[path] = Launch(first[:2], first.started, open_files.uptime)
 
     def has_seen(self, open_files: OpenFiles) -> bool:
         return open_files is self._seen

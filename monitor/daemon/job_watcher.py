@@ -6,6 +6,7 @@ from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.watched_run import WatchedRun
 from monitor.jobs import slurm
+from monitor.jobs.news import JobNews
 
 #: A controller that fails is asked ever more seldom, up to so many intervals apart.
 _MAX_BACK_OFF = 8
@@ -21,7 +22,8 @@ class JobWatcher:
         self._ask_at = 0.0
         self._failures = 0
 
-    def check_jobs(self) -> None:
+    def check_jobs(self, last: bool = False) -> None:
+        """At the `last` check, the job is over."""
         config, scanner = self._fleet.loaded.config, self._fleet.processes
         if config.processes:
             scanner.refresh()
@@ -30,7 +32,7 @@ class JobWatcher:
         usable = config.slurm and age < _STALE_INTERVALS * max(config.slurm_interval_seconds, 3)
         for run in self._runs():
             job, files, found = run.job, run.job.files(), None
-            writers = job.writers.update(files, scanner) if config.processes else "unseen"
+            writers = job.writers.update(files, scanner, last) if config.processes else JobNews()
             if usable and (answer.by_id or answer.by_path):
                 found = answer.job_of([path for path, _ in files.inodes], job.slurm_id)
             if job.decide(files, writers, found, answered or not usable):
@@ -52,7 +54,7 @@ class JobWatcher:
             return
         try:
             paths = {path for files in jobs.values() for path, _ in files.inodes}
-            self._answer = slurm.ask(paths, ids)
+            self._answer = slurm.ask(paths, ids, self._answer.by_id)
         except slurm.SlurmError as error:
             if not (self._failures or error.no_cluster):
                 log.warning("the states of Slurm's jobs are unknown: %s", error)

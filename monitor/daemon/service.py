@@ -25,7 +25,8 @@ from monitor.version import __version__
 _MAX_CYCLES = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
-_FLUSH_SECONDS = 5.0
+#: At a stop, messages are tried for so long, and again so often.
+_FLUSH_SECONDS, _RETRY_SECONDS = 4.0, 2.5
 #: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
 _STOP_SECONDS = 25.0
 #: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
@@ -45,6 +46,7 @@ class Daemon:
         self._fleet = Fleet(loaded, self._saver)
         self._outbox.look_up = lambda names: current_states(self._fleet.everything(), names)
         self._view = FleetView(self._fleet, self._store, self._outbox, self._saver)
+        self._jobs = JobWatcher(self._fleet)
         self._server = None
         if loaded.config.listen != "off":
             from monitor.serve.server import Server
@@ -88,9 +90,8 @@ class Daemon:
         self._timers.every(20, self._view.sample_paces)
         self._timers.every(2, fleet.clean_up)
         if not self._options.own_job:  # Otherwise its exit status is known.
-            jobs = JobWatcher(fleet)
-            self._timers.every(1, jobs.check_jobs)
-            self._timers.every(1, jobs.ask_slurm)
+            self._timers.every(1, self._jobs.check_jobs)
+            self._timers.every(1, self._jobs.ask_slurm)
         self._timers.every(2, SiblingWatcher(fleet).compare_when_due)
         self._timers.every(20, _collect_young)
         self._timers.every(_SAVE_EVERY, self._save)
@@ -186,21 +187,25 @@ class Daemon:
         runs = (fleet.followed.get(each.pattern.root) for each in list(fleet.watchers.values()))
         return all(run and run.ended for run in runs)
 
-    def _stop(self) -> None:
+    def _stop(self, flush_seconds: float = _FLUSH_SECONDS) -> None:
         """Read to the end and send first: the last lines are the crash, and time is short."""
         fleet, final = self._fleet, self._options.final_on_exit
         self._view.is_ready, deadline = False, time.monotonic() + _STOP_SECONDS
         systemd.notify("STOPPING=1")
         self._timers.stop()
+        if final:
+            self._jobs.check_jobs(last=True)
         fleet.searching.finish(0.5, 0.5)
         unread = fleet.reading.finish(10, 10 if final else 0.5)
         fleet.reading.end_cycle()  # A backlog would take the processor from saving.
         for run in fleet.everything():
             if final and run not in unread:
                 run.end()
-        sender = threading.Thread(target=self._send_and_save, args=[deadline], daemon=True)
+        send_until = time.monotonic() + flush_seconds
+        arguments = [deadline, send_until]
+        sender = threading.Thread(target=self._send_and_save, args=arguments, daemon=True)
         sender.start()
-        deadline = max(deadline, time.monotonic() + _FLUSH_SECONDS + 1)
+        deadline = max(deadline, send_until + 1)
         # The state may be on a file system that hangs.
         while sender.is_alive() and time.monotonic() < deadline and self._saver.stuck_for() < 10:
             sender.join(0.2)
@@ -212,12 +217,12 @@ class Daemon:
             log.warning("%d message(s) could not be sent yet; the next start sends them", unsent)
         log.info("stopped")
 
-    def _send_and_save(self, deadline: float) -> None:
+    def _send_and_save(self, deadline: float, send_until: float) -> None:
         self._saver.save_urgent()
         self._outbox.flush(0)  # Cut short any back-off, so that sending goes on while we save.
-        began = time.monotonic()
-        self._saver.save_changed(self._fleet.everything(), max(deadline - began - 2, 1.0))
-        self._outbox.flush(max(_FLUSH_SECONDS - (time.monotonic() - began), 1.0))
+        self._saver.save_changed(self._fleet.everything(), max(deadline - time.monotonic() - 2, 1))
+        while not self._outbox.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
+            pass
         self._outbox.stop()
         self._view.announcer.withdraw()
 

@@ -11,7 +11,7 @@ from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
 from monitor.daemon.reread import Rereader
-from monitor.daemon.run_job import Proposal, RunJob
+from monitor.daemon.run_job import RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
 from monitor.daemon.stored_run import StoredRun, pack, unpack
@@ -33,6 +33,14 @@ _TICK_SECONDS = 1.0
 #: A run whose last step is this recent has little need of the clock, so it gets it seldom.
 _STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
 _STRAY_SECONDS = 120
+
+
+#: Is given the changes to a run's incidents, and gives those to send.
+Screen = Callable[["WatchedRun", list[IncidentChange]], list[IncidentChange]]
+
+
+def send_all(run: "WatchedRun", changes: list[IncidentChange]) -> list[IncidentChange]:
+    return changes
 
 
 class Saver(Protocol):
@@ -63,7 +71,8 @@ class WatchedRun:
         self.silence = 0.0  #: In seconds, when it was last read to its end.
         #: Its PATH also gives runs that have steps, or that may prove to after a restart.
         self.among_logs = bool(stored.files)
-        self.ending: Event | None = None  #: How its job ended; told when its input has ended too.
+        self.ending: list[Event] = []  #: How its job ended; told when its input has ended too.
+        self.screen: Screen = send_all
         self._run_config = self._applied_config = run_config
         self._snapshot, self._saver = snapshot, saver
         self.lock = threading.RLock()
@@ -164,7 +173,7 @@ class WatchedRun:
                     self._feed(each, chunk)
                 return Backlog.HISTORY if chunk else Backlog.NOTHING
             self._finish_rereading()
-        now, proposal = self.now(), self.job.before_reading()
+        now, news = self.now(), self.job.before_reading(draining)
         for each, chunk in self.inputs.read(now, draining):
             if chunk is None:
                 self._note_idle(each, now)
@@ -174,7 +183,7 @@ class WatchedRun:
                 if now >= self._logger.due:
                     self._describe(caught_up=False)
                 return Backlog.HISTORY if chunk.history else Backlog.LIVE
-        self._observe_job(proposal)
+        self._observe_job(news)
         if abs(now - self._ticked_at) >= self._tick_seconds(now):
             self.tick()
         if self.stored.backfill.held:
@@ -184,7 +193,7 @@ class WatchedRun:
         self._tell_if_finished(now)
         if self.inputs.ended:
             if not (self.ending or draining):  # The signal that stops us may have stopped the job.
-                self.ending = JobGone()
+                self.ending = [JobGone()]
             self.end()
         return Backlog.NOTHING
 
@@ -242,8 +251,8 @@ class WatchedRun:
         """No more input will come."""
         with self.lock:
             if not self.ended:
-                if self.ending:
-                    self.observe(self.ending)
+                for event in self.ending:
+                    self.observe(event)
                 self._apply(
                     lambda pipeline: pipeline.end(self.now(), self._applied_config.job_over)
                 )
@@ -322,13 +331,17 @@ class WatchedRun:
             if self._pipeline and not (self.stored.rereading or self.ended):
                 self._publish(self.stored.backfill.release(self._pipeline.incidents, now))
 
-    def _observe_job(self, proposal: Proposal | None) -> None:
+    def _observe_job(self, news: int) -> None:
         """The run has been read to its end, so it may be told what became of its job."""
         with self.lock:
             if self._pipeline and not (self.ended or self.retired):
-                readable = not self.trouble
-                for event in self.job.after_reading(proposal, self._pipeline.reader.step, readable):
+                job, state = self.job, self._pipeline.evaluator.run.job
+                job.step = self._pipeline.reader.step
+                job.steps_left = state.plan.is_short and not state.closing
+                for event in job.after_reading(news, readable=not self.trouble):
                     self.observe(event)
+                    if state.alive:  # However old its log is, its trouble is not history.
+                        self.stored.backfill.wake(self.now(), stepped=not state.relaunched)
 
     def _tell_if_finished(self, now: float) -> None:
         with self.lock:
@@ -469,7 +482,7 @@ class WatchedRun:
             log.error("%s: a fault in runvitals; please report it", self.name, exc_info=error)
 
     def _publish(self, new_changes: list[IncidentChange]) -> None:
-        if not new_changes:
+        if not (new_changes := self.screen(self, new_changes)):
             return
         self.mark_changed()
         self._describe(caught_up=False)

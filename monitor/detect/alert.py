@@ -24,6 +24,7 @@ class Finding(NamedTuple):
     threshold: float = 0.0  #: The one that was passed, in the detector's own terms.
     transient: bool = False  #: It has already passed, as a spike has.
     supersedes: bool = False  #: It is another failure than the one that is firing.
+    certain: bool = False  #: The job is known to be dead, which is news at any severity.
 
 
 class Healthy(NamedTuple):
@@ -156,7 +157,7 @@ class AlertState:
         elif SEVERITY_RANK[finding.severity] > SEVERITY_RANK[old.severity]:
             self._news_from = 0
             self._wrong_since = (record or 0) if old.severity == "info" else self._wrong_since
-        elif self._firing:
+        elif self._firing and finding.certain <= old.certain:
             return False
         self.finding, self.count = finding, count
         return True

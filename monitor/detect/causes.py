@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import dataclass
 
-from monitor.events import ErrorLogged
+from monitor.events import STOP_SIGNALS, ErrorLogged, StopReason
 from monitor.snapshot import stateful
 
 #: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
@@ -15,6 +15,7 @@ _GROUPS = (
     {"loss_scale_floor": "gave up at the minimum loss scale"},
     {"nonfinite": "died on a NaN or infinite value"},
     {"time_limit": "hit its time limit", "node_failure": "lost a node"},
+    {"held": "is held in Slurm's queue", "restarts": "keeps being restarted"},
     {"hangup": "lost its terminal (SIGHUP)"},
     {
         "exception": "died of an exception",
@@ -66,9 +67,12 @@ _EXCEPTION = re.compile(
     r"\b((?:[A-Z]\w{0,60})?(?:Error|Exception)|StopIteration|TimeoutExpired)(?:\(\w+\))?(?:: *|$)"
 )
 _NATIVE = re.compile(r"(?:\.\w{1,3}:\d+\]|what\(\):|Fatal Python error:|\](?=[A-Z])) *")
+_TRACEBACK = "Traceback (most recent"
 _RANK = re.compile(r"\[rank ?(\d{1,6})\]", re.IGNORECASE)
 _QUOTED = frozenset({"exception", "native", "hardware", "gpu_fault", "worker_died", "lost_peer"})
-_MOST_ERRORS, _DETAIL = 32, 100
+_MOST_ERRORS, _MOST_LINES, _DETAIL = 32, 4, 100
+#: What any stop leaves behind, beside the causes from `worker_died` down.
+_FALLOUT = frozenset({"nccl_timeout", "native", "sigkill", "segfault"})
 
 
 @stateful
@@ -84,6 +88,18 @@ class Cause:
     def words(self) -> str:
         return CAUSES[self.name] + (f" ({self.detail})" if self.detail else "")
 
+    @property
+    def is_symptom(self) -> bool:
+        """Whether it only tells that another process has gone."""
+        return self.order >= _ORDER["worker_died"]
+
+    def is_fallout(self, stop: StopReason) -> bool:
+        """Slurm also tears a step down because a task has failed, so an exit status is news."""
+        if stop == "torn down" and self.name in ("exit_code", "sigkill", "segfault"):
+            return False
+        raised = self.name == "exception" and stop in ("interrupted", "cancelled")
+        return raised or self.is_symptom or self.name in _FALLOUT
+
 
 #: All that is known of a traceback whose last line has not come.
 _UNNAMED = Cause("exception", _ORDER["lost_peer"] + 0.5)
@@ -95,22 +111,48 @@ class Errors:
 
     def __init__(self) -> None:
         self._causes: list[Cause] = []
+        self._lines: list[str] = []
         self._in_traceback = False
+        self.since: float | None = None
+        self.are_fatal = False
         self.failed_rank: int | None = None  #: By its launcher's word.
+        self.of_new_launch = False  #: The job had ended before, and has had no step since.
+        self.launch_is_over = False
 
     def __bool__(self) -> bool:
         return bool(self._causes)
 
-    def add(self, error: ErrorLogged) -> None:
+    def add(
+        self, error: ErrorLogged, now: float | None = None, stop: StopReason | None = None
+    ) -> bool:
+        """Whether it counts, and is not just the fallout of a `stop`."""
+        cause = _cause(error)
+        if stop and cause.is_fallout(stop):
+            return False
+        if not self._causes:
+            self.since, self._lines = now, []
         if error.rank is not None:
             self.failed_rank = error.rank
         if self._in_traceback and _UNNAMED in self._causes and error.exit_status is None:
             self._causes.remove(_UNNAMED)  # This is its last line.
-        cause = _cause(error)
         self._in_traceback = cause is _UNNAMED
-        self._causes.append(cause)
-        self._causes.sort(key=lambda cause: cause.order)
-        del self._causes[_MOST_ERRORS:]
+        self.are_fatal |= error.fatal
+        self._causes = sorted([*self._causes, cause], key=lambda it: it.order)[:_MOST_ERRORS]
+        if cause.line and cause.line not in self._lines:
+            self._lines[_MOST_LINES - 1 :] = [cause.line]
+        return True
+
+    def drop_fallout(self) -> None:
+        """A stop may be logged after its first effects, such as the start of its traceback."""
+        if not self.are_fatal:
+            self._causes = [cause for cause in self._causes if not cause.is_symptom]
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """The first few, and the cause's."""
+        line = self.cause.line
+        missing = line and line not in self._lines
+        return (*self._lines[: _MOST_LINES - 1], line) if missing else tuple(self._lines)
 
     @property
     def cause(self) -> Cause:
@@ -120,11 +162,23 @@ class Errors:
         return next(of_rank, best[0])
 
 
+def stop_of_status(status: int) -> StopReason | None:
+    """A shell gives 128 + N for signal N."""
+    return STOP_SIGNALS.get(-status if status < 0 else status - 128)
+
+
+def error_of_status(status: int, fatal: bool) -> ErrorLogged:
+    number, text = -status if status < 0 else status - 128, f"The exit status was {status}"
+    if number in signal.valid_signals() and number < signal.SIGRTMIN:
+        status, text = -number, f"The process was ended by {signal.Signals(number).name}"
+    return ErrorLogged(fatal=fatal, exit_status=status, text=text)
+
+
 def _cause(error: ErrorLogged) -> Cause:
     name, line = error.cause if error.cause in CAUSES else "exception", error.text.strip()
     if (status := error.exit_status) is not None:
         return _of_status(status, line)
-    if "Traceback (most recent" in line:
+    if _TRACEBACK in line:
         return _UNNAMED
     if name in _VAGUE:
         name = next((cause for cause, words in _WORDS.items() if words.search(line)), name)

@@ -97,10 +97,10 @@ class RuleEvaluator:
                 # A run that has steps is blind only while it cannot be read.
                 tag = "unreadable" if self.run.record or self.run.unreadable else "unrecognised"
                 finding = Finding(each.severity, each.summary, each.onset_step, advice_tag=tag)
-                instance.alert.fire(finding)
-                if each.kind == "crash" and self.run.job.status == "running":
-                    error = self.run.job.error or ErrorLogged(fatal=True)
-                    self.run.job.apply(error, 0.0, self.run.plan)  # Long ago: any step ends it.
+                instance.alert.fire(finding._replace(certain=each.certain))
+                if each.kind == "crash" and not (self.run.job.errors or self.run.job.is_looping):
+                    # Long ago: any step ends it.
+                    self.run.job.apply(ErrorLogged(fatal=each.certain), 0.0)
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)
@@ -117,17 +117,22 @@ class RuleEvaluator:
 
     @property
     def status(self) -> Status:
-        if "crash" in self._store.open:
+        """An error or a silence counts once it has been waited out, and so has an incident."""
+        job, alerts = self.run.job, self._store.open
+        status = job.ending.status
+        if status == "running" and "stall" in alerts:
+            return "stalled"
+        if "crash" in alerts:
             return "crashed"
-        return "stalled" if "stall" in self._store.open else self.run.job.status
+        return "running" if status == "crashed" and not job.is_dead else status
 
     @property
     def ending(self) -> str | None:
         """How the job is known to have ended."""
-        job = self.run.job
-        if "crash" not in self._store.open:
-            return job.ending
-        return "an error" if job.error or not job.ending else job.ending
+        ending = self.run.job.ending
+        if self.status == ending.status:
+            return ending.how
+        return "an error" if self.status == "crashed" else None
 
     @property
     def last_checkpoint(self) -> str | None:
@@ -165,6 +170,8 @@ class RuleEvaluator:
                 verdict = instance.detector.on_step(config, run, alert)
                 if verdict if alert.finding else type(verdict) is Finding:
                     self._advance(instance, config, verdict, line)
+        elif "eval_loss" in values or "eval_reward" in values:
+            run.job.on_work()
         by_signal = self._rule_set.on_value(configs, labels)
         # Detectors compare series, so all of them are brought up to date first.
         for series in run.add_values(step, values, labels):
@@ -190,8 +197,9 @@ class RuleEvaluator:
                     series.traits = event.traits
                 return None
             case AttemptStarted():
+                run.apply(event)
                 self._tell_detectors(event, configs)  # They see the attempt that ends.
-                self._end_all("superseded")
+                self._end_all("superseded", but="crash" if run.job.is_looping else "")
                 run.restart()
                 return self._builder.evidence.samples.clear()
             case CheckpointSaved():
@@ -200,8 +208,6 @@ class RuleEvaluator:
         return self._tell_detectors(event, configs)
 
     def _tell_detectors(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
-        nan = self._store.current("nonfinite")
-        self.run.nan_was_told = bool(nan and nan.is_alert)
         for instance in self._rule_set.on_event:
             config = configs[instance.rule]
             if verdict := instance.detector.on_event(config, self.run, instance.alert, event):
@@ -269,10 +275,11 @@ class RuleEvaluator:
             if not predicted and not self._rule_set.upholds(incident.key):
                 self._store.end(incident.key, reason, self.run)
 
-    def _end_all(self, reason: EndReason) -> None:
-        for key in list(self._store.open):
+    def _end_all(self, reason: EndReason, but: str = "") -> None:
+        for key in [key for key in self._store.open if key != but]:
             self._store.end(key, reason, self.run)
-        self._rule_set = RuleSet(self._configs)
+        kept = [instance for instance in self._rule_set.instances if instance.key == but]
+        self._rule_set = RuleSet(self._configs, kept)
 
 
 def _pending_for(config: DetectorConfig) -> int:

@@ -1,9 +1,13 @@
-"""Whether the job is running, and how it ended, from its logs, its process and its scheduler."""
+"""What is known of the job since its last step, and the one table that says how it ended."""
 
-import signal
+import math
+from typing import NamedTuple
 
+from monitor.detect.causes import Errors, error_of_status, stop_of_status
 from monitor.events import (
-    ClockTicked,
+    AttemptStarted,
+    CheckpointSaved,
+    Counted,
     ErrorLogged,
     Event,
     InputEnded,
@@ -11,145 +15,232 @@ from monitor.events import (
     JobExited,
     JobFinished,
     JobGone,
+    JobStarting,
     JobStopped,
-    LogEnd,
     Progressed,
     StepsPlanned,
+    StopReason,
+    TrackerEnded,
 )
-from monitor.model import Status
+from monitor.model import Severity, Status
 from monitor.snapshot import stateful
 
-#: What schedulers and launchers say while they tear down a job that has done its work.
-_TEARDOWN = frozenset(
-    {"time_limit", "killed", "exit_code", "node_failure", "nccl_timeout"}
-    | {"segfault", "hangup", "worker_died"}
-)
 #: For so long after an ending, other files and bars still flush what was written before it.
 _FLUSH_SECONDS = 30
 #: Other ranks may log a step or two after one has died.
-STEPS_TO_RESUME = 3
-_STOP_SIGNALS = {signal.SIGINT: "interrupted", signal.SIGTERM: "cancelled"}
+_STEPS_TO_RESUME = 3
+#: Ranks that are still starting say so for this long after one of them has failed.
+_STRAGGLER_SECONDS = 5
+#: An error that comes later than this after a stop is no fallout of it.
+_FALLOUT_SECONDS = 300
+#: So many attempts in a row that die and get no further are a crash loop.
+_LOOP = 3
+_BY_USER = ("interrupted", "cancelled")
+#: Of several reasons for one stop, the later in this list tells more.
+_STOPS = (None, "torn down", "terminated", *_BY_USER, "suspended", "preempted")
+_RESTARTED = ErrorLogged(cause="restarts", fatal=True)
 
 
-def exit_event(status: int) -> JobFinished | JobStopped | ErrorLogged:
-    """What an exit status means. A shell gives 128 + N for signal N."""
-    number = -status if status < 0 else status - 128
-    if not status:
-        return JobFinished(reason="exit status 0")
-    if number in _STOP_SIGNALS:
-        return JobStopped(reason=_STOP_SIGNALS[signal.Signals(number)])
-    if number in signal.valid_signals() and number < signal.SIGRTMIN:
-        name = signal.Signals(number).name
-        text = f"The process was ended by {name}"
-        return ErrorLogged(cause="killed", fatal=True, exit_status=-number, text=text)
-    text = f"The exit status was {status}"
-    return ErrorLogged(cause="exit_code", fatal=True, exit_status=status, text=text)
+@stateful
+class Ending(NamedTuple):
+    """A `crashed` job gets a `crash`, and any other a `stall`, if there is a severity."""
+
+    status: Status
+    how: str | None = None  #: The evidence.
+    severity: Severity | None = None
+
+
+_RUNNING = Ending("running", None, "warning")
 
 
 @stateful
 class JobState:
     def __init__(self) -> None:
-        self.status: Status = "running"  #: Errors apart: `crashed` and `stalled` are incidents.
-        self.ending: str | None = None  #: How the status is known.
-        self.done = False  #: It is certain that the training is complete.
-        self.error: ErrorLogged | None = None  #: The latest that no step has followed.
-        self.is_overdue = False  #: Since its error, it has been silent for as long as a stall.
+        self.plan = StepsPlanned(total=None)
         self.alive = ""  #: How the job is known to live, while it is.
-        self.progress_at: float | None = None
-        self._ended_at: float | None = None
-        self._ended_in = ""  # The source of the ending.
-        self._steps_since = 0
-        self._weak_ending = ""  # It waits for the process to go.
+        self.failures = 0  #: How often errors have begun, after a step or a launch.
+        self.progress_at: float | None = None  #: Of a step, a count towards a total, or a launch.
+        self.counted_at = -math.inf  #: Of any other count.
+        self._deaths = self._died_at = 0  # Attempts in a row, and the furthest step of any.
+        self._stepped = False  # In this launch.
+        self.resume()
 
-    def on_record(self, source: str, now: float | None) -> bool:
+    def resume(self) -> None:
+        """The job is at work, so nothing that was said of its end holds."""
+        self.errors = Errors()
+        self.is_overdue = False  #: Since its errors, it has been silent for as long as a stall.
+        self.relaunched = False  #: And has had no step since.
+        self.ended_at: float | None = None  #: Of the latest evidence.
+        self._ended_in = ""  # Its source.
+        self._steps_since = 0
+        self._forget_ending()
+
+    def _forget_ending(self) -> None:
+        self.closing = ""  #: Why its log says that the training is over.
+        self.done = False  #: That is sure, and came before any error.
+        self.gone = False  #: It was seen to go.
+        self.tracker: TrackerEnded | None = None
+        self._exited_well = self._went_on = False
+        self._stop: StopReason | None = None
+        self._stopped_at: float | None = None
+        self.ending = self._decide()
+
+    def _decide(self) -> Ending:
+        """The first row that applies."""
+        errors, stop, closing = self.errors, self._stop, self.closing
+        tracker = None if self._exited_well else self.tracker
+        by_tracker = tracker.status if tracker else None
+        # Two of these show that a job got over an error, though it logged no further step.
+        survived = self.done + self._exited_well + self._went_on >= 2 and not self.plan.is_short
+        earlier_launch = self.relaunched and (errors.are_fatal or self.is_overdue)
+        failed = bool(errors) and not earlier_launch and (errors.are_fatal or not survived)
+        late: Severity = "warning" if self.done else "critical"
+        rows = (
+            (failed and (errors.are_fatal or not self.done), ("crashed", "an error", "critical")),
+            (self.alive, ("running", None, "warning" if closing else "critical")),
+            (stop in _BY_USER, ("stopped", stop, None)),
+            (stop, ("stopped", stop, "warning")),
+            (failed, ("crashed", "an error", "warning")),
+            (self._exited_well, ("finished", "exit status 0", None)),
+            (by_tracker == "interrupted", ("stopped", "interrupted", None)),
+            (by_tracker == "failed", ("crashed", "its tracker's status", late)),
+            (closing, ("finished", closing, None)),
+            (by_tracker, ("finished", "its tracker's status", None)),
+            (self.plan.is_short and self.gone, ("crashed", "the process is gone", "critical")),
+            (self.plan.is_short, ("running", None, "critical")),
+            (self.gone, ("ended", "the process is gone", "warning")),
+        )
+        return next((Ending._make(row) for applies, row in rows if applies), _RUNNING)
+
+    @property
+    def is_dead(self) -> bool:
+        """Whether that is certain, so that no step is to be waited for."""
+        return self.errors.are_fatal or self.gone
+
+    @property
+    def is_looping(self) -> bool:
+        return self._deaths >= _LOOP
+
+    def on_record(self, step: int, source: str, now: float | None) -> bool:
         """Whether the record shows the job at work, and was not just written before its ending."""
-        self.progress_at, self._weak_ending = now, ""
-        if self.status == "running" and not self.error:
+        self.progress_at, self._stepped = now, True
+        if self._deaths and step > self._died_at:
+            self._deaths = 0
+        if self.ended_at is None:
             return True
-        flushing = self._is_flushing(now)
-        if flushing and source != self._ended_in:
-            return False
-        self._steps_since += 1
-        if flushing and self.status != "finished" and self._steps_since < STEPS_TO_RESUME:
-            return False
+        if self._is_flushing(now):
+            if source != self._ended_in:
+                return False
+            self._steps_since += 1
+            if (self.errors or self._stop) and self._steps_since < _STEPS_TO_RESUME:
+                return False
         self.resume()
         return True
 
-    def resume(self) -> None:
-        self.status, self.ending, self.done, self.error = "running", None, False, None
-        self.is_overdue = False
+    def on_work(self) -> None:
+        """The job has logged an evaluation, a checkpoint or a closing line."""
+        self._went_on = bool(self.errors)
+        self.ending = self._decide()
 
-    def apply(self, event: Event, now: float | None, plan: StepsPlanned) -> None:
+    def apply(self, event: Event, now: float | None) -> None:
         match event:
-            case JobFinished(source="") if self.error and plan.is_short:
-                # A wrapper script exits with 0 whatever its trainer did.
-                self.status, self.alive = "ended", ""
-            case JobFinished(certain=True) if self.status != "stopped":
-                if not self.done:
-                    self._end("finished", event.reason, event, now)
-                self.done, self.error = True, None
-            case JobFinished(weak=True) if plan.is_short or self.alive:
-                self._weak_ending = "" if plan.is_short else event.reason
-            case JobFinished() if self.status == "running" and not self.error:
-                self._end("finished", event.reason, event, now)
-            case JobStopped():
-                if not self.done and self.status != "stopped":
-                    self._end("stopped", event.reason, event, now)
-                self.error = None
-            case ErrorLogged() if self.is_failure(event):
-                if not self.done:
-                    self.resume()
-                self._end(self.status, self.ending, event, now)
-                self.error = event
-            case Progressed() if event.source or not self._is_flushing(now):
-                self.resume()
-                self.progress_at = now
+            case StepsPlanned():
+                self.plan = event
             case Progressed():
                 self.progress_at = now
-            case JobAlive():
-                if self.status == "ended" or (self.status == "stopped" and not self.alive):
+                if event.source or (self.errors and not (self.is_dead or self._is_flushing(now))):
                     self.resume()
+            case Counted(towards_total=True):
+                self.progress_at = now
+            case Counted():
+                self.counted_at = now or 0.0
+            case CheckpointSaved():
+                self.on_work()
+            case AttemptStarted():
+                self._count_death(event, now)
+            case JobAlive():
+                is_new = now and self.progress_at and now - event.age > self.progress_at
+                if event.how and (is_new or self.is_dead or self._exited_well):
+                    self._relaunch(now)
                 self.alive = event.how
+            case JobStarting() if self._is_launch(event, now):
+                self._relaunch(now)
             case JobExited():
-                self.alive = ""
+                self._exit(event, now)
             case JobGone() | InputEnded(job_over=True):
-                self.alive = ""
-                self._check_bar(event, now, plan.more_epochs)
-                if self.status == "running" and self._weak_ending and not self.error:
-                    self._end("finished", self._weak_ending, event, now)
-                if self.status == "running":
-                    self._end("ended", "the process is gone", event, now)
-            case InputEnded():
-                self._check_bar(event, now, plan.more_epochs)
-            case ClockTicked() if now and now - (self.progress_at or now) > _FLUSH_SECONDS:
-                if not self.alive:
-                    self._check_bar(event, now, plan.more_epochs)
+                self.alive, self.gone = "", True
+                self._note(event, now)
+            case JobFinished() if not (event.weak and self.plan.is_short):
+                self.on_work()
+                if event.certain and not self.plan.is_short:
+                    self.done |= not self.errors or self._steps_since > 0
+                self.closing = self.closing or event.reason
+                self._note(event, now)
+            case TrackerEnded():
+                if event.status != "closed" or not self.tracker:
+                    self.tracker = event
+                self._note(event, now)
+            case JobStopped():
+                self._stop_for(event.reason, event, now)
+            case ErrorLogged():
+                self._fail(event, now)
+            case _:
+                return
+        self.ending = self._decide()
 
-    def is_failure(self, error: ErrorLogged) -> bool:
-        """Whether an error is more than the noise of a job that was stopped, or has finished."""
-        if self.status == "stopped":
-            return error.cause == "time_limit" or error.new_launch
-        return not self.done or error.cause not in _TEARDOWN or self.error is not None
+    def _exit(self, event: JobExited, now: float | None) -> None:
+        if reason := stop_of_status(event.status):
+            self._stop_for(reason, event, now)
+        elif event.status:
+            self._fail(error_of_status(event.status, fatal=event.survivors != "trainer"), now)
+        else:
+            self._exited_well, self.closing = True, self.closing or "exit status 0"
+            self._note(event, now)
+        if not event.survivors:
+            self.alive, self.gone = "", True
 
-    def has_closed_bar(self, log_end: LogEnd, plan: StepsPlanned) -> bool:
-        """Whether the log will be taken for finished, once its files have had time to flush."""
-        return log_end in ("closed_bar", "bar_and_newline") and not (plan.more_epochs or self.alive)
+    def _stop_for(self, reason: StopReason, event: Event, now: float | None) -> None:
+        self._stop, self._stopped_at = max(self._stop, reason, key=_STOPS.index), now
+        self.errors.drop_fallout()
+        self._note(event, now)
+
+    def _fail(self, error: ErrorLogged, now: float | None) -> None:
+        stop = self._stop if (now or 0) - (self._stopped_at or 0) < _FALLOUT_SECONDS else None
+        if self.relaunched and (self.errors.are_fatal or self.errors.launch_is_over):
+            self.errors, self.is_overdue = Errors(), False
+        is_first = not self.errors
+        if self.errors.add(error, now, stop):
+            self.failures += is_first
+            self.errors.of_new_launch |= self.relaunched
+            self.relaunched = self._went_on = False
+            self._note(error, now)
+
+    def _is_launch(self, event: JobStarting, now: float | None) -> bool:
+        """A file that begins anew says so with no line."""
+        waited = (now or 0) - (self.errors.since or 0) >= _STRAGGLER_SECONDS
+        after_errors = self.errors and (self._stepped or waited or event.line is None)
+        return bool(self._stop or self.is_dead or after_errors)
+
+    def _relaunch(self, now: float | None) -> None:
+        """Its errors stay until it steps or fails again, since a survivor may say the same."""
+        self.errors.launch_is_over = True
+        self.relaunched, self._stepped, self.progress_at = True, False, now
+        self._forget_ending()
+
+    def _count_death(self, event: AttemptStarted, now: float | None) -> None:
+        """With no error, only a run that stops at the very same step is known to have died."""
+        step, in_training = event.step or 0, self.ending.severity == "critical"
+        if not (self.errors or in_training):
+            self._deaths = 0
+        elif self._deaths and (step <= self._died_at if self.errors else step == self._died_at):
+            self._deaths += 1
+        else:
+            self._deaths, self._died_at = 1, step
+        if self._deaths == _LOOP and not self.errors:
+            self._fail(_RESTARTED, now)
 
     def _is_flushing(self, now: float | None) -> bool:
-        if self.status == "running" and not self.error:
-            return False
-        return now is None or self._ended_at is None or now - self._ended_at <= _FLUSH_SECONDS
+        return now is None or now - (self.ended_at or 0) <= _FLUSH_SECONDS
 
-    def _check_bar(
-        self, event: ClockTicked | JobGone | InputEnded, now: float | None, more_epochs: bool
-    ) -> None:
-        """A bar is closed when its loop is left. An epoch's bar is closed after each epoch."""
-        # A log that is only read, and not watched, may have got its newline from a copy.
-        watched = not isinstance(event, InputEnded) or event.job_over
-        closed = event.log_end == "closed_bar" or (watched and event.log_end == "bar_and_newline")
-        if closed and not more_epochs and self.status == "running" and not self.error:
-            self._end("finished", "a closed progress bar", event, now)
-
-    def _end(self, status: Status, how: str | None, event: Event, now: float | None) -> None:
-        self.status, self.ending = status, how
-        self._ended_at, self._ended_in, self._steps_since = now, event.source, 0
+    def _note(self, event: Event, now: float | None) -> None:
+        self.ended_at, self._ended_in, self._steps_since = now or 0.0, event.source, 0

@@ -9,7 +9,7 @@ from statistics import median
 from monitor import signals
 from monitor.detect.job_state import JobState
 from monitor.detect.run_clock import RunClock
-from monitor.events import Event, ReadabilityChanged, StepsPlanned, StepsSkipped, TrainerRecognised
+from monitor.events import Event, ReadabilityChanged, StepsSkipped, TrainerRecognised
 from monitor.model import Labels, Sample, SeriesTraits
 from monitor.snapshot import stateful
 
@@ -77,10 +77,8 @@ class RunState:
         self.clock = RunClock()
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
-        self.plan = StepsPlanned(total=None)
         self.job = JobState()
         self.has_loss_scaler = False  #: So the run is in fp16.
-        self.nan_was_told = False
 
     @property
     def wall_time(self) -> float | None:
@@ -94,12 +92,6 @@ class RunState:
 
     def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
         return self.series[labels].get(signal) if labels in self.series else None
-
-    @property
-    def ends_on_nan(self) -> bool:
-        """Whether a job that ends now has a reason to, of which its user has been told."""
-        loss = self.get("loss")
-        return self.nan_was_told and loss is not None and not math.isfinite(loss.last)
 
     def start_series(self, signal: str, traits: SeriesTraits, labels: Labels) -> RecentValues:
         series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)
@@ -115,7 +107,7 @@ class RunState:
             self.stride = step - self.step
         self.step, self.record = step, record
         self.records += 1
-        return self.job.on_record(source, self.now)
+        return self.job.on_record(step, source, self.now)
 
     def record_seconds(self) -> float:
         """From one record to the next, by the log or else by our clock; 0 if neither tells."""
@@ -145,14 +137,12 @@ class RunState:
         return grown
 
     def apply(self, event: Event) -> None:
-        self.job.apply(event, self.now, self.plan)
+        self.job.apply(event, self.now)
         match event:
             case ReadabilityChanged():
                 self.unreadable = event.problem
             case StepsSkipped(from_grad_norm=False):
                 self.has_loss_scaler = True
-            case StepsPlanned():
-                self.plan = event
             case TrainerRecognised():
                 self.trainer = event.name
 

@@ -12,7 +12,7 @@ import stat
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +33,13 @@ _NOT_JOB_PREFIXES = ("containerd-", "k3s-", "systemd-")
 _RELAYS = frozenset({"tee", "cat", "ts", "sed", "awk", "gawk", "mawk", "grep", "tr", "rotatelogs"})
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "csh", "tcsh", "fish"})
 _WAITERS = frozenset({"sleep", "slurm_script", "slurmstepd"})
+#: A variable that shows a process to be a rank, and then those that its job's ranks share.
+_RANK_VARIABLES = (
+    ("LOCAL_RANK", "MASTER_ADDR", "MASTER_PORT"),
+    ("WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"),
+    ("SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID"),
+    ("OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"),
+)
 _NOT_FILES = ("/dev/null", "/dev/pts/", "/dev/tty", "/dev/nvidia", "/proc/", "/sys/", "/memfd:")
 #: Scans take at most this share of a core, and those that are urgent at most that one.
 _SHARE, _URGENT_SHARE = 0.01, 0.1
@@ -67,16 +74,23 @@ class OpenFiles:
     """What one scan saw. It never changes, and asking it does no I/O."""
 
     def __init__(
-        self, writers: Iterable[Writer] = (), known: Iterable[Process] = (), taken_at: float = 0.0
+        self,
+        writers: Iterable[Writer] = (),
+        known: Iterable[Process] = (),
+        taken_at: float = 0.0,
+        worlds: Mapping[int, str] | None = None,
     ) -> None:
         self.taken_at = taken_at  #: `time.monotonic()` when the scan began.
+        self.uptime = uptime()
         self._known = {process.pid: process for process in known}
+        self._worlds = worlds or {}  # By process: where the ranks of its job meet.
+        self._firsts: dict[str, Process] = {}
+        for process in sorted(self._known.values(), key=lambda each: each.started):
+            self._firsts.setdefault(self._worlds.get(process.pid, ""), process)
         self._by_path: dict[str, list[Writer]] = defaultdict(list)
         self._by_inode: dict[tuple[int, str], list[Writer]] = defaultdict(list)
-        self._by_pid: dict[int, list[Writer]] = defaultdict(list)
         for writer in writers:
             self._by_path[writer.path].append(writer)
-            self._by_pid[writer.process.pid].append(writer)
             if writer.inode:
                 self._by_inode[writer.inode, os.path.basename(writer.path)].append(writer)
 
@@ -94,16 +108,16 @@ class OpenFiles:
         by_inode = self._by_inode.get((inode, os.path.basename(path)), ())
         return list(dict.fromkeys([*by_path, *by_inode]))
 
-    def files(self, process: Process) -> list[Writer]:
-        """All that a process has open."""
-        return list(self._by_pid.get(process.pid, ()))
+    def parent(self, process: Process) -> Process | None:
+        """Unless that is a shell or the like."""
+        parent = self._known.get(process.parent)
+        return None if parent is None or parent.is_wrapper else parent
 
-    def ancestors(self, process: Process) -> list[Process]:
-        """A writer's parent, that one's parent and so on. The ranks of a launch share the first."""
-        found: list[Process] = []
-        while (parent := self._known.get(process.parent)) and parent not in found:
-            found.append(process := parent)
-        return found
+    def launcher(self, process: Process) -> Process:
+        """The process that stands for all the ranks of a job: what started them, or the first."""
+        if world := self._worlds.get(process.pid):
+            return self.parent(self._firsts[world]) or self._firsts[world]
+        return process
 
 
 class ProcessScanner:
@@ -137,7 +151,7 @@ def scan() -> OpenFiles:
     taken_at = time.monotonic()
     if not pid_scope():
         return OpenFiles(taken_at=taken_at)
-    describe, mounts = functools.cache(_describe), _link("/proc/self/ns/mnt")
+    known_as, mounts = functools.cache(describe), _link("/proc/self/ns/mnt")
     writers: list[Writer] = []
     inputs: dict[int, str] = {}  # By process: the pipe that is its stdin.
     feeders: dict[str, list[tuple[int, int]]] = defaultdict(list)  # By pipe: process and fd.
@@ -150,7 +164,7 @@ def scan() -> OpenFiles:
                 inputs[pid] = link
             elif writable:
                 feeders[link].append((pid, fd))
-        if files and (process := describe(pid)) and _may_be_job(process):
+        if files and (process := known_as(pid)) and _may_be_job(process):
             same = _link(f"/proc/{pid}/ns/mnt") == mounts
             writers += [
                 Writer(process, path, _inode(pid, fd), fd, fd in (1, 2), path, same)
@@ -161,7 +175,7 @@ def scan() -> OpenFiles:
         fed = [
             relay._replace(process=process, fd=fd, console=True, link=pipe)
             for pid, fd in feeders.get(pipe, ())
-            if (process := describe(pid))
+            if (process := known_as(pid))
         ]
         writers += [each for each in fed if _may_be_job(each.process)]
         if fed and not any(_may_be_job(each.process) for each in fed):
@@ -171,8 +185,25 @@ def scan() -> OpenFiles:
         process = writer.process
         while process and process.pid not in known:
             known[process.pid] = process
-            process = describe(process.parent)
-    return OpenFiles(writers, known.values(), taken_at)
+            process = known_as(process.parent)
+    worlds = {
+        pid: world for pid, it in known.items() if not it.is_wrapper and (world := _world(pid))
+    }
+    return OpenFiles(writers, known.values(), taken_at, worlds)
+
+
+def _world(pid: int) -> str:
+    """What the ranks of one job have in common in their environment; empty for other processes."""
+    with contextlib.suppress(psutil.Error, OSError):
+        process = psutil.Process(pid)
+        variables, command = process.environ(), process.cmdline()
+        for name, *shared in _RANK_VARIABLES:
+            if name in variables and (name == "LOCAL_RANK" or variables[name] != "1"):
+                return " ".join(variables.get(each, "") for each in shared)
+        parent = psutil.Process(process.ppid())
+        if "--multiprocessing-fork" in command or command == parent.cmdline():
+            return f"forked by {parent.pid}"
+    return ""
 
 
 def still_open(writer: Writer) -> bool:
@@ -210,7 +241,7 @@ def pid_scope() -> str:
     boot = ""
     with contextlib.suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    first = _describe(1)  # The number of a namespace is used again once it has ended.
+    first = describe(1)  # The number of a namespace is used again once it has ended.
     return f"{boot} {_link('/proc/self/ns/pid')} {first.started if first else ''}"
 
 
@@ -233,7 +264,7 @@ def _descriptors(pid: int) -> Iterator[tuple[int, str, bool]]:
         os.close(folder)
 
 
-def _describe(pid: int) -> Process | None:
+def describe(pid: int) -> Process | None:
     try:
         found = psutil.Process(pid)
         with found.oneshot():

@@ -1,5 +1,6 @@
 """What Slurm says of the jobs whose output files are watched."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -15,6 +16,12 @@ _ENDED = frozenset(
     {"COMPLETED", "CANCELLED", "PREEMPTED", "FAILED", "TIMEOUT", "DEADLINE"}
     | {"OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL"}
 )
+_HELD = ("SPECIAL_EXIT", "REQUEUE_HOLD", "RESV_DEL_HOLD")
+_HELD_FOR = re.compile(r"held|hold|launch.failed|^launch$", re.IGNORECASE)
+_REQUEUED_NODE_FAIL = "REQUEUED_NODE_FAIL"  # With `HELD`, a state of our own naming.
+_ENDING_FOR = {"TimeLimit": "TIMEOUT", "NodeDown": "NODE_FAIL", "Preempted": "PREEMPTED"}
+_DOWN = re.compile(r"\bState=\S*(?:DOWN|NOT_RESPONDING)")
+_ACCOUNTING = "--format=JobIDRaw,State,ExitCode,End"
 _PATH = re.compile(r"^ +(StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)", re.MULTILINE)
 _SYMBOL = re.compile(r"%(\d?\d?)(.)")
@@ -34,6 +41,11 @@ class SlurmJob(NamedTuple):
     state: str
     status: int = 0  #: Its script's exit status; negative for a signal.
     ended_at: float = 0.0  #: 0 if it has not ended, or Slurm does not tell when.
+    started_at: float = 0.0
+    nodes: str = ""
+    restarts: int = 0
+    reason: str = ""
+    ends_at: float = 0.0  #: While it runs, its time limit.
 
     @property
     def running(self) -> bool:
@@ -68,10 +80,13 @@ def is_installed() -> bool:
     return shutil.which("scontrol") is not None
 
 
-def ask(paths: Collection[str], ids: Collection[str]) -> Answer:
+def ask(
+    paths: Collection[str], ids: Collection[str], before: Mapping[str, SlurmJob] | None = None
+) -> Answer:
     """One request for all jobs, and one to accounting for those of `ids` that it lacks.
 
-    `paths` are free of symbolic links. It may block, and raises `SlurmError` if nothing answers.
+    `paths` are free of symbolic links. `before` has the jobs as they last were. It may block, and
+    raises `SlurmError` if nothing answers.
     """
     asked_at, names = time.monotonic(), {os.path.basename(path) for path in paths}
     by_id: dict[str, SlurmJob] = {}
@@ -80,7 +95,7 @@ def ask(paths: Collection[str], ids: Collection[str]) -> Answer:
     try:
         for job, outputs in parse_jobs(_run("scontrol", "--all", "show", "job")):
             if job.id in ids:
-                by_id[job.id] = job
+                by_id[job.id] = job = _after_requeue(job, (before or {}).get(job.id))
             for path in outputs:
                 if os.path.basename(path) in names:
                     by_path[path if path in paths else os.path.realpath(path)].append(job)
@@ -88,14 +103,44 @@ def ask(paths: Collection[str], ids: Collection[str]) -> Answer:
         failure = error
     if missing := sorted(set(ids) - by_id.keys()):
         try:
-            fields = "--format=JobIDRaw,State,ExitCode,End"
-            rows = _run("sacct", "-nXP", fields, "--jobs=" + ",".join(missing))
+            rows = _run("sacct", "-nXP", _ACCOUNTING, "--jobs=" + ",".join(missing))
             by_id |= {job.id: job for job in parse_accounting(rows) if job.id in missing}
         except SlurmError:  # Many clusters have no accounting.
             pass
     if failure and not by_id:
         raise failure
     return Answer(by_id, dict(by_path), asked_at)
+
+
+def ask_from_inside(job_id: str) -> SlurmJob | None:
+    """The job that we are part of. While it is being ended, it has the state that it will get."""
+    try:
+        job, _ = next(parse_jobs(_run("scontrol", "show", "job", job_id)))
+    except (SlurmError, StopIteration):
+        return None
+    if job.state != "COMPLETING":
+        return job
+    otherwise = "CANCELLED" if job.ends_at else "REQUEUED"
+    return job._replace(state=_ENDING_FOR.get(job.reason, otherwise))
+
+
+def _after_requeue(job: SlurmJob, before: SlurmJob | None) -> SlurmJob:
+    """A job that loses a node is just queued again. Accounting, or the node itself, tells why."""
+    is_requeued = job.state in ("PENDING", "REQUEUED") and (job.restarts or before)
+    if before and job.restarts == before.restarts and not before.running:
+        is_same = is_requeued and before.state == _REQUEUED_NODE_FAIL
+        return job._replace(state=before.state) if is_same else job
+    if not (is_requeued or (before and job.running and job.restarts > before.restarts)):
+        return job
+    states: list[str] = []
+    with contextlib.suppress(SlurmError):
+        rows = _run("sacct", "-nXP", "--duplicates", _ACCOUNTING, f"--jobs={job.id}")
+        states = [it.state for it in parse_accounting(rows) if it.ended or it.state == "REQUEUED"]
+    lost_node = states[-1:] == ["NODE_FAIL"] or job.reason == "NodeDown"
+    with contextlib.suppress(SlurmError):
+        if before and before.nodes and not (states or lost_node):
+            lost_node = bool(_DOWN.search(_run("scontrol", "show", "node", before.nodes)))
+    return job._replace(state=_REQUEUED_NODE_FAIL) if lost_node else job
 
 
 def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
@@ -110,7 +155,16 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
         outputs = {os.path.normpath(os.path.join(folder, _fill(f, fields))) for f in files.values()}
         state, code, end = (fields.get(key, "") for key in ("JobState", "ExitCode", "EndTime"))
         never_ran = state == "CANCELLED" and "BatchHost" not in fields
-        yield _job(fields["JobId"], state, code, end), set() if never_ran else outputs
+        reason, restarts, start = (fields.get(k, "") for k in ("Reason", "Restarts", "StartTime"))
+        is_held = state in _HELD or (state == "PENDING" and _HELD_FOR.search(reason))
+        job = _job(fields["JobId"], "HELD" if is_held else state, code, end)._replace(
+            started_at=float(start) if start.isdecimal() else 0.0,
+            nodes=fields.get("NodeList") or fields.get("BatchHost", ""),
+            restarts=int(restarts) if restarts.isdecimal() else 0,
+            reason="Preempted" if fields.get("PreemptTime", "").isdecimal() else reason,
+            ends_at=float(end) if end.isdecimal() else 0.0,
+        )
+        yield job, set() if never_ran else outputs
 
 
 def parse_accounting(text: str) -> Iterator[SlurmJob]:

@@ -1,10 +1,11 @@
 """Finding the files that the job writes, and no other job's."""
 
 import contextlib
+import functools
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,13 @@ import psutil
 from monitor.launch.command import output_paths
 from monitor.launch.start import JobStart
 from monitor.launch.walk import walk
+from monitor.naming import without_suffix, writer_of_events
+from monitor.parse import ParserConfig
 from monitor.parse.file_types import might_be_log, why_no_log
 from monitor.tail.handle import FileHandle
+from monitor.tail.joining.curves import LoggedValues
+from monitor.tail.joining.heads import first_values
+from monitor.tail.joining.parts import is_plain
 from monitor.tail.pattern import PathPattern
 from monitor.tail.position import Position
 from monitor.tail.search import LogSearch
@@ -31,7 +37,7 @@ _METRICS = re.compile(r"tfevents[^/]*$|/trainer_state\.json$|\.(?:csv|tsv|jsonl|
 _INTERNAL = re.compile(
     r"/ray/session_|/\.cache/|/wandb/(?:.*/)?(?:logs|files|tmp)/|^/(?:proc|sys)/"
 )
-_WRITER_ID = re.compile(r"tfevents\.\d+\..+\.(\d+)\.\d+(?:\.v2)?$")
+_SHARED = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "fuse", "weka", "panfs", "9p")
 _TRAINER = re.compile(r"python|torchrun|accelerate|deepspeed|runvitals|pt_main_thread|ray::")
 
 
@@ -43,10 +49,11 @@ class Beginning(NamedTuple):
 
 
 class ChildFiles:
-    """A file is the job's if the job has it open for writing.
+    """A file is the job's if the job has it open for writing, or its name has the job's id.
 
-    Any other new file of metrics belongs to whoever has the closest *claim* on it: the working
-    folder, a path among the arguments, or the folder of an open file. In a tie it is nobody's.
+    Any other new file of metrics needs a *claim*, the closest of any process on this machine: a
+    path among the arguments, the folder of an open file, or the working folder. It also needs the
+    job's own values, where those can be compared.
     """
 
     def __init__(self, pid: int, start: JobStart) -> None:
@@ -58,10 +65,12 @@ class ChildFiles:
         self._claims, self._other_claims = set(start.paths), set[str]()
         self._others: set[psutil.Process] = set()
         self._known = {psutil.Process(), *psutil.Process().parents()}
-        self._given: set[str] = set()
+        self._given: set[str] = set()  # Or refused for good.
+        self._config = functools.cache(ParserConfig.load)
 
-    def search(self) -> dict[str, Beginning]:
+    def search(self, own_values: Callable[[], LoggedValues]) -> dict[str, Beginning]:
         """The files that have not been given before."""
+        own_values = functools.cache(own_values)
         opened = self._open_in_job()
         self._note_other_jobs()
         new = set(self._new_files(opened)) - self._given
@@ -70,7 +79,10 @@ class ChildFiles:
         found = {}
         for path in sorted(new):
             with contextlib.suppress(OSError):
-                if (path in opened or self._is_claimed(path)) and (at := self._beginning(path)):
+                is_ours = path in opened or writer_of_events(path) in self._pids
+                if (is_ours or self._is_claimed(path, own_values)) and (
+                    at := self._beginning(path)
+                ):
                     found[path] = at
         self._given.update(found)
         return found
@@ -117,15 +129,20 @@ class ChildFiles:
             elif (path in opened or _METRICS.search(path)) and not _INTERNAL.search(path):
                 yield path
 
-    def _is_claimed(self, path: str) -> bool:
-        if (writer := _WRITER_ID.search(path)) and int(writer[1]) in self._pids:
-            return True
-        for holder in (path, *map(str, Path(path).parents)):
-            if holder in self._other_claims:
-                return False
-            if holder in self._claims:
-                return True
-        return False
+    def _is_claimed(self, path: str, own_values: Callable[[], LoggedValues]) -> bool:
+        holders = (path, *map(str, Path(path).parents))
+        claim = next((it for it in holders if it in self._claims or it in self._other_claims), None)
+        if claim is None or claim in self._other_claims or claim == path:
+            return claim == path and path not in self._other_claims
+        theirs = first_values([path], self._config())
+        if (agrees := own_values().agrees(theirs)) is not None:
+            self._given |= set() if agrees else {path}
+            return agrees
+        if own_values().values and not theirs.can_be_compared:
+            return False
+        # Any job may share the working folder, and one on another machine cannot be seen.
+        is_named = not Path(self._start.folder).is_relative_to(claim)
+        return is_named or (_is_generic(os.path.relpath(path, claim)) and _is_local(path))
 
     def _beginning(self, path: str) -> Beginning | None:
         """None for what is not a log, or has not been written since the job began."""
@@ -161,6 +178,17 @@ def _position_at(path: str, offset: int) -> Position:
     start = max(offset - _HEAD, 0)
     with contextlib.closing(FileHandle(path)) as file:
         return Position(start, start).after(b"", file.read(start, offset - start), file)
+
+
+def _is_generic(relative: str) -> bool:
+    """`lightning_logs/version_0/metrics.csv` is, and `seed2/metrics.csv` is not."""
+    return is_plain(without_suffix(relative.partition("/")[0]))
+
+
+def _is_local(path: str) -> bool:
+    mounts = [it for it in psutil.disk_partitions(all=True) if Path(path).is_relative_to(it[1])]
+    nearest = max(mounts, key=lambda mount: len(mount.mountpoint), default=None)
+    return not (nearest and nearest.fstype.startswith(_SHARED))
 
 
 def _may_train(process: psutil.Process) -> bool:

@@ -9,15 +9,9 @@ import resource
 import signal
 import subprocess
 
-FORWARDED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGALRM,
-)
+#: Those that cannot be caught, that stop us with the job, or that tell of a fault of our own.
+_OURS = "KILL STOP TSTP TTIN TTOU CHLD PIPE XFSZ SEGV BUS FPE ILL TRAP SYS"
+FORWARDED = signal.valid_signals() - {signal.Signals[f"SIG{name}"] for name in _OURS.split()}
 _WAIT_SECONDS = 0.1
 
 

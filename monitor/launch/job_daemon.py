@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import queue
 import threading
 import time
@@ -15,17 +16,28 @@ from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.service import Daemon
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
-from monitor.events import JobAlive, JobExited, JobGone, JobStopped
+from monitor.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
+from monitor.jobs.exits import ExitWatch
+from monitor.jobs.processes import describe, is_gone
+from monitor.launch.allocation import Allocation
 from monitor.launch.files import Beginning, ChildFiles
 from monitor.launch.messages import Exited, StopJob, Summary
 from monitor.launch.start import JobStart
+from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
+from monitor.tail.joining.curves import TELLING, LoggedValues
 from monitor.tail.pattern import PathPattern
+from monitor.tail.pipe import PipeReader
 
 _CHECK_SECONDS = 0.2
 #: Searches for files are this far apart, or this many times as far as one worked.
 _SEARCH_SECONDS, _DELAY_PER_WORK, _MAX_DELAY = 1.0, 100, 30.0
-_LAST_READ_SECONDS = 10
+#: At the end: for all the output, for its last lines, and for sending.
+_LAST_READ_SECONDS, _SEND_SECONDS = (5, 5), 30
+#: A job that ends this soon after SIGINT or SIGTERM was stopped.
+_STOP_SECONDS = 120
+#: One that Slurm ends gets so long to save a checkpoint. Slurm kills us all after 30 seconds.
+_GRACE_SECONDS = 10
 _MAX_FILES = 256
 
 
@@ -58,16 +70,17 @@ class JobDaemon(Daemon):
         files: ChildFiles,
         tell: Callable[[str | StopJob | Summary], None],
     ) -> None:
-        self._began_at = time.time()
+        self._began_at, self._process = time.time(), describe(files.pid)
+        self._exit = ExitWatch(self._process) if self._process else None
         self._listen = load_config(options.config, options.flags).listen
         options = replace(options, flags={**options.flags, "listen": "off"})
         super().__init__(options, queue.SimpleQueue())
-        self._stop_on, self._files, self._tell = stop_on, files, tell
-        self._stopped_job = False
+        self._stop_on, self._files, self._tell = StopOn(stop_on), files, tell
         self._job_over = threading.Event()
         self._serve()
 
     def follow(self, connection: Connection, end_input: Callable[[], None]) -> None:
+        self._fleet.screen = self._stop_on.screen
         self._start()
         run = self._piped_run()
         run.job.own_pid = self._files.pid
@@ -75,28 +88,66 @@ class JobDaemon(Daemon):
         run.observe(JobAlive())
         searcher = threading.Thread(target=self._search, args=[run], name="files", daemon=True)
         searcher.start()
-        while not connection.poll(_CHECK_SECONDS):
-            self._stop_if_called_for(run)
-        try:
-            run.ending = _ending(connection.recv())
-        except (EOFError, OSError):  # `run` itself was killed.
-            run.ending = JobGone()
+        run.ending, has_exited = self._await_end(connection, run)
         self._job_over.set()
         searcher.join(2)
-        end_input()
-        deadline = time.monotonic() + _LAST_READ_SECONDS
-        while not (run.ended or self._is_read(run, deadline)):
-            if time.monotonic() > deadline:
-                log.warning("the last of the job's output was not read in time")
-                break
+        if has_exited:
+            end_input()
+            self._read_to_end(run)
+        self._fleet.reading.remove(run)
         run.end()
-        self._stop()
+        self._stop(_SEND_SECONDS)
         self._tell(Summary(summary(run.report())))
 
-    def _is_read(self, run: WatchedRun, deadline: float) -> bool:
-        output_ended = any(each.source.ended for each in run.inputs)
-        left = deadline - time.monotonic()
-        return not self._fleet.reading.finish(left, left) and output_ended
+    def _await_end(self, connection: Connection, run: WatchedRun) -> tuple[list[Event], bool]:
+        """How the job ends, and whether all its output has come."""
+        allocation = Allocation(self._fleet.loaded.config.slurm)
+        stop: list[Event] = []
+        by_slurm: list[Event] = []
+        asked_at = 0.0
+        while not self._stop_on.kind:
+            waited = time.monotonic() - asked_at
+            if not connection.poll(_CHECK_SECONDS):
+                if (
+                    ending := (by_slurm if waited > _GRACE_SECONDS else [])
+                    or allocation.time_limit()
+                ):
+                    return ending, False
+                continue
+            try:
+                message = connection.recv()
+            except (EOFError, OSError):
+                return self._outlive_run(run), True
+            if isinstance(message, Exited):
+                stop = stop if waited < _STOP_SECONDS else []
+                return [*stop, *by_slurm, JobExited(status=message.status)], True
+            asked_at, stop = time.monotonic(), [JobStopped(reason=STOP_SIGNALS[message.number])]
+            run.observe(stop[0])
+            by_slurm = by_slurm or allocation.ending()
+        self._tell(StopJob(self._stop_on.kind))
+        return [JobStopped(reason="cancelled")], False
+
+    def _outlive_run(self, run: WatchedRun) -> list[Event]:
+        """`run` itself was killed. The job's output is lost to us, but its end is not."""
+        run.stored.fault = "the job's output, since `runvitals run` was killed"
+        while self._process and not is_gone(self._process):
+            time.sleep(_CHECK_SECONDS)
+        status = self._exit.status() if self._exit else None
+        run.stored.fault = ""
+        run.tick()
+        return [JobGone() if status is None else JobExited(status=status)]
+
+    def _read_to_end(self, run: WatchedRun) -> None:
+        """After a flood of output, its last lines matter most."""
+        for seconds in _LAST_READ_SECONDS:
+            deadline = time.monotonic() + seconds
+            while not run.ended and (left := deadline - time.monotonic()) > 0:
+                output_ended = any(each.source.ended for each in run.inputs)
+                if not self._fleet.reading.finish(left, left) and output_ended:
+                    return
+            for each in run.inputs:
+                if isinstance(each.source, PipeReader):
+                    each.source.hurry()
 
     def _serve(self) -> None:
         """Another job may have the port, and then any free one will do."""
@@ -133,7 +184,7 @@ class JobDaemon(Daemon):
         while True:
             is_last, worked = self._job_over.is_set(), time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
-            for path, beginning in self._files.search().items():
+            for path, beginning in self._files.search(lambda: _own_values(run)).items():
                 if len(run.inputs) <= _MAX_FILES and not (run.ended or here.excludes(path)):
                     position, header = Beginning() if self._options.replay else beginning
                     if header:
@@ -145,20 +196,10 @@ class JobDaemon(Daemon):
             delay = (time.thread_time() - worked) * _DELAY_PER_WORK
             self._job_over.wait(min(max(delay, _SEARCH_SECONDS), _MAX_DELAY))
 
-    def _stop_if_called_for(self, run: WatchedRun) -> None:
-        if not self._stop_on or self._stopped_job:
-            return
-        sent = set(run.stored.backfill.sent.values())
-        for incident in run.report().incidents:
-            is_confirmed = incident.is_alert and not incident.predicted and incident.id in sent
-            if is_confirmed and incident.kind in self._stop_on:
-                self._stopped_job = True
-                self._tell(StopJob(incident.kind))
-                run.ending = JobStopped(reason="cancelled")
-                self._fleet.reading.remove(run)  # What a job says while it is stopped is no news.
-                run.end()
-                return
 
-
-def _ending(exited: Exited) -> JobExited | JobStopped:
-    return JobStopped(reason=exited.stopped) if exited.stopped else JobExited(status=exited.status)
+def _own_values(run: WatchedRun) -> LoggedValues:
+    """What the job is known to have logged."""
+    report = run.report(points=True)
+    curves = {name: report.signals[name].points or [] for name in TELLING if name in report.signals}
+    values = {(name, step): it for name in curves for step, it in curves[name] if math.isfinite(it)}
+    return LoggedValues(values, range(min(report.records, 2)))

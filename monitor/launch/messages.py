@@ -10,9 +10,14 @@ class Started(NamedTuple):
     pid: int
 
 
+class Signalled(NamedTuple):
+    """The job has been asked to end."""
+
+    number: int
+
+
 class Exited(NamedTuple):
     status: int  #: Negative for a signal.
-    stopped: str = ""  #: The reason, if someone asked for the end.
 
 
 class StopJob(NamedTuple):

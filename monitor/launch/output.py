@@ -5,6 +5,7 @@ import fcntl
 import os
 import select
 import struct
+import subprocess
 import termios
 import threading
 import time
@@ -12,6 +13,7 @@ from collections import deque
 from collections.abc import Callable
 
 from monitor.formatting import printable
+from monitor.launch.forwarding import FORWARDED
 
 _READ = 1 << 16
 #: After a small read the relay rests, so that a job that prints often does not wake it each time.
@@ -77,6 +79,23 @@ class _Channel:
         return int(struct.unpack("i", fcntl.ioctl(self.source, termios.FIONREAD, bytes(4)))[0])
 
 
+def _stand_in(channel: _Channel) -> "subprocess.Popen[bytes]":
+    """A process that copies the channel once we are gone, however we go, until nothing writes.
+
+    Without a reader, the job or what it leaves in the background would die at its next line.
+    """
+    deaf = " ".join(str(int(number)) for number in FORWARDED)
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"trap '' {deaf}; read -r _; exec cat <&2 2>/dev/null"],
+        stdin=subprocess.PIPE,
+        stdout=channel.target,
+        stderr=channel.source,
+        cwd="/",
+        env={"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"},
+        start_new_session=True,
+    )
+
+
 class OutputRelay:
     """`feed` gets all the output as one text, and must not block."""
 
@@ -86,6 +105,7 @@ class OutputRelay:
         self._channels = [_Channel(2)] if shared else [_Channel(1), _Channel(2)]
         self._open = {channel.source: channel for channel in self._channels}
         self.stdout, self.stderr = self._channels[0].job_end, self._channels[-1].job_end
+        self._stand_ins = [_stand_in(channel) for channel in self._channels]
         self._feed = feed
         self._lines: deque[tuple[float, str]] = deque(maxlen=1000)
         self._job_over = threading.Event()

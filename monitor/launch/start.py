@@ -17,14 +17,16 @@ _WALK_SECONDS = 0.1
 @dataclass(frozen=True)
 class JobStart:
     at: float
+    folder: str  #: The working folder.
     paths: set[str]  #: Where the job may write.
     sizes: dict[str, int]  #: Of the files that were there.
     output: list[os.stat_result]  #: Our stdout and stderr.
 
     @staticmethod
     def now(command: Sequence[str]) -> "JobStart":
-        paths: set[str] = set()
+        folder, paths = "/", set[str]()
         with contextlib.suppress(OSError):  # The working folder may have been deleted.
-            paths = output_paths(command, os.getcwd())
+            paths = output_paths(command, folder := os.getcwd())
         sizes = {path: status.st_size for path, status in walk(paths, 0, _WALK_SECONDS)}
-        return JobStart(time.time() - _CLOCK_SECONDS, paths, sizes, [os.fstat(1), os.fstat(2)])
+        output = [os.fstat(1), os.fstat(2)]
+        return JobStart(time.time() - _CLOCK_SECONDS, folder, paths, sizes, output)

@@ -15,16 +15,13 @@ import psutil
 
 from monitor.formatting import duration, printable
 from monitor.launch.forwarding import FORWARDED, SignalForwarder
-from monitor.launch.messages import Exited
+from monitor.launch.messages import Exited, Signalled
 from monitor.launch.output import OutputRelay
 from monitor.launch.stopping import GRACE_SECONDS, MARK, stop_job
 from monitor.launch.watcher import Watch, WatcherProcess
 
-#: The longest wait, after the job's end, for its output to be judged and its alerts to be sent.
-_FINISH_SECONDS = 30
-#: A job that fails this soon after one of these signals was stopped, and has not crashed.
-_STOP_SECONDS = 120
-_STOP_REASONS: dict[int, str] = {signal.SIGINT: "interrupted", signal.SIGTERM: "cancelled"}
+#: The longest wait after the job's end: for its output to be judged, and for 30 s of sending.
+_FINISH_SECONDS = 50
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
@@ -38,11 +35,10 @@ class Supervisor:
         self._mark = os.urandom(8).hex()
         self._stop_kind = ""
         self._stopper: threading.Thread | None = None
-        self._asked: tuple[str, float] = ("", 0.0)  # The last request to end, and its time.
 
     def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
         """Gives the status to exit with."""
-        for number in (*FORWARDED, signal.SIGWINCH, signal.SIGCONT):
+        for number in FORWARDED:
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup: the job inherits that.
                 signal.signal(number, lambda number, _: self._signals.put(number))
         signal.signal(signal.SIGCHLD, lambda number, _: self._signals.put(number))
@@ -82,25 +78,24 @@ class Supervisor:
                 number = self._signals.get(timeout=0.1)
             except queue.Empty:
                 continue
-            if number in (signal.SIGWINCH, signal.SIGCONT):
-                if self._relay.resize():  # The job may have asked before the size was there.
-                    job.send_signal(signal.SIGWINCH)
-            elif number != signal.SIGCHLD:
-                if number in _STOP_REASONS:
-                    self._asked = _STOP_REASONS[number], time.monotonic()
+            if number == signal.SIGCONT and self._relay.resize():  # It may have changed meanwhile.
+                job.send_signal(signal.SIGWINCH)
+            elif number == signal.SIGWINCH:
+                self._relay.resize()  # The job may have asked before the size was there.
+            if number in (signal.SIGINT, signal.SIGTERM):
+                self._watcher.tell(Signalled(number))
+            if number != signal.SIGCHLD:
                 forwarder.forward(number, job)
         forwarder.close()
         return job.returncode
 
     def _finish(self, status: int, seconds: float) -> None:
-        relay, (reason, asked_at) = self._relay, self._asked
-        if not status or time.monotonic() - asked_at > _STOP_SECONDS:
-            reason = ""
+        relay = self._relay
         if self._stopper:
             self._stopper.join()
         relay.finish()
         is_relayed = self._await(relay.wait, float("inf"))
-        self._watcher.finish(Exited(status, reason))
+        self._watcher.finish(Exited(status))
         if not self._await(self._watcher.wait, _FINISH_SECONDS):
             relay.say("not waiting any longer for the watching process; an alert may be lost")
         self._watcher.kill()

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from monitor.launch.forwarding import FORWARDED
-from monitor.launch.messages import Exited, Started, StopJob, Summary
+from monitor.launch.messages import Exited, Signalled, Started, StopJob, Summary
 from monitor.launch.output import write_all, yield_to_job
 
 _MAX_BACKLOG = 16 << 20
@@ -44,7 +44,7 @@ class WatcherProcess:
     def start(self, pid: int, say: Callable[[str], None], stop: Callable[[str], None]) -> None:
         """The job has started. `stop` is given the kind of alert that calls for its end."""
         self._say = say
-        self._tell(Started(pid))
+        self.tell(Started(pid))
         threading.Thread(target=self._write, name="feed", daemon=True).start()
         threading.Thread(target=self._listen, args=[stop], name="listen", daemon=True).start()
 
@@ -62,7 +62,7 @@ class WatcherProcess:
             self._changed.notify()
 
     def finish(self, exited: Exited) -> None:
-        self._tell(exited)
+        self.tell(exited)
         self._close()
 
     def wait(self, seconds: float) -> bool:
@@ -73,7 +73,7 @@ class WatcherProcess:
         with contextlib.suppress(OSError):
             os.kill(self._pid, signal.SIGKILL)  # Its id is not free, as it is never waited for.
 
-    def _tell(self, message: Started | Exited) -> None:
+    def tell(self, message: Started | Signalled | Exited) -> None:
         with contextlib.suppress(OSError):
             self._connection.send(message)
 

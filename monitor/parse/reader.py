@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from monitor.events import Item, LogEnd
+from monitor.events import Item
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import LoggedEntry
 from monitor.parse.file_decoder import FileDecoder
@@ -132,18 +132,6 @@ class Reader:
     def records(self) -> int:
         return self._progress.records
 
-    @property
-    def log_end(self) -> LogEnd:
-        decoders = (each for each in self._sources.values() if isinstance(each, FileDecoder))
-        ends = {each.format.log_end for each in decoders if isinstance(each.format, TextFormat)}
-        telling: tuple[LogEnd, ...] = (
-            "closed_bar",
-            "bar_and_newline",
-            "last_words",
-            "epoch_summary",
-        )
-        return next((end for end in telling if end in ends), "cut_off")
-
     def note_job_ended(self) -> list[Item]:
         """The job's process has ended, so a lower step from now on is a new attempt's."""
         self._context.restarts.flush()
@@ -152,8 +140,13 @@ class Reader:
 
     @property
     def advances(self) -> int:
-        """How often the step or the progress bar of any file has moved."""
+        """How often the training loop's progress bar has moved."""
         return self._progress.advances
+
+    @property
+    def rows(self) -> int:
+        """How often any count of any file has moved."""
+        return self._progress.rows
 
     @property
     def attempts(self) -> int:

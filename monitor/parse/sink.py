@@ -77,7 +77,8 @@ class FileSink:
             context.assigners[source] = assigner
         if placed := assigner.place(entry, values):
             if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
-                self._progress.advances += 1
+                self._progress.rows += 1
+                self._progress.advances += schema.style == "bar"
             context.restarts.take(source, placed)
         if self.observer:
             self.observer.entry(entry, placed.stream if placed else None)

@@ -9,7 +9,7 @@ from monitor.tail.chunk import CHUNK, Chunk
 from monitor.tail.links import open_checked
 from monitor.tail.pattern import STDIN
 
-_BUFFER = 16 * 1024 * 1024
+_BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
 
 
 class PipeReader:
@@ -23,7 +23,7 @@ class PipeReader:
         self._path = path
         self._buffer = bytearray()
         self._room = threading.Condition()
-        self._open = True
+        self._open, self._hurries = True, False
         threading.Thread(target=self._drain, name="pipe", daemon=True).start()
 
     @property
@@ -34,8 +34,14 @@ class PipeReader:
     def ended(self) -> bool:
         return not self._open and not self._buffer
 
+    def hurry(self) -> None:
+        """From now on, a backlog is passed over but for its last lines."""
+        self._hurries = True
+
     def poll(self, may_wait: bool = True) -> Chunk | None:
         with self._room:
+            if self._hurries and len(self._buffer) > 2 * _LAST_BYTES:
+                self._buffer[: self._buffer.find(b"\n", -_LAST_BYTES) + 1] = b"\n"
             data = bytes(self._buffer[:CHUNK])
             del self._buffer[:CHUNK]
             self._room.notify()

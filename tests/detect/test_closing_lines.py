@@ -3,9 +3,7 @@
 import pytest
 
 from monitor.events import JobAlive, JobGone
-from monitor.model import RunIdentity
-from monitor.pipeline import Pipeline
-from tests.support.job import HOUR, PROFILE, TRACEBACK, Job
+from tests.support.job import HOUR, TRACEBACK, Job
 
 EARLY = [
     "Early stopping",
@@ -77,8 +75,9 @@ def test_a_doubtful_ending_hides_no_error(order):
     assert (crash.kind, crash.severity) == ("crash", "critical")
 
 
-def test_a_weak_ending_waits_for_the_process_to_go():
-    job = Job(None).observe(JobAlive()).train(20).write("Test accuracy: 0.9\n")
+@pytest.mark.parametrize("line", EARLY + WEAK)
+def test_no_line_finishes_a_living_process(line):
+    job = Job(None).observe(JobAlive()).train(20).write(line + "\n")
     assert job.status == "running"
     assert job.observe(JobGone()).status == "finished"
 
@@ -115,14 +114,3 @@ def test_an_eta_of_zero_for_the_run_and_for_each_epoch(span, finished_at):
         for n in range(30)
     ]
     assert statuses("", lines) == finished_at
-
-
-@pytest.mark.parametrize(
-    ("end", "status"), [("\n", "running"), ("{}\n", "finished"), ("{}bye\n", "running")]
-)
-def test_in_a_copied_log_only_a_redrawn_bar_was_closed(end, status):
-    bars = [f"\r 20%|██  | {n}/100 [00:10<02:00, 2.{n}it/s]" for n in range(1, 21)]
-    pipeline = Pipeline(RunIdentity("job"), PROFILE)
-    pipeline.feed("log", ("".join(bars) + end.format(bars[-1])).encode())
-    pipeline.end()
-    assert pipeline.report().status == status

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from monitor.detect import Rules
-from monitor.events import ErrorLogged, JobAlive, JobExited, JobGone
+from monitor.events import JobAlive, JobExited, JobGone, TrackerEnded
 from tests.support.job import HOUR, MINUTE, TRACEBACK, Job
 
 BAR = "\r 20%|██  | {}/100 [00:10<02:00, 2.{}it/s]"
@@ -17,34 +17,166 @@ def outcome(job):
     return job.status, [(alert.kind, alert.severity) for alert in job.alerts]
 
 
-@pytest.mark.parametrize(
-    ("total", "last_words", "seen", "status", "sent"),
-    [
-        (20, "", [JobAlive(), JobGone()], "finished", []),
-        (None, "Training finished.\n", [], "finished", []),
-        (90, "", [JobExited(status=0)], "finished", []),
-        (90, "", [JobExited(status=-signal.SIGINT)], "stopped", []),
-        (90, "", [JobExited(status=128 + signal.SIGTERM)], "stopped", []),
-        (None, "", [JobExited(status=3)], "crashed", CRASH),
-        (None, "", [JobExited(status=-signal.SIGHUP)], "crashed", CRASH),
-        (90, TRACEBACK + "KeyError: 1\n", [JobExited(status=0)], "crashed", CRASH),
-        (90, "", [JobAlive(), JobGone()], "crashed", CRASH),
-        (90, "Running the evaluation\n", [JobAlive(), JobGone()], "crashed", CRASH),
-        (90, "that was enough for today\n", [JobAlive(), JobGone()], "ended", []),
-        (None, "", [JobAlive(), JobGone()], "ended", []),
-        (None, "", [JobAlive()], "stalled", STALL),
-        (90, "", [], "stalled", STALL),
-        (None, "", [], "stalled", DOUBT),
-    ],
-)
-def test_what_silence_means(total, last_words, seen, status, sent):
-    job = Job(total).train(20).write(last_words)
-    for event in seen:
-        job.observe(event)
-    if sent == CRASH:
-        assert job.story == [("crash", None)], "a crash is told at once"
+ALIVE, GONE, WELL = JobAlive(), JobGone(), JobExited(status=0)
+KILLED, TERMINATED = JobExited(status=137), JobExited(status=143)
+CLOSED, FAILED = TrackerEnded(status="closed"), TrackerEnded(status="failed")
+ERROR, CTRL_C = TRACEBACK + "KeyError: 1\n", TRACEBACK + "KeyboardInterrupt\n"
+OOM = "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=7.0.\n"
+EXIT_1 = "srun: error: n1: task 0: Exited with exit code 1\n"
+SIGTERM = "W0101 api.py:7] Received 15 death signal, shutting down workers\n"
+SAVING = "Saving final model to out/\n"
+LATE = [("crash", "warning")]
+
+
+def slurm(what, why=""):
+    return f"slurmstepd: error: *** {what} 7 ON n1 CANCELLED AT 2026-01-01T00:00:00{why} ***\n"
+
+
+SCANCEL, PREEMPTED = slurm("STEP") + slurm("JOB"), slurm("JOB", " DUE TO PREEMPTION")
+#: After 20 steps of so many: what is written or seen, the status, and what is sent.
+ENDINGS = {
+    "a failing status": (None, [JobExited(status=3)], "crashed", CRASH),
+    "a hang-up": (None, [JobExited(status=-signal.SIGHUP)], "crashed", CRASH),
+    "killed in the final save": (20, [ALIVE, SAVING, KILLED], "crashed", CRASH),
+    "out of time in the final save": (20, [slurm("JOB", " DUE TO TIME LIMIT")], "crashed", CRASH),
+    "a wrapper's 0 after an error": (90, [ERROR, WELL], "crashed", CRASH),
+    "the same with no plan": (None, [ERROR, WELL], "crashed", CRASH),
+    "a closing line after an error": (None, [ERROR, "Training finished\n"], "crashed", CRASH),
+    "a tracker's end after an error": (90, [ERROR, CLOSED], "crashed", CRASH),
+    "a tracker's end before an error": (None, [CLOSED, ERROR], "crashed", CRASH),
+    "a tracker's end and a failing status": (90, [CLOSED, JobExited(status=1)], "crashed", CRASH),
+    "a tracker's Ctrl-C and a failing status": (
+        90,
+        [TrackerEnded(status="interrupted"), JobExited(status=255)],
+        "crashed",
+        CRASH,
+    ),
+    "a teardown after an error": (90, [ERROR, SCANCEL], "crashed", CRASH),
+    "a teardown before an error": (90, [slurm("STEP"), ERROR], "crashed", CRASH),
+    "a teardown for a task that failed": (90, [slurm("STEP"), EXIT_1], "crashed", CRASH),
+    "a teardown before an OOM kill": (90, [SCANCEL, OOM], "crashed", CRASH),
+    "a SIGTERM after an error": (90, [ERROR, SIGTERM], "crashed", CRASH),
+    "a lost node": (90, ["srun: error: Node failure on n2\n", SCANCEL], "crashed", CRASH),
+    "one rank dies": (90, [ALIVE, JobExited(status=-9, survivors="trainer")], "crashed", CRASH),
+    "alive": (None, [ALIVE], "stalled", STALL),
+    "alive after Ctrl-C": (90, [ALIVE, CTRL_C], "stalled", STALL),
+    "alive after a tracker's end": (90, [ALIVE, CLOSED], "stalled", STALL),
+    "alive in the final save": (20, [ALIVE, SAVING], "stalled", DOUBT),
+    "alive after early stopping": (90, [ALIVE, "Early stopping\n"], "stalled", DOUBT),
+    "Ctrl-C": (90, [JobExited(status=-signal.SIGINT)], "stopped", []),
+    "Ctrl-C and its fallout": (90, [CTRL_C, ERROR, JobExited(status=1)], "stopped", []),
+    "Ctrl-C that a tracker calls a failure": (90, [FAILED, CTRL_C], "stopped", []),
+    "scancel": (90, [SCANCEL, SIGTERM, EXIT_1, KILLED], "stopped", []),
+    "SIGTERM": (90, [TERMINATED], "stopped", DOUBT),
+    "SIGTERM by srun's word": (90, [EXIT_1.replace("code 1", "code 143")], "stopped", DOUBT),
+    "SIGTERM, handled": (90, [SIGTERM, WELL], "stopped", DOUBT),
+    "preemption": (90, [SCANCEL, PREEMPTED, EXIT_1], "stopped", DOUBT),
+    "status 0": (90, [WELL], "finished", []),
+    "status 0 and a tracker's failure": (90, [FAILED, WELL], "finished", []),
+    "the last planned step": (20, [ALIVE, GONE], "finished", []),
+    "a closing line": (None, ["Training finished.\n"], "finished", []),
+    "a tracker's end": (None, [CLOSED], "finished", []),
+    "a tracker's failure": (None, [FAILED], "crashed", CRASH),
+    "an error after the last step": (20, [ERROR], "crashed", LATE),
+    "the same, and the job goes on": (20, [ERROR, "Saved checkpoint to out/20\n"], "finished", []),
+    "the same, and status 0": (20, [ALIVE, ERROR, WELL], "finished", []),
+    "steps left, and gone": (90, [ALIVE, "that was enough\n", GONE], "crashed", CRASH),
+    "steps left": (90, [], "stalled", STALL),
+    "gone": (None, [ALIVE, GONE], "ended", DOUBT),
+    "nothing": (None, [], "stalled", DOUBT),
+}
+
+
+def play(job, happenings):
+    for each in happenings:
+        job.write(each) if isinstance(each, str) else job.observe(each)
+    return job
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_how_a_job_ended(name):
+    total, happenings, status, sent = ENDINGS[name]
+    job = play(Job(total).train(20), happenings)
     assert outcome(job) == (status, sent)
     assert (job.pipeline.report().ending is None) == (status == "stalled")
+
+
+@pytest.mark.parametrize("happenings", [[KILLED], [OOM], [ERROR, GONE], [ALIVE, GONE]])
+def test_a_death_that_is_certain_is_told_at_once(happenings):
+    (crash,) = play(Job(90).train(20), happenings).alerts
+    assert crash.certain
+
+
+def test_a_crash_becomes_certain_under_the_same_id():
+    job = Job(90).observe(ALIVE).train(20).write(ERROR).wait(2 * MINUTE)
+    (before,) = job.alerts
+    (change,) = job.pipeline.observe(JobExited(status=1), job.now)
+    assert (before.certain, change.incident.certain, change.incident.id) == (False, True, before.id)
+
+
+def test_a_stop_hides_no_error_that_comes_long_after_it():
+    job = Job(90).train(20).write(CTRL_C).wait(HOUR).write(ERROR)
+    assert outcome(job) == ("crashed", CRASH)
+
+
+def test_a_preempted_job_gets_three_waits_to_come_back():
+    job = Job(90).train(20).write(PREEMPTED)
+    assert not job.wait(29 * MINUTE).story
+    assert "preempted" in job.wait(2 * MINUTE).alerts[0].summary
+    assert job.train(3).story == [("stall", "recovered")]
+
+
+@pytest.mark.parametrize("launch", ["Resuming from checkpoint-20\n", ALIVE])
+@pytest.mark.parametrize("end", [PREEMPTED, SCANCEL, OOM])
+def test_a_job_that_is_started_again_and_hangs_before_its_first_step(end, launch):
+    job = play(Job(90).train(20), [end, GONE]).wait(MINUTE)
+    before = job.story
+    assert play(job, [launch]).wait(25 * MINUTE).story == before
+    assert outcome(job) == ("stalled", CRASH * (end == OOM) + STALL)
+
+
+@pytest.mark.parametrize("death", [OOM, ERROR + EXIT_1])
+def test_each_death_of_a_crash_loop_is_told(death):
+    job = Job(90).train(20).write(death)
+    for _ in range(6):
+        job.write("Resuming from checkpoint-20\n" + death)
+    assert job.story == [("crash", "superseded")] * 6 + [("crash", None)]
+
+
+@pytest.mark.parametrize(("death", "alerts"), [(ERROR, 5), ("", 1)])
+def test_a_crash_loop_with_steps_stays_open_until_it_gets_further(death, alerts):
+    job = Job(90).train(10)
+    for _ in range(5):
+        job.train(10, seconds=0).write(death).step = 10
+    job.train(9, seconds=0)
+    assert job.story == [("crash", "superseded")] * (alerts - 1) + [("crash", None)]
+    assert job.train(3).story[-1] == ("crash", "recovered")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Eval batch {}/500 eval_loss 2.1\n",
+        "Test: [{:3}/500] eta: 0:00:10 loss: 2.1\n",
+        "\rEvaluating: 10%|#  | {}/500 [00:01<00:40, 1.00it/s]",
+        "Uploaded {} of 500 shards\n",
+    ],
+)
+def test_a_count_towards_a_total_is_progress(line):
+    job = Job().observe(ALIVE).train(20)
+    for count in range(1, 120):
+        job.wait(MINUTE).write(line.format(count))
+    assert not job.story
+    assert outcome(job) == ("stalled", STALL)
+
+
+@pytest.mark.parametrize("line", ["[actor 2] episode {n} reward 1.{lap}\n", "rollout {lap}/4\n"])
+def test_other_counters_delay_a_stall_to_three_waits(line):
+    job = Job().observe(ALIVE).train(20)
+    for n in range(1, 200):
+        job.wait(20).write(line.format(n=n, lap=n % 4 + 1))
+        assert n > 85 or not job.story
+    assert job.story == [("stall", None)]
 
 
 def draw(job, steps):
@@ -53,9 +185,8 @@ def draw(job, steps):
     return job
 
 
-@pytest.mark.parametrize(("end", "result"), [("\n", ("finished", [])), ("", ("crashed", CRASH))])
-def test_a_bar_that_was_closed_and_one_that_was_cut_off(end, result):
-    assert outcome(draw(Job(), range(1, 21)).write(end).observe(JobGone())) == result
+def test_a_last_line_is_no_evidence():
+    assert outcome(draw(Job(), range(1, 21)).write("\n").observe(GONE)) == ("crashed", CRASH)
 
 
 def test_a_bar_is_progress_between_rare_loss_lines():
@@ -118,12 +249,6 @@ def test_an_error_that_ends_one_launch_of_several_is_a_crash():
     assert job.train(10, seconds=0).story == [("crash", "superseded")]
 
 
-def test_a_job_that_is_started_again_gets_time_to_reach_its_first_step():
-    job = Job(None).observe(JobAlive()).train(20).observe(JobGone()).wait(HOUR)
-    assert not job.observe(JobAlive()).wait(5 * MINUTE).story
-    assert outcome(job) == ("stalled", STALL)
-
-
 def short_stall(job, min_seconds=12):
     rules = Rules.load(overlay={"stall": {"min_seconds": min_seconds}})
     job.pipeline.evaluator.reconfigure(rules, None)
@@ -136,59 +261,11 @@ def test_an_error_is_told_no_later_than_a_stall_would_be():
     assert job.wait(40).story == [("crash", None)]
 
 
-def test_a_closed_bar_is_no_stall_while_its_files_may_still_flush():
-    job = short_stall(Job(), min_seconds=5)
-    for step in range(1, 21):
-        job.now += 1
-        job.write(BAR.format(step, step))
-    assert outcome(job.write("\n")) == ("finished", [])
-
-
-@pytest.mark.parametrize(
-    ("last_words", "result"), [("KeyboardInterrupt\n", ("stopped", [])), ("", ("crashed", CRASH))]
-)
-def test_a_trackers_failed_status_waits_for_the_logs_last_words(last_words, result):
-    job = Job().train(20)
-    failed = ErrorLogged(cause="exit_code", fatal=True, text="FAILED", source="mlruns")
-    job.pipeline.evaluator.feed([failed], job.now)
-    assert len(job.write(last_words).wait(10).alerts) == len(result[1])
-    assert outcome(job) == result
-
-
-@pytest.mark.parametrize("seen", [[], [JobAlive(), JobGone()]])
-def test_a_job_that_stops_on_a_nan_gets_one_alert(seen):
-    job = Job(90).train(20).write("step 21/90 | loss nan\nstep 22/90 | loss nan\n")
-    for event in seen:
-        job.observe(event)
-    assert outcome(job)[1] == [("nonfinite", "critical")]
-
-
-KERAS = "Epoch {e}/9\n20/20 - 2s - 90ms/step - loss: 1.0{e} - val_loss: 2.0{e}\n"
-LOOP = (
-    "\rEpoch {e}/9: 50%|█ | 15/30 [00:01<00:01, 15.4it/s, loss=1.0{e}]"
-    "\rEpoch {e}/9: 100%|██| 30/30 [00:02<00:00, 15.4it/s, loss=1.0{e}]\n"
-    "Epoch {e}/9 train_loss 1.0{e} val_loss 2.0{e}\n"
-)
-
-
-def epochs(text, count, table):
-    job = Job()
-    for epoch in range(1, count + 1):
-        if table:
-            header = "epoch,loss,val_loss\n" * (epoch == 1)
-            job.write(f"{header}{epoch - 1},1.0{epoch},2.0{epoch}\n", "history.csv")
-        job.write(text.format(e=epoch)).wait(10)
-    return job
-
-
-@pytest.mark.parametrize(("text", "table"), [(KERAS, False), (KERAS, True), (LOOP, False)])
-def test_a_loop_that_is_left_between_epochs_without_a_word(text, table):
-    assert outcome(epochs(text, 5, table).observe(JobGone())) == ("ended", [])
-    assert outcome(epochs(text, 5, table)) == ("stalled", DOUBT)
-    assert outcome(epochs(text, 5, table).observe(JobAlive())) == ("stalled", STALL)
-    killed = epochs(text, 5, table).write("Epoch 6/9\n").observe(JobGone())
-    assert outcome(killed) == ("crashed", CRASH)
-    assert outcome(epochs(text, 9, table)) == ("finished", [])
+@pytest.mark.parametrize("seen", [[], [ALIVE, GONE]])
+def test_an_end_after_a_nan_is_its_symptom(seen):
+    job = play(Job(90).train(20).write("step 21/90 | loss nan\nstep 22/90 | loss nan\n"), seen)
+    nan, end = job.wait(HOUR).alerts
+    assert (nan.kind, end.symptom_of) == ("nonfinite", nan.id)
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,13 @@ from monitor.config import Config
 from monitor.tail.discover import discover
 from monitor.tail.joining.curves import LoggedValues
 from monitor.tail.joining.parts import Part, kind_of
-from monitor.tail.joining.rule import JoinEvidence, join
+from monitor.tail.joining.rule import JoinEvidence, Launch, join
 from tests.support.job_files import content, curve, wandb
 from tests.support.runs import TRACEBACK
 
 TB = "events.out.tfevents.1.host"
 EMPTY = None
-OTHER, THIRD, RESUMED = {"seed": 1}, {"seed": 2}, {"first": 31, "last": 70}
+OTHER, RESUMED = {"seed": 1}, {"first": 31, "last": 70}
 
 #: Each layout is its jobs. A job is its run's name and its files, with what differs in them.
 LAYOUTS = {
@@ -46,26 +46,27 @@ LAYOUTS = {
         "adam": ["adam.csv"],
         "sgd": ["sgd.jsonl"],
     },
-    "tables that are named for one job": {"adam-steps": ["adam.csv", "adam-steps.jsonl"]},
     "a log and a table of another job": {"adam": ["adam.log"], "sgd": [("sgd.csv", OTHER)]},
-    "a shared store": {
-        "a": ["a.log", wandb("x"), f"runs/one/{TB}"],
-        "b": [("b.log", OTHER), (wandb("y"), OTHER), (f"runs/two/{TB}", OTHER)],
-        "sea-z": [(wandb("z"), THIRD)],
+    "a shared store": {"a": ["a.log"], "b": [("b.log", OTHER)], "sea-x": [wandb("x")]},
+    "another job's table in a folder below": {
+        "train": ["train.log"],
+        "seed2/metrics": [("seed2/metrics.csv", OTHER)],
     },
-    "Slurm's logs beside the outputs": {
-        "slurm-1": ["slurm-1.out", ("slurm-1.err", EMPTY), f"outputs/a/{TB}", "outputs/a/log.txt"],
-        "slurm-2": [("slurm-2.out", OTHER), ("outputs/b/metrics.csv", OTHER)],
+    "a table with other values at the same steps": {
+        "train": ["train.log"],
+        "metrics": [("metrics.csv", OTHER)],
     },
-    "a folder of logs beside the outputs": {
-        "logs/bert": [("logs/bert.log", EMPTY), f"outputs/bert/{TB}"],
-        "logs/17": [("logs/17.log", OTHER), (f"outputs/gpt/{TB}", OTHER)],
+    "a second job with the same seed": {"train": ["train.log"], "train2": ["train2.log"]},
+    "a folder for each LoRA rank": {
+        "rank_1/train": ["rank_1/train.log"],
+        "rank_2/train": [("rank_2/train.log", OTHER)],
     },
-    "a flat log and another job's folder, with equal curves": {
-        "logs/adam": ["logs/adam.log"],
-        "b/train": ["b/train.log"],
-        "c": [f"c/{TB}"],
+    "submitit": {
+        "77_0_log": ["77_0_log.out", ("77_0_log.err", EMPTY), ("77_1_log.out", OTHER)],
+        "78_0_log": ["78_0_log.out", "78_1_log.out"],
     },
+    "a log for each node": {"node1": ["node1.log", "node2.log"]},
+    "a job for each GPU": {"gpu0": ["gpu0.log"], "gpu1": [("gpu1.log", OTHER)]},
     "a sweep under one console log": {
         "console": ["console.log"],
         "tune/t0": [f"tune/t0/{TB}", "tune/t0/progress.csv"],
@@ -196,9 +197,9 @@ def joined(seeds, **evidence):
 def test_what_one_launch_has_open_is_one_job_but_a_sweep_is_not():
     files = {"x/a.log": EMPTY, f"y/t0/{TB}": 0}
     assert len(joined(files)) == 2
-    assert joined(files, writers=dict.fromkeys(files, 7)) == [list(files)]
+    assert joined(files, writers=dict.fromkeys(files, Launch(7, 0, 9))) == [list(files)]
     files[f"y/t1/{TB}"] = 1
-    assert len(joined(files, writers=dict.fromkeys(files, 7))) == 3
+    assert len(joined(files, writers=dict.fromkeys(files, Launch(7, 0, 9)))) == 3
 
 
 def test_the_console_log_names_the_run_and_two_consoles_are_two_jobs():
@@ -208,11 +209,17 @@ def test_the_console_log_names_the_run_and_two_consoles_are_two_jobs():
     assert len(joined(files, consoles=set(files))) == 2
 
 
-def test_a_job_keeps_its_files_when_another_starts_beside_it():
-    files = {"a.log": EMPTY, f"tb/{TB}": 0, "b.log": EMPTY}
-    assert len(joined(files)) == 3
-    so_far = {"a.log": "a", f"tb/{TB}": "a"}
-    assert joined(files, runs=so_far) == [["a.log", f"tb/{TB}"], ["b.log"]]
+@pytest.mark.parametrize("files", [("rank0.log", "rank1.log"), ("train.log", "metrics.csv")])
+def test_writers_that_lived_at_once_are_two_jobs_and_one_that_follows_may_resume(files):
+    def count(second):
+        writers = dict(zip(files, (Launch(7, 0, 9), second), strict=True))
+        return len(joined(dict.fromkeys(files, 0), writers=writers))
+
+    assert [count(each) for each in (Launch(8, 5, 9), Launch(7, 0, 9), Launch(8, 10, 20))] == [
+        2,
+        1,
+        1,
+    ]
 
 
 def test_scan_reads_a_jobs_files_in_the_order_of_their_steps():

@@ -39,7 +39,7 @@ class Blind(Detector):
             if _reported(alert, "unreadable"):
                 return HEALTHY
         # The log of a job that is over may be moved or deleted.
-        if alert.finding or run.now is None or run.job.status != "running" or run.job.error:
+        if alert.finding or run.now is None or run.job.ending.status != "running":
             return None
         if run.unreadable:
             return self._unreadable(config, run, run.now)

@@ -8,7 +8,7 @@ from pydantic import Field
 from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import AttemptStarted, Event, InputEnded, JobFinished, JobGone, StepsSkipped
+from monitor.events import AttemptStarted, Event, InputEnded, StepsSkipped
 from monitor.formatting import number
 from monitor.snapshot import stateful
 
@@ -99,7 +99,7 @@ class Nonfinite(Detector):
         if isinstance(event, StepsSkipped):
             self.skipped_at = event.record
         loss = run.get("loss")
-        over = isinstance(event, InputEnded | JobFinished | JobGone | AttemptStarted)
+        over = isinstance(event, InputEnded | AttemptStarted) or run.job.closing or run.job.gone
         if over and self.nan_loss.length and loss and not loss.count:
             what = "Every value of the loss has been NaN or infinite"
             return self._finding(what, self.nan_loss.onset, "loss", None, loss.last)

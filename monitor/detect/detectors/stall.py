@@ -1,17 +1,20 @@
-"""No new step for far longer than the run's own pace, whatever else the log says."""
+"""No progress for far longer than the run's own pace, or an end that may be bad news."""
 
 from pydantic import Field
 
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import ClockTicked, Event, JobAlive, Progressed
+from monitor.events import ClockTicked, Counted, Event, InputEnded, Progressed
 from monitor.formatting import duration
 from monitor.model import Severity
 from monitor.snapshot import stateful
 
 #: Waits that must have been timed before they say more about the pace than the log itself does.
 _ENOUGH_WAITS = 3
+#: So many waits are given to a job that was stopped, or whose other counters go on.
+_PATIENCE = 3
+_STOPS = {"preempted": "preempted or requeued", "suspended": "suspended"}
 
 
 class StallConfig(DetectorConfig):
@@ -42,29 +45,29 @@ class Stall(Detector):
     def on_event(
         self, config: StallConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
-        job = run.job
-        if job.status != "running":
-            self.was_over = True
-            return Healthy(reason="recovered" if job.status == "finished" else "expired")
-        if isinstance(event, Progressed):
-            return self.on_step(config, run, alert)
-        if isinstance(event, ClockTicked) and run.now is not None:
-            if run.unreadable or (self.step_at and job.has_closed_bar(event.log_end, run.plan)):
-                return None
-            if job.error:  # It is a crash, and is to be told no later than a stall would be.
-                self.line_at = self.line_at or run.now
-                silence = run.now - (self.step_at or self.line_at)
-                job.is_overdue = silence >= self._allowed_silence(config, run)
-                return None
-            if self.step_at is None:
-                return self._before_first_step(config, run, run.now, event.lines)
-            return self._tick(config, run, run.now - self.step_at, event)
-        if isinstance(event, JobAlive) and self.was_over and self.step_at is not None:
-            self.step_at, self.was_over = run.now, False  # A new launch gets its time to start.
-        return None
+        job, (status, _, severity) = run.job, run.job.ending
+        self.was_over |= status != "running" and not job.errors
+        if not severity:
+            return Healthy(reason="recovered" if status == "finished" else "expired")
+        if run.now is None or run.unreadable:
+            return None
+        if status == "crashed":  # That is to be told no later than a stall would be.
+            self.line_at = self.line_at or run.now
+            silence = run.now - (job.progress_at or self.line_at)
+            job.is_overdue = silence >= self._allowed_silence(config, run)
+            return None
+        if status != "running":
+            return self._after_end(config, run, run.now, event)
+        if isinstance(event, Progressed) or (type(event) is Counted and event.towards_total):
+            return self.on_step(config, run, alert) if run.record else HEALTHY
+        if not isinstance(event, ClockTicked):
+            return None
+        if not run.record or job.progress_at is None:
+            return self._before_first_step(config, run, run.now, event.lines)
+        return self._tick(config, run, run.now, event.lines)
 
     def armed(self, config: StallConfig, run: RunState, all_series: list[RecentValues]) -> bool:
-        return self.step_at is not None and run.job.status == "running"
+        return self.step_at is not None and run.job.ending.status == "running"
 
     def _learn(self, config: StallConfig, run: RunState, since: float, until: float) -> None:
         """A wait counts as far as it was watched and allowed: a hang must not become the pace."""
@@ -74,28 +77,51 @@ class Stall(Detector):
             self.longest = max(self.longest, wait)
             self.waits += not unwatched
 
-    def _tick(
-        self, config: StallConfig, run: RunState, silence: float, tick: ClockTicked
-    ) -> Verdict:
-        lines = tick.lines
+    def _tick(self, config: StallConfig, run: RunState, now: float, lines: int) -> Verdict:
+        job = run.job
         if self.lines is None:
             self.lines = lines
-        if silence < config.min_seconds or silence < self._allowed_silence(config, run):
+        silence = now - (job.progress_at or 0.0)
+        if silence < config.min_seconds:
             return None
-        if run.ends_on_nan and not run.job.alive:
+        wait = self._allowed_silence(config, run)
+        if job.relaunched:  # It gets its time to start.
+            wait = max(wait, config.factor * config.min_seconds)
+        if silence < wait or (now - job.counted_at < wait and silence < _PATIENCE * wait):
             return None
         summary = f"No new step for {duration(silence)}"
-        summary += "" if run.step is None else f", since step {run.step}"
-        if pace := self._pace(run):
-            summary += f"; the longest wait before was {duration(max(pace, 1))}"
+        if job.relaunched:
+            summary += f", since the job was started again after step {run.step}"
+        else:
+            summary += f", since step {run.step}"
+            if pace := self._pace(run):
+                summary += f"; the longest wait before was {duration(max(pace, 1))}"
         if growing := lines > self.lines:
             summary += ". The log is still growing"
-        between_epochs = run.plan.is_between_epochs(tick.log_end)
-        if run.job.alive or (run.plan.is_short and not between_epochs):
+        if job.ending.severity == "critical":
             return Finding("critical", summary, run.step, advice_tag="chatter" if growing else "")
-        why = "ends with a whole epoch" if between_epochs else "has no ending and no plan"
-        summary += f". The job may simply have finished: its log {why}"
+        if job.alive:
+            summary += f". The training seems to be over, but {job.alive} has not ended"
+            return Finding("warning", summary, run.step, advice_tag="lingers")
+        summary += ". The job may simply have finished: its log has no ending and no plan"
         return Finding("warning", summary, run.step, advice_tag="doubt")
+
+    def _after_end(self, config: StallConfig, run: RunState, now: float, event: Event) -> Verdict:
+        """It was stopped by something other than its user, or has gone and nothing says how."""
+        status, how, _ = run.job.ending
+        when = f"at step {run.step}" if run.record else "before its first step"
+        if status == "ended":
+            summary = f"The job ended {when}, and may or may not have finished: nothing says how"
+            return Finding("warning", summary, run.step, advice_tag="ended") if run.record else None
+        summary = f"The job was {_STOPS.get(how or '', 'stopped from outside')} {when}"
+        if isinstance(event, ClockTicked) and (run.record or event.lines):
+            away = now - (run.job.ended_at or now)
+            if away < _PATIENCE * self._allowed_silence(config, run):
+                return None
+            summary += f", and is not back after {duration(away)}"
+        elif not isinstance(event, InputEnded):
+            return None
+        return Finding("warning", summary, run.step, advice_tag="stopped")
 
     def _before_first_step(
         self, config: StallConfig, run: RunState, now: float, lines: int

@@ -33,7 +33,7 @@ class IncidentBuilder:
         key = incident_key(rule, labels)
         if old := self.store.current(key):
             rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
-            if rise < 0 or (rise == 0 and not old.predicted):
+            if rise < 0 or (rise == 0 and not old.predicted and finding.certain <= old.certain):
                 return
         self._write(rule, labels, config, finding, line, predicted=False)
         if finding.transient:
@@ -78,6 +78,7 @@ class IncidentBuilder:
             signal=finding.signal and finding.signal.removeprefix(RAW_KEY),
             severity=finding.severity,
             predicted=predicted,
+            certain=finding.certain,
             attempt=run.attempt,
             step=run.step,
             record=run.record or None,

@@ -33,7 +33,7 @@ _FOLLOWS = {
         "length_collapse",
         "length_cap",
     },
-    "stall": {"blind"},
+    "stall": {"blind", "nonfinite"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
 #: An alert that comes more records than this after another is no symptom of it.

@@ -36,10 +36,6 @@ class LineBuffer:
             self._rest = bytearray(piece[end:])
             yield lines
 
-    @property
-    def has_unfinished_line(self) -> bool:
-        return bool(self._rest.strip())
-
     def close(self) -> bytes:
         rest, self._rest, self._dropping = self._rest, bytearray(), False
         return bytes(rest) + b"\r" if rest else b""

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any, ClassVar
 
-from monitor.events import ErrorLogged, JobFinished, JobStopped
+from monitor.events import JobStopped, TrackerEnded
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.scalars import Scalar, put_scalar
@@ -107,16 +107,16 @@ class WandbFormat:
         return key
 
     def _exit(self, code: int) -> None:
+        stderr = self._stderr.decode(errors="replace")
+        errors = _EXCEPTION.findall(stderr)
         if code == 0:
-            self._sink.event(JobFinished(reason="W&B's exit record"))
-        elif code in _INTERRUPTED:
-            self._sink.event(JobStopped(reason="interrupted"))
+            self._sink.event(TrackerEnded(status="closed"))
+        elif code in _INTERRUPTED or "KeyboardInterrupt" in stderr:
+            self._sink.event(TrackerEnded(status="interrupted"))
         else:
-            errors = _EXCEPTION.findall(self._stderr.decode(errors="replace"))
             text = errors[-1] if errors else f"W&B recorded the exit code {code}"
             cause = "exception" if errors else "exit_code"
-            cause = "out_of_memory" if "out of memory" in text else cause
-            self._sink.event(ErrorLogged(cause=cause, fatal=True), None, text)
+            self._sink.event(TrackerEnded(status="failed", cause=cause), None, text)
 
 
 def _value(item: Any) -> object:

@@ -13,10 +13,10 @@ from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.stream import PlacedEntry, Stream, StreamId
 from monitor.snapshot import stateful
 
-#: A rank's number in a path: `rank3.log`, `worker-3/`, or torchrun's `attempt_0/3/stdout.log`.
+#: A rank's number in a path: `rank3.log`, `worker-3/`, `attempt_0/3/stdout.log`, `77_3_log.out`.
 _RANK_IN_PATH = re.compile(
     r"(?<![a-z])(?:rank|worker|gpu|node|proc)[-_.]?(\d{1,6})(?!\d)[^/]*(?:/[^/]*)?$"
-    r"|attempt_\d+/(\d{1,6})/[^/]*$",
+    r"|attempt_\d+/(\d{1,6})/[^/]*$|\d_(\d{1,6})_log\.(?:out|err)$",
     re.IGNORECASE,
 )
 #: Counts that run through the epochs.
@@ -56,7 +56,7 @@ class StepAssigner:
     def __init__(self, source: str, progress: RunProgress, bars: Bars) -> None:
         self._source, self._progress, self._bars = source, progress, bars
         found = _RANK_IN_PATH.search(source)
-        self._rank = int(found[1] or found[2]) if found else None
+        self._rank = int(found[found.lastindex or 0]) if found else None
         #: By the stream's name, tag and rank. The least recently used comes first.
         self._rows: dict[tuple[str, str, int | None], _Row] = {}
         self._latest: _Row | None = None  # Of the last entry that moved a count of losses.

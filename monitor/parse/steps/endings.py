@@ -1,8 +1,6 @@
 """Which of a log's own words about its length and its ending are to be believed."""
 
-from dataclasses import replace
-
-from monitor.events import ErrorLogged, Event, JobFinished, JobStarting, JobStopped, LengthStated
+from monitor.events import Event, JobFinished, JobStarting, LengthStated
 from monitor.snapshot import stateful
 
 _MOST_WORDINGS, _MOST_LENGTHS, _FEWEST_RECORDS = 256, 8, 3
@@ -63,33 +61,21 @@ class EndingFilter:
     def __init__(self) -> None:
         self.plan = StatedPlan()
         self._said_at: dict[str, int] = {}  # The record at which each wording first came.
-        self._stopped = self._starting = False
 
     def on_attempt(self) -> None:
         """Steps that began anew did not follow the last launch's closing words."""
         self.plan.restart()
         self._said_at.clear()
 
-    def on_record(self) -> None:
-        self._stopped = self._starting = False
-
-    def filter(self, event: Event, records: int, between_launches: bool) -> Event | None:
-        """The event as it is to be given out, if at all."""
-        match event:
-            case LengthStated():
-                if between_launches:  # Later, `total steps` is a running count.
-                    self.plan.note(event)
-                return None
-            case JobStarting():
-                self._starting = self._stopped
-                return event if between_launches else None
-            case JobStopped():
-                self._stopped, self._starting = True, False
-            case ErrorLogged() if self._starting:
-                return replace(event, new_launch=True)
-            case JobFinished() if not self._is_believed(event, records):
-                return None
-        return event
+    def passes(self, event: Event, records: int, between_launches: bool) -> bool:
+        """Whether the event is to be given out."""
+        if isinstance(event, LengthStated):
+            if between_launches:  # Later, `total steps` is a running count.
+                self.plan.note(event)
+            return False
+        if isinstance(event, JobStarting):
+            return between_launches
+        return not isinstance(event, JobFinished) or self._is_believed(event, records)
 
     def _is_believed(self, event: JobFinished, records: int) -> bool:
         if event.wording and not records:

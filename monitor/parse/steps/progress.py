@@ -11,6 +11,7 @@ from monitor.events import (
     JobStopped,
     Progressed,
     StepsPlanned,
+    TrackerEnded,
 )
 from monitor.model import Labels, Sample
 from monitor.parse.steps.endings import EndingFilter
@@ -24,7 +25,7 @@ def is_ending(event: object) -> bool:
     """After a doubtful ending, a lower step may still be just the next epoch's."""
     if isinstance(event, JobFinished):
         return event.certain
-    return isinstance(event, ErrorLogged | JobStopped)
+    return isinstance(event, ErrorLogged | JobStopped | TrackerEnded)
 
 
 @stateful
@@ -39,7 +40,8 @@ class RunProgress:
         self.total_steps: int | None = None
         self.unfinished = self.more_epochs = False
         self.source = ""  #: Of what is being read.
-        self.advances = 0  #: How often any file's step or bar has moved.
+        self.advances = 0  #: How often the training loop's bar has moved,
+        self.rows = 0  #: and how often any count has.
         self.announced_scale: float | None = None  #: The loss scale of the next record.
         self.ended = False  #: Since the last record, something has said that the job is over.
         #: The same, or a file has begun anew, or the bar went back: a lower step is a restart.
@@ -59,7 +61,6 @@ class RunProgress:
         self.attempt_records += 1
         self.ended = self.may_have_ended = False
         self._failed_in = None
-        self.endings.on_record()
 
     def note_step_behind(self, source: str, step: int) -> None:
         """A file that is read after another may show an error among steps that are no news."""
@@ -67,7 +68,6 @@ class RunProgress:
             self._steps_since.add(step)
             if len(self._steps_since) >= _STEPS_TO_SURVIVE:
                 self.ended, self.may_have_ended, self._failed_in = False, False, None
-                self.endings.on_record()
                 self.emit(Progressed())
 
     def new_attempt(self, line: int | None) -> None:
@@ -101,16 +101,15 @@ class RunProgress:
     def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
         """Give out an event, at the run's present place."""
         between_launches = self.may_have_ended or self.attempt_records < 2
-        if (believed := self.endings.filter(event, self.records, between_launches)) is None:
+        if not self.endings.passes(event, self.records, between_launches):
             return
-        event = believed
         if isinstance(event, JobFinished) and event.certain:
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
         if is_ending(event):
             self.ended = self.may_have_ended = True
-            self._failed_in = None if isinstance(event, JobFinished) else self.source
+            self._failed_in = self.source if isinstance(event, ErrorLogged | JobStopped) else None
             self._steps_since = set()
         event = replace(event, step=self.step, record=self.records, source=self.source)
         self.out.append(replace(event, line=line, text=text or event.text))

@@ -19,7 +19,7 @@ MEGATRON = Trainer(
         EventPattern(JobFinished(), "after training is done"),
         EventPattern(JobFinished(), "exiting program at iteration"),
         EventPattern(JobFinished(), "exiting program after # minutes"),
-        EventPattern(JobStopped(reason="cancelled"), "exiting program after receiving sigterm"),
+        EventPattern(JobStopped(reason="terminated"), "exiting program after receiving sigterm"),
         EventPattern(fatal("nonfinite"), "unexpected result", r"result (?:nan|-?inf) \("),
     ),
     scale_floor=1.0,

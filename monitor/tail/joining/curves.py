@@ -1,44 +1,44 @@
-"""The first values of a file, by which two files are seen to tell of the same training."""
+"""The first values of a file, by which two files are seen to tell of the same training or not."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 
+#: Not a learning rate or a loss scale, which different jobs share.
+TELLING = ("loss", "reward", "grad_norm")
 #: So many different values must be equal. A constant proves nothing.
 _ENOUGH = 3
 _SHARE = 0.8
-_MARKS = 24
-#: A value that so many files have tells none of them from the others.
-_COMMON = 50
 
 
 @dataclass(frozen=True)
 class LoggedValues:
     values: Mapping[tuple[str, int], float] = field(default_factory=dict)  #: By signal and step.
     steps: Sequence[int] = ()  #: The first few that were logged.
-    lines: frozenset[int] = frozenset()  #: Of a text log: digests of the ends of its first lines.
     written_at: float = 0.0
-
-    @cached_property
-    def marks(self) -> list[tuple[str, int, str]]:
-        """Its first values, rounded enough that a copy with fewer digits has most of them too."""
-        first = sorted(self.values.items(), key=lambda each: each[0][1])[:_MARKS]
-        return [(signal, step, f"{value:.1e}") for (signal, step), value in first]
+    #: Its steps are the trainer's own, and not epochs, rows or those of a bar, which shows means.
+    is_exact: bool = True
 
     def agrees(self, other: "LoggedValues") -> bool | None:
-        """Whether they give the same values at the same steps; None if too few are in both."""
-        pairs = {(v, other.values[key]) for key, v in self.values.items() if key in other.values}
+        """Whether any signal has the same values at the same steps; None if that cannot be told.
+
+        One file may count from 0 and the other from 1, or take another key for the loss.
+        """
+        verdicts = {self._agrees(other, name, by) for name in TELLING for by in (0, -1, 1)}
+        differs = False in verdicts and self.is_exact and other.is_exact
+        return True if True in verdicts else False if differs else None
+
+    def _agrees(self, other: "LoggedValues", signal: str, shift: int) -> bool | None:
+        pairs = {
+            (value, other.values[name, step + shift])
+            for (name, step), value in self.values.items()
+            if name == signal and (name, step + shift) in other.values
+        }
         if len(pairs) < _ENOUGH:
             return None
-        return sum(_is_rounded(*pair) for pair in pairs) >= _SHARE * len(pairs)
-
-    def repeats(self, other: "LoggedValues") -> bool:
-        """Whether nearly all its lines are in the other too."""
-        enough = len(self.lines) >= 2 * _ENOUGH
-        return enough and len(self.lines & other.lines) >= _SHARE * len(self.lines)
+        same = sum(_is_rounded(*pair) for pair in pairs) >= _SHARE * len(pairs)
+        return same if same or not shift else None
 
     def resumes(self, other: "LoggedValues") -> bool:
         """Whether it begins in the middle of a training, and later than the other."""
@@ -46,22 +46,12 @@ class LoggedValues:
         return first > other.steps[0] and first > 1.5 * (second - first) + 1
 
     @property
+    def can_be_compared(self) -> bool:
+        return len(self.steps) >= _ENOUGH
+
+    @property
     def has_begun(self) -> bool:
         return len(self.steps) >= 2
-
-
-def agreeing(
-    these: Sequence[LoggedValues], those: Sequence[LoggedValues]
-) -> Iterator[tuple[int, int]]:
-    """The places of each pair that agrees, found without comparing all with all."""
-    index = defaultdict(list)
-    for at, curve in enumerate(those):
-        for mark in curve.marks:
-            index[mark].append(at)
-    for here, curve in enumerate(these):
-        found = (index.get(mark, ()) for mark in curve.marks)
-        hits = Counter(at for places in found if len(places) <= _COMMON for at in places)
-        yield from ((here, at) for at in hits if curve.agrees(those[at]))
 
 
 def _is_rounded(one: float, other: float) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import math
 import os
-import zlib
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,16 +12,12 @@ from monitor.naming import reading_order
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.parse.decode.encodings import GzipCutter
 from monitor.tail.handle import FileHandle
-from monitor.tail.joining.curves import LoggedValues
-from monitor.tail.joining.parts import Part, PartKind
+from monitor.tail.joining.curves import TELLING, LoggedValues
+from monitor.tail.joining.parts import Part
 from monitor.tail.trackers.sources import row_source
 
 _PIECE, _MOST_BYTES = 1 << 13, 1 << 19
-_MOST_VALUES, _MOST_LINES, _MOST_FILES = 64, 128, 8
-#: The end of a line is the same under any logger's prefix.
-_LINE_END = 24
-#: Not a learning rate or a loss scale, which different jobs share.
-_TELLING = ("loss", "reward", "grad_norm")
+_MOST_VALUES, _MOST_FILES = 64, 8
 _UNKNOWN = LoggedValues()
 
 
@@ -66,7 +61,7 @@ class Heads:
                 sizes, times = zip(*map(_extent, paths), strict=True)
                 if old and old.is_current(sum(sizes)):
                     continue
-                new = self._head(part, paths, sum(sizes), max(times))
+                new = self._head(paths, sum(sizes), max(times))
             except OSError:
                 new = old or _Head(_UNKNOWN, 0, False)
             self._heads[name] = new
@@ -78,35 +73,35 @@ class Heads:
         self._asked = {name: each for name, each in self._asked.items() if name in names}
         self._heads = {name: each for name, each in list(self._heads.items()) if name in names}
 
-    def _head(self, part: Part, paths: list[str], size: int, written_at: float) -> _Head:
+    def _head(self, paths: list[str], size: int, written_at: float) -> _Head:
         self._config = self._config or ParserConfig.load()
-        reader, text = Reader(self._config), b""
-        values: dict[tuple[str, int], float] = {}
-        steps: dict[int, None] = {}
-        for path, piece in ((each, data) for each in paths for data in _pieces(each)):
-            if isinstance(piece, bytes) and part.kind in (PartKind.LOG, PartKind.TEXT):
-                text += piece
-            try:
-                items = reader.feed(path, piece)
-            except Exception:  # A fault of ours on this file, which its own run will report.
-                break
-            for item in items:
-                if isinstance(item, Sample) and not item.labels and len(values) < _MOST_VALUES:
-                    steps[item.step] = None
-                    for signal in _TELLING:
-                        if math.isfinite(value := item.values.get(signal, math.nan)):
-                            values.setdefault((signal, item.step), value)
-            if len(values) >= _MOST_VALUES:
-                break
-        ends = (line.rstrip(b"\x1b[0m \r")[-_LINE_END:] for line in text.split(b"\n")[:-1])
-        lines = [zlib.crc32(end) for end in ends if len(end) == _LINE_END][:_MOST_LINES]
-        is_full = len(values) >= _MOST_VALUES or size >= _MOST_BYTES
-        curve = LoggedValues(values, list(steps)[:8], frozenset(lines), written_at)
-        return _Head(curve, size, is_full)
+        curve = first_values(paths, self._config, written_at)
+        return _Head(curve, size, len(curve.values) >= _MOST_VALUES or size >= _MOST_BYTES)
+
+
+def first_values(paths: Sequence[str], config: ParserConfig, written_at: float = 0) -> LoggedValues:
+    reader = Reader(config)
+    values: dict[tuple[str, int], float] = {}
+    steps: dict[int, None] = {}
+    for path, piece in ((each, data) for each in paths for data in _pieces(each)):
+        try:
+            items = reader.feed(path, piece)
+        except Exception:  # A fault of ours on this file, which its own run will report.
+            break
+        for item in items:
+            if isinstance(item, Sample) and not item.labels and len(values) < _MOST_VALUES:
+                steps[item.step] = None
+                for signal in TELLING:
+                    if math.isfinite(value := item.values.get(signal, math.nan)):
+                        values.setdefault((signal, item.step), value)
+        if len(values) >= _MOST_VALUES:
+            break
+    counted_by = reader.main_stream.id.name if reader.main_stream else ""
+    return LoggedValues(values, list(steps)[:8], written_at, not counted_by.startswith("["))
 
 
 def _facts(curve: LoggedValues) -> object:
-    return curve.values, curve.steps, curve.lines
+    return curve.values, curve.steps
 
 
 def _extent(path: str) -> tuple[int, float]:

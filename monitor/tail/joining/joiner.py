@@ -1,14 +1,14 @@
 """From files, each placed by its name, to the runs that they make together."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from monitor.model import RunIdentity
 from monitor.naming import reading_order
 from monitor.tail.found_run import FoundRun
 from monitor.tail.joining.heads import Heads
-from monitor.tail.joining.rule import JoinEvidence, join
+from monitor.tail.joining.rule import JoinEvidence, Launch, join
 
 #: What is read may raise new questions, but not for ever.
 MOST_READINGS = 4
@@ -17,9 +17,8 @@ MOST_READINGS = 4
 def joined(
     placed: Mapping[str, FoundRun],
     heads: Heads,
-    writers: Mapping[str, Hashable] | None = None,
+    writers: Mapping[str, Launch] | None = None,
     consoles: Collection[str] = (),
-    runs: Mapping[str, str] | None = None,
 ) -> list[FoundRun]:
     """The runs, with their files. Reads no file. The arguments are by file, as in `placed`."""
     files: dict[str, list[str]] = defaultdict(list)
@@ -34,7 +33,6 @@ def joined(
         lambda part: heads.curve(part, files[part.name]),
         {names[file]: writer for file, writer in (writers or {}).items() if file in names},
         {names[file] for file in consoles if file in names},
-        {names[file]: run for file, run in (runs or {}).items() if file in names},
     )
     jobs = [[found] for found in alone.values() if not found.part]
     for parts in join((found.part for found in alone.values() if found.part), evidence):

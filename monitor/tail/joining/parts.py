@@ -29,6 +29,8 @@ _RANK = re.compile(
     r"/attempt_\d+/(\d+)(?=/std(?:out|err)\.log$)"  # torchrun's --log-dir
     r"|(?:device\d+_)?(?<![a-z])(?<!lora[-_])(?:rank|workerlog)[-_.]?(\d+)"
     r"|(?<=/)(\d+)(?=\.monitor\.csv$)"  # One for each of Stable-Baselines3's environments.
+    r"|(?<=\d_)(\d+)(?=_log\.(?:out|err)$)"  # submitit's JOB_TASK_log.out
+    r"|(?<![a-z])(?:node|gpu)[-_.]?(?P<place>\d+)(?=[^/]*$)"
 )
 #: The likelier a name is to be that of the console log, the earlier.
 _CONSOLE_WORDS = ("slurm", "nohup", "console", "stdout", "out", "output", "train")
@@ -81,6 +83,16 @@ class Part:
         return int(match[match.lastindex or 0]) if match else None
 
     @cached_property
+    def names_a_rank(self) -> bool:
+        """A node or a GPU may as well have a job of its own."""
+        match = _RANK.search(self._below) if self.rank is not None else None
+        return bool(match and not match["place"])
+
+    @cached_property
+    def words(self) -> list[str]:
+        return _WORD.findall(os.path.basename(self.path).lower())
+
+    @cached_property
     def launch(self) -> str:
         """What the ranks of one launch have in common."""
         where = self._below if self.stem else self.folder.removeprefix(self.root).lower()
@@ -94,8 +106,7 @@ class Part:
     @cached_property
     def precedence(self) -> tuple[int, bool, int, int, int, str]:
         """A sort key under which the part that names a run comes first."""
-        words = _WORD.findall(os.path.basename(self.path).lower())
-        likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in words), 99)
+        likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in self.words), 99)
         kind = PartKind.RANK if self.kind is PartKind.LOG and self.rank is not None else self.kind
         depth = self.path.count("/")
         return kind, holds_errors(self.path), depth, self.rank or 0, likely, self.path

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple, Protocol
 
-from monitor.events import ErrorLogged, Event, JobFinished, JobStopped
+from monitor.events import Event, TrackerEnded
 from monitor.parse import Rows
 from monitor.parse.formats.scalars import Scalar
 
 _ENDINGS: dict[str, Event] = {
-    "FINISHED": JobFinished(reason="MLflow's status"),
-    "FAILED": ErrorLogged(cause="exit_code", fatal=True, text="MLflow's status is FAILED"),
-    "KILLED": JobStopped(reason="cancelled"),
+    "FINISHED": TrackerEnded(status="closed"),
+    "FAILED": TrackerEnded(status="failed", text="MLflow's status is FAILED"),
+    "KILLED": TrackerEnded(status="interrupted"),
 }
 
 

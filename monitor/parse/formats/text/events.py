@@ -3,7 +3,7 @@
 import signal
 from dataclasses import replace
 
-from monitor.events import CheckpointSaved, ErrorLogged, StepsSkipped
+from monitor.events import STOP_SIGNALS, CheckpointSaved, ErrorLogged, JobStopped, StepsSkipped
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers, unmask
@@ -31,6 +31,8 @@ class EventReader:
             return
         if numbers.get("signal") == signal.SIGHUP:  # Nobody asked for that stop.
             event = fatal("hangup")
+        elif stop := STOP_SIGNALS.get(numbers.get("signal") or numbers.get("code", 0) - 128):
+            event = JobStopped(reason=stop)
         if isinstance(event, ErrorLogged) and numbers:
             rank = self._rank if pattern is errors.FAILED_STATUS else _whole(numbers.get("rank"))
             event = replace(event, exit_status=_whole(numbers.get("status")), rank=rank)

@@ -3,11 +3,11 @@
 import re
 from typing import ClassVar
 
-from monitor.events import JobStarting, LogEnd
+from monitor.events import JobStarting
 from monitor.parse import limits
 from monitor.parse.decode.line_buffer import LineBuffer
 from monitor.parse.formats.base import FileFormat, Sink
-from monitor.parse.formats.text import last_line, masking
+from monitor.parse.formats.text import masking
 from monitor.parse.formats.text.blocks import Blocks
 from monitor.parse.formats.text.events import EventReader
 from monitor.parse.formats.text.fields import as_evaluation
@@ -61,9 +61,6 @@ class TextFormat:
         self.columns: Columns | None = previous.columns if type(previous) is TextFormat else None
         self.name = "text"
         self._line = 1
-        self._last_line: LogEnd = "cut_off"
-        self._last_line_step: int | None = None
-        self._last_raw = b""
         if previous is not None:
             sink.event(JobStarting())
 
@@ -87,14 +84,6 @@ class TextFormat:
         self._blocks.close(self._line)
         if self.columns:
             self._cells(self.columns, self.columns.close(), self._line, {})
-
-    @property
-    def log_end(self) -> LogEnd:
-        """Words that a step in another file has followed were not the last."""
-        if self._buffer.has_unfinished_line:
-            return "cut_off"
-        followed = self._last_line == "last_words" and self._last_line_step != self._sink.step
-        return "cut_off" if followed else self._last_line
 
     def read(self, lines: bytes, line: int | None = None) -> None:
         """Read whole lines. With `line`, they all stand in that line of the file."""
@@ -133,23 +122,9 @@ class TextFormat:
                 self._remarks.read(template.remarks, numbers[first_number:at], line)
             if counts:
                 line += template.newline
-        self._note_last_line(block, lines)
         if counts:
             self._line = line
             self._sink.count_lines(line - first)
-
-    def _note_last_line(self, masked_lines: list[bytes], lines: bytes) -> None:
-        if not (content := lines.rstrip()):
-            return
-        masked_line = masked_lines[content.count(b"\n")]
-        earlier, _, raw = content.rpartition(b"\n")
-        raw += b"\r" * masked_line.endswith(b"\r")
-        before = earlier.rstrip().rpartition(b"\n")[2] or self._last_raw
-        before, self._last_raw = before[: limits.KEPT_TEXT], raw[: limits.KEPT_TEXT]
-        in_table = self.columns is not None and self.columns.rows and raw[-1:].isdigit()
-        template = template_of(self._config, masked_line)
-        self._last_line = "cut_off" if in_table else last_line.classify(template, raw, before)
-        self._last_line_step = self._sink.step
 
     def _verdict(self, masked_line: bytes) -> tuple[bool, str]:
         return verdict(template_of(self._config, masked_line), self._blocks.open)

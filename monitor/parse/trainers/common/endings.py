@@ -5,7 +5,7 @@ Only `PATTERNS` are messages. The rest are remarks: the line's values are read a
 
 import re
 
-from monitor.events import JobFinished, JobStarting
+from monitor.events import JobFinished, JobStarting, TrackerEnded
 from monitor.parse.trainers.base import EventPattern
 
 _OVER = r"(?:finished|completed?|done|ended)"
@@ -90,9 +90,10 @@ ENDING_REMARKS = (
         ("trainer info: engine run ", ""),  # Ignite
         ("runner profile tree view", ""),  # Sample Factory
     ),
-    *_ending(
-        "W&B's closing lines",
-        ("wandb: ", r"wandb: (?:synced #|find logs at|run summary:|you can sync this run)"),
+    EventPattern(
+        TrackerEnded(status="closed"),
+        "wandb: ",
+        r"wandb: (?:synced #|find logs at|run summary:|you can sync this run)",
     ),
     # Redirected, Lightning's rich bar is printed once, at the exit.
     *_ending("Lightning's last bar", ("━", r"^ *+Epoch #/(?:#|--) ++━++ ++#/# ++#:#:# •")),

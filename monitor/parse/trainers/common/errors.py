@@ -3,7 +3,7 @@
 from monitor.events import ErrorLogged, JobStopped
 from monitor.parse.trainers.base import EventPattern, fatal
 
-TRACEBACK_START = EventPattern(ErrorLogged(), "traceback (most recent call last)")
+TRACEBACK_START = EventPattern(ErrorLogged(), "traceback (most recent call")
 #: Python prints this before a traceback that it has already survived.
 HARMLESS_TRACEBACK = EventPattern(
     None, "exception ignored", r"^ *+exception ignored (?:in|on|while)"
@@ -32,6 +32,7 @@ FAILED_STATUS = EventPattern(
 
 _SLURM = r"\*\*\* (?:JOB|STEP) \S{1,40} ON \S{1,80} CANCELLED AT \S{1,40}"
 _CANCELLED, _PREEMPTED = JobStopped(reason="cancelled"), JobStopped(reason="preempted")
+_TERMINATED = JobStopped(reason="terminated")
 
 _SCHEDULERS = (
     EventPattern(fatal("time_limit"), "due to time limit", _SLURM + " DUE TO TIME LIMIT"),
@@ -39,12 +40,20 @@ _SCHEDULERS = (
     EventPattern(fatal("exit_code"), "due to task failure", _SLURM + " DUE TO TASK FAILURE"),
     EventPattern(_PREEMPTED, "due to preemption", _SLURM + " DUE TO PREEMPTION"),
     EventPattern(_PREEMPTED, "due to job requeue", _SLURM + " DUE TO JOB REQUEUE"),
-    EventPattern(_CANCELLED, "cancelled at", _SLURM),
+    EventPattern(_CANCELLED, "cancelled at", _SLURM.replace("(?:JOB|STEP)", "JOB")),
+    EventPattern(JobStopped(reason="torn down"), "cancelled at", _SLURM),
+    EventPattern(fatal("node_failure"), "srun: error: node failure on"),
+    EventPattern(
+        fatal("exit_code"),
+        "failed (non-zero exit code",
+    ),
     EventPattern(fatal("out_of_memory"), "oom", r"(?:detected # |error: )oom[-_]kill"),
     EventPattern(fatal("out_of_memory"), "out of memory", r"srun: error: .{1,200}: out of memory"),
     EventPattern(fatal("out_of_memory"), "exceeded", r"slurmstepd.{1,80}exceeded (?:job )?memory"),
     EventPattern(
-        fatal("exit_code"), "srun: error", r"srun: error: .{1,200}: exited with exit code"
+        fatal("exit_code"),
+        "srun: error",
+        r"srun: error: .{1,200} with exit code (?P<code>#)",
     ),
     EventPattern(
         fatal("killed"), "srun: error", r"srun: error: .{1,200}: (?:killed|segm|abort|bus)"
@@ -65,12 +74,12 @@ _STOPS = (
     EventPattern(fatal("hangup"), "sighup", r"SIGHUP death signal|closing signal SIGHUP"),
     EventPattern(fatal("hangup"), "hangup", r"^ *+Hangup$|: line #: {1,9}# Hangup "),
     EventPattern(
-        _CANCELLED, "death signal", r"received (?:(?P<signal>#)|[\w.]{1,30}) death signal"
+        _TERMINATED, "death signal", r"received (?:(?P<signal>#)|[\w.]{1,30}) death signal"
     ),
     EventPattern(
-        _CANCELLED, "signalexception", r"SignalException: Process # got signal(?:: (?P<signal>#))?"
+        _TERMINATED, "signalexception", r"SignalException: Process # got signal(?:: (?P<signal>#))?"
     ),
-    EventPattern(_CANCELLED, "main process received sigterm"),  # DeepSpeed's launcher
+    EventPattern(_TERMINATED, "main process received sigterm"),  # DeepSpeed's launcher
     EventPattern(_CANCELLED, "was stopped", r"^ *+job '[^']{1,200}' was stopped"),
 )
 _LAUNCHERS = (
