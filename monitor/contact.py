@@ -29,7 +29,7 @@ class Contact:
     token_file: str | None = None
     config: str | None = None
     has_token: bool = False
-    #: The token made for writes, only if it could not be kept in the state folder.
+    #: The token that it made, only if it could not be kept in the state folder.
     made_token: str | None = field(default=None, repr=False)
 
 
@@ -75,7 +75,7 @@ class ContactFiles:
         self._held: dict[Path, int] = {}
 
     def make_token(self) -> tuple[str, bool]:
-        """The token for writes, which lasts through restarts, and whether it is in its file."""
+        """A token of its own, which lasts through restarts, and whether it is in its file."""
         token = secrets.token_urlsafe(24)
         if self._state_dir is None:
             return token, False

@@ -11,7 +11,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 class Announcer:
     def __init__(self, state_dir: Path | None) -> None:
-        self.made_token: str | None = None  #: For writes, when no token is configured.
+        self.made_token: str | None = None  #: Used when no token is configured.
         self._state_dir, self._files = state_dir, ContactFiles(state_dir)
         self._token_is_saved = False
 

@@ -117,8 +117,6 @@ class Daemon:
             log.info("state is kept in %s", self._store.folder)
         if self._server:
             log.info("status page and metrics: http://%s", self._server.address)
-            if not self._server.loopback and not loaded.token:
-                log.info("log excerpts are not served beyond loopback without a token")
         if names := [receiver.name for receiver in loaded.config.receivers]:
             log.info("alerts go to %s", ", ".join(names))
         else:

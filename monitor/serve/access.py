@@ -1,18 +1,25 @@
-"""Who may ask, and what a stranger is not shown."""
+"""Who may ask."""
 
 import base64
 import hmac
+import os
+import re
+from contextlib import suppress
 from dataclasses import replace
+from ipaddress import IPv6Address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from werkzeug.wrappers import Request
 
 from monitor.address import is_loopback
 from monitor.model import Incident
-from monitor.report import RunReport
+
+#: One end of a connection: an IP address and a port.
+End = tuple[str, int]
 
 
-def holds_token(authorization: str, token: str) -> bool:
+def holds_token(authorization: str, token: str | None) -> bool:
     """As a bearer token, or as the password of Basic authentication, which browsers ask for."""
     scheme, _, credentials = authorization.partition(" ")
     given = credentials.strip().encode("latin-1")  # WSGI's spelling of the header's bytes.
@@ -23,14 +30,14 @@ def holds_token(authorization: str, token: str) -> bool:
             return False
     elif scheme.lower() != "bearer":
         return False
-    return hmac.compare_digest(given, token.encode(errors="surrogateescape"))
+    return bool(token and hmac.compare_digest(given, token.encode(errors="surrogateescape")))
 
 
 def may_write(request: Request, token: str | None) -> bool:
     """A browser adds its password to any site's request, but only our page can add a header."""
     authorization = request.headers.get("Authorization", "")
     deliberate = authorization.lower().startswith("bearer ") or "X-Runvitals" in request.headers
-    return bool(token and deliberate and holds_token(authorization, token))
+    return deliberate and holds_token(authorization, token)
 
 
 def from_another_site(request: Request) -> bool:
@@ -42,18 +49,35 @@ def from_another_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] not in hosts
 
 
-def names_loopback(host_header: str) -> bool:
-    """False for a request through a proxy, or from a web page whose name points at 127.0.0.1."""
-    try:
-        return is_loopback(urlsplit(f"//{host_header}").hostname or "localhost")
-    except ValueError:
-        return False
+def from_own_user(host_header: str, client: End, server: End) -> bool:
+    """Whether the kernel lists the client's socket as open, and as this user's or root's.
+
+    Any web page can point a name of its own at 127.0.0.1, so the request must use no such name.
+    """
+    # A socket that its process has closed is listed as root's, but has no inode.
+    row = (
+        rf": {_as_listed(client)} {_as_listed(server)}(?: \S+){{4}} +(0|{os.geteuid()}) +\d+ [1-9]"
+    )
+    for table in ("tcp", "tcp6"):
+        with suppress(OSError, ValueError):
+            host = urlsplit(f"//{host_header}").hostname or "localhost"
+            direct = is_loopback(host) or _in_ipv6(host) in map(
+                _in_ipv6, (server[0], "0.0.0.0", "::")
+            )
+            if direct and re.search(row, Path("/proc/net", table).read_text()):
+                return True
+    return False
 
 
-def without_log_text(run: RunReport) -> RunReport:
-    """Summaries and advice stay: they are our own words."""
-    incidents = [incident_without_log_text(each) for each in run.incidents]
-    return replace(run, incidents=incidents, unused_keys=[], other_curves={})
+def _in_ipv6(host: str) -> bytes:
+    return IPv6Address(host if ":" in host else f"::ffff:{host}").packed
+
+
+def _as_listed(end: End) -> str:
+    """A pattern for both tables: an IPv6 socket may be one end of an IPv4 connection."""
+    words = "".join(f"{word:08X}" for word in memoryview(_in_ipv6(end[0])).cast("I"))
+    mapped = IPv6Address(_in_ipv6(end[0])).ipv4_mapped
+    return f"(?:{words[:24]}){'?' * bool(mapped)}{words[24:]}:{end[1]:04X}"
 
 
 def incident_without_log_text(incident: Incident) -> Incident:

@@ -62,15 +62,11 @@ def render_list(
 def render_run(
     run: RunReport,
     warnings: Sequence[str],
-    log_text: bool,
     now: float,
     status: DaemonStatus,
     unlocked: bool,
 ) -> str:
-    """`log_text` is false if log lines have been taken out of `run`.
-
-    The page is `unlocked` if the browser has given the token as its password.
-    """
+    """The page is `unlocked` if the browser has given the token as its password."""
     own = {
         key: mute
         for key, mute in status.mutes.items()
@@ -83,7 +79,6 @@ def render_run(
         charts=drawn,
         siblings=sum(len(sweep.runs) - 1 for sweep in status.sweeps if sweep.has(run.run)),
         warnings=_beyond([run], warnings),
-        log_text=log_text,
         now=now,
         mutes=own,
         unlocked=unlocked,

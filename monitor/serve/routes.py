@@ -12,12 +12,14 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from werkzeug import exceptions, wrappers
 
 from monitor.errors import UserError
-from monitor.report import Report, RunReport
+from monitor.report import Report
 from monitor.serve import access, html, metrics, on_call
 from monitor.serve.health import run_health
 from monitor.serve.sweep import sweep_views
 from monitor.serve.view import DaemonView, UnknownIdError
 
+#: The key of the WSGI environment that holds the client's end of the connection, and ours.
+ENDS = "runvitals.ends"
 _HTML = "text/html; charset=utf-8"
 _WORTH_COMPRESSING = 1400
 _HEADERS = [
@@ -27,24 +29,16 @@ _HEADERS = [
 ]
 _ASK_FOR_PASSWORD = ("WWW-Authenticate", 'Basic realm="runvitals", charset="UTF-8"')
 _ASK_FOR_TOKEN = ("WWW-Authenticate", "Bearer")
+_SEND_TOKEN = "send the token as 'Authorization: Bearer TOKEN', or as a browser's password"
+_NOT_OWN_USER = "only the daemon's own user and root, on its machine, may read without a token"
+_MADE_TOKEN = "unless a token is configured, it is in the file `token` of the daemon's state folder"
 
 
 class Request(NamedTuple):
     view: DaemonView
     name: str | None  #: The run asked for.
-    trusted: bool  #: Whether it may see text from the logs.
-    since: str | None = None
-    has_token: bool = False  #: Whether it came with the configured token.
-
-    def runs(self) -> list[RunReport]:
-        return [self._shown(run) for run in self.view.runs()]
-
-    def run(self) -> RunReport | None:
-        run = self.view.run(self.name or "")
-        return run and self._shown(run)
-
-    def _shown(self, run: RunReport) -> RunReport:
-        return run if self.trusted else access.without_log_text(run)
+    since: str | None
+    has_token: bool  #: Whether it came with the token.
 
 
 class Response(NamedTuple):
@@ -82,8 +76,8 @@ def _metrics(request: Request) -> Response:
 
 def _api(request: Request) -> Response:
     if request.name is None:
-        runs, unread = request.runs(), request.view.unread()
-    elif run := request.run():
+        runs, unread = request.view.runs(), request.view.unread()
+    elif run := request.view.run(request.name):
         runs, unread = [run], []
     else:
         return _refusal(HTTPStatus.NOT_FOUND, "no run has that name")
@@ -92,7 +86,7 @@ def _api(request: Request) -> Response:
 
 
 def _incidents(request: Request) -> Response:
-    return _json(on_call.list_incidents(request.view, request.since, request.trusted))
+    return _json(on_call.list_incidents(request.view, request.since, trusted=True))
 
 
 def _mutes(request: Request) -> Response:
@@ -111,19 +105,19 @@ def _daemon_warnings(view: DaemonView, paths: list[str] | None = None) -> list[s
 
 def _list_page(request: Request) -> Response:
     view = request.view
-    runs = request.runs() + view.unread()
+    runs = view.runs() + view.unread()
     page = html.render_list(runs, view.status(), _daemon_warnings(view), time.time())
     return Response(page.encode(), _HTML)
 
 
 def _run_page(request: Request) -> Response:
-    run = request.run()
+    run = request.view.run(request.name or "")
     if run is None:
         return Response(
             html.render_missing(request.name or "").encode(), _HTML, HTTPStatus.NOT_FOUND
         )
     warnings, status = _daemon_warnings(request.view, run.paths), request.view.status()
-    page = html.render_run(run, warnings, request.trusted, time.time(), status, request.has_token)
+    page = html.render_run(run, warnings, time.time(), status, request.has_token)
     # No other site may frame the page, and so lead a click onto its buttons.
     return Response(page.encode(), _HTML, headers=(("X-Frame-Options", "SAMEORIGIN"),))
 
@@ -131,7 +125,7 @@ def _run_page(request: Request) -> Response:
 def _sweep_page(request: Request) -> Response:
     view, name = request.view, request.name or ""
     own = [sweep for sweep in view.status().sweeps if sweep.has(name)]
-    sweep = next(iter(sweep_views(own, map(run_health, request.runs()))), None)
+    sweep = next(iter(sweep_views(own, map(run_health, view.runs()))), None)
     page = html.render_sweep(sweep, name, _daemon_warnings(view, []), time.time())
     return Response(page.encode(), _HTML, HTTPStatus.OK if sweep else HTTPStatus.NOT_FOUND)
 
@@ -149,10 +143,9 @@ ROUTES = PROBES | {
 
 
 class Routes:
-    def __init__(self, view: DaemonView, token: str | None, loopback: bool) -> None:
+    def __init__(self, view: DaemonView, token: str | None) -> None:
         self.token = token
         self._view = view
-        self._loopback = loopback
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         try:
@@ -170,22 +163,26 @@ class Routes:
         return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
 
     def _answer(self, environ: WSGIEnvironment) -> Response:
-        path, token = environ["PATH_INFO"] or "/", self.token
+        path, token = environ["PATH_INFO"] or "/", self.token or self._view.made_token()
         authorization = environ.get("HTTP_AUTHORIZATION", "")
-        if token and path not in PROBES and not access.holds_token(authorization, token):
-            why = "send the token as 'Authorization: Bearer TOKEN', or as a browser's password"
+        has_token = access.holds_token(authorization, token)
+        if not (has_token or path in PROBES or self._needs_no_token(path, environ)):
+            why = _SEND_TOKEN if self.token else f"{_NOT_OWN_USER}: {_SEND_TOKEN}; {_MADE_TOKEN}"
             why = "that token is refused; " * bool(authorization) + why
             # A page's own request would hang behind the browser's dialog, so the page asks instead.
             ask = _ASK_FOR_TOKEN if "HTTP_X_RUNVITALS" in environ else _ASK_FOR_PASSWORD
             return _refusal(HTTPStatus.UNAUTHORIZED, why, ask)
         if path not in ROUTES or environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return self._write(wrappers.Request(environ), path)
+            return self._write(wrappers.Request(environ), path, token)
         query = dict(parse_qsl(environ.get("QUERY_STRING", ""), errors="surrogateescape"))
-        local = self._loopback and access.names_loopback(environ.get("HTTP_HOST", ""))
-        name, since = query.get("name"), query.get("since")
-        return ROUTES[path](Request(self._view, name, bool(token) or local, since, bool(token)))
+        return ROUTES[path](Request(self._view, query.get("name"), query.get("since"), has_token))
 
-    def _write(self, request: wrappers.Request, path: str) -> Response:
+    def _needs_no_token(self, path: str, environ: WSGIEnvironment) -> bool:
+        return not self.token and (
+            path == "/metrics" or access.from_own_user(environ.get("HTTP_HOST", ""), *environ[ENDS])
+        )
+
+    def _write(self, request: wrappers.Request, path: str, token: str | None) -> Response:
         writes = on_call.WRITES.bind("")
         try:
             write, arguments = writes.match(path, request.method)
@@ -197,11 +194,8 @@ class Routes:
                 why = f"this route takes only {methods}"
                 return _refusal(HTTPStatus.METHOD_NOT_ALLOWED, why, ("Allow", methods))
             return _refusal(HTTPStatus.NOT_FOUND, f"no such route; there are {', '.join(ROUTES)}")
-        if not access.may_write(request, self.token or self._view.made_token()):
-            why = (
-                "a write needs 'Authorization: Bearer TOKEN'; unless a token is configured, "
-                "it is in the file `token` of the daemon's state folder"
-            )
+        if not access.may_write(request, token):
+            why = f"a write needs 'Authorization: Bearer TOKEN'; {_MADE_TOKEN}"
             return _refusal(HTTPStatus.UNAUTHORIZED, why, _ASK_FOR_TOKEN)
         if access.from_another_site(request):
             return _refusal(HTTPStatus.FORBIDDEN, "a page of another site may not write")

@@ -4,6 +4,7 @@ import logging
 import resource
 import socket
 import threading
+from typing import Any, cast
 
 from waitress import wasyncore
 from waitress.adjustments import Adjustments
@@ -11,8 +12,8 @@ from waitress.channel import HTTPChannel
 from waitress.server import TcpWSGIServer
 from waitress.task import WSGITask
 
-from monitor.address import bind, is_loopback
-from monitor.serve.routes import Routes
+from monitor.address import bind
+from monitor.serve.routes import ENDS, Routes
 from monitor.serve.view import DaemonView
 
 MAX_CLIENTS = 128
@@ -32,11 +33,18 @@ class _OnlyRequest(WSGITask):
 
     def execute(self) -> None:
         self.set_close_on_finish()
+        self.get_environment()[ENDS] = cast(_Client, self.channel).ends
         super().execute()
 
 
 class _Client(HTTPChannel):
     task_class = _OnlyRequest
+
+    def __init__(
+        self, server: Any, sock: socket.socket, addr: Any, *rest: Any, **named: Any
+    ) -> None:
+        self.ends = addr[:2], sock.getsockname()[:2]
+        super().__init__(server, sock, addr, *rest, **named)
 
 
 class _Listener(TcpWSGIServer):
@@ -67,8 +75,7 @@ class Server:
         host, port = self._socket.getsockname()[:2]
         #: `HOST:PORT` as bound, with the real port where 0 was asked for.
         self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        self.loopback = is_loopback(host)
-        self._routes = Routes(view, token, self.loopback)
+        self._routes = Routes(view, token)
         self._sockets: dict[int, socket.socket] = {}
         self._running: tuple[_Listener, threading.Thread] | None = None
 

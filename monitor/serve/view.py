@@ -54,7 +54,7 @@ class DaemonView(Protocol):
     def on_call(self) -> OnCallView: ...
 
     def made_token(self) -> str | None:
-        """What writes need when no token is configured."""
+        """What writes and other users need when no token is configured."""
 
     def runs(self) -> list[RunReport]:
         """Every run, without points."""

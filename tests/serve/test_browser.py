@@ -124,9 +124,6 @@ def test_the_real_commands_show_a_crash_whose_name_and_log_are_html(page, runvit
         page.open(url)
         page.follow("tbody a")
         check()
-        afar = stack.http.get(f"{url}/api/v1/runs", headers={"Host": "node7"}).text
-        assert '"crash"' in afar
-        assert "owned" not in afar
 
 
 @pytest.mark.parametrize("configured", [None, "s3cret"])

@@ -52,13 +52,6 @@ def test_without_scripts_a_curve_still_has_its_shape():
     assert "from 1 to 3 in steps 0 to 3" in page
 
 
-def test_a_stranger_is_not_shown_the_names_of_other_keys(url, fake_daemon):
-    fake_daemon.reports = [report(other_curves={"a_private_word": curve([1.0])})]
-    for host, seen in (("localhost", True), ("node7", False)):
-        page = httpx.get(f"{url}/run?name=ppo/train", headers={"Host": host}, trust_env=False)
-        assert ("a_private_word" in page.text) == seen
-
-
 def test_a_sweep_leaves_out_runs_that_are_gone_and_needs_two(url, fake_daemon):
     fake_daemon.daemon = DaemonStatus(sweeps=[sweep(["lr-10", "lr-11", "lr-gone"])])
     fake_daemon.reports = [report("lr-10"), report("lr-11"), report("alone")]

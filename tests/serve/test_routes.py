@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from monitor.report import Report
-from monitor.serve.routes import PROBES, ROUTES, Routes
+from monitor.serve.routes import PROBES, ROUTES
 from monitor.serve.view import DaemonProblem, DaemonStatus
 from tests.serve.reports import collapsed, report, signal, sweep
 
@@ -84,31 +84,6 @@ def test_a_token_guards_every_route_but_the_probes(client, server, fake_daemon):
     assert all(client.get(path).status_code == 200 for path in PROBES)
     server.set_token("another")
     assert client.get("/metrics", auth=("", TOKEN)).status_code == 401
-
-
-@pytest.mark.parametrize(
-    ("loopback", "host", "token", "shown"),
-    [
-        (True, "127.0.0.1:9779", None, True),
-        (True, "localhost", None, True),
-        (True, "[::1]:9779", None, True),
-        (True, "rebound.example", None, False),
-        (True, "[", None, False),
-        (False, "localhost", None, False),
-        (False, "node7:9779", TOKEN, True),
-    ],
-)
-def test_log_text_stays_on_the_machine_without_a_token(fake_daemon, loopback, host, token, shown):
-    fake_daemon.reports = [collapsed()]
-    transport = httpx.WSGITransport(Routes(fake_daemon, token, loopback))
-    client = httpx.Client(transport=transport, base_url="http://app", auth=("", TOKEN))
-    texts = {
-        path: client.get(path, headers={"Host": host}).text for path in [*GUARDED, "/api/v1/runs"]
-    }
-    for path in ("/api/v1/runs", "/run?name=ppo/train"):
-        assert "Reward fell" in texts[path]
-        assert ("a private sentence" in texts[path]) is shown
-    assert any("private" in text for text in texts.values()) is shown
 
 
 def test_the_list_puts_the_worst_first(client, fake_daemon):

@@ -57,7 +57,7 @@ def test_clients_that_never_read_hold_no_worker_and_bounded_memory(
     fake_daemon.reports = [collapsed(summary="x" * BIG)]
     clients = []
     for _ in range(10):
-        clients.append(connect(b"GET /api/v1/runs HTTP/1.1\r\nHost: x\r\n\r\n" * 20))
+        clients.append(connect(b"GET /api/v1/runs HTTP/1.1\r\nHost: localhost\r\n\r\n" * 20))
         assert clients[-1].recv(12) == b"HTTP/1.1 200"
     assert "runvitals_healthy 1" in scrape(url)
     assert len(read_all(clients[0])) < BIG
