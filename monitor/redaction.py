@@ -1,7 +1,9 @@
 """Making text from a log safe to send: no secrets, no training text, no control characters."""
 
 import functools
+import hashlib
 import re
+from collections.abc import Callable
 
 from monitor.formatting import printable
 
@@ -45,23 +47,52 @@ _TEXT_NAME = (
     r"|generation|generated|sample|solution|instruction|target|prediction|ground_truth|reference)s?"
 )
 
+#: A password in a URL is often not escaped, and may hold `/`, `?` and `@`.
+_URL_PASSWORD = r"(?<=://)(?:[^/\s:\[]{0,200}:\S{1,500}|[^/\s]+)@", f"{HIDDEN}@"
+_QUERY = r"""(://[^\s?'"]{1,500}\?|/[\w.%-]{0,200}\?(?=\w)|\w\?(?=[\w.%-]{1,80}=))[^\s'"]+"""
+#: What shows that a path is a URL's and no file's, and then that path.
+_URL = (
+    r"""((?:\b(?:http|ws)s?://[^\s/'"]{1,200}|(?<![\w./-])[\w.-]{1,200}(?:\.[a-z]{2,9}|:\d{1,5})"""
+    r"""|(?:(?i:ur[il]|endpoint)|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD)|\)')['":= ]{1,4})(?=/)"""
+    r"""|(?<![\w./-])(?=/(?:api|v\d|services|(?:web)?hooks?)/))([^\s'"]+)"""
+)
+_TOKENS = (
+    r"(?<![\w./+-])(?:[\w.-]{0,30}[._-])?[A-Za-z0-9+/]{32,}+(?![\w-])",  # Base64
+    r"(?<![\w+-])(?:[a-z]{2,}\d?[_-])*+[\w+-]{18,}",  # Its form for URLs, after any prefix
+    r"[A-Za-z0-9]{20,}",  # With words around it that outweigh it
+)
+#: A token has an unbroken part with more than one kind of character, unlike `Qwen3-VL-30B-A3B`.
+_CORE = r"(?<![^\W_])(?=[^\W_]*?{})(?=[^\W_]+?{})[^\W_]{{10,}}"
+_MIXED_CORE = _CORE.format("[a-z]", "[A-Z]")
+_ANY_CORE = r"[\da-f-]{36}|" + _CORE.format("[A-Za-z]", r"(?:\d|[a-z][A-Z])")
+#: Each time that one of these occurs, it weighs for chance or against it.
+_SIGNS_OF_CHANCE = {
+    r"[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d|[A-Z][a-z])": 4,  # A change of kind
+    r"(?i)[jkqvwxyz]": 5,
+    r"(?i)[aceilnorst_-]": -3,
+    r"[A-Z][hlrty]?[aeiouy][a-z]": -8,  # The start of a word
+    r"[\da-f]{4}-[\da-f]{12}": 50,  # The end of a UUID
+}
+#: These only seem random: a C++ symbol, and what has one case and is in a path or named as an id.
+_MANGLED = r"\b_Z(?:[GLNTZ]|St|\d)\w+"
+_FILE = r"(?<![\w./-])(?:[\w.-]*+/[\w./-]*|[\w-]++\.[a-z]{2,11}\b)"
+_NAMED_ID = (
+    r"(?<![A-Za-z])(?i:run|job|trial|experiment|request|commit|revision|resolve|blob|hash|checksum"
+    r"""|sha\d*|md5)s?(?i:[ _-]?(?:uu)?id)?[-_/:='" ]{1,4}(?:[a-z\d-]+|[A-Z\d]+)(?![A-Za-z\d])"""
+)
+_IN_ONE_CASE = rf"{_FILE}|{_NAMED_ID}|(?P<token>[A-Za-z0-9]{{20,}})"
+
 
 @functools.cache
 def _secrets() -> list[tuple[re.Pattern[str], str]]:
     table = [
         (r"-----BEGIN [A-Z ]*PRIVATE KEY.*", HIDDEN),
-        # A password in a URL is often not escaped, and may hold `/`, `?` and `@`.
-        (r"(?<=://)(?:[^/\s:\[]{0,200}:\S{1,500}|[^/\s]+)@", f"{HIDDEN}@"),
+        _URL_PASSWORD,
         (
             r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)\S{1,200}"
             r"@(?!sha256:)(?=[A-Za-z][\w-]+(?:[.(/]\D|:\d+(?![\d.])|\(\d)|\d+\.\d+\.\d)",
             rf"\1{HIDDEN}@",
         ),
-        (
-            r"(?i)(://[^/\s]+/(?:api/)?(?:services|webhook\w*|hooks|workflows)/)[^\s'\"]+",
-            rf"\1{HIDDEN}",
-        ),
-        (r"(://[^\s?'\"]{1,500}\?)[^\s'\"]+", rf"\1{HIDDEN}"),
         (r"(?i)\b(bearer|basic) +[\w.~+/=-]{8,}", rf"\1 {HIDDEN}"),
         (r"(?i)(\bcookie: )[^'\"]+", rf"\1{HIDDEN}"),
         (rf"(?i)({_SECRET_NAME}{_IS}){_VALUE}", rf"\1{HIDDEN}"),
@@ -106,16 +137,40 @@ def _secrets() -> list[tuple[re.Pattern[str], str]]:
             rf"\1{HIDDEN}",
         ),
         (rf"((?:login|Auth)\()(?:{_QUOTED},? ?)+", rf"\1{HIDDEN}"),
-        (
-            r"\b(?:hf_[A-Za-z0-9]{16,}|(?:sk|pk|rk|tml|glpat|xox[a-z]|xapp)-[\w-]{10,}"
-            r"|(?:gh[pousr]|github_pat|wandb_v\d)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"
-            r"|eyJ[\w-]{8,}\.[\w.-]{8,}|[0-9a-f]{32,})",
-            HIDDEN,
-        ),
-        # Any other long string of mixed case and digits is more likely a key than a word.
-        (r"\b(?=[A-Za-z+]{0,60}\d)(?=\w{0,60}[a-z])(?=\w{0,60}[A-Z])[A-Za-z0-9+]{32,}=*", HIDDEN),
+        # Too short to be told from a name every time.
+        (r"\b(?:A[KS]IA[A-Z0-9]{16}|glpat-[\w-]{20,})", HIDDEN),
     ]
     return [(re.compile(pattern), replacement) for pattern, replacement in table]
+
+
+def _is_random(text: str) -> bool:
+    """Chance gives more changes of case, digits and rare letters than names do."""
+    score = sum(weight * len(re.findall(sign, text)) for sign, weight in _SIGNS_OF_CHANCE.items())
+    return score > 0
+
+
+def _hide_random(pattern: str, core: str, text: str) -> str:
+    """Hides each group `token` that is random, as is a part of it that matches `core`."""
+
+    def hide(match: re.Match[str]) -> str:
+        cores = re.findall(core, match["token"] or "")
+        return HIDDEN if any(map(_is_random, cores)) and _is_random(match[0]) else match[0]
+
+    return re.sub(rf"{_MANGLED}|{pattern}", hide, text, flags=re.ASCII)
+
+
+def _hide_in_path(url: re.Match[str]) -> str:
+    path = re.sub(r"^(/(?:api/)?(?:services|(?:web)?hook\w*)/).+", rf"\1{HIDDEN}", url[2])
+    return url[1] + _hide_random(rf"{_NAMED_ID}|(?P<token>[\w+%-]{{16,}})", _ANY_CORE, path)
+
+
+def without_tokens(text: str) -> str:
+    """Without what URLs hide, and tokens in mixed case. Any other name or id stays."""
+    text = re.sub(_QUERY, rf"\1{HIDDEN}", re.sub(*_URL_PASSWORD, text))
+    text = re.sub(_URL, _hide_in_path, text)
+    for token in _TOKENS:
+        text = _hide_random(f"(?P<token>{token})", _MIXED_CORE, text)
+    return text
 
 
 def redact(text: str) -> str:
@@ -123,7 +178,14 @@ def redact(text: str) -> str:
     text = printable(text[:_LONGEST])
     for pattern, replacement in _secrets():
         text = pattern.sub(replacement, text)
-    return text
+    return _hide_random(_IN_ONE_CASE, _ANY_CORE, without_tokens(text))
+
+
+@functools.lru_cache(4096)
+def safe_name(name: str, hide: Callable[[str], str] = without_tokens) -> str:
+    """For a run, a label or a key. Two that differ only in their secrets stay apart."""
+    shown, digest = hide(name), hashlib.sha256(name.encode(errors="backslashreplace"))
+    return f"{shown}~{digest.hexdigest()[:8]}" if HIDDEN in shown else name
 
 
 def _unquote(match: re.Match[str]) -> str:

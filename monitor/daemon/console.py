@@ -8,6 +8,7 @@ import threading
 import time
 
 from monitor.formatting import printable
+from monitor.redaction import without_tokens
 
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.
@@ -54,6 +55,6 @@ class ConsoleHandler(logging.Handler):
             warning, line = self._lines.get()
             stream = sys.stderr if warning else sys.stdout
             with contextlib.suppress(OSError, AttributeError):  # The terminal has gone away.
-                stream.buffer.write(line.encode(stream.encoding, "replace"))
+                stream.buffer.write(without_tokens(line).encode(stream.encoding, "replace"))
                 stream.flush()
             self._lines.task_done()

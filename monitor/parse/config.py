@@ -39,6 +39,7 @@ from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import EVENT_PATTERNS
+from monitor.redaction import redact, safe_name
 from monitor.signals import RAW_KEY, SIGNALS
 
 ReadKey = tuple[tuple[str, ...], KeyRole | None]
@@ -167,7 +168,7 @@ class ParserConfig:
         return schema
 
     def _make_schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
-        read = list(map(self.read_key, keys))
+        read, keys = list(map(self.read_key, keys)), tuple(safe_name(key, redact) for key in keys)
         key_words = [spelled for spelled, _ in read]
         phrases = list(map(" ".join, key_words))
         trainer = self._trainer(set(phrases), style)

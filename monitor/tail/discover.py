@@ -12,6 +12,7 @@ from monitor.formatting import printable
 from monitor.model import RunIdentity
 from monitor.naming import fill_template, pod_labels, reading_order, without_suffix
 from monitor.parse.file_types import run_file
+from monitor.redaction import safe_name
 from monitor.tail.found_run import FoundRun
 from monitor.tail.joining.joiner import read_and_join
 from monitor.tail.joining.parts import Part, kind_of
@@ -102,7 +103,7 @@ class RunNamer:
         flag = self._name if pattern.text in self._given or not self._given else None
         if template := flag or (settings and settings.name):
             name = printable(fill_template(template, default.name, PurePath(path), default.folder))
-            self._taken.setdefault(name, "")
+            self._taken.setdefault(name := safe_name(name), "")
         else:
             name = self._claim(default, keep, given=path == pattern.root)
         labels = ({"group": default.group} if default.group else {}) | self._labels_of(
@@ -117,7 +118,8 @@ class RunNamer:
             ]
         else:
             aliases = list(default.aliases)
-        identity = RunIdentity(name, labels, tuple(map(printable, aliases)))
+        labels = {key: safe_name(value) for key, value in labels.items()}
+        identity = RunIdentity(name, labels, tuple(safe_name(printable(a)) for a in aliases))
         return FoundRun(identity, settings, pattern.text, part=part)
 
     def _settings(self, path: str) -> RunSettings | None:
@@ -132,7 +134,7 @@ class RunNamer:
 
     def _claim(self, default: _DefaultName, keep: str | None, given: bool) -> str:
         if default.origin not in self._names:
-            names = list(_candidates(default))
+            names = list(map(safe_name, _candidates(default)))
             if default.run_id and keep:  # It may have been renamed in the tracker.
                 names.append(keep)
             if given:
