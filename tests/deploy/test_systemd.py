@@ -1,6 +1,8 @@
 """The units, as systemd reads them, and the daemon's side of its protocol."""
 
 import os
+import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,6 +23,8 @@ def test_systemd_has_no_remark_on_the_unit(name, program, runvitals, tmp_path):
     text = (FOLDER / name).read_text()
     installed = text.split("ExecStart=")[1].split()[0]
     (tmp_path / name).write_text(text.replace(installed, runvitals))
+    (tmp_path / "runvitals.service.d").mkdir()
+    shutil.copy(FOLDER / "see-processes.conf", tmp_path / "runvitals.service.d")
     command = [program("systemd-analyze"), "verify", "--recursive-errors=no", tmp_path / name]
     done = subprocess.run(command, capture_output=True, text=True)
     # An unknown key or a bad value is only a warning, so silence is asked for as well.
@@ -68,15 +72,40 @@ def test_the_daemon_says_ready_feeds_the_watchdog_reloads_and_stops(runvitals, t
         assert daemon.process.wait(60) == 0
 
 
+def values(key, *names):
+    """What each line of these files gives to the key, as a list of words."""
+    text = "".join((FOLDER / name).read_text() for name in names)
+    return [line.split() for line in re.findall(f"(?m)^{key}=(.*)", text)]
+
+
+def test_the_filter_allows_the_calls_that_give_an_exit_status(program):
+    def calls(names):
+        for name in names:
+            if name.startswith("@"):
+                command = [program("systemd-analyze"), "syscall-filter", name]
+                listed = subprocess.check_output(command, text=True)
+                yield from calls(re.findall(r"(?m)^ +([@\w-]+)$", listed))
+            yield name
+
+    (first, *others) = values("SystemCallFilter", "runvitals.service", "see-processes.conf")
+    allowed = set(calls(first))
+    for head, *rest in others:
+        named = set(calls([head.removeprefix("~"), *rest]))
+        allowed = allowed - named if head.startswith("~") else allowed | named
+    assert {"pidfd_open", "ioctl"} <= allowed
+    assert not {"ptrace", "pidfd_getfd", "process_vm_readv"} & allowed
+    assert values("SystemCallFilter", "runvitals-user.service") == []
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_the_units_capabilities_show_another_users_writer(program, tmp_path):
-    unit = (FOLDER / "runvitals.service").read_text()
-    granted = unit.split("AmbientCapabilities=")[1].splitlines()[0].split()
-    assert f"CapabilityBoundingSet={' '.join(granted)}\n" in unit
+def test_only_the_drop_in_shows_another_users_writer(program, tmp_path):
     path = tmp_path / "train.log"
     look = f"from monitor.jobs.processes import scan; print(len(scan().writers({str(path)!r})))"
 
-    def writers_seen(capabilities):
+    def writers_seen(*files):
+        granted = values("AmbientCapabilities", *files)
+        assert values("CapabilityBoundingSet", *files) == granted
+        capabilities = [name for line in granted for name in line]
         names = ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in capabilities)
         user = ["--reuid=65534", "--regid=65534", "--clear-groups"]
         command = [program("setpriv"), *user, f"--inh-caps={names}", f"--ambient-caps={names}"]
@@ -87,5 +116,5 @@ def test_the_units_capabilities_show_another_users_writer(program, tmp_path):
         return int(done.stdout)
 
     with path.open("w"):
-        assert writers_seen(granted) == 1
-        assert writers_seen(["CAP_DAC_READ_SEARCH"]) == 0
+        assert writers_seen("runvitals.service", "see-processes.conf") == 1
+        assert writers_seen("runvitals.service") == 0
