@@ -62,9 +62,10 @@ sed -i 's/^# components:/components:/' "$work/kubernetes/daemonset/kustomization
 accept -k kubernetes/daemonset
 accept -k "$work/kubernetes/daemonset" | grep podmonitor
 
-check "the DaemonSet's hostPath volume is all that keeps it from being restricted"
+check "only its hostPath volumes and its init container's user keep it from being restricted"
+init='\(container "open-state" [^)]*\)'
 kubectl apply --dry-run=server -f kubernetes/daemonset/daemonset.yaml 2>&1 |
-    grep -E '"restricted:latest": restricted volume types \([^)]*"hostPath"\)$'
+    grep -E "latest\": restricted volume types \([^)]*\), runAsNonRoot != true $init, runAsUser=0 $init\$"
 
 check "the compose file is valid"
 docker-compose -f compose.yaml config --quiet

@@ -23,8 +23,24 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
-        supplementalGroups: [0]  # containerd lets the group root read its logs.
+        supplementalGroups: [0]  # The group root may read containerd's logs, and write the state.
         seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # The kubelet makes the state folder for root alone to write, and ignores fsGroup there.
+        - name: open-state
+          image: runvitals
+          command: [chmod, "0770", /var/lib/runvitals]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: "1", memory: 64Mi}
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/runvitals}
       containers:
         - name: runvitals
           image: runvitals
@@ -65,5 +81,6 @@ spec:
         - {name: pod-logs, hostPath: {path: /var/log/pods, type: Directory}}
         - {name: config, configMap: {name: runvitals}}
         - {name: secret, secret: {secretName: runvitals, defaultMode: 0440}}
-        - {name: state, emptyDir: {}}
+        # On the node, so that the next pod knows what has been sent.
+        - {name: state, hostPath: {path: /var/lib/runvitals-daemonset, type: DirectoryOrCreate}}
         - {name: tmp, emptyDir: {}}

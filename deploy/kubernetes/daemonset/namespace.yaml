@@ -3,5 +3,5 @@ kind: Namespace
 metadata:
   name: runvitals
   labels:
-    # Only this level admits a hostPath volume. In all else the pods meet "restricted".
+    # Only this level admits a hostPath volume.
     pod-security.kubernetes.io/enforce: privileged

@@ -1,5 +1,5 @@
 # A training Job with runvitals as a native sidecar (Kubernetes 1.29 or later).
-# Put your own image and command in `trainer`, and keep the `tee`.
+# Put your own image in `trainer`, and your command in place of `python -u train.py`.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -68,7 +68,40 @@ spec:
       containers:
         - name: trainer
           image: registry.example.org/your-trainer:1.0
-          command: [bash, -o, pipefail, -c, "python -u train.py 2>&1 | tee -a /logs/train.log"]
+          command:
+            - bash
+            - -c
+            - |
+              exec > >(tee -a /logs/train.log) 2>&1
+              tee=$!
+              (trap - INT QUIT; exec python -u train.py) &
+              trainer=$!
+              trap 'trap "" TERM; deleted=1; kill $trainer' TERM
+              wait $trainer
+              status=$?
+              if [ -n "$deleted" ]; then
+                wait $trainer
+                status=$?
+                # Once more, or the steps that it took while stopping would pass for a recovery.
+                printf '\nrunvitals: the pod is being deleted\n'
+              fi
+              # The container ends with this shell, so tee must have written the last lines.
+              exec >&- 2>&-
+              wait $tee
+              exit $status
+          lifecycle:
+            preStop:
+              exec:
+                # With `env`, it is one write, which a progress bar cannot cut into.
+                command:
+                  - bash
+                  - -c
+                  - |
+                    env printf '\nrunvitals: the pod is being deleted\n' >> /logs/train.log
+          env:
+            # The image does not know user 10001, and PyTorch needs a name and a place for caches.
+            - {name: USER, value: trainer}
+            - {name: HOME, value: /home/job}
           resources:
             limits: {nvidia.com/gpu: 1}
           securityContext:
@@ -76,7 +109,12 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: logs, mountPath: /logs}
+            - {name: home, mountPath: /home/job}
+            - {name: shm, mountPath: /dev/shm}
       volumes:
         - {name: logs, emptyDir: {}}
+        - {name: home, emptyDir: {}}
+        # Data loader workers and NCCL need more than a container's usual 64 MiB.
+        - {name: shm, emptyDir: {medium: Memory}}
         - {name: runvitals-state, emptyDir: {}}
         - {name: runvitals-tmp, emptyDir: {}}
