@@ -155,7 +155,7 @@ def trainer(tmp_path):
     [
         ("signal.SIG_DFL", 143),
         ("lambda *_: sys.exit(print('saved'))", 0),
-        ("lambda *_: steps(41, 60) or print('saved') or sys.exit(143)", 143),
+        ("lambda *_: print('saved') or steps(41, 60) or sys.exit(143)", 143),
     ],
     ids=["dies", "saves", "takes more steps"],
 )
