@@ -105,6 +105,10 @@ class WatchedRun:
         return pipeline is not None and pipeline.evaluator.status not in ("running", "stalled")
 
     @property
+    def is_loaded(self) -> bool:
+        return self._pipeline is not None
+
+    @property
     def has_steps(self) -> bool:
         pipeline = self._pipeline
         return pipeline is not None and pipeline.reader.records > 0

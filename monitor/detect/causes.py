@@ -49,7 +49,7 @@ _TELLING = {
     "lost_peer": r"(?:gloo|nccl|c10d|tcpstore|Dist\w+Error).*(?:connection (?:closed|reset)"
     r"|broken pipe|remote process exited|failed to recv)|ncclRemoteError|communicator was aborted",
     "worker_died": r"RayActorError|ActorDiedError|WorkerCrashedError|BrokenProcessPool"
-    r"|DataLoader worker .*exited unexpectedly",
+    r"|DataLoader worker .*(?:exited unexpectedly|signal: Terminated)",
 }
 _WORDS = {cause: re.compile(words, re.IGNORECASE) for cause, words in _TELLING.items()}
 _BY_SIGNAL = {

@@ -176,7 +176,7 @@ class JobDaemon(Daemon):
     def _piped_run(self) -> WatchedRun:
         while True:
             for run in self._fleet.everything():
-                if run.inputs.pipes and run.trouble is not None:
+                if run.inputs.pipes and run.is_loaded:
                     return run
             time.sleep(0.01)
 

@@ -57,7 +57,7 @@ ENDINGS = {
     "a teardown before an OOM kill": (90, [SCANCEL, OOM], "crashed", CRASH),
     "a SIGTERM after an error": (90, [ERROR, SIGTERM], "crashed", CRASH),
     "a lost node": (90, ["srun: error: Node failure on n2\n", SCANCEL], "crashed", CRASH),
-    "one rank dies": (90, [ALIVE, JobExited(status=-9, survivors="trainer")], "crashed", CRASH),
+    "one rank dies": (90, [ALIVE, JobExited(status=-9, survivors="trainer")], "crashed", CRASH + STALL),
     "alive": (None, [ALIVE], "stalled", STALL),
     "alive after Ctrl-C": (90, [ALIVE, CTRL_C], "stalled", STALL),
     "alive after a tracker's end": (90, [ALIVE, CLOSED], "stalled", STALL),
@@ -112,6 +112,11 @@ def test_a_crash_becomes_certain_under_the_same_id():
     (before,) = job.alerts
     (change,) = job.pipeline.observe(JobExited(status=1), job.now)
     assert (before.certain, change.incident.certain, change.incident.id) == (False, True, before.id)
+
+
+def test_a_hang_after_an_error_is_its_symptom_so_that_muting_the_crash_hides_no_stall():
+    crash, stall = Job(90).observe(ALIVE).train(20).write(ERROR).wait(HOUR).alerts
+    assert (stall.kind, stall.symptom_of) == ("stall", crash.id)
 
 
 def test_a_stop_hides_no_error_that_comes_long_after_it():

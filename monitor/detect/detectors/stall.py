@@ -54,14 +54,17 @@ class Stall(Detector):
         if status == "crashed":  # That is to be told no later than a stall would be.
             self.line_at = self.line_at or run.now
             silence = run.now - (job.progress_at or self.line_at)
+            was_overdue = job.is_overdue
             job.is_overdue = silence >= self._allowed_silence(config, run)
-            return None
-        if status != "running":
+            if not (was_overdue and job.alive) or job.is_dead:
+                return None
+        elif status != "running":
             return self._after_end(config, run, run.now, event)
         if isinstance(event, Progressed) or (type(event) is Counted and event.towards_total):
             return self.on_step(config, run, alert) if run.record else HEALTHY
         if not isinstance(event, ClockTicked):
-            return None
+            is_launch = job.relaunched and job.progress_at == run.now
+            return Healthy(reason="superseded") if is_launch else None
         if not run.record or job.progress_at is None:
             return self._before_first_step(config, run, run.now, event.lines)
         return self._tick(config, run, run.now, event.lines)

@@ -33,7 +33,7 @@ _FOLLOWS = {
         "length_collapse",
         "length_cap",
     },
-    "stall": {"blind", "nonfinite"},
+    "stall": {"blind", "nonfinite", "crash"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
 #: An alert that comes more records than this after another is no symptom of it.
@@ -151,7 +151,7 @@ class IncidentStore:
     def _root(self, new: Incident) -> str | None:
         """The incident that `new` is a symptom of, if there is one."""
         for known in self.open_incidents():
-            if not known.is_alert or known.predicted:
+            if not known.is_alert or known.predicted or known.certain:
                 continue
             recent = (new.record or 0) - (known.record or 0) <= _SYMPTOM_RECORDS
             if recent and known.kind in _FOLLOWS.get(new.kind, ()):

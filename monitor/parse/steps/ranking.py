@@ -74,6 +74,8 @@ def takeover(
     same_log = stream.id.name == main.id.name and stream.digest == main.digest
     if stream.step < main.step and not lesser and _is_new_attempt(stream, main, same_log, attempts):
         return Takeover.RESTARTS
+    if theirs[1] and _has_loss(main) and not _has_loss(stream) and main.kind >= GROUP:
+        return None  # An actor's episodes go on while its learner hangs.
     if other_file and theirs[:2] == (True, True):  # Files go by who is furthest.
         ahead = stream.step > main.step and stream.streak >= _SAME_LOG
         return Takeover.CONTINUES if ahead and stream.kind >= SIDE_STEP else None
@@ -100,6 +102,10 @@ def _has_signal(stream: Stream, sources: Mapping[str, Source]) -> bool:
                 return True
             has_either = True
     return not has_either
+
+
+def _has_loss(stream: Stream) -> bool:
+    return any(signal == "loss" for signal, _ in stream.series)
 
 
 def is_bar(stream: Stream) -> bool:

@@ -81,7 +81,7 @@ _STOPS = (
     ),
     EventPattern(_TERMINATED, "main process received sigterm"),  # DeepSpeed's launcher
     EventPattern(_CANCELLED, "was stopped", r"^ *+job '[^']{1,200}' was stopped"),
-    EventPattern(_PREEMPTED, "the pod is being deleted", "^runvitals: the pod is being deleted$"),
+    EventPattern(_TERMINATED, "the pod is being deleted", "^runvitals: the pod is being deleted$"),
 )
 _LAUNCHERS = (
     ROOT_CAUSE,
