@@ -3,35 +3,22 @@
 import errno
 import fcntl
 import hashlib
+import json
 import logging
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from monitor.contact import CONTACT_FILE, TOKEN_FILE
 from monitor.errors import UserError
 
 log = logging.getLogger(__name__)
 
-#: Script N takes state from version N to N + 1; an empty file has version 0. The version also
-#: covers the JSON of a stored run and the outbox's tables: any change to those needs a script
-#: here, even an empty one, so that an older release refuses the state and does not misread it.
-MIGRATIONS = (
-    "CREATE TABLE runs (name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB);",
-    "",  # Incidents have `labels`, which default to none.
-    "",  # Positions have a `cursor`, which defaults to none.
-    "",  # Runs have a `job`, of which nothing is known by default.
-    "",  # Runs have `aliases`, which default to none.
-    "",  # Runs note their finish, and messages may be of one; by default neither.
-    "",  # Positions have `marks` and `former_ns`, which default to none.
-    "",  # The outbox has tables for the history, mutes and false alarms, which it makes itself.
-    "",  # Runs have `finish_told`, which defaults to false, in place of `finished_attempt`.
-)
 _FILE = "state.db"
 _OUR_FILES = {"lock", _FILE, f"{_FILE}-journal", CONTACT_FILE, TOKEN_FILE}
 _DISUSED = 30 * 86400
@@ -122,7 +109,7 @@ class StateStore:
             self._db, self._on_disk = _connect(str(path)), True
         except sqlite3.OperationalError:
             raise
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, ValueError, LookupError, TypeError, AttributeError) as error:
             self.set_aside(str(error))
 
     def use_memory(self, why: str) -> None:
@@ -188,10 +175,10 @@ def _connect(path: str) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
+        if version > (latest := max(MIGRATIONS)):
             raise UserError(
                 f"{path} was written by a newer runvitals (state version {version}, ours is "
-                f"{len(MIGRATIONS)}); upgrade, or choose another --state-dir"
+                f"{latest}); upgrade, or choose another --state-dir"
             )
         if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's check")
@@ -201,10 +188,77 @@ def _connect(path: str) -> sqlite3.Connection:
         db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
         if not version:
             db.execute("PRAGMA auto_vacuum = FULL")  # The file shrinks when runs expire.
-        if version < len(MIGRATIONS):
-            scripts = "\n".join(MIGRATIONS[version:])
-            db.executescript(f"BEGIN; {scripts}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
+        with db:
+            db.execute("BEGIN")
+            for reached, migrate in MIGRATIONS.items():
+                if version < reached:
+                    migrate(db)
+                    db.execute(f"PRAGMA user_version = {reached}")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def _to_version_10(db: sqlite3.Connection) -> None:
+    """Rows take the names of their fields, and a false alarm keeps its incident.
+
+    It is not done in SQL, whose JSON has no NaN.
+    """
+
+    def take(table: str) -> dict[Any, Any]:
+        db.execute(f"CREATE TABLE IF NOT EXISTS outbox_{table} (id, data)")
+        rows = db.execute(f"SELECT * FROM outbox_{table}").fetchall()
+        db.execute(f"DROP TABLE outbox_{table}")
+        return {key: json.loads(text) for key, text in rows}
+
+    db.execute(
+        "CREATE TABLE IF NOT EXISTS runs "
+        "(name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB)"
+    )
+    runs = {name: json.loads(text) for name, text in db.execute("SELECT name, record FROM runs")}
+    messages, groups, history = take("messages"), take("cases"), take("history")
+    for run in runs.values():
+        run["is_placeholder"], run["backfill"] = run.pop("stand_in"), run.pop("gate")
+        run["backfill"].pop("aliases", None)
+        run.pop("finished_attempt", None)
+    for notice in (each for message in messages.values() for each in message["notices"]):
+        notice["group_id"] = notice.pop("event")
+    # Whether a crash was certain was not stored. One that was answered must not become news.
+    answered = {k: e["incident"] for k, e in history.items() if e["incident"]["acknowledged"]}
+    for incident in answered.values():
+        incident["certain"] = incident["kind"] == "crash" and not incident["end_reason"]
+    for group in groups.values():
+        group["sent"] = group.pop("told")
+        members = answered.keys() & group["active"]
+        for sent in group["sent"].values():
+            sent["answered"] = list({group["id"], *members}) if members else []
+    alarms = take("false_alarms")
+    lapsed = {key for key, alarm in alarms.items() if alarm.pop("lapsed_at")}
+    alarms = {key: alarms[key] for key in (alarms.keys() & history) - lapsed}
+    for key, alarm in alarms.items():
+        alarm["incident"] = incident = history[key]["incident"] | {"acknowledged": False}
+        sent = runs[alarm["run"]]["backfill"]["sent"] if alarm["run"] in runs else {}
+        if sent.get(alarm["key"]) in {key, *lapsed}:
+            incident.update(end_reason=None, ended_at=None, certain=incident["kind"] == "crash")
+        elif sent.get(alarm["key"]) not in alarms:  # It hid a later one, which is judged anew.
+            sent.pop(alarm["key"], None)
+    for name, run in runs.items():
+        db.execute("UPDATE runs SET record = ? WHERE name = ?", (json.dumps(run), name))
+    for table, rows in {
+        "messages": messages,
+        "groups": groups,
+        "history": history,
+        "false_alarms": alarms,
+        "ended": {key: row["run"] for key, row in take("ended").items()},
+        "mutes": {key: row["mute"] for key, row in take("mutes").items()},
+    }.items():
+        db.execute(f"CREATE TABLE outbox_{table} (id PRIMARY KEY, data TEXT NOT NULL)")
+        texts = ((key, json.dumps(row)) for key, row in rows.items())
+        db.executemany(f"INSERT INTO outbox_{table} VALUES (?, ?)", texts)
+
+
+#: By the version that each takes any earlier state to; an empty file has version 0. The version
+#: also covers the JSON of a stored run and of the outbox's rows: any change to those needs a step
+#: here, even one that does nothing, so that an older release refuses the state.
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {10: _to_version_10}

@@ -72,7 +72,10 @@ def ack(
     ],
     false_alarm: Annotated[
         bool,
-        typer.Option("--false-alarm", help="Also close it, and silence its rule for that run."),
+        typer.Option("--false-alarm", help="Also close it, and silence its like in that attempt."),
+    ] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back an acknowledgement or a false alarm.")
     ] = False,
     state_dir: StateDir = None,
     url: Url = None,
@@ -82,13 +85,17 @@ def ack(
 
     if not (incident_id.isascii() and incident_id.isalnum()):
         raise UserError(f"no alert has the id {incident_id!r}; `runvitals alerts` lists them")
-    body = {"false_alarm": false_alarm}
+    body = {"undo": True} if undo else {"false_alarm": false_alarm}
     incident = connect(state_dir, url).send("POST", f"incidents/{incident_id}/ack", body)
     what = printable(f"{incident['rule']} on {incident['run']} ({incident['id'][:8]})")
-    if false_alarm:
+    if undo:
+        state = "It is open" if incident["state"] == "active" else "It has ended"
+        print(f"Took back any answer to {what}. {state}.")
+    elif false_alarm:
         print(f"Closed {what} as a false alarm.")
-        print("That rule stays quiet on this run, unless things get clearly worse.")
-        print(f"To switch it off there for good, add to your rules file:\n\n{_rules(incident)}")
+        print("Its like stays quiet in this attempt, unless things get clearly worse.")
+        print("A later NaN, or a death that is certain, is always sent.")
+        print(f"To switch the rule off for this run, add to your rules file:\n\n{_rules(incident)}")
     elif incident["state"] == "active":
         print(f"Acknowledged {what}.\nNo reminder follows; you will hear if it worsens or ends.")
     else:

@@ -2,16 +2,18 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
-from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.model import Incident, RunIdentity
 from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import CONFIG_PREFIX, describe_match
-from monitor.notify.notification import labels_of
+from monitor.notify.notification import Notification, labels_of
 from monitor.notify.outbox import Outbox
 from monitor.notify.routing import MuteSettings
 from monitor.report import RunReport, time_json
@@ -27,6 +29,7 @@ class OnCall:
     def __init__(self, fleet: Fleet, outbox: Outbox) -> None:
         self._fleet, self._outbox, self._log = fleet, outbox, outbox.log
         self._worse_at: dict[str, set[int]] = {}  #: By false alarm: the signal's counts.
+        self._finite: set[str] = set()  #: The false alarms whose signal last had a finite value.
 
     def shown(self, report: RunReport) -> RunReport:
         """The report with the answers to its incidents."""
@@ -39,7 +42,7 @@ class OnCall:
 
     def alerts(self, since: float) -> list[HistoryEntry]:
         """Those that are open, or have changed since then; oldest first."""
-        entries = self._log.history.entries.copy()
+        entries = self._log.history.copy()
         for watched in self._fleet.everything():  # Some were open before the history began.
             report = self.shown(watched.report())
             for each in report.incidents:
@@ -58,37 +61,34 @@ class OnCall:
     def acknowledge(self, prefix: str, false_alarm: bool) -> HistoryEntry:
         entry = self._find(prefix)
         run, incident, now = entry.run, entry.incident, time.time()
-        reports = [each.report() for each in self._watched(run.name)]
-        with self._outbox.editing() as owed:
+        reports = [each.report() for each in self._watched({run.name})]
+        with self._editing() as owed:
             if not false_alarm:
                 owed += self._log.acknowledge(run, incident, now)
             elif incident.end_reason != "false_alarm":
-                self._log.history.acknowledge(run, incident, now)
-                sent = [each for each in self._log.active(*run.names) if each.key == incident.key]
-                for report in reports[:1]:
-                    latest = _latest(report, incident) if incident.active else None
-                    closed = [each.id for each in sent]
-                    self._log.false_alarms.add(report.run, incident, latest, closed, now)
-                ended = [replace(each, end_reason="false_alarm", ended_at=now) for each in sent]
-                owed += self._log.record(run, ended, now)
-                at = incident.ended_at or now
-                self._log.history.note(
-                    run, replace(incident, end_reason="false_alarm", ended_at=at), now
-                )
-        what = "is a false alarm" if false_alarm else "is acknowledged"
-        log.info("%s: %s %s", run.name, incident.rule, what)
-        entry = self._log.history.entries.get(incident.id, entry)
-        return replace(entry, incident=self._marked(run, entry.incident))
+                latest = _latest(reports[0], incident) if reports and incident.active else None
+                owed += self._log.call_false(run, incident, latest, now)
+        return self._answered(entry, "is a false alarm" if false_alarm else "is acknowledged")
+
+    def take_back(self, prefix: str) -> HistoryEntry:
+        entry, now = self._find(prefix), time.time()
+        reports = [each.report() for each in self._watched({entry.run.name})]
+        with self._editing() as owed:
+            owed += self._log.take_back(entry.run, entry.incident, now)
+            for report in reports:  # Its like may have opened meanwhile.
+                likes = [i for i in report.incidents if i.active and i.key == entry.incident.key]
+                owed += self._log.record(_identity(report), [] if report.dormant else likes, now)
+        return self._answered(entry, "is no longer acknowledged")
 
     def mutes(self) -> dict[str, MuteSettings]:
         """Those in force, by id."""
         now = time.time()
         every = {f"{CONFIG_PREFIX}{n}": mute for n, mute in enumerate(self._log.mutes, 1)}
-        every |= self._log.stored_mutes.by_id
+        every |= self._log.stored_mutes.copy()
         return {key: mute for key, mute in every.items() if now < mute.until.timestamp()}
 
     def mute(self, mute: MuteSettings) -> str:
-        with self._outbox.editing():
+        with self._editing():
             key = self._log.stored_mutes.add(mute)
         log.info(
             "muted until %s: %s", time_json(mute.until.timestamp()), describe_match(mute.match)
@@ -101,7 +101,7 @@ class OnCall:
             raise UnknownIdError("no mute has that id; `runvitals status` lists the mutes")
         if key.startswith(CONFIG_PREFIX):
             raise UserError("that mute is in the config file: remove it there")
-        with self._outbox.editing():
+        with self._editing():
             self._log.stored_mutes.remove(key)
         log.info("no longer muted: %s", describe_match(mute.match))
         return mute
@@ -110,40 +110,55 @@ class OnCall:
         """Send what a false alarm keeps quiet, if it has got clearly worse."""
         alarms, now = self._log.false_alarms, time.time()
         worse_before, self._worse_at = self._worse_at, {}
-        for name in {each.run for each in alarms.by_id.values() if each.lapsed_at is None}:
-            for watched in self._watched(name):
-                report = watched.report()
-                run = _identity(report)
-                for incident in report.incidents:
-                    key = alarms.covering(run, incident) if incident.active else None
-                    if report.dormant or not (key and (alarm := alarms.by_id.get(key))):
-                        continue
-                    if alarm.is_exceeded_by(incident, _latest(report, incident)):
-                        signal = report.signals.get(incident.signal or "")
-                        count = signal.count if signal else 0
-                        self._worse_at[key] = worse_before.get(key, set()) | {count}
-                    answered_and_over = watched.over and (incident.started_at or 0) <= alarm.at
-                    if len(self._worse_at.get(key, ())) >= _WORSE_LOOKS or (
-                        alarm.is_outlasted_by(incident, now) and not answered_and_over
-                    ):
-                        with self._outbox.editing():
-                            alarms.lapse(key, now)
-                            self._outbox.enqueue(run, [IncidentChange("opened", incident)])
+        finite_before, self._finite = self._finite, set()
+        for watched in self._watched({each.run for each in alarms.copy().values()}):
+            report = watched.report()
+            run = _identity(report)
+            for incident in report.incidents:
+                alarm = alarms.covering(run, incident) if incident.active else None
+                if report.dormant or not alarm:
+                    continue
+                key, latest = alarm.incident.id, _latest(report, incident)
+                if latest is not None:
+                    self._finite.add(key)
+                if alarm.is_exceeded_by(incident, latest):
+                    signal = report.signals.get(incident.signal or "")
+                    count = signal.count if signal else 0
+                    self._worse_at[key] = worse_before.get(key, set()) | {count}
+                # If the crash was none, then its job is not over, but hangs.
+                hangs = (incident.kind, incident.severity) == ("crash", "critical")
+                if (
+                    len(self._worse_at.get(key, ())) >= _WORSE_LOOKS
+                    or (alarm.is_outlasted_by(incident, now) and (hangs or not watched.over))
+                    or (incident.kind == "nonfinite" and latest is None and key in finite_before)
+                ):
+                    with self._editing() as owed:
+                        alarms.lapse(key)
+                        owed += self._log.record(run, [incident], now)
 
     def prune(self) -> None:
-        with self._outbox.editing():
+        with self._editing():
             self._log.history.prune(time.time())
             self._log.stored_mutes.prune(time.time())
 
-    def _watched(self, name: str) -> list[WatchedRun]:
-        return [run for run in self._fleet.everything() if name in run.identity.names]
+    @contextmanager
+    def _editing(self) -> Iterator[list[Notification]]:
+        with self._outbox.editing() as owed:
+            yield owed
+        self._outbox.store.save()
+
+    def _answered(self, entry: HistoryEntry, what: str) -> HistoryEntry:
+        """Log an answer, and give the alert as it now stands."""
+        log.info("%s: %s %s", entry.run.name, entry.incident.rule, what)
+        entry = self._log.history.get(entry.incident.id, entry)
+        return replace(entry, incident=self._marked(entry.run, entry.incident))
+
+    def _watched(self, names: set[str]) -> list[WatchedRun]:
+        return [run for run in self._fleet.everything() if names.intersection(run.identity.names)]
 
     def _marked(self, run: RunIdentity, incident: Incident) -> Incident:
         acknowledged = self._log.history.is_acknowledged(incident)
-        labels, now = labels_of(run, incident), time.time()
-        muted = incident.active and any(
-            mute.covers(labels, now, run.aliases) for mute in self._log.all_mutes()
-        )
+        muted = incident.active and self._log.is_muted(run, labels_of(run, incident), time.time())
         if (acknowledged, muted) == (incident.acknowledged, incident.muted):
             return incident
         return replace(incident, acknowledged=acknowledged, muted=muted)

@@ -69,11 +69,13 @@ class RunSaver:
     def forget(self, name: str) -> None:
         """Drop a stored run that is no longer watched. Its row goes with the next commit."""
         self._to_delete.add(name)
-        self._outbox.forget(name)
+        with self._outbox.editing() as owed:
+            owed += self._outbox.log.forget(name, time.time())
 
     def told(self, names: Collection[str]) -> Told:
         """What the receivers have been told of a run."""
-        return self._outbox.told(names)
+        with self._outbox.editing():
+            return self._outbox.log.told(names)
 
     def stuck_for(self) -> float:
         since = self._busy_since
@@ -115,9 +117,11 @@ class RunSaver:
             self._busy_since = None
 
     def _send(self, update: RunUpdate, db: sqlite3.Connection | None) -> None:
-        self._outbox.enqueue(update.identity, update.unsaved.changes, db)
-        if update.unsaved.finished:
-            self._outbox.finished(update.identity, update.unsaved.finished, db)
-        if update.row is None:
-            for name in update.identity.names:
-                self._outbox.forget(name, db)
+        run, log, now = update.identity, self._outbox.log, time.time()
+        with self._outbox.editing(db) as owed:
+            self._outbox.enqueue(run, update.unsaved.changes)
+            if update.unsaved.finished:
+                owed += log.finished(run, update.unsaved.finished, now)
+            if update.row is None:
+                for name in run.names:
+                    owed += log.forget(name, now)

@@ -134,6 +134,8 @@ class Daemon:
         if gap > self._fleet.loaded.config.interval + _PAUSE_SECONDS:
             for run in self._fleet.everything():
                 run.note_pause(gap)
+        live = sum(not run.stored.backfill.dormant for run in self._fleet.everything())
+        self._outbox.poll_seconds = self._fleet.loaded.config.interval if live > 1 else 0.0
         self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:

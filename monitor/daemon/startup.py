@@ -28,7 +28,7 @@ def open_state(loaded: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[Run
     except sqlite3.OperationalError as error:
         store.use_memory(str(error))
     except (sqlite3.DatabaseError, ValueError) as error:
-        store.set_aside(str(error))
+        store.set_aside(str(error).partition("\n")[0])  # pydantic goes on to quote the row.
     return _load(store, loaded)
 
 

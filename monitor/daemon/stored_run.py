@@ -1,17 +1,15 @@
-"""What is stored of a run. A change to its fields needs a script in `state.MIGRATIONS`."""
+"""What is stored of a run. A change to its fields needs a step in `state.MIGRATIONS`."""
 
 import json
 import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from monitor.daemon.backfill import BackfillFilter
 from monitor.snapshot import SnapshotError
 from monitor.tail.position import Position
-
-#: The fields that are stored under another name.
-_JSON_KEYS = {"is_placeholder": "stand_in", "backfill": "gate"}
-_FIELD_NAMES = {key: name for name, key in _JSON_KEYS.items()}
 
 
 @dataclass
@@ -45,21 +43,15 @@ class StoredRun:
 
     def encode(self) -> str:
         files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}
-        fields = vars(self) | {"files": files, "backfill": vars(self.backfill)}
-        return json.dumps({_JSON_KEYS.get(name, name): value for name, value in fields.items()})
+        return json.dumps(vars(self) | {"files": files, "backfill": vars(self.backfill)})
 
     @staticmethod
     def decode(text: str) -> "StoredRun":
         """Raises `ValueError` if it is damaged."""
-        try:
-            data = json.loads(text)
-            files = {path: (name, Position(**at)) for path, (name, at) in data["files"].items()}
-            data["gate"].pop("aliases", None)  # Of no use without the snapshot of their release.
-            data.pop("finished_attempt", None)
-            data |= {"files": files, "gate": BackfillFilter(**data["gate"])}
-            return StoredRun(**{_FIELD_NAMES.get(key, key): value for key, value in data.items()})
-        except (TypeError, LookupError, AttributeError) as error:
-            raise ValueError(f"a run's record cannot be read: {error}") from None
+        return _ADAPTER.validate_python(json.loads(text))
+
+
+_ADAPTER = TypeAdapter(StoredRun)
 
 
 def pack(snapshot: dict[str, Any]) -> bytes:

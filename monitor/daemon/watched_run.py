@@ -175,7 +175,8 @@ class WatchedRun:
                     self._describe(caught_up=False)
                 return Backlog.HISTORY if chunk.history else Backlog.LIVE
         self._observe_job(proposal)
-        if abs(now - self._ticked_at) >= self._tick_seconds(now):
+        every = self._tick_seconds(now)
+        if now // every != self._ticked_at // every:  # Runs tick together, and so alert together.
             self.tick()
         if self.stored.backfill.held:
             self._send_what_is_still_wrong(now)

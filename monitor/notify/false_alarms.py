@@ -1,15 +1,15 @@
-"""Keeps a rule quiet on a run after a false alarm, until things get clearly worse.
+"""Keeps an incident and its like quiet after a false alarm, until things get clearly worse.
 
 Detectors do not know of this, so that the same bytes still give the same incidents. What they find
 is closed here, on its way to the receivers and to the pages.
 """
 
 import hashlib
-from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
 from monitor.model import Incident, RunIdentity
 from monitor.notify.notification import urgency
+from monitor.notify.table import Table
 
 #: Clearly worse is so many times as far from the level before, or else so many times as long.
 WORSE = 2
@@ -21,17 +21,26 @@ _MOST_FOR_A_RUN = 50
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FalseAlarm:
     run: str
-    key: str  #: The `Incident.key` that is kept quiet.
+    incident: Incident  #: It is active for as long as its detector holds it open.
     at: float
-    closed: tuple[str, ...]  #: The ids of the incidents that receivers were told are over.
-    urgency: int
     change: float | None  #: How far the signal had moved, and which way.
     seconds: float  #: How long the incident had lasted.
-    lapsed_at: float | None = None  #: When things got clearly worse.
+    lapsed: bool = False  #: The incident got clearly worse, and goes on under a new id.
+
+    def concerns(self, run: RunIdentity, incident: Incident) -> bool:
+        """Whether it is the incident that was marked, or its like."""
+        marked = self.incident
+        is_like = (
+            self.run in run.names
+            and (incident.key, incident.attempt) == (marked.key, marked.attempt)
+            and incident.is_alert
+            and not (_is_fact(incident) or _is_fact(marked))
+        )
+        return not self.lapsed and (is_like or incident.id == marked.id)
 
     def is_exceeded_by(self, incident: Incident, value: float | None) -> bool:
         """`value` is one of the incident's signal."""
-        if urgency(incident) > self.urgency:
+        if urgency(incident) > urgency(self.incident) or incident.certain > self.incident.certain:
             return True
         if not self.change or incident.before is None or value is None:
             return False
@@ -39,19 +48,14 @@ class FalseAlarm:
 
     def is_outlasted_by(self, incident: Incident, now: float) -> bool:
         longest = max(WORSE * self.seconds, _LEAST_SECONDS)
-        return not self.change and now - (incident.started_at or now) > longest
+        lasted = now - (incident.started_at or now)
+        return not (self.change or _is_fact(self.incident)) and lasted > longest
 
 
-class FalseAlarms:
-    """`by_id` is replaced and never changed, so another thread may read it at any time."""
+class FalseAlarms(Table[str, FalseAlarm]):
+    """By the id of the incident that was marked."""
 
-    def __init__(self, changed: set[str]) -> None:
-        self.by_id: dict[str, FalseAlarm] = {}  #: By the id of the incident; oldest first.
-        self._changed = changed
-
-    def add(
-        self, run: str, incident: Incident, latest: float | None, closed: Iterable[str], now: float
-    ) -> None:
+    def add(self, run: str, incident: Incident, latest: float | None, now: float) -> None:
         """`latest` is where the signal stands: whoever answered has seen that too."""
         change = None
         if incident.before is not None and incident.after is not None:
@@ -60,68 +64,63 @@ class FalseAlarms:
                 change = latest - incident.before
         alarm = FalseAlarm(
             run=run,
-            key=incident.key,
+            incident=replace(incident, acknowledged=False, muted=False),
             at=now,
-            closed=tuple({incident.id, *closed}),
-            urgency=urgency(incident),
             change=change,
             seconds=(incident.ended_at or now) - (incident.started_at or now),
         )
-        self._remove(
-            [key for key, each in self.by_id.items() if each.run == run][:-_MOST_FOR_A_RUN]
+        self.remove(*self.of_run(run)[:-_MOST_FOR_A_RUN])
+        self.put(incident.id, alarm)
+
+    def of_run(self, *names: str) -> list[str]:
+        """Their ids, oldest first."""
+        keys = (key for key, each in self.items() if each.run in names)
+        return sorted(keys, key=lambda key: self[key].at)
+
+    def lapse(self, key: str) -> None:
+        """Things have got clearly worse."""
+        if key in self and self[key].incident.active:
+            self.put(key, replace(self[key], lapsed=True))
+        else:
+            self.remove(key)
+
+    def covering(self, run: RunIdentity, incident: Incident) -> FalseAlarm | None:
+        """The false alarm that keeps the incident quiet. Its own comes first."""
+        incident = self._renamed(incident)
+        since = (
+            each
+            for each in self.copy().values()
+            if (incident.ended_at or each.at) >= each.at and each.concerns(run, incident)
         )
-        self._put(incident.id, alarm)
-
-    def lapse(self, key: str, now: float) -> None:
-        if alarm := self.by_id.get(key):
-            self._put(key, replace(alarm, lapsed_at=now))
-
-    def forget(self, run: str) -> None:
-        self._remove([key for key, each in self.by_id.items() if each.run == run])
+        return self.get(incident.id) or next(since, None)
 
     def judge(self, run: RunIdentity, incident: Incident) -> Incident:
-        """The incident as people see it. One that was closed comes back under a new id."""
-        return self._judge(run, incident)[0]
+        """The incident as people see it."""
+        incident = self._renamed(incident)
+        if alarm := self.covering(run, incident):
+            end = max(min(incident.ended_at or alarm.at, alarm.at), incident.started_at or 0)
+            return replace(incident, end_reason="false_alarm", ended_at=end)
+        return incident
 
-    def covering(self, run: RunIdentity, incident: Incident) -> str | None:
-        """The id of the false alarm that keeps the incident quiet."""
-        return self._judge(run, incident)[1]
+    def screen(self, run: RunIdentity, incident: Incident) -> Incident | None:
+        """Take in a change. Gives the incident as receivers may hear of it, unless it is quiet."""
+        while incident.active and (alarm := self.covering(run, incident)):
+            if not alarm.is_exceeded_by(incident, incident.after):
+                return None
+            self.lapse(alarm.incident.id)
+        incident = self._renamed(incident)
+        if incident.id in self:
+            self.put(incident.id, replace(self[incident.id], incident=incident))
+        return incident
 
-    def screen(
-        self, run: RunIdentity, incidents: Iterable[Incident], known: Container[str], now: float
-    ) -> list[Incident]:
-        """What receivers are to hear of. Of what is kept quiet, that is the end of the `known`."""
-        passed = []
-        for incident in incidents:
-            while (key := self.covering(run, incident)) and incident.active:
-                if not self.by_id[key].is_exceeded_by(incident, incident.after):
-                    break
-                self.lapse(key, now)
-            judged, key = self._judge(run, incident)
-            if not key or judged.id in known:
-                passed.append(judged)
-        return passed
+    def _renamed(self, incident: Incident) -> Incident:
+        """One that was closed and has got worse is a new alert, which no other stands in for."""
+        while (alarm := self.get(incident.id)) and alarm.lapsed:
+            again = hashlib.sha256(incident.id.encode()).hexdigest()[:16]
+            incident = replace(incident, id=again, symptom_of=None)
+        return incident
 
-    def _judge(self, run: RunIdentity, incident: Incident) -> tuple[Incident, str | None]:
-        for key, alarm in self.by_id.items():
-            if not (incident.is_alert and alarm.run in run.names and alarm.key == incident.key):
-                continue
-            end, closed = incident.ended_at, incident.id in alarm.closed
-            if end is not None and end < alarm.at and not closed:
-                continue
-            if alarm.lapsed_at is None or (end is not None and end < alarm.lapsed_at):
-                end = max(min(end or alarm.at, alarm.at), incident.started_at or 0)
-                return replace(incident, end_reason="false_alarm", ended_at=end), key
-            if closed:
-                again = hashlib.sha256(incident.id.encode()).hexdigest()[:16]
-                incident = replace(incident, id=again)
-        return incident, None
 
-    def _put(self, key: str, alarm: FalseAlarm) -> None:
-        self.by_id = self.by_id | {key: alarm}
-        self._changed.add(key)
-
-    def _remove(self, keys: list[str]) -> None:
-        if keys:
-            self.by_id = {key: each for key, each in self.by_id.items() if key not in keys}
-            self._changed.update(keys)
+def _is_fact(incident: Incident) -> bool:
+    """It is no detector's judgement, so it has no like, and time makes it no worse."""
+    return incident.certain or incident.kind == "nonfinite"

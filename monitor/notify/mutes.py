@@ -6,6 +6,7 @@ from typing import Any
 
 from monitor.errors import UserError
 from monitor.notify.routing import Match, MuteSettings, matches
+from monitor.notify.table import Table
 from monitor.report import time_json
 
 MOST_MUTES = 1000
@@ -14,28 +15,19 @@ _INCIDENT_LABELS = ("kind", "severity", "alertname", "rank")
 CONFIG_PREFIX = "config-"
 
 
-class StoredMutes:
-    """`by_id` is replaced and never changed, so another thread may read it at any time."""
-
-    def __init__(self, changed: set[str]) -> None:
-        self.by_id: dict[str, MuteSettings] = {}
-        self._changed = changed
+class StoredMutes(Table[str, MuteSettings]):
+    """By id."""
 
     def add(self, mute: MuteSettings) -> str:
         """Gives its id. It replaces a mute with the same `match`."""
         key = hashlib.sha256(ascii(sorted(mute.match.items())).encode()).hexdigest()[:12]
-        if key not in self.by_id and len(self.by_id) >= MOST_MUTES:
+        if key not in self and len(self) >= MOST_MUTES:
             raise UserError(f"there are {MOST_MUTES} mutes already: end some, and use patterns")
-        self.by_id = self.by_id | {key: mute}
-        self._changed.add(key)
+        self.put(key, mute)
         return key
 
-    def remove(self, *keys: str) -> None:
-        self.by_id = {key: mute for key, mute in self.by_id.items() if key not in keys}
-        self._changed.update(keys)
-
     def prune(self, now: float) -> None:
-        self.remove(*(key for key, mute in self.by_id.items() if mute.until.timestamp() <= now))
+        self.remove(*(key for key, mute in self.items() if mute.until.timestamp() <= now))
 
 
 def concerns_run(match: Match, name: str, labels: dict[str, str], aliases: Iterable[str]) -> bool:

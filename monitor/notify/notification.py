@@ -67,6 +67,7 @@ class Notice:
     incidents: tuple[Incident, ...]  #: Those that have changed.
     others: tuple[Incident, ...] = ()  #: The group's other incidents that are still active.
     previous: Severity | None = None  #: How severe the first incident was when last sent.
+    reopens: bool = False  #: It is news, though someone has answered what was sent before.
     at: float
     finished: FinishedJob | None = None
     current: CurrentState | None = None

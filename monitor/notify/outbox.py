@@ -1,4 +1,4 @@
-"""The messages owed, kept in memory and saved in the daemon's database.
+"""Holds the messages that are owed, and delivers them.
 
 A message is saved before it is sent and removed after it has arrived, so a crash can repeat it,
 under the same id, but cannot lose it. When the database fails, sending goes on from memory.
@@ -9,21 +9,19 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from monitor.clock import WallClock
-from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.model import IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
-from monitor.notify.notification import CurrentState, FinishedJob, Notification
-from monitor.notify.notification_log import NotificationLog, Told
+from monitor.notify.notification import CurrentState, Notification
+from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receiver_queue import OUTCOMES, ReceiverQueue
 from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.routing import MuteSettings
-from monitor.notify.storage import OutboxStore
-
-Transaction = Callable[[], AbstractContextManager[sqlite3.Connection]]
+from monitor.notify.storage import OutboxStore, Transaction
 
 #: Kubernetes may kill a sidecar 2 s after SIGTERM. What would take longer becomes a digest.
 _FLUSH_AIM = 1.2
@@ -33,7 +31,7 @@ class Outbox:
     """Thread-safe. Each receiver has a thread of its own, so that none delays another.
 
     `transaction` must keep other threads out while it is open. Within one, call only the methods
-    that take its connection.
+    that take its connection. `log` decides what is owed: change it only within `editing`.
     """
 
     def __init__(
@@ -44,20 +42,18 @@ class Outbox:
         transaction: Transaction | None = None,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        self._transaction, self._clock, self._wall_clock = transaction, clock, WallClock()
+        self._clock, self._wall_clock = clock, WallClock()
         self._lock = threading.Condition()
-        self._log = NotificationLog()
         self._queues: dict[str, ReceiverQueue] = {}
-        self._store = OutboxStore(self._log, self._queues)
-        self._saving = threading.Lock()
         self._senders: set[str] = set()
-        self._position = 0
         self._running = False
+        self.log = NotificationLog()
+        self.store = OutboxStore(self.log, self._queues, self._lock, transaction)
         #: Gives how the runs of these names stand now. It is called with no lock held.
         self.look_up: Callable[[set[str]], dict[str, CurrentState]] = lambda names: {}
-        if transaction:
-            with transaction() as db:
-                self._position = self._store.load(db)
+        #: Seconds between polls, while several runs could show one failure; otherwise 0.
+        self.poll_seconds = 0.0
+        self._position = self.store.load()
         self.reconfigure(receivers, mutes, external_url)
 
     def reconfigure(
@@ -67,7 +63,7 @@ class Outbox:
         for receiver in receivers:
             receiver.check()
         with self._lock:
-            self._log.receivers, self._log.mutes = receivers, mutes
+            self.log.receivers, self.log.mutes = receivers, mutes
             self._receivers = {receiver.name: receiver for receiver in receivers}
             self._external_url = external_url
             for name in self._receivers:
@@ -85,10 +81,30 @@ class Outbox:
 
     def stop(self) -> None:
         """Start no further attempt. One that is under way is not waited for."""
-        self._save()
+        self.store.save()
         with self._lock:
-            self._running, self._transaction = False, None
+            self._running, self.store.transaction = False, None
             self._lock.notify_all()
+
+    @contextmanager
+    def editing(self, db: sqlite3.Connection | None = None) -> Iterator[list[Notification]]:
+        """Gives a list for the messages that a change to the log calls for.
+
+        Both become part of the transaction that is open on `db`, or else of the next save.
+        """
+        owed: list[Notification] = []
+        with self._lock:
+            self._now()
+            yield owed
+            for notification in owed:
+                self._position += 1
+                self._queues[notification.receiver].append(
+                    self._position, notification, time.monotonic(), self.poll_seconds
+                )
+            if owed:
+                self._lock.notify_all()
+            if db:
+                self.store.write(db)
 
     def enqueue(
         self,
@@ -96,53 +112,19 @@ class Outbox:
         changes: Iterable[IncidentChange],
         db: sqlite3.Connection | None = None,
     ) -> None:
-        """Owe the messages that `changes` call for, as part of the transaction open on `db`."""
-        self._record(run, [change.incident for change in changes], db)
-
-    def reconcile(
-        self, run: RunIdentity, incidents: Iterable[Incident], db: sqlite3.Connection | None = None
-    ) -> None:
-        """End what was sent as open but is not active among `incidents`, the run's whole list."""
-        incidents = [self._log.false_alarms.judge(run, incident) for incident in incidents]
-        known = {incident.id: incident for incident in incidents}
-        with self._lock:
-            changed = [
-                known.get(sent.id) or replace(sent, end_reason="expired", ended_at=self._now())
-                for sent in self._log.active(*run.names)
-            ]
-            self._record(run, changed, db)
-
-    def told(self, names: Collection[str]) -> Told:
-        with self._lock:
-            ended = {key for key, name in self._log.ended.items() if name in names}
-            return Told(self._log.active(*names), ended)
-
-    def forget(self, run: str, db: sqlite3.Connection | None = None) -> None:
-        """The run has expired: a later one of its name starts with a clean slate."""
-        with self._lock:
-            self.reconcile(RunIdentity(run), [], db)
-            self._log.forget(run)
-            if db:
-                self._store.write(db)
-
-    def finished(
-        self, run: RunIdentity, job: FinishedJob, db: sqlite3.Connection | None = None
-    ) -> None:
-        """Owe the message that a job has finished, as part of the transaction open on `db`."""
-        with self._lock:
-            self._append(self._log.finished(run, job, self._now()))
-            if db:
-                self._store.write(db)
+        """Owe the messages that `changes` call for."""
+        with self.editing(db) as owed:
+            owed += self.log.record(run, [change.incident for change in changes], self._now())
 
     def tick(self, over: Container[str] = ()) -> None:
         """Owe what time has made due. Runs that are `over` get no reminders."""
-        with self._lock:
+        with self.editing() as owed:
             now = self._now()
             for queue in self._queues.values():
                 queue.drop_stale(now, time.monotonic())
             busy = {name for name, queue in self._queues.items() if queue.notifications}
-            self._append(self._log.review(now, over, busy))
-        self._save()
+            owed += self.log.review(now, over, busy)
+        self.store.save()
 
     def flush(self, seconds: float) -> bool:
         """Send what is owed as fast as the services allow. Returns whether all of it went."""
@@ -154,23 +136,8 @@ class Outbox:
             done = self._lock.wait_for(lambda: not any(self.pending().values()), seconds)
             for queue in self._queues.values():
                 queue.finish_by = math.inf
-        self._save()
+        self.store.save()
         return done
-
-    @property
-    def log(self) -> NotificationLog:
-        """Change it only within `editing`."""
-        return self._log
-
-    @contextmanager
-    def editing(self) -> Iterator[list[Notification]]:
-        """Gives a list for the messages that the change calls for. Both are saved at the end."""
-        owed: list[Notification] = []
-        with self._lock:
-            self._now()
-            yield owed
-            self._append(owed)
-        self._save()
 
     def pending(self) -> dict[str, int]:
         with self._lock:
@@ -190,41 +157,8 @@ class Outbox:
         """The wall clock. If it has been set, so are the times that reminders count from."""
         now, step = self._wall_clock.read()
         if step:
-            self._log.move_times(step)
+            self.log.move_times(step)
         return self._clock() if self._clock else now
-
-    def _record(
-        self, run: RunIdentity, changed: list[Incident], db: sqlite3.Connection | None
-    ) -> None:
-        if not changed:
-            return
-        with self._lock:
-            self._append(self._log.record(run, changed, self._now()))
-            if db:
-                self._store.write(db)
-
-    def _append(self, notifications: list[Notification]) -> None:
-        for notification in notifications:
-            self._position += 1
-            self._queues[notification.receiver].append(self._position, notification)
-        if notifications:
-            self._lock.notify_all()
-
-    def _save(self) -> None:
-        """Only a commit of our own counts as saved: the caller's may have been rolled back."""
-        with self._saving:
-            with self._lock:
-                transaction = self._transaction
-                if not (transaction and self._store.has_unsaved):
-                    return
-            written: set[str | tuple[str, int]] = set()
-            try:
-                with transaction() as db, self._lock:
-                    self._store.write(db, again=True)
-                    written, self._store.uncommitted = self._store.uncommitted, set()
-            except (sqlite3.Error, OSError):  # The daemon says that it cannot save.
-                with self._lock:
-                    self._store.uncommitted |= written
 
     def _with_current(self, notification: Notification) -> Notification:
         try:
@@ -250,13 +184,13 @@ class Outbox:
                     self._lock.wait(wait)
                     continue
                 position, notification = queue.take(receiver.rate_limit, now)
-            self._save()
+            self.store.save()
             result = attempt(receiver, self._with_current(notification), self._external_url)
             with self._lock:
                 queue.finish(position, result, receiver.rate_limit, time.monotonic())
-                self._log.history.note_attempt(notification, _outcome(result), self._now())
+                self.log.history.note_attempt(notification, _outcome(result), self._now())
                 self._lock.notify_all()
-            self._save()
+            self.store.save()
 
 
 def _outcome(result: DeliveryError | float) -> str:

@@ -4,10 +4,12 @@ import logging
 import math
 import random
 from collections import Counter, deque
+from collections.abc import Iterable
 from itertools import islice
 
 from monitor.notify.notification import Notice, Notification, notification_id
 from monitor.notify.receivers.base import DeliveryError, RateLimit
+from monitor.notify.table import Table
 
 OUTCOMES = ("sent", "retried", "failed")
 MAX_QUEUED = 10_000
@@ -19,6 +21,10 @@ FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 60.0
 DIGEST_ABOVE = 5
 #: This many messages within a rate limit's window are a burst, in which digests get time to fill.
 BURST = 10
+#: Time raises these kinds, unless the job is known to be dead, and runs learn the time each second.
+_TIMED, _TICK_SECONDS = ("stall", "crash", "blind"), 1.0
+#: What one poll has read is saved within this time.
+_SAVE_SECONDS = 0.25
 
 log = logging.getLogger("monitor.notify")
 
@@ -26,21 +32,27 @@ log = logging.getLogger("monitor.notify")
 class ReceiverQueue:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.notifications: dict[int, Notification] = {}  #: By position, oldest first.
-        self.changed: set[int] = set()  #: The positions not yet saved.
+        self.notifications: Table[int, Notification] = Table()  #: By position, oldest first.
         self.counts: Counter[str] = Counter()
         self.failure: str | None = None  #: Why the latest attempt failed.
         #: The first message may have arrived already, so it must go out again as it is.
         self.head_tried = False
         self.finish_by = math.inf  #: When the queue should be empty, if we are about to exit.
         self._give_up_at: dict[int, float] = {}
+        self._held_until: dict[int, float] = {}
         self._failures = 0
         self._back_off_until = self._pause_until = 0.0
         self._sent_at: deque[float] = deque(maxlen=BURST)
 
-    def append(self, position: int, notification: Notification) -> None:
-        self.notifications[position] = notification
-        self.changed.add(position)
+    def append(
+        self, position: int, notification: Notification, now: float = 0.0, poll: float = 0.0
+    ) -> None:
+        """It waits for what the next `poll`, so many seconds away, finds in other runs."""
+        self.notifications.put(position, notification)
+        if poll and (incidents := notification.notices[0].incidents):
+            timed = all(each.kind in _TIMED and not each.certain for each in incidents)
+            wait = _TICK_SECONDS if timed else min(poll, _TICK_SECONDS)
+            self._held_until[position] = now + wait + _SAVE_SECONDS
         if len(self.notifications) > MAX_QUEUED:
             self._drop(list(islice(self.notifications, 1, 2)), "too many are waiting")
 
@@ -60,12 +72,15 @@ class ReceiverQueue:
     def wait(self, rate_limit: RateLimit, now: float) -> float:
         """Seconds until the next message may go."""
         due = max(self._back_off_until, self._pause_until)
-        may_gather = self.finish_by == math.inf and not self.head_tried
-        if (may_gather and self._in_burst(rate_limit, now)) and (
-            rate_limit.strict
-            or len(self.notifications) == len(self._mergeable(rate_limit)) < rate_limit.digest
-        ):
-            due = max(due, self._sent_at[-1] + rate_limit.gather)
+        if self.finish_by == math.inf and not self.head_tried and rate_limit.gather:
+            due = max(due, self._held_until.get(next(iter(self.notifications)), 0.0))
+            if self._in_burst(rate_limit, now) and (
+                rate_limit.strict
+                or len(self.notifications)
+                == len(self._mergeable(self.notifications, rate_limit))
+                < rate_limit.digest
+            ):
+                due = max(due, self._sent_at[-1] + rate_limit.gather)
         return due - now
 
     def take(self, rate_limit: RateLimit, now: float) -> tuple[int, Notification]:
@@ -73,16 +88,15 @@ class ReceiverQueue:
         position, waiting = next(iter(self.notifications)), len(self.notifications)
         too_slow = rate_limit.gap and now + (waiting - 1) * rate_limit.gap > self.finish_by
         crowded = waiting > DIGEST_ABOVE or self._in_burst(rate_limit, now)
-        if not self.head_tried and (crowded or too_slow):
-            keys = self._mergeable(rate_limit)
+        if not self.head_tried:
+            keys = self._mergeable(
+                self.notifications if crowded or too_slow else self._alike(), rate_limit
+            )
             if len(keys) > 1:
                 parts = [self.notifications[key] for key in keys]
                 notices = tuple(notice for part in parts for notice in part.notices)
-                digest = Notification(
-                    notification_id(*(part.id for part in parts)), self.name, notices
-                )
-                self.notifications[position] = digest
-                self.changed.add(position)
+                key = notification_id(*(part.id for part in parts))
+                self.notifications.put(position, Notification(key, self.name, notices))
                 self._give_up_at[position] = self._give_up_at.get(keys[-1], now + GIVE_UP_SECONDS)
                 self._remove(keys[1:])
         self.head_tried = True
@@ -117,12 +131,23 @@ class ReceiverQueue:
     def _in_burst(self, rate_limit: RateLimit, now: float) -> bool:
         return len(self._sent_at) == BURST and now - self._sent_at[0] < rate_limit.window
 
-    def _mergeable(self, rate_limit: RateLimit) -> list[int]:
-        """The first messages that fit in one. A machine gets each alert once, to keep the order."""
+    def _alike(self) -> list[int]:
+        """The first message, and the next of each other run if it tells of the same kind."""
+        next_of_run: dict[str, tuple[int, set[tuple[str, bool]]]] = {}
+        for position, notification in self.notifications.items():
+            notice = notification.notices[0]
+            kinds = {(each.kind, each.active) for each in notice.incidents}
+            next_of_run.setdefault(notice.run.name, (position, kinds))
+        (first, wanted), *others = next_of_run.values()
+        return [first, *(position for position, kinds in others if kinds & wanted)]
+
+    def _mergeable(self, positions: Iterable[int], rate_limit: RateLimit) -> list[int]:
+        """The first of them that fit in one. A machine gets each alert once, to keep the order."""
         keys: list[int] = []
         notices: list[Notice] = []
         alerts: set[tuple[str, str]] = set()
-        for key, notification in self.notifications.items():
+        for key in positions:
+            notification = self.notifications[key]
             these = {(n.run.name, i.key) for n in notification.notices for i in n.incidents}
             notices += notification.notices
             if len(notices) > rate_limit.digest or (these & alerts and not rate_limit.for_people):
@@ -140,6 +165,6 @@ class ReceiverQueue:
 
     def _remove(self, positions: list[int]) -> None:
         for position in positions:
-            self.notifications.pop(position, None)
             self._give_up_at.pop(position, None)
-        self.changed.update(positions)
+            self._held_until.pop(position, None)
+        self.notifications.remove(*positions)

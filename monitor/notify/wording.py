@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
@@ -33,6 +33,7 @@ _ENDINGS = {
 _LINE = 300
 _SPARK = 24  # Bars that fit on one line of a phone.
 _DIGEST_EXAMPLES = 3
+_MOST_ALIKE = 8  # Runs whose names leave room for advice and log lines.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,10 +271,18 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Notification
     parts += [f"{_count(finished, 'run')} finished"] if finished else []
     shared = notices[0].run.labels.items()
     common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
-    return NotificationContent(
+    digest = NotificationContent(
         title=f"Digest: {', '.join(parts)}",
         tone=min(map(_tone, notices), key=_TONES.index),
         lines=lines + names,
         labels=_line(", ".join(common), 1000),
         link=external_url,
+    )
+    if len(groups) > 1 or len(notices) > _MOST_ALIKE or not notices[0].active:
+        return digest
+    # It is likely to be one failure, so the first run's evidence stands for all.
+    first = render_notice(notices[0], external_url)
+    acks = "; ".join(f"runvitals ack {each.active[0].id[:8]}" for each in notices)
+    return replace(
+        digest, facts={"To acknowledge": acks}, excerpt=first.excerpt, advice=first.advice
     )

@@ -40,10 +40,11 @@ def _entry_json(entry: HistoryEntry, trusted: bool) -> Json:
 
 
 def _acknowledge(view: DaemonView, body: Json, key: str) -> Json:
-    false_alarm = body.pop("false_alarm", False)
-    if body or type(false_alarm) is not bool:
-        raise UserError('send no body, or the JSON {"false_alarm": true}')
-    return _entry_json(view.on_call.acknowledge(key, false_alarm), trusted=True)
+    false_alarm, undo = body.pop("false_alarm", False), body.pop("undo", False)
+    if body or {type(false_alarm), type(undo)} != {bool}:
+        raise UserError('send no body, or the JSON {"false_alarm": true} or {"undo": true}')
+    entry = view.on_call.take_back(key) if undo else view.on_call.acknowledge(key, false_alarm)
+    return _entry_json(entry, trusted=True)
 
 
 def _mute(view: DaemonView, body: Json) -> Json:

@@ -41,6 +41,9 @@ class OnCallView(Protocol):
 
     def acknowledge(self, prefix: str, false_alarm: bool) -> HistoryEntry: ...
 
+    def take_back(self, prefix: str) -> HistoryEntry:
+        """Undo an acknowledgement or a false alarm."""
+
     def mute(self, mute: MuteSettings) -> str:
         """Gives its id."""
 

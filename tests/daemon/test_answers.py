@@ -6,6 +6,9 @@ import pytest
 
 from monitor.errors import UserError
 from monitor.notify import history
+from monitor.notify.routing import MuteSettings
+from monitor.serve.health import run_health
+from tests.support.runs import FATAL, TRACEBACK
 
 
 def kl(first, last, value=0.2):
@@ -69,6 +72,73 @@ def test_a_stall_that_was_called_false_is_sent_if_it_goes_on(harness):
     assert [status for *_, status in harness.sent()] == ["firing", "resolved"]
     harness.cycle(1000).view.on_call.review()
     assert harness.sent()[2:] == [("a", "stall", "firing")]
+
+
+def losses(first, last, value=None):
+    lines = (f"step {n}/1000 loss {value or 3 - n / 1000}\n" for n in range(first, last))
+    return "".join(lines).encode()
+
+
+def call_false(harness):
+    (alert,) = harness.view.on_call.alerts(0)
+    harness.view.on_call.acknowledge(alert.incident.id, True)
+    assert [status for *_, status in harness.sent()] == ["firing", "resolved"]
+    return alert.incident
+
+
+def news(harness, seconds=1):
+    harness.cycle(seconds).cycle(1).view.on_call.review()
+    return [kind for _, kind, status in harness.sent()[2:] if status == "firing"]
+
+
+@pytest.mark.parametrize("how", ["again", "in a later attempt", "undone"])
+def test_a_pause_that_was_called_false_hides_no_hang(harness, how):
+    harness.start().write("a.log", losses(0, 60))
+    harness.cycle().cycle(4000).cycle()
+    stall = call_false(harness)
+    harness.write("a.log", losses(0, 50) if how == "in a later attempt" else losses(60, 70))
+    harness.cycle()
+    assert news(harness, 20_000) == ["stall"] * (how == "in a later attempt")
+    if how == "undone":
+        harness.view.on_call.take_back(stall.id)
+    assert news(harness, 1900 if how == "again" else 1) == ["stall"]
+
+
+def test_an_error_that_was_called_false_is_sent_if_no_step_ever_follows(harness):
+    harness.start().write("a.log", losses(0, 60), TRACEBACK)
+    harness.cycle().cycle(200)
+    call_false(harness)
+    assert (news(harness, 900), news(harness, 1000)) == ([], ["crash"])
+
+
+@pytest.mark.parametrize("healthy", [5, 100])
+def test_a_nan_that_was_called_false_hides_no_later_one(harness, healthy):
+    nan(harness, "a")
+    call_false(harness)
+    harness.write("a.log", losses(44, 44 + healthy))
+    assert news(harness) == []
+    harness.write("a.log", losses(44 + healthy, 50 + healthy, "nan"))
+    assert news(harness) == ["nonfinite"]
+
+
+def test_a_false_alarm_can_be_undone_after_its_log_was_read_again(harness):
+    nan(harness, "a")
+    closed = call_false(harness)
+    with harness.save().store.transaction() as db:
+        db.execute("UPDATE runs SET snapshot = NULL")
+    assert news(harness.start()) == []
+    assert harness.view.on_call.take_back(closed.id).incident.active
+    assert news(harness) == ["nonfinite"]
+    assert [(each.id, each.active) for each in harness.runs()["a"].incidents] == [(closed.id, True)]
+
+
+def test_a_muted_cause_gives_way_to_its_symptom(harness):
+    nan(harness, "a")
+    harness.view.on_call.mute(MuteSettings(match={"kind": "nonfinite"}, until="2100-01-01"))
+    harness.write("a.log", FATAL)
+    assert harness.cycle().sent()[1:] == [("a", "crash", "firing")]
+    crash, cause = run_health(harness.runs()["a"]).alerts
+    assert (crash.symptom_of, crash.muted, cause.muted) == (cause.id, False, True)
 
 
 def test_the_history_outlives_its_runs_and_is_bounded(harness, monkeypatch):

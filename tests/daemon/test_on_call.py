@@ -15,7 +15,8 @@ from monitor.detect import Rules
 from monitor.errors import UserError
 from monitor.model import RunIdentity
 from tests.support.daemon import Watch
-from tests.support.receivers import PagerDuty
+from tests.support.receivers import PagerDuty, Slack
+from tests.support.runs import FATAL
 from tests.support.tailing import append
 
 
@@ -91,9 +92,8 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
         daemon.wait(lambda: [daemon.records(name) for name in "abc"] == [43] * 3)
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait(lambda: "reloaded" in daemon.output)
-        daemon.wait(lambda: pager.open_alerts() == set())
-        actions = {r.json["dedup_key"]: r.json["event_action"] for r in pager.accepted}
-        assert actions == {ids["a"]: "acknowledge", ids["c"]: "resolve"}
+        answered = {ids["a"]: "acknowledged", ids["c"]: "resolved"}
+        daemon.wait(lambda: dict(pager.alerts()) == answered)
 
         runs = json.loads(command("status", "--json"))["runs"]
         history = json.loads(command("alerts", "--json"))["incidents"]
@@ -119,10 +119,50 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
         assert "needs a token" in command("unmute", "b*", "--url", daemon.url, fails=True)
         command("unmute", "b*", "--url", daemon.url, RUNVITALS_TOKEN=token)
         daemon.wait(lambda: any(each["labels"]["run"] == "b" for each in hook.alerts()))
+
+        for name in "ac":
+            assert "It is open" in command("ack", ids[name][:8], "--undo")
+        daemon.wait(lambda: pager.states().count("triggered") == 3)
+        assert pager.open_alerts() > set(ids.values())
+        assert [i["acknowledged"] for i in daemon.runs()["a"]["incidents"]] == [False]
+        assert daemon.metric("runvitals_incident_active", run="c", severity="critical") == 1
+
+        command("mute", "a", "--for", "1h", "--kind", "nonfinite")
+        append(logs / "a.log", FATAL)
+        daemon.wait(lambda: hook.alerts()[-1]["labels"]["kind"] == "crash")
+        assert "exclude its node" in " ".join(command("status", "a").split())
+        crash = {"run": "a", "kind": "crash", "severity": "critical"}
+        assert daemon.metric("runvitals_incident_muted", **crash) == 0
     assert "such as 90s" in command("mute", "a", "--for", "soon", fails=True)
     assert "unknown kind" in command("mute", "a", "--for", "1h", "--kind", "nan", fails=True)
     assert "runvitals alerts" in command("ack", "zz", fails=True)
     assert "runvitals status" in command("status", "z", fails=True)
+
+
+def test_like_alerts_are_one_message_and_a_kill_while_they_gather_loses_none(watch, hook, tmp_path):
+    names = [f"run{n}" for n in range(4)]
+    (logs := tmp_path / "logs").mkdir()
+    for number, name in enumerate(names):
+        append(logs / f"{name}.log", steps(1, 40, 2 + number))
+    with Slack() as slack:
+        daemon = watch("logs", "--slack", slack.url, "--interval", "1").start()
+        daemon.wait(lambda: [daemon.records(name) for name in names] == [39] * 4)
+        daemon.process.send_signal(signal.SIGSTOP)  # So that one poll reads them all.
+        for name in names:
+            append(logs / f"{name}.log", steps(40, 44, "nan"))
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait(lambda: len(hook.alerts()) == 4 and slack.accepted)
+        assert len(hook.accepted) == 1
+        assert all(name in slack.texts()[0] for name in names)
+
+        daemon.wait(lambda: daemon.metric("runvitals_outbox_pending") == 0)
+        for name in names:
+            append(logs / f"{name}.log", steps(44, 100))
+        daemon.wait(lambda: daemon.metric("runvitals_outbox_pending") or hook.accepted[1:])
+        daemon.stop(signal.SIGKILL)
+        daemon.start().wait(lambda: len(hook.alerts()) >= 8)
+        daemon.stop()
+    assert {each["labels"]["run"] for each in hook.alerts()[4:]} == set(names)
 
 
 def test_several_daemons_and_one_that_does_not_listen(command, watch, runvitals, tmp_path):
@@ -155,6 +195,8 @@ def test_a_write_needs_the_token_and_our_own_page(watch, configured):
         http.headers.update(bearer | {"Origin": daemon.url})
         for bad in ([], {}, mute | {"for": 5}, mute | {"match": {}}, mute | {"x": 1}):
             assert http.post("mutes", json=bad).status_code == 400
+        assert http.post("incidents/1/ack", json={"undo": "yes"}).status_code == 400
+        assert http.post("incidents/1/ack", json={"undo": True}).status_code == 404
         assert http.get("incidents?since=-1h").status_code == 400
         assert http.get("mutes").json()["mutes"] == []
         made = http.post("mutes", json=mute).json()

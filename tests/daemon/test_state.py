@@ -46,12 +46,13 @@ def test_state_of_version_1_is_carried_on(harness, hook, caplog):
 def test_a_migration_is_made_whole_or_not_at_all(harness, monkeypatch):
     harness.write("a.log", *HEALTHY[:9])
     harness.start().save().kill()
-    known, step = state.MIGRATIONS, "UPDATE runs SET name = name || '!';"
-    fails = "SELECT json('{' || name) FROM runs;"
-    monkeypatch.setattr(state, "MIGRATIONS", (*known, step, fails))
+    known, latest = state.MIGRATIONS, max(state.MIGRATIONS)
+    step = {latest + 1: lambda db: db.execute("UPDATE runs SET name = name || '!'")}
+    fails = {latest + 2: lambda db: db.execute("SELECT json('{' || name) FROM runs")}
+    monkeypatch.setattr(state, "MIGRATIONS", known | step | fails)
     with closing(state.StateStore(Path("state"))) as failed:
         assert "malformed JSON" in failed.problem
-    monkeypatch.setattr(state, "MIGRATIONS", (*known, step, ""))
+    monkeypatch.setattr(state, "MIGRATIONS", known | step)
     for _ in range(2):
         with closing(state.StateStore(Path("state"))) as migrated:
             assert [row.name for row in migrated.rows()] == ["a!"]
@@ -75,6 +76,7 @@ def test_newer_state_is_refused_and_not_touched(harness):
         lambda path: sql("UPDATE runs SET record = '[]'"),
         lambda path: sql("UPDATE outbox_messages SET data = '{}'"),
         lambda path: sql("DROP TABLE runs"),
+        lambda path: sql("UPDATE runs SET record = '{}'; PRAGMA user_version = 9"),
     ],
 )
 def test_damaged_state_is_set_aside_and_the_watch_goes_on(harness, caplog, damage):
@@ -122,7 +124,9 @@ def test_the_default_folder_is_keyed_by_host_and_paths(harness, monkeypatch):
 
     assert folder("a", "b") == folder("./b", "a/")
     assert len({folder("a"), folder("b"), folder("a", instance="node8")}) == 3
-    assert folder("a").parent == harness.folder / "home/runvitals"
+    assert (
+        folder("/data/logs") == harness.folder / "home/runvitals/node7-ca236dccfb29"
+    )  # As released.
     monkeypatch.setenv("STATE_DIRECTORY", str(harness.folder / "unit"))
     assert folder("a").parent == harness.folder / "unit"
 

@@ -67,7 +67,7 @@ def test_reading_a_log_again_sends_nothing_twice(seen):
 def test_a_forgotten_run_can_fail_the_same_way_again():
     log = new_log()
     one_by_one(log, COLLAPSE, ended(COLLAPSE))
-    log.forget(RUN.name)
+    log.forget(RUN.name, 0)
     assert one_by_one(log, COLLAPSE) == [("opened", "a1")]
 
 

@@ -84,7 +84,8 @@ def test_a_hung_receiver_delays_no_other(opened, hook):
 
 
 def test_a_restart_sends_what_was_owed_and_nothing_twice(opened, hook, database):
-    unusual = replace(COLLAPSE, after=math.nan, summary="lone surrogate \udc80")
+    odd = "lone surrogate \udc80"
+    unusual = replace(COLLAPSE, after=math.nan, summary=odd, labels={odd: odd})
     first = opened()  # It never gets to send.
     with database.transaction() as db:
         first.enqueue(RUN, changes(unusual), db)
@@ -97,9 +98,10 @@ def test_a_restart_sends_what_was_owed_and_nothing_twice(opened, hook, database)
     fourth.enqueue(RUN, changes(unusual, ended(unusual)))
     assert fourth.pending() == {"webhook": 0}
     assert statuses(hook) == [("a1", "firing"), ("a1", "resolved")]
-    fourth.forget(RUN.name)
+    with fourth.editing():
+        fourth.log.forget(RUN.name, 0)
     fourth.tick()
-    for table in ("messages", "cases", "ended"):
+    for table in ("messages", "groups", "ended"):
         assert database.run(f"SELECT * FROM outbox_{table}") == []
 
 
@@ -145,17 +147,18 @@ def test_a_full_disk_stops_no_alert(opened, hook, database):
 def test_rows_that_cannot_be_read_count_as_damage(opened, database):
     opened()
     database.run("INSERT INTO outbox_messages VALUES (1, '{\"version\": 1}')")
-    with pytest.raises(sqlite3.DatabaseError, match="outbox cannot be read"):
+    with pytest.raises(ValueError, match="Notification"):
         opened()
 
 
-def test_what_a_second_reading_does_not_find_again_is_ended(opened, hook):
+def test_what_is_open_when_its_run_is_forgotten_is_ended(opened, hook):
     outbox, stall = opened(), incident("s1", "stall")
-    outbox.enqueue(RUN, changes(COLLAPSE, stall))
-    outbox.reconcile(RUN, [COLLAPSE])
+    outbox.enqueue(RUN, changes(COLLAPSE, stall, ended(COLLAPSE)))
+    with outbox.editing() as owed:
+        owed += outbox.log.forget(RUN.name, stall.started_at)
     assert outbox.flush(30)
-    assert statuses(hook)[2:] == [("s1", "resolved")]
-    assert hook.alerts()[2]["annotations"]["end_reason"] == "expired"
+    assert statuses(hook)[3:] == [("s1", "resolved")]
+    assert hook.alerts()[3]["annotations"]["end_reason"] == "expired"
 
 
 def test_a_reload_redirects_what_is_owed_and_tells_a_new_receiver(opened, hook):

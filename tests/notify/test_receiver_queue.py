@@ -1,5 +1,7 @@
 """Back-off, rate limits and digests, on a clock that the tests set."""
 
+import math
+
 import pytest
 
 from monitor.model import RunIdentity
@@ -7,6 +9,7 @@ from monitor.notify import receiver_queue as limits
 from monitor.notify.notification import Notification
 from monitor.notify.receiver_queue import ReceiverQueue
 from monitor.notify.receivers.base import DeliveryError
+from monitor.notify.receivers.pagerduty import PagerDuty
 from monitor.notify.receivers.slack import Slack
 from monitor.notify.receivers.teams import Teams
 from monitor.notify.receivers.webhook import Webhook
@@ -15,9 +18,10 @@ from tests.support.incidents import COLLAPSE, ended, incident, notice
 OUTAGE = DeliveryError("HTTP 500", retry=True)
 
 
-def add(queue, number):
-    about = notice(incident(f"i{number}"), run=RunIdentity(f"run-{number}"))
-    queue.append(number, Notification(f"msg_{number}", queue.name, (about,)))
+def add(queue, number, kind=None, run=None, poll=0, **fields):
+    what = incident(f"i{number}", kind or f"kind_{number}", **fields)
+    about = notice(what, run=RunIdentity(run or f"run-{number}"))
+    queue.append(number, Notification(f"msg_{number}", queue.name, (about,)), 0, poll)
 
 
 def filled(count):
@@ -70,6 +74,26 @@ def test_a_few_messages_go_one_by_one_unless_time_is_short():
         queue = filled(waiting)
         queue.finish_by = 1.2
         assert len(attempt(queue, 0, 0).notices) == together
+
+
+@pytest.mark.parametrize("receiver", [Slack, Webhook])
+def test_like_alerts_of_several_runs_go_as_one_and_each_run_keeps_its_order(receiver):
+    queue = filled(0)
+    for number, (run, kind) in enumerate(["an", "bk", "cn", "bn", "dn"]):
+        add(queue, number, kind, run)
+    sent = [attempt(queue, 0, 0, receiver.rate_limit) for _ in range(3)]
+    assert ["".join(n.run.name for n in each.notices) for each in sent] == ["acd", "b", "b"]
+
+
+def test_an_alert_waits_for_its_like_only_as_long_as_that_could_take():
+    def wait(kind="nonfinite", poll=0.5, receiver=Slack, finish_by=math.inf, **fields):
+        queue = filled(0)
+        queue.finish_by = finish_by
+        add(queue, 0, kind, poll=poll, **fields)
+        return queue.wait(receiver.rate_limit, 0)
+
+    assert wait(poll=0) == wait(receiver=PagerDuty) == wait(finish_by=1.2) == 0
+    assert 0.5 < wait() == wait("crash", certain=True) < 1 < wait("stall") == wait(poll=60) < 1.5
 
 
 def test_a_steady_stream_of_failures_is_gathered_into_digests():

@@ -114,6 +114,12 @@ def test_a_digest_counts_each_alert_group_as_it_is_now_worst_first():
     assert digest.labels == "cluster=east"
 
 
+def test_a_few_like_alerts_keep_their_evidence_and_their_ack_commands():
+    digest = words(*(notice(incident(f"id-{n}"), run=RunIdentity(f"r{n}")) for n in range(2)))
+    assert (digest.excerpt, digest.advice) == (list(COLLAPSE.excerpt), list(COLLAPSE.advice))
+    assert digest.facts == {"To acknowledge": "runvitals ack id-0; runvitals ack id-1"}
+
+
 def test_a_digest_counts_a_run_once_and_names_what_is_still_open():
     twice = [notice(ended(incident(id, "throughput_drop"))) for id in "xy"]
     assert words(*twice, notice(ended(COLLAPSE), others=(KL,))).lines[:3] == [

@@ -1,19 +1,11 @@
-"""A database with the transactions that the outbox expects of the store."""
+"""The daemon's state, in memory."""
 
-import sqlite3
-import threading
-from contextlib import contextmanager
+from monitor.state import StateStore
 
 
-class Database:
+class Database(StateStore):
     def __init__(self):
-        self.connection = sqlite3.connect(":memory:", check_same_thread=False)
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def transaction(self):
-        with self._lock, self.connection:
-            yield self.connection
+        super().__init__(None)
 
     def run(self, statement):
         with self.transaction() as db:

@@ -51,7 +51,7 @@ class DaemonHarness:
 
     def kill(self):
         if self.fleet:
-            self.outbox._transaction = None  # Nothing more is saved.
+            self.outbox.store.transaction = None  # Nothing more is saved.
             self.outbox.stop()
             self.store.close()
             self.fleet = None

@@ -264,9 +264,24 @@ class PagerDuty(Service):
     success = 202, {}, b'{"status":"success"}'
     gap = 0.5
 
+    def alerts(self):
+        """Each is one page, as [key, state]. A trigger only adds to an alert that is unresolved."""
+        alerts, unresolved = [], {}
+        for event in (request.json for request in self.accepted):
+            key, action = event["dedup_key"], event["event_action"]
+            if action == "trigger" and key not in unresolved:
+                alerts.append(unresolved.setdefault(key, [key, "triggered"]))
+            elif action == "acknowledge" and key in unresolved:
+                unresolved[key][1] = "acknowledged"
+            elif action == "resolve" and key in unresolved:
+                unresolved.pop(key)[1] = "resolved"
+        return alerts
+
+    def states(self):
+        return [state for _, state in self.alerts()]
+
     def open_alerts(self):
-        latest = {r.json["dedup_key"]: r.json["event_action"] for r in self.accepted}
-        return {key for key, action in latest.items() if action == "trigger"}
+        return {key for key, state in self.alerts() if state != "resolved"}
 
     def validate(self, request):
         event = request.json

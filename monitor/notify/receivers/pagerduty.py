@@ -1,5 +1,6 @@
 """PagerDuty's Events API, version 2. A failure and its symptoms are one alert there."""
 
+import time
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
@@ -44,6 +45,9 @@ class PagerDuty(WebReceiver):
         if notice.reason == "acknowledged":
             event["event_action"] = "acknowledge"
         elif notice.active:
+            if notice.reopens:  # A trigger pages nobody while its key has an open alert.
+                pause = self.post(encode(event | {"event_action": "resolve"}))
+                time.sleep(max(pause, self.rate_limit.gap))
             notice = replace(notice, incidents=tuple(notice.active), others=())
             content, primary, run = render_notice(notice, external_url), notice.primary, notice.run
             details = {"log": content.excerpt, "try": content.advice, "labels": content.labels}
