@@ -81,6 +81,7 @@ def print_run(report: Json, daemon: DaemonClient) -> None:
     if table.rows:
         console.print(table)
     past = [each for each in run["incidents"] if each not in _open(run)]
+    causes = {each["id"] for each in _open(run) if not answers(each)}
     for incident in _open(run) + past[-5:]:
         words = [f"{incident['id'][:8]} {incident['severity']} {incident['rule']}"]
         words += [ending_words(incident), *_notes(run, incident)]
@@ -91,7 +92,7 @@ def print_run(report: Json, daemon: DaemonClient) -> None:
             2,
         )
         details = [incident["summary"]]
-        if incident not in past and not incident["symptom_of"]:
+        if incident not in past and incident["symptom_of"] not in causes:
             checkpoint = incident["checkpoint"]
             details += [f"Last checkpoint before it: {checkpoint}"] * bool(checkpoint)
             details += [f"Try: {advice}" for advice in incident["advice"]]

@@ -13,7 +13,7 @@ LEVELS = ("critical", "warning", "no data", "no signal", "past alerts", "ok", "h
 class RunHealth(NamedTuple):
     run: RunReport
     level: str
-    incidents: list[Incident]  #: Open before ended, then worst and newest first.
+    incidents: list[Incident]  #: Open and unanswered first, then worst and newest.
 
     @property
     def alerts(self) -> list[Incident]:
@@ -33,19 +33,19 @@ def run_health(run: RunReport) -> RunHealth:
         key=lambda each: (
             not each.is_alert,
             not each.active,
+            each.active and (each.muted or each.acknowledged),
             -SEVERITY_RANK[each.severity],
             each.symptom_of is not None,
             -(each.record or 0),
         ),
     )
-    worst = incidents[0] if incidents and incidents[0].is_alert else None
-    problem = run.input_problem
-    if worst and worst.active:
-        level: str = "history" if run.dormant else worst.severity
+    alerts, problem = [each for each in incidents if each.is_alert], run.input_problem
+    if severities := [each.severity for each in alerts if each.active]:
+        level: str = "history" if run.dormant else min(severities, key=LEVELS.index)
     elif problem or not run.records:
         level = "no signal" if problem and problem.reason == "no signal" else "no data"
     else:
-        level = "past alerts" if worst or run.unlisted_alerts else "ok"
+        level = "past alerts" if alerts or run.unlisted_alerts else "ok"
     return RunHealth(run, level, incidents)
 
 

@@ -41,6 +41,18 @@ tests:
       - {eval_time: 2m, alertname: RunvitalsIncident, exp_alerts: []}
       - {eval_time: 3m, alertname: RunvitalsIncident, exp_alerts: *warning}
 
+  - name: a mute of one kind hides no other
+    interval: 1m
+    input_series:
+      - series: runvitals_incident_active{instance="n:9779", run="ppo/a b", kind="kl_blowup", severity="warning"}
+        values: 1 1
+      - series: runvitals_incident_active{instance="n:9779", run="ppo/a b", kind="nonfinite", severity="warning"}
+        values: 1 1
+      - series: runvitals_incident_muted{instance="n:9779", run="ppo/a b", kind="nonfinite", severity="warning"}
+        values: 1 1
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RunvitalsIncident, exp_alerts: *warning}
+
   - name: a dead daemon, but not one missed scrape or another job
     interval: 1m
     input_series:
