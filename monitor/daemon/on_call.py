@@ -159,8 +159,6 @@ class OnCall:
     def _marked(self, run: RunIdentity, incident: Incident) -> Incident:
         acknowledged = self._log.history.is_acknowledged(incident)
         muted = incident.active and self._log.is_muted(run, labels_of(run, incident), time.time())
-        if (acknowledged, muted) == (incident.acknowledged, incident.muted):
-            return incident
         return replace(incident, acknowledged=acknowledged, muted=muted)
 
     def _find(self, prefix: str) -> HistoryEntry:

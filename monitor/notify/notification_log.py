@@ -339,8 +339,9 @@ class NotificationLog:
             at=now,
         )
         sequence = sent.reminders if reason == "reminder" else urgency(first)
+        # An id comes back in a later run of the same name, and when a false alarm is undone.
         undone = self.history.entry(group.run, first, now).undone
-        key = notification_id(receiver.name, first.id, reason, sequence, undone)
+        key = notification_id(receiver.name, first.id, reason, sequence, first.started_at, undone)
         return Notification(key, receiver.name, (notice,))
 
 

@@ -122,6 +122,14 @@ def test_a_later_run_of_the_same_name_is_not_covered(marked_late):
     assert firing(log.record(RUN, [STALL], LATER)) == ["stall"]
 
 
+def test_the_message_of_a_later_run_is_not_taken_for_a_repeat():
+    log = new_log()
+    (first,) = log.record(RUN, [STALL], NOW)
+    log.forget(RUN.name, NOW)
+    (second,) = log.record(RUN, [replace(STALL, started_at=LATER)], LATER)
+    assert first.id != second.id
+
+
 @pytest.mark.parametrize("answer", ANSWERS)
 @pytest.mark.parametrize("type", ["slack", "webhook", "pagerduty", "alertmanager"])
 def test_a_symptom_after_its_cause_was_answered_is_sent_and_reminded_of(answer, type):
