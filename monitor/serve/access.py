@@ -5,7 +5,6 @@ import hmac
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from ipaddress import IPv6Address
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,7 +12,6 @@ from urllib.parse import urlsplit
 from werkzeug.wrappers import Request
 
 from monitor.address import is_loopback
-from monitor.model import Incident
 
 #: One end of a connection: an IP address and a port.
 End = tuple[str, int]
@@ -78,7 +76,3 @@ def _as_listed(end: End) -> str:
     words = "".join(f"{word:08X}" for word in memoryview(_in_ipv6(end[0])).cast("I"))
     mapped = IPv6Address(_in_ipv6(end[0])).ipv4_mapped
     return f"(?:{words[:24]}){'?' * bool(mapped)}{words[24:]}:{end[1]:04X}"
-
-
-def incident_without_log_text(incident: Incident) -> Incident:
-    return replace(incident, excerpt=(), checkpoint=None)

@@ -16,34 +16,34 @@ from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import mute_json
 from monitor.notify.routing import MuteSettings
 from monitor.report import VERSION, incident_json, time_json
-from monitor.serve.access import incident_without_log_text
 from monitor.serve.view import DaemonView
 
 Json = dict[str, Any]
 _MUTE_FORM = 'send JSON such as {"match": {"run": "ppo/*"}, "for": "2h"}'
 
 
-def list_incidents(view: DaemonView, since: str | None, trusted: bool) -> Json:
+def list_incidents(view: DaemonView, since: str | None) -> Json:
     start = 0.0 if since is None else time.time() - parse_duration(since)
     entries = view.on_call.alerts(start)
-    return {"version": VERSION, "incidents": [_entry_json(each, trusted) for each in entries]}
+    return {"version": VERSION, "incidents": [_entry_json(each) for each in entries]}
 
 
 def list_mutes(view: DaemonView) -> Json:
     return {"version": VERSION, "mutes": [mute_json(*each) for each in view.status().mutes.items()]}
 
 
-def _entry_json(entry: HistoryEntry, trusted: bool) -> Json:
-    incident = entry.incident if trusted else incident_without_log_text(entry.incident)
+def _entry_json(entry: HistoryEntry) -> Json:
+    incident = entry.incident
     told = [each._asdict() | {"at": time_json(each.at)} for each in entry.told]
     return {"run": entry.run.name} | incident_json(incident) | {"told": told}
 
 
 def _acknowledge(view: DaemonView, body: Json, key: str) -> Json:
-    false_alarm = body.pop("false_alarm", False)
-    if body or type(false_alarm) is not bool:
-        raise UserError('send no body, or the JSON {"false_alarm": true}')
-    return _entry_json(view.on_call.acknowledge(key, false_alarm), trusted=True)
+    false_alarm, undo = body.pop("false_alarm", False), body.pop("undo", False)
+    if body or {type(false_alarm), type(undo)} != {bool}:
+        raise UserError('send no body, or the JSON {"false_alarm": true} or {"undo": true}')
+    entry = view.on_call.take_back(key) if undo else view.on_call.acknowledge(key, false_alarm)
+    return _entry_json(entry)
 
 
 def _mute(view: DaemonView, body: Json) -> Json:

@@ -86,7 +86,7 @@ def _api(request: Request) -> Response:
 
 
 def _incidents(request: Request) -> Response:
-    return _json(on_call.list_incidents(request.view, request.since, trusted=True))
+    return _json(on_call.list_incidents(request.view, request.since))
 
 
 def _mutes(request: Request) -> Response:

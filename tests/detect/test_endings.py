@@ -57,7 +57,12 @@ ENDINGS = {
     "a teardown before an OOM kill": (90, [SCANCEL, OOM], "crashed", CRASH),
     "a SIGTERM after an error": (90, [ERROR, SIGTERM], "crashed", CRASH),
     "a lost node": (90, ["srun: error: Node failure on n2\n", SCANCEL], "crashed", CRASH),
-    "one rank dies": (90, [ALIVE, JobExited(status=-9, survivors="trainer")], "crashed", CRASH + STALL),
+    "one rank dies": (
+        90,
+        [ALIVE, JobExited(status=-9, survivors="trainer")],
+        "crashed",
+        CRASH + STALL,
+    ),
     "alive": (None, [ALIVE], "stalled", STALL),
     "alive after Ctrl-C": (90, [ALIVE, CTRL_C], "stalled", STALL),
     "alive after a tracker's end": (90, [ALIVE, CLOSED], "stalled", STALL),

@@ -21,7 +21,9 @@ JOBS = {
     "tee": f"{TRAIN} 5 kill | tee tee.log > /dev/null",
     "unplanned": f"exec {TRAIN} 5 exit --no-plan > unplanned.log",
     "shell-first": f"exec > shell-first.log; sleep 3; {TRAIN} 60 exit &",
-    "shell-last": f"exec > shell-last.log; {TRAIN} 5 exit; sleep 60; true",
+    "shell-last": f"exec > shell-last.log; {TRAIN} 8 exit; sleep 120; true",
+    "shell-hides": f"exec > shell-hides.log; {TRAIN} 8 fail --no-plan; sleep 120; true",
+    "terminated": f"(sleep 6; kill $$) & exec {TRAIN} 60 exit > terminated.log",
     "each-write": f"exec {TRAIN} 5 kill --append each-write.log",
     "trial": f"exec {TRAIN} 7 hang --no-plan --hold trial.log",
     "closed-short": f"exec {TRAIN} 7 hang --hold closed-short.log",
@@ -77,8 +79,8 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
         off.start()
         daemon.start()
         processes = jobs(*JOBS)
-        dead = ["again", "killed", "read", "tee"]
-        daemon.wait(lambda: len(crashes(hook)) >= 4 and statuses(daemon)["unplanned"] == "ended")
+        dead = ["again", "killed", "read", "shell-hides", "tee"]
+        daemon.wait(lambda: len(crashes(hook)) >= 5 and statuses(daemon)["unplanned"] != "running")
         (tmp_path / "go").touch()
         daemon.wait(lambda: statuses(daemon)["trial"] == "finished")
         daemon.wait(lambda: crashes(hook).count("again") == 2)
@@ -93,4 +95,17 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
         time.sleep(1)
         assert crashes(hook) == sorted(["again", "meanwhile", *dead])
         expected = dict.fromkeys(JOBS, "running") | dict.fromkeys([*dead, "meanwhile"], "crashed")
-        assert statuses(daemon) == expected | {"unplanned": "ended", "trial": "finished"}
+        expected |= dict.fromkeys(["unplanned", "trial"], "finished") | {"terminated": "stopped"}
+        assert statuses(daemon) == expected
+
+
+def test_a_job_that_hangs_is_told_of_however_old_its_log_is(runvitals, tmp_path, shell):
+    (tmp_path / "rules.yaml").write_text("{version: 1, detectors: {stall: {min_seconds: 1}}}")
+    for name in ("held", "left"):
+        (tmp_path / f"{name}.log").write_text("".join(f"step {n}/90 loss 2\n" for n in range(9)))
+        os.utime(tmp_path / f"{name}.log", (time.time() - 3 * 86400,) * 2)
+    shell(f"exec {TRAIN} 0 hang >> held.log")
+    arguments = ("*.log", "--rules", "rules.yaml", "--webhook")
+    with Webhook() as hook, Watch(runvitals, tmp_path, *arguments, hook.url) as daemon:
+        (alert,) = daemon.start().wait(hook.alerts)
+    assert (alert["labels"]["run"], alert["labels"]["kind"]) == ("held", "stall")

@@ -3,6 +3,10 @@ import os
 import sys
 import time
 
+import pytest
+
+from monitor.jobs import exits
+from monitor.jobs.news import JobNews
 from monitor.jobs.processes import OpenFiles, ProcessScanner, is_gone, pid_scope, scan, still_open
 from monitor.jobs.writers import RunFiles, RunWriters
 
@@ -28,12 +32,20 @@ def test_writers_are_told_from_readers_and_consoles_from_other_files(shell, tmp_
         [writer] = until(lambda: trainers(tmp_path / "train.log"))
     assert writer.process.pid == job.pid
     index = scan()
-    own = [each for each in index.files(writer.process) if each.path.startswith(str(tmp_path))]
-    assert {os.path.basename(each.path): each.console for each in own} == {
-        "train.log": True,
-        "events": False,
-    }
-    assert index.ancestors(writer.process)[0].pid == os.getpid()
+    assert [each.console for each in index.writers(str(tmp_path / "events"))] == [False]
+    assert (writer.console, index.writers(str(tmp_path / "input"))) == (True, [])
+    assert index.parent(writer.process).pid == os.getpid()
+
+
+def test_the_ranks_of_a_job_are_one_launch_and_two_jobs_are_two(shell, tmp_path):
+    for name, port in (("a0", 1), ("a1", 1), ("b0", 2)):
+        shell(f"LOCAL_RANK={name[1]} MASTER_PORT={port} {WAIT} > {name}.log; true")
+    ranks = [
+        until(lambda n=name: trainers(tmp_path / f"{n}.log"))[0] for name in ("a0", "a1", "b0")
+    ]
+    index = scan()
+    first, second, other = (index.launcher(each.process) for each in ranks)
+    assert first == second != other
 
 
 def test_the_trainer_behind_tee_writes_its_file(shell, tmp_path):
@@ -87,7 +99,62 @@ def test_writers_of_another_boot_or_namespace_prove_nothing(shell, tmp_path):
     def state_after_restart(scope):
         saved = {"scope": scope, "saw": [True, True], "writers": [writer]}
         writers = RunWriters(json.loads(json.dumps(saved)))
-        return until(lambda: scanner.refresh() or writers.update(files, scanner))
+        return until(lambda: scanner.refresh() or writers.update(files, scanner)).state
 
     assert state_after_restart(pid_scope()) == "gone"
-    assert state_after_restart("another") == "unseen"
+    assert state_after_restart("another") == ""
+
+
+def kernel_tells_statuses():
+    return tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) >= (6, 15)
+
+
+def ending(shell, tmp_path, command, count, steps_left, reaps=True):
+    """The news of a job whose `count` trainers all end once they have been seen."""
+    (tmp_path / "job.py").write_text(
+        "import os, sys, time\n"
+        "codes = [int(code) for code in sys.argv[1:]]\n"
+        "code = codes[1] if codes[1:] and not os.fork() else codes[0]\n"
+        "while not os.path.exists('end'): time.sleep(0.02)\n"
+        "os._exit(code) if code >= 0 else os.kill(os.getpid(), -code)\n"
+    )
+    job = shell("exec > train.log; " + command.replace("JOB", f"{sys.executable} -S job.py"))
+    until(lambda: len(trainers(tmp_path / "train.log")) == count)
+    files = RunFiles([(str(tmp_path / "train.log"), 0)], time.time(), 1, steps_left)
+    writers, scanner = RunWriters({}), ProcessScanner()
+
+    def news():
+        return scanner.refresh() or writers.update(files, scanner)
+
+    until(lambda: news() and len(writers.pids()) == count)
+    (tmp_path / "end").touch()
+    if reaps:
+        job.wait()
+    return until(lambda: (latest := news()) and latest.is_ending and latest)
+
+
+@pytest.mark.skipif(not kernel_tells_statuses(), reason="it needs Linux 6.15")
+@pytest.mark.parametrize(
+    ("command", "count", "steps_left", "status"),
+    [
+        ("exec JOB 0", 1, True, 0),
+        ("JOB -9; true", 1, False, -9),
+        ("JOB 0 & JOB 3 & JOB -15 & wait", 3, False, 3),
+        ("JOB 0 & JOB -15 & wait", 2, True, -15),
+        ("JOB 0 & JOB -15 & wait", 2, False, 0),
+        ("exec JOB 0 -9", 2, False, 0),
+        ("exec JOB 0 -9", 2, True, -9),
+    ],
+)
+def test_of_several_writers_the_worst_status_counts(
+    shell, tmp_path, command, count, steps_left, status
+):
+    assert ending(shell, tmp_path, command, count, steps_left) == JobNews("exited", "", status)
+
+
+@pytest.mark.parametrize(
+    ("reaps", "news"), [(True, JobNews("gone")), (False, JobNews("exited", "", 3))]
+)
+def test_an_older_kernel_tells_only_a_zombies_status(shell, tmp_path, monkeypatch, reaps, news):
+    monkeypatch.setattr(exits, "_GET_INFO", 0xC040FF7F)  # It knows no such request.
+    assert ending(shell, tmp_path, "exec JOB 3", 1, True, reaps) == news

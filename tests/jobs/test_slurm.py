@@ -13,10 +13,10 @@ from tests.support.receivers import Webhook
 CRASH = "step 1 loss 2.0\nstep 2 loss 1.9\nstep 3 loss nan\nstep 4 loss nan\nstep 5 loss nan\n"
 
 
-def record(number, state, output, end="Unknown"):
+def record(number, state, output, end="Unknown", reason="None", restarts=0):
     return (
         f"JobId={number} JobName=my job\n   UserId=ada(7) GroupId=ada(7)\n"
-        f"   JobState={state} Reason=None\n   Requeue=1 ExitCode=0:0\n"
+        f"   JobState={state} Reason={reason}\n   Restarts={restarts} ExitCode=0:0\n"
         f"   StartTime=1 EndTime={end}\n   BatchHost=gpu1\n   WorkDir=/runs\n"
         f"   Comment=JobState=FAILED\n   StdOut={output}\n\n"
     )
@@ -37,7 +37,7 @@ def command(tmp_path, monkeypatch):
 
 def test_a_files_name_is_filled_in():
     [(job, outputs)] = slurm.parse_jobs(record(12, "RUNNING", "%u/%x-%N-%4j.out"))
-    assert (job, outputs) == (SlurmJob("12", "RUNNING"), {"/runs/ada/my job-gpu1-0012.out"})
+    assert (job[:2], outputs) == (("12", "RUNNING"), {"/runs/ada/my job-gpu1-0012.out"})
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,39 @@ def test_accounting_tells_what_the_controller_does_not(command, controller):
         "5": SlurmJob("5", "OUT_OF_MEMORY", -125, 100),
         "6": SlurmJob("6", "CANCELLED"),
     }
+
+
+@pytest.mark.parametrize(
+    ("accounting", "node", "state"),
+    [
+        ("7|NODE_FAIL|0:0|100", "IDLE", "REQUEUED_NODE_FAIL"),
+        ("7|PREEMPTED|0:0|100", "DOWN", "PENDING"),
+        ("", "DOWN*", "REQUEUED_NODE_FAIL"),
+        ("", "IDLE", "PENDING"),
+    ],
+)
+def test_a_requeue_for_a_lost_node_is_told_from_others(command, accounting, node, state):
+    queued = record(7, "PENDING", "a.log", restarts=1)
+    command("scontrol", f"case $2 in node) echo 'State={node}';; *) echo '{queued}';; esac")
+    command("sacct", f"echo '{accounting}'; echo '7|PENDING|0:0|Unknown'")
+    first = slurm.ask((), {"7"}, {"7": SlurmJob("7", "RUNNING", nodes="gpu1")}).by_id
+    command("sacct", "exit 1")
+    assert [first["7"].state, slurm.ask((), {"7"}, first).by_id["7"].state] == [state, state]
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "held"),
+    [
+        ("SPECIAL_EXIT", "JobHeldUser", True),
+        ("PENDING", "launch_failed_requeued_held", True),
+        ("PENDING", "launch failed requeued held", True),
+        ("PENDING", "JobHeldAdmin", True),
+        ("PENDING", "BeginTime", False),
+    ],
+)
+def test_a_held_job(state, reason, held):
+    [(job, _)] = slurm.parse_jobs(record(7, state, "a.log", reason=reason))
+    assert (job.state == "HELD") == held
 
 
 def test_a_slow_controller_delays_no_alert_and_its_label_splits_none(command, runvitals, tmp_path):

@@ -112,7 +112,7 @@ def test_jobs_complete_fail_are_cancelled_wait_and_hang(slurm, runvitals, tmp_pa
             "completes": submit("link/%x.log", "2 exit", "--job-name=completes"),
             "fails": submit("logs/fails.log", "2 fail"),
             "cancelled": submit("logs/cancelled.log", "60 exit"),
-            "suspended": submit("logs/suspended.log", "60 exit"),
+            "suspended": submit("logs/suspended.log", "120 exit", "--error=/dev/null"),
             "requeued": submit("logs/requeued.log", "60 exit", "--open-mode=append"),
             "task-007": submit("logs/task-%3a.log", "2 exit", "--array=7"),
         }
@@ -124,15 +124,65 @@ def test_jobs_complete_fail_are_cancelled_wait_and_hang(slurm, runvitals, tmp_pa
         slurm("scancel", ids["cancelled"])
         slurm("scontrol", "suspend", ids["suspended"])
         slurm("scontrol", "requeuehold", ids["requeued"])
-        expected = dict.fromkeys(["cancelled", "suspended", "requeued"], "stopped")
+        expected = dict.fromkeys(
+            [
+                "cancelled",
+                "suspended",
+            ],
+            "stopped",
+        )
         expected |= {"completes": "finished", "task-007": "finished"}
-        expected |= {"fails": "crashed", "hangs": "stalled"}
+        expected |= {"fails": "crashed", "requeued": "crashed", "hangs": "stalled"}
         daemon.wait(lambda: known(lambda run: run["status"]) == expected, 40)
         slurm("scontrol", "resume", ids["suspended"])
         daemon.wait(lambda: daemon.runs()["suspended"]["status"] == "running", 30)
-        daemon.wait(lambda: len(hook.alerts()) >= 2)
+        daemon.wait(lambda: len(hook.alerts()) >= 3)
         keys = ("run", "kind", "severity", "job_id")
         assert sorted([each["labels"][key] for key in keys] for each in hook.alerts()) == [
             ["fails", "crash", "critical", ids["fails"]],
             ["hangs", "stall", "critical", ids["hangs"]],
+            ["requeued", "crash", "critical", ids["requeued"]],
         ]
+        # Slurm's own line goes to a file that is not watched, as if the node were dead.
+        slurm("scontrol", "update", "nodename=node", "state=down", "reason=test")
+        daemon.wait(lambda: daemon.runs()["suspended"]["status"] == "crashed", 30)
+        assert "lost a node" in daemon.runs()["suspended"]["incidents"][-1]["summary"]
+
+
+def test_under_run_the_time_limit_and_a_requeue_are_told_and_scancel_is_not(
+    slurm, runvitals, tmp_path
+):
+    """Slurm looks at time limits only twice a minute."""
+    heard = tmp_path / "heard"
+    receiver = {"type": "command", "command": ["sh", "-c", f"(cat; echo) >> {heard}"]}
+    (tmp_path / "config.yaml").write_text(json.dumps({"receivers": [receiver]}))
+
+    def submit(name, start, *flags):
+        run = f"{runvitals} run --config config.yaml --name {name} --listen off --state-dir {name}"
+        wrap = f"--wrap={start} {run} -- {TRAIN.removeprefix('exec')} 200 exit; true"
+        return slurm("sbatch", "--parsable", f"--output={name}.log", *flags, wrap, cwd=tmp_path)
+
+    def until(condition):
+        deadline = time.monotonic() + 150
+        while not condition():
+            assert time.monotonic() < deadline, [log.read_text()[-500:] for log in logs]
+            time.sleep(0.2)
+
+    def told():
+        lines = heard.read_text().splitlines() if heard.exists() else []
+        alerts = [alert for line in lines if line for alert in json.loads(line)["alerts"]]
+        return {each["labels"]["run"]: each["annotations"]["summary"] for each in alerts}
+
+    ids = {name: submit(name, "exec") for name in ("limit", "cancelled", "requeued")}
+    submit("below-a-script", "", "--time=1")
+    logs = [tmp_path / f"{name}.log" for name in ids]
+    until(lambda: all(log.exists() and "alerts go to" in log.read_text() for log in logs))
+    slurm("scancel", ids["cancelled"])
+    slurm("scontrol", "requeue", ids["requeued"])
+    slurm("scontrol", "update", f"jobid={ids['limit']}", "timelimit=1")
+    until(lambda: len(told()) >= 3)
+    assert {name: summary.split(" a")[0] for name, summary in told().items()} == {
+        "limit": "The job hit its time limit",
+        "below-a-script": "The job hit its time limit",
+        "requeued": "The job was preempted or requeued",
+    }

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import termios
+import time
 
 import httpx
 import psutil
@@ -60,6 +61,7 @@ def test_input_output_and_environment_pass_through(jobs):
     [
         ("pass", 0, "finished", []),
         ("1 / 0", 1, "crashed", [("train", "crash")]),
+        ("print('Training finished'); sys.exit(2)", 2, "crashed", [("train", "crash")]),
         ("os.kill(os.getpid(), 9)", 137, "crashed", [("train", "crash")]),
     ],
 )
@@ -102,7 +104,8 @@ def test_a_signal_arrives_once_whether_sent_to_us_or_to_the_group(jobs):
         assert read_until(job.stdout.fileno(), b"\n") == b"<10>\n"
     job.terminate()
     out, err = job.communicate(timeout=60)
-    assert (job.returncode, out, jobs.fired()) == (143, b"", [])
+    assert (job.returncode, out, jobs.fired()) == (143, b"", [("train", "stall")])
+    assert b"stall (warning) at step 30: The job was stopped from outside" in err
     assert b"train: stopped" in err
 
 
@@ -156,7 +159,7 @@ def test_the_job_outlives_a_watcher_that_hangs_and_then_dies(jobs):
     job = jobs.start("input(); print(('x' * 999 + '\\n') * 20_000, end='done'); input()")
     read_until(job.stderr.fileno(), b"alerts go to")
     children = psutil.Process(job.pid).children()
-    (watcher,) = [child for child in children if os.getpgid(child.pid) == child.pid]
+    (watcher,) = [child for child in children if child.cmdline() == child.parent().cmdline()]
     watcher.suspend()
     job.stdin.write(b"\n")
     job.stdin.flush()
@@ -168,18 +171,73 @@ def test_the_job_outlives_a_watcher_that_hangs_and_then_dies(jobs):
     assert b"no longer watched" in err
 
 
-def test_a_background_process_with_our_pipe_is_neither_awaited_nor_ended(jobs):
-    job = jobs.start("print(subprocess.Popen(['sleep', '100']).pid)")
-    left = psutil.Process(int(job.communicate(timeout=60)[0]))
-    assert not is_gone(left.pid)
-    left.kill()
+def test_a_background_process_is_not_awaited_and_can_still_print(jobs):
+    job = jobs.start("subprocess.Popen(['sh', '-c', 'read line; echo $line; echo too >&2'])")
+    assert job.wait(60) == 0
+    out, err = job.communicate(b"uploaded\n", 60)
+    assert (out, theirs(err)) == (b"uploaded\n", b"too\n")
+
+
+@pytest.mark.parametrize("with_watcher", [False, True])
+def test_the_job_outlives_kill_9_of_runvitals_and_can_still_print(jobs, with_watcher):
+    job = jobs.start("steps(1, 30); input(); print('x' * 200_000); print('done'); sys.exit(3)")
+    read_until(job.stderr.fileno(), b"alerts go to")
+    run = psutil.Process(job.pid)
+    watchers = [child for child in run.children() if child.cmdline() == run.cmdline()]
+    for process in (run, *watchers[:with_watcher]):
+        process.kill()
+    assert job.communicate(b"\n", 60)[0].endswith(b"x" * 200_000 + b"\ndone\n")
+    psutil.wait_procs(watchers, 60)
+    assert jobs.fired() == [("train", "crash")] * (not with_watcher)
+
+
+@pytest.mark.parametrize("number", [signal.SIGXCPU, signal.SIGURG, signal.SIGRTMIN + 3])
+def test_any_signal_that_the_job_can_handle_reaches_it(jobs, number):
+    job = jobs.start(f"signal.signal({number}, lambda *_: sys.exit(0)); print(); time.sleep(60)")
+    read_until(job.stdout.fileno(), b"\n")
+    job.send_signal(number)
+    assert job.wait(30) == 0
+
+
+def test_a_failing_exit_is_delivered_after_a_flood_and_through_an_outage(jobs):
+    code = """
+        for first in range(0, 1_500_000, 1000):
+            print("\\n".join(f"step {n} loss 2.{n % 7}" for n in range(first, first + 1000)))
+        raise KeyError("last")
+    """
+    jobs.webhook.script(*[503] * 6)
+    job = jobs.start(code, stdout=subprocess.DEVNULL)
+    job.communicate(timeout=90)
+    (alert,) = jobs.webhook.alerts()
+    assert "(KeyError: 'last') after step 1499999" in alert["annotations"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("path", "prints", "loss", "taken"),
+    [
+        ("seed2/metrics.csv", False, 3, False),
+        ("metrics.csv", True, 3, False),
+        ("seed2/metrics.csv", True, 2, True),
+        ("lightning_logs/version_0/metrics.csv", False, 3, True),
+    ],
+)
+def test_a_file_of_no_known_writer_needs_other_evidence(jobs, path, prints, loss, taken):
+    job = jobs.start(f"steps(1, 30 * {prints}); print('ready'); input()")
+    read_until(job.stdout.fileno(), b"ready\n")
+    read_until(job.stderr.fileno(), b"alerts go to")
+    time.sleep(1)
+    (jobs.folder / path).parent.mkdir(parents=True, exist_ok=True)
+    rows = (f"{n},{loss - n / 100}\n" for n in range(1, 31))
+    (jobs.folder / path).write_text("step,loss\n" + "".join(rows))
+    assert (b"1 file read besides" in job.communicate(b"\n", 60)[1]) == taken
 
 
 def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
     code = """
         signal.signal(signal.SIGTERM, lambda *_: steps(41, 50) or time.sleep(0.3) or 1 / 0)
         os.system("setsid sleep 100 & echo $! > orphan")
-        steps(1, 30); steps(31, 40, float("nan")); time.sleep(100)
+        steps(1, 20); print("Saved checkpoint to out/20"); steps(21, 30)
+        steps(31, 40, float("nan")); time.sleep(100)
     """
     job = jobs.start(code, "--stop-on", "nonfinite,stall")
     bystander = subprocess.Popen(["sleep", "100"], cwd=jobs.folder)
@@ -190,6 +248,11 @@ def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
     assert (job.returncode, jobs.fired()) == (1, [("train", "nonfinite")])
     assert "ZeroDivisionError" in err
     assert "train: stopped, step 40" in err
+    (alert,) = jobs.webhook.alerts()
+    assert (
+        "killed the job at step 40, for --stop-on. Resume from out/20"
+        in alert["annotations"]["summary"]
+    )
     assert is_gone(int((jobs.folder / "orphan").read_text()))
 
 
