@@ -32,7 +32,7 @@ class Jobs:
         event = rng.choice(["train", "train", "NaN", "death", "rerun", "rollback", "copy"])
         if event == "NaN" and job.may_go_nan:
             job.go_nan()
-        elif event == "death" and job.may_die_at_once:
+        elif event == "death":
             job.die()
         elif event == "rerun":
             job.rerun()

@@ -200,20 +200,22 @@ class JobState:
             self.alive, self.gone = "", True
 
     def _stop_for(self, reason: StopReason, event: Event, now: float | None) -> None:
-        self._stop, self._stopped_at = max(self._stop, reason, key=_STOPS.index), now
+        self._stop, self._stopped_at = max(self._recent_stop(now), reason, key=_STOPS.index), now
         self.errors.drop_fallout()
         self._note(event, now)
 
     def _fail(self, error: ErrorLogged, now: float | None) -> None:
-        stop = self._stop if (now or 0) - (self._stopped_at or 0) < _FALLOUT_SECONDS else None
         if self.relaunched and (self.errors.are_fatal or self.errors.launch_is_over):
             self.errors, self.is_overdue = Errors(), False
         is_first = not self.errors
-        if self.errors.add(error, now, stop):
+        if self.errors.add(error, now, self._recent_stop(now)):
             self.failures += is_first
             self.errors.of_new_launch |= self.relaunched
             self.relaunched = self._went_on = False
             self._note(error, now)
+
+    def _recent_stop(self, now: float | None) -> StopReason | None:
+        return self._stop if (now or 0) - (self._stopped_at or 0) < _FALLOUT_SECONDS else None
 
     def _is_launch(self, event: JobStarting, now: float | None) -> bool:
         """A file that begins anew says so with no line."""

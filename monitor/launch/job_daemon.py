@@ -96,6 +96,8 @@ class JobDaemon(Daemon):
             self._read_to_end(run)
         self._fleet.reading.remove(run)
         run.end()
+        if self._stop_on.kind:
+            self._tell(StopJob(self._stop_on.kind))
         self._stop(_SEND_SECONDS)
         self._tell(Summary(summary(run.report())))
 
@@ -124,8 +126,7 @@ class JobDaemon(Daemon):
             asked_at, stop = time.monotonic(), [JobStopped(reason=STOP_SIGNALS[message.number])]
             run.observe(stop[0])
             by_slurm = by_slurm or allocation.ending()
-        self._tell(StopJob(self._stop_on.kind))
-        return [JobStopped(reason="cancelled")], False
+        return [JobStopped(reason="cancelled"), JobGone()], False
 
     def _outlive_run(self, run: WatchedRun) -> list[Event]:
         """`run` itself was killed. The job's output is lost to us, but its end is not."""

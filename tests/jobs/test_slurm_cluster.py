@@ -170,8 +170,7 @@ def test_under_run_the_time_limit_and_a_requeue_are_told_and_scancel_is_not(
 
     def told():
         lines = heard.read_text().splitlines() if heard.exists() else []
-        alerts = [alert for line in lines if line for alert in json.loads(line)["alerts"]]
-        return {each["labels"]["run"]: each["annotations"]["summary"] for each in alerts}
+        return {it["run"]: it["incident"]["summary"] for it in map(json.loads, filter(None, lines))}
 
     ids = {name: submit(name, "exec") for name in ("limit", "cancelled", "requeued")}
     submit("below-a-script", "", "--time=1")

@@ -104,9 +104,18 @@ def test_a_signal_arrives_once_whether_sent_to_us_or_to_the_group(jobs):
         assert read_until(job.stdout.fileno(), b"\n") == b"<10>\n"
     job.terminate()
     out, err = job.communicate(timeout=60)
-    assert (job.returncode, out, jobs.fired()) == (143, b"", [("train", "stall")])
-    assert b"stall (warning) at step 30: The job was stopped from outside" in err
+    assert (job.returncode, out, jobs.fired()) == (143, b"", [])
     assert b"train: stopped" in err
+
+
+@pytest.mark.parametrize(("handler", "status"), [("signal.SIG_DFL", 143), ("lambda *_: exit()", 0)])
+def test_a_sigterm_is_a_warning_at_once(jobs, handler, status):
+    job = jobs.start(f"signal.signal(15, {handler}); steps(1, 30); print('ready'); time.sleep(60)")
+    read_until(job.stdout.fileno(), b"ready\n")
+    job.terminate()
+    err = job.communicate(timeout=60)[1]
+    assert (job.returncode, jobs.fired()) == (status, [("train", "stall")])
+    assert b"(warning) at step 30: The job was stopped from outside" in err
 
 
 def test_a_terminal_stays_a_terminal(jobs):

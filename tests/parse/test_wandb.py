@@ -5,7 +5,7 @@ import math
 import pytest
 
 from monitor import scan
-from monitor.events import ErrorLogged, JobFinished, JobStopped
+from monitor.events import JobStopped, TrackerEnded
 from tests.support.logs import read
 from tests.support.trackers import (
     BLOCK,
@@ -57,22 +57,23 @@ def test_each_spelling_of_a_value_is_read(record):
 
 
 @pytest.mark.parametrize(
-    ("ending", "kind", "text"),
+    ("ending", "status", "text"),
     [
-        ([exit_record(0)], JobFinished, ""),
-        ([exit_record(255)], JobStopped, ""),
-        ([field(23, b"")], JobStopped, ""),
-        ([exit_record(3)], ErrorLogged, "W&B recorded the exit code 3"),
-        (
-            [printed("  f()\nKeyErr"), printed("or: 1\n"), exit_record(1)],
-            ErrorLogged,
-            "KeyError: 1",
-        ),
+        ([exit_record(0)], "closed", ""),
+        ([exit_record(255)], "interrupted", ""),
+        ([printed("KeyboardInterrupt\n"), exit_record(1)], "interrupted", ""),
+        ([exit_record(3)], "failed", "W&B recorded the exit code 3"),
+        ([printed("  f()\nKeyErr"), printed("or: 1\n"), exit_record(1)], "failed", "KeyError: 1"),
     ],
 )
-def test_the_ending_is_told(ending, kind, text):
-    events = read(wandb_file(*rows(3), *ending)).events(JobFinished, JobStopped, ErrorLogged)
-    assert [(type(event), event.text) for event in events] == [(kind, text)]
+def test_the_ending_is_told(ending, status, text):
+    events = read(wandb_file(*rows(3), *ending)).events(TrackerEnded)
+    assert [(event.status, event.text) for event in events] == [(status, text)]
+
+
+def test_preemption_is_told():
+    (stop,) = read(wandb_file(*rows(3), field(23, b""))).events(JobStopped)
+    assert stop.reason == "preempted"
 
 
 def test_the_console_is_no_second_copy_of_the_values():

@@ -41,11 +41,6 @@ class EventfulJob:
         """A NaN that keeps coming back is held to more, so there are two at most."""
         return not self.dead and self._losses.count("nan") < 6 and self._is_well(self.step)
 
-    @property
-    def may_die_at_once(self):
-        """Within seconds of a death with no step, a start is taken for a slow rank's."""
-        return not (self.dead and self._lines and self._lines[-1][1].startswith("Resuming"))
-
     def train(self, count):
         steps = range(self.step + 1, self.step + count + 1)
         seeds = (f"{self.log.parent.name} {n} {self._launch * (n > _SAME_SEED)}" for n in steps)

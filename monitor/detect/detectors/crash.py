@@ -6,7 +6,7 @@ from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.causes import Errors
 from monitor.detect.run_state import RunState
-from monitor.events import AttemptStarted, ErrorLogged, Event, InputEnded, Progressed
+from monitor.events import AttemptStarted, ClockTicked, ErrorLogged, Event, InputEnded, Progressed
 from monitor.snapshot import stateful
 
 #: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
@@ -44,7 +44,9 @@ class Crash(Detector):
             goes_on = isinstance(event, Progressed) and job.ended_at is None and not job.is_looping
             return HEALTHY if goes_on or job.ending.status == "finished" else None
         is_last = isinstance(event, InputEnded | AttemptStarted)
-        if not (job.is_dead or is_last or self._has_waited(config, run)):
+        if not (
+            job.is_dead or is_last or (type(event) is ClockTicked and self._has_waited(config, run))
+        ):
             return None
         is_another = alert.is_open and self.told not in (None, job.failures)
         self.told = job.failures
