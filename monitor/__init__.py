@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from monitor.version import __version__
+from monitor.core.version import __version__
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from os import PathLike
 
-    from monitor.report import Report
+    from monitor.reports.report import Report
 
 __all__ = ["__version__", "scan"]
 

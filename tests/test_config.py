@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config import VARIABLES, Config, load_config
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.errors import UserError
+from monitor.settings.config import VARIABLES, Config, load_config
 from tests.support.receivers import SECRET, Webhook
 
 

@@ -8,18 +8,18 @@ import typer
 import yaml
 
 from monitor.cli import app
-from monitor.config import VARIABLES, Config, RunSettings, load_config
+from monitor.core.signals import SIGNALS
 from monitor.detect import Rules
 from monitor.detect.custom import CustomConfig
 from monitor.detect.detectors import DETECTORS
 from monitor.notify.receivers.base import Receiver
 from monitor.parse import limits
 from monitor.parse.trainers import TRAINERS
-from monitor.profiles import Profiles
-from monitor.report import Report
+from monitor.pipeline.profiles import Profiles
+from monitor.reports.report import Report
 from monitor.serve.metrics import HELP
 from monitor.serve.routes import ROUTES
-from monitor.signals import SIGNALS
+from monitor.settings.config import VARIABLES, Config, RunSettings, load_config
 from tests.serve.reports import collapsed
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
-from monitor import snapshot
+from monitor.core import snapshot
 from monitor.parse import ParserConfig, Reader
 from monitor.parse.explanation import Explainer
 from monitor.scanner import scan_paths

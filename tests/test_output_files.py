@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli import app
-from monitor.contact import Contact, ContactFiles
+from monitor.core.contact import Contact, ContactFiles
 from monitor.errors import UserError
 from tests.support.runs import HEALTHY
 

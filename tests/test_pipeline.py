@@ -7,12 +7,12 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from monitor.core.model import RunIdentity
+from monitor.core.snapshot import SnapshotError
 from monitor.forecast import Forecaster
-from monitor.model import RunIdentity
-from monitor.pipeline import Pipeline, Profile
-from monitor.report import Report
+from monitor.pipeline.pipeline import Pipeline, Profile
+from monitor.reports.report import Report
 from monitor.simulate.trainers import TRAINERS
-from monitor.snapshot import SnapshotError
 from tests.support.corpus import read_log
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.model import RunIdentity
-from monitor.pipeline import Pipeline, Profile
-from monitor.run_history import Retention
+from monitor.core.model import RunIdentity
+from monitor.core.series import Curve, MarkedStep
+from monitor.pipeline.pipeline import Pipeline, Profile
+from monitor.pipeline.run_history import Retention
 from monitor.scanner import scan_paths
-from monitor.series import Curve, MarkedStep
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import monitor
-from monitor.run_summary import BinnedSeries, bin_of, first_step
+from monitor.core.run_summary import BinnedSeries, bin_of, first_step
 from tests.support.sweeps import lines, rewards
 
 

@@ -14,8 +14,8 @@ import gc, os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import monitor.cli, monitor.daemon.service, monitor.notify.transport, monitor.serve.server
 import monitor.detect.prediction.run_forecasts
-monitor.snapshot.version(), monitor.notify.transport._trust()
-monitor.profiles.Profiles(monitor.config.Config())
+monitor.core.snapshot.version(), monitor.notify.transport._trust()
+monitor.pipeline.profiles.Profiles(monitor.settings.config.Config())
 gc.freeze()
 for _ in sys.stdin:
     if not (pid := os.fork()):

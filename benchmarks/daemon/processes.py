@@ -11,7 +11,7 @@ from benchmarks.daemon.common import Row
 from monitor.daemon.run_job import RunJob
 from monitor.daemon.stored_run import StoredRun
 from monitor.jobs.processes import ProcessScanner, scan
-from monitor.tail.position import Position
+from monitor.sources.position import Position
 
 RUNS, OTHERS, CHECKS = 1000, 2000, 10
 

@@ -13,9 +13,9 @@ from statistics import fmean
 
 from benchmarks.detection.replay import Parsed, parse
 from benchmarks.detection.runs import load
+from monitor.core.events import AttemptStarted, SeriesStarted, TraitsChanged
+from monitor.core.model import RunIdentity, Sample, SeriesTraits
 from monitor.detect import RuleEvaluator, Rules
-from monitor.events import AttemptStarted, SeriesStarted, TraitsChanged
-from monitor.model import RunIdentity, Sample, SeriesTraits
 
 Points = list[tuple[int, float]]
 #: The kind of incident that each signal raises, and the factor by which its failure moves it.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from benchmarks.detection.runs import Json, Labelled
 from benchmarks.detection.score import judge_alerts
+from monitor.core.events import InputEnded, Item
+from monitor.core.model import Incident, RunIdentity
 from monitor.detect import RuleEvaluator, Rules
-from monitor.events import InputEnded, Item
 from monitor.forecast import Forecaster
-from monitor.model import Incident, RunIdentity
 from monitor.parse import ParserConfig, Reader
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks.detection.runs import Labelled, load
 from benchmarks.detection.score import judge_signals
+from monitor.core.model import RunIdentity
 from monitor.detect import Rules
 from monitor.detect.detectors import DETECTORS
-from monitor.model import RunIdentity
 from monitor.parse import ParserConfig
-from monitor.pipeline import Pipeline, Profile
-from monitor.report import Report
+from monitor.pipeline.pipeline import Pipeline, Profile
+from monitor.reports.report import Report
 
 
 def tally(runs: list[Labelled], named_trainers: bool) -> Counter[str]:

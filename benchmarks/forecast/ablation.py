@@ -13,11 +13,11 @@ from unittest import mock
 from benchmarks.detection import perturb, replay
 from benchmarks.detection.runs import load
 from benchmarks.forecast import corpus
+from monitor.core.events import SeriesStarted
+from monitor.core.model import Sample
 from monitor.detect import Rules
 from monitor.detect.prediction import early_warning
-from monitor.events import SeriesStarted
 from monitor.forecast import Forecaster
-from monitor.model import Sample
 
 GAINS = ("caught", "on time", "early")
 NOISE = ("healthy alarmed", "false alarms", "tolerated", "repeats", "symptoms")

@@ -16,9 +16,9 @@ from monitor.cli.scan import scan
 from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.cli.watch import watch
+from monitor.core.formatting import printable
+from monitor.core.version import __version__
 from monitor.errors import UserError
-from monitor.formatting import printable
-from monitor.version import __version__
 
 app = typer.Typer(
     help="Watch machine-learning training runs through their logs.",

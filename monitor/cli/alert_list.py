@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from monitor.cli.terminal import STYLES, Json, answers, clock, count, say
-from monitor.formatting import printable
+from monitor.core.formatting import printable
 
 #: With more alerts than this, each has one line.
 _MOST_IN_FULL = 20

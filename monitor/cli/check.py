@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import ConfigOption, RulesOption
-from monitor.formatting import printable
+from monitor.core.formatting import printable
 
 
 def check(
@@ -19,12 +19,12 @@ def check(
     rules: RulesOption = None,
 ) -> None:
     """Check the settings, rules and secrets that `watch` would use. Nothing is sent."""
-    from monitor.config import load_config
     from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
     from monitor.errors import UserError
     from monitor.forecast import Forecaster
-    from monitor.tail.discover import discover
-    from monitor.tail.passed_over import summarised
+    from monitor.settings.config import load_config
+    from monitor.sources.discover import discover
+    from monitor.sources.passed_over import summarised
 
     for path in paths or ():
         if path.endswith((".yaml", ".yml")):

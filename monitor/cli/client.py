@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from monitor.contact import (
+from monitor.core.contact import (
     CONTACT_FILE,
     TOKEN_FILE,
     Contact,
@@ -98,7 +98,7 @@ def connect(state_dir: Path | None, url: str | None) -> DaemonClient:
 
 
 def _by_url(url: str) -> DaemonClient:
-    from monitor.address import is_loopback
+    from monitor.core.address import is_loopback
 
     url = url if "://" in url else f"http://{url}"
     try:
@@ -154,7 +154,7 @@ def _configured_token(contact: Contact) -> str | None:
     token = _given_token() or (_read(Path(contact.token_file)) if contact.token_file else None)
     if token or not contact.config:
         return token
-    from monitor.config import load_config
+    from monitor.settings.config import load_config
 
     try:
         return load_config(Path(contact.config)).read_token(contact.config)

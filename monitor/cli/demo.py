@@ -42,7 +42,7 @@ def demo(
     """Watch five simulated jobs: four fail and raise alerts, and one finishes quietly."""
     from rich.console import Console
 
-    from monitor.address import parse_listen
+    from monitor.core.address import parse_listen
     from monitor.simulate.demo import JOBS, STEPS_PER_SECOND, started
 
     if math.isnan(speed):

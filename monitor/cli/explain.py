@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from monitor.formatting import number
+from monitor.core.formatting import number
 from monitor.parse.explanation.result import FileExplanation, RunExplanation
 
 _STYLES = {"taken": "green", "unused": "yellow", "refused": "red"}

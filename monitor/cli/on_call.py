@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import typer
 
+from monitor.core.formatting import printable
 from monitor.errors import UserError
-from monitor.formatting import printable
 
 StateDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Ask the daemon with this state folder.")

@@ -75,12 +75,12 @@ def run(
     exclude: ExcludeOption = None,
 ) -> None:
     """Start a job and watch it. Its input, output, signals and exit status pass through."""
-    from monitor.config import config_path, load_config, parse_labels
+    from monitor.core.naming import check_template
     from monitor.launch.command import job_name
     from monitor.launch.output import fill_standard_streams
     from monitor.launch.start import JobStart
     from monitor.launch.supervisor import Supervisor
-    from monitor.naming import check_template
+    from monitor.settings.config import config_path, load_config, parse_labels
 
     fill_standard_streams()
     kinds = _kinds(stop_on or [])

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.options import ExcludeOption, RulesOption
-from monitor.formatting import printable
-from monitor.output_file import OutputFile
+from monitor.core.formatting import printable
+from monitor.core.output_file import OutputFile
 
 if TYPE_CHECKING:
-    from monitor.report import Report
+    from monitor.reports.report import Report
 
 #: Input smaller than this is read before a progress bar could be seen.
 _LONG_INPUT = 8 << 20
@@ -93,7 +93,7 @@ def _page_file(path: Path, inputs: list[str]) -> OutputFile:
     """It is checked before anything is read, as reading may take long."""
     from monitor.parse.file_types import might_be_log
     from monitor.serve.html import is_report
-    from monitor.tail.pattern import STDIN, PathPattern
+    from monitor.sources.pattern import STDIN, PathPattern
 
     page = OutputFile(path, "report", is_report)
     page.check(0 if each == STDIN else each for each in inputs)

@@ -10,9 +10,9 @@ from rich.text import Text
 from monitor.cli.alert_list import ending_words
 from monitor.cli.client import DaemonClient, NotFoundError
 from monitor.cli.terminal import STYLES, Json, age, answers, clock, count, mute_words, mutes_of, say
-from monitor.formatting import duration, number, printable, sparkline
-from monitor.model import SEVERITY_RANK
-from monitor.signals import SIGNALS
+from monitor.core.formatting import duration, number, printable, sparkline
+from monitor.core.model import SEVERITY_RANK
+from monitor.core.signals import SIGNALS
 
 #: On a terminal, so that the worst stay in view. Each curve also costs a request.
 _MOST_ROWS = 25

@@ -5,11 +5,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from monitor.formatting import number, printable, sparkline
-from monitor.model import Incident
-from monitor.report import Report, RunReport
-from monitor.signals import SIGNALS
-from monitor.tail.passed_over import summarised
+from monitor.core.formatting import number, printable, sparkline
+from monitor.core.model import Incident
+from monitor.core.signals import SIGNALS
+from monitor.reports.report import Report, RunReport
+from monitor.sources.passed_over import summarised
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
 _KEYS_SHOWN, _NOTES_SHOWN = 24, 3

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from monitor.formatting import printable
+from monitor.core.formatting import printable
 from monitor.notify.mutes import concerns_run, describe_match
 from monitor.notify.routing import Match
 

@@ -20,9 +20,9 @@ def send_test_alert(
     ] = False,
 ) -> None:
     """Send a test alert to every receiver, and report whether each accepted it."""
-    from monitor.config import load_config
-    from monitor.model import RunIdentity
+    from monitor.core.model import RunIdentity
     from monitor.notify.sample import SAMPLE_RUN, send_sample
+    from monitor.settings.config import load_config
 
     settings = load_config(config, {"slack": slack, "webhook": webhook})
     known = {each.name: each for each in settings.receivers}

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import monitor
+from monitor.core.formatting import printable
 from monitor.errors import UserError
-from monitor.formatting import printable
 
 if TYPE_CHECKING:
     from monitor.forecast.train.examples import Run
@@ -77,8 +77,8 @@ def train(
     from rich.console import Console
     from rich.progress import Progress, TaskID
 
+    from monitor.core.output_file import OutputFile
     from monitor.forecast import weights
-    from monitor.output_file import OutputFile
 
     target = OutputFile(output, "model", weights.is_model)
     target.check(logs or ())

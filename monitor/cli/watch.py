@@ -84,10 +84,10 @@ def watch(
         signal.signal(number, lambda number, _: _caught(number, signals))
 
     _use_one_heap()
-    from monitor.config import parse_labels
     from monitor.daemon.console import ConsoleHandler
     from monitor.daemon.loaded_config import WatchOptions
     from monitor.daemon.service import Daemon
+    from monitor.settings.config import parse_labels
 
     flags = {
         "rules": rules,

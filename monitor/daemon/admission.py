@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.clock import WallClock
+from monitor.core.clock import WallClock
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
 from monitor.daemon.watched_run import WatchedRun
-from monitor.tail.handle import FileHandle
-from monitor.tail.position import Position
+from monitor.sources.handle import FileHandle
+from monitor.sources.position import Position
 
 
 class IgnoredFile(NamedTuple):

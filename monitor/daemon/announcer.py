@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from monitor.contact import Contact, ContactFiles
+from monitor.core.contact import Contact, ContactFiles
 from monitor.daemon.loaded_config import LoadedConfig
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}

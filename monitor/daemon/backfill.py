@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from monitor.model import Incident, IncidentChange
+from monitor.core.model import Incident, IncidentChange
 
 #: How long an old log that is written again may take to show a step, or a new attempt, before
 #: what was wrong in it counts as still wrong.

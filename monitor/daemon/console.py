@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 
-from monitor.formatting import printable
-from monitor.redaction import without_tokens
+from monitor.core.formatting import printable
+from monitor.core.redaction import without_tokens
 
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.

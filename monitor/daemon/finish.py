@@ -2,10 +2,10 @@
 
 import math
 
+from monitor.core.signals import SIGNALS
 from monitor.daemon.stored_run import StoredRun
 from monitor.notify.notification import FinalValue, FinishedJob
-from monitor.pipeline import Pipeline
-from monitor.signals import SIGNALS
+from monitor.pipeline.pipeline import Pipeline
 
 #: The signals that tell how a job did, and whether more is better (1) or less (-1).
 _RESULTS = {"loss": -1, "eval_loss": -1, "reward": 1, "eval_reward": 1}

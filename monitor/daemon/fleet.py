@@ -5,7 +5,9 @@ import threading
 import time
 from collections import Counter
 
-from monitor.clock import WallClock
+from monitor.core.clock import WallClock
+from monitor.core.formatting import duration
+from monitor.core.run_summary import Sweep
 from monitor.daemon.admission import FileAdmission, IgnoredFile
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.inputs import RunInput
@@ -15,15 +17,13 @@ from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
 from monitor.daemon.regroup import regroup
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.scheduler import FairScheduler
+from monitor.daemon.state import RunRow
 from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import Screen, WatchedRun, send_all
-from monitor.formatting import duration
 from monitor.jobs.processes import ProcessScanner
-from monitor.run_summary import Sweep
-from monitor.state import RunRow
-from monitor.tail.found_run import FoundRun
-from monitor.tail.joining.joiner import MOST_READINGS, as_one
-from monitor.tail.position import Position
+from monitor.sources.found_run import FoundRun
+from monitor.sources.joining.joiner import MOST_READINGS, as_one
+from monitor.sources.position import Position
 
 #: Seconds after which a read or a search that has not returned is reported.
 _HUNG_SECONDS = 15

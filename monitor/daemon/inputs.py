@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from monitor.naming import holds_errors, reading_order
+from monitor.core.naming import holds_errors, reading_order
 from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
-from monitor.tail.chunk import GONE, Chunk
-from monitor.tail.follower import Follower
-from monitor.tail.pipe import PipeReader
-from monitor.tail.position import Position
-from monitor.tail.trackers.follower import RowFollower
-from monitor.tail.trackers.sources import row_source
+from monitor.sources.chunk import GONE, Chunk
+from monitor.sources.follower import Follower
+from monitor.sources.pipe import PipeReader
+from monitor.sources.position import Position
+from monitor.sources.trackers.follower import RowFollower
+from monitor.sources.trackers.sources import row_source
 
 #: A file that has been silent for so long is polled only so often.
 _IDLE_SECONDS, _IDLE_POLL_SECONDS = 3600, 2.0

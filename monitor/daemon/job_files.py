@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
+from monitor.core.naming import writer_of_events
 from monitor.jobs.processes import OpenFiles, Process
-from monitor.naming import writer_of_events
-from monitor.tail.found_run import FoundRun
-from monitor.tail.joining.heads import Heads
-from monitor.tail.joining.joiner import joined
-from monitor.tail.joining.rule import Launch
+from monitor.sources.found_run import FoundRun
+from monitor.sources.joining.heads import Heads
+from monitor.sources.joining.joiner import joined
+from monitor.sources.joining.rule import Launch
 
 
 class JobFiles:

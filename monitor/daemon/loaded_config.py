@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monitor.config import config_path, load_config
+from monitor.core.naming import check_template
 from monitor.errors import UserError
-from monitor.naming import check_template
-from monitor.pipeline import Profile
-from monitor.profiles import Profiles
-from monitor.tail.discover import RunNamer
-from monitor.tail.found_run import FoundRun
+from monitor.pipeline.pipeline import Profile
+from monitor.pipeline.profiles import Profiles
+from monitor.settings.config import config_path, load_config
+from monitor.sources.discover import RunNamer
+from monitor.sources.found_run import FoundRun
 
 
 @dataclass(frozen=True, kw_only=True)

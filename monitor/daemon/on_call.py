@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from monitor.core.model import Incident, RunIdentity
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
-from monitor.model import Incident, RunIdentity
 from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import CONFIG_PREFIX, describe_match
 from monitor.notify.notification import Notification, labels_of
 from monitor.notify.outbox import Outbox
 from monitor.notify.routing import MuteSettings
-from monitor.report import RunReport, time_json
+from monitor.reports.report import RunReport, time_json
 from monitor.serve.view import UnknownIdError
 
 #: So many looks in a row, each at a new value, must find a signal clearly worse.

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 
-from monitor.report import RunReport
+from monitor.reports.report import RunReport
 
 _MOST_SAMPLES = 30
 

@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol
 
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.scheduler import Backlog
-from monitor.tail.data_files import MANY_FILES
-from monitor.tail.passed_over import summarised
-from monitor.tail.pattern import PathPattern
-from monitor.tail.search import LogSearch, split_rotated
-from monitor.tail.trackers.base import StoreBusyError
-from monitor.tail.trackers.sources import row_source
+from monitor.sources.data_files import MANY_FILES
+from monitor.sources.passed_over import summarised
+from monitor.sources.pattern import PathPattern
+from monitor.sources.search import LogSearch, split_rotated
+from monitor.sources.trackers.base import StoreBusyError
+from monitor.sources.trackers.sources import row_source
 
 #: Searches are this many times as far apart as one worked, so a big tree costs little of a core,
 #: and this many times as far apart as one took, so that a slow file server is not kept busy.

@@ -14,7 +14,7 @@ from monitor.daemon.finish import note_work
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.stored_run import StoredRun
 from monitor.daemon.watched_run import Saver, WatchedRun
-from monitor.tail.found_run import FoundRun
+from monitor.sources.found_run import FoundRun
 
 
 class StartedRuns(Protocol):

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from monitor.core.model import IncidentChange
+from monitor.core.naming import holds_errors
 from monitor.daemon.backfill import BackfillFilter
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.stored_run import StoredRun
-from monitor.model import IncidentChange
-from monitor.naming import holds_errors
 from monitor.notify.notification_log import Told
-from monitor.pipeline import Pipeline
-from monitor.tail.chunk import Chunk
-from monitor.tail.follower import Follower
-from monitor.tail.position import Position
-from monitor.tail.trackers.follower import RowFollower
+from monitor.pipeline.pipeline import Pipeline
+from monitor.sources.chunk import Chunk
+from monitor.sources.follower import Follower
+from monitor.sources.position import Position
+from monitor.sources.trackers.follower import RowFollower
 
 #: Other files may be written for so long after the error that ended their job.
 _FLUSH_SECONDS = 30

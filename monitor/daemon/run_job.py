@@ -6,8 +6,8 @@ import time
 from collections import deque
 from itertools import takewhile
 
+from monitor.core.events import Event
 from monitor.daemon.stored_run import StoredRun
-from monitor.events import Event
 from monitor.jobs.news import JobNews
 from monitor.jobs.slurm import SlurmJob
 from monitor.jobs.writers import RunFiles, RunWriters

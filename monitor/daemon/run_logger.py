@@ -2,11 +2,11 @@
 
 import math
 
+from monitor.core.model import Incident, IncidentChange
 from monitor.daemon.backfill import BackfillFilter
 from monitor.daemon.console import log, rate_limited_log
-from monitor.model import Incident, IncidentChange
 from monitor.parse.limits import explain
-from monitor.report import RunReport
+from monitor.reports.report import RunReport
 
 _WORDS = {"opened": "FIRING", "escalated": "ESCALATED", "recovered": "RECOVERED"}
 _MAX_GAP = 120

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Collection, Iterable
 
-from monitor import state
+from monitor.daemon import state
 from monitor.daemon.unsaved import RunUpdate
 from monitor.daemon.watched_run import WatchedRun
 from monitor.notify.notification_log import Told

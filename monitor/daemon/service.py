@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 
+from monitor.core.version import __version__
 from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.current import current_states
@@ -19,7 +20,6 @@ from monitor.daemon.startup import open_state
 from monitor.daemon.timers import Timers
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
-from monitor.version import __version__
 
 #: Cycles of one kind that may hang at once.
 _MAX_CYCLES = 48

@@ -7,9 +7,7 @@ import threading
 
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig
-from monitor.daemon.stored_run import StoredRun
-from monitor.notify.outbox import Outbox
-from monitor.state import (
+from monitor.daemon.state import (
     RunRow,
     StateInUseError,
     StateStore,
@@ -17,7 +15,9 @@ from monitor.state import (
     default_folder,
     sweep,
 )
-from monitor.tail.pattern import STDIN
+from monitor.daemon.stored_run import StoredRun
+from monitor.notify.outbox import Outbox
+from monitor.sources.pattern import STDIN
 
 
 def open_state(loaded: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from monitor.core.snapshot import SnapshotError
 from monitor.daemon.backfill import BackfillFilter
-from monitor.snapshot import SnapshotError
-from monitor.tail.position import Position
+from monitor.sources.position import Position
 
 
 @dataclass

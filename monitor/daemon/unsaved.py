@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from monitor.model import IncidentChange, RunIdentity
+from monitor.core.model import IncidentChange, RunIdentity
+from monitor.daemon.state import RunRow
 from monitor.notify.notification import FinishedJob
-from monitor.state import RunRow
 
 
 @dataclass(slots=True)

@@ -7,10 +7,10 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.on_call import OnCall
 from monitor.daemon.pace import Paces
 from monitor.daemon.saver import RunSaver
+from monitor.daemon.state import StateStore
 from monitor.notify.outbox import Outbox
-from monitor.report import RunReport
+from monitor.reports.report import RunReport
 from monitor.serve.view import DaemonProblem, DaemonStatus
-from monitor.state import StateStore
 
 #: Seconds without progress after which the daemon is stuck.
 STUCK_SECONDS = 20

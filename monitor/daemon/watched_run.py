@@ -5,7 +5,11 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Protocol
 
-from monitor.clock import WallClock
+from monitor.core.clock import WallClock
+from monitor.core.events import Event, JobGone, SiblingsCompared
+from monitor.core.model import IncidentChange, RunIdentity
+from monitor.core.run_summary import RunSummary
+from monitor.core.snapshot import SnapshotError
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
@@ -14,20 +18,16 @@ from monitor.daemon.reread import Rereader
 from monitor.daemon.run_job import RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
+from monitor.daemon.state import RunRow
 from monitor.daemon.stored_run import StoredRun, pack, unpack
 from monitor.daemon.unsaved import RunUpdate, Unsaved
-from monitor.events import Event, JobGone, SiblingsCompared
-from monitor.input_problems import live_problem
-from monitor.model import IncidentChange, RunIdentity
 from monitor.notify.notification import CurrentState
 from monitor.notify.notification_log import Told
-from monitor.pipeline import Pipeline, Profile
-from monitor.report import RunReport
-from monitor.run_summary import RunSummary
-from monitor.snapshot import SnapshotError
-from monitor.state import RunRow
-from monitor.tail.chunk import Chunk
-from monitor.tail.position import Position
+from monitor.pipeline.pipeline import Pipeline, Profile
+from monitor.reports.input_problems import live_problem
+from monitor.reports.report import RunReport
+from monitor.sources.chunk import Chunk
+from monitor.sources.position import Position
 
 _TICK_SECONDS = 1.0
 #: A run whose last step is this recent has little need of the clock, so it gets it seldom.

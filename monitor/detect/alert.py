@@ -5,8 +5,8 @@ ok ─► pending ─► firing ◄─► recovering ─► ok
 
 from typing import Literal, NamedTuple
 
-from monitor.model import SEVERITY_RANK, EndReason, Severity
-from monitor.snapshot import stateful
+from monitor.core.model import SEVERITY_RANK, EndReason, Severity
+from monitor.core.snapshot import stateful
 
 
 @stateful

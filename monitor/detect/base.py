@@ -4,10 +4,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from monitor.core.events import Event
+from monitor.core.model import Severity
 from monitor.detect.alert import AlertState, Verdict
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import Event
-from monitor.model import Severity
 
 FalseAlarmRate = Annotated[float, Field(ge=1e-15, le=0.1)]
 

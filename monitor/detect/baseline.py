@@ -3,9 +3,9 @@
 import math
 from statistics import median
 
+from monitor.core.snapshot import stateful
 from monitor.detect.run_state import RecentValues
 from monitor.detect.stats import decline_length, successive_noise, t_quantile
-from monitor.snapshot import stateful
 
 #: Values to a level. Medians of so many ignore evaluations, checkpoints and bad batches.
 BLOCK = 32

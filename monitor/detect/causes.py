@@ -4,8 +4,8 @@ import re
 import signal
 from dataclasses import dataclass
 
-from monitor.events import STOP_SIGNALS, ErrorLogged, StopReason
-from monitor.snapshot import stateful
+from monitor.core.events import STOP_SIGNALS, ErrorLogged, StopReason
+from monitor.core.snapshot import stateful
 
 #: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
 #: Within a group, the one that was logged first is the cause.

@@ -4,13 +4,13 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from monitor.core.formatting import number
+from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.signals import RAW_KEY, SIGNALS
-from monitor.snapshot import stateful
 
 
 class CustomConfig(DetectorConfig):

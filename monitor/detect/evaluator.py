@@ -5,32 +5,27 @@ from __future__ import annotations
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from monitor.detect.alert import AlertState, Finding
-from monitor.detect.custom import CustomConfig
-from monitor.detect.incidents.builder import IncidentBuilder
-from monitor.detect.incidents.store import NOT_IN_LOG
-from monitor.detect.rule_set import RuleInstance, RuleSet
-from monitor.detect.run_state import RunState
-from monitor.events import (
+from monitor.core.events import (
     AttemptStarted,
     CheckpointSaved,
     ErrorLogged,
     SeriesStarted,
     TraitsChanged,
 )
-from monitor.model import Sample
-from monitor.snapshot import stateful
+from monitor.core.model import Sample
+from monitor.core.snapshot import stateful
+from monitor.detect.alert import AlertState, Finding
+from monitor.detect.custom import CustomConfig
+from monitor.detect.incidents.builder import IncidentBuilder
+from monitor.detect.incidents.store import NOT_IN_LOG
+from monitor.detect.rule_set import RuleInstance, RuleSet
+from monitor.detect.run_state import RunState
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from monitor.detect.alert import Verdict
-    from monitor.detect.base import DetectorConfig
-    from monitor.detect.prediction.run_forecasts import RunForecasts
-    from monitor.detect.rules import Rules
-    from monitor.events import Event, Item
-    from monitor.forecast import Forecaster
-    from monitor.model import (
+    from monitor.core.events import Event, Item
+    from monitor.core.model import (
         EndReason,
         Incident,
         IncidentChange,
@@ -38,6 +33,11 @@ if TYPE_CHECKING:
         RunIdentity,
         Status,
     )
+    from monitor.detect.alert import Verdict
+    from monitor.detect.base import DetectorConfig
+    from monitor.detect.prediction.run_forecasts import RunForecasts
+    from monitor.detect.rules import Rules
+    from monitor.forecast import Forecaster
 
 
 @stateful

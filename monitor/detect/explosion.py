@@ -2,8 +2,8 @@
 
 from statistics import median
 
+from monitor.core.snapshot import stateful
 from monitor.detect.run_state import RecentValues
-from monitor.snapshot import stateful
 
 #: An explosion is this many times the highest usual size, and this large in itself.
 _FACTOR, _LEAST = 100, 100.0

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from monitor.detect.causes import Errors, error_of_status, stop_of_status
-from monitor.events import (
+from monitor.core.events import (
     AttemptStarted,
     CheckpointSaved,
     Counted,
@@ -22,8 +21,9 @@ from monitor.events import (
     StopReason,
     TrackerEnded,
 )
-from monitor.model import Severity, Status
-from monitor.snapshot import stateful
+from monitor.core.model import Severity, Status
+from monitor.core.snapshot import stateful
+from monitor.detect.causes import Errors, error_of_status, stop_of_status
 
 #: For so long after an ending, other files and bars still flush what was written before it.
 _FLUSH_SECONDS = 30

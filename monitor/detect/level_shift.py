@@ -3,9 +3,9 @@
 import math
 from statistics import median
 
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import RELAPSE, Healthy, Verdict
 from monitor.detect.run_state import RecentValues
-from monitor.snapshot import stateful
 
 #: A run has a reference level after this many values.
 _YOUNG = 3

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from monitor.core.model import Labels, incident_key
+from monitor.core.snapshot import stateful
 from monitor.detect import custom
 from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
-from monitor.model import Labels, incident_key
-from monitor.snapshot import stateful
 
 
 @stateful

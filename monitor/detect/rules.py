@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from monitor.core.model import RunIdentity
+from monitor.core.yaml_files import read_yaml, shipped_rules, validate
 from monitor.detect.advice import Tip
 from monitor.detect.base import DetectorConfig, StrictModel
 from monitor.detect.custom import CustomConfig
 from monitor.detect.detectors import DETECTORS, KINDS
 from monitor.errors import UserError
-from monitor.model import RunIdentity
-from monitor.yaml_files import read_yaml, shipped_rules, validate
 
 #: Keys by detector, as a file gives them.
 Layer = Mapping[str, Mapping[str, Any] | None]

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from monitor.snapshot import stateful
+from monitor.core.snapshot import stateful
 
 _MOST_GAPS = 16
 

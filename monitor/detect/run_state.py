@@ -6,12 +6,12 @@ from collections import deque
 from itertools import pairwise
 from statistics import median
 
-from monitor import signals
+from monitor.core import signals
+from monitor.core.events import Event, ReadabilityChanged, StepsSkipped, TrainerRecognised
+from monitor.core.model import Labels, Sample, SeriesTraits
+from monitor.core.snapshot import stateful
 from monitor.detect.job_state import JobState
 from monitor.detect.run_clock import RunClock
-from monitor.events import Event, ReadabilityChanged, StepsSkipped, TrainerRecognised
-from monitor.model import Labels, Sample, SeriesTraits
-from monitor.snapshot import stateful
 
 #: A series keeps between this many values and twice as many.
 KEPT_VALUES = 128

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from statistics import median
 from typing import NamedTuple
 
+from monitor.core.formatting import number
+from monitor.core.signals import RANK_TIMER
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.signals import RANK_TIMER
 
 #: A slow rank takes this many times as long as its peers, and as it did itself before the onset.
 _SLOWER = 1.25

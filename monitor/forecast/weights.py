@@ -13,9 +13,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from monitor.core.output_file import replace_file
 from monitor.errors import UserError
 from monitor.forecast.features import INPUTS, OUTPUTS, Floats
-from monitor.output_file import replace_file
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped.npz")

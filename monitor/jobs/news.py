@@ -3,7 +3,7 @@
 import time
 from typing import Literal, NamedTuple, cast
 
-from monitor.events import (
+from monitor.core.events import (
     ErrorLogged,
     Event,
     JobAlive,

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from psutil import boot_time
 
-from monitor.events import STOP_SIGNALS
+from monitor.core.events import STOP_SIGNALS
 from monitor.jobs.exits import ExitWatch
 from monitor.jobs.news import JobNews
 from monitor.jobs.processes import (

@@ -4,7 +4,7 @@ import math
 import os
 import time
 
-from monitor.events import Event
+from monitor.core.events import Event
 from monitor.jobs import slurm
 from monitor.jobs.news import JobNews
 

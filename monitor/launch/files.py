@@ -11,21 +11,21 @@ from typing import NamedTuple
 
 import psutil
 
+from monitor.core.naming import without_suffix, writer_of_events
 from monitor.launch.command import output_paths
 from monitor.launch.start import JobStart
 from monitor.launch.walk import walk
-from monitor.naming import without_suffix, writer_of_events
 from monitor.parse import ParserConfig
 from monitor.parse.file_types import might_be_log, why_no_log
-from monitor.tail.handle import FileHandle
-from monitor.tail.joining.curves import LoggedValues
-from monitor.tail.joining.heads import first_values
-from monitor.tail.joining.parts import is_plain
-from monitor.tail.pattern import PathPattern
-from monitor.tail.position import Position
-from monitor.tail.search import LogSearch
-from monitor.tail.trackers import mlflow_database
-from monitor.tail.trackers.sources import row_source, sources_in
+from monitor.sources.handle import FileHandle
+from monitor.sources.joining.curves import LoggedValues
+from monitor.sources.joining.heads import first_values
+from monitor.sources.joining.parts import is_plain
+from monitor.sources.pattern import PathPattern
+from monitor.sources.position import Position
+from monitor.sources.search import LogSearch
+from monitor.sources.trackers import mlflow_database
+from monitor.sources.trackers.sources import row_source, sources_in
 
 _WALK_SECONDS = 0.25
 _HEAD = 4096

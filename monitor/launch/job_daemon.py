@@ -10,13 +10,12 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from monitor.config import Config, load_config
+from monitor.core.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.service import Daemon
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
-from monitor.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
 from monitor.jobs.exits import ExitWatch
 from monitor.jobs.processes import describe, is_gone
 from monitor.launch.allocation import Allocation
@@ -25,9 +24,10 @@ from monitor.launch.messages import Exited, StopJob, Summary
 from monitor.launch.start import JobStart
 from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
-from monitor.tail.joining.curves import TELLING, LoggedValues
-from monitor.tail.pattern import PathPattern
-from monitor.tail.pipe import PipeReader
+from monitor.settings.config import Config, load_config
+from monitor.sources.joining.curves import TELLING, LoggedValues
+from monitor.sources.pattern import PathPattern
+from monitor.sources.pipe import PipeReader
 
 _CHECK_SECONDS = 0.2
 #: Searches for files are this far apart, or this many times as far as one worked.

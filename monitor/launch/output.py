@@ -12,7 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from monitor.formatting import printable
+from monitor.core.formatting import printable
 from monitor.launch.forwarding import FORWARDED
 
 _READ = 1 << 16

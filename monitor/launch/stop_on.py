@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from monitor.core.model import IncidentChange
 from monitor.daemon.watched_run import WatchedRun
-from monitor.model import IncidentChange
 
 
 class StopOn:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import psutil
 
-from monitor.formatting import duration, printable
+from monitor.core.formatting import duration, printable
 from monitor.launch.forwarding import FORWARDED, SignalForwarder
 from monitor.launch.messages import Exited, Signalled
 from monitor.launch.output import OutputRelay

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Callable
 
+from monitor.core.formatting import number
 from monitor.daemon.console import log
-from monitor.formatting import number
-from monitor.report import RunReport
+from monitor.reports.report import RunReport
 
 _MAX_WARNINGS, _ALERTS_SHOWN = 20, 5
 _MAIN_SIGNALS = ("loss", "reward")

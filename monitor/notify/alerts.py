@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from monitor.formatting import printable
-from monitor.model import Incident
+from monitor.core.formatting import printable
+from monitor.core.model import Incident
 from monitor.notify.notification import Notice, finished_labels, labels_of, run_link
 from monitor.notify.wording import render_notice
-from monitor.report import time_json
+from monitor.reports.report import time_json
 
 
 def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ is closed here, on its way to the receivers and to the pages.
 import hashlib
 from dataclasses import dataclass, replace
 
-from monitor.model import Incident, RunIdentity
+from monitor.core.model import Incident, RunIdentity
 from monitor.notify.notification import urgency
 from monitor.notify.table import Table
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from monitor.model import Incident, RunIdentity
+from monitor.core.model import Incident, RunIdentity
 from monitor.notify.notification import Notification, urgency
 from monitor.notify.table import Table
 

@@ -7,7 +7,7 @@ from typing import Any
 from monitor.errors import UserError
 from monitor.notify.routing import Match, MuteSettings, matches
 from monitor.notify.table import Table
-from monitor.report import time_json
+from monitor.reports.report import time_json
 
 MOST_MUTES = 1000
 #: The labels that tell one incident of a run from another.

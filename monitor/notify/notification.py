@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from monitor.model import SEVERITY_RANK, Incident, RunIdentity, Severity
+from monitor.core.model import SEVERITY_RANK, Incident, RunIdentity, Severity
 
 Reason = Literal["opened", "escalated", "reminder", "acknowledged", "ended", "finished"]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from monitor.model import EndReason, Incident, RunIdentity
+from monitor.core.model import EndReason, Incident, RunIdentity
 from monitor.notify.false_alarms import FalseAlarms
 from monitor.notify.history import AlertHistory
 from monitor.notify.mutes import StoredMutes

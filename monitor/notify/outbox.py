@@ -13,8 +13,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from monitor.clock import WallClock
-from monitor.model import IncidentChange, RunIdentity
+from monitor.core.clock import WallClock
+from monitor.core.model import IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import CurrentState, Notification
 from monitor.notify.notification_log import NotificationLog

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from monitor.core.model import Incident, RunIdentity
 from monitor.errors import UserError
-from monitor.model import Incident, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import Notice, Notification, Reason, notification_id
 from monitor.notify.receivers.base import DeliveryError, Receiver

@@ -15,9 +15,9 @@ from typing import Any
 import httpx
 from socksio import SOCKSError
 
+from monitor.core.version import __version__
 from monitor.notify.proxies import proxy_for
 from monitor.notify.receivers.base import DeliveryError, Reply
-from monitor.version import __version__
 
 LONGEST_WAIT = 3600.0
 _WORTH_A_RETRY = frozenset({408, 425, 429})

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
-from monitor.formatting import duration, number, printable, sparkline
-from monitor.model import Incident
+from monitor.core.formatting import duration, number, printable, sparkline
+from monitor.core.model import Incident
 from monitor.notify.notification import FinishedJob, Notice, Notification, run_link, urgency
 
 Tone = Literal["critical", "warning", "good", "neutral"]

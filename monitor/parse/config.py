@@ -9,6 +9,8 @@ from typing import Any
 
 import re2
 
+from monitor.core.redaction import redact, safe_name
+from monitor.core.signals import RAW_KEY, SIGNALS
 from monitor.errors import UserError
 from monitor.parse.keys.context import (
     USER_RANK,
@@ -39,8 +41,6 @@ from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers import TRAINERS
 from monitor.parse.trainers.base import EventPattern, Trainer
 from monitor.parse.trainers.common import EVENT_PATTERNS
-from monitor.redaction import redact, safe_name
-from monitor.signals import RAW_KEY, SIGNALS
 
 ReadKey = tuple[tuple[str, ...], KeyRole | None]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from monitor.events import Counted
-from monitor.snapshot import stateful
+from monitor.core.events import Counted
+from monitor.core.snapshot import stateful
 
 _COUNT = re.compile(rb"(?<![\d/.])(\d{1,9})(?: ?(?:/|of) *(\d{1,9})(?![\d/])|%\|)")
 _LAST_BYTES, _MOST_TOTALS = 2048, 64

@@ -1,11 +1,11 @@
 """One file's way from raw bytes to its format, which is chosen by content."""
 
+from monitor.core.snapshot import stateful
 from monitor.parse.decode import encodings
 from monitor.parse.file_types import is_binary
 from monitor.parse.formats import FILE_FORMATS
 from monitor.parse.formats.base import FileFormat
 from monitor.parse.sink import FileSink
-from monitor.snapshot import stateful
 
 #: Enough bytes for any signature or byte order mark.
 _SIGNATURE = 12

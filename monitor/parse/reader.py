@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from monitor.events import Item
+from monitor.core.events import Item
+from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import LoggedEntry
 from monitor.parse.file_decoder import FileDecoder
@@ -11,7 +12,6 @@ from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.sink import FileSink, Observer, ParseContext
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.stream import Stream
-from monitor.snapshot import stateful
 
 
 @stateful

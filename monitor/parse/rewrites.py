@@ -13,7 +13,7 @@ from enum import Enum
 from typing import NamedTuple
 from zlib import crc32
 
-from monitor.snapshot import stateful
+from monitor.core.snapshot import stateful
 
 #: A mark is the checksum of up to so many bytes before an offset.
 WINDOW = 256

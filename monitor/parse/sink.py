@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Protocol
 
-from monitor.events import Event, JobFinished, StepsSkipped
+from monitor.core.events import Event, JobFinished, StepsSkipped
+from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
@@ -17,7 +18,6 @@ from monitor.parse.steps.restarts import RestartFilter
 from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.steps.stream import Stream
 from monitor.parse.trainers.base import Trainer
-from monitor.snapshot import stateful
 
 
 class Observer(LineObserver, Protocol):

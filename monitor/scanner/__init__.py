@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from monitor.config import config_path, load_config
+from monitor.core.series import PLOT_POINTS
 from monitor.errors import UserError
-from monitor.profiles import Profiles
-from monitor.report import Report
-from monitor.run_history import Retention
+from monitor.pipeline.profiles import Profiles
+from monitor.pipeline.run_history import Retention
+from monitor.reports.report import Report
 from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path
 from monitor.scanner.workers import Progress, read_each
-from monitor.series import PLOT_POINTS
+from monitor.settings.config import config_path, load_config
 from monitor.siblings.finished import FinishedRuns
-from monitor.tail.discover import discover
-from monitor.tail.found_run import FoundRun
-from monitor.tail.passed_over import each_named
-from monitor.tail.pattern import STDIN
+from monitor.sources.discover import discover
+from monitor.sources.found_run import FoundRun
+from monitor.sources.passed_over import each_named
+from monitor.sources.pattern import STDIN
 
 PathLike = str | os.PathLike[str]
 

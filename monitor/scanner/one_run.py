@@ -10,25 +10,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO, cast
 
-from monitor.input_problems import (
+from monitor.core.run_summary import RunSummary
+from monitor.parse import Rows
+from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
+from monitor.parse.explanation import Explainer, RunExplanation
+from monitor.pipeline.pipeline import Pipeline, Profile
+from monitor.pipeline.run_history import Retention
+from monitor.reports.input_problems import (
     is_empty,
     path_problem,
     signal_problem,
     stepless_problem,
     why_unread,
 )
-from monitor.parse import Rows
-from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
-from monitor.parse.explanation import Explainer, RunExplanation
-from monitor.pipeline import Pipeline, Profile
-from monitor.report import RunReport
-from monitor.run_history import Retention
-from monitor.run_summary import RunSummary
-from monitor.tail.found_run import FoundRun
-from monitor.tail.in_step import in_step
-from monitor.tail.links import open_checked
-from monitor.tail.pattern import STDIN
-from monitor.tail.trackers.sources import read_all, row_source
+from monitor.reports.report import RunReport
+from monitor.sources.found_run import FoundRun
+from monitor.sources.in_step import in_step
+from monitor.sources.links import open_checked
+from monitor.sources.pattern import STDIN
+from monitor.sources.trackers.sources import read_all, row_source
 
 _PIECE = 1 << 17
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from werkzeug.wrappers import Request
 
-from monitor.address import is_loopback
+from monitor.core.address import is_loopback
 
 #: One end of a connection: an IP address and a port.
 End = tuple[str, int]

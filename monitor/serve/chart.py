@@ -7,11 +7,11 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from monitor.formatting import group_steps, number, printable
-from monitor.model import Incident
-from monitor.report import RunReport, SignalReport
-from monitor.series import PLOT_POINTS, Curve, marked_steps
-from monitor.signals import RAW_KEY, SIGNALS
+from monitor.core.formatting import group_steps, number, printable
+from monitor.core.model import Incident
+from monitor.core.series import PLOT_POINTS, Curve, marked_steps
+from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.reports.report import RunReport, SignalReport
 
 #: In a report, all signals together have so many points, and all other keys half as many.
 REPORT_POINTS = 1_000_000

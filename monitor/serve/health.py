@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.model import SEVERITY_RANK, Incident
-from monitor.report import RunReport
+from monitor.core.model import SEVERITY_RANK, Incident
+from monitor.reports.report import RunReport
 
 #: Worst first.
 LEVELS = ("critical", "warning", "no data", "no signal", "past alerts", "ok", "history")

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import quote
 
-from monitor import formatting
+from monitor.core import formatting
+from monitor.core.version import __version__
 from monitor.notify.mutes import CONFIG_PREFIX, concerns_run, describe_match
 from monitor.notify.wording import incident_name
-from monitor.report import Report, RunReport, time_json
+from monitor.reports.report import Report, RunReport, time_json
 from monitor.serve import chart
 from monitor.serve.health import LEVELS, RunHealth, run_health, worst_first
 from monitor.serve.sweep import SweepView, sweep_views
-from monitor.version import __version__
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from monitor.core.model import SEVERITY_RANK, Status
+from monitor.core.signals import SIGNALS
+from monitor.core.version import __version__
 from monitor.detect.detectors import KINDS
-from monitor.model import SEVERITY_RANK, Status
-from monitor.report import RunReport
+from monitor.reports.report import RunReport
 from monitor.serve.view import Area, DaemonStatus
-from monitor.signals import SIGNALS
-from monitor.version import __version__
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 #: A run that is not running shows its last values this long: enough for any scrape to get them.

@@ -5,7 +5,7 @@ import re
 from dataclasses import fields, replace
 from typing import Any
 
-from monitor.report import Report, RunReport
+from monitor.reports.report import Report, RunReport
 
 
 def _without_curves(run: RunReport, keep_points: bool) -> RunReport:

@@ -15,7 +15,7 @@ from monitor.notify.durations import parse_duration
 from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import mute_json
 from monitor.notify.routing import MuteSettings
-from monitor.report import VERSION, incident_json, time_json
+from monitor.reports.report import VERSION, incident_json, time_json
 from monitor.serve.view import DaemonView
 
 Json = dict[str, Any]

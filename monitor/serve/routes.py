@@ -12,7 +12,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from werkzeug import exceptions, wrappers
 
 from monitor.errors import UserError
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve import access, html, metrics, on_call
 from monitor.serve.health import run_health
 from monitor.serve.sweep import sweep_views

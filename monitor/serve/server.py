@@ -12,7 +12,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import TcpWSGIServer
 from waitress.task import WSGITask
 
-from monitor.address import bind
+from monitor.core.address import bind
 from monitor.serve.routes import ENDS, Routes
 from monitor.serve.view import DaemonView
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from monitor.formatting import printable
-from monitor.model import Incident
-from monitor.run_summary import COMPARED, SummaryCurve, Sweep, first_step
+from monitor.core.formatting import printable
+from monitor.core.model import Incident
+from monitor.core.run_summary import COMPARED, SummaryCurve, Sweep, first_step
 from monitor.serve.chart import Charts, compact_json, differences, signal_title
 from monitor.serve.health import RunHealth
 

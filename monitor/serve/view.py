@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from monitor.core.run_summary import Sweep
 from monitor.errors import UserError
 from monitor.notify.history import HistoryEntry
 from monitor.notify.routing import MuteSettings
-from monitor.report import RunReport
-from monitor.run_summary import Sweep
+from monitor.reports.report import RunReport
 
 Area = Literal["input", "state", "config", "delivery"]
 

@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitor.events import SiblingsCompared
+from monitor.core.events import SiblingsCompared
+from monitor.core.run_summary import (
+    BINS_PER_DOUBLING,
+    COMPARED,
+    RunSummary,
+    Sweep,
+    bin_of,
+    first_step,
+)
 from monitor.forecast.features import LEVELS, Floats, windows
-from monitor.run_summary import BINS_PER_DOUBLING, COMPARED, RunSummary, Sweep, bin_of, first_step
 from monitor.siblings.grouping import FEWEST, groups
 
 if TYPE_CHECKING:

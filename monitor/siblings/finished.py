@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from monitor.core.model import Sample
+from monitor.core.run_summary import RunSummary, Sweep
 from monitor.detect import RuleEvaluator
-from monitor.model import Sample
-from monitor.pipeline import Profile
-from monitor.report import RunReport
-from monitor.run_summary import RunSummary, Sweep
+from monitor.pipeline.pipeline import Profile
+from monitor.reports.report import RunReport
 from monitor.siblings.comparison import compare
 from monitor.siblings.grouping import groups
 

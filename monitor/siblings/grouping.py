@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from monitor.run_summary import RunSummary, Sweep
+from monitor.core.run_summary import RunSummary, Sweep
 
 #: With fewer runs, nothing tells how much they differ by chance.
 FEWEST = 3

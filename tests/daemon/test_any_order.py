@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from monitor import snapshot
+from monitor.core import snapshot
 from tests.support.eventful_job import EventfulJob, disagreements, heard
 
 RUN, TURNS = "job/train", 40

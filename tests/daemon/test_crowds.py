@@ -6,9 +6,9 @@ import random
 import pytest
 
 from monitor.parse.decode.encodings import GzipCutter
-from monitor.tail import data_files
-from monitor.tail.pattern import PathPattern
-from monitor.tail.search import LogSearch
+from monitor.sources import data_files
+from monitor.sources.pattern import PathPattern
+from monitor.sources.search import LogSearch
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from monitor.daemon import fleet, scheduler, view
-from monitor.tail.chunk import CHUNK
+from monitor.sources.chunk import CHUNK
 from tests.support.runs import FATAL, HEALTHY
 
 

@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from monitor.cli import app
+from monitor.core.model import RunIdentity
 from monitor.detect import Rules
 from monitor.errors import UserError
-from monitor.model import RunIdentity
 from tests.support.daemon import Watch
 from tests.support.receivers import PagerDuty, Slack
 from tests.support.runs import FATAL

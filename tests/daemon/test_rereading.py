@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from monitor import snapshot
-from monitor.events import ErrorLogged
+from monitor.core import snapshot
+from monitor.core.events import ErrorLogged
 from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK

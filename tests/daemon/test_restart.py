@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from monitor import snapshot
+from monitor.core import snapshot
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, steps
 
 FIRING, RESOLVED = ("a", "reward_collapse", "firing"), ("a", "reward_collapse", "resolved")

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from tensorboardX import SummaryWriter
 
-from monitor.pipeline import Pipeline
+from monitor.pipeline.pipeline import Pipeline
 from monitor.serve.metrics import render_metrics
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK, steps
 

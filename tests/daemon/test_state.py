@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor import state
+from monitor.daemon import state
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.startup import open_state
 from monitor.errors import UserError

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from monitor import scan, snapshot
-from monitor.tail.trackers.sources import read_all, row_source
+from monitor import scan
+from monitor.core import snapshot
+from monitor.sources.trackers.sources import read_all, row_source
 from tests.support.trackers import (
     DatabaseStore,
     FileStore,

@@ -10,11 +10,11 @@ from typing import get_args
 import pytest
 import yaml
 
+from monitor.core.model import Severity, Status
+from monitor.core.signals import SIGNALS
 from monitor.detect.detectors import KINDS
-from monitor.model import Severity, Status
 from monitor.serve.metrics import render_metrics
 from monitor.serve.view import DaemonStatus
-from monitor.signals import SIGNALS
 from tests.serve.reports import incident, report, signal
 
 ROOT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config import load_config
+from monitor.settings.config import load_config
 from tests.support.daemon import Watch
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "systemd"

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from monitor.events import JobExited
+from monitor.core.events import JobExited
 from tests.support.job import HOUR, TRACEBACK, Job
 
 SLURM = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00"

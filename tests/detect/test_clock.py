@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.events import ClockTicked
+from monitor.core.events import ClockTicked
 from tests.support.detection import FakeRun
 from tests.support.job import HOUR, MINUTE, TRACEBACK, Job
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.events import JobAlive, JobGone
+from monitor.core.events import JobAlive, JobGone
 from tests.support.job import HOUR, TRACEBACK, Job
 
 EARLY = [

@@ -8,11 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor import snapshot
-from monitor.detect import RuleEvaluator, Rules
-from monitor.detect.base import Detector
-from monitor.detect.detectors import DETECTORS
-from monitor.events import (
+from monitor.core import snapshot
+from monitor.core.events import (
     ClockTicked,
     ErrorLogged,
     InputEnded,
@@ -20,8 +17,11 @@ from monitor.events import (
     SeriesStarted,
     SiblingsCompared,
 )
-from monitor.model import RunIdentity, Sample, SeriesTraits
-from monitor.signals import SIGNALS
+from monitor.core.model import RunIdentity, Sample, SeriesTraits
+from monitor.core.signals import SIGNALS
+from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.base import Detector
+from monitor.detect.detectors import DETECTORS
 from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, coins, jittered, noisy, rolling
 
 every_detector = pytest.mark.parametrize("kind", DETECTORS)

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
+from monitor.core.events import JobAlive, JobExited, JobGone, TrackerEnded
 from monitor.detect import Rules
-from monitor.events import JobAlive, JobExited, JobGone, TrackerEnded
 from tests.support.job import HOUR, MINUTE, TRACEBACK, Job
 
 BAR = "\r 20%|██  | {}/100 [00:10<02:00, 2.{}it/s]"

@@ -2,10 +2,7 @@
 
 import pytest
 
-from monitor.detect import Rules
-from monitor.detect.detectors import DETECTORS
-from monitor.detect.incidents.store import MOST_KEPT
-from monitor.events import (
+from monitor.core.events import (
     AttemptStarted,
     CheckpointSaved,
     ErrorLogged,
@@ -13,6 +10,9 @@ from monitor.events import (
     JobFinished,
     StepsSkipped,
 )
+from monitor.detect import Rules
+from monitor.detect.detectors import DETECTORS
+from monitor.detect.incidents.store import MOST_KEPT
 from tests.support.detection import DEFAULTS, NAN, FakeRun, noisy
 
 GOOD, BAD = noisy([0.8] * 100, 0.02), [0.0] * 10

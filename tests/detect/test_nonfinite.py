@@ -1,7 +1,7 @@
 import pytest
 
-from monitor.model import RunIdentity
-from monitor.pipeline import Pipeline, Profile
+from monitor.core.model import RunIdentity
+from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, jittered
 from tests.support.logs import PARSER_CONFIG
 

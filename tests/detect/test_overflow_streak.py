@@ -1,4 +1,4 @@
-from monitor.events import StepsSkipped
+from monitor.core.events import StepsSkipped
 from tests.support.detection import NAN, FakeRun
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from monitor.events import InputEnded, StepsSkipped
+from monitor.core.events import InputEnded, StepsSkipped
 from tests.support.detection import NAN, FakeRun, jittered, ramp
 
 #: By signal: a healthy level, and failed levels from mild to grave.

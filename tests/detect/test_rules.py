@@ -2,11 +2,11 @@ import re
 
 import pytest
 
+from monitor.core.model import RunIdentity
 from monitor.detect import Rules
 from monitor.errors import UserError
-from monitor.model import RunIdentity
 from monitor.parse import ParserConfig
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, FakeRun, noisy
 
 COLLAPSE = noisy([0.8] * 100, 0.02) + [0.0] * 30

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.redaction import EXCERPT_WIDTH, excerpt, redact
+from monitor.core.redaction import EXCERPT_WIDTH, excerpt, redact
 from tests.support.daemon import Watch
 from tests.support.receivers import Slack
 

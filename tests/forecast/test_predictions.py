@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.core.events import SeriesStarted
+from monitor.core.model import RunIdentity, Sample, SeriesTraits
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.prediction import early_warning
-from monitor.events import SeriesStarted
 from monitor.forecast import Forecaster
-from monitor.model import RunIdentity, Sample, SeriesTraits
 from monitor.parse import ParserConfig
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline.pipeline import Pipeline, Profile
 
 MODEL, PARSER_CONFIG, RUN = Forecaster.load(), ParserConfig.load(), RunIdentity("run")
 ON, OFF = (Profile(PARSER_CONFIG, Rules.load(), model) for model in (MODEL, None))

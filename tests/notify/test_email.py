@@ -12,7 +12,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify.outbox import Outbox
 from monitor.notify.receivers.base import DeliveryError
 from tests.support.incidents import COLLAPSE, RUN, changes, configured, ended, incident, message

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.settings import MuteSettings
 from tests.support.incidents import COLLAPSE, RUN, configured, ended, incident

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from monitor.core.model import RunIdentity
 from monitor.errors import UserError
-from monitor.model import RunIdentity
 from monitor.notify import receiver_queue
 from monitor.notify.outbox import Outbox
 from tests.support.database import Database

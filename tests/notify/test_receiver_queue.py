@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify import receiver_queue as limits
 from monitor.notify.notification import Notification
 from monitor.notify.receiver_queue import ReceiverQueue

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 import standardwebhooks
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.outbox import Outbox
 from monitor.notify.receivers.webhook import signature

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from pydantic import BaseModel
 
+from monitor.core.yaml_files import validate
 from monitor.errors import UserError
 from monitor.notify.delivery import attempt
 from monitor.notify.settings import Receivers, receiver
-from monitor.yaml_files import validate
 from tests.support.incidents import COLLAPSE, RUN, configured, message
 from tests.support.receivers import SECRET, Webhook
 

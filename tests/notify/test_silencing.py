@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receivers import pagerduty

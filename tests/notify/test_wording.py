@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.notify.notification import CurrentState
 from monitor.notify.wording import clip, render
 from tests.support.incidents import COLLAPSE, ended, incident, message, notice

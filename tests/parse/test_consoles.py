@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor import snapshot
+from monitor.core import snapshot
 from tests.parse.entries import collect
 from tests.parse.test_contract import SHARED, saved
 from tests.support.logs import read, same

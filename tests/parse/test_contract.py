@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor import snapshot
+from monitor.core import snapshot
 from monitor.parse import Reader
 from tests.parse.files import FILES
 from tests.parse.samples import GENERIC, NAMED, TABLES

@@ -7,7 +7,7 @@ import pytest
 from tensorboardX import SummaryWriter
 from tensorboardX.proto.event_pb2 import Event
 
-from monitor.events import CheckpointSaved, JobFinished
+from monitor.core.events import CheckpointSaved, JobFinished
 from monitor.parse import Reader
 from tests.parse.files import FILES, LINE, event_file, framed, scalar, trainer_state
 from tests.support.logs import PARSER_CONFIG, Reading, expected, read

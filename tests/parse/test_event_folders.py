@@ -5,7 +5,7 @@ from tensorboardX import SummaryWriter
 from tensorboardX.proto.event_pb2 import Event
 
 from monitor import scan
-from monitor.events import JobFinished
+from monitor.core.events import JobFinished
 from tests.parse.files import framed, scalar
 from tests.support.logs import read
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from monitor.events import StepsSkipped
+from monitor.core.events import StepsSkipped
 from monitor.parse import ParserConfig
 from monitor.parse.formats.text.table import find_header
 from tests.support.logs import PARSER_CONFIG, STEPS, expected, read, write

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped, StepsSkipped
+from monitor.core.events import CheckpointSaved, ErrorLogged, JobFinished, JobStopped, StepsSkipped
 from tests.parse.samples import NAMED
 from tests.support.logs import read, write
 

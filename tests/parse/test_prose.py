@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from monitor.core.signals import SIGNALS
 from monitor.parse import ParserConfig
 from monitor.parse.formats.text.prose import is_prose
 from monitor.parse.prefilter import Prefilter
-from monitor.signals import SIGNALS
 from tests.support.logs import PARSER_CONFIG, read
 
 SENTENCE = "so it is that the {} of this one was #"

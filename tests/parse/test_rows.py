@@ -1,10 +1,10 @@
 """A source that is no byte stream."""
 
-from monitor.events import JobFinished
-from monitor.model import RunIdentity
+from monitor.core.events import JobFinished
+from monitor.core.model import RunIdentity
 from monitor.parse import Rows
 from monitor.parse.formats.scalars import Scalar
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, NAN
 from tests.support.logs import PARSER_CONFIG
 

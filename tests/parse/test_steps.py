@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.events import AttemptStarted, ErrorLogged, JobFinished
+from monitor.core.events import AttemptStarted, ErrorLogged, JobFinished
 from monitor.parse import Reader
 from tests.support.logs import PARSER_CONFIG, Reading, expected, read, write
 

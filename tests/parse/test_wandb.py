@@ -5,7 +5,7 @@ import math
 import pytest
 
 from monitor import scan
-from monitor.events import JobStopped, TrackerEnded
+from monitor.core.events import JobStopped, TrackerEnded
 from tests.support.logs import read
 from tests.support.trackers import (
     BLOCK,

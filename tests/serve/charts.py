@@ -7,9 +7,9 @@ from urllib.parse import parse_qs, urlsplit
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 
+from monitor.core.model import RunIdentity
 from monitor.forecast import Forecaster
-from monitor.model import RunIdentity
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG
 

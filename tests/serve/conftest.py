@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve.html import render_report
 from monitor.serve.server import Server
 from tests.serve.browsers import ChromiumPage, FirefoxPage

@@ -4,11 +4,11 @@ import math
 import time
 from dataclasses import dataclass, field, replace
 
-from monitor.model import Incident, PredictionInterval, RunIdentity
+from monitor.core.model import Incident, PredictionInterval, RunIdentity
+from monitor.core.run_summary import RunSummary, SummaryCurve, Sweep
+from monitor.core.series import Curve
 from monitor.notify.history import HistoryEntry
-from monitor.report import RunReport, SignalReport
-from monitor.run_summary import RunSummary, SummaryCurve, Sweep
-from monitor.series import Curve
+from monitor.reports.report import RunReport, SignalReport
 from monitor.serve.view import DaemonStatus
 
 HTML = """</title></pre></script>"'><img src=x onerror="document.body.id='owned'"><b id=x>&amp;"""

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import httpx
 
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve.chart import PointLimits, report_limits, run_charts, steps_around
 from monitor.serve.html import render_report
 from monitor.serve.view import DaemonStatus

@@ -10,8 +10,8 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from monitor.model import PredictionInterval
-from monitor.series import PLOT_POINTS
+from monitor.core.model import PredictionInterval
+from monitor.core.series import PLOT_POINTS
 from monitor.serve.view import DaemonStatus
 from tests.serve.charts import Charts, collapsing, log_text, watched
 from tests.serve.reports import HTML, collapsed, curve, incident, report, signal, sweep

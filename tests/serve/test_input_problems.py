@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.input_problems import live_problem
+from monitor.reports.input_problems import live_problem
 from monitor.serve.health import run_health
-from monitor.tail.chunk import GONE
+from monitor.sources.chunk import GONE
 from tests.serve.reports import report
 from tests.support.daemon import Watch
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.core.signals import SIGNALS
 from monitor.serve.metrics import HELP, LINGER_SECONDS, render_metrics
 from monitor.serve.view import DaemonProblem, DaemonStatus
-from monitor.signals import SIGNALS
 from tests.serve.reports import HTML, collapsed, incident, report, signal
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import re
 import subprocess
 from dataclasses import replace
 
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve.notebook import NotebookReport
 from tests.serve.reports import collapsed, incident, report, signal
 

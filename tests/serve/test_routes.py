@@ -4,7 +4,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve.routes import PROBES, ROUTES
 from monitor.serve.view import DaemonProblem, DaemonStatus
 from tests.serve.reports import collapsed, report, signal, sweep

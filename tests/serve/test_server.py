@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
-from monitor.address import is_loopback, parse_listen
+from monitor.core.address import is_loopback, parse_listen
 from monitor.errors import UserError
 from monitor.serve import server as module
 from monitor.serve.server import MAX_CLIENTS, Server, _most_clients

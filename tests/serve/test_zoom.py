@@ -4,7 +4,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
-from monitor.report import Report
+from monitor.reports.report import Report
 from monitor.serve.notebook import NotebookReport
 from tests.serve.charts import Charts, collapsing, watched
 from tests.serve.reports import collapsed, report, signal

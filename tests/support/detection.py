@@ -4,9 +4,9 @@ import math
 import random
 from dataclasses import replace
 
+from monitor.core.events import AttemptStarted, SeriesStarted, TrainerRecognised
+from monitor.core.model import RunIdentity, Sample, SeriesTraits
 from monitor.detect import RuleEvaluator, Rules
-from monitor.events import AttemptStarted, SeriesStarted, TrainerRecognised
-from monitor.model import RunIdentity, Sample, SeriesTraits
 
 NAN, INF = math.nan, math.inf
 DEFAULTS = Rules.load()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from monitor.model import Incident, IncidentChange, RunIdentity
+from monitor.core.model import Incident, IncidentChange, RunIdentity
 from monitor.notify.notification import Notice, Notification
 from monitor.notify.settings import ReceiverSettings
 

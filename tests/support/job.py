@@ -1,8 +1,8 @@
 """A job that writes to a pipeline, with the time handed in."""
 
-from monitor.model import RunIdentity
+from monitor.core.model import RunIdentity
 from monitor.parse import ParserConfig
-from monitor.pipeline import Pipeline, Profile
+from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS
 
 PROFILE = Profile(ParserConfig.load(), DEFAULTS)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from string import Template
 
-from monitor.events import (
+from monitor.core.events import (
     CheckpointSaved,
     ErrorLogged,
     JobFinished,
@@ -13,9 +13,9 @@ from monitor.events import (
     StepsSkipped,
     TraitsChanged,
 )
-from monitor.model import Sample
+from monitor.core.model import Sample
+from monitor.core.signals import SIGNALS
 from monitor.parse import ParserConfig, Reader
-from monitor.signals import SIGNALS
 
 STEPS, PER_EPOCH = 60, 20
 PARSER_CONFIG = ParserConfig.load()

@@ -3,8 +3,8 @@
 import os
 import time
 
-from monitor.tail.follower import Follower
-from monitor.tail.position import Position
+from monitor.sources.follower import Follower
+from monitor.sources.position import Position
 
 RESTART = b"<restart>"
 

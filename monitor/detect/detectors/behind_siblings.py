@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from monitor import signals
+from monitor.core import signals
+from monitor.core.events import Event, SiblingsCompared
+from monitor.core.formatting import number
+from monitor.core.run_summary import COMPARED
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import Event, SiblingsCompared
-from monitor.formatting import number
-from monitor.run_summary import COMPARED
-from monitor.snapshot import stateful
 
 
 class BehindSiblingsConfig(DetectorConfig):

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
+from monitor.core.events import ClockTicked, Event
+from monitor.core.formatting import duration
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import ClockTicked, Event
-from monitor.formatting import duration
-from monitor.snapshot import stateful
 
 
 class BlindConfig(DetectorConfig):

@@ -2,12 +2,19 @@
 
 from pydantic import Field
 
+from monitor.core.events import (
+    AttemptStarted,
+    ClockTicked,
+    ErrorLogged,
+    Event,
+    InputEnded,
+    Progressed,
+)
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.causes import Errors
 from monitor.detect.run_state import RunState
-from monitor.events import AttemptStarted, ClockTicked, ErrorLogged, Event, InputEnded, Progressed
-from monitor.snapshot import stateful
 
 #: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
 _LAST_LINES_SECONDS = 3

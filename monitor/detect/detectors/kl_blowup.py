@@ -5,13 +5,13 @@ from statistics import median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.model import Severity
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.detect.stats import decline_length
-from monitor.formatting import number
-from monitor.model import Severity
-from monitor.snapshot import stateful
 
 #: The usual level is read from so many values, every `_EVERY` values, and so many readings stay.
 _BLOCK, _EVERY, _READINGS = 16, 8, 12

@@ -6,12 +6,12 @@ from statistics import fmean, pstdev
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.level_shift import LevelShift
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: Rewards from before the onset that those since are compared with.
 _REWARDS_BEFORE = 16

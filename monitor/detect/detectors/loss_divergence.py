@@ -5,14 +5,14 @@ from statistics import fmean, median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.explosion import Explosion
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.detect.stats import decline_length
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: Near zero a loss doubles and halves freely, so a rise must also undo this share of the
 #: progress made, or be this large in itself.

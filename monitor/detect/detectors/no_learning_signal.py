@@ -5,11 +5,11 @@ from statistics import median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: A spread below this is rounding.
 _ZERO = 1e-8

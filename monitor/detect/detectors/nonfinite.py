@@ -5,12 +5,12 @@ from statistics import median
 
 from pydantic import Field
 
+from monitor.core.events import AttemptStarted, Event, InputEnded, StepsSkipped
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import AttemptStarted, Event, InputEnded, StepsSkipped
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: A loss that was already below this may print as 0 by rounding alone.
 _ROUNDING = 0.01

@@ -5,11 +5,11 @@ from statistics import fmean, median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 _START, _BLOCK = 4, 32
 #: A log whose first step is later than this has missed the start, where a loss falls most.

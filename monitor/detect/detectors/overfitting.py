@@ -5,12 +5,12 @@ from statistics import fmean, median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.level_shift import LevelShift
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: For each evaluation signal: its training signal, and the sign that makes higher worse.
 _PAIRS = {"eval_loss": ("loss", 1), "eval_reward": ("reward", -1)}

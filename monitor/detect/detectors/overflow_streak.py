@@ -4,13 +4,13 @@ import math
 
 from pydantic import Field
 
+from monitor.core.events import Event, StepsSkipped
+from monitor.core.formatting import number
+from monitor.core.model import Severity
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import Event, StepsSkipped
-from monitor.formatting import number
-from monitor.model import Severity
-from monitor.snapshot import stateful
 
 #: Each clean step makes up for this much of a skipped one, so one skip in five never adds up.
 _CLEAN_STEP_CREDIT = 0.25

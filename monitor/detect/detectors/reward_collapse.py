@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.detect.stats import decline_length, part_means, t_quantile
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 #: Short windows catch a sudden fall at once, and long ones a slow one that hides in the noise.
 WINDOWS = (4, 12, 40, 128)

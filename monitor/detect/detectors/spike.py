@@ -4,11 +4,11 @@ from statistics import median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.formatting import number
-from monitor.snapshot import stateful
 
 _NEIGHBOURS = 32
 #: A spiky run gets one note in so many values.

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
+from monitor.core.events import ClockTicked, Counted, Event, InputEnded, Progressed
+from monitor.core.formatting import duration
+from monitor.core.model import Severity
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.run_state import RecentValues, RunState
-from monitor.events import ClockTicked, Counted, Event, InputEnded, Progressed
-from monitor.formatting import duration
-from monitor.model import Severity
-from monitor.snapshot import stateful
 
 #: Waits that must have been timed before they say more about the pace than the log itself does.
 _ENOUGH_WAITS = 3

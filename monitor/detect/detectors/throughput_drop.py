@@ -5,14 +5,14 @@ from statistics import median
 
 from pydantic import Field
 
+from monitor.core.formatting import number
+from monitor.core.model import Severity
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, Baseline
 from monitor.detect.run_state import RecentValues, RunState
 from monitor.detect.slow_rank import slow_rank_phrase
-from monitor.formatting import number
-from monitor.model import Severity
-from monitor.snapshot import stateful
 
 #: The first steps compile, fill caches and start with empty buffers: they say nothing of speed.
 _WARM_UP = 2

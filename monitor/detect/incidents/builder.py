@@ -1,5 +1,9 @@
 """Writes up what detectors and the forecaster conclude as incidents that one can act on."""
 
+from monitor.core.model import SEVERITY_RANK, Incident, Labels, RunIdentity, incident_key
+from monitor.core.redaction import redact
+from monitor.core.signals import RAW_KEY
+from monitor.core.snapshot import stateful
 from monitor.detect import advice
 from monitor.detect.alert import Finding
 from monitor.detect.base import DetectorConfig
@@ -10,10 +14,6 @@ from monitor.detect.incidents.store import IncidentStore
 from monitor.detect.prediction.result import Prediction
 from monitor.detect.rules import Rules
 from monitor.detect.run_state import RunState
-from monitor.model import SEVERITY_RANK, Incident, Labels, RunIdentity, incident_key
-from monitor.redaction import redact
-from monitor.signals import RAW_KEY
-from monitor.snapshot import stateful
 
 
 @stateful

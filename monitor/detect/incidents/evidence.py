@@ -4,12 +4,12 @@ from bisect import bisect_left
 from collections import deque
 from statistics import fmean
 
+from monitor.core.events import CheckpointSaved
+from monitor.core.model import Sample
+from monitor.core.redaction import excerpt, redact
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import Finding
 from monitor.detect.run_state import RecentValues
-from monitor.events import CheckpointSaved
-from monitor.model import Sample
-from monitor.redaction import excerpt, redact
-from monitor.snapshot import stateful
 
 SPARK_POINTS = 40
 _SAMPLE_LINES = 3

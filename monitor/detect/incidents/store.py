@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from monitor.core.model import SEVERITY_RANK, EndReason, Incident, IncidentChange, RunIdentity
+from monitor.core.snapshot import stateful
 from monitor.detect.run_state import RunState
-from monitor.model import SEVERITY_RANK, EndReason, Incident, IncidentChange, RunIdentity
-from monitor.snapshot import stateful
 
 #: Incidents kept for reports. Open ones always stay, and notes go first.
 MOST_KEPT = 50

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
+from monitor.core.model import Severity
+from monitor.core.snapshot import stateful
 from monitor.detect.alert import Finding
 from monitor.detect.prediction import signs, wording
 from monitor.detect.prediction.excursions import Excursions
@@ -11,8 +13,6 @@ from monitor.detect.prediction.result import Prediction
 from monitor.detect.run_state import KEPT_VALUES, RecentValues
 from monitor.forecast.features import SHORTEST
 from monitor.forecast.forecaster import Forecaster
-from monitor.model import Severity
-from monitor.snapshot import stateful
 
 #: A detector's usual level and threshold for a signal; None if it cannot fire now, or has fired.
 Thresholds = Callable[[str, str], tuple[float, float] | None]

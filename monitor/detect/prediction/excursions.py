@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from monitor.snapshot import stateful
+from monitor.core.snapshot import stateful
 
 #: Of the way from the usual level to the threshold: where an excursion begins, and where it ends.
 _AWAY, _BACK = 0.5, 0.25

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from monitor.core.model import PredictionInterval
+from monitor.core.snapshot import stateful
 from monitor.detect.prediction.early_warning import WARNING_RULES, EarlyWarning, Thresholds
 from monitor.detect.prediction.result import Prediction
 from monitor.detect.run_state import RecentValues
 from monitor.forecast.features import LEVELS, SHORTEST, WINDOW
 from monitor.forecast.forecaster import Forecaster
-from monitor.model import PredictionInterval
-from monitor.snapshot import stateful
 
 #: A signal's interval is renewed after this many of its values.
 EVERY = SHORTEST

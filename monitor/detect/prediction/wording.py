@@ -1,9 +1,9 @@
 """What an early warning says: what is happening, and what may follow."""
 
+from monitor.core.formatting import number
+from monitor.core.signals import SIGNALS
 from monitor.detect.prediction.signs import Sign
 from monitor.detect.run_state import RecentValues
-from monitor.formatting import number
-from monitor.signals import SIGNALS
 
 _WHAT_MAY_FOLLOW = {
     "reward_collapse": "the model may be losing what it has learned",

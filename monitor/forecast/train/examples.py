@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from monitor.core.signals import SIGNALS
 from monitor.forecast.features import LARGEST, LEADS, SHORTEST, Floats, encode, windows
 from monitor.forecast.train import simulated_curves as simulated
-from monitor.signals import SIGNALS
 
 #: The curves of one run.
 Run = Sequence[Floats]

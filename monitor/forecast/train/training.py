@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from monitor.core.version import __version__
 from monitor.errors import UserError
 from monitor.forecast.train import examples
 from monitor.forecast.train.examples import Run
 from monitor.forecast.train.network import Network
 from monitor.forecast.train.optimizer import Muon
 from monitor.forecast.weights import Weights
-from monitor.version import __version__
 
 #: Called with the stage, how much of it is done, and its size.
 Progress = Callable[[str, int, int], None]

@@ -10,7 +10,7 @@ from monitor.notify.alerts import alert
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import BearerAuthReceiver, encode
-from monitor.report import time_json
+from monitor.reports.report import time_json
 
 _PATH = "/api/v2/alerts"
 #: How long an alert stays firing without word from us. Long, because Alertmanager reports a lapse

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from monitor.core.model import SEVERITY_RANK, Incident, RunIdentity
 from monitor.detect.detectors import KINDS
 from monitor.errors import UserError
-from monitor.model import SEVERITY_RANK, Incident, RunIdentity
 from monitor.notify.notification import FinishedJob, Notification, finished_labels, labels_of
 from monitor.notify.routing import Match, Settings, matches
 

@@ -13,7 +13,7 @@ from monitor.notify.notification import CurrentState, Notification, run_link
 from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.receivers.web import encode
 from monitor.notify.wording import render_notice
-from monitor.report import incident_json
+from monitor.reports.report import incident_json
 
 
 class Command(Receiver):

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, SecretStr
 
-from monitor.formatting import printable
+from monitor.core.formatting import printable
 from monitor.notify.notification import Notification
 from monitor.notify.receivers.base import RateLimit
 from monitor.notify.receivers.web import WebReceiver, encode
 from monitor.notify.wording import clip, render_notice
-from monitor.report import time_json
+from monitor.reports.report import time_json
 
 DEFAULT_URL = "https://events.pagerduty.com/v2/enqueue"
 

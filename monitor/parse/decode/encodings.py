@@ -4,8 +4,8 @@ import codecs
 import zlib
 from collections.abc import Iterator
 
+from monitor.core.snapshot import stateful
 from monitor.parse.limits import SkipCounter
-from monitor.snapshot import stateful
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP = 16 + zlib.MAX_WBITS

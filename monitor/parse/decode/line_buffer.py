@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.limits import SkipCounter
-from monitor.snapshot import stateful
 
 #: Small enough for the processor's cache, and for no line inside one to be too long.
 _BLOCK = 1 << 16

@@ -6,7 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from monitor.formatting import printable
+from monitor.core.formatting import printable
+from monitor.core.redaction import HIDDEN, excerpt, redact
+from monitor.core.signals import SIGNALS
 from monitor.parse.explanation import patterns
 from monitor.parse.explanation.keys import NEAR, RIVAL, UNKNOWN, KeyJudge, KeyUse
 from monitor.parse.explanation.result import (
@@ -22,8 +24,6 @@ from monitor.parse.explanation.tally import FileTally, Key, LineKind
 from monitor.parse.keys.schema import COUNTER, LOOSE
 from monitor.parse.reader import Reader
 from monitor.parse.steps.stream import Stream
-from monitor.redaction import HIDDEN, excerpt, redact
-from monitor.signals import SIGNALS
 
 _KINDS = {"taken": 8, "unused": 4, "refused": 8}
 _STREAMS, _KEYS, _OVERRULES, _LONGEST_KEY = 5, 60, 4, 100

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from monitor.core.signals import RAW_KEY, SIGNALS
 from monitor.parse.explanation.tally import FileTally, Key
 from monitor.parse.keys.roles import words
 from monitor.parse.reader import Reader
 from monitor.parse.steps.key_series import KeySeries
-from monitor.signals import RAW_KEY, SIGNALS
 
 _PLACES = {
     "step": "a step, but not the one that is counted",

@@ -2,9 +2,9 @@
 
 import re
 
+from monitor.core.redaction import excerpt
+from monitor.core.signals import SIGNALS
 from monitor.parse.config import ParserConfig
-from monitor.redaction import excerpt
-from monitor.signals import SIGNALS
 
 NUMBER = re.compile(r"(?:(?<!\w)[-+])?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _WORD = re.compile(r"[^\W\d][\w/]*")

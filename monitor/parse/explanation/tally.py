@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from monitor.events import Event
+from monitor.core.events import Event
 from monitor.parse.entry import Entry
 from monitor.parse.formats.text.verdicts import NO_NUMBERS
 from monitor.parse.keys.schema import EntrySchema

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import ClassVar, Protocol, TypeVar
 
-from monitor.events import Event, StepsSkipped
+from monitor.core.events import Event, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.trainers.base import Trainer

@@ -4,10 +4,10 @@ import json
 import re
 from typing import ClassVar
 
+from monitor.core.snapshot import stateful
 from monitor.parse.decode.line_buffer import LineBuffer
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.text.reader import TextFormat
-from monitor.snapshot import stateful
 
 _CRI = (
     rb"\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-]\d\d:\d\d) (stdout|stderr) ([FP])(?::\w{0,20})?(?: |$)"

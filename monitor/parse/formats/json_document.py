@@ -4,11 +4,11 @@ import re
 from pathlib import PurePath
 from typing import Any, ClassVar
 
-from monitor.events import CheckpointSaved, JobFinished, StepsPlanned
+from monitor.core.events import CheckpointSaved, JobFinished, StepsPlanned
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
-from monitor.snapshot import stateful
 
 _GAP = rb"[\s|]*+"  # A copy from a web page has table bars around its lines.
 _LISTS = rb"(?:\w{0,20}history|logs?|records|metrics|steps|iterations|entries|data|train\w{0,8})"

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from monitor.events import Event, JobFinished
+from monitor.core.events import Event, JobFinished
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import Sink
-from monitor.snapshot import stateful
 
 _DAY = 86400
 

@@ -3,12 +3,12 @@
 from pathlib import PurePath
 from typing import ClassVar
 
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats import event_folders, tfrecord
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.scalars import Scalar, put_scalar
 from monitor.parse.formats.tfrecord import FOOTER_BYTES, HEADER_BYTES
-from monitor.snapshot import stateful
 
 
 @stateful

@@ -7,11 +7,11 @@ import unicodedata
 from datetime import UTC, datetime
 from typing import Any
 
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import Style
-from monitor.snapshot import stateful
 
 _LONGEST_VALUE = 80
 _JSON = json.JSONDecoder(strict=False)

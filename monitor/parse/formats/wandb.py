@@ -4,13 +4,13 @@ import math
 import re
 from typing import Any, ClassVar
 
-from monitor.events import JobStopped, TrackerEnded
+from monitor.core.events import JobStopped, TrackerEnded
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.scalars import Scalar, put_scalar
 from monitor.parse.formats.values import parse_json
 from monitor.parse.formats.wandb_records import MAGIC, RecordReader
-from monitor.snapshot import stateful
 
 #: Keys that hold the trainer's own step, best first, as their words.
 _GLOBAL_STEP = re.compile(r"(?:\w+ )?global steps?")

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.protobuf import MessageType, Schema
-from monitor.snapshot import stateful
 
 MAGIC = b":W&B\xe1\xbe"
 BLOCK_BYTES = 1 << 15

@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 
+from monitor.core.signals import SIGNALS
 from monitor.parse.keys.roles import DESCRIBED, PARTIAL, ROLLING, TIER, KeyRole, KeyRules
 from monitor.parse.keys.schema import Style
-from monitor.signals import SIGNALS
 
 #: The rank of a key that the user has mapped.
 USER_RANK = -TIER

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from monitor.yaml_files import read_yaml, shipped_rules, validate
+from monitor.core.yaml_files import read_yaml, shipped_rules, validate
 
 #: Ranks are `tier * TIER + words outside the phrase`; lower is better.
 TIER = 10

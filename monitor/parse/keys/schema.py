@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from monitor.core.snapshot import stateful
 from monitor.parse.trainers.base import Trainer
-from monitor.snapshot import stateful
 
 #: How an entry was written: free text, a progress bar's postfix, a dict or table in a text log,
 #: an entry of a data file, or one value with a step of its own.

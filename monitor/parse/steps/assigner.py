@@ -3,6 +3,7 @@
 import math
 import re
 
+from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import BAR, COUNTER, NONE, SIDE_VALUE, STEPPED, EntrySchema
 from monitor.parse.steps import plans
@@ -11,7 +12,6 @@ from monitor.parse.steps.counter import BACK, LAGS, STAYS, StepCounter, whole
 from monitor.parse.steps.inference import Headings, StepInference
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.stream import PlacedEntry, Stream, StreamId
-from monitor.snapshot import stateful
 
 #: A rank's number in a path: `rank3.log`, `worker-3/`, `attempt_0/3/stdout.log`, `77_3_log.out`.
 _RANK_IN_PATH = re.compile(

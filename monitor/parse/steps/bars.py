@@ -1,8 +1,8 @@
 """Tells the training loop's progress bar from the others, which look the same."""
 
+from monitor.core.snapshot import stateful
 from monitor.parse.steps.counter import BACK, STAYS, Move, StepCounter, whole
 from monitor.parse.steps.stream import Stream, StreamId
-from monitor.snapshot import stateful
 
 #: A bar that moved this many times as far as it does next has skipped the steps before a resume.
 _RESUME_JUMP = 20

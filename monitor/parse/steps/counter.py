@@ -4,7 +4,7 @@ import copy
 import math
 from enum import Enum, auto
 
-from monitor.snapshot import stateful
+from monitor.core.snapshot import stateful
 
 LARGEST = 2**53
 #: Ranks print out of turn, so a step that lies this few back may be a slow rank's copy.

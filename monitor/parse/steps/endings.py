@@ -1,7 +1,7 @@
 """Which of a log's own words about its length and its ending are to be believed."""
 
-from monitor.events import Event, JobFinished, JobStarting, LengthStated
-from monitor.snapshot import stateful
+from monitor.core.events import Event, JobFinished, JobStarting, LengthStated
+from monitor.core.snapshot import stateful
 
 _MOST_WORDINGS, _MOST_LENGTHS, _FEWEST_RECORDS = 256, 8, 3
 

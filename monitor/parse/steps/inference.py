@@ -1,10 +1,10 @@
 """Finds the step of entries that print none: from a heading above, a bar, or the epoch."""
 
+from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import StepCounter, whole
 from monitor.parse.steps.progress import RunProgress
-from monitor.snapshot import stateful
 
 #: A count heads a block of values if it stands at most this many lines above them.
 _HEADING_REACH = 40

@@ -1,12 +1,12 @@
 """The keys that a run logs regularly, and the trainer that they show it to be."""
 
-from monitor.events import TrainerRecognised
+from monitor.core.events import TrainerRecognised
+from monitor.core.signals import SIGNALS
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import EntrySchema
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.trainers.base import Trainer
-from monitor.signals import SIGNALS
-from monitor.snapshot import stateful
 
 _MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
 #: Keys with no signal among them are listed once they have come this often.

@@ -2,9 +2,9 @@
 
 from array import array
 
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps.speed import BAR_TIER
-from monitor.snapshot import stateful
 
 #: From this many values to twice as many are kept.
 _KEPT = 64

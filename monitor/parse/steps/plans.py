@@ -2,9 +2,9 @@
 
 import functools
 
-from monitor.events import StepsPlanned
+from monitor.core.events import StepsPlanned
+from monitor.core.snapshot import stateful
 from monitor.parse.steps.counter import StepCounter
-from monitor.snapshot import stateful
 
 
 @stateful

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from monitor.events import (
+from monitor.core.events import (
     AttemptStarted,
     ErrorLogged,
     Event,
@@ -13,9 +13,9 @@ from monitor.events import (
     StepsPlanned,
     TrackerEnded,
 )
-from monitor.model import Labels, Sample
+from monitor.core.model import Labels, Sample
+from monitor.core.snapshot import stateful
 from monitor.parse.steps.endings import EndingFilter
-from monitor.snapshot import stateful
 
 #: Steps that show that a job has got over a failure. Other ranks may log one or two after it.
 _STEPS_TO_SURVIVE = 3

@@ -3,8 +3,8 @@
 import functools
 import re
 
+from monitor.core.signals import RANK_TIMER
 from monitor.parse.entry import Entry
-from monitor.signals import RANK_TIMER
 
 _MOST_TIMERS = 3
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

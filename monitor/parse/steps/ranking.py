@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import (
     BAR,
@@ -19,7 +20,6 @@ from monitor.parse.keys.schema import (
 )
 from monitor.parse.steps.key_series import KeySeries
 from monitor.parse.steps.stream import Stream
-from monitor.snapshot import stateful
 
 #: A stream or a key that has come more often than this is no stray line.
 ESTABLISHED = 3

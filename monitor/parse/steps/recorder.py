@@ -3,7 +3,8 @@
 import math
 from dataclasses import replace
 
-from monitor.events import JobFinished, StepsPlanned
+from monitor.core.events import JobFinished, StepsPlanned
+from monitor.core.snapshot import stateful
 from monitor.parse.entry import LoggedEntry
 from monitor.parse.keys.schema import BAR, GROUP, LOOSE, KeyMatch
 from monitor.parse.steps import ranking
@@ -16,7 +17,6 @@ from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
 from monitor.parse.steps.speed import BAR_TIER, Reading, Speedometer
 from monitor.parse.steps.stream import PlacedEntry, Stream
-from monitor.snapshot import stateful
 
 _BAR_RATE = KeyMatch("throughput", "progress bar", BAR_TIER, smoothed=True)
 _ANNOUNCED_SCALE = KeyMatch("loss_scale", "overflow message", BAR_TIER)

@@ -9,7 +9,8 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from monitor.events import Event, StepsPlanned
+from monitor.core.events import Event, StepsPlanned
+from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import BAR, COUNTER, Style
@@ -17,7 +18,6 @@ from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.steps.stream import PlacedEntry, Stream
-from monitor.snapshot import stateful
 
 #: Rows of a lower count that make it a restart.
 _ROWS = 8

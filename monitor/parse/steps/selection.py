@@ -1,7 +1,8 @@
 """Keeps the source of each signal up to date, and tells the detectors when it changes."""
 
-from monitor.events import SeriesStarted, TraitsChanged
-from monitor.model import SeriesTraits
+from monitor.core.events import SeriesStarted, TraitsChanged
+from monitor.core.model import SeriesTraits
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.key_series import KeySeries
@@ -9,7 +10,6 @@ from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.speed import BAR_TIER
 from monitor.parse.steps.stream import Stream
-from monitor.snapshot import stateful
 
 #: A restarted job has this many records in which to log a key again.
 _GRACE_RECORDS = 6

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from monitor.events import StepsSkipped
+from monitor.core.events import StepsSkipped
+from monitor.core.snapshot import stateful
 from monitor.parse.steps.progress import RunProgress
-from monitor.snapshot import stateful
 
 _REMEMBERED = 256
 _MOST_AT_ONCE = 1e9

@@ -2,8 +2,8 @@
 
 import math
 
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
-from monitor.snapshot import stateful
 
 #: All rank below every key that gives the speed itself, and in this order.
 BAR_TIER, _TIME_TIER, _MEAN_TIER, _STAMP_TIER = 100, 101, 102, 103

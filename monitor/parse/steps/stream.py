@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.events import StepsPlanned
+from monitor.core.events import StepsPlanned
+from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import NONE, EntryKind, EntrySchema, KeyMatch
 from monitor.parse.steps.counter import StepCounter
 from monitor.parse.steps.key_series import KeySeries
-from monitor.snapshot import stateful
 
 _KIND_MEMORY = 50  # In rows.
 _MOST_SERIES, _MOST_SCHEMAS = 320, 16

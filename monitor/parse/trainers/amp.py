@@ -1,6 +1,6 @@
 """fairseq and apex, whose scalers go below 1 and announce each new scale from every rank."""
 
-from monitor.events import JobFinished, StepsSkipped
+from monitor.core.events import JobFinished, StepsSkipped
 from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 FAIRSEQ = Trainer(

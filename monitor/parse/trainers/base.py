@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from monitor.events import ErrorLogged, Event
+from monitor.core.events import ErrorLogged, Event
 from monitor.parse.keys.roles import KeyRole
 
 

@@ -1,6 +1,6 @@
 """DeepSpeed's engine, and DeepSpeed-Chat's RLHF loop on top of it."""
 
-from monitor.events import CheckpointSaved, JobFinished, StepsSkipped
+from monitor.core.events import CheckpointSaved, JobFinished, StepsSkipped
 from monitor.parse.keys.roles import TIER, KeyRole
 from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 

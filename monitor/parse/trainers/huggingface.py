@@ -1,6 +1,6 @@
 """The Hugging Face Trainer, 4 and 5, and TRL's trainers, which log through it."""
 
-from monitor.events import JobFinished, StepsSkipped
+from monitor.core.events import JobFinished, StepsSkipped
 from monitor.parse.trainers.base import EventPattern, Trainer
 
 TRANSFORMERS = Trainer(

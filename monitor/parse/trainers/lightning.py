@@ -1,6 +1,6 @@
 """PyTorch Lightning's progress bar."""
 
-from monitor.events import JobFinished
+from monitor.core.events import JobFinished
 from monitor.parse.trainers.base import EventPattern, Trainer
 
 LIGHTNING = Trainer(

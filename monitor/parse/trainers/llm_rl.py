@@ -1,6 +1,6 @@
 """Trainers for reinforcement learning on language models."""
 
-from monitor.events import CheckpointSaved, JobFinished, StepsSkipped
+from monitor.core.events import CheckpointSaved, JobFinished, StepsSkipped
 from monitor.parse.keys.roles import KeyRole
 from monitor.parse.trainers.base import EventPattern, Trainer
 

@@ -1,6 +1,6 @@
 """Megatron-LM, and the forks that keep its line of values between bars."""
 
-from monitor.events import CheckpointSaved, JobFinished, JobStopped
+from monitor.core.events import CheckpointSaved, JobFinished, JobStopped
 from monitor.parse.trainers.base import EventPattern, Trainer, fatal
 
 MEGATRON = Trainer(

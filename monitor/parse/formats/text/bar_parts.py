@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from monitor.core.signals import SIGNALS
 from monitor.parse.formats.text import bars, fields
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.new_line import NewLine
 from monitor.parse.formats.text.parts import EvaluationBar, Part, UntitledBar, ValuesPart
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import BAR
-from monitor.signals import SIGNALS
 
 
 def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[Part]:

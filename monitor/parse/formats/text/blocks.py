@@ -1,10 +1,10 @@
 """Entries that are printed over several lines: tables of keys and values, and long dicts."""
 
+from monitor.core.snapshot import stateful
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.numbers import Numbers, field_value
 from monitor.parse.formats.text.parts import KeyValueRow, LineTemplate
 from monitor.parse.formats.values import EntryBuilder
-from monitor.snapshot import stateful
 
 _MOST_LINES = 2000
 

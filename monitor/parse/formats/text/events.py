@@ -3,14 +3,14 @@
 import signal
 from dataclasses import replace
 
-from monitor.events import STOP_SIGNALS, CheckpointSaved, ErrorLogged, JobStopped, StepsSkipped
+from monitor.core.events import STOP_SIGNALS, CheckpointSaved, ErrorLogged, JobStopped, StepsSkipped
+from monitor.core.snapshot import stateful
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers, unmask
 from monitor.parse.formats.text.parts import EventMatch
 from monitor.parse.trainers.base import EventPattern, fatal
 from monitor.parse.trainers.common import errors
-from monitor.snapshot import stateful
 
 
 @stateful

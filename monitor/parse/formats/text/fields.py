@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from monitor.core.redaction import HIDDEN, redact
+from monitor.core.signals import SIGNALS
 from monitor.parse.keys.roles import KeyRules, words
-from monitor.redaction import HIDDEN, redact
-from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.roles import PARTIAL, TIER, KeyRules, words
-from monitor.snapshot import stateful
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.masking import to_float
@@ -18,7 +19,6 @@ from monitor.parse.formats.text.parts import (
     ValuesPart,
 )
 from monitor.parse.keys.schema import COUNTER, STEPPED, EntryKind
-from monitor.snapshot import stateful
 
 #: Ranks print in no order, or begin again, before a number has risen so often.
 _RISES = 8

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.events import Event
+from monitor.core.events import Event
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from monitor.core.signals import SIGNALS
 from monitor.parse.formats.text import remarks
 from monitor.parse.keys.mentions import EDGE, any_of
 from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers.base import EventPattern
-from monitor.signals import SIGNALS
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig

@@ -3,7 +3,9 @@
 import re
 from typing import ClassVar
 
-from monitor.events import JobStarting
+from monitor.core.events import JobStarting
+from monitor.core.signals import SIGNALS
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.decode.line_buffer import LineBuffer
 from monitor.parse.formats.base import FileFormat, Sink
@@ -31,8 +33,6 @@ from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_
 from monitor.parse.formats.text.template import template_of, with_key_digits
 from monitor.parse.formats.text.verdicts import verdict
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
-from monitor.signals import SIGNALS
-from monitor.snapshot import stateful
 
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from monitor.events import ErrorLogged, Event, JobFinished, JobStopped, LengthStated
+from monitor.core.events import ErrorLogged, Event, JobFinished, JobStopped, LengthStated
+from monitor.core.snapshot import stateful
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers
@@ -16,7 +17,6 @@ from monitor.parse.formats.text.parts import (
 )
 from monitor.parse.prefilter import Prefilter
 from monitor.parse.trainers.common import endings
-from monitor.snapshot import stateful
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
 _LENGTH_WORDS = re.compile(r"epoch|(?:num|max|total|train|training|optimization)[ _-][siut]")

@@ -6,9 +6,9 @@ import csv
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from monitor.core.signals import SIGNALS
+from monitor.core.snapshot import stateful
 from monitor.parse import limits
-from monitor.signals import SIGNALS
-from monitor.snapshot import stateful
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig

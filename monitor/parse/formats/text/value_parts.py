@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from monitor.core.signals import SIGNALS
 from monitor.parse import limits
 from monitor.parse.formats.text import fields, prefixes
 from monitor.parse.formats.text.fields import Field
@@ -21,7 +22,6 @@ from monitor.parse.formats.text.parts import (
 )
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import COUNTER, GROUP, LOOSE, NONE, STEPPED, EntrySchema
-from monitor.signals import SIGNALS
 
 #: `100 loss: 2.5`, `i=100 loss=2.5`, `after 100 steps, loss 2.5`
 _BARE_COUNT = re.compile(

@@ -1,6 +1,6 @@
 """What a job says when it saves."""
 
-from monitor.events import CheckpointSaved
+from monitor.core.events import CheckpointSaved
 from monitor.parse.trainers.base import EventPattern
 
 _DURATION = r"\(?#(?::#| ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?)\b|[hm]#)[\w:#]*+\)?"

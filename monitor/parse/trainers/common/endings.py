@@ -5,7 +5,7 @@ Only `PATTERNS` are messages. The rest are remarks: the line's values are read a
 
 import re
 
-from monitor.events import JobFinished, JobStarting, TrackerEnded
+from monitor.core.events import JobFinished, JobStarting, TrackerEnded
 from monitor.parse.trainers.base import EventPattern
 
 _OVER = r"(?:finished|completed?|done|ended)"

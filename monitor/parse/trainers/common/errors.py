@@ -1,6 +1,6 @@
 """What is said when a job dies or is stopped. The group `status` marks an exit status."""
 
-from monitor.events import ErrorLogged, JobStopped
+from monitor.core.events import ErrorLogged, JobStopped
 from monitor.parse.trainers.base import EventPattern, fatal
 
 TRACEBACK_START = EventPattern(ErrorLogged(), "traceback (most recent call")

@@ -1,6 +1,6 @@
 """What a loss scaler says when it skips a step."""
 
-from monitor.events import StepsSkipped
+from monitor.core.events import StepsSkipped
 from monitor.parse.trainers.base import EventPattern
 
 #: A line with one of these words advises, denies or sets up, and tells of nothing that happened.

@@ -1,0 +1,158 @@
+"""The values of one logged key in bounded memory, for reports and charts."""
+
+from __future__ import annotations
+
+import copy
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from math import isfinite
+from typing import NamedTuple
+
+from monitor.core.model import Incident
+from monitor.core.snapshot import stateful
+
+#: Points kept of each signal of a live run: see `Curve.thin`.
+PLOT_POINTS = 512
+#: The starts of so many attempts are remembered, and every value around so many incidents is kept.
+_MOST_ATTEMPTS, _MOST_INCIDENTS = 16, 4
+
+
+class MarkedStep(NamedTuple):
+    """A step around which every value is kept. A note gets fewer of them than an alert."""
+
+    attempt: int
+    step: int
+    is_alert: bool
+
+
+def marked_steps(incidents: Sequence[Incident]) -> list[MarkedStep]:
+    """Where the first alert and the latest ones set in and were reported; then the latest notes."""
+    placed = [each for each in incidents if each.step is not None]
+    alerts = [each for each in placed if each.is_alert]
+    notes = [each for each in placed if not each.is_alert]
+    return [
+        MarkedStep(incident.attempt, step, incident.is_alert)
+        for incident in (*alerts[:1], *alerts[:0:-1], *notes[::-1])[:_MOST_INCIDENTS]
+        for step in {incident.onset_step, incident.step}
+        if step is not None
+    ]
+
+
+@stateful
+class Curve:
+    """Steps and values in the order of the log. Adding only appends; `thin` bounds it.
+
+    A value's *place* counts the values that were added before it, kept or not.
+    """
+
+    __slots__ = (
+        "_exact",
+        "_lost",
+        "_lost_nonfinite",
+        "_places",
+        "attempts",
+        "steps",
+        "values",
+        "width",
+    )
+
+    def __init__(self) -> None:
+        self.steps, self.values = array("q"), array("d")
+        self.attempts: list[tuple[int, int]] = []  #: Each one's number, and its first place.
+        self.width = 1  #: Places to a stretch, of which only the extremes need be kept.
+        self._places = array("I")  # Of the points that `thin` has been over.
+        self._lost = self._lost_nonfinite = 0
+        self._exact: list[tuple[int, int]] = []  # The ranges of places that `thin` last spared.
+
+    @property
+    def count(self) -> int:
+        return self._lost + len(self.values)
+
+    def count_nonfinite(self) -> int:
+        return self._lost_nonfinite + len(self.values) - sum(map(isfinite, self.values))
+
+    def places(self) -> array[int]:
+        return self._places + array("I", range(self._lost + len(self._places), self.count))
+
+    def begin_attempt(self, attempt: int) -> None:
+        """The values from now on are of this attempt, as those before may have been."""
+        if not self.attempts or self.attempts[-1][0] != attempt:
+            self.attempts = [*self.attempts[1 - _MOST_ATTEMPTS :], (attempt, self.count)]
+
+    def copy(self) -> Curve:
+        twin = copy.copy(self)
+        twin.steps, twin.values, twin._places = self.steps[:], self.values[:], self._places[:]
+        return twin
+
+    def thin(self, limit: int, marks: Iterable[MarkedStep] = ()) -> None:
+        """Keep up to `limit` values whole. Of more, keep the latest third of `limit`, a twelfth on
+        either side of each mark, and in the other two thirds the extremes of equal stretches.
+        """
+        if self.count > limit:
+            exact = [self._around(mark, limit // (12 if mark.is_alert else 48)) for mark in marks]
+            # An attempt's ends say which steps it covers.
+            exact += [(max(start - 1, 0), start + 1) for _, start in self.attempts]
+            self._keep_extremes(self._width_for(limit), self.count - limit // 3, sorted(exact))
+
+    def outline(self, limit: int | None) -> list[tuple[int, float]]:
+        """Steps and values that are spread evenly: the extremes of equal stretches, or all."""
+        curve = self
+        if limit is not None and self.count > limit:
+            curve = self.copy()
+            curve._keep_extremes(self._width_for(limit), self.count, [])
+        return list(zip(curve.steps, curve.values, strict=True))
+
+    def _width_for(self, limit: int) -> int:
+        """A power of two, so that a wider stretch is made of whole narrower ones."""
+        return max(self.width, 1 << ((self.count - 1) // max(limit // 3, 1)).bit_length())
+
+    def _around(self, mark: MarkedStep, reach: int) -> tuple[int, int]:
+        starts = [start for attempt, start in self.attempts if attempt >= mark.attempt]
+        if mark.attempt not in dict(self.attempts):
+            return 0, 0
+        first, end = map(self._position, (*starts, self.count)[:2])
+        at = bisect_left(self.steps, mark.step, first, end)
+        place = self._places[at] if at < len(self._places) else self._lost + at
+        return max(place - reach, 0), place + reach + 1
+
+    def _position(self, place: int) -> int:
+        """Where the first point at or after a place is in the arrays."""
+        return max(bisect_left(self._places, place), place - self._lost)
+
+    def _keep_extremes(self, width: int, end: int, exact: list[tuple[int, int]]) -> None:
+        """Thin what is before the place `end`, but for the `exact` ranges."""
+        places, steps, values = self._places, self.steps, self.values
+        done = self._lost + len(places)
+        start = self._position(done - done % width)
+        if (width, exact) != (self.width, self._exact):
+            start, self.width, self._exact = 0, width, exact
+        places.extend(range(done, end))
+        kept: set[int] = set()
+        for first, after in exact:
+            kept.update(range(bisect_left(places, first, start), bisect_left(places, after, start)))
+        at, stop = start, len(places)
+        while at < stop:
+            after = bisect_left(places, (places[at] // width + 1) * width, at)
+            kept.update(_extremes(values[at:after].tolist(), at))
+            at = after
+        order = sorted(kept)
+        self._lost += stop - start - len(order)
+        if not isfinite(sum(values[start:stop])):
+            lost = (values[at] for at in range(start, stop) if at not in kept)
+            self._lost_nonfinite += sum(not isfinite(value) for value in lost)
+        places[start:stop] = array("I", [places[at] for at in order])
+        steps[start:stop] = array("q", [steps[at] for at in order])
+        values[start:stop] = array("d", [values[at] for at in order])
+
+
+def _extremes(values: list[float], offset: int) -> list[int]:
+    """Where the lowest and the highest finite value are, and the first that is not finite."""
+    finite, found = values, []
+    if not isfinite(sum(values)):
+        finite = list(filter(isfinite, values))
+        found = [offset + at for at, value in enumerate(values) if not isfinite(value)][:1]
+    if finite:
+        last = offset + len(values) - 1
+        found += [offset + values.index(min(finite)), last - values[::-1].index(max(finite))]
+    return found

@@ -1,0 +1,264 @@
+"""The daemon's state: one SQLite file in a folder that only one daemon may use."""
+
+import errno
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from monitor.core.contact import CONTACT_FILE, TOKEN_FILE
+from monitor.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_FILE = "state.db"
+_OUR_FILES = {"lock", _FILE, f"{_FILE}-journal", CONTACT_FILE, TOKEN_FILE}
+_DISUSED = 30 * 86400
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class RunRow(NamedTuple):
+    name: str
+    data: str  #: The `StoredRun`, as JSON that every later release can read.
+    snapshot: bytes | None  #: A cache, of use only to the release that wrote it.
+
+
+def default_folder(instance: str, watched: Iterable[str]) -> Path:
+    """A folder of its own for each host and set of paths, since home folders are often shared."""
+    if systemd := os.environ.get("STATE_DIRECTORY"):
+        base = Path(systemd.split(":")[0])
+    else:
+        base = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+        base /= "runvitals"
+    key = hashlib.sha256(os.fsencode("\0".join(sorted(set(watched))))).hexdigest()[:12]
+    return base / f"{instance.replace('/', '_')}-{key}"
+
+
+def sweep(base: Path) -> None:
+    """Delete the default folders in `base` that no daemon has used for a month.
+
+    Each job that watches a path of its own leaves one. Any that holds other files is left alone.
+    """
+    for folder in base.glob("*-" + "[0-9a-f]" * 12):
+        with suppress(OSError), open(folder / "lock", "r+b") as lock:
+            files = list(folder.iterdir())
+            ours = {file.name for file in files} <= _OUR_FILES
+            if ours and all(time.time() - file.stat().st_mtime > _DISUSED for file in files):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for file in files:
+                    file.unlink()
+                lock.close()  # NFS keeps a deleted file in the folder while it is open.
+                folder.rmdir()
+
+
+class StateInUseError(UserError):
+    """Another daemon has the folder."""
+
+
+class StateUnwritableError(UserError):
+    """The folder cannot be made or written."""
+
+
+class StateStore:
+    """With no folder, or on a full disk, the state lives in memory and `problem` says so."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.problem = ""
+        self._lock = threading.Lock()
+        self._claim: int | None = None
+        self._db = _connect(":memory:")
+        self._on_disk = False
+        if folder is None:
+            return
+        try:
+            self._take(folder)
+            self._open(folder / _FILE)
+        except (OSError, sqlite3.OperationalError) as error:
+            why = str(error.strerror if isinstance(error, OSError) else error)
+            if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+                self.close()
+                raise StateUnwritableError(f"cannot keep state in {folder}: {why}") from None
+            self.use_memory(why)
+
+    def _take(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._claim = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise StateInUseError(
+                f"the state in {folder} is in use: another runvitals is already running on it; "
+                "stop that one, or choose another --state-dir"
+            ) from None
+        except OSError as error:  # Some cluster file systems are mounted without locks.
+            log.warning("cannot lock %s: %s; start no second daemon on it", folder, error.strerror)
+
+    def _open(self, path: Path) -> None:
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))  # It holds log lines.
+        try:
+            self._db, self._on_disk = _connect(str(path)), True
+        except sqlite3.OperationalError:
+            raise
+        except (sqlite3.DatabaseError, ValueError, LookupError, TypeError, AttributeError) as error:
+            self.set_aside(str(error))
+
+    def use_memory(self, why: str) -> None:
+        """The disk has no room to start with."""
+        self._db.close()
+        self._db, self._on_disk, self.problem = _connect(":memory:"), False, ""
+        self._complain(f"{why}; it is kept in memory until the next start")
+
+    def set_aside(self, why: str) -> None:
+        """Keep damaged state under another name, and start afresh."""
+        assert self.folder is not None
+        path = self.folder / _FILE
+        kept = path.with_name(f"{_FILE}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+        self._db.close()
+        self.problem = ""
+        path.rename(kept)
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}-journal", f"{kept}-journal")
+        log.warning("the state is damaged (%s); starting afresh, and keeping it as %s", why, kept)
+        self._open(path)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Raises `sqlite3.Error` if it cannot be committed; `problem` then says why."""
+        with self._lock:
+            changes = self._db.total_changes
+            try:
+                with self._db:
+                    self._db.execute("BEGIN")
+                    yield self._db
+            except sqlite3.Error as error:
+                self._complain(f"{error}; alerts are still sent")
+                raise
+            if self.problem and self._on_disk and self._db.total_changes > changes:
+                self.problem = ""
+                log.info("the state is being saved again")
+
+    def rows(self) -> list[RunRow]:
+        with self.transaction() as db:
+            return [RunRow(*row) for row in db.execute("SELECT name, record, snapshot FROM runs")]
+
+    def close(self) -> None:
+        self._db.close()
+        if self._claim is not None:
+            os.close(self._claim)
+            self._claim = None
+
+    def _complain(self, why: str) -> None:
+        if not self.problem:
+            self.problem = f"cannot save state in {self.folder}: {why}"
+            log.warning("%s", self.problem)
+
+
+def put(db: sqlite3.Connection, row: RunRow) -> None:
+    db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", row)
+
+
+def delete(db: sqlite3.Connection, name: str) -> None:
+    db.execute("DELETE FROM runs WHERE name = ?", [name])
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > (latest := max(MIGRATIONS)):
+            raise UserError(
+                f"{path} was written by a newer runvitals (state version {version}, ours is "
+                f"{latest}); upgrade, or choose another --state-dir"
+            )
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it fails SQLite's check")
+        tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master")]
+        if "runs" not in tables if version else tables:
+            raise sqlite3.DatabaseError("it is some other database")
+        db.execute("PRAGMA journal_mode = TRUNCATE")  # WAL is unsafe on network file systems.
+        if not version:
+            db.execute("PRAGMA auto_vacuum = FULL")  # The file shrinks when runs expire.
+        with db:
+            db.execute("BEGIN")
+            for reached, migrate in MIGRATIONS.items():
+                if version < reached:
+                    migrate(db)
+                    db.execute(f"PRAGMA user_version = {reached}")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _to_version_10(db: sqlite3.Connection) -> None:
+    """Rows take the names of their fields, and a false alarm keeps its incident.
+
+    It is not done in SQL, whose JSON has no NaN.
+    """
+
+    def take(table: str) -> dict[Any, Any]:
+        db.execute(f"CREATE TABLE IF NOT EXISTS outbox_{table} (id, data)")
+        rows = db.execute(f"SELECT * FROM outbox_{table}").fetchall()
+        db.execute(f"DROP TABLE outbox_{table}")
+        return {key: json.loads(text) for key, text in rows}
+
+    db.execute(
+        "CREATE TABLE IF NOT EXISTS runs "
+        "(name TEXT PRIMARY KEY, record TEXT NOT NULL, snapshot BLOB)"
+    )
+    runs = {name: json.loads(text) for name, text in db.execute("SELECT name, record FROM runs")}
+    messages, groups, history = take("messages"), take("cases"), take("history")
+    for run in runs.values():
+        run["is_placeholder"], run["backfill"] = run.pop("stand_in"), run.pop("gate")
+        run["backfill"].pop("aliases", None)
+        run.pop("finished_attempt", None)
+    for notice in (each for message in messages.values() for each in message["notices"]):
+        notice["group_id"] = notice.pop("event")
+    # Whether a crash was certain was not stored. One that was answered must not become news.
+    answered = {k: e["incident"] for k, e in history.items() if e["incident"]["acknowledged"]}
+    for incident in answered.values():
+        incident["certain"] = incident["kind"] == "crash" and not incident["end_reason"]
+    for group in groups.values():
+        group["sent"] = group.pop("told")
+        members = answered.keys() & group["active"]
+        for sent in group["sent"].values():
+            sent["answered"] = list({group["id"], *members}) if members else []
+    alarms = take("false_alarms")
+    lapsed = {key for key, alarm in alarms.items() if alarm.pop("lapsed_at")}
+    alarms = {key: alarms[key] for key in (alarms.keys() & history) - lapsed}
+    for key, alarm in alarms.items():
+        alarm["incident"] = incident = history[key]["incident"] | {"acknowledged": False}
+        sent = runs[alarm["run"]]["backfill"]["sent"] if alarm["run"] in runs else {}
+        if sent.get(alarm["key"]) in {key, *lapsed}:
+            incident.update(end_reason=None, ended_at=None, certain=incident["kind"] == "crash")
+        elif sent.get(alarm["key"]) not in alarms:  # It hid a later one, which is judged anew.
+            sent.pop(alarm["key"], None)
+    for name, run in runs.items():
+        db.execute("UPDATE runs SET record = ? WHERE name = ?", (json.dumps(run), name))
+    for table, rows in {
+        "messages": messages,
+        "groups": groups,
+        "history": history,
+        "false_alarms": alarms,
+        "ended": {key: row["run"] for key, row in take("ended").items()},
+        "mutes": {key: row["mute"] for key, row in take("mutes").items()},
+    }.items():
+        db.execute(f"CREATE TABLE outbox_{table} (id PRIMARY KEY, data TEXT NOT NULL)")
+        texts = ((key, json.dumps(row)) for key, row in rows.items())
+        db.executemany(f"INSERT INTO outbox_{table} VALUES (?, ?)", texts)
+
+
+#: By the version that each takes any earlier state to; an empty file has version 0. The version
+#: also covers the JSON of a stored run and of the outbox's rows: any change to those needs a step
+#: here, even one that does nothing, so that an older release refuses the state.
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {10: _to_version_10}

@@ -1,0 +1,1 @@
+"""One run, from bytes to incidents, with no I/O, clock or thread."""

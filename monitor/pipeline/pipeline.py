@@ -1,0 +1,282 @@
+"""One run, from bytes to incidents. There is no I/O, clock or thread in here."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from monitor.core import snapshot
+from monitor.core.events import (
+    AttemptStarted,
+    ClockTicked,
+    Counted,
+    Event,
+    InputEnded,
+    Item,
+    JobAlive,
+    JobExited,
+    Progressed,
+    ReadabilityChanged,
+    SeriesStarted,
+    SiblingsCompared,
+    StepsSkipped,
+)
+from monitor.core.model import Incident, IncidentChange, RunIdentity, Sample
+from monitor.core.run_summary import COMPARED, BinnedSeries, RunSummary
+from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.detect import RuleEvaluator, Rules
+from monitor.parse import ParserConfig, Reader, Rows
+from monitor.parse.counts import Counts
+from monitor.pipeline.run_history import LIVE, Retention, RunHistory
+from monitor.reports.report import RunReport
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from monitor.forecast import Forecaster
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How to read and judge a run. Runs with the same settings share one."""
+
+    parser_config: ParserConfig
+    rules: Rules
+    forecaster: Forecaster | None = None
+
+    def shared(self) -> dict[str, object]:
+        """The objects that a snapshot refers to by name."""
+        return {
+            "parser_config": self.parser_config,
+            "forecaster": self.forecaster,
+            **self.rules.shared(),
+        }
+
+
+@snapshot.stateful
+class Pipeline:
+    """Feed it a run's bytes, and it returns what became of the run's incidents.
+
+    A `source` is the name of one of the run's files. Not thread-safe.
+    """
+
+    def __init__(
+        self, identity: RunIdentity, profile: Profile, retention: Retention = LIVE
+    ) -> None:
+        self.identity = identity
+        self.reader = Reader(profile.parser_config, keep_entries=retention.other_points > 0)
+        self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
+        self.last_step_at: float | None = None
+        self._history = RunHistory(retention)
+        self._binned: dict[str, BinnedSeries] = {}
+        self._overflows = 0
+        self._counts = Counts()
+
+    def feed(
+        self, source: str, data: bytes | Rows, now: float | None = None
+    ) -> list[IncidentChange]:
+        """Read the next piece of a source. `now` is when it was written, as far as is known."""
+        reader = self.reader
+        records, advances, rows = reader.records, reader.advances, reader.rows
+        items = reader.feed(source, data)
+        if now is None:
+            return self._evaluate(items, now)
+        if reader.records != records:
+            self.last_step_at, self._counts = now, Counts()
+        elif reader.advances != advances:
+            self.last_step_at = now
+            items.insert(0, Progressed())
+        elif counted := isinstance(data, bytes) and self._counts.read(data):
+            items.insert(0, counted)
+        elif reader.rows != rows:
+            items.insert(0, Counted(towards_total=False))
+        return self._evaluate(items, now)
+
+    def restart(
+        self, source: str, now: float | None = None, rotated: bool = False, rerun: bool = False
+    ) -> list[IncidentChange]:
+        """The file was rotated, truncated or rewritten: what is fed next is from its start.
+
+        Plain lines that were `rotated` are read on as one text.
+        """
+        return self._evaluate(self.reader.restart(source, rotated, rerun), now)
+
+    def close(self, source: str, now: float | None = None) -> list[IncidentChange]:
+        """The file has ended, or is gone: read its unfinished last line."""
+        return self._evaluate(self.reader.close(source), now)
+
+    def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
+        """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
+        lines = 0 if stray else self.reader.lines
+        return self._evaluate([ClockTicked(lines=lines)], now)
+
+    def clock_stepped(self, seconds: float) -> None:
+        """The wall clock was set by so much, which makes no wait longer or shorter."""
+        self.evaluator.run.clock.stepped += seconds
+        if self.last_step_at is not None:
+            self.last_step_at += seconds
+
+    def resume(self, now: float, after: float | None = None) -> None:
+        """It was not read for so many seconds, or else since it was last told the time.
+
+        That says nothing of the run's pace.
+        """
+        run = self.evaluator.run
+        if after is None and (last := run.wall_time) is not None and now < last:
+            self.clock_stepped(now - last)
+        until = now - run.clock.stepped
+        run.clock.add_gap((run.now or 0.0) if after is None else until - after, until)
+
+    def unreadable(self, reason: str, now: float) -> list[IncidentChange]:
+        """Say why the run's input cannot be read, or with an empty `reason` that it can again."""
+        return self._evaluate([ReadabilityChanged(problem=reason)], now)
+
+    def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
+        """No more input will come. With `job_over`, a run that stopped short has died."""
+        items = self.reader.close_all()
+        return self._evaluate([*items, InputEnded(job_over=job_over)], now)
+
+    def observe(self, event: Event, now: float) -> list[IncidentChange]:
+        """Take what is known of the job's process or from its scheduler.
+
+        Tell of an ending only once every file has been read to its end.
+        """
+        if isinstance(event, JobAlive) or (type(event) is JobExited and event.survivors):
+            return self._evaluate([event], now)
+        last_lines = self.reader.finish_lines()
+        return self._evaluate([*last_lines, *self.reader.note_job_ended(), event], now)
+
+    def compared(self, standing: SiblingsCompared, now: float) -> list[IncidentChange]:
+        """Take how the run stands among its siblings."""
+        return self._evaluate([standing], now)
+
+    def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
+        """The log has been read again: go on with the incidents of the reading before.
+
+        `sent` has the id of each that was open, by key. `known` are those that no log may show,
+        and no other incident is to get one of the `used` ids.
+        """
+        self.evaluator.adopt(sent, known, used)
+
+    def expire(self, now: float) -> list[IncidentChange]:
+        """End every open incident, because the run is about to be forgotten."""
+        return self.evaluator.expire(now)
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.evaluator.incidents
+
+    def report(self, points: bool = False) -> RunReport:
+        """The run as it stands, with its signals' curves if `points` are asked for."""
+        reader, evaluator = self.reader, self.evaluator
+        forecasts = evaluator.forecasts(latest=points)
+        shown = {each.key for each in self._history.signals.values()}  # A source may have changed.
+        unused = [key for key in reader.unused_keys() if key not in shown]
+        others = {key: key for key in unused} | self._rule_keys()
+        return RunReport(
+            run=self.identity.name,
+            aliases=list(self.identity.aliases),
+            path=reader.main_source,
+            paths=reader.sources,
+            labels=self.identity.labels,
+            format=reader.format,
+            status=evaluator.status,
+            ending=evaluator.ending,
+            attempts=reader.attempts,
+            records=reader.records,
+            last_step=reader.step,
+            total_steps=reader.total_steps,
+            last_step_at=self.last_step_at,
+            overflows=self._overflows,
+            signals=self._history.signal_reports(forecasts, points),
+            unused_keys=unused,
+            other_curves=self._history.other_curves(others) if points else {},
+            armed=evaluator.armed(),
+            incidents=list(evaluator.incidents),
+            incident_counts=dict(evaluator.counts),
+            skipped_input=dict(reader.skipped),
+        )
+
+    def _rule_keys(self) -> dict[str, str]:
+        """The keys that the user's rules watch, as they are logged, by their spelling in a rule."""
+        return {
+            name.removeprefix(RAW_KEY): source.series.match.key
+            for name, source in self.reader.signal_sources.items()
+            if name.startswith(RAW_KEY)
+        }
+
+    def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
+        """By `Incident.key`: the title of its series, the latest value, and that value's step."""
+        run, values = self.evaluator.run, {}
+        for incident in self.incidents:
+            series = run.get(incident.signal or "", tuple(sorted(incident.labels.items())))
+            if series and series.record:
+                step = series.steps[-1] if math.isfinite(series.last) else run.step
+                values[incident.key] = (series.title, series.last, step)
+        return values
+
+    def summary(self) -> RunSummary:
+        """What its siblings are compared with."""
+        reader, loss = self.reader, self.evaluator.run.get("loss")
+        curves = {name: binned.curve() for name, binned in self._binned.items()}
+        if not (loss and loss.traits.supervised):
+            curves.pop("loss", None)
+        keys = (*(each.key for each in self._history.signals.values()), *reader.unused_keys())
+        return RunSummary(self.identity, reader.main_source or "", keys, reader.total_steps, curves)
+
+    def snapshot(self, profile: Profile) -> dict[str, Any]:
+        """The whole state as data for `json.dumps`, with NaN allowed."""
+        return {"version": snapshot.version(), "state": snapshot.dump(self, profile.shared())}
+
+    @staticmethod
+    def restore(data: Any, profile: Profile, identity: RunIdentity | None = None) -> Pipeline:
+        """Carry on from a snapshot, under `profile`. Raises `SnapshotError` if it is not ours."""
+        if not isinstance(data, dict) or data.get("version") != snapshot.version():
+            raise snapshot.SnapshotError("it was written by another version")
+        pipeline = snapshot.load(data.get("state"), profile.shared())
+        if not isinstance(pipeline, Pipeline):
+            raise snapshot.SnapshotError("it holds no pipeline")
+        pipeline.identity = identity or pipeline.identity
+        pipeline.evaluator.identify(pipeline.identity)
+        pipeline.evaluator.reconfigure(profile.rules, profile.forecaster)
+        return pipeline
+
+    def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
+        self._extend_series(items)
+        changes = self.evaluator.feed(items, now)
+        if entries := self.reader.take_entries():
+            used = self.reader.used_keys().difference(self._rule_keys().values())
+            self._history.add_other_keys(entries, used)
+        if self._history.is_due:
+            self._history.thin(self.incidents)
+        return changes
+
+    def _extend_series(self, items: list[Item]) -> None:
+        fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
+        for item in items:
+            if isinstance(item, Sample):
+                for name, value in () if item.labels else item.values.items():
+                    steps, values = fresh[name]
+                    steps.append(item.step)
+                    values.append(value)
+            elif isinstance(item, StepsSkipped):
+                self._overflows += item.count
+            elif isinstance(item, AttemptStarted):
+                self._keep(fresh)
+                fresh.clear()
+                self._history.attempt += 1
+            elif isinstance(item, SeriesStarted) and item.signal in SIGNALS and not item.labels:
+                fresh.pop(item.signal, None)
+                self._history.start_signal(item)
+                if item.signal in COMPARED:
+                    self._binned[item.signal] = BinnedSeries(item.traits.key)
+                    self._binned[item.signal].extend(item.history)
+        self._keep(fresh)
+
+    def _keep(self, fresh: Mapping[str, tuple[list[int], list[float]]]) -> None:
+        for name in fresh.keys() & self._history.signals.keys():
+            self._history.extend_signal(name, *fresh[name])
+            if name in self._binned:
+                self._binned[name].extend(zip(*fresh[name], strict=True))

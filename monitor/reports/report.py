@@ -1,0 +1,160 @@
+"""What is known about runs, as typed objects and as the JSON of `scan` and the API."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from monitor.core.model import Incident, PredictionInterval, Status
+from monitor.core.run_summary import Sweep
+from monitor.core.series import Curve
+
+if TYPE_CHECKING:
+    from monitor.parse.explanation import RunExplanation
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class SignalReport:
+    key: str
+    count: int
+    first: float
+    last: float
+    points: list[tuple[int, float]] | None = None  #: (step, value), if asked for.
+    forecast: PredictionInterval | None = None
+    curve: Curve | None = field(default=None, compare=False, repr=False)  #: With `points`, to draw.
+    derived: bool = False  #: It is a speed that was worked out from clocks, and not logged.
+
+
+@dataclass(frozen=True, slots=True)
+class InputProblem:
+    """Why a run is not being judged. It holds no text from the log."""
+
+    reason: str  #: A word or two, such as `not found` or `empty`.
+    summary: str
+    advice: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunReport:
+    run: str
+    aliases: list[str] = field(default_factory=list)  #: The names of its other files.
+    path: str | None = None
+    paths: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    format: str | None = None
+    status: Status = "running"
+    ending: str | None = None  #: How the job is known to have ended.
+    attempts: int = 1
+    records: int = 0
+    last_step: int | None = None
+    total_steps: int | None = None  #: The last planned step, where the log tells it.
+    last_step_at: float | None = None  #: Unix time; None under `scan`.
+    seconds_left: float | None = None  #: At its present pace; None under `scan`.
+    overflows: int = 0  #: Skipped steps.
+    signals: dict[str, SignalReport] = field(default_factory=dict)
+    unused_keys: list[str] = field(default_factory=list)
+    #: Of keys that feed no signal, to draw, if points are asked for. They are not in the JSON.
+    other_curves: dict[str, Curve] = field(default_factory=dict, compare=False, repr=False)
+    armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.
+    incidents: list[Incident] = field(default_factory=list)  #: Oldest first; a bounded number.
+    incident_counts: dict[str, int] = field(default_factory=dict)  #: All alerts ever, by kind.
+    skipped_input: dict[str, int] = field(default_factory=dict)  #: Pieces not read, by reason.
+    lag_bytes: int = 0
+    dormant: bool = False  #: Old history, which `watch` shows but holds back from receivers.
+    input_problem: InputProblem | None = None
+
+    @property
+    def unlisted_alerts(self) -> int:
+        """Those that ended too long ago to be among `incidents`."""
+        listed = sum(incident.is_alert for incident in self.incidents)
+        return max(sum(self.incident_counts.values()) - listed, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    runs: list[RunReport]
+    errors: list[str] = field(default_factory=list)  #: One line for each input not read.
+    ignored: list[str] = field(default_factory=list)  #: The same for other files in a folder.
+    #: If asked for: one for each run, also for those in which nothing was recognised.
+    explanations: "list[RunExplanation] | None" = None
+    #: What is not among `runs` for want of a step or a file. Each has an `input_problem`.
+    unread: list[RunReport] = field(default_factory=list)
+    sweeps: list[Sweep] = field(default_factory=list, compare=False, repr=False)  #: To draw.
+    #: Why each file that was not even read is among `ignored`.
+    passed_over: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def alerts(self) -> list[Incident]:
+        return [incident for run in self.runs for incident in run.incidents if incident.is_alert]
+
+    def beyond_unread(self, lines: list[str]) -> list[str]:
+        """Those of `errors` or `ignored` that say more than `unread` does."""
+        paths = {run.path for run in self.unread}
+        return [line for line in lines if line.partition(": ")[0] not in paths]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that is strict JSON."""
+        asked = self.explanations
+        return {
+            "version": VERSION,
+            "runs": [run_json(run) for run in self.runs],
+            "errors": self.errors,
+            "ignored": self.ignored,
+            "unread": [run_json(run) for run in self.unread],
+            **({} if asked is None else {"explanations": [asdict(each) for each in asked]}),
+        }
+
+
+def number_json(value: float | None) -> float | str | None:
+    return value if value is None or math.isfinite(value) else str(value)
+
+
+def time_json(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def incident_json(incident: Incident) -> dict[str, Any]:
+    data = {name: getattr(incident, name) for name in Incident.__slots__}
+    return data | {
+        "state": incident.state,
+        "started_at": time_json(incident.started_at),
+        "ended_at": time_json(incident.ended_at),
+        "before": number_json(incident.before),
+        "after": number_json(incident.after),
+        "recent": [number_json(value) for value in incident.recent],
+        "excerpt": list(incident.excerpt),
+        "advice": list(incident.advice),
+    }
+
+
+def _signal_json(signal: SignalReport) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "key": signal.key,
+        "count": signal.count,
+        "first": number_json(signal.first),
+        "last": number_json(signal.last),
+        "forecast": None,
+    }
+    if interval := signal.forecast:
+        data["forecast"] = {"step": interval.step} | {
+            bound: [number_json(value) for value in getattr(interval, bound)]
+            for bound in ("lower", "median", "upper")
+        }
+    if signal.points is not None:
+        data["points"] = [[step, number_json(value)] for step, value in signal.points]
+    return data
+
+
+def run_json(run: RunReport) -> dict[str, Any]:
+    data = {name: getattr(run, name) for name in RunReport.__slots__ if name != "other_curves"}
+    problem = run.input_problem
+    return data | {
+        "input_problem": problem and asdict(problem) | {"advice": list(problem.advice)},
+        "last_step_at": time_json(run.last_step_at),
+        "signals": {name: _signal_json(signal) for name, signal in run.signals.items()},
+        "incidents": [incident_json(incident) for incident in run.incidents],
+    }

@@ -1,0 +1,1 @@
+"""The config file, with its flags and variables."""

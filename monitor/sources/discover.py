@@ -1,0 +1,236 @@
+"""Which run a file belongs to, and under which name, labels and settings."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+from typing import NamedTuple
+
+from monitor.core.formatting import printable
+from monitor.core.model import RunIdentity
+from monitor.core.naming import fill_template, pod_labels, reading_order, without_suffix
+from monitor.core.redaction import safe_name
+from monitor.parse.file_types import run_file
+from monitor.settings.config import Config, RunSettings
+from monitor.sources.found_run import FoundRun
+from monitor.sources.joining.joiner import read_and_join
+from monitor.sources.joining.parts import Part, kind_of
+from monitor.sources.pattern import STDIN, PathPattern
+from monitor.sources.search import LogSearch, split_rotated
+from monitor.sources.trackers.base import TrackedRun
+from monitor.sources.trackers.files import TooEarlyError
+from monitor.sources.trackers.sources import describe, row_source
+
+_STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
+_LONGEST_NAME = 200
+
+
+class _DefaultName(NamedTuple):
+    """What a file's run is called when no setting names it."""
+
+    name: str
+    origin: str  #: Absolute. Files with the same origin are one run.
+    folder: PurePath  #: The run's own folder, or else the one that holds the file.
+    run_id: str = ""  #: Its id in a tracker. The name is then the tracker's too.
+    group: str = ""
+    aliases: tuple[str, ...] = ()  #: What it is called when nothing is known of trackers.
+
+
+class RunNamer:
+    """Places files in runs. A name, once given, stays with its run."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        config: Config,
+        name: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> None:
+        self._config, self._name, self._labels = config, name, dict(labels or {})
+        self._given = set(paths)
+        self._run_settings = [
+            (PathPattern(path, config.exclude), run) for run in config.runs for path in run.paths
+        ]
+        everything = [PathPattern(path, config.exclude) for path in paths]
+        everything += [pattern for pattern, _ in self._run_settings]
+        #: Those of the command line, then those of the config.
+        self.patterns = {pattern.text: pattern for pattern in everything}
+        self._plain = {p.root: p for p in reversed(everything) if not p.parts and p.text != STDIN}
+        self._globs = [pattern for pattern in self.patterns.values() if pattern.parts]
+        self._rank = {text: rank for rank, text in enumerate(self.patterns)}
+        self._names: dict[str, str] = {}  # By origin.
+        self._taken: dict[str, str] = {}  # The origin of each name.
+        # `a/train.log b/train.log` gives `a/train` and `b/train`: neither has the better claim.
+        named = {d.origin: d for d in (_default(root, ()) for root in self._plain)}
+        self._disputed = Counter(name for d in named.values() for name in _candidates(d))
+
+    def place(self, file: str, keep: str | None = None) -> FoundRun | None:
+        """The run of a file, with no files listed; None if no PATH takes the file in.
+
+        `keep` is the name that the file's run had earlier.
+        """
+        if file == STDIN:
+            pattern = self.patterns.get(STDIN)
+            default = _DefaultName("stdin", STDIN, PurePath())
+            return self._run(pattern, STDIN, default, keep) if pattern else None
+        path = os.path.abspath(file)
+        holders = (path, *map(str, PurePath(path).parents))
+        likely = [self._plain[holder] for holder in holders if holder in self._plain] + self._globs
+        for pattern in sorted(likely, key=lambda pattern: self._rank[pattern.text]):
+            below = pattern.below(path)
+            if below is not None and not pattern.excludes(path):
+                return self._run(pattern, path, _default(path, below), keep)
+        return None
+
+    def placeholder(self, pattern: PathPattern) -> FoundRun:
+        """A run that stands for a PATH itself, to say that something is wrong with it."""
+        settings = next((run for p, run in self._run_settings if p.text == pattern.text), None)
+        settings = settings or self._settings(pattern.root)
+        name = printable(pattern.text)
+        if name in self._taken:
+            name += "/"
+        return FoundRun(RunIdentity(name, self._labels_of(settings, "")), settings, pattern.text)
+
+    def release(self, name: str) -> None:
+        """The run is gone, and its name is free."""
+        self._names.pop(self._taken.pop(name, ""), None)
+
+    def _run(
+        self, pattern: PathPattern, path: str, default: _DefaultName, keep: str | None
+    ) -> FoundRun:
+        settings = self._settings(path)
+        flag = self._name if pattern.text in self._given or not self._given else None
+        if template := flag or (settings and settings.name):
+            name = printable(fill_template(template, default.name, PurePath(path), default.folder))
+            self._taken.setdefault(name := safe_name(name), "")
+        else:
+            name = self._claim(default, keep, given=path == pattern.root)
+        labels = ({"group": default.group} if default.group else {}) | self._labels_of(
+            settings, path
+        )
+        joins = settings.join if settings and settings.join is not None else self._config.join
+        part = _part(name, path, default, pattern) if joins and path != STDIN else None
+        if template:
+            aliases = [
+                fill_template(template, a, PurePath(path), PurePath(path).parent)
+                for a in default.aliases
+            ]
+        else:
+            aliases = list(default.aliases)
+        labels = {key: safe_name(value) for key, value in labels.items()}
+        identity = RunIdentity(name, labels, tuple(safe_name(printable(a)) for a in aliases))
+        return FoundRun(identity, settings, pattern.text, part=part)
+
+    def _settings(self, path: str) -> RunSettings | None:
+        for pattern, settings in self._run_settings:
+            if path == pattern.text or pattern.below(path) is not None:
+                return settings
+        return None
+
+    def _labels_of(self, settings: RunSettings | None, path: str) -> dict[str, str]:
+        labels = {"instance": self._config.instance, **self._config.labels, **pod_labels(path)}
+        return labels | (settings.labels if settings else {}) | self._labels
+
+    def _claim(self, default: _DefaultName, keep: str | None, given: bool) -> str:
+        if default.origin not in self._names:
+            names = list(map(safe_name, _candidates(default)))
+            if default.run_id and keep:  # It may have been renamed in the tracker.
+                names.append(keep)
+            if given:
+                names = [name for name in names if self._disputed[name] <= 1]
+            free = [name for name in names if name not in self._taken]
+            name = keep if keep in free else next(iter(free), printable(default.origin))
+            self._names[default.origin] = name
+            self._taken[name] = default.origin
+        return self._names[default.origin]
+
+
+def _default(path: str, below: tuple[str, ...]) -> _DefaultName:
+    """`below` is the part of `path` under the fixed part of its PATH; empty for a named file."""
+    file, tracked = PurePath(path), _tracked(path)
+    if tracked and tracked.id:
+        name, group = (printable(text)[:_LONGEST_NAME] for text in (tracked.name, tracked.group))
+        console = ("/".join([*below[:-1], "files/output"]),) * (
+            file.suffix == ".wandb" and bool(below)
+        )
+        return _DefaultName(
+            name or tracked.id, tracked.origin, file.parent, tracked.id, group, console
+        )
+    own = PurePath("/", run_file(file.relative_to("/")))
+    folder = PurePath(tracked.origin) if tracked else own
+    if folder != file:
+        name, alone = (_folder_name(each, file, below) for each in (folder, own))
+        return _DefaultName(name, str(folder), folder, aliases=(alone,) * (own != folder))
+    name = without_suffix("/".join(below) or file.name)
+    # Files named one by one are separate runs, unless they are one job's output and errors.
+    together = below or path.endswith(_STREAM_SUFFIXES)
+    return _DefaultName(name, without_suffix(path) + ".*" if together else path, file.parent)
+
+
+def _folder_name(folder: PurePath, file: PurePath, below: tuple[str, ...]) -> str:
+    depth = len(below) - (len(file.parts) - len(folder.parts))
+    return "/".join(folder.parts[-max(depth, 1) :])
+
+
+def _part(name: str, path: str, default: _DefaultName, pattern: PathPattern) -> Part | None:
+    """None for a file that was named by itself."""
+    if path == pattern.root:
+        return None
+    folder = default.folder
+    if default.run_id:  # It lies where its store does: `wandb/ID`, `X.db/ID` or `mlruns/N/ID`.
+        in_files = path.endswith("meta.yaml")
+        folder = PurePath(default.origin).parent.parent
+        folder = folder.parent if in_files else folder
+    return Part(name, path, kind_of(path, bool(default.run_id)), str(folder), pattern.root)
+
+
+def _tracked(path: str) -> TrackedRun | None:
+    try:
+        return describe(path)
+    except (OSError, TooEarlyError):
+        file = PurePath(path)
+        if row_source(path) or file.suffix == ".wandb":
+            return TrackedRun(path, without_suffix(file.name))
+        return None
+
+
+def _candidates(default: _DefaultName) -> Iterator[str]:
+    """The default name, then ever longer ones, for when another run has it."""
+    if default.run_id:
+        yield printable(default.name)
+        yield printable(f"{default.name}-{default.run_id[:8]}")
+    origin = default.origin.removesuffix(".*")
+    folders = origin.strip("/").split("/")[: -default.name.count("/") - 1]
+    for depth in range(len(folders) + 1):
+        yield printable("/".join([*folders[len(folders) - depth :], default.name]))
+    if os.path.basename(origin) != os.path.basename(default.name):
+        yield printable(os.path.basename(origin))
+
+
+def discover(
+    paths: Sequence[str],
+    config: Config,
+    name: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    passed_over: dict[str, str] | None = None,
+) -> tuple[list[FoundRun], list[str]]:
+    """The runs under `paths`, or under the config's if none is given, and a line per problem.
+
+    `passed_over` gets the other files and folders that are there, each with the reason.
+    """
+    namer = RunNamer(paths, config, name, labels)
+    listings = [LogSearch(namer.patterns[text]).run() for text in paths or namer.patterns]
+    files: dict[str, str] = {}
+    for listing in listings:
+        for file in sorted(listing.files, key=reading_order):
+            files.setdefault(os.path.abspath(file), file)
+    live = split_rotated(list(files.values()))
+    runs = read_and_join({file: found for file in live if (found := namer.place(file))})
+    runs = [replace(run, rotated={f: live[f] for f in run.files if live[f]}) for run in runs]
+    if passed_over is not None:
+        for listing in listings:
+            others = listing.passed_over.items()
+            passed_over |= {file: why for file, why in others if os.path.abspath(file) not in files}
+    problems = dict.fromkeys(error for listing in listings for error in listing.errors)
+    return runs, list(problems)

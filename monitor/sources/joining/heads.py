@@ -1,0 +1,126 @@
+"""Reads the beginning of a file for its curve, when the rule asks, and again as it grows."""
+
+import contextlib
+import itertools
+import math
+import os
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from monitor.core.model import Sample
+from monitor.core.naming import reading_order
+from monitor.parse import ParserConfig, Reader, Rows
+from monitor.parse.decode.encodings import GzipCutter
+from monitor.sources.handle import FileHandle
+from monitor.sources.joining.curves import TELLING, LoggedValues
+from monitor.sources.joining.parts import Part
+from monitor.sources.trackers.sources import row_source
+
+_PIECE, _MOST_BYTES = 1 << 13, 1 << 19
+_MOST_VALUES, _MOST_FILES = 64, 8
+_UNKNOWN = LoggedValues()
+
+
+class _Head(NamedTuple):
+    curve: LoggedValues
+    size: int  #: Of its files, when they were read.
+    is_full: bool  #: More would change nothing.
+
+    def is_current(self, size: int) -> bool:
+        """Files that have shrunk were begun anew."""
+        growth = math.inf if self.is_full else 2 if len(self.curve.steps) > 4 else 1.1
+        return self.size <= size <= self.size * growth
+
+
+class Heads:
+    """`curve` never waits for a file: it answers with what `read` has found so far."""
+
+    def __init__(self) -> None:
+        self._heads: dict[str, _Head] = {}  # These are by the part's name.
+        self._asked: dict[str, tuple[Part, Sequence[str]]] = {}
+        self._config: ParserConfig | None = None
+
+    def curve(self, part: Part, files: Sequence[str]) -> LoggedValues:
+        self._asked[part.name] = part, files
+        head = self._heads.get(part.name)
+        return head.curve if head else _UNKNOWN
+
+    @property
+    def has_unread(self) -> bool:
+        return not self._asked.keys() <= self._heads.keys()
+
+    def read(self, root: str | None = None) -> bool:
+        """Read what is newly asked for, and what has grown under `root`. Returns if any is news."""
+        news = False
+        for name, (part, files) in list(self._asked.items()):
+            old = self._heads.get(name)
+            if old and root != part.root:
+                continue
+            paths = [os.path.abspath(f) for f in sorted(files, key=reading_order)[:_MOST_FILES]]
+            try:
+                sizes, times = zip(*map(_extent, paths), strict=True)
+                if old and old.is_current(sum(sizes)):
+                    continue
+                new = self._head(paths, sum(sizes), max(times))
+            except OSError:
+                new = old or _Head(_UNKNOWN, 0, False)
+            self._heads[name] = new
+            news |= _facts(old.curve if old else _UNKNOWN) != _facts(new.curve)
+        return news
+
+    def keep(self, names: Container[str]) -> None:
+        """Forget all other parts."""
+        self._asked = {name: each for name, each in self._asked.items() if name in names}
+        self._heads = {name: each for name, each in list(self._heads.items()) if name in names}
+
+    def _head(self, paths: list[str], size: int, written_at: float) -> _Head:
+        self._config = self._config or ParserConfig.load()
+        curve = first_values(paths, self._config, written_at)
+        return _Head(curve, size, len(curve.values) >= _MOST_VALUES or size >= _MOST_BYTES)
+
+
+def first_values(paths: Sequence[str], config: ParserConfig, written_at: float = 0) -> LoggedValues:
+    reader = Reader(config)
+    values: dict[tuple[str, int], float] = {}
+    steps: dict[int, None] = {}
+    for path, piece in ((each, data) for each in paths for data in _pieces(each)):
+        try:
+            items = reader.feed(path, piece)
+        except Exception:  # A fault of ours on this file, which its own run will report.
+            break
+        for item in items:
+            if isinstance(item, Sample) and not item.labels and len(values) < _MOST_VALUES:
+                steps[item.step] = None
+                for signal in TELLING:
+                    if math.isfinite(value := item.values.get(signal, math.nan)):
+                        values.setdefault((signal, item.step), value)
+        if len(values) >= _MOST_VALUES:
+            break
+    counted_by = reader.main_stream.id.name if reader.main_stream else ""
+    return LoggedValues(values, list(steps)[:8], written_at, not counted_by.startswith("["))
+
+
+def _facts(curve: LoggedValues) -> object:
+    return curve.values, curve.steps
+
+
+def _extent(path: str) -> tuple[int, float]:
+    if rows := row_source(path):
+        extent = rows.extent()
+        return extent.size, extent.mtime_ns / 1e9
+    status = os.stat(path)
+    return status.st_size, status.st_mtime
+
+
+def _pieces(path: str) -> Iterator[bytes | Rows]:
+    if rows := row_source(path):
+        yield rows.read("").rows
+        return
+    cutter, left = GzipCutter(), _MOST_BYTES // _PIECE
+    with contextlib.closing(FileHandle(path)) as file:
+        for offset in range(0, _MOST_BYTES, _PIECE):
+            pieces = list(itertools.islice(cutter.cut(file.read(offset, _PIECE)), left))
+            if not pieces:
+                return
+            left -= len(pieces)
+            yield from pieces

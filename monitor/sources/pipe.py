@@ -1,0 +1,75 @@
+"""Standard input and other pipes."""
+
+import os
+import select
+import threading
+import time
+
+from monitor.sources.chunk import CHUNK, Chunk
+from monitor.sources.links import open_checked
+from monitor.sources.pattern import STDIN
+
+_BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
+
+
+class PipeReader:
+    """A thread empties the pipe into a buffer, so that the job that writes to it does not wait."""
+
+    position = None
+
+    def __init__(self, path: str) -> None:
+        self.trouble = ""
+        self.written_at = time.time()
+        self._path = path
+        self._buffer = bytearray()
+        self._room = threading.Condition()
+        self._open, self._hurries = True, False
+        threading.Thread(target=self._drain, name="pipe", daemon=True).start()
+
+    @property
+    def lag(self) -> int:
+        return len(self._buffer)
+
+    @property
+    def ended(self) -> bool:
+        return not self._open and not self._buffer
+
+    def hurry(self) -> None:
+        """From now on, a backlog is passed over but for its last lines."""
+        self._hurries = True
+
+    def poll(self, may_wait: bool = True) -> Chunk | None:
+        with self._room:
+            if self._hurries and len(self._buffer) > 2 * _LAST_BYTES:
+                self._buffer[: self._buffer.find(b"\n", -_LAST_BYTES) + 1] = b"\n"
+            data = bytes(self._buffer[:CHUNK])
+            del self._buffer[:CHUNK]
+            self._room.notify()
+        self.written_at = time.time()
+        return Chunk(data, self.written_at) if data else None
+
+    def _drain(self) -> None:
+        try:
+            if self._path == STDIN or self._path.startswith(("/dev/", "/proc/")):
+                self._copy(0 if self._path == STDIN else open_checked(self._path, os.O_RDONLY))
+                return
+            while True:  # A named pipe may have one writer after another.
+                with open(self._path, "rb", buffering=0, opener=open_checked) as pipe:
+                    self._copy(pipe.fileno())
+        except OSError as error:
+            self.trouble = error.strerror or "it cannot be read"
+        finally:
+            self._open = False
+
+    def _copy(self, fd: int) -> None:
+        while True:
+            try:
+                data = os.read(fd, CHUNK)
+            except BlockingIOError:  # The parent process left the pipe non-blocking.
+                select.select([fd], [], [])
+                continue
+            if not data:
+                return
+            with self._room:
+                self._room.wait_for(lambda: len(self._buffer) < _BUFFER)
+                self._buffer += data

@@ -1,0 +1,193 @@
+"""MLflow's file store: `EXPERIMENT/RUN/meta.yaml` stands for a run, with a file for each key."""
+
+import contextlib
+import heapq
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from monitor.parse import limits
+from monitor.parse.formats.scalars import Scalar
+from monitor.sources.chunk import CHUNK
+from monitor.sources.handle import FileHandle
+from monitor.sources.trackers.base import (
+    Batch,
+    Extent,
+    TrackedRun,
+    has_ended,
+    mlflow_group,
+    mlflow_rows,
+)
+
+META = "meta.yaml"
+RUN_ID = re.compile(r"[0-9a-f]{32}")
+_STATUSES = {b"3": "FINISHED", b"4": "FAILED", b"5": "KILLED"}
+_STATUS = re.compile(rb"^status: (\d)$", re.MULTILINE)
+_LINE = re.compile(rb"(-?\d{1,18}) (\S{1,40})(?: (-?\d{1,18})(?: .*)?)?\r?")
+_META_BYTES = 1 << 16
+_LEAST_READ = 4096
+#: The metrics of a run that has ended are looked at only so often.
+_ENDED_SECONDS = 30
+
+
+class _Line(NamedTuple):
+    time: float  #: The latest so far in its file, so that a file's lines keep their order.
+    key: str
+    end: int
+    scalar: Scalar | None  #: None if it is damaged.
+
+
+def runs_in(folder: str) -> list[str] | None:
+    """For the folder of an experiment or of a run, what stands for its runs. Else None."""
+    name, meta = os.path.basename(os.path.abspath(folder)), os.path.join(folder, META)
+    if RUN_ID.fullmatch(name) and b"run_id:" in _head(meta):
+        return [meta]
+    if name.isdigit() and b"artifact_location:" in _head(meta):
+        with contextlib.suppress(OSError):
+            runs = filter(RUN_ID.fullmatch, os.listdir(folder))
+            return [os.path.join(folder, run, META) for run in runs]
+    return None
+
+
+def is_run(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return name == META and bool(RUN_ID.fullmatch(os.path.basename(folder)))
+
+
+class FileRun:
+    def __init__(self, path: str) -> None:
+        self._meta, self._folder = path, os.path.dirname(path)
+        self._seen: tuple[Extent, dict[str, Extent]] | None = None
+        self._look_at = 0.0
+
+    def has_begun(self) -> bool:
+        """Whether it has a metric or has failed. A sweep's parent run has neither."""
+        return bool(next(self._walk(), None)) or self._status() == "FAILED"
+
+    def describe(self) -> TrackedRun:
+        experiment = os.path.dirname(self._folder)
+        parent = _head(f"{self._folder}/tags/mlflow.parentRunId").decode(errors="replace")
+        if RUN_ID.fullmatch(parent):
+            parent = _name(f"{experiment}/{parent}") or parent
+        group = mlflow_group(parent, _yaml(f"{experiment}/{META}").get("name"))
+        return TrackedRun(self._folder, os.path.basename(self._folder), _name(self._folder), group)
+
+    def extent(self) -> Extent:
+        return _total(_extent(self._meta), self._metrics(), self._status())
+
+    def changed(self) -> bool:
+        if self._seen is None or self._seen[0] != _extent(self._meta):
+            return True
+        return time.monotonic() >= self._look_at and self._seen[1] != self._metrics()
+
+    def read(self, cursor: str) -> Batch:
+        offsets, told = json.loads(cursor or '[{}, ""]')
+        # The status is read first, so that no value can be missed before an ending.
+        meta, status, metrics = _extent(self._meta), self._status(), self._metrics()
+        offsets = {
+            key: at if (at := offsets.get(key, 0)) <= file.size else 0
+            for key, file in metrics.items()
+        }
+        grown = [key for key, file in metrics.items() if file.size > offsets[key]]
+        share = max(CHUNK // max(len(grown), 1), _LEAST_READ)
+        files = {key: list(self._lines(key, offsets[key], share)) for key in grown}
+        # Beyond the last line of a file that has more, the order of time is not yet known.
+        cut = [k for k in grown if files[k] and metrics[k].size > offsets[k] + share]
+        horizon = min((files[key][-1].time for key in cut), default=float("inf"))
+        scalars, damaged = [], 0
+        for line in heapq.merge(*files.values(), key=_order):
+            if line.time > horizon:
+                break
+            offsets[line.key] = line.end
+            scalars += [line.scalar] if line.scalar else []
+            damaged += not line.scalar
+        rows, told = mlflow_rows(scalars, damaged, status, told, more=bool(cut))
+        self._seen = None if cut else (meta, metrics)
+        self._look_at = time.monotonic() + (_ENDED_SECONDS if told else 0)
+        extent, offset = _total(meta, metrics, status), sum(offsets.values()) + bool(told)
+        lag = max(extent.size - offset, 1) if cut else 0
+        return Batch(rows, json.dumps([offsets, told]), offset, extent, lag)
+
+    def _status(self) -> str:
+        found = _STATUS.search(_head(self._meta))
+        return _STATUSES.get(found[1], "") if found else ""
+
+    def _walk(self) -> Iterator[tuple[str, str]]:
+        """The key and the path of each metric. A key's slashes are folders."""
+        root = f"{self._folder}/metrics"
+        for folder, _, names in os.walk(root, onerror=_raise_unless_missing):
+            for name in names:
+                yield f"{folder}/{name}"[len(root) + 1 :], f"{folder}/{name}"
+
+    def _metrics(self) -> dict[str, Extent]:
+        metrics = {}
+        for key, path in sorted(self._walk())[: limits.KEYS]:
+            with contextlib.suppress(FileNotFoundError):
+                metrics[key] = _extent(path)
+        return metrics
+
+    def _lines(self, key: str, offset: int, size: int) -> Iterator[_Line]:
+        """The whole lines from `offset` on. Half a line is waited for."""
+        with contextlib.closing(FileHandle(f"{self._folder}/metrics/{key}")) as file:
+            data = file.read(offset, size)
+        if len(data) == size and b"\n" not in data:
+            yield _Line(0.0, key, offset + size, None)
+        latest = 0.0
+        for text in data.split(b"\n")[:-1]:
+            offset += len(text) + 1
+            scalar = _scalar(key, text)
+            latest = max(latest, scalar.time if scalar else 0.0)
+            yield _Line(latest, key, offset, scalar)
+
+
+def _order(line: _Line) -> tuple[float, int]:
+    return line.time, line.scalar.step if line.scalar else 0
+
+
+def _scalar(key: str, line: bytes) -> Scalar | None:
+    if fields := _LINE.fullmatch(line):
+        with contextlib.suppress(ValueError):
+            return Scalar(key, int(fields[3] or 0), float(fields[2]), int(fields[1]) / 1000)
+    return None
+
+
+def _total(meta: Extent, metrics: dict[str, Extent], status: str) -> Extent:
+    size = sum(file.size for file in metrics.values()) + has_ended(status)
+    return Extent(size, max(file.mtime_ns for file in (meta, *metrics.values())))
+
+
+def _extent(path: str) -> Extent:
+    status = os.stat(path)
+    return Extent(status.st_size, status.st_mtime_ns)
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
+def _head(path: str) -> bytes:
+    try:
+        with contextlib.closing(FileHandle(path)) as file:
+            return file.read(0, _META_BYTES)
+    except OSError:
+        return b""
+
+
+def _yaml(path: str) -> dict[str, Any]:
+    """Its plain values, as text. Empty while it is half written."""
+    try:
+        data = yaml.load(_head(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    return {k: v for k, v in data.items() if isinstance(v, str)} if isinstance(data, dict) else {}
+
+
+def _name(folder: str) -> str:
+    tagged = _head(f"{folder}/tags/mlflow.runName").decode(errors="replace")
+    return str(_yaml(f"{folder}/{META}").get("run_name") or tagged)
