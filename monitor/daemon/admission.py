@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from monitor.core.clock import WallClock
+from monitor.core import clock
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.path_watcher import DiscoveredFile, PathWatcher
@@ -26,8 +26,7 @@ class IgnoredFile(NamedTuple):
 class FileAdmission:
     """Remembers the files that were passed over, or whose runs have expired."""
 
-    def __init__(self, clock: WallClock) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self._ignored: dict[str, IgnoredFile] = {}
         self._missing: set[str] = set()
         self._own_output = set()
@@ -101,7 +100,7 @@ class FileAdmission:
     def _history(self, candidate: DiscoveredFile, at_start: bool, loaded: LoadedConfig) -> int:
         if ignored := self._ignored.get(candidate.path):
             return ignored.history if candidate.size >= ignored.history else 0
-        old = self._clock.age(candidate.mtime) > loaded.config.history.older_than_seconds
+        old = clock.age(candidate.mtime) > loaded.config.history.older_than_seconds
         return candidate.size if (at_start or old) and not loaded.options.replay else 0
 
     def _is_own_output(self, candidate: DiscoveredFile) -> bool:

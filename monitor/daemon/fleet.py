@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 
-from monitor.core.clock import WallClock
+from monitor.core import clock
 from monitor.core.formatting import duration
 from monitor.core.run_summary import Sweep
 from monitor.daemon.admission import FileAdmission, IgnoredFile
@@ -47,8 +47,7 @@ class Fleet:
         self.screen: Screen = send_all
         self._saver = saver
         self._files = JobFiles()
-        self._clock = WallClock()
-        self._admission = FileAdmission(self._clock)
+        self._admission = FileAdmission()
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()  # Of runs, by PATH.
         self._prune_at = time.monotonic() + _PRUNE_SECONDS
@@ -198,7 +197,11 @@ class Fleet:
             name, text = found.identity.name, found.pattern
             if name not in self.runs and self._counts[text] >= self.loaded.config.max_runs_per_path:
                 idle = self._idle(text) if idle is None else idle
-                if not (older := [run for run in idle if run.stored.written_at < file.mtime]):
+                if not (
+                    older := [
+                        run for run in idle if run.stored.written_at < clock.from_wall(file.mtime)
+                    ]
+                ):
                     self._admission.ignore(file, history, waiting=True)
                     namer.release(new[file.path].identity.name)
                     continue
@@ -212,8 +215,8 @@ class Fleet:
     def _admit(
         self, found: FoundRun, alone: FoundRun, file: DiscoveredFile, history: int, at_start: bool
     ) -> None:
-        now, name = time.time(), found.identity.name
-        recent = self._clock.age(file.mtime) <= self.loaded.config.history.send_within_seconds
+        now, name = clock.now(), found.identity.name
+        recent = clock.age(file.mtime) <= self.loaded.config.history.send_within_seconds
         run = self.runs.get(name)
         if run is None:
             for text, placeholder in list(self.placeholders.items()):
@@ -224,7 +227,7 @@ class Fleet:
             run = self._start(found, stored, first=not at_start)
         elif recent and history:
             run.stored.backfill.wake(now, stepped=True)
-        run.stored.written_at = max(run.stored.written_at, min(file.mtime, now))
+        run.stored.written_at = max(run.stored.written_at, min(clock.from_wall(file.mtime), now))
         position = Position(history=history, inode=file.inode, mtime_ns=file.mtime_ns)
         run.add(file.path, file.name, None if file.is_stream else position)
         self._files.places[file.path] = alone
@@ -262,7 +265,7 @@ class Fleet:
         watcher.problem, text = problem, watcher.pattern.text
         run = self.placeholders.get(text)
         if problem and run is None:
-            stored = StoredRun(text, seen_at=time.time(), is_placeholder=True)
+            stored = StoredRun(text, seen_at=clock.now(), is_placeholder=True)
             run = self._start(self.loaded.namer.placeholder(watcher.pattern), stored)
         if run:
             run.stored.fault = problem
@@ -286,7 +289,11 @@ class Fleet:
         """The waiting files that there is room for, or that are newer than a run that may go."""
         newest = sorted(waiting, key=lambda path: -waiting[path].mtime_ns)
         room = max(self.loaded.config.max_runs_per_path - self._counts[pattern], 0)
-        idle = sorted(run.stored.written_at for run in self._idle(pattern)) if waiting else []
+        idle = (
+            sorted(clock.to_wall(run.stored.written_at) for run in self._idle(pattern))
+            if waiting
+            else []
+        )
         rivals = zip(newest[room:], idle, strict=False)
         return newest[:room] + [path for path, at in rivals if waiting[path].mtime_ns / 1e9 > at]
 

@@ -58,7 +58,7 @@ class RunInput:
             return None
         source = self.source
         chunk = source.poll(may_wait=not draining)
-        idle = not chunk and now - source.written_at > _IDLE_SECONDS
+        idle = not chunk and time.time() - source.written_at > _IDLE_SECONDS
         self.poll_at = steady + _IDLE_POLL_SECONDS if idle else 0.0
         self.gone_since = (self.gone_since or steady) if source.trouble == GONE else None
         return chunk

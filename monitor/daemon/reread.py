@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from monitor.core.model import IncidentChange
+from monitor.core import clock
+from monitor.core.model import Incident, IncidentChange
 from monitor.core.naming import holds_errors
 from monitor.daemon.backfill import BackfillFilter
 from monitor.daemon.inputs import RunInput, RunInputs
@@ -73,6 +74,12 @@ class Rereader:
         return changes
 
 
+def shifted(incident: Incident, seconds: int) -> Incident:
+    """With its times on another clock."""
+    start, end = incident.started_at, incident.ended_at
+    return replace(incident, started_at=start and start + seconds, ended_at=end and end + seconds)
+
+
 def _rewound(inputs: Iterable[RunInput], readable: bool = False) -> list[RunInput]:
     """The inputs that have yet to give again what was read of them, in the order to read them."""
     inputs = list(inputs)
@@ -108,15 +115,15 @@ def _adopt(
     was_open = [each for each in latest.values() if each.id not in ended]
     sent = {each.key: each.id for each in was_open}
     sent |= {key: id_ for key, id_ in backfill.sent.items() if id_ not in ended}
-    pipeline.adopt(sent, was_open, used)
+    pipeline.adopt(sent, [shifted(each, -clock.lead()) for each in was_open], used)
     backfill.adopted(pipeline.incidents, [*sent.values(), *(each.id for each in was_open)])
-    known, changes = {each.id: each for each in pipeline.incidents}, []
+    known, changes = {i.id: shifted(i, clock.lead()) for i in pipeline.incidents}, []
     for old in was_open:
         new = known.get(old.id)
         if new and new.active:
             changes += [IncidentChange("escalated", new)] * (new != old)
         else:
             reason, step = (new.end_reason, new.end_step) if new else ("expired", None)
-            over = replace(old, end_reason=reason, end_step=step, ended_at=now)
+            over = replace(old, end_reason=reason, end_step=step, ended_at=clock.to_wall(now))
             changes.append(IncidentChange("ended", over))
     return changes

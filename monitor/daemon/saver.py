@@ -52,9 +52,8 @@ class RunSaver:
     def save_changed(self, runs: Iterable[WatchedRun], seconds: float) -> None:
         """Save those that have waited longest, for about `seconds` of processor time."""
         deadline = time.thread_time() + seconds
-        if self._to_delete:
-            with self._saving:
-                self._commit({})
+        with self._saving:
+            self._commit({})  # For deletions, and for a step of the clock.
         waiting = [run for run in runs if run.dirty]
         waiting.sort(key=lambda run: self._saved_at.get(run, 0.0), reverse=True)
         while waiting and time.thread_time() < deadline:

@@ -14,10 +14,10 @@ from monitor.daemon.current import current_states
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
+from monitor.daemon.periodic import PeriodicJobs
 from monitor.daemon.saver import RunSaver
 from monitor.daemon.sibling_watcher import SiblingWatcher
 from monitor.daemon.startup import open_state
-from monitor.daemon.timers import Timers
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
 
@@ -52,7 +52,7 @@ class Daemon:
             from monitor.serve.server import Server
 
             self._server = Server(loaded.config.listen, self._view, loaded.token)
-        self._timers = Timers(2 * _MAX_CYCLES + 8)
+        self._periodic = PeriodicJobs(2 * _MAX_CYCLES + 8)
         self._read_at = time.monotonic()
         self._first = loaded.config
         self._stamp = self._last_stamp = loaded.stamp
@@ -82,20 +82,7 @@ class Daemon:
         if self._server:
             self._server.start()
         self._announce(loaded)
-        self._schedule_polls(loaded.config.interval)
-        self._timers.every(1, self._deliver)
-        self._timers.every(1, self._check_settings)
-        self._timers.every(1, self._view.on_call.review)
-        self._timers.every(60, self._view.on_call.prune)
-        self._timers.every(20, self._view.sample_paces)
-        self._timers.every(2, fleet.clean_up)
-        if not self._options.own_job:  # Otherwise its exit status is known.
-            self._timers.every(1, self._jobs.check_jobs)
-            self._timers.every(1, self._jobs.ask_slurm)
-        self._timers.every(2, SiblingWatcher(fleet).compare_when_due)
-        self._timers.every(20, _collect_young)
-        self._timers.every(_SAVE_EVERY, self._save)
-        self._timers.start()
+        threading.Thread(target=fleet.searching.run_cycle, daemon=True).start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
         deadline = time.monotonic() + 1
         while (
@@ -103,7 +90,7 @@ class Daemon:
             and time.monotonic() < deadline
         ):
             time.sleep(0.005)
-        self._timers.run_now("read")
+        self._schedule()
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(fleet.watchers)} path(s)")
 
@@ -123,9 +110,23 @@ class Daemon:
         else:
             log.info("no receiver is set, so alerts are only shown; see --slack and --webhook")
 
-    def _schedule_polls(self, interval: float) -> None:
-        self._timers.every(interval, self._fleet.searching.run_cycle, "search", _MAX_CYCLES)
-        self._timers.every(interval, self._read, "read", _MAX_CYCLES)
+    def _schedule(self) -> None:
+        fleet, every = self._fleet, self._periodic.add
+        every(fleet.searching.run_cycle, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
+        every(self._read, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
+        every(self._deliver, 1)
+        every(self._check_settings, 1)
+        every(self._view.on_call.review, 1)
+        every(self._view.on_call.prune, 60)
+        every(self._view.sample_paces, 20)
+        every(fleet.clean_up, 2)
+        if not self._options.own_job:  # Otherwise its exit status is known.
+            every(self._jobs.check_jobs, 1)
+            every(self._jobs.ask_slurm, 1)
+        every(SiblingWatcher(fleet).compare_when_due, 2)
+        every(_collect_young, 20)
+        every(self._save, _SAVE_EVERY)
+        self._periodic.start()
 
     def _read(self) -> None:
         now = time.monotonic()
@@ -176,7 +177,6 @@ class Daemon:
             self._server.set_token(loaded.token)
         self._announce(loaded)
         self._fleet.reconfigure(loaded)
-        self._schedule_polls(config.interval)
         self._stamp = loaded.stamp
         for key in ("listen", "state_dir"):
             if getattr(config, key) != getattr(self._first, key):
@@ -192,7 +192,7 @@ class Daemon:
         fleet, final = self._fleet, self._options.final_on_exit
         self._view.is_ready, deadline = False, time.monotonic() + _STOP_SECONDS
         systemd.notify("STOPPING=1")
-        self._timers.stop()
+        self._periodic.stop()
         if final:
             self._jobs.check_jobs(last=True)
         fleet.searching.finish(0.5, 0.5)

@@ -36,6 +36,7 @@ def _load(
     store: StateStore, loaded: LoadedConfig
 ) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:
     config = loaded.config
+    store.resume_clock()
     stored = [(row, StoredRun.decode(row.data)) for row in store.rows()]
     outbox = Outbox(config.receivers, config.mutes, config.external_url, store.transaction)
     return store, outbox, stored

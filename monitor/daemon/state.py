@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from monitor.core import clock
 from monitor.core.contact import CONTACT_FILE, TOKEN_FILE
 from monitor.errors import UserError
 
@@ -77,6 +78,7 @@ class StateStore:
         self._claim: int | None = None
         self._db = _connect(":memory:")
         self._on_disk = False
+        self._saved_lead = 0
         if folder is None:
             return
         try:
@@ -140,12 +142,21 @@ class StateStore:
                 with self._db:
                     self._db.execute("BEGIN")
                     yield self._db
+                    lead = clock.lead()
+                    if self._db.total_changes > changes or lead != self._saved_lead:
+                        self._db.execute("UPDATE clock SET lead = ?, at = ?", (lead, clock.now()))
+                self._saved_lead = lead
             except sqlite3.Error as error:
                 self._complain(f"{error}; alerts are still sent")
                 raise
             if self.problem and self._on_disk and self._db.total_changes > changes:
                 self.problem = ""
                 log.info("the state is being saved again")
+
+    def resume_clock(self) -> None:
+        """Before any transaction: the stored times are those of the steady clock."""
+        self._saved_lead, at = self._db.execute("SELECT lead, at FROM clock").fetchone()
+        clock.resume(self._saved_lead, at)
 
     def rows(self) -> list[RunRow]:
         with self.transaction() as db:
@@ -258,7 +269,15 @@ def _to_version_10(db: sqlite3.Connection) -> None:
         db.executemany(f"INSERT INTO outbox_{table} VALUES (?, ?)", texts)
 
 
+def _to_version_11(db: sqlite3.Connection) -> None:
+    """Times are those of the steady clock, which begins as the wall clock."""
+    db.execute("CREATE TABLE IF NOT EXISTS clock AS SELECT 0 AS lead, 0.0 AS at")
+
+
 #: By the version that each takes any earlier state to; an empty file has version 0. The version
 #: also covers the JSON of a stored run and of the outbox's rows: any change to those needs a step
 #: here, even one that does nothing, so that an older release refuses the state.
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {10: _to_version_10}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {
+    10: _to_version_10,
+    11: _to_version_11,
+}

@@ -32,15 +32,6 @@ class StoredRun:
     seen_from_start: bool = False  #: It had logged no step by then.
     finish_told: bool = False  #: Of the present attempt, whose number a new reading may change.
 
-    def move_times(self, seconds: float) -> None:
-        """The wall clock was set by so much."""
-        self.seen_at += seconds
-        self.written_at += seconds
-        if self.working_since is not None:
-            self.working_since += seconds
-        if self.backfill.release_at:
-            self.backfill.release_at += seconds
-
     def encode(self) -> str:
         files = {path: [name, at._asdict()] for path, (name, at) in self.files.items()}
         return json.dumps(vars(self) | {"files": files, "backfill": vars(self.backfill)})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Protocol
 
-from monitor.core.clock import WallClock
+from monitor.core import clock
 from monitor.core.events import Event, JobGone, SiblingsCompared
 from monitor.core.model import IncidentChange, RunIdentity
 from monitor.core.run_summary import RunSummary
@@ -14,7 +14,7 @@ from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.finish import note_work, take_finished
 from monitor.daemon.inputs import RunInput, RunInputs
 from monitor.daemon.loaded_config import RunConfig
-from monitor.daemon.reread import Rereader
+from monitor.daemon.reread import Rereader, shifted
 from monitor.daemon.run_job import RunJob
 from monitor.daemon.run_logger import RunLogger
 from monitor.daemon.scheduler import Backlog
@@ -79,7 +79,6 @@ class WatchedRun:
         self._pipeline: Pipeline | None = None  # Made at the first poll, so start-up is quick.
         self._logger = RunLogger(self.name, stored.backfill)
         self._report: RunReport | None = None
-        self._clock = WallClock()
         self._ticked_at = self._paused_for = 0.0
         self._abandoned = False
         self._failure = ""
@@ -293,6 +292,8 @@ class WatchedRun:
                 labels=self._with_job_id(report.labels),
                 aliases=list(self.identity.aliases),
                 lag_bytes=lag,
+                last_step_at=report.last_step_at and clock.to_wall(report.last_step_at),
+                incidents=[shifted(each, clock.lead()) for each in report.incidents],
                 input_problem=live_problem(report, trouble, trainer, empty=not report.paths),
                 dormant=self.stored.backfill.dormant or bool(self.stored.backfill.held),
             )
@@ -360,15 +361,8 @@ class WatchedRun:
         return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
 
     def now(self) -> float:
-        """The wall clock. If it has been set, so is every time that a wait is measured from."""
         with self.lock:
-            now, step = self._clock.read()
-            if step:
-                self.stored.move_times(step)
-                self._logger.due += step
-                if self._pipeline:
-                    self._pipeline.clock_stepped(step)
-                self.mark_changed()
+            now = clock.now()
             if self._paused_for:
                 paused_for, self._paused_for = self._paused_for, 0.0
                 if self._pipeline:
@@ -425,7 +419,8 @@ class WatchedRun:
                 return
             now, stored, reader = self.now(), self.stored, self._pipeline.reader
             # A file server's clock may differ from ours, so it is asked only about the past.
-            when = min(chunk.written_at, now) if chunk.history or self.trouble is None else now
+            is_past = chunk.history or self.trouble is None
+            when = min(clock.from_wall(chunk.written_at), now) if is_past else now
             stored.written_at, self.silence = max(stored.written_at, when), 0.0
             if chunk.position:
                 stored.files[each.path] = (each.name, chunk.position)
@@ -454,8 +449,8 @@ class WatchedRun:
     def _note_idle(self, each: RunInput, now: float) -> None:
         """An input had nothing new, but may have been moved, or be written where we cannot see."""
         source, stored = each.source, self.stored
-        if source.trouble and source.written_at > stored.written_at + 1:
-            stored.written_at = source.written_at
+        if source.trouble and clock.from_wall(source.written_at) > stored.written_at + 1:
+            stored.written_at = clock.from_wall(source.written_at)
             stored.backfill.wake(now, stepped=True)
             self.mark_changed()
         known = stored.files.get(each.path)
@@ -493,7 +488,9 @@ class WatchedRun:
         self._describe(caught_up=False)
         for change in new_changes:
             self._logger.announce(change)
-        self.unsaved.changes += new_changes
+        self.unsaved.changes += [
+            IncidentChange(what, shifted(each, clock.lead())) for what, each in new_changes
+        ]
         if any(change.incident.is_alert for change in new_changes):
             self._save_soon()
 

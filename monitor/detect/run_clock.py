@@ -1,4 +1,4 @@
-"""What a run's waits are measured by: time that is never set, and the gaps in our watching."""
+"""The gaps in our watching of a run, which say nothing of its pace."""
 
 from collections import deque
 
@@ -10,7 +10,6 @@ _MOST_GAPS = 16
 @stateful
 class RunClock:
     def __init__(self) -> None:
-        self.stepped = 0.0  #: By how much the wall clock has been set, in all.
         self._gaps: deque[tuple[float, float]] = deque(maxlen=_MOST_GAPS)
 
     def add_gap(self, since: float, until: float) -> None:

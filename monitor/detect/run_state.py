@@ -73,22 +73,17 @@ class RunState:
         self.source = ""  #: The file of the latest sample.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
-        self.now: float | None = None  #: By `clock`. None under `scan`.
+        self.now: float | None = None  #: Steady time. None under `scan`.
         self.clock = RunClock()
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
         self.job = JobState()
         self.has_loss_scaler = False  #: So the run is in fp16.
 
-    @property
-    def wall_time(self) -> float | None:
-        """`now`, as it is shown to people."""
-        return None if self.now is None else self.now + self.clock.stepped
-
-    def set_time(self, wall_time: float | None) -> None:
-        before, self.now = self.now, None if wall_time is None else wall_time - self.clock.stepped
-        if self.unreadable and before is not None and self.now is not None and before < self.now:
-            self.clock.add_gap(before, self.now)
+    def set_time(self, now: float | None) -> None:
+        before, self.now = self.now, now
+        if self.unreadable and before is not None and now is not None and before < now:
+            self.clock.add_gap(before, now)
 
     def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
         return self.series[labels].get(signal) if labels in self.series else None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from monitor.core import clock
 from monitor.core.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
@@ -84,7 +85,7 @@ class JobDaemon(Daemon):
         self._start()
         run = self._piped_run()
         run.job.own_pid = self._files.pid
-        run.stored.working_since, run.stored.seen_from_start = self._began_at, True
+        run.stored.working_since, run.stored.seen_from_start = clock.from_wall(self._began_at), True
         run.observe(JobAlive())
         searcher = threading.Thread(target=self._search, args=[run], name="files", daemon=True)
         searcher.start()

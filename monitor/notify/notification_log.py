@@ -4,6 +4,7 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from monitor.core import clock
 from monitor.core.model import EndReason, Incident, RunIdentity
 from monitor.notify.false_alarms import FalseAlarms
 from monitor.notify.history import AlertHistory
@@ -31,7 +32,7 @@ class SentState:
     """What one receiver has been sent about an alert group."""
 
     levels: dict[str, int] = field(default_factory=dict)  #: By incident, until its end is sent.
-    at: float = 0.0
+    at: float = 0.0  #: On the steady clock.
     reminders: int = 0
     #: Each `Notice.group_id` whose alert was acknowledged or muted after it was last news.
     answered: list[str] = field(default_factory=list)
@@ -191,13 +192,6 @@ class NotificationLog:
         self.ended.remove(*(each.id for each in still_wrong))
         return owed + self.record(run, still_wrong, now, insist=True)
 
-    def move_times(self, seconds: float) -> None:
-        """The wall clock was set by so much."""
-        for group in self.groups.values():
-            for sent in group.sent.values():
-                sent.at += seconds
-        self.groups.changed.update(self.groups)
-
     def is_muted(self, run: RunIdentity, labels: dict[str, str], now: float) -> bool:
         mutes = (*self.mutes, *self.stored_mutes.copy().values())
         return any(mute.covers(labels, now, run.aliases) for mute in mutes)
@@ -281,8 +275,7 @@ class NotificationLog:
         self, group: AlertGroup, receiver: Receiver, now: float, over: bool
     ) -> list[Notification]:
         sent = group.sent[receiver.name]
-        sent.at = min(sent.at, now)  # The clock was set back while the daemon was down.
-        if not receiver.remind_seconds or now < sent.at + receiver.remind_seconds:
+        if not receiver.remind_seconds or clock.from_wall(now) < sent.at + receiver.remind_seconds:
             return []
         due = [each for each in self._unmuted(group, receiver, now) if each.id in sent.levels]
         if not receiver.needs_resend:
@@ -324,7 +317,7 @@ class NotificationLog:
         elif reason == "acknowledged" and group_id not in sent.answered:
             sent.answered.append(group_id)
         sent.levels |= {incident.id: urgency(incident) for incident in incidents if incident.active}
-        sent.at = now
+        sent.at = clock.from_wall(now)
         self.groups.changed.add(group.id)
         named = {incident.id for incident in incidents}
         others = [each for key, each in group.active.items() if key in sent.levels.keys() - named]

@@ -13,7 +13,6 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from monitor.core.clock import WallClock
 from monitor.core.model import IncidentChange, RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification import CurrentState, Notification
@@ -42,7 +41,7 @@ class Outbox:
         transaction: Transaction | None = None,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        self._clock, self._wall_clock = clock, WallClock()
+        self._now = clock or time.time
         self._lock = threading.Condition()
         self._queues: dict[str, ReceiverQueue] = {}
         self._senders: set[str] = set()
@@ -94,7 +93,6 @@ class Outbox:
         """
         owed: list[Notification] = []
         with self._lock:
-            self._now()
             yield owed
             for notification in owed:
                 self._position += 1
@@ -152,13 +150,6 @@ class Outbox:
         """The receivers whose latest attempt failed, and why."""
         with self._lock:
             return {name: why for name in self._receivers if (why := self._queues[name].failure)}
-
-    def _now(self) -> float:
-        """The wall clock. If it has been set, so are the times that reminders count from."""
-        now, step = self._wall_clock.read()
-        if step:
-            self.log.move_times(step)
-        return self._clock() if self._clock else now
 
     def _with_current(self, notification: Notification) -> Notification:
         try:

@@ -112,22 +112,13 @@ class Pipeline:
         lines = 0 if stray else self.reader.lines
         return self._evaluate([ClockTicked(lines=lines)], now)
 
-    def clock_stepped(self, seconds: float) -> None:
-        """The wall clock was set by so much, which makes no wait longer or shorter."""
-        self.evaluator.run.clock.stepped += seconds
-        if self.last_step_at is not None:
-            self.last_step_at += seconds
-
     def resume(self, now: float, after: float | None = None) -> None:
         """It was not read for so many seconds, or else since it was last told the time.
 
         That says nothing of the run's pace.
         """
         run = self.evaluator.run
-        if after is None and (last := run.wall_time) is not None and now < last:
-            self.clock_stepped(now - last)
-        until = now - run.clock.stepped
-        run.clock.add_gap((run.now or 0.0) if after is None else until - after, until)
+        run.clock.add_gap((run.now or 0.0) if after is None else now - after, now)
 
     def unreadable(self, reason: str, now: float) -> list[IncidentChange]:
         """Say why the run's input cannot be read, or with an empty `reason` that it can again."""

@@ -2,10 +2,11 @@
 
 import threading
 import time
+from datetime import datetime, timedelta
 
 import pytest
 
-from monitor.daemon import timers
+from monitor.daemon.periodic import PeriodicJobs
 from tests.support.runs import FATAL, HEALTHY, TRACEBACK
 
 HOUR, DAY = 3600, 86400
@@ -77,26 +78,31 @@ def test_a_run_is_read_before_it_can_expire(harness):
     assert harness.cycle(2 * DAY).fleet.runs == {}
 
 
-@pytest.mark.parametrize("step", [-HOUR, HOUR])
-def test_timers_go_on_after_a_step_and_after_a_fault(monkeypatch, caplog, step):
-    often, seldom, real = threading.Semaphore(0), threading.Semaphore(0), time.time
+@pytest.mark.parametrize("step", [-HOUR, 3650 * DAY])
+def test_periodic_jobs_go_on_after_a_step_and_after_a_fault(monkeypatch, hook, caplog, step):
+    calls, lead = threading.Semaphore(0), [0]
+
+    class SteppedDatetime(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(seconds=lead[0])
 
     def failing():
-        often.release()
-        raise KeyError
+        if lead[0]:
+            calls.release()
+        raise KeyError("ours")
 
-    running = timers.Timers(2)
-    running.every(0.01, failing)
-    running.every(HOUR / 2, seldom.release)
-    running.start()
+    for module in ("apscheduler.schedulers.base", "monitor.daemon.periodic"):
+        monkeypatch.setattr(f"{module}.datetime", SteppedDatetime)
+    jobs = PeriodicJobs(2)
+    jobs.add(failing, 0.01)
+    jobs.start()
     try:
-        assert seldom.acquire(timeout=60)
-        monkeypatch.setattr(time, "time", lambda: real() + step)
-        assert all(often.acquire(timeout=60) for _ in range(10))
-        assert not seldom.acquire(blocking=False)
+        hook.wait(lambda: "KeyError: 'ours'" in caplog.text)
+        lead[0] = step
+        assert all(calls.acquire(timeout=60) for _ in range(10))
     finally:
-        running.stop()
-    assert "a fault in runvitals" in caplog.text
+        jobs.stop()
 
 
 def reminded(harness):

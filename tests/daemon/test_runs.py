@@ -191,7 +191,7 @@ def test_old_runs_expire_from_memory_metrics_and_disk(harness):
     assert b'run="a"' not in render_metrics(harness.view.runs(), harness.view.status(), True, 0)
     with closing(sqlite3.connect("state/state.db")) as db:
         tables = [line.split('"')[1] for line in db.iterdump() if line.startswith("INSERT")]
-        assert tables == ["outbox_history"]  # Only its alert outlives it.
+        assert tables == ["clock", "outbox_history"]  # Only its alert outlives it.
 
 
 def test_a_run_that_expired_comes_back_when_its_log_grows(harness):

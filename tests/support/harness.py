@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+from monitor.core import clock
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.saver import RunSaver
@@ -20,9 +21,16 @@ class DaemonHarness:
         self.fleet = None
         self._ahead, self._stepped, real = 0.0, 0.0, (time.time, time.monotonic)
         monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead + self._stepped)
-        waiting = ("daemon.path_watcher", "daemon.fleet", "clock", "daemon.inputs")
-        for module in (*waiting, "tail.follower"):
+        for module in (
+            "daemon.path_watcher",
+            "daemon.fleet",
+            "core.clock",
+            "daemon.inputs",
+            "sources.follower",
+        ):
             monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
+        for name in ("_origin", "_first_lead"):  # A start sets them.
+            monkeypatch.setattr(clock, name, getattr(clock, name))
         (folder / "logs").mkdir()
         self.configure()
 

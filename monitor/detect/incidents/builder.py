@@ -84,7 +84,7 @@ class IncidentBuilder:
             record=run.record or None,
             line=line,
             onset_step=finding.onset_step,
-            started_at=run.wall_time,
+            started_at=run.now,
             summary=redact(finding.summary),
             before=finding.before,
             after=finding.after,

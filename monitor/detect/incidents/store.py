@@ -144,7 +144,7 @@ class IncidentStore:
     def end(self, key: str, reason: EndReason, run: RunState) -> None:
         if incident := self.current(key):
             del self.open[key]
-            ended = replace(incident, end_reason=reason, end_step=run.step, ended_at=run.wall_time)
+            ended = replace(incident, end_reason=reason, end_step=run.step, ended_at=run.now)
             self.by_id[ended.id] = ended
             self._changes.append(IncidentChange("ended", ended))
 
