@@ -4,7 +4,7 @@ import time
 
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.watched_run import WatchedRun
+from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.jobs import slurm
 from monitor.jobs.news import JobNews
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from monitor.core.model import Incident, RunIdentity
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.watched_run import WatchedRun
+from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.errors import UserError
 from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import CONFIG_PREFIX, describe_match

@@ -7,7 +7,7 @@ from collections import deque
 from itertools import takewhile
 
 from monitor.core.events import Event
-from monitor.daemon.stored_run import StoredRun
+from monitor.daemon.runs.stored_run import StoredRun
 from monitor.jobs.news import JobNews
 from monitor.jobs.slurm import SlurmJob
 from monitor.jobs.writers import RunFiles, RunWriters

@@ -10,14 +10,15 @@ import time
 from monitor.core.version import __version__
 from monitor.daemon import systemd
 from monitor.daemon.console import log
-from monitor.daemon.current import current_states
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.intake.intake import Intake
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.periodic import PeriodicJobs
-from monitor.daemon.saver import RunSaver
+from monitor.daemon.runs.watched_run import Phase
 from monitor.daemon.sibling_watcher import SiblingWatcher
-from monitor.daemon.startup import open_state
+from monitor.daemon.storage.saver import RunSaver
+from monitor.daemon.storage.startup import open_state
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
 
@@ -29,6 +30,8 @@ _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS, _RETRY_SECONDS = 4.0, 2.5
 #: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
 _STOP_SECONDS = 25.0
+#: Even an empty poll costs, so cycles of reading are at least so far apart for each run.
+_SECONDS_PER_RUN = 0.0006
 #: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
 _PAUSE_SECONDS = 2.0
 
@@ -44,8 +47,9 @@ class Daemon:
         self._store, self._outbox, self._stored = open_state(loaded)
         self._saver = RunSaver(self._store, self._outbox)
         self._fleet = Fleet(loaded, self._saver)
-        self._outbox.look_up = lambda names: current_states(self._fleet.everything(), names)
-        self._view = FleetView(self._fleet, self._store, self._outbox, self._saver)
+        self._outbox.look_up = self._fleet.current_states
+        self._intake = Intake(self._fleet)
+        self._view = FleetView(self._fleet, self._intake, self._store, self._outbox)
         self._jobs = JobWatcher(self._fleet)
         self._server = None
         if loaded.config.listen != "off":
@@ -77,22 +81,23 @@ class Daemon:
         gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
         fleet.resume(self._stored)
         self._stored = []
+        self._intake.reconfigure()
         self._outbox.start()
         threading.Thread(target=self._saver.run_forever, name="saver", daemon=True).start()
         if self._server:
             self._server.start()
         self._announce(loaded)
-        threading.Thread(target=fleet.searching.run_cycle, daemon=True).start()
+        threading.Thread(target=self._intake.searching.run_cycle, daemon=True).start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
         deadline = time.monotonic() + 1
         while (
-            any(each.is_first_search for each in fleet.watchers.values())
+            any(each.is_first_search for each in self._intake.watchers.values())
             and time.monotonic() < deadline
         ):
             time.sleep(0.005)
         self._schedule()
         self._view.is_ready = True
-        systemd.notify("READY=1", f"STATUS=Watching {len(fleet.watchers)} path(s)")
+        systemd.notify("READY=1", f"STATUS=Watching {len(self._intake.watchers)} path(s)")
 
     def _announce(self, loaded: LoadedConfig) -> None:
         self._view.announcer.announce(self._server.address if self._server else None, loaded)
@@ -112,14 +117,13 @@ class Daemon:
 
     def _schedule(self) -> None:
         fleet, every = self._fleet, self._periodic.add
-        every(fleet.searching.run_cycle, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
-        every(self._read, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
+        every(self._intake.searching.run_cycle, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
+        every(self._read, self._read_seconds, _MAX_CYCLES)
         every(self._deliver, 1)
         every(self._check_settings, 1)
         every(self._view.on_call.review, 1)
         every(self._view.on_call.prune, 60)
-        every(self._view.sample_paces, 20)
-        every(fleet.clean_up, 2)
+        every(self._intake.clean_up, 2)
         if not self._options.own_job:  # Otherwise its exit status is known.
             every(self._jobs.check_jobs, 1)
             every(self._jobs.ask_slurm, 1)
@@ -128,14 +132,17 @@ class Daemon:
         every(self._save, _SAVE_EVERY)
         self._periodic.start()
 
+    def _read_seconds(self) -> float:
+        return max(self._fleet.loaded.config.interval, len(self._fleet.runs) * _SECONDS_PER_RUN)
+
     def _read(self) -> None:
         now = time.monotonic()
         gap, self._read_at = now - self._read_at, now
-        if gap > self._fleet.loaded.config.interval + _PAUSE_SECONDS:
+        if gap > self._read_seconds() + _PAUSE_SECONDS:
             for run in self._fleet.everything():
                 run.note_pause(gap)
         live = sum(not run.stored.backfill.dormant for run in self._fleet.everything())
-        self._outbox.poll_seconds = self._fleet.loaded.config.interval if live > 1 else 0.0
+        self._outbox.poll_seconds = self._read_seconds() if live > 1 else 0.0
         self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:
@@ -177,6 +184,7 @@ class Daemon:
             self._server.set_token(loaded.token)
         self._announce(loaded)
         self._fleet.reconfigure(loaded)
+        self._intake.reconfigure()
         self._stamp = loaded.stamp
         for key in ("listen", "state_dir"):
             if getattr(config, key) != getattr(self._first, key):
@@ -184,8 +192,10 @@ class Daemon:
 
     def _pipes_ended(self) -> bool:
         fleet = self._fleet
-        runs = (fleet.followed.get(each.pattern.root) for each in list(fleet.watchers.values()))
-        return all(run and run.ended for run in runs)
+        runs = (
+            fleet.followed.get(each.pattern.root) for each in list(self._intake.watchers.values())
+        )
+        return all(run and run.phase is Phase.ENDED for run in runs)
 
     def _stop(self, flush_seconds: float = _FLUSH_SECONDS) -> None:
         """Read to the end and send first: the last lines are the crash, and time is short."""
@@ -195,7 +205,7 @@ class Daemon:
         self._periodic.stop()
         if final:
             self._jobs.check_jobs(last=True)
-        fleet.searching.finish(0.5, 0.5)
+        self._intake.searching.finish(0.5, 0.5)
         unread = fleet.reading.finish(10, 10 if final else 0.5)
         fleet.reading.end_cycle()  # A backlog would take the processor from saving.
         for run in fleet.everything():

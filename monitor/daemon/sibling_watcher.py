@@ -26,8 +26,10 @@ class SiblingWatcher:
         """Tell each run how it stands, unless no run and no setting has changed."""
         runs = dict(self._fleet.runs)
         summaries = [summary for run in runs.values() if (summary := run.summary())]
-        state = [(each, runs[each.identity.name].profile) for each in summaries]
+        state = [(each, runs[each.identity.name].config.profile) for each in summaries]
         if state != self._compared:
             self._compared, self._fleet.sweeps = state, list(groups(summaries))
-            for name, standing in compare(summaries, lambda name: runs[name].profile.forecaster):
+            for name, standing in compare(
+                summaries, lambda name: runs[name].config.profile.forecaster
+            ):
                 runs[name].compared(standing)

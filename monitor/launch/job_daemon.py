@@ -14,8 +14,9 @@ from monitor.core import clock
 from monitor.core.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
+from monitor.daemon.runs.finish import FinishNotice
+from monitor.daemon.runs.watched_run import Phase, WatchedRun
 from monitor.daemon.service import Daemon
-from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
 from monitor.jobs.exits import ExitWatch
 from monitor.jobs.processes import describe, is_gone
@@ -85,7 +86,7 @@ class JobDaemon(Daemon):
         self._start()
         run = self._piped_run()
         run.job.own_pid = self._files.pid
-        run.stored.working_since, run.stored.seen_from_start = clock.from_wall(self._began_at), True
+        run.stored.finish = FinishNotice(clock.from_wall(self._began_at), seen_from_start=True)
         run.observe(JobAlive())
         searcher = threading.Thread(target=self._search, args=[run], name="files", daemon=True)
         searcher.start()
@@ -131,11 +132,11 @@ class JobDaemon(Daemon):
 
     def _outlive_run(self, run: WatchedRun) -> list[Event]:
         """`run` itself was killed. The job's output is lost to us, but its end is not."""
-        run.stored.fault = "the job's output, since `runvitals run` was killed"
+        run.set_fault("the job's output, since `runvitals run` was killed")
         while self._process and not is_gone(self._process):
             time.sleep(_CHECK_SECONDS)
         status = self._exit.status() if self._exit else None
-        run.stored.fault = ""
+        run.set_fault("")
         run.tick()
         return [JobGone() if status is None else JobExited(status=status)]
 
@@ -143,7 +144,7 @@ class JobDaemon(Daemon):
         """After a flood of output, its last lines matter most."""
         for seconds in _LAST_READ_SECONDS:
             deadline = time.monotonic() + seconds
-            while not run.ended and (left := deadline - time.monotonic()) > 0:
+            while run.phase < Phase.ENDED and (left := deadline - time.monotonic()) > 0:
                 output_ended = any(each.source.ended for each in run.inputs)
                 if not self._fleet.reading.finish(left, left) and output_ended:
                     return
@@ -178,7 +179,7 @@ class JobDaemon(Daemon):
     def _piped_run(self) -> WatchedRun:
         while True:
             for run in self._fleet.everything():
-                if run.inputs.pipes and run.is_loaded:
+                if run.inputs.pipes:
                     return run
             time.sleep(0.01)
 
@@ -187,12 +188,14 @@ class JobDaemon(Daemon):
             is_last, worked = self._job_over.is_set(), time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
             for path, beginning in self._files.search(lambda: _own_values(run)).items():
-                if len(run.inputs) <= _MAX_FILES and not (run.ended or here.excludes(path)):
+                if (
+                    len(run.inputs) <= _MAX_FILES
+                    and run.phase < Phase.ENDED
+                    and not here.excludes(path)
+                ):
                     position, header = Beginning() if self._options.replay else beginning
-                    if header:
-                        run.give_header(path, header)
                     self._fleet.followed[path] = run
-                    run.add(path, path, position)
+                    run.add(path, path, position, header)
             if is_last:
                 return
             delay = (time.thread_time() - worked) * _DELAY_PER_WORK

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from monitor.core.model import IncidentChange
-from monitor.daemon.watched_run import WatchedRun
+from monitor.daemon.runs.watched_run import WatchedRun
 
 
 class StopOn:

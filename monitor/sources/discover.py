@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
@@ -61,6 +62,7 @@ class RunNamer:
         self._rank = {text: rank for rank, text in enumerate(self.patterns)}
         self._names: dict[str, str] = {}  # By origin.
         self._taken: dict[str, str] = {}  # The origin of each name.
+        self._reserved: set[str] = set()
         # `a/train.log b/train.log` gives `a/train` and `b/train`: neither has the better claim.
         named = {d.origin: d for d in (_default(root, ()) for root in self._plain)}
         self._disputed = Counter(name for d in named.values() for name in _candidates(d))
@@ -92,9 +94,23 @@ class RunNamer:
             name += "/"
         return FoundRun(RunIdentity(name, self._labels_of(settings, "")), settings, pattern.text)
 
-    def release(self, name: str) -> None:
-        """The run is gone, and its name is free."""
-        self._names.pop(self._taken.pop(name, ""), None)
+    def place_again(self, files: Iterable[str], name: str) -> dict[str, FoundRun]:
+        """By file: the run that each of a known run's files is in alone. One gets its `name`."""
+        # A tracker's run could have any name, so it gets this one only if no other file does.
+        ordered = sorted(files, key=lambda file: file.endswith(".wandb") or bool(row_source(file)))
+        return {file: found for file in ordered if (found := self.place(file, keep=name))}
+
+    @contextmanager
+    def reserving(self, names: Iterable[str]) -> Iterator[None]:
+        """While known runs are placed again, no file gets the name of another run."""
+        self._reserved = set(names)
+        yield
+        self._reserved = set()
+
+    def keep_only(self, names: Container[str]) -> None:
+        """All other names are free again."""
+        self._taken = {name: origin for name, origin in self._taken.items() if name in names}
+        self._names = {origin: name for origin, name in self._names.items() if name in names}
 
     def _run(
         self, pattern: PathPattern, path: str, default: _DefaultName, keep: str | None
@@ -140,7 +156,8 @@ class RunNamer:
             if given:
                 names = [name for name in names if self._disputed[name] <= 1]
             free = [name for name in names if name not in self._taken]
-            name = keep if keep in free else next(iter(free), printable(default.origin))
+            others = (name for name in free if name not in self._reserved)
+            name = keep if keep in free else next(others, printable(default.origin))
             self._names[default.origin] = name
             self._taken[name] = default.origin
         return self._names[default.origin]

@@ -8,6 +8,7 @@ import resource
 import time
 from collections.abc import Callable
 
+from monitor.core import clock
 from monitor.parse.rewrites import Verdict
 from monitor.sources.chunk import CHUNK, GONE, Chunk
 from monitor.sources.handle import FileHandle
@@ -38,16 +39,14 @@ class Follower:
 
     ended = False
 
-    def __init__(
-        self, path: str, position: Position, clock: Callable[[], float] | None = None
-    ) -> None:
+    def __init__(self, path: str, position: Position, now: Callable[[], float] = clock.now) -> None:
         self.path, self.position = path, position
         self.former: Position | None = None  #: The end of the file that was here before.
         self.trouble = ""
         self.lag = max(position.history - position.offset, 0)
         self.device = 0
         self.written_at = position.mtime_ns / 1e9
-        self._clock = clock or time.monotonic
+        self._clock = now
         self._held: FileHandle | None = None
         self._read_at = self._clock()
         self._idle: object = None  # How things stood when there was last nothing to do.

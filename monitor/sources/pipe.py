@@ -15,7 +15,7 @@ _BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
 class PipeReader:
     """A thread empties the pipe into a buffer, so that the job that writes to it does not wait."""
 
-    position = None
+    position, rereading = None, False
 
     def __init__(self, path: str) -> None:
         self.trouble = ""

@@ -165,9 +165,9 @@ def test_the_history_outlives_its_runs_and_is_bounded(harness, monkeypatch):
 
 def test_time_left_goes_by_the_pace_of_the_steps(harness):
     harness.start().write("a.log", kl(0, 101))
-    harness.cycle().view.sample_paces()
+    harness.cycle()
     assert harness.runs()["a"].seconds_left is None
     harness.write("a.log", kl(101, 201))
-    harness.cycle(100).view.sample_paces()
+    harness.cycle(100)
     harness.write("a.log", kl(201, 301))
     assert 650 < harness.cycle(100).runs()["a"].seconds_left < 900

@@ -73,7 +73,7 @@ def test_a_run_is_read_before_it_can_expire(harness):
     harness.save()._ahead += 2 * DAY
     harness.write("a.log", *HEALTHY[10:20])
     run = harness.fleet.runs["a"]
-    harness.fleet.clean_up()
+    harness.intake.clean_up()
     assert harness.cycle().fleet.runs == {"a": run}
     assert harness.cycle(2 * DAY).fleet.runs == {}
 

@@ -30,7 +30,7 @@ def test_a_poll_reads_little_of_a_gzip_and_the_polls_read_it_all(harness):
     text = b"".join(step + b"waiting for the data loader\n" * 300 for step in HEALTHY[:100])
     harness.start().write("a.log.gz", gzip.compress(text + FATAL))
     harness._ahead += 31
-    harness.fleet.searching.run_cycle()
+    harness.intake.searching.run_cycle()
     [run] = harness.fleet.runs.values()
     run.poll(False)
     assert 0 < run.report().records < 40

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from monitor.daemon import fleet, scheduler, view
+from monitor.daemon import scheduler, view
+from monitor.daemon.intake import intake
 from monitor.sources.chunk import CHUNK
 from tests.support.runs import FATAL, HEALTHY
 
@@ -40,7 +41,7 @@ def stuck_cycle(harness):
 
 
 def test_a_hung_read_delays_no_other_run_and_is_reported(harness, hang, monkeypatch):
-    monkeypatch.setattr(fleet, "_HUNG_SECONDS", 0.2)
+    monkeypatch.setattr(intake, "_HUNG_SECONDS", 0.2)
     slow = harness.write("a.log", *HEALTHY[:50])
     harness.write("b.log", *HEALTHY[:50])
     harness.start().write("a.log", *HEALTHY[50:60])

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from monitor.daemon import state
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.startup import open_state
+from monitor.daemon.storage import state
+from monitor.daemon.storage.startup import open_state
 from monitor.errors import UserError
 from tests.support.runs import FATAL, HEALTHY
 from tests.support.tailing import age, append

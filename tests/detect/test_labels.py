@@ -1,7 +1,7 @@
 """Series with labels are judged apart, and each has incidents of its own."""
 
 from monitor.core.model import RunIdentity, Sample
-from monitor.daemon.backfill import BackfillFilter
+from monitor.daemon.runs.backfill import BackfillFilter
 from monitor.notify.notification import labels_of
 from tests.support.detection import DEFAULTS, NAN, FakeRun
 

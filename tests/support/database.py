@@ -1,6 +1,6 @@
 """The daemon's state, in memory."""
 
-from monitor.daemon.state import StateStore
+from monitor.daemon.storage.state import StateStore
 
 
 class Database(StateStore):

@@ -6,9 +6,10 @@ import time
 
 from monitor.core import clock
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.intake.intake import Intake
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.saver import RunSaver
-from monitor.daemon.startup import open_state
+from monitor.daemon.storage.saver import RunSaver
+from monitor.daemon.storage.startup import open_state
 from monitor.daemon.view import FleetView
 from tests.support.tailing import append
 
@@ -21,14 +22,7 @@ class DaemonHarness:
         self.fleet = None
         self._ahead, self._stepped, real = 0.0, 0.0, (time.time, time.monotonic)
         monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead + self._stepped)
-        for module in (
-            "daemon.path_watcher",
-            "daemon.fleet",
-            "core.clock",
-            "daemon.inputs",
-            "sources.follower",
-        ):
-            monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
+        monkeypatch.setattr(clock, "time", _Clock(lambda: real[1]() + self._ahead))
         for name in ("_origin", "_first_lead"):  # A start sets them.
             monkeypatch.setattr(clock, name, getattr(clock, name))
         (folder / "logs").mkdir()
@@ -48,13 +42,16 @@ class DaemonHarness:
         self.store, self.outbox, stored = open_state(loaded)
         self.saver = RunSaver(self.store, self.outbox)
         self.fleet = Fleet(loaded, self.saver)
-        self.view = FleetView(self.fleet, self.store, self.outbox, self.saver)
+        self.intake = Intake(self.fleet)
+        self.view = FleetView(self.fleet, self.intake, self.store, self.outbox)
         self.fleet.resume(stored)
+        self.intake.reconfigure()
         return self.cycle()
 
     def reload(self, **settings):
         self.configure(**settings)
         self.fleet.reconfigure(LoadedConfig(self._options))
+        self.intake.reconfigure()
         return self.cycle()
 
     def kill(self):
@@ -67,9 +64,9 @@ class DaemonHarness:
     def cycle(self, after=31):
         """Let seconds pass, and then search, read, clean up and save what is urgent."""
         self._ahead += after
-        self.fleet.searching.run_cycle()
+        self.intake.searching.run_cycle()
         self.fleet.reading.run_cycle()
-        self.fleet.clean_up()
+        self.intake.clean_up()
         self.saver.save_urgent()
         return self
 

@@ -21,6 +21,11 @@ class RowFollower:
         self._source = source
         self._busy_since: float | None = None
 
+    @property
+    def rereading(self) -> bool:
+        """Whether it has yet to give rows that are history."""
+        return bool(self.lag) and self.position.offset < self.position.history
+
     def poll(self, may_wait: bool = True) -> Chunk | None:
         old = self.position
         try:

@@ -2,9 +2,10 @@
 
 import math
 
-from monitor.core.model import Incident, IncidentChange
-from monitor.daemon.backfill import BackfillFilter
+from monitor.core.model import Incident
 from monitor.daemon.console import log, rate_limited_log
+from monitor.daemon.runs.backfill import BackfillFilter
+from monitor.parse import Reader
 from monitor.parse.limits import explain
 from monitor.reports.report import RunReport
 
@@ -16,8 +17,8 @@ _KEYS_SHOWN = 8
 class RunLogger:
     def __init__(self, run: str, backfill: BackfillFilter) -> None:
         self.due = 0.0  #: When to call `describe`.
-        self._run = run
-        self._gap = 0.25
+        self._run, self._backfill = run, backfill
+        self._gap, self._has_failed = 0.25, False
         self._logged: list[str] = []
         self._withheld: float = backfill.withheld + len(backfill.held)
 
@@ -28,12 +29,12 @@ class RunLogger:
     def reading_again(self, replay: bool) -> None:
         self._withheld = 0 if replay else math.inf
 
-    def announce(self, change: IncidentChange) -> None:
-        incident, run = change.incident, self._run
-        step = incident.end_step if change.what == "ended" else incident.step
+    def announce(self, what: str, incident: Incident) -> None:
+        run = self._run
+        step = incident.end_step if what == "ended" else incident.step
         at = "" if step is None else f" at step {step}"
-        if change.what != "ended":
-            word = _WORDS[change.what] if incident.is_alert else "note"
+        if what != "ended":
+            word = _WORDS[what] if incident.is_alert else "note"
             how = incident.severity + ", predicted" * incident.predicted
             logger = log if incident.is_alert else rate_limited_log
             logger.info("%s: %s %s (%s)%s: %s", run, word, incident.rule, how, at, incident.summary)
@@ -41,34 +42,38 @@ class RunLogger:
             word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
             log.info("%s: %s %s%s", run, word, incident.rule, at)
 
-    def resumed(self, incidents: list[Incident], backfill: BackfillFilter) -> None:
+    def resumed(self, incidents: list[Incident]) -> None:
         for each in incidents:
-            if each.active and each.is_alert and each.id not in backfill.held:
+            if each.active and each.is_alert and each.id not in self._backfill.held:
                 rate_limited_log.info(
                     "%s: still firing: %s: %s", self._run, each.rule, each.summary
                 )
 
-    def trouble(self, before: str | None, now: str) -> None:
+    def trouble(self, before: str, now: str) -> None:
         if now:
             rate_limited_log.warning("%s: cannot read %s", self._run, now)
         elif before:
             rate_limited_log.info("%s: it can be read again", self._run)
 
-    def describe(self, report: RunReport, trainer: str | None, empty: bool) -> None:
-        """Say what has changed in how the log is read."""
-        self.due, self._gap = math.inf, min(self._gap * 4, _MAX_GAP)
-        lines = [_recognised(report, trainer, empty)]
-        lines += [f"skipped: {explain(reason)}" for reason in report.skipped_input]
-        for line in lines:
-            if line not in self._logged:
-                rate_limited_log.info("%s: %s: %s", self._run, report.path, line)
-        self._logged = lines
+    def fault(self, error: Exception) -> None:
+        if not self._has_failed:
+            self._has_failed = True
+            log.error("%s: a fault in runvitals; please report it", self._run, exc_info=error)
 
-    def caught_up(self, report: RunReport, backfill: BackfillFilter) -> None:
-        count = backfill.withheld + sum(
-            i.is_alert and i.id in backfill.held for i in report.incidents
-        )
-        if count > self._withheld:
+    def describe(self, report: RunReport, reader: Reader, caught_up: bool) -> None:
+        """Say what has changed in how the log is read, and what was not sent."""
+        if caught_up or report.records or report.skipped_input:
+            lines = [_recognised(report, reader.trainer, empty=not reader.sources)]
+            lines += [f"skipped: {explain(reason)}" for reason in report.skipped_input]
+            for line in lines:
+                if line not in self._logged:
+                    rate_limited_log.info("%s: %s: %s", self._run, report.path, line)
+            self._logged = lines
+        if not caught_up:
+            return
+        self.due, self._gap = math.inf, min(self._gap * 4, _MAX_GAP)
+        held = sum(each.is_alert and each.id in self._backfill.held for each in report.incidents)
+        if (count := self._backfill.withheld + held) > self._withheld:
             self._withheld = count
             alerts = "1 alert was" if count == 1 else f"{count} alerts were"
             rate_limited_log.info(

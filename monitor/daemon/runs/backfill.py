@@ -21,9 +21,8 @@ class BackfillFilter:
     #: When those may be sent; None while the log is too old for anything in it to be sent.
     release_at: float | None = 0.0
     withheld: int = 0  #: Alerts that were never sent.
-    sent: dict[str, str] = field(
-        default_factory=dict
-    )  #: By `Incident.key`: the id of what is open.
+    #: By `Incident.key`: the id of what is open.
+    sent: dict[str, str] = field(default_factory=dict)
 
     @property
     def dormant(self) -> bool:
@@ -60,6 +59,12 @@ class BackfillFilter:
         held, self.held = self.held, []
         still_wrong = [incident for incident in incidents if incident.id in held]
         return [self._mark_sent(IncidentChange("opened", incident)) for incident in still_wrong]
+
+    def reading_again(self, replay: bool) -> None:
+        """What is held will open anew. With `replay`, it is sent however old the log is."""
+        self.held, self.withheld = [], 0
+        if replay:
+            self.release_at = 0.0
 
     def adopted(self, incidents: Iterable[Incident], before: Iterable[str]) -> None:
         """The log has been read again. `before` are the ids that had been sent as open."""

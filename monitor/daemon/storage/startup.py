@@ -7,15 +7,14 @@ import threading
 
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig
-from monitor.daemon.state import (
-    RunRow,
+from monitor.daemon.runs.stored_run import RunRow, StoredRun
+from monitor.daemon.storage.state import (
     StateInUseError,
     StateStore,
     StateUnwritableError,
     default_folder,
     sweep,
 )
-from monitor.daemon.stored_run import StoredRun
 from monitor.notify.outbox import Outbox
 from monitor.sources.pattern import STDIN
 

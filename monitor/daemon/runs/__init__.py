@@ -1,0 +1,1 @@
+"""One watched run, from its files to the changes that are saved and sent."""

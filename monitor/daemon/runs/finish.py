@@ -1,0 +1,68 @@
+"""When a run owes the message that its job has finished, and what that message holds."""
+
+import math
+from dataclasses import dataclass
+
+from monitor.core.signals import SIGNALS
+from monitor.notify.notification import FinalValue, FinishedJob
+from monitor.pipeline.pipeline import Pipeline
+
+#: The signals that tell how a job did, and whether more is better (1) or less (-1).
+_RESULTS = {"loss": -1, "eval_loss": -1, "reward": 1, "eval_reward": 1}
+#: A last evaluation and a last checkpoint get so long to be logged.
+_QUIET_SECONDS = 3.0
+_NEWS_SECONDS = 86400
+
+
+@dataclass
+class FinishNotice:
+    """Its fields are part of the stored state."""
+
+    working_since: float | None = None  #: When the job was first seen at work, until it finishes.
+    seen_from_start: bool = False  #: It had logged no step by then.
+    told: bool = False  #: Of the present attempt, whose number a new reading may change.
+
+    def note_work(self, now: float, from_start: bool) -> None:
+        """The job was seen at work, so its finish will be news and not history."""
+        if self.working_since is None:
+            self.working_since, self.seen_from_start = now, from_start
+
+    def note_unfinished(self) -> None:
+        """The present attempt is not the one whose finish was told."""
+        self.told = False
+
+    def take(
+        self, pipeline: Pipeline, written_at: float, now: float, ended: bool, own_job: bool
+    ) -> FinishedJob | None:
+        """Gives it once for an attempt. The run has been read to its end, or has `ended`."""
+        evaluator, since, quiet = pipeline.evaluator, self.working_since, now - written_at
+        if since is None or (not ended and (own_job or quiet < _QUIET_SECONDS)):
+            return None
+        if evaluator.status != "finished" or not (pipeline.reader.records or own_job):
+            return None
+        self.working_since = None
+        if not own_job and (self.told or quiet > _NEWS_SECONDS):
+            return None
+        self.told = True
+        report = pipeline.report(points=True)
+        values = []
+        for name, sign in _RESULTS.items():
+            if signal := report.signals.get(name):
+                points = [point for point in signal.points or () if math.isfinite(point[1])]
+                series = evaluator.run.get(name)
+                if name == "loss" and not (series and series.traits.supervised):
+                    points = []  # A lower policy loss is no better.
+                best = max(points, key=lambda point: sign * point[1], default=(None, None))
+                values.append(FinalValue(SIGNALS[name].title, signal.last, best[1], best[0]))
+        return FinishedJob(
+            own_job=own_job,
+            seconds=max((now if own_job else written_at) - since, 0.0),
+            seen_from_start=self.seen_from_start,
+            step=report.last_step if report.records else None,
+            total_steps=report.total_steps,
+            values=tuple(values),
+            checkpoint=evaluator.last_checkpoint,
+            notes=tuple(each.summary for each in report.incidents if not each.is_alert)[-5:],
+            alerts=sum(report.incident_counts.values()),
+            still_open=tuple(i.summary for i in report.incidents if i.is_alert and i.active)[:3],
+        )

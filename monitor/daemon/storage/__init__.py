@@ -1,0 +1,1 @@
+"""The SQLite file: opening it, migrating it, and saving runs in it."""
