@@ -19,7 +19,7 @@ from tests.support.logs import PARSER_CONFIG
 from tests.support.runs import steps
 
 PROFILE = Profile(PARSER_CONFIG, DEFAULTS, Forecaster.load())
-FAILURES = [(name, failure) for name, trainer in TRAINERS.items() for failure in trainer.shows]
+FAILURES = [(name, failure) for name, shows in TRAINERS.items() for failure in shows]
 
 
 def outcome(pieces, restart=False):

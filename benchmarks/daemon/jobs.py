@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from monitor.simulate import training
-from monitor.simulate.trainers import TRAINERS
+from monitor.simulate.trainers import lines
 from tests.parse.files import scalar
 
 FILES = ("train.log", "metrics.csv", "tb/events.out.tfevents.1700000000.host.1.0")
@@ -26,11 +26,11 @@ def simulated(trainer: str, count: int, seed: int) -> list[Step]:
     keys = _KEYS.get(trainer, _USUAL_KEYS)
     steps, header = [], ",".join(("step", *keys)) + "\n"
     for step in training.steps(2 * count, seed, None, range(0)):
-        if step.number > count:
+        if step["number"] > count:
             break
-        number = step.number - (trainer == "deepspeed-chat")
-        values = (step.policy_loss if trainer in _RL else step.loss, step.grad_norm, 2e-5)
-        console = "".join(f"{line}\n" for line in TRAINERS[trainer].lines(step))
+        number = step["number"] - (trainer == "deepspeed-chat")
+        values = (step["policy_loss" if trainer in _RL else "loss"], step["grad_norm"], 2e-5)
+        console = "".join(f"{line}\n" for line in lines(trainer, step))
         row = header * (not steps) + ",".join(map(str, (number, *values))) + "\n"
         events = (scalar(k, number, v) for k, v in zip(keys, values, strict=True))
         steps.append((console.encode(), row.encode(), b"".join(events)))

@@ -16,23 +16,18 @@ from monitor.cli.scan import scan
 from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.cli.watch import watch
-from monitor.core.formatting import printable
+from monitor.core.formatting import complain
 from monitor.core.version import __version__
 from monitor.errors import UserError
 
 app = typer.Typer(
-    help="Watch machine-learning training runs through their logs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
-app.command()(watch)
-app.command()(scan)
-for command in (status, alerts, ack, mute, unmute):
+for command in (watch, scan, status, alerts, ack, mute, unmute, demo, check):
     app.command()(command)
-app.command()(demo)
-app.command()(check)
 app.command("test-alert")(send_test_alert)
 app.command()(train)
 
@@ -49,7 +44,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    """Watch machine-learning training runs through their logs."""
 
 
 def main() -> None:
@@ -66,5 +61,5 @@ def main() -> None:
     try:
         app(prog_name="runvitals")
     except UserError as error:
-        print(f"runvitals: {printable(str(error))}", file=sys.stderr)
+        complain(str(error))
         sys.exit(2)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import ConfigOption, RulesOption
-from monitor.core.formatting import printable
+from monitor.core.formatting import printable, some
 
 
 def check(
@@ -43,7 +43,7 @@ def check(
         f"config: {loaded.file or 'no file; defaults and RUNVITALS_* variables'}",
         f"rules: {settings.rules or 'as shipped'}",
         f"receivers: {', '.join(receivers) or 'none, so alerts would only be shown'}",
-        *(f"run {run.identity.name}: {_some(run.files)}" for run in runs[:20]),
+        *(f"run {run.identity.name}: {some(run.files, 1)}" for run in runs[:20]),
         *([f"and {len(runs) - 20:,} more runs"] if len(runs) > 20 else []),
         *(f"ignored {line}" for line in summarised(others)),
         *(f"note: {problem}" for problem in problems),
@@ -51,7 +51,3 @@ def check(
     ]
     for line in lines:
         print(printable(line))
-
-
-def _some(files: list[str]) -> str:
-    return files[0] + (f" and {len(files) - 1} more" if len(files) > 1 else "")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import typer
 
-from monitor.core.formatting import printable
+from monitor.core.formatting import clock, counted, printable
 from monitor.errors import UserError
 
 StateDir = Annotated[
@@ -22,6 +22,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API giv
 Pattern = Annotated[
     str, typer.Argument(metavar="RUN_PATTERN", help="A run's name, or a quoted pattern: 'ppo/*'.")
 ]
+_CLOSED = """Closed {what} as a false alarm.
+Its like stays quiet in this attempt, unless things get clearly worse.
+A later NaN, or a death that is certain, is always sent.
+To switch the rule off for this run, add to your rules file:
+
+{rules}"""
 
 
 def status(
@@ -33,18 +39,16 @@ def status(
     url: Url = None,
 ) -> None:
     """Show the runs that the daemon watches, worst first."""
-    from monitor.cli.client import NotFoundError, connect
+    from monitor.cli.finding import connect
     from monitor.cli.status_table import print_run, print_runs
 
     daemon = connect(state_dir, url)
-    try:
-        report = daemon.get("runs") if run is None else daemon.get("runs", name=run)
-    except NotFoundError:
-        raise UserError(f"no run is named {run}; `runvitals status` lists them") from None
     if as_json:
-        print(json.dumps(report))
+        print(json.dumps(daemon.get("runs", name=run)))
+    elif run is None:
+        print_runs(daemon)
     else:
-        (print_runs if run is None else print_run)(report, daemon)
+        print_run(daemon, run)
 
 
 def alerts(
@@ -55,15 +59,13 @@ def alerts(
 ) -> None:
     """List recent alerts, and which receivers got them."""
     from monitor.cli.alert_list import print_alerts
-    from monitor.cli.client import connect
-    from monitor.notify.durations import parse_duration
+    from monitor.cli.finding import connect
 
-    parse_duration(since)
-    history = connect(state_dir, url).get("incidents", since=since)
+    daemon = connect(state_dir, url)
     if as_json:
-        print(json.dumps(history))
+        print(json.dumps(daemon.get("incidents", since=since)))
     else:
-        print_alerts(history["incidents"], since)
+        print_alerts(daemon.alerts(since), since)
 
 
 def ack(
@@ -81,7 +83,7 @@ def ack(
     url: Url = None,
 ) -> None:
     """Acknowledge an alert, which stops its reminders."""
-    from monitor.cli.client import connect
+    from monitor.cli.finding import connect
 
     if not (incident_id.isascii() and incident_id.isalnum()):
         raise UserError(f"no alert has the id {incident_id!r}; `runvitals alerts` lists them")
@@ -92,10 +94,7 @@ def ack(
         state = "It is open" if incident["state"] == "active" else "It has ended"
         print(f"Took back any answer to {what}. {state}.")
     elif false_alarm:
-        print(f"Closed {what} as a false alarm.")
-        print("Its like stays quiet in this attempt, unless things get clearly worse.")
-        print("A later NaN, or a death that is certain, is always sent.")
-        print(f"To switch the rule off for this run, add to your rules file:\n\n{_rules(incident)}")
+        print(_CLOSED.format(what=what, rules=_rules(incident)))
     elif incident["state"] == "active":
         print(f"Acknowledged {what}.\nNo reminder follows; you will hear if it worsens or ends.")
     else:
@@ -114,9 +113,7 @@ def _rules(incident: dict[str, Any]) -> str:
 
 def mute(
     pattern: Pattern,
-    length: Annotated[
-        str, typer.Option("--for", metavar="DURATION", help="How long, such as 2h. Required.")
-    ] = "",
+    length: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long, such as 2h.")],
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="Only this kind of incident.")
     ] = None,
@@ -124,60 +121,46 @@ def mute(
     url: Url = None,
 ) -> None:
     """Mute the alerts of matching runs for a while."""
-    from monitor.cli.client import connect
-    from monitor.cli.terminal import clock, count, mutes_of
-    from monitor.notify.durations import parse_duration
+    from monitor.cli.client import read_mute
+    from monitor.cli.finding import connect
 
-    if not length:
-        raise UserError("say how long to mute, such as --for 2h")
-    parse_duration(length)
     daemon = connect(state_dir, url)
     match = {"run": pattern} | ({"kind": kind} if kind else {})
-    made = daemon.send("POST", "mutes", {"match": match, "for": length})
-    matched = sum(bool(mutes_of(run, [made])) for run in daemon.get("runs")["runs"])
-    print(
-        printable(f"Muted {f'{kind} on ' if kind else ''}{pattern} until {clock(made['until'])}.")
-    )
-    if matched:
-        print(f"It covers {count(matched, 'run')}. What is still wrong then will be sent.")
+    made = read_mute(daemon.send("POST", "mutes", {"match": match, "for": length}))
+    print(printable(f"Muted {f'{kind} on ' if kind else ''}{pattern} until {clock(made.ends_at)}."))
+    if matched := sum(map(made.concerns, daemon.report().runs)):
+        print(f"It covers {counted(matched, 'run')}. What is still wrong then will be sent.")
     else:
         print("It covers no run yet; `runvitals status` lists their names.")
 
 
 def unmute(pattern: Pattern, state_dir: StateDir = None, url: Url = None) -> None:
     """Remove the mutes that have this pattern, or that name a run which it matches."""
-    from monitor.cli.client import connect
-    from monitor.cli.terminal import mute_words, mutes_of
+    from monitor.cli.finding import connect
+    from monitor.notify.mutes import CONFIG_PREFIX
     from monitor.notify.routing import matches
 
     daemon = connect(state_dir, url)
-    mutes = daemon.get("mutes")["mutes"]
     runs = [
         run
-        for run in daemon.get("runs")["runs"]
-        if matches({"run": [pattern]}, {"run": run["run"]}, run["aliases"])
+        for run in daemon.report().runs
+        if matches({"run": [pattern]}, {"run": run.run}, run.aliases)
     ]
-    names = {name for run in runs for name in (run["run"], *run["aliases"])}
-    patterns = [pattern, *names, *map(glob.escape, names)]
-    ended = [
-        each
-        for each in mutes
-        if each["source"] != "config"
-        and (pattern in (each["id"], "*") or each["match"].get("run") in patterns)
-    ]
-    for each in ended:
-        daemon.send("DELETE", f"mutes/{quote(each['id'], safe='')}")
-        print(f"Unmuted {mute_words(each)}.")
-    left = [
-        f"{mute_words(each)} "
-        + ("in the config file" if each["source"] == "config" else f"(unmute {each['id']})")
-        for each in mutes
-        if each not in ended and any(mutes_of(run, [each]) for run in runs)
-    ]
-    if not ended:
+    names = {name for run in runs for name in (run.run, *run.aliases)}
+    patterns = [[each] for each in (pattern, *names, *map(glob.escape, names))]
+    any_ended, left = False, []
+    for key, each in daemon.mutes().items():
+        in_config = key.startswith(CONFIG_PREFIX)
+        if not in_config and (pattern in (key, "*") or each.match.get("run") in patterns):
+            daemon.send("DELETE", f"mutes/{quote(key, safe='')}")
+            print(f"Unmuted {each.words}.")
+            any_ended = True
+        elif any(map(each.concerns, runs)):
+            left.append(f"{each.words} {'in the config file' if in_config else f'(unmute {key})'}")
+    if not any_ended:
         hint = (
             f"it is covered by {', '.join(left)}" if left else "`runvitals status` lists the mutes"
         )
         raise UserError(f"no mute was made for {pattern}; {hint}")
-    for each in left:
-        print(f"Still muted: {each}.")
+    for words in left:
+        print(f"Still muted: {words}.")

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.options import ExcludeOption, RulesOption
-from monitor.core.formatting import printable
-from monitor.core.output_file import OutputFile
+from monitor.cli.options import ConfigOption, ExcludeOption, RulesOption
+from monitor.core.formatting import complain
 
 if TYPE_CHECKING:
+    from monitor.core.output_file import OutputFile
     from monitor.reports.report import Report
 
 #: Input smaller than this is read before a progress bar could be seen.
@@ -26,7 +26,7 @@ def scan(
         list[str] | None,
         typer.Argument(metavar="PATH...", help="Log files, folders, globs, or - for stdin."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
+    config: ConfigOption = None,
     rules: RulesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     series: Annotated[
@@ -83,14 +83,15 @@ def scan(
         for reason, count in run.skipped_input.items()
     ]
     for line in (*warnings, *report.errors):
-        print(f"runvitals: {printable(line)}", file=sys.stderr)
+        complain(line)
     if page:
         _write_page(report, page)
     raise typer.Exit(2 if report.errors else int(bool(report.alerts)))
 
 
-def _page_file(path: Path, inputs: list[str]) -> OutputFile:
+def _page_file(path: Path, inputs: list[str]) -> "OutputFile":
     """It is checked before anything is read, as reading may take long."""
+    from monitor.core.output_file import OutputFile
     from monitor.parse.file_types import might_be_log
     from monitor.serve.html import is_report
     from monitor.sources.pattern import STDIN, PathPattern
@@ -104,12 +105,11 @@ def _page_file(path: Path, inputs: list[str]) -> OutputFile:
     return page
 
 
-def _write_page(report: "Report", page: OutputFile) -> None:
+def _write_page(report: "Report", page: "OutputFile") -> None:
     from monitor.serve.html import render_report
 
     if not report.runs and page.path.is_file() and page.path.stat().st_size:
-        kept = f"no run was read, so {page.path} is left as it was"
-        print(f"runvitals: {printable(kept)}", file=sys.stderr)
+        complain(f"no run was read, so {page.path} is left as it was")
     else:
         page.write(render_report(report).encode(errors="replace"))
 

@@ -1,205 +1,112 @@
 """The output of `status`: a table of runs, or one run in detail."""
 
-from collections import Counter
 from contextlib import suppress
 
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from monitor.cli.alert_list import ending_words
-from monitor.cli.client import DaemonClient, NotFoundError
-from monitor.cli.terminal import STYLES, Json, age, answers, clock, count, mute_words, mutes_of, say
-from monitor.core.formatting import duration, number, printable, sparkline
-from monitor.core.model import SEVERITY_RANK
+from monitor.cli.client import DaemonClient
+from monitor.cli.run_text import answers, curve, print_facts, print_incident, print_unjudged, steps
+from monitor.cli.terminal import STYLES, Terminal
+from monitor.core.formatting import clock, counted, duration, number, printable, some
 from monitor.core.signals import SIGNALS
+from monitor.errors import UserError
+from monitor.notify.routing import MuteSettings
+from monitor.serve.health import RunHealth, beyond, run_health, tally, worst_first
 
 #: On a terminal, so that the worst stay in view. Each curve also costs a request.
 _MOST_ROWS = 25
-_MOST_LINES = 10
-_SPARK = 10
-_LEVELS = ("critical", "warning", "no data", "no signal", "ok", "history")
+_MOST_LINES, _MOST_NAMES, _SPARK = 10, 5, 10
+_HEADINGS = ["run", "state", "step", "left", "signal", ""]
 
 
-def print_runs(report: Json, daemon: DaemonClient) -> None:
-    console, mutes = Console(highlight=False), daemon.get("mutes")["mutes"]
-    runs = sorted(report["runs"] + report.get("unread", []), key=_place)
-    shown = runs[:_MOST_ROWS] if console.is_terminal else runs
-    rows = [["run", "state", "step", "left", "signal", ""]]
-    for place, run in enumerate(shown):
-        rows.append(_cells(_with_points(run, daemon) if place < _MOST_ROWS else run))
-    widths = [max(Text(row[column]).cell_len for row in rows) for column in range(6)]
-    widths[0] = min(widths[0], max(console.width - sum(widths[1:]) - 10, 12))
-    if runs:
-        _print_row(console, rows[0], widths, "dim")
+def print_runs(daemon: DaemonClient) -> None:
+    out, report, mutes = Terminal(), daemon.report(), list(daemon.mutes().values())
+    rows = worst_first(report.runs + report.unread)
+    shown = rows[:_MOST_ROWS] if out.is_terminal else rows
+    table = [_cells(row, daemon, place < _MOST_ROWS) for place, row in enumerate(shown)]
+    widths = [max(map(cell_len, column)) for column in zip(_HEADINGS, *table, strict=True)]
+    widths[0] = min(widths[0], max(out.width - sum(widths[1:]) - 10, 12))
+    if rows:
+        _print_cells(out, _HEADINGS, widths, "dim")
     advised: set[str] = set()
-    for run, cells in zip(shown, rows[1:], strict=True):
-        _print_row(console, cells, widths, STYLES.get(_level(run), "") if _open(run) else "")
-        for incident in _open(run):
-            words = [incident["id"][:8], incident["severity"], incident["rule"]]
-            line = " ".join(words) + "".join(f", {word}" for word in _notes(run, incident))
-            console.print(
-                Text(printable(f"  {line}: {incident['summary']}")),
-                no_wrap=True,
-                overflow="ellipsis",
-            )
-        if not _open(run):
-            _print_problem(console, run, advised)
-        if mutes_of(run, mutes) and not any(each["muted"] for each in _open(run)):
-            say(console, "muted", "dim", 2)
-    if len(shown) < len(runs):
-        say(console, f"… and {len(runs) - len(shown):,} more: runvitals status | less", "dim")
-    levels = Counter(map(_level, runs))
-    tally = ", ".join(f"{levels[level]:,} {level}" for level in _LEVELS if levels[level])
-    say(console, f"{count(len(runs), 'run')}: {tally}." if runs else "No runs yet.", "bold")
-    _print_footer(console, _beyond(shown, report["errors"]), mutes, daemon.link())
+    for row, cells in zip(shown, table, strict=True):
+        _print_cells(out, cells, widths, STYLES.get(row.level, ""))
+        _print_trouble(out, row, advised)
+        if any(mute.concerns(row.run) for mute in mutes) and not any(i.muted for i in row.open):
+            out.say("muted", "dim", 2)
+    if more := len(rows) - len(shown):
+        out.say(f"… and {more:,} more: runvitals status | less", "dim")
+    levels = ", ".join(tally(rows).values())
+    out.say(f"{counted(len(rows), 'run')}: {levels}." if rows else "No runs yet.", "bold")
+    problems = beyond([row.run for row in shown if not row.open], report.errors)
+    _print_footer(out, problems, mutes, daemon.link())
 
 
-def print_run(report: Json, daemon: DaemonClient) -> None:
-    console, (run,) = Console(highlight=False), report["runs"]
-    say(console, run["run"], "bold")
-    facts = [_state(run) + f" ({run['ending']})" * bool(run["ending"])]
-    if run["last_step"] is not None:
-        facts.append(f"step {_steps(run).replace('/', ' of ')}")
-    if run["last_step_at"]:
-        facts.append(f"last step {duration(age(run['last_step_at']))} ago")
-    if run["seconds_left"] is not None:
-        facts.append(f"about {duration(run['seconds_left'])} left")
-    facts += [count(run["attempts"], "attempt")] * (run["attempts"] > 1)
-    say(console, ", ".join(facts), indent=2)
-    labels = [f"{key}={value}" for key, value in run["labels"].items()]
-    for title, values in (("files", run["paths"]), ("aliases", run["aliases"]), ("labels", labels)):
+def print_run(daemon: DaemonClient, name: str) -> None:
+    out, report = Terminal(), daemon.report(name)
+    run, _, incidents = row = run_health(report.runs[0])
+    out.say(run.run, "bold")
+    labels = [f"{key}={value}" for key, value in run.labels.items()]
+    for title, values in {"files": run.paths, "aliases": run.aliases, "labels": labels}.items():
         if values:
-            more = f" and {len(values) - 5} more" * (len(values) > 5)
-            say(console, f"{title}: {', '.join(values[:5])}{more}", "dim", 2)
-    _print_problem(console, run, set())
-    table = Table("  signal", "first", "last", "", box=None, pad_edge=False, header_style="dim")
-    for name in (name for name in SIGNALS if name in run["signals"]):
-        signal = run["signals"][name]
-        ends = (number(float(signal[end])) for end in ("first", "last"))
-        table.add_row(f"  {name}", *ends, Text(_curve(signal, 30), "blue"))
-    if table.rows:
-        console.print(table)
-    past = [each for each in run["incidents"] if each not in _open(run)]
-    causes = {each["id"] for each in _open(run) if not answers(each)}
-    for incident in _open(run) + past[-5:]:
-        words = [f"{incident['id'][:8]} {incident['severity']} {incident['rule']}"]
-        words += [ending_words(incident), *_notes(run, incident)]
-        say(
-            console,
-            ", ".join(words),
-            "dim" if incident in past else STYLES[incident["severity"]],
-            2,
-        )
-        details = [incident["summary"]]
-        if incident not in past and incident["symptom_of"] not in causes:
-            checkpoint = incident["checkpoint"]
-            details += [f"Last checkpoint before it: {checkpoint}"] * bool(checkpoint)
-            details += [f"Try: {advice}" for advice in incident["advice"]]
-        for detail in details:
-            say(console, detail, indent=4)
-    mutes = mutes_of(run, daemon.get("mutes")["mutes"])
-    _print_footer(console, _beyond([run], report["errors"]), mutes, daemon.link(run["run"]))
+            out.say(f"{title}: {some(values, _MOST_NAMES)}", "dim", 2)
+    print_facts(out, run, live=True)
+    print_unjudged(out, run)
+    causes = {each.id for each in row.open if not answers(each)}
+    for each in incidents[: len(row.open) + _MOST_NAMES]:
+        print_incident(out, run, each, advise=each in row.open and each.symptom_of not in causes)
+    mutes = [mute for mute in daemon.mutes().values() if mute.concerns(run)]
+    _print_footer(out, beyond([run], report.errors), mutes, daemon.link(run.run))
 
 
-def _print_problem(console: Console, run: Json, advised: set[str]) -> None:
-    """No advice is given twice: `advised` has what was, and gains what is."""
-    if problem := _problem(run):
-        keys = run["unused_keys"][:8] if problem["reason"] in ("no signal", "no steps") else []
-        say(console, problem["summary"] + f" Its keys: {', '.join(keys)}" * bool(keys), "yellow", 2)
-        for line in problem["advice"]:
-            if line not in advised:
-                advised.add(line)
-                say(console, f"Try: {line}", indent=4)
-
-
-def _beyond(runs: list[Json], errors: list[str]) -> list[str]:
-    """Those that were not shown with one of the runs."""
-    shown = {_problem(run).get("summary") for run in runs if not _open(run)}
-    return [error for error in errors if error not in shown]
-
-
-def _print_row(console: Console, cells: list[str], widths: list[int], style: str) -> None:
-    """A name is never cut, as other commands need it: a long one gets a line of its own."""
-    if Text(cells[0]).cell_len > widths[0]:
-        console.print(Text(cells[0], style), soft_wrap=True)
-        cells = ["", *cells[1:]]
-    texts = [Text(cell) for cell in cells]
-    for column, text in enumerate(texts):
-        text.align("right" if column in (2, 3) else "left", widths[column])
-    line = Text("  ", style).join(texts)
-    line.rstrip()
-    console.print(line, soft_wrap=True)
-
-
-def _print_footer(console: Console, errors: list[str], mutes: list[Json], link: str) -> None:
-    problems = [f"Problem: {problem}" for problem in errors]
-    muted = [f"Muted until {clock(each['until'])}: {mute_words(each)}" for each in mutes]
-    for lines, style in ((problems, "yellow"), (muted, "")):
-        for line in lines[:_MOST_LINES]:
-            say(console, line, style)
-        if len(lines) > _MOST_LINES:
-            say(console, f"… and {len(lines) - _MOST_LINES:,} more", style)
-    console.print(Text(f"Page: {link}", "dim"), soft_wrap=True)
-
-
-def _open(run: Json) -> list[Json]:
-    """Its open alerts, worst first."""
-    found = [i for i in run["incidents"] if i["state"] == "active" and i["severity"] != "info"]
-    return sorted(found, key=lambda i: (-SEVERITY_RANK[i["severity"]], bool(i["symptom_of"])))
-
-
-def _level(run: Json) -> str:
-    if alerts := _open(run):
-        return "history" if run["dormant"] else str(alerts[0]["severity"])
-    if reason := _problem(run).get("reason"):
-        return "no signal" if reason == "no signal" else "no data"
-    return "ok" if run["records"] else "no data"
-
-
-def _problem(run: Json) -> Json:
-    return run.get("input_problem") or {}  # An older daemon has no such field.
-
-
-def _state(run: Json) -> str:
-    """Its status, unless that is `running` only because nothing can be read from it."""
-    reason = _problem(run).get("reason", "no signal")
-    return str(reason if reason != "no signal" and run["status"] == "running" else run["status"])
-
-
-def _place(run: Json) -> tuple[int, bool, str]:
-    return _LEVELS.index(_level(run)), run["status"] not in ("running", "stalled"), run["run"]
-
-
-def _notes(run: Json, incident: Json) -> list[str]:
-    return answers(incident) + ["old, not sent"] * run["dormant"]
-
-
-def _with_points(run: Json, daemon: DaemonClient) -> Json:
-    with suppress(NotFoundError):  # It has just expired.
-        return run | {"signals": daemon.get("runs", name=run["run"])["runs"][0]["signals"]}
-    return run
-
-
-def _cells(run: Json) -> list[str]:
+def _cells(row: RunHealth, daemon: DaemonClient, with_curve: bool) -> list[str]:
     """The main signal is the one that is in trouble, else the reward, else the loss."""
-    wanted = [*(each["signal"] for each in _open(run)), "reward", "loss", *SIGNALS]
-    name = next((name for name in wanted if name in run["signals"]), None)
-    signal, left = run["signals"].get(name), run["seconds_left"]
+    run = row.run
+    with suppress(UserError):  # It has just expired.
+        run = daemon.report(run.run).runs[0] if with_curve else run
+    wanted = [*(each.signal for each in row.open), "reward", "loss", *SIGNALS]
+    name = next((name for name in wanted if name in run.signals), None)
     return [
-        printable(run["run"]),
-        _state(run),
-        _steps(run),
-        "-" if left is None else duration(left),
-        f"{name} {number(float(signal['last']))}" if signal else "-",
-        _curve(signal, _SPARK) if signal else "",
+        printable(run.run),
+        row.state,
+        "-" if run.last_step is None else steps(run, "/"),
+        "-" if run.seconds_left is None else duration(run.seconds_left),
+        f"{name} {number(run.signals[name].last)}" if name else "-",
+        curve(run.signals[name], _SPARK) if name else "",
     ]
 
 
-def _steps(run: Json) -> str:
-    step, total = run["last_step"], run["total_steps"]
-    return "-" if step is None else f"{step}/{total}" if total else str(step)
+def _print_cells(out: Terminal, cells: list[str], widths: list[int], style: str) -> None:
+    """A name is never cut, as other commands need it: a long one gets a line of its own."""
+    name, *others = cells
+    if cell_len(name) > widths[0]:
+        out.verbatim(name, style)
+        name = ""
+    padded = (f"{c:{side}{w}}" for c, side, w in zip(others, "<>><<", widths[1:], strict=True))
+    out.verbatim("  ".join([set_cell_size(name, widths[0]), *padded]).rstrip(), style)
 
 
-def _curve(signal: Json, width: int) -> str:
-    return sparkline([float(value) for _, value in signal.get("points", ())], width)
+def _print_trouble(out: Terminal, row: RunHealth, advised: set[str]) -> None:
+    """Its open alerts, or else why it is not judged. No advice is given twice."""
+    for each in row.open:
+        words = [f"{each.id[:8]} {each.severity} {each.rule}", *answers(each, row.run.dormant)]
+        line = printable(f"  {', '.join(words)}: {each.summary}")
+        out.print(Text(line), no_wrap=True, overflow="ellipsis")
+    if not row.open and (problem := row.run.input_problem):
+        keys = row.run.unused_keys[:8] if problem.reason in ("no signal", "no steps") else []
+        out.say(problem.summary + f" Its keys: {', '.join(keys)}" * bool(keys), "yellow", 2)
+        for advice in (each for each in problem.advice if each not in advised):
+            out.say(f"Try: {advice}", indent=4)
+        advised.update(problem.advice)
+
+
+def _print_footer(out: Terminal, errors: list[str], mutes: list[MuteSettings], link: str) -> None:
+    problems = [f"Problem: {problem}" for problem in errors]
+    muted = [f"Muted until {clock(each.ends_at)}: {each.words}" for each in mutes]
+    for lines, style in ((problems, "yellow"), (muted, "")):
+        for line in lines[:_MOST_LINES]:
+            out.say(line, style)
+        if more := lines[_MOST_LINES:]:
+            out.say(f"… and {len(more):,} more", style)
+    out.verbatim(f"Page: {link}", "dim")

@@ -1,52 +1,48 @@
-"""What `status` and `alerts` share: the console, and words for the API's JSON."""
+"""The console of the commands."""
 
-import time
-from datetime import datetime
-from typing import Any
+from collections.abc import Sequence
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.table import Column, Table
 from rich.text import Text
 
 from monitor.core.formatting import printable
-from monitor.notify.mutes import concerns_run, describe_match
-from monitor.notify.routing import Match
 
-Json = dict[str, Any]
-STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan", "ok": "green"}
-
-
-def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
-    """Text from a log is never read as markup."""
-    console.print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
+STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
+#: The headings of columns that hold numbers.
+_FIGURES = {"times", "rows", "values", "first", "last", "last step"}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+class Terminal(Console):
+    """Text from a log is never read as markup, and cannot steer the terminal."""
 
+    def __init__(self, piped_width: int | None = None) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False)
+        if piped_width and not self.is_terminal:
+            self.width = piped_width
 
-def age(moment: str) -> float:
-    return max(time.time() - datetime.fromisoformat(moment).timestamp(), 0.0)
+    def say(self, text: str, style: str = "", indent: int = 0) -> None:
+        """One paragraph, wrapped."""
+        self.indented(Text(printable(text), style), indent)
 
+    def verbatim(self, text: str, style: str = "") -> None:
+        """One line that is never wrapped or cut, so that it can be copied."""
+        self.print(Text(printable(text), style), soft_wrap=True)
 
-def clock(moment: str) -> str:
-    """In local time, with the day unless that is today."""
-    local = datetime.fromisoformat(moment).astimezone()
-    return local.strftime("%H:%M" if local.date() == datetime.now().date() else "%b %d %H:%M")
+    def indented(self, content: RenderableType, indent: int = 2) -> None:
+        self.print(Padding(content, (0, 0, 0, indent), expand=False))
 
-
-def answers(incident: Json) -> list[str]:
-    return [word for word in ("predicted", "acknowledged", "muted") if incident.get(word)]
-
-
-def mutes_of(run: Json, mutes: list[Json]) -> list[Json]:
-    labels, aliases = run["labels"], run.get("aliases", ())
-    return [each for each in mutes if concerns_run(_match(each), run["run"], labels, aliases)]
-
-
-def mute_words(mute: Json) -> str:
-    return printable(describe_match(_match(mute)))
-
-
-def _match(mute: Json) -> Match:
-    return {key: each if type(each) is list else [each] for key, each in mute["match"].items()}
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
+        """Nothing, if there is no row."""
+        columns = (
+            Column(each, justify="right", no_wrap=True)
+            if each in _FIGURES
+            else Column(each, overflow="fold", no_wrap=each in ("", "signal", "verdict"))
+            for each in headings
+        )
+        table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+        for row in rows:
+            table.add_row(*row)
+        if rows:
+            self.indented(table)

@@ -1,17 +1,17 @@
 """`runvitals test-alert`: send a sample to each receiver."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from monitor.cli.options import ConfigOption, SlackOption, WebhookOption
 from monitor.errors import UserError
 
 
 def send_test_alert(
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The config file.")] = None,
-    slack: Annotated[str | None, typer.Option(metavar="URL", help="A Slack webhook.")] = None,
-    webhook: Annotated[str | None, typer.Option(metavar="URL", help="Any webhook.")] = None,
+    config: ConfigOption = None,
+    slack: SlackOption = None,
+    webhook: WebhookOption = None,
     receiver: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this receiver. May be repeated.")
     ] = None,

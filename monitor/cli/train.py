@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import json
 import os
-import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import monitor
-from monitor.core.formatting import printable
+from monitor.core.formatting import complain
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -21,12 +20,6 @@ if TYPE_CHECKING:
     from monitor.forecast.weights import Weights
 
 STEPS, FINE_TUNING_STEPS = 12000, 1000
-
-
-class DeviceChoice(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
 
 
 def train(
@@ -44,8 +37,8 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="A config file, for parsing the logs.")
     ] = None,
     device: Annotated[
-        DeviceChoice, typer.Option(help="auto uses CUDA if it is available.")
-    ] = DeviceChoice.AUTO,
+        Literal["auto", "cpu", "cuda"], typer.Option(help="auto uses CUDA if it is available.")
+    ] = "auto",
     steps: Annotated[
         int | None,
         typer.Option(
@@ -75,7 +68,7 @@ def train(
         )
 
     from rich.console import Console
-    from rich.progress import Progress, TaskID
+    from rich.progress import Progress
 
     from monitor.core.output_file import OutputFile
     from monitor.forecast import weights
@@ -92,12 +85,10 @@ def train(
         steps or (FINE_TUNING_STEPS if fine_tune else STEPS), seed, validation
     )
     with Progress(console=Console(stderr=True)) as bars:
-        stages: dict[str, TaskID] = {}
+        task_of = functools.cache(bars.add_task)
 
         def show(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage, total=total)
-            bars.update(stages[stage], completed=done)
+            bars.update(task_of(stage), completed=done, total=total)
 
         model = training.train(runs, plan, where, start, show)
     target.check()
@@ -110,7 +101,7 @@ def _read(logs: list[str], config: Path | None) -> list[Run]:
 
     report = monitor.scan(logs, config=config, series=True)
     for error in report.errors:
-        print(f"runvitals: {printable(error)}", file=sys.stderr)
+        complain(error)
     runs = [
         examples.usable(
             {name: [value for _, value in it.points or ()] for name, it in run.signals.items()}
@@ -122,7 +113,7 @@ def _read(logs: list[str], config: Path | None) -> list[Run]:
     if not usable:
         raise UserError(f"nothing to learn from: the logs hold no {enough}")
     if left_out := len(runs) - len(usable):
-        print(f"runvitals: left out {left_out} of {len(runs)} runs: no {enough}", file=sys.stderr)
+        complain(f"left out {left_out} of {len(runs)} runs: no {enough}")
     return usable
 
 

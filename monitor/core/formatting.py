@@ -2,11 +2,20 @@
 
 import math
 import re
+import sys
 from collections.abc import Sequence
+from datetime import datetime
 
 _BARS = "▁▂▃▄▅▆▇█"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STEPS = re.compile(r"\b(?:since|at|after) step \d{1,18}(?: of \d{1,18})?\b")
+_ENDINGS = {
+    None: "open",
+    "superseded": "closed by a restart",
+    "withdrawn": "no longer predicted",
+    "expired": "no longer watched",
+    "false_alarm": "closed as a false alarm",
+}
 
 
 def printable(text: str) -> str:
@@ -14,9 +23,33 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
+def complain(text: str) -> None:
+    print(f"runvitals: {printable(text)}", file=sys.stderr)
+
+
 def number(value: float) -> str:
     """Three significant digits, and no exponent for everyday sizes."""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def ending(end_reason: str | None) -> str:
+    """How an incident stands."""
+    return _ENDINGS.get(end_reason) or str(end_reason)
+
+
+def clock(moment: float) -> str:
+    """In local time, with the day unless that is today."""
+    local = datetime.fromtimestamp(moment)
+    return local.strftime("%H:%M" if local.date() == datetime.now().date() else "%b %d %H:%M")
 
 
 def group_steps(summary: str) -> str:

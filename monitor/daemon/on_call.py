@@ -12,7 +12,7 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
 from monitor.notify.history import HistoryEntry
-from monitor.notify.mutes import CONFIG_PREFIX, describe_match
+from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.notification import Notification, labels_of
 from monitor.notify.outbox import Outbox
 from monitor.notify.routing import MuteSettings
@@ -85,14 +85,12 @@ class OnCall:
         now = time.time()
         every = {f"{CONFIG_PREFIX}{n}": mute for n, mute in enumerate(self._log.mutes, 1)}
         every |= self._log.stored_mutes.copy()
-        return {key: mute for key, mute in every.items() if now < mute.until.timestamp()}
+        return {key: mute for key, mute in every.items() if now < mute.ends_at}
 
     def mute(self, mute: MuteSettings) -> str:
         with self._editing():
             key = self._log.stored_mutes.add(mute)
-        log.info(
-            "muted until %s: %s", time_json(mute.until.timestamp()), describe_match(mute.match)
-        )
+        log.info("muted until %s: %s", time_json(mute.ends_at), mute.words)
         return key
 
     def unmute(self, key: str) -> MuteSettings:
@@ -103,7 +101,7 @@ class OnCall:
             raise UserError("that mute is in the config file: remove it there")
         with self._editing():
             self._log.stored_mutes.remove(key)
-        log.info("no longer muted: %s", describe_match(mute.match))
+        log.info("no longer muted: %s", mute.words)
         return mute
 
     def review(self) -> None:

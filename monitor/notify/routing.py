@@ -7,8 +7,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from monitor.core.formatting import printable
+from monitor.reports.report import RunReport
+
 #: Shell-style patterns by label. Every label must match one of its patterns.
 Match = dict[str, Annotated[list[str], BeforeValidator(lambda v: v if type(v) is list else [v])]]
+#: The labels that tell one incident of a run from another.
+_INCIDENT_LABELS = ("kind", "severity", "alertname", "rank")
 
 
 class Settings(BaseModel):
@@ -47,5 +52,18 @@ class MuteSettings(Settings):
     until: Annotated[datetime, AfterValidator(_zoned)]
     comment: str = ""
 
+    @property
+    def ends_at(self) -> float:
+        return self.until.timestamp()
+
+    @property
+    def words(self) -> str:
+        return printable(" ".join(f"{key}={','.join(each)}" for key, each in self.match.items()))
+
     def covers(self, labels: dict[str, str], now: float, aliases: Iterable[str] = ()) -> bool:
-        return now < self.until.timestamp() and matches(self.match, labels, aliases)
+        return now < self.ends_at and matches(self.match, labels, aliases)
+
+    def concerns(self, run: RunReport) -> bool:
+        """Whether some incident of the run could match."""
+        of_run = {key: each for key, each in self.match.items() if key not in _INCIDENT_LABELS}
+        return matches(of_run, run.labels | {"run": run.run}, run.aliases)

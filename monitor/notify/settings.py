@@ -1,9 +1,9 @@
 """The table of receivers, as the configuration sees them."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, TypeAdapter
 
 from monitor.errors import UserError
 from monitor.notify.receivers.alertmanager import Alertmanager
@@ -15,9 +15,6 @@ from monitor.notify.receivers.pagerduty import PagerDuty
 from monitor.notify.receivers.slack import Slack
 from monitor.notify.receivers.teams import Teams
 from monitor.notify.receivers.webhook import Webhook
-from monitor.notify.routing import MuteSettings
-
-__all__ = ["MuteSettings", "ReceiverSettings", "Receivers", "receiver"]
 
 ReceiverSettings = Annotated[
     Alertmanager | Apprise | Command | Discord | Email | PagerDuty | Slack | Teams | Webhook,
@@ -32,14 +29,14 @@ def _named_apart(receivers: list[ReceiverSettings]) -> list[ReceiverSettings]:
     return receivers
 
 
-Receivers = Annotated[list[ReceiverSettings], AfterValidator(_named_apart)]
+RECEIVERS = TypeAdapter[list[ReceiverSettings]](
+    Annotated[list[ReceiverSettings], AfterValidator(_named_apart)]
+)
 
 
-def receiver(
-    kind: Literal["slack", "webhook"], url: str, origin: str, name: str | None = None
-) -> ReceiverSettings:
+def receiver(kind: str, url: str, origin: str) -> ReceiverSettings:
     """The receiver that a flag or a variable, named by `origin`, stands for."""
-    made = (Slack if kind == "slack" else Webhook)(name=name or kind, url=SecretStr(url))
+    made = (Slack if kind == "slack" else Webhook).model_validate({"url": url})
     try:
         made.check()
     except UserError:

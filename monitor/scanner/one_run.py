@@ -4,16 +4,14 @@ import contextlib
 import functools
 import gzip
 import os
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING
 
 from monitor.core.run_summary import RunSummary
 from monitor.parse import Rows
 from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
-from monitor.parse.explanation import Explainer, RunExplanation
 from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.pipeline.run_history import Retention
 from monitor.reports.input_problems import (
@@ -30,6 +28,9 @@ from monitor.sources.links import open_checked
 from monitor.sources.pattern import STDIN
 from monitor.sources.trackers.sources import read_all, row_source
 
+if TYPE_CHECKING:
+    from monitor.parse.explanation import RunExplanation
+
 _PIECE = 1 << 17
 
 
@@ -39,7 +40,7 @@ class ScannedRun:
 
     report: RunReport = field(init=False)
     summary: RunSummary | None = None  #: None if it has no step and no alert, and so is no run.
-    explanation: RunExplanation | None = None
+    explanation: "RunExplanation | None" = None
     errors: list[str] = field(default_factory=list)  #: Of the files that could not be read.
     why_unread: str = ""  #: If its files could be read, and still it is no run.
 
@@ -53,7 +54,10 @@ def scan_run(
 ) -> ScannedRun:
     """`on_read` is given the size of each piece."""
     pipeline, scanned, head = Pipeline(run.identity, profile, retention), ScannedRun(), b""
-    explainer = Explainer(pipeline.reader) if explain else None
+    if explain:
+        from monitor.parse.explanation import Explainer
+
+        explainer = Explainer(pipeline.reader)
     pieces = functools.partial(_whole_log, run, on_read, scanned.errors)
     for file, piece in in_step(run.files, pieces, profile.parser_config):
         if piece is None:
@@ -64,7 +68,7 @@ def scan_run(
             head = head or piece[:4096]
     pipeline.end()
     report = pipeline.report(retention.points != 0)
-    if explainer:
+    if explain:
         path = run.pattern if run.files[1:] else run.files[0]
         scanned.explanation = explainer.explain(report.run, path)
     if report.records or any(incident.is_alert for incident in report.incidents):
@@ -112,17 +116,10 @@ def _pieces(path: str, inflate: bool) -> Iterator[bytes | Rows]:
     if source := row_source(os.path.abspath(path)):
         yield from read_all(source)
         return
-    with contextlib.ExitStack() as stack:
-        file = (
-            sys.stdin.buffer
-            if path == STDIN
-            else stack.enter_context(open(path, "rb", opener=open_checked))
-        )
-        if inflate and file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
-            file.seek(0)
-            file = cast(BinaryIO, stack.enter_context(gzip.open(file)))
-        elif inflate:
-            file.seek(0)
-        cutter = GzipCutter()
+    with open(
+        0 if path == STDIN else path, "rb", closefd=path != STDIN, opener=open_checked
+    ) as raw:
+        packed = inflate and raw.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC)
+        file, cutter = gzip.GzipFile(fileobj=raw) if packed else raw, GzipCutter()
         while piece := file.read(_PIECE):
             yield from cutter.cut(piece)

@@ -1,5 +1,6 @@
 """How badly a run is doing, and so its place in a list."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -18,6 +19,10 @@ class RunHealth(NamedTuple):
     @property
     def alerts(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.is_alert]
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for incident in self.alerts if incident.active]
 
     @property
     def state(self) -> str:
@@ -59,3 +64,19 @@ def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:
             each.run.run,
         ),
     )
+
+
+def tally(rows: Iterable[RunHealth]) -> dict[str, str]:
+    """How many runs are at each level, as in "3 with no data"."""
+    counts = Counter(row.level for row in rows)
+    return {
+        level: f"{counts[level]:,} {'with ' * (' ' in level)}{level}"
+        for level in LEVELS
+        if counts[level]
+    }
+
+
+def beyond(runs: Iterable[RunReport], problems: Iterable[str]) -> list[str]:
+    """Those of the daemon's problems that none of the runs shows as its own."""
+    shown = {run.input_problem.summary for run in runs if run.input_problem}
+    return [problem for problem in problems if problem not in shown]

@@ -48,7 +48,7 @@ _PROMETHEUS_LABELS = {"job", "le", "quantile"}
 _NOT_FINITE = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
 
 #: A metric's name, its labels as they are written (each after a comma), and its value.
-Reading = tuple[str, str, float | None]
+MetricSample = tuple[str, str, float | None]
 
 
 def render_metrics(
@@ -62,9 +62,9 @@ def render_metrics(
     from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
     lines: dict[str, list[str]] = {name: [] for name in HELP}
-    sources = [(_run_labels(run), _run_readings(run, now)) for run in runs]
-    for common, readings in [*sources, ("", _daemon_readings(runs, status, healthy))]:
-        for name, own, value in readings:
+    sources = [(_run_labels(run), _run_samples(run, now)) for run in runs]
+    for common, samples in [*sources, ("", _daemon_samples(runs, status, healthy))]:
+        for name, own, value in samples:
             if value is not None:
                 labels = f"{{{(common + own)[1:]}}}" if common or own else ""
                 text = str(value)
@@ -99,17 +99,20 @@ def _run_labels(run: RunReport) -> str:
     return "".join(_label(name, value) for name, value in labels.items())
 
 
-def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
+def _run_samples(run: RunReport, now: float) -> Iterator[MetricSample]:
     yield "run_info", _label("format", run.format or "") + f',status="{run.status}"', 1
-    yield "dormant", "", int(run.dormant)
-    yield "step", "", run.last_step
-    yield "planned_steps", "", run.total_steps
-    yield "last_step_timestamp_seconds", "", run.last_step_at
-    yield "records_total", "", run.records
-    yield "attempts_total", "", run.attempts
-    yield "overflows_total", "", run.overflows
-    yield "detectors_armed", "", len(run.armed)
-    yield "tail_lag_bytes", "", run.lag_bytes
+    figures = {
+        "dormant": int(run.dormant),
+        "step": run.last_step,
+        "planned_steps": run.total_steps,
+        "last_step_timestamp_seconds": run.last_step_at,
+        "records_total": run.records,
+        "attempts_total": run.attempts,
+        "overflows_total": run.overflows,
+        "detectors_armed": len(run.armed),
+        "tail_lag_bytes": run.lag_bytes,
+    }
+    yield from ((name, "", value) for name, value in figures.items())
     for reason, count in run.skipped_input.items():
         yield "skipped_input_total", f',reason="{reason}"', count
     # Counted from 0, or `increase()` would miss a run's first incident.
@@ -128,15 +131,14 @@ def _run_readings(run: RunReport, now: float) -> Iterator[Reading]:
     if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
         for name, signal in run.signals.items():
             yield _SIGNAL_METRICS[name], "", signal.last
-            if running and (interval := signal.forecast):
-                yield "forecast", f',signal="{name}",bound="lower"', interval.lower[-1]
-                yield "forecast", f',signal="{name}",bound="median"', interval.median[-1]
-                yield "forecast", f',signal="{name}",bound="upper"', interval.upper[-1]
+            for bound in ("lower", "median", "upper") if running and signal.forecast else ():
+                labels = f',signal="{name}",bound="{bound}"'
+                yield "forecast", labels, getattr(signal.forecast, bound)[-1]
 
 
-def _daemon_readings(
+def _daemon_samples(
     runs: Sequence[RunReport], status: DaemonStatus, healthy: bool
-) -> Iterator[Reading]:
+) -> Iterator[MetricSample]:
     yield "build_info", _label("version", __version__), 1
     yield "healthy", "", int(healthy)
     statuses = Counter(run.status for run in runs)

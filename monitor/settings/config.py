@@ -5,15 +5,14 @@ import re
 import socket
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+from pydantic import BaseModel
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
+    BeforeValidator,
     Field,
     SecretStr,
-    field_validator,
     model_validator,
 )
 
@@ -21,7 +20,12 @@ from monitor.core.address import parse_listen
 from monitor.core.naming import check_template
 from monitor.core.yaml_files import read_yaml, validate
 from monitor.errors import UserError
-from monitor.notify.settings import MuteSettings, Receivers, receiver
+from monitor.notify.routing import MuteSettings, Settings
+
+if TYPE_CHECKING:
+    from monitor.notify.settings import ReceiverSettings
+else:
+    ReceiverSettings = Any  # `_check_receivers` makes them.
 
 #: The keys that `RUNVITALS_<KEY>` sets. `slack` and `webhook` are shorthand for a receiver.
 VARIABLES = (
@@ -52,13 +56,35 @@ def _check_labels(labels: dict[str, str]) -> dict[str, str]:
     return labels
 
 
-Labels = Annotated[dict[str, str], AfterValidator(_check_labels)]
+def _check_listen(listen: object) -> str:
+    if listen is False or listen == "off":  # YAML reads a bare `off` as false.
+        return "off"
+    try:
+        parse_listen(str(listen))
+    except UserError as error:
+        raise ValueError(str(error)) from None
+    return str(listen)
+
+
+def _check_external_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
+        raise ValueError("expected an address such as https://runvitals.example.org")
+    return url.rstrip("/")
+
+
+def _check_receivers(entries: list[Any]) -> list[Any]:
+    from monitor.notify.settings import RECEIVERS  # Slow to import, and `scan` needs none.
+
+    return RECEIVERS.validate_python(entries)
+
+
+OwnLabels = Annotated[dict[str, str], AfterValidator(_check_labels)]
 Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(ge=0)]
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = Settings.model_config
 
 
 class RunSettings(_Section):
@@ -66,7 +92,7 @@ class RunSettings(_Section):
 
     paths: Annotated[list[Text], Field(min_length=1)]
     name: Annotated[Text, AfterValidator(check_template)] | None = None
-    labels: Labels = {}
+    labels: OwnLabels = {}
     signals: dict[str, str] = {}
     patterns: list[str] = []
     detectors: dict[str, Any] = {}
@@ -87,13 +113,13 @@ class HistorySettings(_Section):
 
 class Config(_Section):
     version: Literal[1] = 1
-    listen: str = "127.0.0.1:9779"
+    listen: Annotated[str, BeforeValidator(_check_listen)] = "127.0.0.1:9779"
     state_dir: Path | None = None
     interval: Annotated[float, Field(ge=0.01, le=60)] = 0.5
     rules: Path | None = None
     instance: Text = Field(default_factory=socket.gethostname)
-    labels: Labels = {}
-    external_url: str | None = None
+    labels: OwnLabels = {}
+    external_url: Annotated[str, AfterValidator(_check_external_url)] | None = None
     token: SecretStr | None = None
     token_file: Path | None = None
     forecaster: ForecasterSettings = ForecasterSettings()
@@ -109,26 +135,8 @@ class Config(_Section):
     #: Globs for the files and folders that are left out.
     exclude: list[Text] = []
     runs: list[RunSettings] = []
-    receivers: Receivers = []
+    receivers: Annotated[list[ReceiverSettings], AfterValidator(_check_receivers)] = []
     mutes: list[MuteSettings] = []
-
-    @field_validator("listen", mode="before")
-    @classmethod
-    def _check_listen(cls, listen: object) -> str:
-        if listen is False or listen == "off":  # YAML reads a bare `off` as false.
-            return "off"
-        try:
-            parse_listen(str(listen))
-        except UserError as error:
-            raise ValueError(str(error)) from None
-        return str(listen)
-
-    @field_validator("external_url")
-    @classmethod
-    def _check_external_url(cls, url: str | None) -> str | None:
-        if url is not None and not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
-            raise ValueError("expected an address such as https://runvitals.example.org")
-        return url and url.rstrip("/")
 
     @model_validator(mode="after")
     def _check_token(self) -> Self:
@@ -168,18 +176,17 @@ def config_path(path: Path | None) -> Path | None:
 
 def load_config(path: Path | None = None, flags: Mapping[str, Any] | None = None) -> Config:
     """The settings in force. `flags` has keys of `VARIABLES`, and `exclude`; None: not given."""
-    config = Config()
-    if path := config_path(path):
-        config = validate(Config, _anchored(read_yaml(path), path.parent), path)
+    path, flags = config_path(path), flags or {}
+    config = validate(Config, _anchored(read_yaml(path), path.parent), path) if path else Config()
     for key in VARIABLES:
         variable = f"RUNVITALS_{key.upper()}"
-        flag = (flags or {}).get(key)
+        flag = flags.get(key)
         if (text := os.environ.get(variable)) and (flag is None or key == "labels"):
             value = parse_labels(text.split(","), variable) if key == "labels" else text
             config = _override(config, key, value, variable)
         if flag is not None:
             config = _override(config, key, flag, "--" + key.replace("_", "-"))
-    if globs := (flags or {}).get("exclude"):
+    if globs := flags.get("exclude"):
         config = _override(config, "exclude", [*config.exclude, *globs], "--exclude")
     return config
 
@@ -202,7 +209,9 @@ def _anchored(data: Any, folder: Path) -> Any:
 def _override(config: Config, key: str, value: Any, origin: str) -> Config:
     update: dict[str, Any]
     if key in ("slack", "webhook"):
-        added = receiver("slack" if key == "slack" else "webhook", value, origin)
+        from monitor.notify.settings import receiver
+
+        added = receiver(key, value, origin)
         update = {"receivers": [*(r for r in config.receivers if r.name != key), added]}
     else:
         update = {key: getattr(validate(Config, {key: value}, origin), key)}

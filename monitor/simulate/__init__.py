@@ -1,1 +1,1 @@
-"""Made-up trainers, for the demo, the tests and the forecaster."""
+"""Made-up trainers, for the demo and the tests."""

@@ -1,154 +1,118 @@
 """Simulated trainers write logs, a real `runvitals watch` reads them, and its alerts come back."""
 
 import itertools
-import os
-import re
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple
 
-import httpx
+from rich.console import Console, Group
+from rich.panel import Panel
+from rich.text import Text
 
-from monitor.errors import UserError
-from monitor.simulate.inbox import Alert, DemoWebhook
+from monitor.simulate.stage import Alert, DemoStage, staged
 from monitor.simulate.trainers import by_step
 from monitor.simulate.training import Failure
 
-STEPS, STEPS_PER_SECOND = 240, 6
-_START_SECONDS = 60
+_STEPS, _STEPS_PER_SECOND, _PAUSE_STEPS = 240, 6, 360
+_FINISH_SECONDS = 20
 
 
 class DemoJob(NamedTuple):
-    name: str
+    run: str
     trainer: str
     failure: Failure | None = None
     onset: int | None = None
     until: int | None = None
-    steps: int = STEPS
-
-    @property
-    def run(self) -> str:
-        return f"simulated/{self.name}"
+    steps: int = _STEPS
 
 
-JOBS = (
-    DemoJob("sft-llama", "transformers", steps=90),
-    DemoJob("pretrain-gpt", "megatron", "throughput_drop", 60, 130),
-    DemoJob("grpo-math", "verl", "kl_blowup", 105),
-    DemoJob("grpo-code", "trl", "reward_collapse", 155),
-    DemoJob("ppo-chat", "deepspeed-chat", "overflow_streak", 205),
+_HEALTHY = DemoJob("simulated/sft-llama", "transformers", steps=90)
+_FAILING = (
+    DemoJob("simulated/pretrain-gpt", "megatron", "throughput_drop", 60, 130),
+    DemoJob("simulated/grpo-math", "verl", "kl_blowup", 105),
+    DemoJob("simulated/grpo-code", "trl", "reward_collapse", 155),
+    DemoJob("simulated/ppo-chat", "deepspeed-chat", "overflow_streak", 205),
 )
 
 
 class Demo:
-    """A running daemon, the folder that it watches and the receiver that it sends to."""
-
-    def __init__(self, folder: Path, inbox: DemoWebhook, listen: str) -> None:
-        self._inbox, self._output = inbox, folder / "daemon.txt"
+    def __init__(self, speed: float) -> None:
+        self._step_seconds = 1 / _STEPS_PER_SECOND / speed
+        self._out = Console(highlight=False, markup=False, emoji=False)
         self._seeds = itertools.count()  # The same bytes again would be a copy, and no new job.
-        self._client = httpx.Client(trust_env=False)
-        self.logs = folder / "logs" / "simulated"
-        self.logs.mkdir(parents=True)
-        # The user's own settings stay out: a simulated failure must not page anyone.
-        variables = {k: v for k, v in os.environ.items() if not k.startswith("RUNVITALS_")}
-        variables.pop("NOTIFY_SOCKET", None)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "monitor.cli.until_stdin_closes",
-            "watch",
-            str(self.logs.parent),
+        self._firing: list[Alert] = []
+
+    def play(self, listen: str, keep_running: bool) -> bool:
+        """Whether the daemon found what the trainers were told to do."""
+        with staged(listen, self._show) as stage:
+            self._introduce(stage.address)
+            finished = self._round(stage)
+            while keep_running:
+                stage.pause(_PAUSE_STEPS * self._step_seconds)
+                self._round(stage)
+        return self._sum_up(finished)
+
+    def _introduce(self, address: str) -> None:
+        self._out.print("These trainers are simulated. The daemon that watches them is real.\n")
+        for job in (_HEALTHY, *_FAILING):
+            healthy = f"healthy, and finishes at step {job.steps}"
+            fate = f"{job.failure} from step {job.onset}" if job.failure else healthy
+            self._out.print(f"  {job.run:24}{job.trainer + ' log':20}{fate}")
+        self._out.print(f"\nStatus page: {address}", style="bold")
+        self._out.print("Alerts are shown as they arrive at a built-in webhook.\n")
+
+    def _round(self, stage: DemoStage) -> bool:
+        """Whether the daemon saw the healthy job finish. If it is slow, it gets some more time."""
+        writers = [self._write_log(stage, job) for job in (_HEALTHY, *_FAILING)]
+        finished, start = False, time.monotonic()
+        with self._out.status("Training") as status:
+            for step, _ in enumerate(itertools.zip_longest(*writers), 1):
+                status.update(f"Training: step {step}")
+                stage.pause(start + step * self._step_seconds - time.monotonic())
+                wait = _FINISH_SECONDS if step == _STEPS else 0
+                if step > _HEALTHY.steps and not finished and stage.sees_finish(_HEALTHY.run, wait):
+                    finished = True
+                    said = f"\n{_HEALTHY.run} has finished. No message is sent.\n"
+                    self._out.print(said, style="green")
+        return finished
+
+    def _write_log(self, stage: DemoStage, job: DemoJob) -> Iterator[None]:
+        """From its start, one step at a time."""
+        path = stage.logs / f"{job.run}.log"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file:
+            seed = next(self._seeds)
+            for lines in by_step(job.trainer, job.steps, seed, job.failure, job.onset, job.until):
+                print(*lines, sep="\n", file=file, flush=True)
+                yield
+
+    def _show(self, alert: Alert) -> None:
+        notes = alert["annotations"]
+        if alert["status"] == "firing":
+            self._firing.append(alert["labels"] | notes)
+            colour = "red" if alert["labels"]["severity"] == "critical" else "yellow"
+        else:
+            colour = "green" if notes["end_reason"] == "recovered" else "white"
+        lines = [
+            Text(line, "dim", no_wrap=True, overflow="ellipsis")
+            if line.startswith("Log: ")
+            else Text(line)
+            for line in notes["description"].splitlines()
         ]
-        command += ["--listen", listen, "--state-dir", str(folder / "state")]
-        command += ["--label", "simulated=true", "--interval", "0.2"]
-        with self._output.open("wb") as output:
-            self._daemon = subprocess.Popen(
-                command,
-                env=variables | {"RUNVITALS_WEBHOOK": inbox.url, "PYTHONUNBUFFERED": "1"},
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is ours to pass on.
-            )
+        title, width = Text(notes["title"], "bold"), min(self._out.width, 110)
+        self._out.print(
+            Panel(Group(*lines), title=title, title_align="left", border_style=colour, width=width)
+        )
 
-    def address(self) -> str:
-        """The status page's address, once the daemon has said it."""
-        deadline = time.monotonic() + _START_SECONDS
-        while not (found := re.search(r"(http://\S+:\d+)\D", self._said())):
-            if time.monotonic() > deadline:
-                raise UserError(f"the daemon did not start within {_START_SECONDS} s")
-            self.listen(0.05)
-        return found[1]
-
-    def play(self, speed: float) -> Iterator[tuple[int, list[Alert]]]:
-        """Write each job's log from its start. Gives each step, and the alerts that came in it."""
-        scripts = [
-            by_step(job.trainer, job.steps, next(self._seeds), job.failure, job.onset, job.until)
-            for job in JOBS
-        ]
-        start = time.monotonic()
-        with ExitStack() as stack:
-            paths = [self.logs / f"{job.name}.log" for job in JOBS]
-            files = [stack.enter_context(path.open("w", encoding="utf-8")) for path in paths]
-            for step, lines in enumerate(itertools.zip_longest(*scripts), 1):
-                for file, own in zip(files, lines, strict=True):
-                    if own is None:
-                        file.close()
-                    else:
-                        print(*own, sep="\n", file=file, flush=True)
-                yield step, self.listen(start + step / STEPS_PER_SECOND / speed - time.monotonic())
-
-    def has_finished(self, job: DemoJob, wait_seconds: float = 0.0) -> bool:
-        """Whether the daemon gives the job the status `finished`, within that time."""
-        deadline = time.monotonic() + wait_seconds
-        while True:
-            with suppress(httpx.HTTPError):
-                runs = self._client.get(f"{self.address()}/api/v1/runs").json()["runs"]
-                if any(run["run"] == job.run and run["status"] == "finished" for run in runs):
-                    return True
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.1)
-
-    def listen(self, seconds: float) -> list[Alert]:
-        time.sleep(max(0.0, seconds))
-        if (status := self._daemon.poll()) is not None:
-            last = self._said().strip().rpartition("\n")[2].removeprefix("runvitals: ")
-            raise UserError(
-                last if status == 2 else f"the daemon ended with status {status}: {last}"
-            )
-        return self._inbox.take()
-
-    def close(self) -> None:
-        """End the daemon, which first reads to the end and delivers its messages."""
-        self._client.close()
-        if self._daemon.returncode is not None:
-            return
-        try:
-            self._daemon.communicate(timeout=30)
-        except subprocess.TimeoutExpired:
-            self._daemon.kill()
-            self._daemon.wait()
-
-    def finish(self) -> list[Alert]:
-        self.close()
-        return self._inbox.take()
-
-    def _said(self) -> str:
-        return self._output.read_text(errors="replace")
-
-
-@contextmanager
-def started(listen: str) -> Iterator[Demo]:
-    with (
-        tempfile.TemporaryDirectory(prefix="runvitals-demo-") as folder,
-        closing(DemoWebhook()) as inbox,
-        closing(Demo(Path(folder), inbox, listen)) as demo,
-    ):
-        yield demo
+    def _sum_up(self, finished: bool) -> bool:
+        quiet = all(alert["run"] != _HEALTHY.run for alert in self._firing)
+        outcome = f"healthy, and no alert; {'finished' if finished else 'END MISSED'}"
+        self._out.print(f"\n  {_HEALTHY.run:24}{outcome if quiet else 'FALSE ALARM'}")
+        first_steps = {(each["run"], each["kind"]): each["step"] for each in reversed(self._firing)}
+        caught = [first_steps.get((job.run, job.failure)) for job in _FAILING]
+        for job, step in zip(_FAILING, caught, strict=True):
+            outcome = f"reported at step {step}" if step else "MISSED"
+            self._out.print(f"  {job.run:24}{job.failure} {outcome}")
+        self._out.print("\nTo keep the status page up: runvitals demo --keep-running")
+        self._out.print("Now try your own logs: runvitals scan PATH, or runvitals watch PATH")
+        return quiet and finished and all(caught)

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 Failure = Literal[
     "overflow_streak",
@@ -16,34 +16,13 @@ Failure = Literal[
     "crash",
 ]
 
-SAVE_EVERY = 50
+_SAVE_EVERY = 50
 _START = datetime(2026, 3, 4, 5, 6, 7)
 #: A loss scaler starts too high, finds its level, and now and then tries twice that.
 _FIRST_SCALE, _SAFE_SCALE, _GROWTH_EVERY = 2.0**16, 2.0**13, 200
 _FAILURE_RAMP = 12
-
-
-class SimulatedStep(NamedTuple):
-    number: int  #: From 1.
-    total: int
-    time: datetime
-    elapsed: float  #: Seconds since the start.
-    seconds: float
-    loss: float  #: A supervised loss.
-    policy_loss: float
-    reward: float  #: Between 0 and 1.
-    kl: float
-    entropy: float
-    grad_norm: float
-    response_length: float
-    scale: float  #: The loss scale after this step.
-    skipped: bool
-    skips: int  #: So far.
-    noise: random.Random  #: For values that nobody judges.
-
-    @property
-    def saves(self) -> bool:
-        return self.number % SAVE_EVERY == 0
+#: What a trainer's template may print of one step, by name.
+SimulatedStep = dict[str, Any]
 
 
 def steps(
@@ -91,21 +70,22 @@ def steps(
             scale = max(1.0, scale / 2)
         elif since_skip % _GROWTH_EVERY == 0:
             scale *= 2
-        yield SimulatedStep(
-            number=number,
-            total=total,
-            time=_START + timedelta(seconds=elapsed),
-            elapsed=elapsed,
-            seconds=seconds,
-            loss=loss,
-            policy_loss=rng.gauss(0, 0.02),
-            reward=min(1.0, max(0.0, rng.gauss(reward, 0.025))),
-            kl=kl,
-            entropy=about(0.9 - 0.4 * learnt, 0.03),
-            grad_norm=grad_norm,
-            response_length=about(280 + 60 * learnt, 0.02),
-            scale=scale,
-            skipped=skipped,
-            skips=skips,
-            noise=noise,
-        )
+        yield {
+            "number": number,
+            "total": total,
+            "saves": number % _SAVE_EVERY == 0,
+            "time": _START + timedelta(seconds=elapsed),
+            "elapsed": elapsed,  # Seconds since the start.
+            "seconds": seconds,
+            "loss": loss,  # A supervised loss.
+            "policy_loss": rng.gauss(0, 0.02),
+            "reward": min(1.0, max(0.0, rng.gauss(reward, 0.025))),
+            "kl": kl,
+            "entropy": about(0.9 - 0.4 * learnt, 0.03),
+            "grad_norm": grad_norm,
+            "response_length": about(280 + 60 * learnt, 0.02),
+            "scale": scale,  # The loss scale after this step.
+            "skipped": skipped,
+            "skips": skips,  # So far.
+            "noise": noise,  # For values that nobody judges.
+        }

@@ -6,7 +6,7 @@ import pytest
 
 from monitor.core.model import RunIdentity
 from monitor.notify.notification_log import NotificationLog
-from monitor.notify.settings import MuteSettings
+from monitor.notify.routing import MuteSettings
 from tests.support.incidents import COLLAPSE, RUN, configured, ended, incident
 
 WARNING = replace(COLLAPSE, severity="warning")

@@ -3,24 +3,20 @@
 from dataclasses import replace
 
 import pytest
-from pydantic import BaseModel
 
 from monitor.core.yaml_files import validate
 from monitor.errors import UserError
 from monitor.notify.delivery import attempt
-from monitor.notify.settings import Receivers, receiver
+from monitor.notify.settings import receiver
+from monitor.settings.config import Config
 from tests.support.incidents import COLLAPSE, RUN, configured, message
 from tests.support.receivers import SECRET, Webhook
 
 URL = f"http://127.0.0.1:1/{SECRET}"
 
 
-class File(BaseModel):
-    receivers: Receivers
-
-
 def load(*receivers):
-    for each in validate(File, {"receivers": list(receivers)}, "config.yaml").receivers:
+    for each in validate(Config, {"receivers": list(receivers)}, "config.yaml").receivers:
         each.check()
 
 

@@ -8,7 +8,7 @@ from monitor.core.model import RunIdentity
 from monitor.notify.delivery import attempt
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receivers import pagerduty
-from monitor.notify.settings import MuteSettings
+from monitor.notify.routing import MuteSettings
 from tests.support.incidents import COLLAPSE, RUN, configured, ended, incident
 from tests.support.receivers import PagerDuty
 

@@ -78,7 +78,7 @@ def test_in_the_list_and_under_status_until_it_is_mended(page, runvitals, folder
         daemon.wait(lambda: states() == {name: row[:2] for name, row in EXPECTED.items()})
         printed = status()
         check(page, printed)
-        assert "6 runs: 4 no data, 1 no signal, 1 ok." in printed
+        assert "6 runs: 4 with no data, 1 with no signal, 1 ok." in printed
         assert printed.count("running") == 2
         page.open(f"{daemon.url}/run?name=typo.log")
         assert "running" not in page.each("main")[0]

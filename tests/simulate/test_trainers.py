@@ -5,7 +5,7 @@ import pytest
 import monitor
 from monitor.simulate.trainers import TRAINERS, log
 
-FAILING = [(name, failure) for name, trainer in TRAINERS.items() for failure in trainer.shows]
+FAILING = [(name, failure) for name, shows in TRAINERS.items() for failure in shows]
 
 
 def scanned(tmp_path, trainer, **options):
