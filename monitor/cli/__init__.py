@@ -1,5 +1,6 @@
 """The `runvitals` command. Each subcommand is a module that imports what it needs when it runs."""
 
+import atexit
 import gc
 import io
 import os
@@ -55,6 +56,7 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # Reading makes many short-lived objects and hardly any cycles, so collect seldom.
     gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # Python would search all that is loaded for cycles as it exits.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

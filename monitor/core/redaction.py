@@ -81,66 +81,71 @@ _NAMED_ID = (
     r"""|sha\d*|md5)s?(?i:[ _-]?(?:uu)?id)?[-_/:='" ]{1,4}(?:[a-z\d-]+|[A-Z\d]+)(?![A-Za-z\d])"""
 )
 _IN_ONE_CASE = rf"{_FILE}|{_NAMED_ID}|(?P<token>[A-Za-z0-9]{{20,}})"
-
-
-@functools.cache
-def _secrets() -> list[tuple[re.Pattern[str], str]]:
-    table = [
-        (r"-----BEGIN [A-Z ]*PRIVATE KEY.*", HIDDEN),
-        _URL_PASSWORD,
-        (
-            r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)\S{1,200}"
-            r"@(?!sha256:)(?=[A-Za-z][\w-]+(?:[.(/]\D|:\d+(?![\d.])|\(\d)|\d+\.\d+\.\d)",
-            rf"\1{HIDDEN}@",
-        ),
-        (r"(?i)\b(bearer|basic) +[\w.~+/=-]{8,}", rf"\1 {HIDDEN}"),
-        (r"(?i)(\bcookie: )[^'\"]+", rf"\1{HIDDEN}"),
-        (rf"(?i)({_SECRET_NAME}{_IS}){_VALUE}", rf"\1{HIDDEN}"),
-        (rf"({_VARIABLE}=){_NO_SECRET}{_WORD}", rf"\1{HIDDEN}"),
-        # "Missing key: ..." and "in the backward pass: ..." are sentences.
-        (
-            r"(?i)(?<!missing )(?<!unexpected )(?<!unknown )(?<!duplicate )(?<!ward )"
-            rf"({_DOUBTFUL_NAME}{_IS})(?!\s){_NO_SECRET}{_VALUE}",
-            rf"\1{HIDDEN}",
-        ),
-        (rf"(?i)(--[\w.-]{{0,40}}{_SECRET_NAME}{_NEXT_ARGUMENT}){_WORD}", rf"\1{HIDDEN}"),
-        (
-            rf"(?i)(--[\w.-]{{0,40}}{_DOUBTFUL_NAME}{_NEXT_ARGUMENT})(?!--){_NO_SECRET}{_WORD}",
-            rf"\1{HIDDEN}",
-        ),
-        # A name and its value as a pair: `setdefault("HF_TOKEN", "...")`, `<password>...`.
-        (
-            rf"(?i)(\(['\"][\w-]{{0,40}}(?:{_SECRET_NAME}|[_-]{_DOUBTFUL_NAME})['\"], ?){_QUOTED}",
-            rf"\1{HIDDEN}",
-        ),
-        (rf"(?i)(<[\w-]{{0,40}}(?:{_SECRET_NAME}|{_DOUBTFUL_NAME})>)[^<]+(?=</)", rf"\1{HIDDEN}"),
-        # After a space alone, only what is quoted or is no plain word: "password for", "key 3".
-        (
-            r"(?i)((?:password|passphrase|secret(?:_access_key)?|(?:api|access)[ _-]?(?:key|token))"
-            rf"(?: is| was| provided)?:? +)(?:{_QUOTED}|(?=[a-z]{{0,60}}[\d!#$%&*+@^])\S{{4,}})",
-            rf"\1{HIDDEN}",
-        ),
-        # Commands and calls that take a secret under no such name.
-        (
-            rf"((?<![\w-])(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_NEXT_ARGUMENT}|=)?)"
-            rf"(?!\d+:\d+\b)(?=\\*['\"]?[\w.@\\$-]{{0,80}}:\S){_WORD}",
-            rf"\1{HIDDEN}",
-        ),
-        (
-            r"(\b(?:(?:sshpass|login|mysql\w*|mariadb|mongo\w*)\b[^|;&]{0,200}?[ '\"]-p"
-            rf"|redis-cli\b[^|;&]{{0,200}}?[ '\"]-a)(?:{_NEXT_ARGUMENT})?){_WORD}",
-            rf"\1{HIDDEN}",
-        ),
-        (
-            rf"(\bwandb{_NEXT_ARGUMENT}['\"]?login(?: --\S+){{0,3}}{_NEXT_ARGUMENT})"
-            r"(?![a-z]+\b|-)\S+",
-            rf"\1{HIDDEN}",
-        ),
-        (rf"((?:login|Auth)\()(?:{_QUOTED},? ?)+", rf"\1{HIDDEN}"),
-        # Too short to be told from a name every time.
-        (r"\b(?:A[KS]IA[A-Z0-9]{16}|glpat-[\w-]{20,})", HIDDEN),
-    ]
-    return [(re.compile(pattern), replacement) for pattern, replacement in table]
+#: Characters of which every match has one, the pattern, and its replacement. A text with none of
+#: them, as most keys are, spares the time that it takes to compile the pattern.
+_SECRETS = [
+    ("-", r"-----BEGIN [A-Z ]*PRIVATE KEY.*", HIDDEN),
+    ("@", *_URL_PASSWORD),
+    (
+        "@",
+        r"(?<![\w./:@-])([A-Za-z][\w.-]{0,60}:)(?!//)\S{1,200}"
+        r"@(?!sha256:)(?=[A-Za-z][\w-]+(?:[.(/]\D|:\d+(?![\d.])|\(\d)|\d+\.\d+\.\d)",
+        rf"\1{HIDDEN}@",
+    ),
+    (" ", r"(?i)\b(bearer|basic) +[\w.~+/=-]{8,}", rf"\1 {HIDDEN}"),
+    (":", r"(?i)(\bcookie: )[^'\"]+", rf"\1{HIDDEN}"),
+    (":=%", rf"(?i)({_SECRET_NAME}{_IS}){_VALUE}", rf"\1{HIDDEN}"),
+    ("=", rf"({_VARIABLE}=){_NO_SECRET}{_WORD}", rf"\1{HIDDEN}"),
+    # "Missing key: ..." and "in the backward pass: ..." are sentences.
+    (
+        ":=%",
+        r"(?i)(?<!missing )(?<!unexpected )(?<!unknown )(?<!duplicate )(?<!ward )"
+        rf"({_DOUBTFUL_NAME}{_IS})(?!\s){_NO_SECRET}{_VALUE}",
+        rf"\1{HIDDEN}",
+    ),
+    ("-", rf"(?i)(--[\w.-]{{0,40}}{_SECRET_NAME}{_NEXT_ARGUMENT}){_WORD}", rf"\1{HIDDEN}"),
+    (
+        "-",
+        rf"(?i)(--[\w.-]{{0,40}}{_DOUBTFUL_NAME}{_NEXT_ARGUMENT})(?!--){_NO_SECRET}{_WORD}",
+        rf"\1{HIDDEN}",
+    ),
+    # A name and its value as a pair: `setdefault("HF_TOKEN", "...")`, `<password>...`.
+    (
+        "(",
+        rf"(?i)(\(['\"][\w-]{{0,40}}(?:{_SECRET_NAME}|[_-]{_DOUBTFUL_NAME})['\"], ?){_QUOTED}",
+        rf"\1{HIDDEN}",
+    ),
+    ("<", rf"(?i)(<[\w-]{{0,40}}(?:{_SECRET_NAME}|{_DOUBTFUL_NAME})>)[^<]+(?=</)", rf"\1{HIDDEN}"),
+    # After a space alone, only what is quoted or is no plain word: "password for", "key 3".
+    (
+        " ",
+        r"(?i)((?:password|passphrase|secret(?:_access_key)?|(?:api|access)[ _-]?(?:key|token))"
+        rf"(?: is| was| provided)?:? +)(?:{_QUOTED}|(?=[a-z]{{0,60}}[\d!#$%&*+@^])\S{{4,}})",
+        rf"\1{HIDDEN}",
+    ),
+    # Commands and calls that take a secret under no such name.
+    (
+        "-",
+        rf"((?<![\w-])(?:-[a-zA-Z]{{0,5}}[uU]|--(?:proxy-)?user)(?:{_NEXT_ARGUMENT}|=)?)"
+        rf"(?!\d+:\d+\b)(?=\\*['\"]?[\w.@\\$-]{{0,80}}:\S){_WORD}",
+        rf"\1{HIDDEN}",
+    ),
+    (
+        "-",
+        r"(\b(?:(?:sshpass|login|mysql\w*|mariadb|mongo\w*)\b[^|;&]{0,200}?[ '\"]-p"
+        rf"|redis-cli\b[^|;&]{{0,200}}?[ '\"]-a)(?:{_NEXT_ARGUMENT})?){_WORD}",
+        rf"\1{HIDDEN}",
+    ),
+    (
+        " ",
+        rf"(\bwandb{_NEXT_ARGUMENT}['\"]?login(?: --\S+){{0,3}}{_NEXT_ARGUMENT})"
+        r"(?![a-z]+\b|-)\S+",
+        rf"\1{HIDDEN}",
+    ),
+    ("(", rf"((?:login|Auth)\()(?:{_QUOTED},? ?)+", rf"\1{HIDDEN}"),
+    # Too short to be told from a name every time.
+    ("A-", r"\b(?:A[KS]IA[A-Z0-9]{16}|glpat-[\w-]{20,})", HIDDEN),
+]
 
 
 def _is_random(text: str) -> bool:
@@ -176,8 +181,9 @@ def without_tokens(text: str) -> str:
 def redact(text: str) -> str:
     """`text` on one line, without whatever looks like a password, a token or a signed URL."""
     text = printable(text[:_LONGEST])
-    for pattern, replacement in _secrets():
-        text = pattern.sub(replacement, text)
+    for marks, pattern, replacement in _SECRETS:
+        if any(mark in text for mark in marks):
+            text = re.sub(pattern, replacement, text)
     return _hide_random(_IN_ONE_CASE, _ANY_CORE, without_tokens(text))
 
 
