@@ -77,19 +77,17 @@ class ContactFiles:
     def make_token(self) -> tuple[str, bool]:
         """A token of its own, which lasts through restarts, and whether it is in its file."""
         token = secrets.token_urlsafe(24)
-        if self._state_dir is None:
-            return token, False
-        path = self._state_dir / TOKEN_FILE
-        with suppress(OSError, ValueError):
-            status = path.stat()
-            private = status.st_uid == os.geteuid() and not status.st_mode & 0o077
-            if private and (kept := path.read_text().strip()):
-                return kept, True
-        try:
-            os.close(_write_locked(path, token + "\n"))
-        except OSError:
-            return token, False
-        return token, True
+        if self._state_dir:
+            path = self._state_dir / TOKEN_FILE
+            with suppress(OSError, ValueError):
+                status = path.stat()
+                private = status.st_uid == os.geteuid() and not status.st_mode & 0o077
+                if private and (kept := path.read_text().strip()):
+                    return kept, True
+            with suppress(OSError):
+                os.close(_write_locked(path, token + "\n"))
+                return token, True
+        return token, False
 
     def publish(self, contact: Contact) -> None:
         list(running_contacts())

@@ -122,6 +122,6 @@ def finished_labels(run: RunIdentity) -> dict[str, str]:
 
 
 def run_link(external_url: str | None, run: RunIdentity) -> str | None:
-    if not external_url:
-        return None
-    return f"{external_url.rstrip('/')}/run?name={quote(run.name, safe='', errors='replace')}"
+    """None also if it is longer than chat services allow."""
+    link = f"{external_url}/run?name={quote(run.name, safe='', errors='replace')}"
+    return link if external_url and len(link) <= 2048 else None

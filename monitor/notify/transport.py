@@ -5,17 +5,16 @@ import functools
 import logging
 import math
 import re
-import socket
 import ssl
-import threading
 import time
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from socksio import SOCKSError
+from socksio import ProtocolError, SOCKSError
 
 from monitor.core.version import __version__
+from monitor.notify.network import Deadline
 from monitor.notify.proxies import proxy_for
 from monitor.notify.receivers.base import DeliveryError, Reply
 
@@ -23,64 +22,38 @@ LONGEST_WAIT = 3600.0
 _WORTH_A_RETRY = frozenset({408, 425, 429})
 #: Slack names its errors in one such word. Any other reply could echo the URL or the key.
 _ERROR_WORD = re.compile(rb"[a-z]+(_[a-z]+){1,5}")
+_FAILURES: dict[type, str] = {
+    httpx.ProxyError: "the proxy refused the connection",
+    ProtocolError: "the proxy gave no valid SOCKS5 answer",
+}
 _HEADERS = {"content-type": "application/json", "user-agent": f"runvitals/{__version__}"}
 
 for _name in ("httpx", "httpcore"):  # They log whole URLs, and those are secrets.
     logging.getLogger(_name).setLevel(logging.WARNING)
 
 
-class _Deadline:
-    """Cuts the connection when time is up. httpx's own timeouts restart with every byte."""
-
-    def __init__(self, seconds: float) -> None:
-        self.passed = False
-        self._sockets: list[socket.socket] = []
-        self._timer = threading.Timer(seconds, self._cut)
-        self._timer.daemon = True
-        self._timer.start()
-
-    def trace(self, event: str, info: dict[str, Any]) -> None:
-        if event.endswith("connect_tcp.complete"):
-            # A duplicate, because TLS takes the original over.
-            self._sockets.append(info["return_value"].get_extra_info("socket").dup())
-            if self.passed:
-                self._cut()
-
-    def close(self) -> None:
-        self._timer.cancel()
-        self._timer.join()
-        self._cut()  # httpx leaves the connection open when a SOCKS handshake fails.
-        for connection in self._sockets:
-            connection.close()
-
-    def _cut(self) -> None:
-        self.passed = True
-        for connection in self._sockets:
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-
 def post(url: str, body: bytes, headers: dict[str, str], seconds: float) -> Reply:
     """Raise `DeliveryError` unless it is accepted."""
-    with contextlib.closing(_Deadline(seconds)) as deadline:
-        try:
-            with (
-                _client(httpx.URL(url), seconds) as client,
-                client.stream(
-                    "POST",
-                    url,
-                    content=body,
-                    headers=_HEADERS | headers,
-                    extensions={"trace": deadline.trace},
-                ) as response,
-            ):
-                return _check_response(response, url)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
-            raise DeliveryError("the URL is not valid", retry=False) from None
-        except (httpx.HTTPError, OSError, SOCKSError) as error:
-            late = deadline.passed or isinstance(error, httpx.TimeoutException)
-            reason = f"no answer within {seconds:g} s" if late else _cause(error)
-            raise DeliveryError(reason, retry=True) from None
+    deadline = Deadline(seconds)
+
+    def trace(event: str, info: dict[str, Any]) -> None:
+        if event.endswith("connect_tcp.complete"):
+            deadline.watch(info["return_value"].get_extra_info("socket"))
+
+    try:
+        with (
+            deadline,
+            _client(httpx.URL(url), seconds) as client,
+            client.stream(
+                "POST", url, content=body, headers=_HEADERS | headers, extensions={"trace": trace}
+            ) as response,
+        ):
+            return _check_response(response, url)
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
+        raise DeliveryError("the URL is not valid", retry=False) from None
+    except (httpx.HTTPError, OSError, SOCKSError) as error:
+        reason = _FAILURES.get(type(error), "the connection ended without a valid answer")
+        raise deadline.failure(error, reason) from None
 
 
 def _client(url: httpx.URL, seconds: float) -> httpx.Client:
@@ -131,19 +104,3 @@ def _date(header: str) -> float | None:
         return parsedate_to_datetime(header).timestamp()
     except (ValueError, OverflowError):
         return None
-
-
-def _cause(error: BaseException) -> str:
-    """The system's own words for a network error."""
-    cause: BaseException | None = error
-    while cause:
-        if isinstance(cause, ssl.SSLError):
-            return f"TLS failed: {str(cause.reason or 'no handshake').lower().replace('_', ' ')}"
-        if isinstance(cause, OSError) and cause.strerror:
-            return cause.strerror.lower()
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(error, httpx.ProxyError):
-        return "the proxy refused the connection"
-    if isinstance(error, SOCKSError):
-        return "the proxy gave no valid SOCKS5 answer"
-    return "the connection ended without a valid answer"

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
-from monitor.core.formatting import duration, number, printable, sparkline
+from monitor.core.formatting import counted, duration, number, printable, sparkline
 from monitor.core.model import Incident
 from monitor.notify.notification import FinishedJob, Notice, Notification, run_link, urgency
 
 Tone = Literal["critical", "warning", "good", "neutral"]
-Part = TypeVar("Part")
+Block = TypeVar("Block")
 
 MARKS: dict[Tone, str] = {"critical": "🔴", "warning": "🟠", "good": "✅", "neutral": "⚪"}
 TEST_RULE = "test_alert"  #: Of the alert that `test-alert` sends.
@@ -53,8 +53,12 @@ class NotificationContent:
     def heading(self) -> str:
         return f"{MARKS[self.tone]} {self.title}"
 
-    def in_order(self, advice: list[Part], log: list[Part]) -> list[Part]:
-        """A service's own rendering of the two, with the one that matters more in front."""
+    def in_order(self, advice: list[Block], log: list[Block]) -> list[Block]:
+        """A service's own rendering of the two, with the one that matters more in front.
+
+        One that has nothing to show is left out.
+        """
+        advice, log = advice if self.advice else [], log if self.excerpt else []
         return log + advice if self.log_first else advice + log
 
     def plain(self) -> str:
@@ -74,6 +78,11 @@ def clip(text: str, limit: int) -> str:
     return units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
 
 
+def shared(maps: Sequence[dict[str, str]]) -> dict[str, str]:
+    """The items that all of them have."""
+    return {k: v for k, v in maps[0].items() if all(other.get(k) == v for other in maps)}
+
+
 def render(notification: Notification, external_url: str | None) -> NotificationContent:
     # Each alert group is described as it is by now.
     latest = list({notice.group_id: notice for notice in notification.notices}.values())
@@ -83,49 +92,41 @@ def render(notification: Notification, external_url: str | None) -> Notification
 
 
 def render_notice(notice: Notice, external_url: str | None) -> NotificationContent:
-    if notice.finished:
-        return _finished(notice, notice.finished, external_url)
-    primary, run = notice.primary, notice.run
-    lines = [_summary(notice)]
-    for other in notice.incidents + notice.others:
-        if other is not primary:
-            also = "Still open" if other.active and not primary.active else "Also"
-            lines.append(f"{also}: {other.summary}")
-    shown = [primary, *notice.incidents] if primary.active else []
-    return NotificationContent(
+    job, run = notice.finished, notice.run
+    lines, facts = _of_job(job) if job else (_summaries(notice), _facts(notice))
+    content = NotificationContent(
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
-        lines=_lines(lines, 8) or [incident_name(primary)],
-        spark=_spark(primary.recent) if primary.active else "",
-        facts={name: _line(value) for name, value in _facts(notice).items()},
+        lines=_lines(lines, 13 if job else 8) or [_headline(notice)],
+        facts={name: _line(str(value)) for name, value in facts.items() if value not in (None, "")},
+        labels=_labels(run.labels),
+        link=run_link(external_url, run),
+    )
+    if job or not notice.primary.active:
+        return content
+    shown = [notice.primary, *notice.incidents]
+    return replace(
+        content,
+        spark=_spark(notice.primary.recent),
         excerpt=_lines((line for incident in shown for line in incident.excerpt), 8),
         advice=_lines((line for incident in shown for line in incident.advice), 3),
-        log_first=primary.signal is None,
-        labels=_labels(notice),
-        link=run_link(external_url, run),
+        log_first=notice.primary.signal is None,
     )
 
 
-def _labels(notice: Notice) -> str:
-    return _line(", ".join(f"{name}={value}" for name, value in notice.run.labels.items()), 1000)
+def _labels(labels: dict[str, str]) -> str:
+    return _line(", ".join(f"{name}={value}" for name, value in labels.items()), 1000)
 
 
-def _finished(notice: Notice, job: FinishedJob, external_url: str | None) -> NotificationContent:
+def _of_job(job: FinishedJob) -> tuple[list[str], dict[str, object]]:
+    """Its lines and its facts."""
     lines = [_finished_summary(job)]
     for title, last, best, step in job.values:
         at_best = "" if best is None else f", best {number(best)} at step {step}"
         lines.append(f"{title}: final {number(last)}{at_best}")
     lines += [f"Still open: {summary}" for summary in job.still_open]
     lines += [f"Note: {summary}" for summary in job.notes]
-    facts = {"Last checkpoint": job.checkpoint, "Alerts": job.alerts}
-    return NotificationContent(
-        title=f"{_headline(notice)} · {_line(notice.run.name)}",
-        tone=_tone(notice),
-        lines=_lines(lines, 13),
-        facts={name: _line(str(value)) for name, value in facts.items() if value},
-        labels=_labels(notice),
-        link=run_link(external_url, notice.run),
-    )
+    return lines, {"Last checkpoint": job.checkpoint, "Alerts": job.alerts or None}
 
 
 def _finished_summary(job: FinishedJob) -> str:
@@ -184,64 +185,51 @@ def _tone(notice: Notice) -> Tone:
     return "good" if endings == {"recovered"} else "neutral"
 
 
-def _summary(notice: Notice) -> str:
+def _summaries(notice: Notice) -> list[str]:
     primary = notice.primary
-    if primary.active:
-        return primary.summary
-    return f"{'Recovered from' if primary.end_reason == 'recovered' else 'Was'}: {primary.summary}"
+    was = {None: "", "recovered": "Recovered from: "}.get(primary.end_reason, "Was: ")
+    return [was + primary.summary] + [
+        f"{'Still open' if other.active and not primary.active else 'Also'}: {other.summary}"
+        for other in notice.incidents + notice.others
+        if other is not primary
+    ]
 
 
-def _facts(notice: Notice) -> dict[str, str]:
-    """What the summary has not said already: a phone shows little."""
+def _facts(notice: Notice) -> dict[str, object]:
+    """What the summary has not said already: a phone shows little. None is left out."""
     primary = notice.primary
-    facts: dict[str, object] = {}
-    if not _mentions(primary.summary, f"step {primary.onset_step}"):
-        facts["Since step"] = primary.onset_step
+
+    def unsaid(value: object, *words: str) -> object:
+        return None if all(_mentions(primary.summary, each) for each in words) else value
+
+    facts = {"Since step": unsaid(primary.onset_step, f"step {primary.onset_step}")}
     if primary.active:
-        if not _mentions(primary.summary, f"step {primary.step}"):
-            facts["Seen at step" if notice.reason == "opened" else "First seen at step"] = (
-                primary.step
-            )
+        seen = "Seen at step" if notice.reason == "opened" else "First seen at step"
+        facts[seen] = unsaid(primary.step, f"step {primary.step}")
         if primary.before is not None and primary.after is not None:
             values = number(primary.before), number(primary.after)
-            if not all(_mentions(primary.summary, value) for value in values):
-                name = "Before → expected" if primary.predicted else "Before → after"
-                facts[name] = " → ".join(values)
-        facts["Last checkpoint before it"] = primary.checkpoint and " ".join(
-            primary.checkpoint.split()
-        )
+            change = "Before → expected" if primary.predicted else "Before → after"
+            facts[change] = unsaid(" → ".join(values), *values)
+        facts["Last checkpoint before it"] = " ".join((primary.checkpoint or "").split())
     else:
         facts["Until step"] = primary.end_step
-    facts |= _values(notice)
+    latest = notice.current.values.get(primary.key) if notice.current else None
+    if latest and notice.reason != "opened" and primary.end_reason in (None, "recovered"):
+        if not primary.active and primary.after is not None:
+            facts["At the alert"] = unsaid(number(primary.after), number(primary.after))
+        title, value, step = latest
+        facts["Now"] = f"{title} {number(value)}" + f" at step {step}" * (step is not None)
     if primary.started_at and notice.reason in ("reminder", "ended"):
         facts["Open for"] = duration(max(0.0, (primary.ended_at or notice.at) - primary.started_at))
-    if primary.attempt > 1:
-        facts["Attempt"] = primary.attempt
-    if primary.active:
-        facts["To acknowledge"] = f"runvitals ack {primary.id[:8]}"
-    return {name: str(value) for name, value in facts.items() if value not in (None, "")}
-
-
-def _values(notice: Notice) -> dict[str, str]:
-    """The latest value, and beside a recovery the one at the alert."""
-    primary, facts = notice.primary, {}
-    latest = notice.current.values.get(primary.key) if notice.current else None
-    if not latest or notice.reason == "opened" or primary.end_reason not in (None, "recovered"):
-        return {}
-    if not (primary.active or primary.after is None):
-        at_alert = number(primary.after)
-        facts["At the alert"] = "" if _mentions(primary.summary, at_alert) else at_alert
-    title, value, step = latest
-    return facts | {"Now": f"{title} {number(value)}" + f" at step {step}" * (step is not None)}
+    return facts | {
+        "Attempt": primary.attempt if primary.attempt > 1 else None,
+        "To acknowledge": f"runvitals ack {primary.id[:8]}" if primary.active else None,
+    }
 
 
 def _mentions(text: str, words: str) -> bool:
     """As words of their own: neither 0.5 nor -5 mentions 5."""
     return bool(re.search(rf"(?<!\S){re.escape(words)}(?![.,]?\w)", text, re.IGNORECASE))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _example(notice: Notice) -> str:
@@ -259,23 +247,21 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Notification
         groups[f"{MARKS[_tone(notice)]} {_headline(notice)}"][notice.run.name] = notice
     lines, names = [], []
     for heading, runs in groups.items():
-        lines.append(f"{heading}: {_count(len(runs), 'run')}")
+        lines.append(f"{heading}: {counted(len(runs), 'run')}")
         lines += [_example(notice) for notice in islice(runs.values(), _DIGEST_EXAMPLES)]
         if more := list(runs)[_DIGEST_EXAMPLES:]:
             names.append(f"{heading}, also: {', '.join(map(_line, more))}")
-    troubled = {notice.run.name for notice in notices if notice.active}
-    finished = sum(bool(notice.finished) for notice in notices)
-    closed = sum(not notice.active for notice in notices) - finished
-    parts = [f"{_count(len(troubled), 'run')} in trouble"] if troubled else []
-    parts += [f"{_count(closed, 'incident')} over"] if closed else []
-    parts += [f"{_count(finished, 'run')} finished"] if finished else []
-    shared = notices[0].run.labels.items()
-    common = [f"{k}={v}" for k, v in shared if all(n.run.labels.get(k) == v for n in notices)]
+    counts = {
+        ("run", "in trouble"): len({notice.run.name for notice in notices if notice.active}),
+        ("incident", "over"): sum(not (notice.active or notice.finished) for notice in notices),
+        ("run", "finished"): sum(bool(notice.finished) for notice in notices),
+    }
+    parts = [f"{counted(count, noun)} {how}" for (noun, how), count in counts.items() if count]
     digest = NotificationContent(
         title=f"Digest: {', '.join(parts)}",
         tone=min(map(_tone, notices), key=_TONES.index),
         lines=lines + names,
-        labels=_line(", ".join(common), 1000),
+        labels=_labels(shared([notice.run.labels for notice in notices])),
         link=external_url,
     )
     if len(groups) > 1 or len(notices) > _MOST_ALIKE or not notices[0].active:

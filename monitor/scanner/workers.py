@@ -54,40 +54,34 @@ def _in_processes(
 
     context = multiprocessing.get_context("fork")
     done: Any = context.RawArray("q", len(sizes))
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (read, done))
+    lifeline, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (read, done, lifeline, held))
     try:
-        # The largest go first, so that no long one is left to run alone at the end.
-        order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-        futures = {index: pool.submit(_read_one, index) for index in order}
-        while progress and wait(futures.values(), _PROGRESS_SECONDS).not_done:
-            progress(sum(done), sum(sizes))
-        return [futures[index].result() for index in range(len(sizes))]
+        with pool, held:
+            # The largest go first, so that no long one is left to run alone at the end.
+            order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
+            futures = {index: pool.submit(_read_one, index) for index in order}
+            while progress and wait(futures.values(), _PROGRESS_SECONDS).not_done:
+                progress(sum(done), sum(sizes))
+            return [futures[index].result() for index in range(len(sizes))]
     except BrokenProcessPool:
         raise UserError(
             "a process that was reading logs was killed, perhaps for lack of memory: try --jobs 1"
         ) from None
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        raise
-    finally:
-        pool.shutdown()
 
 
-def _start_worker(read: Read[Any], done: MutableSequence[int]) -> None:
+def _start_worker(read: Read[Any], done: MutableSequence[int], lifeline: Any, held: Any) -> None:
+    """It ends when the parent lets go of its end of the pipe, as it does if it is killed."""
     global _inherited
     _inherited = read, done
+    held.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    import multiprocessing
-
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _end_with(lifeline: Any) -> None:
+    lifeline.poll(None)
+    os._exit(1)
 
 
 def _read_one(index: int) -> Any:

@@ -93,7 +93,7 @@ def test_the_largest_digest_fits(type, filler):
     notices = [
         replace(one, group_id=str(n), run=RunIdentity(f"{n}{filler * 99}")) for n in range(2000)
     ]
-    assert "2000 runs in trouble" in sent(type, *notices).text
+    assert "2,000 runs in trouble" in sent(type, *notices).text
 
 
 def test_log_text_forges_no_link():

@@ -37,12 +37,12 @@ class Alertmanager(BearerAuthReceiver):
     def send(self, notification: Notification, external_url: str | None) -> float:
         now = time.time()
         body = encode(_alerts(notification, external_url, now))
-        reply = self.request(body, self.authorization())
+        reply = self.post(body, self.authorization())
         if reply.clock is None or now - _MARGIN / 2 <= reply.clock <= now + _LEASE / 4:
             return reply.wait
         # The clocks differ, so it may have ignored an ending, or taken a lease for expired.
         body = encode(_alerts(notification, external_url, reply.clock))
-        return self.post(body, self.authorization())
+        return self.post(body, self.authorization()).wait
 
 
 def _alerts(notification: Notification, link: str | None, now: float) -> list[dict[str, Any]]:

@@ -2,10 +2,9 @@
 
 import os
 from abc import abstractmethod
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from monitor.core.model import SEVERITY_RANK, Incident, RunIdentity
 from monitor.detect.detectors import KINDS
@@ -21,6 +20,7 @@ def _known_kind(kind: str) -> str:
 
 
 Kind = Annotated[str, AfterValidator(_known_kind)]
+RemindSeconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class DeliveryError(Exception):
@@ -50,15 +50,17 @@ class RateLimit(NamedTuple):
     strict: bool = False  #: It drops what comes too fast, so even a full digest waits.
 
 
-class Receiver(Settings):
-    """Where to send which incidents.
+class Secret(Settings):
+    """A secret `x` is given as `x_file`, as `x_env` or in place, and is read anew for each use."""
 
-    A secret `x` is given as `x_file`, as `x_env` or in place, and is read anew for each message.
-    """
+    key: str = ""  #: Which of the three; empty if it is not set.
+    given: SecretStr = SecretStr("")  #: Also for a path or a name, where one may have pasted it.
+
+
+class Receiver(Settings):
+    """Where to send which incidents."""
 
     rate_limit: ClassVar[RateLimit] = RateLimit()
-    required_secrets: ClassVar[tuple[str, ...]] = ()
-    spaced_secrets: ClassVar[tuple[str, ...]] = ()  #: Those that may have spaces.
     #: Reminders go on for as long as anything is active, because the service forgets otherwise.
     needs_resend: ClassVar[bool] = False
     #: All that the service is sent becomes an alert there, so it hears of no finished job.
@@ -74,7 +76,7 @@ class Receiver(Settings):
     send_predicted: bool = True
     send_finished: bool | None = None  #: None: only under `run`, and only if people read it.
     merge_symptoms: bool = True
-    remind_seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    remind_seconds: RemindSeconds = 4 * 3600
     timeout_seconds: float = Field(default=15, gt=0, le=600)
 
     @abstractmethod
@@ -99,27 +101,24 @@ class Receiver(Settings):
 
     def check(self) -> None:
         """Raise `UserError` unless everything that sending needs on this machine is there."""
-        for key in self._secrets():
-            self.read_secret(key)
+        for _, value in self:
+            if isinstance(value, Secret):
+                self.read(value)
 
-    def read_secret(self, key: str) -> str:
-        """The secret's value, or an empty string if it is not set."""
-        if given := getattr(self, key):
-            value: str = given.get_secret_value()
-        elif variable := getattr(self, f"{key}_env"):
-            key, value = f"{key}_env", os.environ.get(variable, "")
-        elif path := getattr(self, f"{key}_file"):
-            key = f"{key}_file"
-            # The path stays out of errors: it is easy to paste the secret itself there.
+    def read(self, secret: Secret) -> str:
+        """An empty string if it is not set. Only a password may have spaces."""
+        key, value = secret.key, secret.given.get_secret_value()
+        if key.endswith("_env"):
+            value = os.environ.get(value, "")
+        elif key.endswith("_file"):
             try:
-                with Path(os.path.expanduser(os.path.expandvars(path))).open("rb") as file:
+                with open(os.path.expanduser(os.path.expandvars(value)), "rb") as file:
                     value = file.read(8192).decode("utf-8-sig", "replace")
             except (OSError, ValueError) as error:
                 raise self.fault(key, getattr(error, "strerror", "not a path")) from None
-        else:
-            return ""
-        spaced = key.removesuffix("_env").removesuffix("_file") in self.spaced_secrets
-        if not (value := value.strip("\r\n" if spaced else None)):
+        spaced = key.startswith("password")
+        value = value.strip("\r\n" if spaced else None)
+        if key and not value:
             raise self.fault(key, "empty or not set")
         if not (value.isascii() and value.isprintable()) or (" " in value and not spaced):
             raise self.fault(key, f"expected one {'line' if spaced else 'word'} of ASCII text")
@@ -128,19 +127,15 @@ class Receiver(Settings):
     def fault(self, key: str, why: str) -> UserError:
         return UserError(f"receiver {self.name}: {key}: {why}")
 
-    @classmethod
-    def _secrets(cls) -> list[str]:
-        return [key.removesuffix("_env") for key in cls.model_fields if key.endswith("_env")]
-
     @model_validator(mode="before")
     @classmethod
-    def _named_after_its_type(cls, data: Any) -> Any:
-        return {"name": cls.model_fields["type"].default} | data if type(data) is dict else data
-
-    @model_validator(mode="after")
-    def _one_source_for_each_secret(self) -> Self:
-        for key in self._secrets():
-            given = sum(getattr(self, key + way) is not None for way in ("", "_file", "_env"))
-            if given > 1 or (not given and key in self.required_secrets):
-                raise ValueError(f"give one of {key}_file, {key}_env and {key}")
-        return self
+    def _with_name_and_secrets(cls, given: dict[str, Any]) -> dict[str, Any]:
+        data = {"name": cls.model_fields["type"].default} | given
+        for name, field in cls.model_fields.items():
+            if field.annotation is Secret:
+                ways = {key: data.pop(key, None) for key in (name, f"{name}_file", f"{name}_env")}
+                found = [{"key": k, "given": v} for k, v in ways.items() if v is not None]
+                if len(found) > 1 or (not found and field.is_required()):
+                    raise ValueError(f"give one of {name}_file, {name}_env and {name}")
+                data[name] = found[0] if found else field.default
+        return data

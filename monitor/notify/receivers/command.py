@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import Field
 
 from monitor.notify.notification import CurrentState, Notification, run_link
-from monitor.notify.receivers.base import DeliveryError, Receiver
+from monitor.notify.receivers.base import DeliveryError, Receiver, RemindSeconds
 from monitor.notify.receivers.web import encode
 from monitor.notify.wording import render_notice
 from monitor.reports.report import incident_json
@@ -24,6 +24,7 @@ class Command(Receiver):
     send_resolved: bool = False
     send_predicted: bool = False
     merge_symptoms: bool = False
+    remind_seconds: RemindSeconds = 0
 
     def check(self) -> None:
         if not shutil.which(self.command[0]):

@@ -32,8 +32,8 @@ class Discord(ChatReceiver):
         advice = _literal([f"• {line}" for line in content.advice], _FIELD)
         log = clip("\n".join(content.excerpt).replace("`", "'"), _FIELD)
         fields += content.in_order(
-            [{"name": "What to try", "value": advice}] if advice else [],
-            [{"name": "Log", "value": f"```\n{log}\n```"}] if log else [],
+            [{"name": "What to try", "value": advice}],
+            [{"name": "Log", "value": f"```\n{log}\n```"}],
         )
         embed: dict[str, Any] = {
             "title": _literal([content.heading], 256),
@@ -43,9 +43,9 @@ class Discord(ChatReceiver):
         }
         if content.labels:
             embed["footer"] = {"text": clip(content.labels, 400)}  # A footer takes no markup.
-        if content.link and len(content.link) <= 2048:
+        if content.link:
             embed["url"] = content.link
-        return self.post(encode({"embeds": [embed], "allowed_mentions": {"parse": []}}))
+        return self.post(encode({"embeds": [embed], "allowed_mentions": {"parse": []}})).wait
 
 
 def _literal(lines: list[str], limit: int) -> str:

@@ -5,16 +5,15 @@ import re
 import smtplib
 import socket
 import ssl
-import threading
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from monitor.notify.network import Deadline
 from monitor.notify.notification import Notification, notification_id
-from monitor.notify.receivers.base import DeliveryError, RateLimit, Receiver
-from monitor.notify.receivers.web import REMIND_SECONDS
+from monitor.notify.receivers.base import DeliveryError, RateLimit, Receiver, Secret
 from monitor.notify.wording import clip, render
 
 _PORTS = {"starttls": 587, "implicit": 465, "off": 25}
@@ -34,7 +33,6 @@ Address = Annotated[str, AfterValidator(_address)]
 
 class Email(Receiver):
     rate_limit: ClassVar[RateLimit] = RateLimit(gap=1, digest=2000, gather=60, for_people=True)
-    spaced_secrets: ClassVar[tuple[str, ...]] = ("password",)
 
     type: Literal["email"] = "email"
     host: str = Field(pattern=r"^([A-Za-z0-9_.-]+|[0-9A-Fa-f:]+)$")
@@ -50,31 +48,24 @@ class Email(Receiver):
         BeforeValidator(lambda value: "off" if value is False else value),  # As YAML reads `off`.
     ] = "starttls"
     user: str | None = Field(default=None, pattern=r"^[ -~]+$")
-    password: SecretStr | None = None
-    password_file: str | None = Field(default=None, repr=False)
-    password_env: str | None = Field(default=None, repr=False)
-    remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
+    password: Secret = Secret()
 
     def send(self, notification: Notification, external_url: str | None) -> float:
+        deadline = Deadline(self.timeout_seconds)
         try:
-            refused = self._submit(self._message(notification, external_url))
+            refused = self._submit(self._message(notification, external_url), deadline)
         except smtplib.SMTPRecipientsRefused as error:
             raise _refusal("every recipient", *min(error.recipients.values())) from None
-        except smtplib.SMTPAuthenticationError as error:
-            raise _refusal("the login", error.smtp_code, error.smtp_error) from None
         except smtplib.SMTPResponseException as error:
-            raise _refusal("the message", error.smtp_code, error.smtp_error) from None
+            what = "login" if isinstance(error, smtplib.SMTPAuthenticationError) else "message"
+            raise _refusal(f"the {what}", error.smtp_code, error.smtp_error) from None
         except smtplib.SMTPServerDisconnected:
             reason = f"the server hung up, or gave no answer within {self.timeout_seconds:g} s"
             raise DeliveryError(f"{reason}; check port and tls", retry=True) from None
         except smtplib.SMTPException:
             raise DeliveryError("the server offers no login that we know", retry=False) from None
-        except ssl.SSLError as error:
-            reason = str(error.reason or "no handshake").lower().replace("_", " ")
-            raise DeliveryError(f"TLS failed: {reason}", retry=True) from None
         except OSError as error:
-            reason = error.strerror or f"no answer within {self.timeout_seconds:g} s"
-            raise DeliveryError(reason.lower(), retry=True) from None
+            raise deadline.failure(error, "the connection failed") from None
         if refused:  # Another try would send it to the others again.
             refusal = _refusal(", ".join(refused), *min(refused.values()))
             raise DeliveryError(f"{refusal}; the others have it", retry=False)
@@ -82,12 +73,15 @@ class Email(Receiver):
 
     def _message(self, notification: Notification, external_url: str | None) -> EmailMessage:
         content, message = render(notification, external_url), EmailMessage()
-        message["From"], message["To"] = self.sender, ", ".join(self.to)
-        # An encoded word in a run's name would be decoded, and could hold a line break.
-        message["Subject"] = f"[runvitals] {clip(content.title, 200)}".replace("=?", "= ?")
-        message["Date"] = formatdate(notification.notices[-1].at)
-        message["Auto-Submitted"] = "auto-generated"
-        for name, value in self._thread_headers(notification).items():
+        headers = {
+            "From": self.sender,
+            "To": ", ".join(self.to),
+            # An encoded word in a run's name would be decoded, and could hold a line break.
+            "Subject": f"[runvitals] {clip(content.title, 200)}".replace("=?", "= ?"),
+            "Date": formatdate(notification.notices[-1].at),
+            "Auto-Submitted": "auto-generated",
+        }
+        for name, value in (headers | self._thread_headers(notification)).items():
             message[name] = value
         message.set_content(f"{content.heading}\n\n{content.plain()}\n", cte="quoted-printable")
         return message
@@ -113,27 +107,22 @@ class Email(Receiver):
         reply = {"In-Reply-To": references[-1]} if notice.reason != "opened" else {}
         return {"Message-ID": own, "References": " ".join(references)} | reply
 
-    def _submit(self, message: EmailMessage) -> dict[str, tuple[int, bytes]]:
+    def _submit(self, message: EmailMessage, deadline: Deadline) -> dict[str, tuple[int, bytes]]:
         """Gives the recipients that were refused, if others were not."""
-        password = self.read_secret("password")
-        with contextlib.closing(self._connect()) as smtp:
-            deadline = threading.Timer(self.timeout_seconds, _cut, [smtp])
-            deadline.daemon = True
-            deadline.start()
-            try:
-                smtp.ehlo_or_helo_if_needed()
-                if self.tls == "starttls":
-                    if not smtp.has_extn("starttls"):
-                        raise DeliveryError("the server offers no STARTTLS", retry=False)
-                    smtp.starttls(context=ssl.create_default_context())
-                if self.user:
-                    smtp.login(self.user, password)
-                refused = smtp.send_message(message)
-                with contextlib.suppress(OSError):  # It has been accepted.
-                    smtp.quit()
-                return refused
-            finally:
-                deadline.cancel()
+        password = self.read(self.password)
+        with deadline, contextlib.closing(self._connect()) as smtp:
+            deadline.watch(cast(socket.socket, smtp.sock))
+            smtp.ehlo_or_helo_if_needed()
+            if self.tls == "starttls":
+                if not smtp.has_extn("starttls"):
+                    raise DeliveryError("the server offers no STARTTLS", retry=False)
+                smtp.starttls(context=ssl.create_default_context())
+            if self.user:
+                smtp.login(self.user, password)
+            refused = smtp.send_message(message)
+            with contextlib.suppress(OSError):  # It has been accepted.
+                smtp.quit()
+        return refused
 
     def _connect(self) -> smtplib.SMTP:
         port, own_name, seconds = self.port or _PORTS[self.tls], _own_name(), self.timeout_seconds
@@ -144,7 +133,7 @@ class Email(Receiver):
 
     @model_validator(mode="after")
     def _whole_login(self) -> Self:
-        if bool(self.user) != bool(self.password or self.password_file or self.password_env):
+        if bool(self.user) != bool(self.password.key):
             raise ValueError("give user and password together")
         return self
 
@@ -153,13 +142,6 @@ def _own_name() -> str | None:
     """The host's name if it is a full one, and otherwise smtplib looks that up."""
     name = socket.gethostname()
     return name if "." in name and name.isascii() else None
-
-
-def _cut(smtp: smtplib.SMTP) -> None:
-    """A socket's own timeout restarts with every byte."""
-    if connection := smtp.sock:
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
 def _refusal(what: str, code: int, reply: bytes | str) -> DeliveryError:

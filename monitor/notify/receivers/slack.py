@@ -8,7 +8,6 @@ from monitor.notify.receivers.web import ChatReceiver, encode
 from monitor.notify.wording import NotificationContent, clip, render
 
 _HEADER, _SECTION = 150, 3000
-_MOST_TEXT = 4 * _SECTION
 _CUT_ENTITY = re.compile(r"&[a-z]*…$")
 
 
@@ -24,7 +23,7 @@ class Slack(ChatReceiver):
             "unfurl_links": False,
             "unfurl_media": False,
         }
-        return self.post(encode(payload))
+        return self.post(encode(payload)).wait
 
 
 def _escaped(text: str, limit: int) -> str:
@@ -45,24 +44,21 @@ def _context(text: str) -> dict[str, Any]:
 
 
 def _blocks(content: NotificationContent) -> list[dict[str, Any]]:
-    blocks: list[dict[str, Any]] = [{"type": "header", "text": _plain(content.heading, _HEADER)}]
-    text = "\n".join(filter(None, [*content.lines, content.spark]))
     # A digest may need several sections. Each breaks at a space, with room left for escapes.
-    for piece in re.findall(r"(?s)\S.{0,2500}(?=\s|$)|\S{2500}", clip(text, _MOST_TEXT)):
-        blocks.append(_section([piece]))
-    if content.facts:
-        fields = [_plain(f"{name}: {value}", 2000) for name, value in content.facts.items()]
-        blocks.append({"type": "section", "fields": fields})
-    advice = ["What to try", *(f"• {line}" for line in content.advice)]
+    text = clip("\n".join(filter(None, [*content.lines, content.spark])), 4 * _SECTION)
+    pieces = re.findall(r"(?s)\S.{0,2500}(?=\s|$)|\S{2500}", text)
+    fields = [_plain(f"{name}: {value}", 2000) for name, value in content.facts.items()]
+    advice = _section(["What to try", *(f"• {line}" for line in content.advice)])
     log = [{"type": "divider"}, *map(_context, content.excerpt)]
-    blocks += content.in_order(
-        [_section(advice)] if content.advice else [], log if content.excerpt else []
-    )
-    if content.labels:
-        blocks.append(_context(content.labels))
-    if content.link and len(content.link) < _SECTION - 500:
-        link = f"<{_escaped(content.link, _SECTION)}|Open in runvitals>"
-        blocks.append(
-            {"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}}
-        )
-    return blocks
+    link = content.link and f"<{_escaped(content.link, _SECTION)}|Open in runvitals>"
+    blocks = [
+        {"type": "header", "text": _plain(content.heading, _HEADER)},
+        *(_section([piece]) for piece in pieces),
+        {"type": "section", "fields": fields} if fields else None,
+        *content.in_order([advice], log),
+        _context(content.labels) if content.labels else None,
+        {"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": True}}
+        if link
+        else None,
+    ]
+    return [block for block in blocks if block]

@@ -25,7 +25,7 @@ class Teams(ChatReceiver):
         body = _body(content)
         while len(payload := _payload(body, content.link)) > _MOST_BYTES and len(body) > 1:
             body.pop()
-        return self.post(payload)
+        return self.post(payload).wait
 
 
 def _text(text: str, **style: object) -> dict[str, Any]:
@@ -35,16 +35,16 @@ def _text(text: str, **style: object) -> dict[str, Any]:
 
 
 def _body(content: NotificationContent) -> list[dict[str, Any]]:
-    body = [_text(content.heading, weight="bolder", size="medium", color=_COLOURS[content.tone])]
     facts = [f"{name}: {value}" for name, value in content.facts.items()]
-    body += [_text(line) for line in [*content.lines, content.spark, *facts] if line]
-    body += content.in_order(
-        [_text(f"Try: {line}") for line in content.advice],
-        [_text(line, fontType="monospace", size="small") for line in content.excerpt],
-    )
-    if content.labels:
-        body.append(_text(content.labels, isSubtle=True, size="small"))
-    return body
+    return [
+        _text(content.heading, weight="bolder", size="medium", color=_COLOURS[content.tone]),
+        *(_text(line) for line in [*content.lines, content.spark, *facts] if line),
+        *content.in_order(
+            [_text(f"Try: {line}") for line in content.advice],
+            [_text(line, fontType="monospace", size="small") for line in content.excerpt],
+        ),
+        *([_text(content.labels, isSubtle=True, size="small")] if content.labels else []),
+    ]
 
 
 def _payload(body: list[dict[str, Any]], link: str | None) -> bytes:
@@ -54,7 +54,7 @@ def _payload(body: list[dict[str, Any]], link: str | None) -> bytes:
         "version": "1.2",
         "body": body,
     }
-    if link and len(link) <= 2048:
+    if link:
         content["actions"] = [{"type": "Action.OpenUrl", "title": "Open in runvitals", "url": link}]
     attachment = {
         "contentType": "application/vnd.microsoft.card.adaptive",

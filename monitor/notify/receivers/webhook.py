@@ -5,12 +5,11 @@ import hmac
 import time
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field, SecretStr
-
 from monitor.notify.alerts import alert, finished_alert
 from monitor.notify.notification import Notification
-from monitor.notify.receivers.base import RateLimit
-from monitor.notify.receivers.web import REMIND_SECONDS, BearerAuthReceiver, encode
+from monitor.notify.receivers.base import RateLimit, Secret
+from monitor.notify.receivers.web import BearerAuthReceiver, encode
+from monitor.notify.wording import shared
 
 _NEVER = "0001-01-01T00:00:00Z"
 
@@ -24,24 +23,21 @@ class Webhook(BearerAuthReceiver):
     rate_limit: ClassVar[RateLimit] = RateLimit(digest=25, gather=0.2)
 
     type: Literal["webhook"] = "webhook"
-    remind_seconds: float = Field(default=REMIND_SECONDS, ge=0, allow_inf_nan=False)
-    secret: SecretStr | None = None
-    secret_file: str | None = Field(default=None, repr=False)
-    secret_env: str | None = Field(default=None, repr=False)
+    secret: Secret = Secret()
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         body, now = encode(self._payload(notification, external_url)), str(int(time.time()))
         headers = self.authorization() | {"webhook-id": notification.id, "webhook-timestamp": now}
         if key := self._key():
             headers["webhook-signature"] = signature(key, notification.id, now, body)
-        return self.post(body, headers)
+        return self.post(body, headers).wait
 
     def check(self) -> None:
         super().check()
         self._key()
 
     def _key(self) -> bytes:
-        secret = self.read_secret("secret")
+        secret = self.read(self.secret)
         text = secret.removeprefix("whsec_").rstrip("=")
         try:
             key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -64,7 +60,7 @@ class Webhook(BearerAuthReceiver):
             for notice in notification.notices
             if notice.finished
         ]
-        labels = _common([each["labels"] for each in alerts])
+        labels = shared([each["labels"] for each in alerts])
         return {
             "version": "4",
             "groupKey": notification.notices[0].group_id
@@ -75,11 +71,7 @@ class Webhook(BearerAuthReceiver):
             "receiver": self.name,
             "groupLabels": {"run": labels["run"]} if "run" in labels else {},
             "commonLabels": labels,
-            "commonAnnotations": _common([each["annotations"] for each in alerts]),
+            "commonAnnotations": shared([each["annotations"] for each in alerts]),
             "externalURL": external_url or "",
             "alerts": alerts,
         }
-
-
-def _common(maps: list[dict[str, str]]) -> dict[str, str]:
-    return {k: v for k, v in maps[0].items() if all(other.get(k) == v for other in maps)}
