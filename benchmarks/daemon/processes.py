@@ -59,4 +59,4 @@ def check(jobs: list[RunJob], scanner: ProcessScanner) -> int:
     for job in jobs:
         files = job.files()
         job.decide(files, job.writers.update(files, scanner), None, True)
-    return sum(job.writers.state == "alive" for job in jobs)
+    return sum(bool(job.writers.pids()) for job in jobs)

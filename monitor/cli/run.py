@@ -77,6 +77,7 @@ def run(
     """Start a job and watch it. Its input, output, signals and exit status pass through."""
     from monitor.core.naming import check_template
     from monitor.launch.command import job_name
+    from monitor.launch.members import MARK
     from monitor.launch.output import fill_standard_streams
     from monitor.launch.start import JobStart
     from monitor.launch.supervisor import Supervisor
@@ -127,7 +128,8 @@ def run(
 
         watch_job(options(), kinds, start, connection, end_input)
 
-    os._exit(Supervisor(watch).run(command, _ENVIRONMENT))  # A thread may hang in a write.
+    # A thread may hang in a write.
+    os._exit(Supervisor(watch).run(command, _ENVIRONMENT | {MARK: start.mark}))
 
 
 def _kinds(values: list[str]) -> set[str]:

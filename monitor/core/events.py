@@ -189,7 +189,7 @@ class JobGone(Event):
 @_event
 class JobExited(Event):
     status: int  #: Negative for a signal.
-    survivors: Literal["", "shell", "trainer"] = ""  #: What else of the job still lives.
+    survivors: str = ""  #: What else of the job still lives: a `trainer`, or only a `shell`.
 
 
 @_event

@@ -18,7 +18,8 @@ class JobWatcher:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._answer = slurm.Answer({}, {}, time.monotonic())
-        self._answered = False
+        #: When each run's files had last been written, at the last answer. None before the first.
+        self._asked_about: dict[str, float] | None = None
         self._ask_at = 0.0
         self._failures = 0
 
@@ -27,14 +28,14 @@ class JobWatcher:
         config, scanner = self._fleet.loaded.config, self._fleet.processes
         if config.processes:
             scanner.refresh()
-        answered, answer = self._answered, self._answer
+        answered, answer = self._asked_about is not None, self._answer
         age = time.monotonic() - answer.asked_at
         usable = config.slurm and age < _STALE_INTERVALS * max(config.slurm_interval_seconds, 3)
         for run in self._runs():
-            job, files, found = run.job, run.job.files(), None
+            job, files = run.job, run.job.files()
             writers = job.writers.update(files, scanner, last) if config.processes else JobNews()
-            if usable and (answer.by_id or answer.by_path):
-                found = answer.job_of([path for path, _ in files.inodes], job.slurm_id)
+            paths = [path for path, _ in files.inodes]
+            found = answer.job_of(paths, job.slurm_id) if usable and answer.by_id else None
             if job.decide(files, writers, found, answered or not usable):
                 run.dirty = True
 
@@ -43,17 +44,14 @@ class JobWatcher:
         config = self._fleet.loaded.config
         if not config.slurm or time.monotonic() < self._ask_at:
             return
-        if not slurm.is_installed():
-            self._answered, self._ask_at = True, time.monotonic() + config.slurm_interval_seconds
-            return
-        jobs = {run.job: run.job.files() for run in self._runs()}
-        ids = {job.slurm_id for job in jobs if job.slurm_id and not job.slurm_ended}
-        written = any(job.slurm_asked_for != files.modified_at for job, files in jobs.items())
-        if not (written or ids & self._answer.by_id.keys()):
-            self._answered |= bool(jobs)
+        runs = self._runs()
+        files = {run.name: run.job.files() for run in runs}
+        written_at = {name: each.modified_at for name, each in files.items()}
+        ids = {run.job.slurm_id for run in runs if run.job.slurm_id and not run.job.slurm_ended}
+        if not runs or (written_at == self._asked_about and ids.isdisjoint(self._answer.by_id)):
             return
         try:
-            paths = {path for files in jobs.values() for path, _ in files.inodes}
+            paths = {path for each in files.values() for path, _ in each.inodes}
             self._answer = slurm.ask(paths, ids, self._answer.by_id)
         except slurm.SlurmError as error:
             if not (self._failures or error.no_cluster):
@@ -62,9 +60,7 @@ class JobWatcher:
         else:
             if self._failures:
                 log.info("Slurm answers again")
-            self._answered, self._failures = True, 0
-            for job, files in jobs.items():
-                job.slurm_asked_for = files.modified_at
+            self._asked_about, self._failures = written_at, 0
         intervals = min(2 ** min(self._failures, _MAX_BACK_OFF), _MAX_BACK_OFF)
         self._ask_at = time.monotonic() + intervals * config.slurm_interval_seconds
 

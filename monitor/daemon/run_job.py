@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from monitor.core.events import Event
 from monitor.daemon.stored_run import StoredRun
-from monitor.jobs.news import JobNews
+from monitor.jobs.news import JobNews, weigh
 from monitor.jobs.slurm import SlurmJob
 from monitor.jobs.writers import RunFiles, RunWriters
 
@@ -26,7 +26,6 @@ class RunJob:
         self._stored, saved = stored, stored.job
         self.writers = RunWriters(saved.get("writers", {}))
         self.slurm_id: str = saved.get("slurm_id", "")
-        self.slurm_asked_for = -1.0  #: The files' time when Slurm was last asked about them.
         self.step: int | None = None
         self.steps_left = False
         self.own_pid: int | None = None  #: Of the command that `run` has started.
@@ -65,35 +64,31 @@ class RunJob:
         if job and job.ended_at and files.modified_at > job.ended_at + _REUSED_SECONDS:
             job = None
         self.slurm_id = job.id if job else self.slurm_id
-        news, state = writers, writers.state if writers else None
-        if job and job.running and writers and writers.status:
-            news = writers._replace(detail=writers.detail or "shell")
-        elif job and not (job.ended and state == "alive"):
-            news = JobNews.of_slurm(job)
-        elif self.slurm_id and not slurm_known:
-            news = None
-        elif self._latest.is_ending and state != "alive":
-            news = None  # It is known already how the job ended.
-        if news is not None and news != self._latest:
-            wait = _LAST_LINES_SECONDS if news.state not in ("", "alive", "gone") else 0.0
-            self._untold.append((time.monotonic() + wait, news))
+        news = weigh(writers, job)
+        if news is None or news == self._latest:
+            return self._store()
+        # Of a job that has ended, or that Slurm will tell of, the lack of a writer says nothing.
+        awaits_slurm = self.slurm_id and not slurm_known
+        if job or not (awaits_slurm or (self._latest.is_ending and news.state != "alive")):
+            is_sudden = news.failed or (job and not job.running)
+            self._untold.append(
+                (time.monotonic() + (_LAST_LINES_SECONDS if is_sudden else 0), news)
+            )
             self._latest = news
         return self._store()
 
     def before_reading(self, draining: bool) -> int:
         """How much news may be told once the files have been read to their end from now."""
-        if self._real_paths.keys() != self._stored.files.keys():
-            known, paths = self._real_paths, list(self._stored.files)
-            self._real_paths = {path: known.get(path) or os.path.realpath(path) for path in paths}
+        known, paths = self._real_paths, list(self._stored.files)
+        self._real_paths = {path: known.get(path) or os.path.realpath(path) for path in paths}
         now = math.inf if draining else time.monotonic()
         return len(list(takewhile(lambda untold: untold[0] <= now, list(self._untold))))
 
     def after_reading(self, due: int, readable: bool) -> list[Event]:
         """The events that the pipeline is now owed."""
         self.is_read = True
-        events: list[Event] = []
-        if self._repeat and (self.is_alive or self.step == self._told_at_step):
-            events += self._told.events()
+        still_holds = self.is_alive or self.step == self._told_at_step
+        events = self._told.events() if self._repeat and still_holds else []
         self._repeat = False
         for _ in range(due):
             if self._untold[0][1].state == "gone" and not readable:  # The log may say why.

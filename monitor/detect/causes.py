@@ -162,9 +162,13 @@ class Errors:
         return next(of_rank, best[0])
 
 
-def stop_of_status(status: int) -> StopReason | None:
+def stop_of_status(status: int | None) -> StopReason | None:
     """A shell gives 128 + N for signal N."""
-    return STOP_SIGNALS.get(-status if status < 0 else status - 128)
+    return STOP_SIGNALS.get(-status if status < 0 else status - 128) if status else None
+
+
+def is_failing(status: int | None) -> bool:
+    return bool(status) and not stop_of_status(status)
 
 
 def error_of_status(status: int, fatal: bool) -> ErrorLogged:

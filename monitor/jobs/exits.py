@@ -31,18 +31,14 @@ class ExitWatch:
             else:
                 self._fd = fd
 
-    def reaped(self) -> int | None:
-        """Its status, once its parent has collected that. Older kernels never tell."""
+    def status(self) -> int | None:
+        """That of a process that has gone. Older kernels tell it only while it is a zombie."""
+        with contextlib.suppress(OSError, IndexError, ValueError):
+            fields = Path(f"/proc/{self._pid}/stat").read_bytes().rpartition(b")")[2].split()
+            if fields[_STATE] == b"Z":
+                return os.waitstatus_to_exitcode(int(fields[_EXIT_CODE]))
         with contextlib.suppress(OSError, ValueError):
             mask, status = _INFO.unpack(fcntl.ioctl(self._fd, _GET_INFO, _INFO.pack(_INFO_EXIT, 0)))
             if mask & _INFO_EXIT:
                 return os.waitstatus_to_exitcode(status)
         return None
-
-    def status(self) -> int | None:
-        """That of a process that has gone, even if it is still a zombie."""
-        with contextlib.suppress(OSError, IndexError, ValueError):
-            fields = Path(f"/proc/{self._pid}/stat").read_bytes().rpartition(b")")[2].split()
-            if fields[_STATE] == b"Z":
-                return os.waitstatus_to_exitcode(int(fields[_EXIT_CODE]))
-        return self.reaped()

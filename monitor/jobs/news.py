@@ -1,7 +1,7 @@
 """What the kernel or Slurm says of a job, and the events that this stands for."""
 
 import time
-from typing import Literal, NamedTuple, cast
+from typing import NamedTuple
 
 from monitor.core.events import (
     ErrorLogged,
@@ -13,6 +13,7 @@ from monitor.core.events import (
     JobStopped,
     StopReason,
 )
+from monitor.detect.causes import is_failing
 from monitor.jobs.slurm import SlurmJob
 
 _SLURM_FAILURES = {
@@ -49,6 +50,10 @@ class JobNews(NamedTuple):
         return JobNews(job.state, job.id, job.status)
 
     @property
+    def failed(self) -> bool:
+        return is_failing(self.status)
+
+    @property
     def is_ending(self) -> bool:
         """Whether the whole job is over."""
         outlived = self.state == "exited" and self.detail
@@ -64,16 +69,24 @@ class JobNews(NamedTuple):
                 reason = "its process closed its files"
                 return [JobAlive(how=""), JobFinished(reason=reason, certain=False, weak=True)]
             case "exited":
-                survivors = cast(Literal["", "shell", "trainer"], self.detail)
-                return [JobExited(status=self.status, survivors=survivors)]
+                return [JobExited(status=self.status, survivors=self.detail)]
             case "COMPLETED":
                 return [JobExited(status=0)]
-            case state if state in _SLURM_FAILURES:
-                return [self._failure(), JobGone()]
+            case state if cause := _SLURM_FAILURES.get(state):
+                text = f"Slurm job {self.detail} is {state}"
+                status = self.status if state == "FAILED" and self.status else None
+                error = ErrorLogged(cause=cause, fatal=True, exit_status=status, text=text)
+                return [error, JobGone()]
         # Any other job that once ran is back in the queue.
         return [JobStopped(reason=_SLURM_STOPS.get(self.state, "preempted")), JobGone()]
 
-    def _failure(self) -> ErrorLogged:
-        cause, text = _SLURM_FAILURES[self.state], f"Slurm job {self.detail} is {self.state}"
-        status = self.status if self.state == "FAILED" and self.status else None
-        return ErrorLogged(cause=cause, fatal=True, exit_status=status, text=text)
+
+def weigh(writers: JobNews | None, job: SlurmJob | None) -> JobNews | None:
+    """Slurm knows best, but for a failure that its script passes over, or a file's next writer."""
+    if job is None or (writers and writers.state == "alive" and job.ended):
+        return writers
+    if writers and writers.status and job.running:
+        return writers._replace(detail=writers.detail or "shell")
+    if writers and writers.failed and job.state == "COMPLETED":
+        return writers
+    return JobNews.of_slurm(job)

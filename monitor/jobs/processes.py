@@ -9,7 +9,6 @@ import contextlib
 import functools
 import os
 import stat
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -32,15 +31,14 @@ _NOT_JOB_PREFIXES = ("containerd-", "k3s-", "systemd-")
 #: Programs that copy their input to a file. Whoever feeds them writes that file too.
 _RELAYS = frozenset({"tee", "cat", "ts", "sed", "awk", "gawk", "mawk", "grep", "tr", "rotatelogs"})
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh", "csh", "tcsh", "fish"})
-_WAITERS = frozenset({"sleep", "slurm_script", "slurmstepd"})
-#: A variable that shows a process to be a rank, and then those that its job's ranks share.
+#: A variable that counts a job's ranks, and then those that they share.
 _RANK_VARIABLES = (
-    ("LOCAL_RANK", "MASTER_ADDR", "MASTER_PORT"),
     ("WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"),
     ("SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID", "SLURM_STEP_ID"),
     ("OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"),
 )
 _NOT_FILES = ("/dev/null", "/dev/pts/", "/dev/tty", "/dev/nvidia", "/proc/", "/sys/", "/memfd:")
+_LONGEST_PIPELINE = 4
 #: Scans take at most this share of a core, and those that are urgent at most that one.
 _SHARE, _URGENT_SHARE = 0.01, 0.1
 
@@ -52,10 +50,19 @@ class Process(NamedTuple):
     parent: int  #: Its parent's id.
 
     @property
+    def speaks_for_job(self) -> bool:
+        """Whether its exit status tells how the job went, as that of `tee` or `sleep` does not."""
+        return self.name not in _RELAYS and self.name not in ("sleep", "slurmstepd")
+
+    @property
     def is_wrapper(self) -> bool:
         """Whether it is a shell, `tee` or the like, which may precede or outlive a trainer."""
-        name = self.name
-        return name in _RELAYS or name in _SHELLS or name in _WAITERS or name.endswith(".sh")
+        is_shell = self.name in _SHELLS or self.name.endswith((".sh", "slurm_script"))
+        return is_shell or not self.speaks_for_job
+
+    @property
+    def may_be_job(self) -> bool:
+        return self.name not in _NOT_JOBS and not self.name.startswith(_NOT_JOB_PREFIXES)
 
 
 class Writer(NamedTuple):
@@ -84,15 +91,14 @@ class OpenFiles:
         self.uptime = uptime()
         self._known = {process.pid: process for process in known}
         self._worlds = worlds or {}  # By process: where the ranks of its job meet.
-        self._firsts: dict[str, Process] = {}
-        for process in sorted(self._known.values(), key=lambda each: each.started):
-            self._firsts.setdefault(self._worlds.get(process.pid, ""), process)
+        latest_first = sorted(self._known.values(), key=lambda each: -each.started)
+        self._firsts = {self._worlds.get(process.pid): process for process in latest_first}
+        self.all = list(writers)
         self._by_path: dict[str, list[Writer]] = defaultdict(list)
         self._by_inode: dict[tuple[int, str], list[Writer]] = defaultdict(list)
-        for writer in writers:
+        for writer in self.all:
             self._by_path[writer.path].append(writer)
-            if writer.inode:
-                self._by_inode[writer.inode, os.path.basename(writer.path)].append(writer)
+            self._by_inode[writer.inode, os.path.basename(writer.path)].append(writer)
 
     def writers(self, path: str, inode: int = 0) -> list[Writer]:
         """Who has this file open. `path` is absolute, and best free of symbolic links.
@@ -105,7 +111,7 @@ class OpenFiles:
             for writer in self._by_path.get(path, ())
             if writer.same_mounts or not (inode and writer.inode)
         ]
-        by_inode = self._by_inode.get((inode, os.path.basename(path)), ())
+        by_inode = self._by_inode.get((inode, os.path.basename(path)), ()) if inode else ()
         return list(dict.fromkeys([*by_path, *by_inode]))
 
     def parent(self, process: Process) -> Process | None:
@@ -128,19 +134,17 @@ class ProcessScanner:
 
     def __init__(self) -> None:
         self.latest = OpenFiles()
-        self._wanted, self._urgent = threading.Event(), threading.Event()
+        self._shares: set[float] = set()  # That the requests allow.
         self._ended_at = self._cost = 0.0
 
     def request(self, urgent: bool = False) -> None:
         """Ask for a scan that begins after now. `latest.taken_at` tells when it has come."""
-        (self._urgent if urgent else self._wanted).set()
+        self._shares.add(_URGENT_SHARE if urgent else _SHARE)
 
     def refresh(self) -> None:
-        urgent = self._urgent.is_set()
-        pause = self._cost / (_URGENT_SHARE if urgent else _SHARE)
-        if (urgent or self._wanted.is_set()) and time.monotonic() - self._ended_at >= pause:
-            self._wanted.clear()
-            self._urgent.clear()
+        share = max(self._shares.copy(), default=0)
+        if share and time.monotonic() - self._ended_at >= self._cost / share:
+            self._shares.clear()
             began = time.thread_time()
             self.latest = scan()
             self._ended_at, self._cost = time.monotonic(), time.thread_time() - began
@@ -149,60 +153,50 @@ class ProcessScanner:
 def scan() -> OpenFiles:
     """Look at every process that we may see, other than our own."""
     taken_at = time.monotonic()
-    if not pid_scope():
-        return OpenFiles(taken_at=taken_at)
+    pids = set(psutil.pids()) - {os.getpid()} if pid_scope() else ()
     known_as, mounts = functools.cache(describe), _link("/proc/self/ns/mnt")
-    writers: list[Writer] = []
-    inputs: dict[int, str] = {}  # By process: the pipe that is its stdin.
+    holders: list[Writer] = []
     feeders: dict[str, list[tuple[int, int]]] = defaultdict(list)  # By pipe: process and fd.
-    for pid in set(psutil.pids()) - {os.getpid()}:
-        files = []
-        for fd, link, writable in _descriptors(pid):
-            if link.startswith("/"):
-                files += [(fd, link)] * writable
-            elif fd == 0:
-                inputs[pid] = link
-            elif writable:
+    for pid in pids:
+        for fd, link in _outputs(pid):
+            if not link.startswith("/"):
                 feeders[link].append((pid, fd))
-        if files and (process := known_as(pid)) and _may_be_job(process):
-            same = _link(f"/proc/{pid}/ns/mnt") == mounts
-            writers += [
-                Writer(process, path, _inode(pid, fd), fd, fd in (1, 2), path, same)
-                for fd, path in files
-            ]
-    for relay in [each for each in writers if each.process.name in _RELAYS]:
-        pipe = inputs.get(relay.process.pid, "")
+            elif process := known_as(pid):
+                same = _link(f"/proc/{pid}/ns/mnt") == mounts
+                holders.append(Writer(process, link, _inode(pid, fd), fd, fd in (1, 2), link, same))
+
+    def with_feeders(writer: Writer, depth: int = 0) -> list[Writer]:
+        """A relay writes on behalf of whoever feeds it, and is no writer if that is no job."""
+        is_relay = writer.process.name in _RELAYS and depth < _LONGEST_PIPELINE
+        pipe = _link(f"/proc/{writer.process.pid}/fd/0") if is_relay else ""
         fed = [
-            relay._replace(process=process, fd=fd, console=True, link=pipe)
+            writer._replace(process=process, fd=fd, console=True, link=pipe)
             for pid, fd in feeders.get(pipe, ())
             if (process := known_as(pid))
         ]
-        writers += [each for each in fed if _may_be_job(each.process)]
-        if fed and not any(_may_be_job(each.process) for each in fed):
-            writers.remove(relay)
-    known: dict[int, Process] = {}
-    for writer in writers:
-        process = writer.process
-        while process and process.pid not in known:
-            known[process.pid] = process
-            process = known_as(process.parent)
-    worlds = {
-        pid: world for pid, it in known.items() if not it.is_wrapper and (world := _world(pid))
-    }
-    return OpenFiles(writers, known.values(), taken_at, worlds)
+        jobs = [each for feeder in fed for each in with_feeders(feeder, depth + 1)]
+        return [writer, *jobs] if writer.process.may_be_job and (jobs or not fed) else []
+
+    writers = [each for holder in holders for each in with_feeders(holder)]
+    known = {writer.process for writer in writers}
+    known |= {parent for each in known if (parent := known_as(each.parent))}
+    worlds = {each.pid: _world(each.pid) for each in known if not each.is_wrapper}
+    return OpenFiles(writers, known, taken_at, worlds)
 
 
 def _world(pid: int) -> str:
-    """What the ranks of one job have in common in their environment; empty for other processes."""
+    """What the ranks of one job have in common, if only their parent; empty for other processes."""
     with contextlib.suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
-        variables, command = process.environ(), process.cmdline()
-        for name, *shared in _RANK_VARIABLES:
-            if name in variables and (name == "LOCAL_RANK" or variables[name] != "1"):
-                return " ".join(variables.get(each, "") for each in shared)
-        parent = psutil.Process(process.ppid())
-        if "--multiprocessing-fork" in command or command == parent.cmdline():
-            return f"forked by {parent.pid}"
+        variables, command, parent = process.environ(), process.cmdline(), process.ppid()
+        if "LOCAL_RANK" in variables:
+            variables.setdefault("WORLD_SIZE", "unknown")
+        for size, *shared in _RANK_VARIABLES:
+            if variables.get(size, "1") != "1":
+                return " ".join(variables.get(each, "") for each in shared).strip() or str(parent)
+        is_worker = "TORCHELASTIC_RUN_ID" in variables or "--multiprocessing-fork" in command
+        if is_worker or command == psutil.Process(parent).cmdline():
+            return str(parent)
     return ""
 
 
@@ -245,23 +239,17 @@ def pid_scope() -> str:
     return f"{boot} {_link('/proc/self/ns/pid')} {first.started if first else ''}"
 
 
-def _descriptors(pid: int) -> Iterator[tuple[int, str, bool]]:
-    """Each open file, and each pipe among the standard streams; and whether it is for writing."""
-    try:
-        folder = os.open(f"/proc/{pid}/fd", os.O_RDONLY | os.O_DIRECTORY)
-    except OSError:
-        return
-    try:
-        for name in os.listdir(folder):
+def _outputs(pid: int) -> Iterator[tuple[int, str]]:
+    """Each file that is open for writing, and each such pipe among the standard streams."""
+    with contextlib.suppress(OSError):  # It has ended, or is another user's.
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            path = f"/proc/{pid}/fd/{name}"
+            link, fd = _link(path), int(name)
+            is_file = link.startswith("/") and not link.startswith(_NOT_FILES)
             with contextlib.suppress(FileNotFoundError):
-                link, fd = os.readlink(name, dir_fd=folder), int(name)
-                is_file = link.startswith("/") and not link.startswith(_NOT_FILES)
-                if is_file or (fd <= 2 and link.startswith("pipe:")):
-                    yield fd, link, bool(os.lstat(name, dir_fd=folder).st_mode & stat.S_IWUSR)
-    except OSError:  # It has ended, or is another user's.
-        return
-    finally:
-        os.close(folder)
+                is_wanted = is_file or (fd in (1, 2) and link.startswith("pipe:"))
+                if is_wanted and os.lstat(path).st_mode & stat.S_IWUSR:
+                    yield fd, link
 
 
 def describe(pid: int) -> Process | None:
@@ -275,10 +263,6 @@ def describe(pid: int) -> Process | None:
 
 def _started(process: psutil.Process) -> float:
     return round(process.create_time() - psutil.boot_time(), 2)
-
-
-def _may_be_job(process: Process) -> bool:
-    return process.name not in _NOT_JOBS and not process.name.startswith(_NOT_JOB_PREFIXES)
 
 
 def _link(path: str) -> str:

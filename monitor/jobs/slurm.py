@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import subprocess
 import time
 from collections import defaultdict
@@ -32,8 +31,8 @@ class SlurmError(Exception):
 
     @property
     def no_cluster(self) -> bool:
-        """Whether its commands are installed, but were never set up."""
-        return bool(re.search("configuration (source|file)", str(self)))
+        """Whether its commands are not installed, or were never set up."""
+        return bool(re.search("configuration (source|file)|No such file", str(self)))
 
 
 class SlurmJob(NamedTuple):
@@ -57,8 +56,8 @@ class SlurmJob(NamedTuple):
 
 
 class Answer(NamedTuple):
-    by_id: Mapping[str, SlurmJob]
-    by_path: Mapping[str, list[SlurmJob]]
+    by_id: dict[str, SlurmJob]
+    by_path: dict[str, list[SlurmJob]]
     asked_at: float  #: On the monotonic clock.
 
     def job_of(self, paths: Collection[str], known: str) -> SlurmJob | None:
@@ -67,17 +66,13 @@ class Answer(NamedTuple):
         Jobs may share a file's name. One that has yet to start has not written it.
         """
         jobs = [job for path in paths for job in self.by_path.get(path, ())]
-        jobs = [job for job in jobs if job.running or job.ended]
+        jobs = [job for job in jobs if job.running or job.ended or job.restarts]
         jobs += [self.by_id[known]] if known in self.by_id else []
         return max(
             jobs,
             key=lambda job: (job.running, not job.ended, job.ended_at, job.id == known),
             default=None,
         )
-
-
-def is_installed() -> bool:
-    return shutil.which("scontrol") is not None
 
 
 def ask(
@@ -88,28 +83,25 @@ def ask(
     `paths` are free of symbolic links. `before` has the jobs as they last were. It may block, and
     raises `SlurmError` if nothing answers.
     """
-    asked_at, names = time.monotonic(), {os.path.basename(path) for path in paths}
-    by_id: dict[str, SlurmJob] = {}
-    by_path: dict[str, list[SlurmJob]] = defaultdict(list)
-    failure = None
+    answer, failure = Answer({}, defaultdict(list), time.monotonic()), None
+    names = {os.path.basename(path) for path in paths}
     try:
         for job, outputs in parse_jobs(_run("scontrol", "--all", "show", "job")):
-            if job.id in ids:
-                by_id[job.id] = job = _after_requeue(job, (before or {}).get(job.id))
-            for path in outputs:
-                if os.path.basename(path) in names:
-                    by_path[path if path in paths else os.path.realpath(path)].append(job)
+            named = [path for path in outputs if os.path.basename(path) in names]
+            watched = {path if path in paths else os.path.realpath(path) for path in named} & {
+                *paths
+            }
+            if watched or job.id in ids:
+                answer.by_id[job.id] = _after_requeue(job, (before or {}).get(job.id))
+            for path in watched:
+                answer.by_path[path].append(answer.by_id[job.id])
     except SlurmError as error:
         failure = error
-    if missing := sorted(set(ids) - by_id.keys()):
-        try:
-            rows = _run("sacct", "-nXP", _ACCOUNTING, "--jobs=" + ",".join(missing))
-            by_id |= {job.id: job for job in parse_accounting(rows) if job.id in missing}
-        except SlurmError:  # Many clusters have no accounting.
-            pass
-    if failure and not by_id:
+    missing = sorted(set(ids) - answer.by_id.keys())
+    answer.by_id.update({job.id: job for job in _accounts(missing) if job.id in missing})
+    if failure and not answer.by_id:
         raise failure
-    return Answer(by_id, dict(by_path), asked_at)
+    return answer
 
 
 def ask_from_inside(job_id: str) -> SlurmJob | None:
@@ -126,21 +118,33 @@ def ask_from_inside(job_id: str) -> SlurmJob | None:
 
 def _after_requeue(job: SlurmJob, before: SlurmJob | None) -> SlurmJob:
     """A job that loses a node is just queued again. Accounting, or the node itself, tells why."""
-    is_requeued = job.state in ("PENDING", "REQUEUED") and (job.restarts or before)
-    if before and job.restarts == before.restarts and not before.running:
-        is_same = is_requeued and before.state == _REQUEUED_NODE_FAIL
-        return job._replace(state=before.state) if is_same else job
-    if not (is_requeued or (before and job.running and job.restarts > before.restarts)):
-        return job
-    states: list[str] = []
-    with contextlib.suppress(SlurmError):
-        rows = _run("sacct", "-nXP", "--duplicates", _ACCOUNTING, f"--jobs={job.id}")
-        states = [it.state for it in parse_accounting(rows) if it.ended or it.state == "REQUEUED"]
-    lost_node = states[-1:] == ["NODE_FAIL"] or job.reason == "NodeDown"
-    with contextlib.suppress(SlurmError):
-        if before and before.nodes and not (states or lost_node):
-            lost_node = bool(_DOWN.search(_run("scontrol", "show", "node", before.nodes)))
+    is_queued = job.state in ("PENDING", "REQUEUED")
+    if before and not before.running and job.restarts == before.restarts:  # It was asked already.
+        lost_node = is_queued and before.state == _REQUEUED_NODE_FAIL
+    elif before:
+        has_restarted = job.running and job.restarts > before.restarts
+        lost_node = (is_queued or has_restarted) and _lost_node(job, before.nodes)
+    else:
+        lost_node = is_queued and job.restarts > 0 and _lost_node(job, "")
     return job._replace(state=_REQUEUED_NODE_FAIL) if lost_node else job
+
+
+def _lost_node(job: SlurmJob, nodes: str) -> bool:
+    starts = _accounts([job.id], "--duplicates")
+    states = [each.state for each in starts if each.ended or each.state == "REQUEUED"]
+    with contextlib.suppress(SlurmError):
+        if nodes and not states and _DOWN.search(_run("scontrol", "show", "node", nodes)):
+            return True
+    return states[-1:] == ["NODE_FAIL"] or job.reason == "NodeDown"
+
+
+def _accounts(ids: list[str], *flags: str) -> list[SlurmJob]:
+    """Many clusters have no accounting."""
+    try:
+        text = _run("sacct", "-nXP", *flags, _ACCOUNTING, "--jobs=" + ",".join(ids)) if ids else ""
+    except SlurmError:
+        return []
+    return [_job(*cells) for row in text.splitlines() if len(cells := row.split("|")) == 4]
 
 
 def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
@@ -167,14 +171,8 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
         yield job, set() if never_ran else outputs
 
 
-def parse_accounting(text: str) -> Iterator[SlurmJob]:
-    for row in text.splitlines():
-        if len(cells := row.split("|")) == 4:
-            yield _job(cells[0], cells[1].partition(" ")[0], cells[2], cells[3])
-
-
 def _job(job_id: str, state: str, code: str, end: str) -> SlurmJob:
-    match = re.fullmatch(r"(\d+):(\d+)", code)
+    state, match = state.partition(" ")[0], re.fullmatch(r"(\d+):(\d+)", code)
     status = (-int(match[2]) or int(match[1])) if match else 0
     return SlurmJob(job_id, state, status, float(end) if state in _ENDED and end.isdecimal() else 0)
 

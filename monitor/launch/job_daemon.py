@@ -10,17 +10,16 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from monitor.core.events import STOP_SIGNALS, Event, JobAlive, JobExited, JobGone, JobStopped
+from monitor.core.events import JobAlive, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.service import Daemon
 from monitor.daemon.watched_run import WatchedRun
 from monitor.errors import UserError
-from monitor.jobs.exits import ExitWatch
-from monitor.jobs.processes import describe, is_gone
-from monitor.launch.allocation import Allocation
-from monitor.launch.files import Beginning, ChildFiles
-from monitor.launch.messages import Exited, StopJob, Summary
+from monitor.launch.beginning import Beginning
+from monitor.launch.files import ChildFiles
+from monitor.launch.job_end import JobEnd
+from monitor.launch.members import GRACE_SECONDS, Members
 from monitor.launch.start import JobStart
 from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
@@ -29,16 +28,12 @@ from monitor.sources.joining.curves import TELLING, LoggedValues
 from monitor.sources.pattern import PathPattern
 from monitor.sources.pipe import PipeReader
 
-_CHECK_SECONDS = 0.2
 #: Searches for files are this far apart, or this many times as far as one worked.
 _SEARCH_SECONDS, _DELAY_PER_WORK, _MAX_DELAY = 1.0, 100, 30.0
 #: At the end: for all the output, for its last lines, and for sending.
 _LAST_READ_SECONDS, _SEND_SECONDS = (5, 5), 30
-#: A job that ends this soon after SIGINT or SIGTERM was stopped.
-_STOP_SECONDS = 120
-#: One that Slurm ends gets so long to save a checkpoint. Slurm kills us all after 30 seconds.
-_GRACE_SECONDS = 10
 _MAX_FILES = 256
+_UNHEARD = "the job's output, since `runvitals run` was killed"
 
 
 def watch_job(
@@ -51,92 +46,65 @@ def watch_job(
     """Standard input stays open until `end_input` is called."""
     sending = threading.Lock()
 
-    def tell(message: str | StopJob | Summary) -> None:
+    def tell(message: str | None) -> None:
         with sending, contextlib.suppress(OSError):
             connection.send(message)
 
     logging.getLogger().addHandler(JobConsole(tell))
     log.setLevel(logging.INFO)
     threading.excepthook = lambda fault: log.error("a fault in runvitals", exc_info=fault.exc_value)
-    files = ChildFiles(connection.recv().pid, start)
-    JobDaemon(options, stop_on, files, tell).follow(connection, end_input)
+    pid = connection.recv()
+    config = load_config(options.config, options.flags)
+    end = JobEnd(pid, connection, config.slurm)
+    daemon = JobDaemon(options, config.listen, tell)
+    daemon.follow(Members(pid, start.mark), start, end, StopOn(stop_on), end_input)
+    tell(None)
 
 
 class JobDaemon(Daemon):
-    def __init__(
-        self,
-        options: WatchOptions,
-        stop_on: Collection[str],
-        files: ChildFiles,
-        tell: Callable[[str | StopJob | Summary], None],
-    ) -> None:
-        self._began_at, self._process = time.time(), describe(files.pid)
-        self._exit = ExitWatch(self._process) if self._process else None
-        self._listen = load_config(options.config, options.flags).listen
+    def __init__(self, options: WatchOptions, listen: str, tell: Callable[[str], None]) -> None:
         options = replace(options, flags={**options.flags, "listen": "off"})
         super().__init__(options, queue.SimpleQueue())
-        self._stop_on, self._files, self._tell = StopOn(stop_on), files, tell
-        self._job_over = threading.Event()
-        self._serve()
+        self._tell, self._job_over = tell, threading.Event()
+        if listen != "off":
+            self._serve(listen)
 
-    def follow(self, connection: Connection, end_input: Callable[[], None]) -> None:
-        self._fleet.screen = self._stop_on.screen
+    def follow(
+        self,
+        members: Members,
+        start: JobStart,
+        end: JobEnd,
+        stop_on: StopOn,
+        end_input: Callable[[], None],
+    ) -> None:
+        self._fleet.screen = stop_on.screen
         self._start()
         run = self._piped_run()
-        run.job.own_pid = self._files.pid
-        run.stored.working_since, run.stored.seen_from_start = self._began_at, True
+        run.job.own_pid = members.first
+        run.stored.working_since, run.stored.seen_from_start = start.at, True
         run.observe(JobAlive())
-        searcher = threading.Thread(target=self._search, args=[run], name="files", daemon=True)
+        arguments = run, ChildFiles(members, start)
+        searcher = threading.Thread(target=self._search, args=arguments, name="files", daemon=True)
         searcher.start()
-        run.ending, has_exited = self._await_end(connection, run)
+        while not run.ending:
+            killed = [JobStopped(reason="cancelled"), JobGone()]
+            run.ending = killed if stop_on.kind else end.poll(run.observe)
+            run.stored.fault = _UNHEARD if end.is_unheard and not run.ending else ""
         self._job_over.set()
         searcher.join(2)
-        if has_exited:
+        if end.has_exited:
+            run.tick()
             end_input()
             self._read_to_end(run)
         self._fleet.reading.remove(run)
         run.end()
-        if self._stop_on.kind:
-            self._tell(StopJob(self._stop_on.kind))
+        if stop_on.kind:
+            how = f"SIGTERM now, and SIGKILL after {GRACE_SECONDS} s"
+            self._tell(f"stopping the job on {stop_on.kind}: {how}")
+            members.stop()
         self._stop(_SEND_SECONDS)
-        self._tell(Summary(summary(run.report())))
-
-    def _await_end(self, connection: Connection, run: WatchedRun) -> tuple[list[Event], bool]:
-        """How the job ends, and whether all its output has come."""
-        allocation = Allocation(self._fleet.loaded.config.slurm)
-        stop: list[Event] = []
-        by_slurm: list[Event] = []
-        asked_at = 0.0
-        while not self._stop_on.kind:
-            waited = time.monotonic() - asked_at
-            if not connection.poll(_CHECK_SECONDS):
-                if (
-                    ending := (by_slurm if waited > _GRACE_SECONDS else [])
-                    or allocation.time_limit()
-                ):
-                    return ending, False
-                continue
-            try:
-                message = connection.recv()
-            except (EOFError, OSError):
-                return self._outlive_run(run), True
-            if isinstance(message, Exited):
-                stop = stop if waited < _STOP_SECONDS else []
-                return [*stop, *by_slurm, JobExited(status=message.status)], True
-            asked_at, stop = time.monotonic(), [JobStopped(reason=STOP_SIGNALS[message.number])]
-            run.observe(stop[0])
-            by_slurm = by_slurm or allocation.ending()
-        return [JobStopped(reason="cancelled"), JobGone()], False
-
-    def _outlive_run(self, run: WatchedRun) -> list[Event]:
-        """`run` itself was killed. The job's output is lost to us, but its end is not."""
-        run.stored.fault = "the job's output, since `runvitals run` was killed"
-        while self._process and not is_gone(self._process):
-            time.sleep(_CHECK_SECONDS)
-        status = self._exit.status() if self._exit else None
-        run.stored.fault = ""
-        run.tick()
-        return [JobGone() if status is None else JobExited(status=status)]
+        for line in summary(run.report()):
+            self._tell(line)
 
     def _read_to_end(self, run: WatchedRun) -> None:
         """After a flood of output, its last lines matter most."""
@@ -150,17 +118,15 @@ class JobDaemon(Daemon):
                 if isinstance(each.source, PipeReader):
                     each.source.hurry()
 
-    def _serve(self) -> None:
+    def _serve(self, listen: str) -> None:
         """Another job may have the port, and then any free one will do."""
-        if self._listen == "off":
-            return
         from monitor.serve.server import Server
 
         token = self._fleet.loaded.token
         try:
-            self._server = Server(self._listen, self._view, token)
+            self._server = Server(listen, self._view, token)
         except UserError as error:
-            if self._listen != Config.model_fields["listen"].default:
+            if listen != Config.model_fields["listen"].default:
                 log.warning("%s", str(error).partition(";")[0] + "; using a free local port")
             with contextlib.suppress(UserError):
                 self._server = Server("127.0.0.1:0", self._view, token)
@@ -181,19 +147,18 @@ class JobDaemon(Daemon):
                     return run
             time.sleep(0.01)
 
-    def _search(self, run: WatchedRun) -> None:
-        while True:
+    def _search(self, run: WatchedRun, files: ChildFiles) -> None:
+        is_last = False
+        while not is_last:
             is_last, worked = self._job_over.is_set(), time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
-            for path, beginning in self._files.search(lambda: _own_values(run)).items():
+            for path, beginning in files.search(lambda: _own_values(run)).items():
                 if len(run.inputs) <= _MAX_FILES and not (run.ended or here.excludes(path)):
                     position, header = Beginning() if self._options.replay else beginning
                     if header:
                         run.give_header(path, header)
                     self._fleet.followed[path] = run
                     run.add(path, path, position)
-            if is_last:
-                return
             delay = (time.thread_time() - worked) * _DELAY_PER_WORK
             self._job_over.wait(min(max(delay, _SEARCH_SECONDS), _MAX_DELAY))
 

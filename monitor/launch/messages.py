@@ -1,13 +1,9 @@
-"""What the process that starts the job and the one that watches it tell each other.
+"""What the process that starts the job tells the one that watches it, after the job's id.
 
-The watching process also sends plain text, which is a line for the user.
+That one answers with lines for the user, and at last with None.
 """
 
 from typing import NamedTuple
-
-
-class Started(NamedTuple):
-    pid: int
 
 
 class Signalled(NamedTuple):
@@ -18,13 +14,3 @@ class Signalled(NamedTuple):
 
 class Exited(NamedTuple):
     status: int  #: Negative for a signal.
-
-
-class StopJob(NamedTuple):
-    kind: str  #: Of the alert that calls for it.
-
-
-class Summary(NamedTuple):
-    """The last message of the watching process."""
-
-    lines: list[str]

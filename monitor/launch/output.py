@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import select
-import struct
 import subprocess
 import termios
 import threading
@@ -22,11 +21,11 @@ _SMALL_READ, _REST_SECONDS = 4000, 0.005
 _LINE_WAIT_SECONDS = 1.0
 #: After the job's end, output is relayed until it pauses for so long, and at most for so long.
 _QUIET_SECONDS, _LATE_SECONDS = 0.1, 1.0
-#: No more than this waits in a pseudo-terminal.
-_TERMINAL_BYTES = 1 << 17
+#: Beyond that, it goes on while any waits, but for no more than the channels can have held.
+_WAITING_BYTES = 1 << 18
 
 
-def write_all(fd: int, data: bytes) -> None:
+def _write_all(fd: int, data: bytes) -> None:
     view = memoryview(data)
     while view:
         try:
@@ -73,11 +72,6 @@ class _Channel:
             size = fcntl.ioctl(self.target, termios.TIOCGWINSZ, bytes(8))
             fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
 
-    def most_waiting(self) -> int:
-        if self.is_terminal:
-            return _TERMINAL_BYTES
-        return int(struct.unpack("i", fcntl.ioctl(self.source, termios.FIONREAD, bytes(4)))[0])
-
 
 def _stand_in(channel: _Channel) -> "subprocess.Popen[bytes]":
     """A process that copies the channel once we are gone, however we go, until nothing writes.
@@ -97,7 +91,7 @@ def _stand_in(channel: _Channel) -> "subprocess.Popen[bytes]":
 
 
 class OutputRelay:
-    """`feed` gets all the output as one text, and must not block."""
+    """`feed` gets all the output as one text, and is called at pauses too. It must not block."""
 
     def __init__(self, feed: Callable[[bytes], None]) -> None:
         # Where both lead to one place they share a channel, which keeps their order.
@@ -128,42 +122,35 @@ class OutputRelay:
         """Show a line of ours on stderr, between two of the job's."""
         self._lines.append((time.monotonic(), line))
 
-    def finish(self) -> None:
-        """The job has ended. What it left behind may keep its output open, and is not awaited."""
-        self._job_over.set()
+    def finish(self, seconds: float) -> bool:
+        """The job has ended. Gives whether all its output has been relayed.
 
-    def wait(self, seconds: float) -> bool:
-        """Whether all the output has been relayed."""
+        What it left behind may keep its output open, and is not awaited.
+        """
+        self._job_over.set()
         self._thread.join(seconds)
         return not self._thread.is_alive()
-
-    def flush(self) -> None:
-        """Show our lines, once the relay has ended."""
-        self._show_lines(at_once=True)
 
     def _relay(self) -> None:
         yield_to_job()
         while not self._job_over.is_set():
-            if 0 < self._copy_ready() < _SMALL_READ:
+            if 0 < sum(self._copy_ready(_QUIET_SECONDS)) < _SMALL_READ:
                 time.sleep(_REST_SECONDS)
-            self._show_lines()
-        owed = sum(channel.most_waiting() for channel in self._open.values())
-        deadline = time.monotonic() + _LATE_SECONDS
-        while self._open and (owed > 0 or time.monotonic() < deadline):
-            was_open, copied = len(self._open), self._copy_ready()
-            if not copied and len(self._open) == was_open:
-                break
-            owed -= copied
+            self._feed(b"")
+            self.show_lines()
+        deadline, owed = time.monotonic() + _LATE_SECONDS, _WAITING_BYTES
+        while self._open and time.monotonic() < deadline and self._copy_ready(_QUIET_SECONDS):
+            pass
+        while owed > 0 and (sizes := self._copy_ready(0)):
+            owed -= sum(sizes)
         for channel in self._channels:
             self._feed(channel.unfed + b"\n" * (bool(channel.unfed) and channel.target == 1))
 
-    def _copy_ready(self) -> int:
-        if not self._open:
-            self._job_over.wait(_QUIET_SECONDS)
-            return 0
+    def _copy_ready(self, seconds: float) -> list[int]:
+        """Gives the size of each read."""
         # Steps are read before errors: a step that follows a crash would pass for a recovery.
-        ready = select.select(list(self._open), [], [], _QUIET_SECONDS)[0]
-        return sum(self._copy(self._open[source]) for source in ready)
+        ready = select.select(list(self._open), [], [], seconds)[0]
+        return [self._copy(self._open[source]) for source in ready]
 
     def _copy(self, channel: _Channel) -> int:
         try:
@@ -181,7 +168,7 @@ class OutputRelay:
         channel.unfed = text[cut:]
         channel.unfinished = (channel.unfinished + data).rpartition(b"\n")[2][-4096:]
         try:
-            write_all(channel.target, data)
+            _write_all(channel.target, data)
         except OSError as error:
             if not channel.failed:
                 channel.failed = True
@@ -189,7 +176,8 @@ class OutputRelay:
                 self.say(f"cannot write to {name}: {error.strerror}; the job goes on without it")
         return len(data)
 
-    def _show_lines(self, at_once: bool = False) -> None:
+    def show_lines(self, at_once: bool = False) -> None:
+        """Ours. Others may call it once the relay has ended."""
         channel = self._channels[-1]
         while self._lines:
             since, line = self._lines[0]
@@ -203,4 +191,4 @@ class OutputRelay:
                     return
             self._lines.popleft()
             with contextlib.suppress(OSError):
-                write_all(2, data)
+                _write_all(2, data)

@@ -21,6 +21,7 @@ class JobStart:
     paths: set[str]  #: Where the job may write.
     sizes: dict[str, int]  #: Of the files that were there.
     output: list[os.stat_result]  #: Our stdout and stderr.
+    mark: str  #: The value of `members.MARK`.
 
     @staticmethod
     def now(command: Sequence[str]) -> "JobStart":
@@ -28,5 +29,5 @@ class JobStart:
         with contextlib.suppress(OSError):  # The working folder may have been deleted.
             paths = output_paths(command, folder := os.getcwd())
         sizes = {path: status.st_size for path, status in walk(paths, 0, _WALK_SECONDS)}
-        output = [os.fstat(1), os.fstat(2)]
-        return JobStart(time.time() - _CLOCK_SECONDS, folder, paths, sizes, output)
+        output, mark = [os.fstat(1), os.fstat(2)], os.urandom(8).hex()
+        return JobStart(time.time() - _CLOCK_SECONDS, folder, paths, sizes, output, mark)

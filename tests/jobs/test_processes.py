@@ -48,8 +48,16 @@ def test_the_ranks_of_a_job_are_one_launch_and_two_jobs_are_two(shell, tmp_path)
     assert first == second != other
 
 
-def test_the_trainer_behind_tee_writes_its_file(shell, tmp_path):
-    shell(f"{WAIT} | tee train.log > /dev/null")
+def test_jobs_of_one_rank_each_are_two_launches(shell, tmp_path):
+    for name in "ab":
+        shell(f"LOCAL_RANK=0 WORLD_SIZE=1 MASTER_PORT=1 {WAIT} > {name}.log; true")
+    jobs = [until(lambda n=name: trainers(tmp_path / f"{n}.log"))[0] for name in "ab"]
+    assert len({scan().launcher(each.process) for each in jobs}) == 2
+
+
+@pytest.mark.parametrize("between", ["", "| grep loss | sed s/a/b/"])
+def test_the_trainer_behind_tee_writes_its_file(shell, tmp_path, between):
+    shell(f"{WAIT} {between} | tee train.log > /dev/null")
     [writer] = until(lambda: trainers(tmp_path / "train.log"))
     assert writer.console
     assert still_open(writer)
@@ -142,6 +150,7 @@ def ending(shell, tmp_path, command, count, steps_left, reaps=True):
         ("JOB 0 & JOB 3 & JOB -15 & wait", 3, False, 3),
         ("JOB 0 & JOB -15 & wait", 2, True, -15),
         ("JOB 0 & JOB -15 & wait", 2, False, 0),
+        ("sleep 60 & sleep 1; JOB 0; kill -9 $!", 1, False, 0),
         ("exec JOB 0 -9", 2, False, 0),
         ("exec JOB 0 -9", 2, True, -9),
     ],

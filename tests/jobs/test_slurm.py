@@ -6,6 +6,7 @@ import os
 import pytest
 
 from monitor.jobs import slurm
+from monitor.jobs.news import JobNews, weigh
 from monitor.jobs.slurm import SlurmJob
 from tests.support.daemon import Watch
 from tests.support.receivers import Webhook
@@ -97,6 +98,30 @@ def test_a_requeue_for_a_lost_node_is_told_from_others(command, accounting, node
 def test_a_held_job(state, reason, held):
     [(job, _)] = slurm.parse_jobs(record(7, state, "a.log", reason=reason))
     assert (job.state == "HELD") == held
+
+
+def test_a_job_that_was_held_before_it_was_first_seen_has_written_its_file(command):
+    command("scontrol", f"echo '{record(7, 'REQUEUE_HOLD', '/runs/a.log', restarts=1)}'")
+    assert slurm.ask({"/runs/a.log"}, ()).job_of(["/runs/a.log"], "").state == "HELD"
+
+
+def test_a_script_that_completes_hides_no_failure_of_its_trainer():
+    failed = JobNews("exited", "", 3)
+    assert weigh(failed, SlurmJob("7", "COMPLETED")) == failed
+    assert weigh(failed, SlurmJob("7", "CANCELLED")).state == "CANCELLED"
+
+
+def test_a_job_whose_log_is_quiet_is_still_asked_about(command, runvitals, tmp_path):
+    log = tmp_path / "train.log"
+    log.write_text("step 1 loss 2.0\nstep 2 loss 1.9\n")
+    command("scontrol", f"echo '{record(9, 'RUNNING', log)}'")
+    (tmp_path / "config.yaml").write_text(json.dumps({"slurm_interval_seconds": 1}))
+    arguments = ("train.log", "--config", "config.yaml", "--webhook")
+    with Webhook() as hook, Watch(runvitals, tmp_path, *arguments, hook.url) as daemon:
+        daemon.start().wait(lambda: any("job_id" in it["labels"] for it in daemon.runs().values()))
+        command("scontrol", f"echo '{record(9, 'NODE_FAIL', log)}'")
+        (alert,) = daemon.wait(hook.alerts)
+    assert "lost a node" in alert["annotations"]["summary"]
 
 
 def test_a_slow_controller_delays_no_alert_and_its_label_splits_none(command, runvitals, tmp_path):

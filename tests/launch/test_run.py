@@ -225,6 +225,8 @@ def test_a_failing_exit_is_delivered_after_a_flood_and_through_an_outage(jobs):
     ("path", "prints", "loss", "taken"),
     [
         ("seed2/metrics.csv", False, 3, False),
+        ("run2/metrics.csv", False, 3, False),
+        ("outputs/adam/metrics.csv", False, 3, False),
         ("metrics.csv", True, 3, False),
         ("seed2/metrics.csv", True, 2, True),
         ("lightning_logs/version_0/metrics.csv", False, 3, True),
@@ -239,6 +241,15 @@ def test_a_file_of_no_known_writer_needs_other_evidence(jobs, path, prints, loss
     rows = (f"{n},{loss - n / 100}\n" for n in range(1, 31))
     (jobs.folder / path).write_text("step,loss\n" + "".join(rows))
     assert (b"1 file read besides" in job.communicate(b"\n", 60)[1]) == taken
+
+
+def test_a_file_that_another_process_has_open_is_not_taken(jobs):
+    job = jobs.start("print('ready'); input()")
+    read_until(job.stderr.fileno(), b"alerts go to")
+    with (jobs.folder / "metrics.csv").open("w") as table:
+        table.write("step,loss\n" + "".join(f"{n},{3 - n / 100}\n" for n in range(1, 31)))
+        table.flush()
+        assert b"no training step was recognised" in job.communicate(b"\n", 60)[1]
 
 
 def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):

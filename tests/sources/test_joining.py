@@ -11,7 +11,7 @@ from monitor.settings.config import Config
 from monitor.sources.discover import discover
 from monitor.sources.joining.curves import LoggedValues
 from monitor.sources.joining.parts import Part, kind_of
-from monitor.sources.joining.rule import JoinEvidence, Launch, join
+from monitor.sources.joining.rule import JoinRule, Launch
 from tests.support.job_files import content, curve, wandb
 from tests.support.runs import TRACEBACK
 
@@ -67,6 +67,18 @@ LAYOUTS = {
     },
     "a log for each node": {"node1": ["node1.log", "node2.log"]},
     "a job for each GPU": {"gpu0": ["gpu0.log"], "gpu1": [("gpu1.log", OTHER)]},
+    "a job for each GPU, and one has yet to step": {
+        "gpu0": [("gpu0.log", EMPTY), "gpu1.log"],
+        "gpu2": [("gpu2.log", OTHER)],
+    },
+    "two outputs are not output and errors": {
+        "out": ["out.log", "err.log"],
+        "output": [("output.log", OTHER)],
+    },
+    "a silent log does not join two jobs": {
+        "nohup": [("nohup.out", EMPTY), "metrics.csv"],
+        "tb": [(f"tb/{TB}", OTHER)],
+    },
     "a sweep under one console log": {
         "console": ["console.log"],
         "tune/t0": [f"tune/t0/{TB}", "tune/t0/progress.csv"],
@@ -178,7 +190,7 @@ def test_each_file_that_is_passed_over_has_a_reason():
     }
 
 
-def joined(seeds, **evidence):
+def joined(seeds, writers=None, consoles=()):
     """The rule alone, on parts that are named by their paths."""
 
     def curve_of(part):
@@ -189,9 +201,8 @@ def joined(seeds, **evidence):
 
     parts = [Part(p, f"/w/{p}", kind_of(p, False), os.path.dirname(f"/w/{p}"), "/w") for p in seeds]
     random.Random(0).shuffle(parts)
-    return sorted(
-        [part.name for part in job] for job in join(parts, JoinEvidence(curve_of, **evidence))
-    )
+    jobs = JoinRule(curve_of, writers or {}, consoles).join(parts)
+    return sorted([part.name for part in job] for job in jobs)
 
 
 def test_what_one_launch_has_open_is_one_job_but_a_sweep_is_not():
@@ -220,6 +231,16 @@ def test_writers_that_lived_at_once_are_two_jobs_and_one_that_follows_may_resume
         1,
         1,
     ]
+
+
+def test_a_later_launch_with_other_values_at_the_same_steps_is_another_job():
+    writers = {"train.log": Launch(7, 0, 9), "metrics.csv": Launch(8, 10, 20)}
+    assert len(joined({"train.log": 0, "metrics.csv": 1}, writers)) == 2
+
+
+def test_output_and_errors_of_two_launches_stay_apart():
+    writers = {"a.out": Launch(7, 0, 9), "a.err": Launch(8, 5, 9)}
+    assert len(joined(dict.fromkeys(writers, 0), writers)) == 2
 
 
 def test_scan_reads_a_jobs_files_in_the_order_of_their_steps():

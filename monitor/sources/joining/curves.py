@@ -16,7 +16,7 @@ _SHARE = 0.8
 class LoggedValues:
     values: Mapping[tuple[str, int], float] = field(default_factory=dict)  #: By signal and step.
     steps: Sequence[int] = ()  #: The first few that were logged.
-    written_at: float = 0.0
+    written_at: float = field(default=0.0, compare=False)
     #: Its steps are the trainer's own, and not epochs, rows or those of a bar, which shows means.
     is_exact: bool = True
 
@@ -42,6 +42,8 @@ class LoggedValues:
 
     def resumes(self, other: "LoggedValues") -> bool:
         """Whether it begins in the middle of a training, and later than the other."""
+        if not (self.has_begun and other.has_begun):
+            return False
         first, second = self.steps[:2]
         return first > other.steps[0] and first > 1.5 * (second - first) + 1
 

@@ -1,6 +1,7 @@
 """Reads the beginning of a file for its curve, when the rule asks, and again as it grows."""
 
 import contextlib
+import functools
 import itertools
 import math
 import os
@@ -18,18 +19,21 @@ from monitor.sources.trackers.sources import row_source
 
 _PIECE, _MOST_BYTES = 1 << 13, 1 << 19
 _MOST_VALUES, _MOST_FILES = 64, 8
-_UNKNOWN = LoggedValues()
+_default_config = functools.cache(ParserConfig.load)
 
 
 class _Head(NamedTuple):
     curve: LoggedValues
     size: int  #: Of its files, when they were read.
-    is_full: bool  #: More would change nothing.
 
     def is_current(self, size: int) -> bool:
         """Files that have shrunk were begun anew."""
-        growth = math.inf if self.is_full else 2 if len(self.curve.steps) > 4 else 1.1
+        is_full = len(self.curve.values) >= _MOST_VALUES or self.size >= _MOST_BYTES
+        growth = math.inf if is_full else 2 if len(self.curve.steps) > 4 else 1.1
         return self.size <= size <= self.size * growth
+
+
+_UNREAD = _Head(LoggedValues(), 0)
 
 
 class Heads:
@@ -38,12 +42,10 @@ class Heads:
     def __init__(self) -> None:
         self._heads: dict[str, _Head] = {}  # These are by the part's name.
         self._asked: dict[str, tuple[Part, Sequence[str]]] = {}
-        self._config: ParserConfig | None = None
 
     def curve(self, part: Part, files: Sequence[str]) -> LoggedValues:
         self._asked[part.name] = part, files
-        head = self._heads.get(part.name)
-        return head.curve if head else _UNKNOWN
+        return self._heads.get(part.name, _UNREAD).curve
 
     @property
     def has_unread(self) -> bool:
@@ -53,19 +55,10 @@ class Heads:
         """Read what is newly asked for, and what has grown under `root`. Returns if any is news."""
         news = False
         for name, (part, files) in list(self._asked.items()):
-            old = self._heads.get(name)
-            if old and root != part.root:
-                continue
-            paths = [os.path.abspath(f) for f in sorted(files, key=reading_order)[:_MOST_FILES]]
-            try:
-                sizes, times = zip(*map(_extent, paths), strict=True)
-                if old and old.is_current(sum(sizes)):
-                    continue
-                new = self._head(paths, sum(sizes), max(times))
-            except OSError:
-                new = old or _Head(_UNKNOWN, 0, False)
-            self._heads[name] = new
-            news |= _facts(old.curve if old else _UNKNOWN) != _facts(new.curve)
+            if name not in self._heads or root == part.root:
+                old = self._heads.get(name, _UNREAD)
+                self._heads[name] = new = _read(files, old)
+                news |= new.curve != old.curve
         return news
 
     def keep(self, names: Container[str]) -> None:
@@ -73,14 +66,18 @@ class Heads:
         self._asked = {name: each for name, each in self._asked.items() if name in names}
         self._heads = {name: each for name, each in list(self._heads.items()) if name in names}
 
-    def _head(self, paths: list[str], size: int, written_at: float) -> _Head:
-        self._config = self._config or ParserConfig.load()
-        curve = first_values(paths, self._config, written_at)
-        return _Head(curve, size, len(curve.values) >= _MOST_VALUES or size >= _MOST_BYTES)
+
+def _read(files: Sequence[str], old: _Head) -> _Head:
+    paths = [os.path.abspath(file) for file in sorted(files, key=reading_order)[:_MOST_FILES]]
+    with contextlib.suppress(OSError):
+        sizes, times = zip(*map(_extent, paths), strict=True)
+        if not old.is_current(sum(sizes)):
+            return _Head(first_values(paths, max(times)), sum(sizes))
+    return old
 
 
-def first_values(paths: Sequence[str], config: ParserConfig, written_at: float = 0) -> LoggedValues:
-    reader = Reader(config)
+def first_values(paths: Sequence[str], written_at: float = 0) -> LoggedValues:
+    reader = Reader(_default_config())
     values: dict[tuple[str, int], float] = {}
     steps: dict[int, None] = {}
     for path, piece in ((each, data) for each in paths for data in _pieces(each)):
@@ -98,10 +95,6 @@ def first_values(paths: Sequence[str], config: ParserConfig, written_at: float =
             break
     counted_by = reader.main_stream.id.name if reader.main_stream else ""
     return LoggedValues(values, list(steps)[:8], written_at, not counted_by.startswith("["))
-
-
-def _facts(curve: LoggedValues) -> object:
-    return curve.values, curve.steps
 
 
 def _extent(path: str) -> tuple[int, float]:

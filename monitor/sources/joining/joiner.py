@@ -8,7 +8,7 @@ from monitor.core.model import RunIdentity
 from monitor.core.naming import reading_order
 from monitor.sources.found_run import FoundRun
 from monitor.sources.joining.heads import Heads
-from monitor.sources.joining.rule import JoinEvidence, Launch, join
+from monitor.sources.joining.rule import JoinRule, Launch
 
 #: What is read may raise new questions, but not for ever.
 MOST_READINGS = 4
@@ -24,18 +24,16 @@ def joined(
     files: dict[str, list[str]] = defaultdict(list)
     for file, found in placed.items():
         files[found.identity.name].append(file)
-    alone = {}
-    for name, own in files.items():
-        alone[name] = min((placed[file] for file in own), key=_precedence)
+    alone = {name: min((placed[f] for f in own), key=_precedence) for name, own in files.items()}
     heads.keep(alone)
     names = {file: found.identity.name for file, found in placed.items()}
-    evidence = JoinEvidence(
+    rule = JoinRule(
         lambda part: heads.curve(part, files[part.name]),
         {names[file]: writer for file, writer in (writers or {}).items() if file in names},
         {names[file] for file in consoles if file in names},
     )
     jobs = [[found] for found in alone.values() if not found.part]
-    for parts in join((found.part for found in alone.values() if found.part), evidence):
+    for parts in rule.join(found.part for found in alone.values() if found.part):
         jobs += _by_settings([alone[part.name] for part in parts])
     order = {name: at for at, name in enumerate(alone)}
     jobs.sort(key=lambda job: order[job[0].identity.name])

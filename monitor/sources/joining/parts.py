@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from monitor.core.naming import holds_errors, without_suffix
+from monitor.core.naming import without_suffix
 
 #: Words that say what a file or folder holds, and not whose it is.
 _PLAIN_WORDS = """
@@ -32,6 +32,7 @@ _RANK = re.compile(
     r"|(?<=\d_)(\d+)(?=_log\.(?:out|err)$)"  # submitit's JOB_TASK_log.out
     r"|(?<![a-z])(?:node|gpu)[-_.]?(?P<place>\d+)(?=[^/]*$)"
 )
+_SPLITS = ("test", "testing", "eval", "evaluation", "val", "valid", "validation")
 #: The likelier a name is to be that of the console log, the earlier.
 _CONSOLE_WORDS = ("slurm", "nohup", "console", "stdout", "out", "output", "train")
 
@@ -73,6 +74,9 @@ class Part:
     @cached_property
     def family(self) -> str:
         """A job has one part of each family, unless it was resumed."""
+        if self.kind is PartKind.EVENTS:  # `tb/test` is not like `tb/train`, nor is `tb` itself.
+            split = os.path.basename(self.folder)
+            return f"events {self.folder.count('/')} {split if split in _SPLITS else ''}"
         if self.stem:
             return _DIGITS.sub("#", os.path.basename(self.path))
         return "wandb" if self.path.endswith(".wandb") else self.kind.name
@@ -103,13 +107,17 @@ class Part:
         """What a job's output and errors have in common."""
         return f"{self.folder}/{_STREAM.sub('*', os.path.basename(self.path))}"
 
+    @property
+    def holds_errors(self) -> bool:
+        return not {"e", "err", "error", "errors", "stderr"}.isdisjoint(self.words)
+
     @cached_property
     def precedence(self) -> tuple[int, bool, int, int, int, str]:
         """A sort key under which the part that names a run comes first."""
         likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in self.words), 99)
         kind = PartKind.RANK if self.kind is PartKind.LOG and self.rank is not None else self.kind
         depth = self.path.count("/")
-        return kind, holds_errors(self.path), depth, self.rank or 0, likely, self.path
+        return kind, self.holds_errors, depth, self.rank or 0, likely, self.path
 
     @property
     def _below(self) -> str:

@@ -5,16 +5,15 @@ It is a pure function of the evidence. Where that is missing, parts stay apart.
 
 import itertools
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from monitor.sources.joining.curves import LoggedValues
 from monitor.sources.joining.parts import Part, PartKind, holds_logs, is_plain
 
 _Item = TypeVar("_Item")
-_SPLITS = ("test", "testing", "eval", "evaluation", "val", "valid", "validation")
 
 
 class Launch(NamedTuple):
@@ -24,19 +23,8 @@ class Launch(NamedTuple):
     started: float
     last_seen: float
 
-    def is_rival(self, other: "Launch") -> bool:
-        """Whether they are two, and lived at once. One that follows another may resume it."""
-        at_once = max(self.started, other.started) < min(self.last_seen, other.last_seen)
-        return at_once and self.id != other.id
-
-
-@dataclass(frozen=True)
-class JoinEvidence:
-    """All but `curve` are by the name of a part."""
-
-    curve: Callable[[Part], LoggedValues]
-    writers: Mapping[str, Launch] = field(default_factory=dict)
-    consoles: Collection[str] = ()  #: Seen to be the output or errors of a process.
+    def overlaps(self, other: "Launch") -> bool:
+        return max(self.started, other.started) < min(self.last_seen, other.last_seen)
 
 
 @dataclass(eq=False)
@@ -50,77 +38,89 @@ class _Job:
     def first(self) -> Part:
         return self.parts[0]
 
-    def take(self, others: Iterable["_Job"]) -> None:
-        """The others are left empty."""
+
+class JoinRule:
+    """`writers` and `consoles`, which are the output or errors of a process, go by parts' names."""
+
+    def __init__(
+        self,
+        curve: Callable[[Part], LoggedValues],
+        writers: Mapping[str, Launch],
+        consoles: Collection[str],
+    ) -> None:
+        self._curve, self._writers, self._consoles = curve, writers, consoles
+
+    def join(self, parts: Iterable[Part]) -> list[list[Part]]:
+        """The parts of each job, first the one that it is named after."""
+        jobs = self._by_name(sorted(parts, key=self._precedence))
+        self._by_folder(jobs)
+        self._by_writer(_left(jobs))
+        return [sorted(job.parts, key=self._precedence) for job in _left(jobs)]
+
+    def _precedence(self, part: Part) -> tuple[object, ...]:
+        return part.precedence[:2], part.name not in self._consoles, part.precedence
+
+    def _take(self, job: _Job, others: Iterable[_Job]) -> None:
+        """Every join is made here, so none is made against the evidence."""
         for other in others:
-            if other is not self:
-                self.parts += other.parts
-                other.parts = []
+            if other is not job and not self._conflict(job, other):
+                job.parts, other.parts = job.parts + other.parts, []
 
+    def _conflict(self, one: _Job, other: _Job) -> bool:
+        """Two launches write them at once, or they have different values at the same steps.
 
-def join(parts: Iterable[Part], evidence: JoinEvidence) -> list[list[Part]]:
-    """The parts of each job, first the one that it is named after."""
-    rule = _Rule(evidence)
-    jobs = rule.by_name(sorted(parts, key=rule.precedence))
-    rule.by_folder(jobs)
-    rule.by_writer(_left(jobs))
-    return [sorted(job.parts, key=rule.precedence) for job in _left(jobs)]
+        One launch may log its loss in two ways, and each rank may have a loss of its own.
+        """
+        ours, theirs = self._launch(one), self._launch(other)
+        if ours and theirs and (ours.id == theirs.id or ours.overlaps(theirs)):
+            return ours.id != theirs.id
+        first, second = self._values(one), self._values(other)
+        return first.agrees(second) is False and not second.resumes(first)
 
+    def _launch(self, job: _Job) -> Launch | None:
+        launches = (self._writers[part.name] for part in job.parts if part.name in self._writers)
+        return max(launches, key=lambda launch: launch.last_seen, default=None)
 
-class _Rule:
-    def __init__(self, evidence: JoinEvidence) -> None:
-        self._curve, self._writers = evidence.curve, evidence.writers
-        self._consoles = evidence.consoles
+    def _values(self, job: _Job) -> LoggedValues:
+        curves = (self._curve(part) for part in job.parts if not part.names_a_rank)
+        return next((curve for curve in curves if curve.values), LoggedValues())
 
-    def precedence(self, part: Part) -> tuple[object, ...]:
-        errors_last = part.precedence[:2]
-        return errors_last, part.name not in self._consoles, part.precedence
-
-    def by_name(self, parts: list[Part]) -> list[_Job]:
+    def _by_name(self, parts: list[Part]) -> list[_Job]:
         """Output with errors, and rank with rank."""
-        jobs, others = [], [part for part in parts if part.rank is None]
-        for ranks in _grouped((p for p in parts if p.rank is not None), lambda p: p.launch):
-            if self._are_one_launch(ranks):
-                jobs.append(_Job(ranks))
-            else:
-                others += ranks
-        for streams in _grouped(others, lambda p: p.streams if p.kind is PartKind.LOG else p.name):
-            jobs.append(_Job(streams, streams[0].kind is PartKind.LOG))
-        return jobs
+        jobs = [_Job([part], part.kind is PartKind.LOG) for part in parts]
+        for ranks in _grouped(
+            (j for j in jobs if j.first.rank is not None), lambda it: it.first.launch
+        ):
+            # Ranks count from 0: `rank8` and `rank16` are settings of LoRA.
+            if ranks[0].first.names_a_rank and all(job.first.rank for job in ranks):
+                continue
+            self._take(ranks[0], ranks)
+            ranks[0].is_log &= not (ranks[0].first.names_a_rank or ranks[0].parts[1:])
+        for streams in _grouped((j for j in _left(jobs) if j.is_log), lambda it: it.first.streams):
+            self._take(streams[0], (job for job in streams if job.first.holds_errors))
+        return _left(jobs)
 
-    def by_folder(self, jobs: list[_Job]) -> None:
+    def _by_folder(self, jobs: list[_Job]) -> None:
         """From the deepest up, so that a file goes to the nearest console log above it."""
         levels: dict[int, dict[str, list[_Job]]] = defaultdict(lambda: defaultdict(list))
         for job in jobs:
             levels[job.first.folder.count("/")][job.first.folder].append(job)
         for depth in range(max(levels, default=0), 0, -1):
             for folder, here in levels[depth].items():
-                is_watched = len(folder) >= len(here[0].first.root) if here else False
-                rest = self._in_folder(folder, here) if is_watched and len(here) > 1 else here
+                may_join = len(here) > 1 and len(folder) >= len(here[0].first.root)
+                rest = self._in_folder(folder, here) if may_join else here
                 levels[depth - 1][os.path.dirname(folder)] += rest
 
-    def by_writer(self, jobs: list[_Job]) -> None:
+    def _by_writer(self, jobs: list[_Job]) -> None:
         """What one launch has open is one job, unless it is a sweep or a collector of logs."""
-        writers = self._writers
-        held = [(job, part) for job in jobs for part in job.parts if part.name in writers]
-        for files in _grouped(held, lambda each: writers[each[1].name].id):
-            together = _left(dict.fromkeys(job for job, _ in files))
-            if len(together) < 2 or self._trials(together, None):
-                continue
+        launches = {job: launch.id for job in jobs if (launch := self._launch(job))}
+        for together in _grouped(launches, launches.get):
             logs = [job for job in together if job.is_log]
             seen = sum(any(part.name in self._consoles for part in job.parts) for job in logs)
             agree = (self._agree(a.first, b.first) for a, b in itertools.combinations(logs, 2))
-            if len(logs) < 2 or (seen == 1 and False not in agree):
-                (logs or together)[0].take(together)
-
-    def _are_one_launch(self, ranks: list[Part]) -> bool:
-        """Ranks count from 0: `rank8` and `rank16` are settings of LoRA."""
-        first, *rest = ranks
-        if first.names_a_rank and not any(part.rank == 0 for part in ranks):
-            return False
-        return (first.names_a_rank or bool(rest)) and not any(
-            self._conflict(first, p) for p in rest
-        )
+            has_one_log = len(logs) < 2 or (seen == 1 and False not in agree)
+            if has_one_log and not self._trials(together, None):
+                self._take((logs or together)[0], together)
 
     def _in_folder(self, folder: str, jobs: list[_Job]) -> list[_Job]:
         """Join what lies in and below a folder. Returns what may yet belong to a job above it."""
@@ -133,27 +133,26 @@ class _Rule:
         if not logs:
             self._without_log(folder, [job for job in jobs if not job.is_log])
             return _left(jobs)
-        log, *beside = sorted(logs, key=lambda job: self.precedence(job.first))
+        log, *beside = sorted(logs, key=lambda job: self._precedence(job.first))
         if all(self._is_copy(job.first, log.first) for job in beside):
-            log.take(beside)
+            self._take(log, beside)
             others = [job for job in _left(jobs) if job is not log]
             trials = self._trials(others, log)
-            log.take([j for j in others if j not in trials and self._belongs(folder, log.first, j)])
+            self._take(
+                log, [j for j in others if j not in trials and self._belongs(folder, log.first, j)]
+            )
         return _left(jobs if holds_logs(folder) else logs)
 
     def _is_copy(self, part: Part, log: Part) -> bool:
         """A logger's `run.log` repeats the console. `train2.log` is a job, whatever its seed."""
-        if not part.is_plain or part.words == log.words or part.name in self._consoles:
-            return False
-        return self._agree(part, log) is True and not self._conflict(part, log)
+        may_be = part.is_plain and part.words != log.words and part.name not in self._consoles
+        return may_be and self._agree(part, log) is True
 
     def _belongs(self, folder: str, log: Part, job: _Job) -> bool:
         """A name that may be another job's needs the log's values, or a log that has none."""
         part = job.first
         if job.is_log:
             return log.is_plain and self._is_copy(part, log)
-        if self._conflict(log, part):
-            return False
         if _is_plain_way(folder, part) or (part.names_a_rank and part.folder == folder):
             return True
         may_be_its = part.folder == folder or not part.stem
@@ -169,7 +168,7 @@ class _Rule:
         )
         # What was left apart in a folder below stays apart, unless it is a resume.
         if plain[1:] and (saves or len(set(ways)) == len(ways)) and not self._trials(plain, None):
-            plain[0].take([j for j in plain if not self._conflict(plain[0].first, j.first)])
+            self._take(plain[0], plain)
 
     def _trials(self, jobs: list[_Job], log: _Job | None) -> set[_Job]:
         """Those that are one of several of a family, and are not known to be of one job."""
@@ -177,8 +176,6 @@ class _Rule:
         trials: set[_Job] = set()
         for kin in _grouped(members, lambda each: self._family(each[1])) if jobs[1:] else ():
             rivals = dict(reversed(kin))
-            if log and len(rivals) > 1:
-                rivals = _without_splits(rivals)
             if len(rivals) > 1:
                 trials |= rivals.keys() - self._attempts(rivals, log)
         return trials
@@ -202,26 +199,6 @@ class _Rule:
 
     def _agree(self, one: Part, other: Part) -> bool | None:
         return self._curve(one).agrees(self._curve(other))
-
-    def _conflict(self, one: Part, other: Part) -> bool:
-        """By their writers, or else by their values. Ranks may each have a loss of their own."""
-        ours, theirs = self._writers.get(one.name), self._writers.get(other.name)
-        if ours and theirs:
-            return ours.is_rival(theirs)
-        return not (one.names_a_rank or other.names_a_rank) and self._agree(one, other) is False
-
-
-def _without_splits(rivals: dict[_Job, Part]) -> dict[_Job, Part]:
-    """`tb/test` is no rival of `tb/train`, nor `tb` of a folder within it."""
-    folders = Counter(part.folder for part in rivals.values())
-    top = os.path.commonpath(list(folders))
-    return {
-        job: part
-        for job, part in rivals.items()
-        if job.is_log
-        or folders[part.folder] > 1
-        or not (part.folder == top or os.path.relpath(part.folder, top) in _SPLITS)
-    }
 
 
 def _home(log: Part) -> str:
