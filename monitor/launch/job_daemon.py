@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from monitor.core import clock
 from monitor.core.events import JobAlive, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
@@ -81,7 +82,7 @@ class JobDaemon(Daemon):
         self._start()
         run = self._piped_run()
         run.job.own_pid = members.first
-        run.stored.working_since, run.stored.seen_from_start = start.at, True
+        run.stored.working_since, run.stored.seen_from_start = clock.from_wall(start.at), True
         run.observe(JobAlive())
         arguments = run, ChildFiles(members, start)
         searcher = threading.Thread(target=self._search, args=arguments, name="files", daemon=True)

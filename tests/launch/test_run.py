@@ -187,6 +187,18 @@ def test_a_background_process_is_not_awaited_and_can_still_print(jobs):
     assert (out, theirs(err)) == (b"uploaded\n", b"too\n")
 
 
+def test_a_chatty_background_process_is_not_awaited_on_a_terminal(jobs):
+    terminal, device = os.openpty()
+    chatter = "while [ ! -e end ]; do printf .; sleep 0.05; done"
+    job = jobs.start(f"subprocess.Popen(['sh', '-c', {chatter!r}])", stdout=device, stderr=device)
+    try:
+        assert job.wait(60) == 0
+    finally:
+        (jobs.folder / "end").touch()
+        os.close(terminal)
+        os.close(device)
+
+
 @pytest.mark.parametrize("with_watcher", [False, True])
 def test_the_job_outlives_kill_9_of_runvitals_and_can_still_print(jobs, with_watcher):
     job = jobs.start("steps(1, 30); input(); print('x' * 200_000); print('done'); sys.exit(3)")
