@@ -1,5 +1,9 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 
 class UserError(Exception):
     """A fault in what the user gave us. Its text is one line that names the cause."""
+
+
+class UnknownIdError(UserError):
+    """No run, alert or mute has that name or id."""

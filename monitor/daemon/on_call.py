@@ -10,14 +10,13 @@ from monitor.core.model import Incident, RunIdentity
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.watched_run import WatchedRun
-from monitor.errors import UserError
+from monitor.errors import UnknownIdError, UserError
+from monitor.notify import answers
 from monitor.notify.history import HistoryEntry
-from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.notification import Notification, labels_of
 from monitor.notify.outbox import Outbox
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import RunReport, time_json
-from monitor.serve.view import UnknownIdError
 
 #: So many looks in a row, each at a new value, must find a signal clearly worse.
 _WORSE_LOOKS = 3
@@ -64,17 +63,17 @@ class OnCall:
         reports = [each.report() for each in self._watched({run.name})]
         with self._editing() as owed:
             if not false_alarm:
-                owed += self._log.acknowledge(run, incident, now)
+                owed += answers.acknowledge(self._log, run, incident, now)
             elif incident.end_reason != "false_alarm":
                 latest = _latest(reports[0], incident) if reports and incident.active else None
-                owed += self._log.call_false(run, incident, latest, now)
+                owed += answers.call_false(self._log, run, incident, latest, now)
         return self._answered(entry, "is a false alarm" if false_alarm else "is acknowledged")
 
     def take_back(self, prefix: str) -> HistoryEntry:
         entry, now = self._find(prefix), time.time()
         reports = [each.report() for each in self._watched({entry.run.name})]
         with self._editing() as owed:
-            owed += self._log.take_back(entry.run, entry.incident, now)
+            owed += answers.take_back(self._log, entry.run, entry.incident, now)
             for report in reports:  # Its like may have opened meanwhile.
                 likes = [i for i in report.incidents if i.active and i.key == entry.incident.key]
                 owed += self._log.record(_identity(report), [] if report.dormant else likes, now)
@@ -82,25 +81,17 @@ class OnCall:
 
     def mutes(self) -> dict[str, MuteSettings]:
         """Those in force, by id."""
-        now = time.time()
-        every = {f"{CONFIG_PREFIX}{n}": mute for n, mute in enumerate(self._log.mutes, 1)}
-        every |= self._log.stored_mutes.copy()
-        return {key: mute for key, mute in every.items() if now < mute.ends_at}
+        return self._log.mutes.in_force(time.time())
 
     def mute(self, mute: MuteSettings) -> str:
         with self._editing():
-            key = self._log.stored_mutes.add(mute)
+            key = self._log.mutes.add(mute)
         log.info("muted until %s: %s", time_json(mute.ends_at), mute.words)
         return key
 
     def unmute(self, key: str) -> MuteSettings:
-        mute = self.mutes().get(key)
-        if mute is None:
-            raise UnknownIdError("no mute has that id; `runvitals status` lists the mutes")
-        if key.startswith(CONFIG_PREFIX):
-            raise UserError("that mute is in the config file: remove it there")
         with self._editing():
-            self._log.stored_mutes.remove(key)
+            mute = self._log.mutes.end(key, time.time())
         log.info("no longer muted: %s", mute.words)
         return mute
 
@@ -137,7 +128,7 @@ class OnCall:
     def prune(self) -> None:
         with self._editing():
             self._log.history.prune(time.time())
-            self._log.stored_mutes.prune(time.time())
+            self._log.mutes.prune(time.time())
 
     @contextmanager
     def _editing(self) -> Iterator[list[Notification]]:
@@ -156,7 +147,9 @@ class OnCall:
 
     def _marked(self, run: RunIdentity, incident: Incident) -> Incident:
         acknowledged = self._log.history.is_acknowledged(incident)
-        muted = incident.active and self._log.is_muted(run, labels_of(run, incident), time.time())
+        muted = incident.active and self._log.mutes.cover(
+            run, labels_of(run, incident), time.time()
+        )
         return replace(incident, acknowledged=acknowledged, muted=muted)
 
     def _find(self, prefix: str) -> HistoryEntry:

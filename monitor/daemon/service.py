@@ -44,7 +44,7 @@ class Daemon:
         self._store, self._outbox, self._stored = open_state(loaded)
         self._saver = RunSaver(self._store, self._outbox)
         self._fleet = Fleet(loaded, self._saver)
-        self._outbox.look_up = lambda names: current_states(self._fleet.everything(), names)
+        self._outbox.senders.look_up = lambda names: current_states(self._fleet.everything(), names)
         self._view = FleetView(self._fleet, self._store, self._outbox, self._saver)
         self._jobs = JobWatcher(self._fleet)
         self._server = None
@@ -77,7 +77,7 @@ class Daemon:
         gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
         fleet.resume(self._stored)
         self._stored = []
-        self._outbox.start()
+        self._outbox.senders.start()
         threading.Thread(target=self._saver.run_forever, name="saver", daemon=True).start()
         if self._server:
             self._server.start()
@@ -213,17 +213,19 @@ class Daemon:
             log.warning("%d run(s) were not saved; the next start reads their lines again", unsaved)
         if unread:
             log.warning("%d run(s) were not read to the end", len(unread))
-        if unsent := sum(self._outbox.pending().values()):
+        if unsent := sum(self._outbox.senders.pending().values()):
             log.warning("%d message(s) could not be sent yet; the next start sends them", unsent)
         log.info("stopped")
 
     def _send_and_save(self, deadline: float, send_until: float) -> None:
         self._saver.save_urgent()
-        self._outbox.flush(0)  # Cut short any back-off, so that sending goes on while we save.
+        self._outbox.senders.flush(
+            0
+        )  # Cut short any back-off, so that sending goes on while we save.
         self._saver.save_changed(self._fleet.everything(), max(deadline - time.monotonic() - 2, 1))
-        while not self._outbox.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
+        while not self._outbox.senders.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
             pass
-        self._outbox.stop()
+        self._outbox.senders.stop()
         self._view.announcer.withdraw()
 
 

@@ -70,11 +70,11 @@ class FleetView:
             DaemonProblem("state", self._store.problem),
             DaemonProblem("config", self.config_problem),
         ]
-        for receiver, why in self._outbox.failing().items():
+        for receiver, why in self._outbox.senders.failing().items():
             problems.append(DaemonProblem("delivery", f"cannot deliver to {receiver}: {why}"))
         return DaemonStatus(
-            notifications=self._outbox.counts(),
-            outbox_pending=sum(self._outbox.pending().values()),
+            notifications=self._outbox.senders.counts(),
+            outbox_pending=sum(self._outbox.senders.pending().values()),
             problems=[problem for problem in problems if problem.text],
             mutes=self.on_call.mutes(),
             sweeps=self._fleet.sweeps,

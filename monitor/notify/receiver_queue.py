@@ -104,8 +104,8 @@ class ReceiverQueue:
 
     def finish(
         self, position: int, result: DeliveryError | float, rate_limit: RateLimit, now: float
-    ) -> None:
-        """Take note of an attempt: its failure, or the pause that the service asked for."""
+    ) -> str:
+        """Take note of an attempt's failure, or the pause that it asks for. Gives the outcome."""
         if not isinstance(result, DeliveryError):
             if self.failure:
                 log.info("receiver %s works again", self.name)
@@ -127,6 +127,7 @@ class ReceiverQueue:
         else:
             self._remove([position])
             self._failures, self.head_tried = 0, False
+        return outcome
 
     def _in_burst(self, rate_limit: RateLimit, now: float) -> bool:
         return len(self._sent_at) == BURST and now - self._sent_at[0] < rate_limit.window

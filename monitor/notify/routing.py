@@ -60,9 +60,6 @@ class MuteSettings(Settings):
     def words(self) -> str:
         return printable(" ".join(f"{key}={','.join(each)}" for key, each in self.match.items()))
 
-    def covers(self, labels: dict[str, str], now: float, aliases: Iterable[str] = ()) -> bool:
-        return now < self.ends_at and matches(self.match, labels, aliases)
-
     def concerns(self, run: RunReport) -> bool:
         """Whether some incident of the run could match."""
         of_run = {key: each for key, each in self.match.items() if key not in _INCIDENT_LABELS}

@@ -9,10 +9,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from monitor.notify.alert_group import AlertGroup
 from monitor.notify.false_alarms import FalseAlarm
 from monitor.notify.history import HistoryEntry
 from monitor.notify.notification import Notification
-from monitor.notify.notification_log import AlertGroup, NotificationLog
+from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receiver_queue import ReceiverQueue
 from monitor.notify.routing import MuteSettings
 from monitor.notify.table import Table
@@ -31,42 +32,30 @@ _ROWS: dict[str, TypeAdapter[Any]] = {
 
 
 class OutboxStore:
-    """Keeps the database in step with the log and the queues, which `lock` guards."""
+    """The log and the queues, which `lock` guards, with a database kept in step with them."""
 
-    def __init__(
-        self,
-        log: NotificationLog,
-        queues: dict[str, ReceiverQueue],
-        lock: threading.Condition,
-        transaction: Transaction | None,
-    ) -> None:
+    def __init__(self, transaction: Transaction | None) -> None:
+        """Raises `ValueError` if a row is damaged."""
         self.transaction = transaction  #: None: nothing is saved.
-        self._queues, self._lock, self._saving = queues, lock, threading.Lock()
+        self.log = log = NotificationLog()
+        self.queues: dict[str, ReceiverQueue] = {}
+        self.lock, self._saving = threading.Condition(), threading.Lock()
         self._of_log: dict[str, Table[Any, Any]] = {
             "outbox_groups": log.groups,
             "outbox_ended": log.ended,
             "outbox_history": log.history,
-            "outbox_mutes": log.stored_mutes,
+            "outbox_mutes": log.mutes,
             "outbox_false_alarms": log.false_alarms,
         }
         #: By table and key: rows written in a transaction that is not known to have been committed.
         self._unsure: dict[tuple[str, Any], Table[Any, Any]] = {}
+        self.last_position = 0  #: Of a message.
+        if transaction:
+            with transaction() as db:
+                self._load(db)
 
-    def load(self) -> int:
-        """Fill the log and the queues, and return the last position in use.
-
-        Raises `ValueError` if a row is damaged.
-        """
-        if not self.transaction:
-            return 0
-        with self.transaction() as db:
-            for name, table in self._of_log.items():
-                table.update(_read(db, name))
-            messages = _read(db, "outbox_messages")
-        for position, message in messages.items():
-            queue = self._queues.setdefault(message.receiver, ReceiverQueue(message.receiver))
-            queue.notifications[position], queue.head_tried = message, True
-        return int(max(messages, default=0))
+    def queue_of(self, receiver: str) -> ReceiverQueue:
+        return self.queues.setdefault(receiver, ReceiverQueue(receiver))
 
     def write(self, db: sqlite3.Connection) -> None:
         """Add what has changed to the caller's transaction. The lock is held."""
@@ -75,22 +64,30 @@ class OutboxStore:
     def save(self) -> None:
         """Only a commit of our own counts as saved: the caller's may have been rolled back."""
         with self._saving:
-            with self._lock:
+            with self.lock:
                 transaction = self.transaction
                 if not (transaction and (self._unsure or any(t.changed for _, t in self._all()))):
                     return
             written = {}
             try:
-                with transaction() as db, self._lock:
+                with transaction() as db, self.lock:
                     self._take_changed()
                     written, self._unsure = self._unsure, {}
                     _write(db, written)
             except (sqlite3.Error, OSError):  # The daemon says that it cannot save.
-                with self._lock:
+                with self.lock:
                     self._unsure |= written
 
+    def _load(self, db: sqlite3.Connection) -> None:
+        for name, table in self._of_log.items():
+            table.update(_read(db, name))
+        for position, message in _read(db, "outbox_messages").items():
+            queue = self.queue_of(message.receiver)
+            queue.notifications[position], queue.head_tried = message, True
+            self.last_position = position
+
     def _all(self) -> list[tuple[str, Table[Any, Any]]]:
-        queued = (("outbox_messages", queue.notifications) for queue in self._queues.values())
+        queued = (("outbox_messages", queue.notifications) for queue in self.queues.values())
         return [*self._of_log.items(), *queued]
 
     def _take_changed(self) -> dict[tuple[str, Any], Table[Any, Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 from werkzeug.wrappers import Response
 
 from monitor.detect.detectors import KINDS
-from monitor.errors import UserError
+from monitor.errors import UnknownIdError, UserError
 from monitor.notify.durations import parse_duration
 from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import CONFIG_PREFIX
@@ -18,7 +18,6 @@ from monitor.notify.routing import MuteSettings
 from monitor.reports.report import VERSION, Report, incident_json, time_json
 from monitor.serve.metrics import CONTENT_TYPE, render_metrics
 from monitor.serve.request import DaemonRequest, text
-from monitor.serve.view import UnknownIdError
 
 Json = dict[str, Any]
 

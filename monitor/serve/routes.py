@@ -8,10 +8,10 @@ from werkzeug.exceptions import MethodNotAllowed, NotFound
 from werkzeug.routing import Map, Rule
 from werkzeug.wrappers import Response
 
-from monitor.errors import UserError
+from monitor.errors import UnknownIdError, UserError
 from monitor.serve import access, api, pages
 from monitor.serve.request import DaemonRequest, text
-from monitor.serve.view import DaemonView, UnknownIdError
+from monitor.serve.view import DaemonView
 
 #: The key of the WSGI environment that holds the client's end of the connection, and ours.
 ENDS = "runvitals.ends"

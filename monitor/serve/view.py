@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from monitor.core.run_summary import Sweep
-from monitor.errors import UserError
 from monitor.notify.history import HistoryEntry
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import RunReport
@@ -28,10 +27,6 @@ class DaemonStatus:
     problems: Sequence[DaemonProblem] = ()
     mutes: Mapping[str, MuteSettings] = field(default_factory=dict)  #: Those in force, by id.
     sweeps: Sequence[Sweep] = ()
-
-
-class UnknownIdError(UserError):
-    """No alert or mute has that id."""
 
 
 class OnCallView(Protocol):

@@ -52,7 +52,7 @@ def test_fire_survive_its_restart_escalate_and_resolve(program, tmp_path):
     critical = replace(COLLAPSE, started_at=time.time() - 900)
 
     def firing():
-        assert outbox.flush(30)
+        assert outbox.senders.flush(30)
         alerts = httpx.get(f"{url}/api/v2/alerts", trust_env=False).json()
         return [(alert["labels"]["run"], alert["labels"]["severity"]) for alert in alerts]
 
@@ -74,8 +74,8 @@ def test_fire_survive_its_restart_escalate_and_resolve(program, tmp_path):
             outbox.enqueue(RUN, changes(ended(critical)))
             assert firing() == []
             sink.wait(lambda: passed_on("resolved", "critical"))
-    outbox.stop()
-    assert outbox.counts()["alertmanager", "failed"] == 0
+    outbox.senders.stop()
+    assert outbox.senders.counts()["alertmanager", "failed"] == 0
 
 
 @pytest.mark.parametrize("ahead", [0.9, 90, 7200, -7200])
@@ -92,7 +92,7 @@ def test_clocks_may_differ(ahead, program, tmp_path, monkeypatch):
 
     def firing_after(incident):
         outbox.enqueue(RUN, changes(incident))
-        assert outbox.flush(30)
+        assert outbox.senders.flush(30)
         alerts = httpx.get(f"{url}/api/v2/alerts", trust_env=False).json()
         return [alert["labels"]["severity"] for alert in alerts]
 
@@ -100,5 +100,5 @@ def test_clocks_may_differ(ahead, program, tmp_path, monkeypatch):
         assert firing_after(replace(critical, severity="warning")) == ["warning"]
         assert firing_after(critical) == ["critical"]
         assert firing_after(replace(ended(critical), ended_at=clock())) == []
-    outbox.stop()
-    assert outbox.counts()["alertmanager", "failed"] == 0
+    outbox.senders.stop()
+    assert outbox.senders.counts()["alertmanager", "failed"] == 0

@@ -102,9 +102,9 @@ def test_a_temporary_refusal_is_retried_and_an_incident_is_one_thread(serve):
     box.replies = ["451 4.7.1 Try later"]
     outbox = Outbox([box.receiver()])
     outbox.enqueue(RUN, changes(COLLAPSE, ended(COLLAPSE), incident("b2", "crash")))
-    assert outbox.flush(60)
-    outbox.stop()
-    assert outbox.counts()["email", "retried"] == 1
+    assert outbox.senders.flush(60)
+    outbox.senders.stop()
+    assert outbox.senders.counts()["email", "retried"] == 1
     assert len({mail["Message-ID"] for mail in box.mails}) == len(box.mails)
     box.mails.clear()
     for each in (COLLAPSE, ended(COLLAPSE), incident("b2", "crash")):
@@ -120,8 +120,8 @@ def test_a_storm_is_one_digest(serve):
     outbox = Outbox([box.receiver()])
     for number in range(200):
         outbox.enqueue(RunIdentity(f"r{number}"), changes(incident(f"i{number}", "crash")))
-    assert outbox.flush(60)
-    outbox.stop()
+    assert outbox.senders.flush(60)
+    outbox.senders.stop()
     (mail,) = box.mails
     assert mail["Subject"] == "[runvitals] Digest: 200 runs in trouble"
     assert "r199" in mail.get_content()

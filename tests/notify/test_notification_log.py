@@ -18,7 +18,7 @@ def new_log(type="slack", mutes=(), **settings):
     made = NotificationLog()
     where = {"command": ["true"]} if type == "command" else {"url": "http://127.0.0.1:1"}
     made.receivers = [configured(type, **where, **settings)]
-    made.mutes = [MuteSettings(**mute) for mute in mutes]
+    made.mutes.configured = [MuteSettings(**mute) for mute in mutes]
     return made
 
 
@@ -143,7 +143,7 @@ def test_what_is_still_wrong_is_sent_when_its_mute_runs_out():
 def test_a_mute_does_not_swallow_the_end_of_what_was_sent():
     log = new_log()
     one_by_one(log, COLLAPSE)
-    log.mutes = [MuteSettings(match={"run": "*"}, until="2100-01-01")]
+    log.mutes.configured = [MuteSettings(match={"run": "*"}, until="2100-01-01")]
     assert log.review(9 * HOUR, (), ()) == []
     assert one_by_one(log, ended(COLLAPSE)) == [("ended", "a1")]
 

@@ -128,9 +128,9 @@ def test_no_secret_leaks(type, caplog, capfd, monkeypatch):
             with database.transaction() as db:
                 outbox.enqueue(RUN, changes(update), db)
                 seen += db.iterdump()
-            assert outbox.flush(30)
-            seen += [outbox.failing(), outbox.counts(), outbox.pending()]
-        outbox.stop()
+            assert outbox.senders.flush(30)
+            seen += [outbox.senders.failing(), outbox.senders.counts(), outbox.senders.pending()]
+        outbox.senders.stop()
     seen += [attempt(receiver, message(), None), receiver, [receiver], caplog.text]
     everything = "".join(map(str, [*seen, *capfd.readouterr()]))
     assert f"receiver {type}: " in everything

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from monitor.core.model import RunIdentity
+from monitor.notify import answers
 from monitor.notify.delivery import attempt
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receivers import pagerduty
@@ -37,21 +38,21 @@ def firing(messages):
 def marked(first):
     log = new_log()
     log.record(RUN, [first], NOW)
-    (closing,) = log.call_false(RUN, first, None, NOW)
+    (closing,) = answers.call_false(log, RUN, first, None, NOW)
     assert closing.notices[0].primary.end_reason == "false_alarm"
     return log
 
 
 def mute(log, run, cause, now):
-    log.mutes = [MuteSettings(match={"kind": cause.kind}, until="2100-01-01")]
+    log.mutes.configured = [MuteSettings(match={"kind": cause.kind}, until="2100-01-01")]
     return []
 
 
 def call_false(log, run, cause, now):
-    return log.call_false(run, cause, None, now)
+    return answers.call_false(log, run, cause, None, now)
 
 
-ANSWERS = [mute, NotificationLog.acknowledge, call_false]
+ANSWERS = [mute, answers.acknowledge, call_false]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_a_crash_that_was_covered_is_sent_once_it_is_certain(doubt):
 def test_otherwise_certainty_is_no_news():
     log = new_log()
     log.record(RUN, [DOUBT], NOW)
-    log.acknowledge(RUN, DOUBT, NOW)
+    answers.acknowledge(log, RUN, DOUBT, NOW)
     assert log.record(RUN, [DEATH], NOW) == log.review(LATER, (), ()) == []
     assert log.history[DEATH.id].incident == replace(DEATH, acknowledged=True)
 
@@ -107,9 +108,9 @@ def test_a_fact_that_is_called_false_stays_closed(fact):
 def test_marking_a_past_alert_closes_an_open_one_only_if_it_is_its_like(later, closes):
     log, later = new_log(), replace(later, id="later")
     log.record(RUN, [WARNING, ended(WARNING), later], NOW)
-    assert bool(log.call_false(RUN, ended(WARNING), None, LATER)) == closes
+    assert bool(answers.call_false(log, RUN, ended(WARNING), None, LATER)) == closes
     assert log.false_alarms.judge(RUN, later).active != closes
-    assert bool(firing(log.take_back(RUN, ended(WARNING), LATER))) == closes
+    assert bool(firing(answers.take_back(log, RUN, ended(WARNING), LATER))) == closes
 
 
 @pytest.mark.parametrize("marked_late", [False, True])
@@ -118,7 +119,7 @@ def test_a_later_run_of_the_same_name_is_not_covered(marked_late):
     log.record(RUN, [STALL], NOW)
     log.forget(RUN.name, NOW)
     if marked_late:
-        log.call_false(RUN, log.history[STALL.id].incident, None, NOW)
+        answers.call_false(log, RUN, log.history[STALL.id].incident, None, NOW)
     assert firing(log.record(RUN, [STALL], LATER)) == ["stall"]
 
 
@@ -137,7 +138,7 @@ def test_a_symptom_after_its_cause_was_answered_is_sent_and_reminded_of(answer, 
     log.record(RUN, [STALL], NOW)
     answer(log, RUN, STALL, NOW)
     assert firing(log.record(RUN, [SYMPTOM], NOW)) == ["crash"]
-    kept_alive = ["stall"] * (type == "alertmanager" and answer is NotificationLog.acknowledge)
+    kept_alive = ["stall"] * (type == "alertmanager" and answer is answers.acknowledge)
     assert firing(log.review(LATER, (), ())) == [*kept_alive, "crash"]
 
 
@@ -153,15 +154,15 @@ def test_a_symptom_is_acknowledged_with_its_cause_until_the_job_is_known_to_be_d
     log = new_log()
     log.record(RUN, [STALL], NOW)
     log.record(RUN, [replace(SYMPTOM, certain=False)], NOW)
-    assert log.acknowledge(RUN, STALL, NOW) == log.review(LATER, (), ()) == []
+    assert answers.acknowledge(log, RUN, STALL, NOW) == log.review(LATER, (), ()) == []
     assert firing(log.record(RUN, [SYMPTOM], LATER)) == ["crash"]
 
 
 def test_undoing_an_acknowledgement_resumes_reminders():
     log = new_log()
     log.record(RUN, [STALL, SYMPTOM], NOW)
-    log.acknowledge(RUN, STALL, NOW)
-    assert log.review(LATER, (), ()) == log.take_back(RUN, SYMPTOM, LATER) == []
+    answers.acknowledge(log, RUN, STALL, NOW)
+    assert log.review(LATER, (), ()) == answers.take_back(log, RUN, SYMPTOM, LATER) == []
     assert firing(log.review(LATER, (), ())) == ["stall", "crash"]
 
 
@@ -170,8 +171,8 @@ def test_undoing_a_false_alarm_opens_it_again_in_a_message_of_its_own(which):
     log = new_log()
     messages = log.record(RUN, [STALL, SYMPTOM], NOW)
     for _ in range(2):
-        messages += log.call_false(RUN, which, None, NOW)
-        messages += log.take_back(RUN, log.history[which.id].incident, NOW)
+        messages += answers.call_false(log, RUN, which, None, NOW)
+        messages += answers.take_back(log, RUN, log.history[which.id].incident, NOW)
         assert messages[-1].notices[0].incidents == (which,)
     assert len({message.id for message in messages}) == 5
     assert [each.incident for each in log.history.values()] == [STALL, SYMPTOM]
@@ -180,7 +181,7 @@ def test_undoing_a_false_alarm_opens_it_again_in_a_message_of_its_own(which):
 def test_undoing_a_false_alarm_opens_nothing_that_has_ended():
     log = marked(STALL)
     log.record(RUN, [ended(STALL)], NOW)
-    assert log.take_back(RUN, log.history[STALL.id].incident, LATER) == []
+    assert answers.take_back(log, RUN, log.history[STALL.id].incident, LATER) == []
     assert log.history[STALL.id].incident.end_reason == "recovered"
     assert log.record(RUN, [replace(STALL, id="later")], LATER)
 
@@ -204,9 +205,11 @@ def test_pagerduty_pages_again_for_an_escalation_or_an_undo_after_an_ack(pager, 
     log = new_log("pagerduty", pager.url, merge_symptoms=merge)
     messages = log.record(RUN, [replace(WARNING, predicted=True)], NOW)
     assert states_after(pager, log, messages + log.record(RUN, [WARNING], NOW)) == ["triggered"]
-    assert states_after(pager, log, log.acknowledge(RUN, WARNING, NOW)) == ["acknowledged"]
+    assert states_after(pager, log, answers.acknowledge(log, RUN, WARNING, NOW)) == ["acknowledged"]
     assert states_after(pager, log, log.record(RUN, [COLLAPSE], NOW)) == ["resolved", "triggered"]
-    messages = log.acknowledge(RUN, COLLAPSE, NOW) + log.take_back(RUN, COLLAPSE, NOW)
+    messages = answers.acknowledge(log, RUN, COLLAPSE, NOW) + answers.take_back(
+        log, RUN, COLLAPSE, NOW
+    )
     assert states_after(pager, log, messages) == ["resolved", "resolved", "triggered"]
     assert states_after(pager, log, log.record(RUN, [ended(COLLAPSE)], NOW)) == ["resolved"] * 3
 

@@ -60,7 +60,7 @@ class DaemonHarness:
     def kill(self):
         if self.fleet:
             self.outbox.store.transaction = None  # Nothing more is saved.
-            self.outbox.stop()
+            self.outbox.senders.stop()
             self.store.close()
             self.fleet = None
 
@@ -95,7 +95,7 @@ class DaemonHarness:
 
     def sent(self):
         """Deliver what is owed. Gives (run, kind, status) of every alert so far."""
-        assert self.outbox.flush(60)
+        assert self.outbox.senders.flush(60)
         alerts = self.hook.alerts()
         return [(each["labels"]["run"], each["labels"]["kind"], each["status"]) for each in alerts]
 
