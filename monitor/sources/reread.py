@@ -4,57 +4,54 @@ from collections.abc import Callable
 
 from monitor.sources.chunk import CHUNK, Chunk
 from monitor.sources.handle import FileHandle, GzipFileHandle
-from monitor.sources.position import Position
-from monitor.sources.rotated import copies_before
+from monitor.sources.position import TAIL, Position
+from monitor.sources.rotated import find_next
 
 
 class Reread:
-    """The holder is the file that has the position, if any does. It is ours to close."""
+    """It goes from copy to copy as following does, so the log may be rotated meanwhile."""
 
-    def __init__(
-        self, path: str, position: Position, holder: FileHandle | None, history: bool
-    ) -> None:
-        self._position, self._holder, self._history = position, holder, history
-        self._copies = copies_before(path, position, holder)
-        self._copy: FileHandle | None = None
-        self._is_at_holder = False
-        self._start = self._offset = 0
-        self._opening = Position()  # Tells whether the next file goes on from the last.
-
-    def __del__(self) -> None:
-        self._take(None)
+    def __init__(self, path: str, end: Position, history: bool) -> None:
+        self._path, self._end, self._history = path, end, history
+        self._file: FileHandle | None = None
+        self._at = self._former = Position()  # In that file, and at the end of the one before.
+        self._before = b""
+        self._has_holder = self._is_at_holder = False
 
     def read(self, find_holder: Callable[[], FileHandle | None]) -> Chunk | None:
-        """None at the end. If `find_holder` raises, a later call goes on from the same place."""
-        position = self._position
+        """None at the end. The holder is the file that has the end, if any does.
+
+        If anything raises, a later call goes on from the same place.
+        """
+        end = self._end
         while not self._is_at_holder:
-            if self._copy and (data := self._copy.read(self._offset, CHUNK)):
-                # With the end of the log lost, the last copy must not make the job look silent.
-                is_whole = self._holder or not position.length
-                at_ns = self._copy.mtime_ns if is_whole else position.mtime_ns
-                return self._chunk(data, self._copy, at_ns)
-            self._copy = next(self._copies, None)
-            self._is_at_holder = self._copy is None
-            self._start = self._copy.content_start() if self._copy else position.start
-            self._offset = self._start
-        while (holder := self._holder) and self._offset < position.offset:
-            data = holder.read(self._offset, min(position.offset - self._offset, CHUNK))
+            if self._file and (data := self._file.read(self._at.offset, CHUNK)):
+                return self._chunk(data, self._file)
+            self._move_on(find_holder())
+        while self._file and (left := end.offset - self._at.offset) > 0:
+            data = self._file.read(self._at.offset, min(left, CHUNK))
             # Asked afterwards, since it may be copied away and truncated at any moment.
-            if isinstance(holder, GzipFileHandle) or position.is_in(holder):
-                return self._chunk(data, holder, position.mtime_ns) if data else None
-            self._take(find_holder())
+            if isinstance(self._file, GzipFileHandle) or end.is_in(self._file):
+                return self._chunk(data, self._file) if data else None
+            self._file = find_holder()
         return None
 
-    def _take(self, holder: FileHandle | None) -> None:
-        if self._holder:
-            self._holder.close()
-        self._holder = holder
+    def _move_on(self, holder: FileHandle | None) -> None:
+        _, copy = find_next(self._path, self._at, holder)
+        is_holder = holder and copy and copy.inode == holder.inode
+        if copy and not is_holder and copy.mtime_ns <= self._end.latest_ns:
+            self._file, start = copy, copy.content_start()
+        else:
+            self._file, start, self._is_at_holder = holder, self._end.start, True
+        self._former, self._at, self._before = self._at, Position(start, start), b""
+        self._has_holder = bool(holder)
 
-    def _chunk(self, data: bytes, file: FileHandle, at_ns: int) -> Chunk:
-        chunk = Chunk(data, at_ns / 1e9, history=self._history)
-        if self._offset == self._start:
-            former, self._opening = self._opening, Position().after(b"", data, file)
-            if former.length:
-                chunk = chunk._replace(restart=not former.goes_on_in(data), rotated=True)
-        self._offset += len(data)
-        return chunk
+    def _chunk(self, data: bytes, file: FileHandle) -> Chunk:
+        rotated = bool(self._former.length) and not self._at.length
+        self._at = self._at.after(self._before, data, file)
+        self._before = (self._before + data)[-TAIL:]
+        # With the end of the log lost, the last copy must not make the job look silent.
+        is_dated = not self._is_at_holder and (self._has_holder or not self._end.length)
+        written_at = (file if is_dated else self._end).mtime_ns / 1e9
+        restart = rotated and not self._former.goes_on_in(data)
+        return Chunk(data, written_at, restart, self._history, rotated=rotated)

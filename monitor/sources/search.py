@@ -1,13 +1,15 @@
 """Searching one PATH for logs, again and again, without opening a file twice."""
 
+import contextlib
 import os
 from collections.abc import Container
 from pathlib import Path
+from typing import NamedTuple
 
 from monitor.core.naming import rotation
 from monitor.parse.file_types import why_no_log
-from monitor.sources.data_files import DataFiles
-from monitor.sources.links import open_checked
+from monitor.sources import data_files
+from monitor.sources.handle import read_head
 from monitor.sources.pattern import PathListing, PathPattern
 from monitor.sources.trackers import mlflow_database, mlflow_files
 from monitor.sources.trackers.base import StoreBusyError
@@ -16,18 +18,24 @@ from monitor.sources.trackers.mlflow_database import Database, NoStoreError
 from monitor.sources.trackers.sources import describe, patiently
 
 _HEAD = 4096
+_NO_VALUE = "it holds no value yet"
+
+
+class _Judgement(NamedTuple):
+    reason: str = ""  #: Why the file is not taken for a log; empty if it is.
+    size: int | None = None  #: It is judged again at any other size. None: it is judged for good.
+
+
+_UNSEEN = _Judgement(data_files.NOT_YET, -1)
 
 
 class LogSearch:
     """Lists a PATH, and leaves out what is not a log and second names of the same log."""
 
     def __init__(self, pattern: PathPattern, most_new: int | None = None) -> None:
-        """One search looks into no more than `most_new` files."""
-        self.pattern = pattern
-        self._data = DataFiles(most_new)
-        #: By file: True or False for good, or the size at which it did not yet look like a log.
-        self._is_log: dict[str, bool | int] = {}
-        self._reasons: dict[str, str] = {}  # By file: why it is not taken for a log.
+        """One search looks into no more than `most_new` files, the newest first."""
+        self.pattern, self._most_new = pattern, most_new
+        self._judged: dict[str, _Judgement] = {}
         self._stores: dict[str, tuple[Database, list[str]]] = {}  # With the runs last seen in each.
 
     def run(self) -> PathListing:
@@ -38,15 +46,9 @@ class LogSearch:
             why = "no file matches" if missing else error.strerror
             return PathListing(errors=[f"{self.pattern.text}: {why}"])
         if not listing.is_stream:
-            unsure = [f for f in listing.files if not isinstance(self._is_log.get(f), bool)]
-            data = self._data.among(unsure)
-            self._is_log = {f: self._classify(f) for f in listing.files if f not in data}
-            listing.passed_over |= data
-            files = [file for file, verdict in self._is_log.items() if verdict is True]
-            self._reasons = {
-                f: why for f, why in self._reasons.items() if self._is_log.get(f, True) is not True
-            }
-            listing.passed_over |= self._reasons
+            self._judge_changed(listing.files)
+            files = [file for file, each in self._judged.items() if not each.reason]
+            listing.passed_over |= {f: each.reason for f, each in self._judged.items() if each.reason}
             self._stores = {file: self._stores[file] for file in files if file in self._stores}
             sources = {file: self._sources(file, listing.errors) for file in files}
             listing.files = [run for runs in sources.values() for run in runs]
@@ -62,46 +64,46 @@ class LogSearch:
             return [file]
         path, is_new = os.path.abspath(file), file not in self._stores
         database, runs = self._stores.get(file) or (Database.at(path), [])
-        is_named = "mlflow" in os.path.basename(file)
+        is_named, is_asked_for = "mlflow" in os.path.basename(file), self.pattern.asks_for(path)
         try:
             runs = patiently(database.run_ids) if is_new else database.run_ids()
-        except OSError as error:
-            if isinstance(error, NoStoreError) and self.pattern.asks_for(path):
+        except NoStoreError:
+            if is_asked_for:
                 return [] if is_named else [file]  # It may be a log, whatever its suffix.
+        except OSError as error:
             passes = isinstance(error, StoreBusyError) and not is_new
-            is_ours = runs or is_named or self.pattern.asks_for(path)
-            if is_ours and not (passes or isinstance(error, NoStoreError)):
+            if (runs or is_named or is_asked_for) and not passes:
                 errors.append(f"{file}: {error.strerror}")
         self._stores[file] = database, runs
         return [f"{file}/{run}" for run in runs]
 
-    def _classify(self, file: str) -> bool | int:
-        verdict = self._is_log.get(file)
-        if isinstance(verdict, bool):
-            return verdict
+    def _judge_changed(self, files: list[str]) -> None:
+        self._judged = judged = {file: self._judged.get(file, _UNSEEN) for file in files}
+        unsure = [(*_extent(file), file) for file, each in judged.items() if each.size is not None]
+        changed = sorted((each for each in unsure if each[1] != judged[each[2]].size), reverse=True)
+        for _, size, file in changed[: self._most_new]:
+            if len(unsure) > data_files.MANY_FILES and not data_files.may_be_log(file):
+                judged[file] = _Judgement(data_files.NO_VALUES, size)
+            else:
+                judged[file] = self._judge(file, size)
+
+    def _judge(self, file: str, size: int) -> _Judgement:
         path = os.path.abspath(file)
-        if verdict is None and self._is_alias(path):
-            self._reasons[file] = "a link to a file that is read under its own name"
-            return False
+        if self._is_alias(path):
+            return _Judgement("a link to a file that is read under its own name")
         if file.endswith(mlflow_database.SUFFIXES) or path == self.pattern.root:
-            return True
-        self._reasons.setdefault(file, "it holds no value yet")
+            return _Judgement()
         try:
-            if mlflow_files.is_run(path):
-                return mlflow_files.FileRun(path).has_begun() or 0
-            if (size := os.stat(file).st_size) == verdict:
-                return verdict
+            if mlflow_files.is_run(path) and not mlflow_files.FileRun(path).has_begun():
+                return _Judgement(_NO_VALUE, -1)
             describe(path)
-            if self.pattern.asks_for(path):
-                return True
-            with open(file, "rb", opener=open_checked) as stream:
-                head = stream.read(_HEAD)
+            is_chosen = self.pattern.asks_for(path) or mlflow_files.is_run(path)
+            why = "" if is_chosen else why_no_log(Path(file), read_head(file, _HEAD))
         except TooEarlyError:
-            return size
+            return _Judgement(_NO_VALUE, size)
         except OSError:
-            return True  # Whoever reads it will say why it cannot be read.
-        self._reasons[file] = why = why_no_log(Path(file), head)
-        return not why or (len(head) < _HEAD and len(head))
+            return _Judgement()  # Whoever reads it will say why it cannot be read.
+        return _Judgement(why, size if why and size < _HEAD else None)
 
     def _is_alias(self, path: str) -> bool:
         """Whether it is reached through a link, such as `latest`, to a file that also matches."""
@@ -109,6 +111,14 @@ class LogSearch:
         below = os.path.relpath(os.path.realpath(path), os.path.realpath(root))
         direct = os.path.normpath(os.path.join(root, below))
         return direct != path and self.pattern.below(direct) is not None
+
+
+def _extent(file: str) -> tuple[float, int]:
+    """When it was written, and its size."""
+    with contextlib.suppress(OSError):
+        status = os.stat(file)
+        return status.st_mtime, status.st_size
+    return 0.0, 0
 
 
 def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, list[str]]:
