@@ -5,7 +5,7 @@ from rich.text import Text
 from monitor.cli.run_text import answers
 from monitor.cli.terminal import STYLES, Terminal
 from monitor.core.formatting import clock, counted, ending, printable
-from monitor.notify.history import HistoryEntry
+from monitor.notify.archive import ArchivedAlert
 
 #: With more alerts than this, each has one line.
 _MOST_IN_FULL = 20
@@ -18,7 +18,7 @@ _NEWS = {
 }
 
 
-def print_alerts(entries: list[HistoryEntry], since: str) -> None:
+def print_alerts(entries: list[ArchivedAlert], since: str) -> None:
     out = Terminal()
     for entry in entries:
         _print_alert(out, entry, in_full=len(entries) <= _MOST_IN_FULL)
@@ -28,7 +28,7 @@ def print_alerts(entries: list[HistoryEntry], since: str) -> None:
     out.say(outcome if entries else f"No alert in the last {since}.", "bold")
 
 
-def _print_alert(out: Terminal, entry: HistoryEntry, in_full: bool) -> None:
+def _print_alert(out: Terminal, entry: ArchivedAlert, in_full: bool) -> None:
     incident = entry.incident
     heading = Text.assemble(
         f"{clock(incident.started_at)} " if incident.started_at else "",

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from monitor.core.model import Incident, RunIdentity
 from monitor.errors import UserError
-from monitor.notify.history import DeliveryAttempt, HistoryEntry
+from monitor.notify.archive import ArchivedAlert, DeliveryAttempt
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import Report, RunReport
 
@@ -40,7 +40,7 @@ class DaemonClient:
         data = self.get("runs", name=name)
         return Report(_runs(data["runs"]), data["errors"], unread=_runs(data["unread"]))
 
-    def alerts(self, since: str) -> list[HistoryEntry]:
+    def alerts(self, since: str) -> list[ArchivedAlert]:
         return [_entry(each) for each in self.get("incidents", since=since)["incidents"]]
 
     def mutes(self) -> dict[str, MuteSettings]:
@@ -93,7 +93,7 @@ def _runs(runs: list[Json]) -> list[RunReport]:
     return _RUNS.validate_python(timed)
 
 
-def _entry(data: Json) -> HistoryEntry:
+def _entry(data: Json) -> ArchivedAlert:
     incident = _INCIDENT.validate_python(_timed(data))
     told = tuple(DeliveryAttempt(**_timed(each)) for each in data["told"])
-    return HistoryEntry(RunIdentity(data["run"]), incident, incident.started_at or 0.0, told)
+    return ArchivedAlert(RunIdentity(data["run"]), incident, incident.started_at or 0.0, told)

@@ -37,7 +37,7 @@ def demo(
         raise UserError("--speed: expected a number")
     listen = listen or _free_address()
     parse_listen(listen)
-    for stop in (signal.SIGTERM, signal.SIGHUP):  # So that the daemon and the logs go with us.
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # So that the logs go with us.
         signal.signal(stop, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         raise typer.Exit(0 if Demo(speed).play(listen, keep_running) else 1)

@@ -61,11 +61,8 @@ def train(
         raise UserError(f"--validation must be at least 0 and less than 1, not {validation}")
     if fine_tune and not logs:
         raise UserError("--fine-tune needs logs to learn from")
-    is_special = os.path.exists(output) and not os.path.isfile(output)
-    if is_special or not os.access(f"{output.parent}/.", os.W_OK):
-        raise UserError(
-            f"cannot write the model {output}: name a file in a folder you may write to"
-        )
+    if os.path.exists(output) and not os.path.isfile(output):
+        raise UserError(f"cannot write the model {output}: name a file")
 
     from rich.console import Console
     from rich.progress import Progress

@@ -12,7 +12,7 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.errors import UnknownIdError, UserError
 from monitor.notify import answers
-from monitor.notify.history import HistoryEntry
+from monitor.notify.archive import ArchivedAlert
 from monitor.notify.notification import Notification, labels_of
 from monitor.notify.outbox import Outbox
 from monitor.notify.routing import MuteSettings
@@ -39,15 +39,15 @@ class OnCall:
             report, incidents=[self._marked(run, judge(run, each)) for each in report.incidents]
         )
 
-    def alerts(self, since: float) -> list[HistoryEntry]:
+    def alerts(self, since: float) -> list[ArchivedAlert]:
         """Those that are open, or have changed since then; oldest first."""
-        entries = self._log.history.copy()
-        for watched in self._fleet.everything():  # Some were open before the history began.
+        entries = self._log.archive.copy()
+        for watched in self._fleet.everything():  # Some were open before the archive began.
             report = self.shown(watched.report())
             for each in report.incidents:
                 at = each.started_at or 0.0
                 if each.is_alert and each.active and not (report.dormant and at < since):
-                    entries.setdefault(each.id, HistoryEntry(_identity(report), each, at))
+                    entries.setdefault(each.id, ArchivedAlert(_identity(report), each, at))
         recent = [
             replace(each, incident=self._marked(each.run, each.incident))
             if each.incident.active
@@ -57,7 +57,7 @@ class OnCall:
         ]
         return sorted(recent, key=lambda each: each.incident.started_at or each.at)
 
-    def acknowledge(self, prefix: str, false_alarm: bool) -> HistoryEntry:
+    def acknowledge(self, prefix: str, false_alarm: bool) -> ArchivedAlert:
         entry = self._find(prefix)
         run, incident, now = entry.run, entry.incident, time.time()
         reports = [each.report() for each in self._watched({run.name})]
@@ -69,7 +69,7 @@ class OnCall:
                 owed += answers.call_false(self._log, run, incident, latest, now)
         return self._answered(entry, "is a false alarm" if false_alarm else "is acknowledged")
 
-    def take_back(self, prefix: str) -> HistoryEntry:
+    def take_back(self, prefix: str) -> ArchivedAlert:
         entry, now = self._find(prefix), time.time()
         reports = [each.report() for each in self._watched({entry.run.name})]
         with self._editing() as owed:
@@ -127,7 +127,7 @@ class OnCall:
 
     def prune(self) -> None:
         with self._editing():
-            self._log.history.prune(time.time())
+            self._log.archive.prune(time.time())
             self._log.mutes.prune(time.time())
 
     @contextmanager
@@ -136,23 +136,23 @@ class OnCall:
             yield owed
         self._outbox.store.save()
 
-    def _answered(self, entry: HistoryEntry, what: str) -> HistoryEntry:
+    def _answered(self, entry: ArchivedAlert, what: str) -> ArchivedAlert:
         """Log an answer, and give the alert as it now stands."""
         log.info("%s: %s %s", entry.run.name, entry.incident.rule, what)
-        entry = self._log.history.get(entry.incident.id, entry)
+        entry = self._log.archive.get(entry.incident.id, entry)
         return replace(entry, incident=self._marked(entry.run, entry.incident))
 
     def _watched(self, names: set[str]) -> list[WatchedRun]:
         return [run for run in self._fleet.everything() if names.intersection(run.identity.names)]
 
     def _marked(self, run: RunIdentity, incident: Incident) -> Incident:
-        acknowledged = self._log.history.is_acknowledged(incident)
+        acknowledged = self._log.archive.is_acknowledged(incident)
         muted = incident.active and self._log.mutes.cover(
             run, labels_of(run, incident), time.time()
         )
         return replace(incident, acknowledged=acknowledged, muted=muted)
 
-    def _find(self, prefix: str) -> HistoryEntry:
+    def _find(self, prefix: str) -> ArchivedAlert:
         found = {
             each.incident.id: each
             for each in self.alerts(0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from monitor.core import clock
 from monitor.core.model import Incident, RunIdentity
-from monitor.notify.history import AlertHistory
+from monitor.notify.archive import AlertArchive
 from monitor.notify.mutes import Mutes
 from monitor.notify.notification import (
     URGENCIES,
@@ -48,13 +48,13 @@ class GroupNews:
         self,
         group: AlertGroup,
         receiver: Receiver,
-        history: AlertHistory,
+        archive: AlertArchive,
         mutes: Mutes,
         unsaved: set[str],
         now: float,
     ) -> None:
         """`unsaved` gains the id of the group if a message changes it."""
-        self._group, self._receiver, self._history, self._now = group, receiver, history, now
+        self._group, self._receiver, self._archive, self._now = group, receiver, archive, now
         self._sent, self._unsaved = group.sent.setdefault(receiver.name, SentState()), unsaved
         self._unmuted = [
             incident
@@ -62,7 +62,7 @@ class GroupNews:
             if receiver.wants(group.run, incident)
             and not mutes.cover(group.run, labels_of(group.run, incident), now)
         ]
-        self._unanswered = {each.id for each in self._unmuted if not history.is_acknowledged(each)}
+        self._unanswered = {each.id for each in self._unmuted if not archive.is_acknowledged(each)}
 
     def changes(self, ended: list[Incident], insist: bool = False) -> list[Notification]:
         """With `insist`, none is held back as a symptom."""
@@ -117,7 +117,7 @@ class GroupNews:
         group_id = group.id if receiver.merge_symptoms else first.id
         previous = URGENCIES[sent.levels[first.id]][1] if first.id in sent.levels else None
         reopens = group_id in sent.answered and any(
-            each.active and not self._history.is_acknowledged(each) for each in incidents
+            each.active and not self._archive.is_acknowledged(each) for each in incidents
         )
         if reopens:
             sent.answered.remove(group_id)
@@ -140,6 +140,6 @@ class GroupNews:
         )
         sequence = sent.reminders if reason == "reminder" else urgency(first)
         # An id comes back in a later run of the same name, and when a false alarm is undone.
-        undone = self._history.entry(group.run, first, self._now).undone
+        undone = self._archive.entry(group.run, first, self._now).undone
         key = notification_id(receiver.name, first.id, reason, sequence, first.started_at, undone)
         return Notification(key, receiver.name, (notice,))

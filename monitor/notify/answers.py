@@ -11,9 +11,9 @@ def acknowledge(
 ) -> list[Notification]:
     """A failure and its symptoms are acknowledged together, as they are sent together."""
     group = log.groups.get(log.group_of(incident)) or AlertGroup(incident.id, run)
-    new = [each for each in group.active.values() if log.history.is_acknowledged(each) != given]
+    new = [each for each in group.active.values() if log.archive.is_acknowledged(each) != given]
     for each in (incident, *new):
-        log.history.acknowledge(run, each, now, given)
+        log.archive.acknowledge(run, each, now, given)
     told = (log.news(group, each, now) for each in log.receivers if each.takes_acknowledgements)
     return [message for news in told for message in news.answers(new, given)]
 
@@ -29,9 +29,9 @@ def call_false(
     for each in closed:
         if each.id not in alarms:
             alarms.add(run.name, each, None, now)
-    log.history.acknowledge(run, incident, now, True)
+    log.archive.acknowledge(run, incident, now, True)
     owed = log.close(run, closed, "false_alarm", now)
-    log.history.note(run, ended_for(incident, "false_alarm", incident.ended_at or now), now)
+    log.archive.note(run, ended_for(incident, "false_alarm", incident.ended_at or now), now)
     return owed
 
 
@@ -45,7 +45,7 @@ def take_back(
         return owed
     for each in marked:
         alarms.remove(each.id)
-        log.history.restore(run, each, now)
+        log.archive.restore(run, each, now)
     still_wrong = [each for each in marked if each.active and each.id in log.ended]
     log.ended.remove(*(each.id for each in still_wrong))
     return owed + log.record(run, still_wrong, now, insist=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from monitor.core.model import EndReason, Incident, RunIdentity
 from monitor.notify.alert_group import AlertGroup, GroupNews
+from monitor.notify.archive import AlertArchive
 from monitor.notify.false_alarms import FalseAlarms
-from monitor.notify.history import AlertHistory
 from monitor.notify.mutes import Mutes
 from monitor.notify.notification import (
     FinishedJob,
@@ -35,7 +35,7 @@ class NotificationLog:
         self.receivers: Sequence[Receiver] = ()
         self.groups: Table[str, AlertGroup] = Table()
         self.ended: Table[str, str] = Table()  #: The run of each ended incident, lest it return.
-        self.history = AlertHistory()
+        self.archive = AlertArchive()
         self.mutes = Mutes()
         self.false_alarms = FalseAlarms()
 
@@ -107,7 +107,7 @@ class NotificationLog:
         return incident.symptom_of or incident.id
 
     def news(self, group: AlertGroup, receiver: Receiver, now: float) -> GroupNews:
-        return GroupNews(group, receiver, self.history, self.mutes, self.groups.changed, now)
+        return GroupNews(group, receiver, self.archive, self.mutes, self.groups.changed, now)
 
     def _record(
         self, run: RunIdentity, incidents: Iterable[Incident], now: float, insist: bool = False
@@ -123,7 +123,7 @@ class NotificationLog:
                 owed += self._settle(changes, now, insist)
                 changes = {}
             if self._apply(key, run, incident):
-                self.history.note(run, incident, now)
+                self.archive.note(run, incident, now)
                 changes.setdefault(key, []).append(incident)
         return owed + self._settle(changes, now, insist)
 

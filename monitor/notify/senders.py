@@ -92,7 +92,7 @@ class Senders:
             result = attempt(receiver, self._with_current(notification), self._external_url)
             with self._lock:
                 outcome = queue.finish(position, result, receiver.rate_limit, time.monotonic())
-                self._store.log.history.note_attempt(notification, outcome, time.time())
+                self._store.log.archive.note_attempt(notification, outcome, time.time())
                 self._lock.notify_all()
             self._store.save()
 

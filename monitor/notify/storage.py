@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from monitor.notify.alert_group import AlertGroup
+from monitor.notify.archive import ArchivedAlert
 from monitor.notify.false_alarms import FalseAlarm
-from monitor.notify.history import HistoryEntry
 from monitor.notify.notification import Notification
 from monitor.notify.notification_log import NotificationLog
 from monitor.notify.receiver_queue import ReceiverQueue
@@ -25,7 +25,7 @@ _ROWS: dict[str, TypeAdapter[Any]] = {
     "outbox_messages": TypeAdapter(Notification),
     "outbox_groups": TypeAdapter(AlertGroup),
     "outbox_ended": TypeAdapter(str),
-    "outbox_history": TypeAdapter(HistoryEntry),
+    "outbox_history": TypeAdapter(ArchivedAlert),
     "outbox_mutes": TypeAdapter(MuteSettings),
     "outbox_false_alarms": TypeAdapter(FalseAlarm),
 }
@@ -43,7 +43,7 @@ class OutboxStore:
         self._of_log: dict[str, Table[Any, Any]] = {
             "outbox_groups": log.groups,
             "outbox_ended": log.ended,
-            "outbox_history": log.history,
+            "outbox_history": log.archive,
             "outbox_mutes": log.mutes,
             "outbox_false_alarms": log.false_alarms,
         }

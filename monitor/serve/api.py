@@ -11,8 +11,8 @@ from werkzeug.wrappers import Response
 
 from monitor.detect.detectors import KINDS
 from monitor.errors import UnknownIdError, UserError
+from monitor.notify.archive import ArchivedAlert
 from monitor.notify.durations import parse_duration
-from monitor.notify.history import HistoryEntry
 from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import VERSION, Report, incident_json, time_json
@@ -95,7 +95,7 @@ def _body(request: DaemonRequest) -> Json:
     raise UserError("the body must be a JSON object")
 
 
-def _entry_json(entry: HistoryEntry) -> Json:
+def _entry_json(entry: ArchivedAlert) -> Json:
     told = [each._asdict() | {"at": time_json(each.at)} for each in entry.told]
     return {"run": entry.run.name} | incident_json(entry.incident) | {"told": told}
 

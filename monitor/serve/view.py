@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from monitor.core.run_summary import Sweep
-from monitor.notify.history import HistoryEntry
+from monitor.notify.archive import ArchivedAlert
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import RunReport
 
@@ -32,11 +32,11 @@ class DaemonStatus:
 class OnCallView(Protocol):
     """A change is saved before its method returns. One that is refused raises `UserError`."""
 
-    def alerts(self, since: float) -> list[HistoryEntry]: ...
+    def alerts(self, since: float) -> list[ArchivedAlert]: ...
 
-    def acknowledge(self, prefix: str, false_alarm: bool) -> HistoryEntry: ...
+    def acknowledge(self, prefix: str, false_alarm: bool) -> ArchivedAlert: ...
 
-    def take_back(self, prefix: str) -> HistoryEntry:
+    def take_back(self, prefix: str) -> ArchivedAlert:
         """Undo an acknowledgement or a false alarm."""
 
     def mute(self, mute: MuteSettings) -> str:

@@ -1,20 +1,21 @@
-"""Simulated trainers write logs, a real `runvitals watch` reads them, and its alerts come back."""
+"""Simulated trainers write logs, a real daemon reads them, and its alerts come back."""
 
 import itertools
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from rich.console import Console, Group
 from rich.panel import Panel
 from rich.text import Text
 
-from monitor.simulate.stage import Alert, DemoStage, staged
+from monitor.simulate.stage import Alert, DemoDaemon, webhook
 from monitor.simulate.trainers import by_step
 from monitor.simulate.training import Failure
 
 _STEPS, _STEPS_PER_SECOND, _PAUSE_STEPS = 240, 6, 360
-_FINISH_SECONDS = 20
 
 
 class DemoJob(NamedTuple):
@@ -41,16 +42,20 @@ class Demo:
         self._out = Console(highlight=False, markup=False, emoji=False)
         self._seeds = itertools.count()  # The same bytes again would be a copy, and no new job.
         self._firing: list[Alert] = []
+        self._finished = False  #: The daemon has seen the healthy job finish.
 
     def play(self, listen: str, keep_running: bool) -> bool:
         """Whether the daemon found what the trainers were told to do."""
-        with staged(listen, self._show) as stage:
-            self._introduce(stage.address)
-            finished = self._round(stage)
-            while keep_running:
-                stage.pause(_PAUSE_STEPS * self._step_seconds)
-                self._round(stage)
-        return self._sum_up(finished)
+        with TemporaryDirectory(prefix="runvitals-demo-") as folder, webhook(self._show) as url:
+            daemon = DemoDaemon(Path(folder), listen, url)
+            with daemon.watching() as address:
+                self._introduce(address)
+                self._round(daemon)
+                while keep_running:
+                    time.sleep(_PAUSE_STEPS * self._step_seconds)
+                    self._round(daemon)
+            self._note_finish(daemon)
+        return self._sum_up()
 
     def _introduce(self, address: str) -> None:
         self._out.print("These trainers are simulated. The daemon that watches them is real.\n")
@@ -61,24 +66,24 @@ class Demo:
         self._out.print(f"\nStatus page: {address}", style="bold")
         self._out.print("Alerts are shown as they arrive at a built-in webhook.\n")
 
-    def _round(self, stage: DemoStage) -> bool:
-        """Whether the daemon saw the healthy job finish. If it is slow, it gets some more time."""
-        writers = [self._write_log(stage, job) for job in (_HEALTHY, *_FAILING)]
-        finished, start = False, time.monotonic()
+    def _round(self, daemon: DemoDaemon) -> None:
+        writers = [self._write_log(daemon.logs, job) for job in (_HEALTHY, *_FAILING)]
+        self._finished, start = False, time.monotonic()
         with self._out.status("Training") as status:
             for step, _ in enumerate(itertools.zip_longest(*writers), 1):
                 status.update(f"Training: step {step}")
-                stage.pause(start + step * self._step_seconds - time.monotonic())
-                wait = _FINISH_SECONDS if step == _STEPS else 0
-                if step > _HEALTHY.steps and not finished and stage.sees_finish(_HEALTHY.run, wait):
-                    finished = True
-                    said = f"\n{_HEALTHY.run} has finished. No message is sent.\n"
-                    self._out.print(said, style="green")
-        return finished
+                time.sleep(max(start + step * self._step_seconds - time.monotonic(), 0))
+                if step > _HEALTHY.steps:
+                    self._note_finish(daemon)
 
-    def _write_log(self, stage: DemoStage, job: DemoJob) -> Iterator[None]:
+    def _note_finish(self, daemon: DemoDaemon) -> None:
+        if not self._finished and daemon.has_finished(_HEALTHY.run):
+            self._finished = True
+            self._out.print(f"\n{_HEALTHY.run} has finished. No message is sent.\n", style="green")
+
+    def _write_log(self, logs: Path, job: DemoJob) -> Iterator[None]:
         """From its start, one step at a time."""
-        path = stage.logs / f"{job.run}.log"
+        path = logs / f"{job.run}.log"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8") as file:
             seed = next(self._seeds)
@@ -104,9 +109,9 @@ class Demo:
             Panel(Group(*lines), title=title, title_align="left", border_style=colour, width=width)
         )
 
-    def _sum_up(self, finished: bool) -> bool:
+    def _sum_up(self) -> bool:
         quiet = all(alert["run"] != _HEALTHY.run for alert in self._firing)
-        outcome = f"healthy, and no alert; {'finished' if finished else 'END MISSED'}"
+        outcome = f"healthy, and no alert; {'finished' if self._finished else 'END MISSED'}"
         self._out.print(f"\n  {_HEALTHY.run:24}{outcome if quiet else 'FALSE ALARM'}")
         first_steps = {(each["run"], each["kind"]): each["step"] for each in reversed(self._firing)}
         caught = [first_steps.get((job.run, job.failure)) for job in _FAILING]
@@ -115,4 +120,4 @@ class Demo:
             self._out.print(f"  {job.run:24}{job.failure} {outcome}")
         self._out.print("\nTo keep the status page up: runvitals demo --keep-running")
         self._out.print("Now try your own logs: runvitals scan PATH, or runvitals watch PATH")
-        return quiet and finished and all(caught)
+        return quiet and self._finished and all(caught)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from monitor.errors import UserError
-from monitor.notify import history
+from monitor.notify import archive
 from monitor.notify.routing import MuteSettings
 from monitor.serve.health import run_health
 from tests.support.runs import FATAL, TRACEBACK
@@ -157,7 +157,7 @@ def test_the_history_outlives_its_runs_and_is_bounded(harness, monkeypatch):
         return [each for each in alerts if each.incident.id in ids]
 
     assert (len(kept()), kept(time.time() + 3600)) == (17, [])
-    monkeypatch.setattr(history, "MOST_ENTRIES", 5)
+    monkeypatch.setattr(archive, "MOST_ENTRIES", 5)
     assert 0 < len(kept()) <= 5
     harness.cycle(31 * 86400)
     assert kept() == []

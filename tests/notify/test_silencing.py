@@ -94,7 +94,7 @@ def test_otherwise_certainty_is_no_news():
     log.record(RUN, [DOUBT], NOW)
     answers.acknowledge(log, RUN, DOUBT, NOW)
     assert log.record(RUN, [DEATH], NOW) == log.review(LATER, (), ()) == []
-    assert log.history[DEATH.id].incident == replace(DEATH, acknowledged=True)
+    assert log.archive[DEATH.id].incident == replace(DEATH, acknowledged=True)
 
 
 @pytest.mark.parametrize("fact", [DEATH, NAN])
@@ -119,7 +119,7 @@ def test_a_later_run_of_the_same_name_is_not_covered(marked_late):
     log.record(RUN, [STALL], NOW)
     log.forget(RUN.name, NOW)
     if marked_late:
-        answers.call_false(log, RUN, log.history[STALL.id].incident, None, NOW)
+        answers.call_false(log, RUN, log.archive[STALL.id].incident, None, NOW)
     assert firing(log.record(RUN, [STALL], LATER)) == ["stall"]
 
 
@@ -172,17 +172,17 @@ def test_undoing_a_false_alarm_opens_it_again_in_a_message_of_its_own(which):
     messages = log.record(RUN, [STALL, SYMPTOM], NOW)
     for _ in range(2):
         messages += answers.call_false(log, RUN, which, None, NOW)
-        messages += answers.take_back(log, RUN, log.history[which.id].incident, NOW)
+        messages += answers.take_back(log, RUN, log.archive[which.id].incident, NOW)
         assert messages[-1].notices[0].incidents == (which,)
     assert len({message.id for message in messages}) == 5
-    assert [each.incident for each in log.history.values()] == [STALL, SYMPTOM]
+    assert [each.incident for each in log.archive.values()] == [STALL, SYMPTOM]
 
 
 def test_undoing_a_false_alarm_opens_nothing_that_has_ended():
     log = marked(STALL)
     log.record(RUN, [ended(STALL)], NOW)
-    assert answers.take_back(log, RUN, log.history[STALL.id].incident, LATER) == []
-    assert log.history[STALL.id].incident.end_reason == "recovered"
+    assert answers.take_back(log, RUN, log.archive[STALL.id].incident, LATER) == []
+    assert log.archive[STALL.id].incident.end_reason == "recovered"
     assert log.record(RUN, [replace(STALL, id="later")], LATER)
 
 

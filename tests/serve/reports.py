@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from monitor.core.model import Incident, PredictionInterval, RunIdentity
 from monitor.core.run_summary import RunSummary, SummaryCurve, Sweep
 from monitor.core.series import Curve
-from monitor.notify.history import HistoryEntry
+from monitor.notify.archive import ArchivedAlert
 from monitor.reports.report import RunReport, SignalReport
 from monitor.serve.view import DaemonStatus
 
@@ -122,7 +122,7 @@ class FakeDaemon:
 
     def alerts(self, since):
         return [
-            HistoryEntry(RunIdentity(run.run), incident, 0.0)
+            ArchivedAlert(RunIdentity(run.run), incident, 0.0)
             for run in self.reports
             for incident in run.incidents
         ]

@@ -21,7 +21,7 @@ class DeliveryAttempt(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class HistoryEntry:
+class ArchivedAlert:
     run: RunIdentity
     incident: Incident
     at: float  #: When it last opened, escalated or ended.
@@ -29,7 +29,7 @@ class HistoryEntry:
     undone: int = 0  #: How often a false alarm on it was taken back.
 
 
-class AlertHistory(Table[str, HistoryEntry]):
+class AlertArchive(Table[str, ArchivedAlert]):
     """By the incident's id."""
 
     def note(self, run: RunIdentity, incident: Incident, now: float) -> None:
@@ -37,7 +37,7 @@ class AlertHistory(Table[str, HistoryEntry]):
         old = self.entry(run, incident, now)
         if incident.active and not old.incident.active:
             self.put(f"{incident.id}@{old.at}", old)  # A later run of one name repeats its ids.
-            old = HistoryEntry(run, incident, now)
+            old = ArchivedAlert(run, incident, now)
         # A crash may have been acknowledged unseen, with its cause, while it was still in doubt.
         died = incident.symptom_of and incident.certain > old.incident.certain
         worse = incident.active and (died or urgency(incident) > urgency(old.incident))
@@ -48,9 +48,9 @@ class AlertHistory(Table[str, HistoryEntry]):
         )
         self.put(incident.id, replace(old, run=run, incident=incident, at=now))
 
-    def entry(self, run: RunIdentity, incident: Incident, now: float) -> HistoryEntry:
+    def entry(self, run: RunIdentity, incident: Incident, now: float) -> ArchivedAlert:
         """The incident's entry, or else a first one."""
-        return self.get(incident.id) or HistoryEntry(run, incident, now)
+        return self.get(incident.id) or ArchivedAlert(run, incident, now)
 
     def acknowledge(self, run: RunIdentity, incident: Incident, now: float, answer: bool) -> None:
         old = self.entry(run, incident, now)
