@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from monitor.core.model import RunIdentity
 from monitor.core.series import Curve, MarkedStep
 from monitor.pipeline.pipeline import Pipeline, Profile
-from monitor.pipeline.run_history import Retention
+from monitor.pipeline.charts import Retention
 from monitor.scanner import scan_paths
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG
@@ -20,11 +20,9 @@ from tests.support.logs import PARSER_CONFIG
 def filled(values, batch, limit=24, marks=()):
     """Each value's step is its place."""
     curve = Curve()
-    curve.begin_attempt(1)
     for at in range(0, len(values), batch):
         part = values[at : at + batch]
-        curve.steps.extend(range(at, at + len(part)))
-        curve.values.extend(part)
+        curve.extend(1, range(at, at + len(part)), part)
         curve.thin(limit, marks)
     return curve
 
@@ -120,7 +118,7 @@ def test_keys_that_come_once_leave_room_for_a_later_one_that_stays():
     pipeline = Pipeline(RunIdentity("run"), Profile(PARSER_CONFIG, DEFAULTS))
     for line in (*lines, *(row(step, mfu=0.4) for step in range(600, 900))):
         pipeline.feed("log", f"{line}\n".encode())
-    others = pipeline._history.others
+    others = pipeline.charts.others
     assert len(others) <= 256
     assert others["mfu"].count > 200
 

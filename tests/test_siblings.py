@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import monitor
-from monitor.core.run_summary import BinnedSeries, bin_of, first_step
+from monitor.core.run_summary import BinnedMeans, bin_of, first_step
 from tests.support.sweeps import lines, rewards
 
 
@@ -155,10 +155,10 @@ def test_a_step_lies_in_its_bin(step):
 
 @given(st.lists(st.tuples(st.integers(-5, 200), st.floats())), st.integers(0, 20))
 def test_bins_stay_in_order_and_finite_whatever_is_logged_and_however_it_is_cut(points, cut):
-    whole, pieces = BinnedSeries("key"), BinnedSeries("key")
+    whole, pieces = BinnedMeans(), BinnedMeans()
     whole.extend(points)
     pieces.extend(points[:cut])
     pieces.extend(points[cut:])
-    assert whole.curve() == pieces.curve()
+    assert whole.curve("key") == pieces.curve("key")
     assert list(whole.bins) == sorted(set(whole.bins))
     assert np.isfinite(whole.means).all()

@@ -1,7 +1,8 @@
 """The little that is needed of a run to compare it with others."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.core.model import RunIdentity
@@ -10,7 +11,6 @@ from monitor.core.snapshot import stateful
 #: What runs are compared by, the first that they have, and the direction in which it is better.
 COMPARED = {"reward": 1, "eval_loss": -1, "loss": -1}
 BINS_PER_DOUBLING = 16
-_LARGEST = 1e100
 
 
 def bin_of(step: int) -> int:
@@ -32,36 +32,28 @@ class SummaryCurve(NamedTuple):
 
 
 @stateful
-class BinnedSeries:
+class BinnedMeans:
     """A signal's mean in each bin of steps. A million steps fill fewer than 300 bins."""
 
-    __slots__ = ("bins", "count", "key", "means", "step", "total")
+    def __init__(self) -> None:
+        self.bins, self.means = array("q"), array("d")  # The last is not complete.
+        self._step = self._count = 0  # The latest step, and the values in its bin.
 
-    def __init__(self, key: str) -> None:
-        self.key = key
-        self.bins, self.means = array("q"), array("d")  # Those that are complete.
-        self.step, self.count, self.total = 0, 0, 0.0  # The latest step, and its bin so far.
+    def extend(self, steps: Sequence[int], values: Sequence[float]) -> None:
+        """Take finite values in the order of their steps. Steps done again replace the old."""
+        at = bisect_left(steps, 0)
+        while at < len(steps):
+            index = bin_of(max(steps[at], 0))
+            if not self.bins or index != self.bins[-1] or steps[at] < self._step:
+                kept, self._count = bisect_left(self.bins, index), 0
+                self.bins[kept:], self.means[kept:] = array("q", [index]), array("d", [0.0])
+            end = bisect_left(steps, first_step(index + 1), at + 1)
+            self._count += end - at
+            self.means[-1] += (sum(values[at:end]) - (end - at) * self.means[-1]) / self._count
+            self._step, at = steps[end - 1], end
 
-    def extend(self, points: Iterable[tuple[int, float]]) -> None:
-        """Values that are not finite are left out. Steps that are done again replace the old."""
-        last, count, total = self.step, self.count, self.total
-        end = first_step(bin_of(last) + 1)
-        for step, value in points:
-            if step < 0 or not -_LARGEST < value < _LARGEST:
-                continue
-            if not last <= step < end:
-                if count:
-                    self.bins.append(bin_of(last))
-                    self.means.append(total / count)
-                index = bin_of(step)
-                while self.bins and self.bins[-1] >= index:
-                    del self.bins[-1], self.means[-1]
-                end, count, total = first_step(index + 1), 0, 0.0
-            last, count, total = step, count + 1, total + value
-        self.step, self.count, self.total = last, count, total
-
-    def curve(self) -> SummaryCurve:
-        return SummaryCurve(self.key, self.bins[:], self.means[:])
+    def curve(self, key: str) -> SummaryCurve:
+        return SummaryCurve(key, self.bins[:-1], self.means[:-1])
 
 
 class RunSummary(NamedTuple):

@@ -75,10 +75,11 @@ class Curve:
     def places(self) -> array[int]:
         return self._places + array("I", range(self._lost + len(self._places), self.count))
 
-    def begin_attempt(self, attempt: int) -> None:
-        """The values from now on are of this attempt, as those before may have been."""
+    def extend(self, attempt: int, steps: Iterable[int], values: Iterable[float]) -> None:
         if not self.attempts or self.attempts[-1][0] != attempt:
             self.attempts = [*self.attempts[1 - _MOST_ATTEMPTS :], (attempt, self.count)]
+        self.steps.extend(steps)
+        self.values.extend(values)
 
     def copy(self) -> Curve:
         twin = copy.copy(self)

@@ -3,10 +3,13 @@
 ok ─► pending ─► firing ◄─► recovering ─► ok
 """
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from monitor.core.model import SEVERITY_RANK, EndReason, Severity
 from monitor.core.snapshot import stateful
+
+#: An episode is a return if it begins this many records after the last, or this many lengths.
+_RETURN_RECORDS, _RETURN_EPISODES = 256, 10
 
 
 @stateful
@@ -41,14 +44,12 @@ class Relapse(NamedTuple):
 
 
 HEALTHY, RELAPSE = Healthy(), Relapse()
-#: An episode is a return if it begins this many records after the last, or this many lengths.
-_RETURN_RECORDS, _RETURN_EPISODES = 256, 10
 #: None means that the detector has nothing to say.
 Verdict = Finding | Healthy | Relapse | None
 
 
 @stateful
-class Recurrence:
+class Recurrence(NamedTuple):
     """What keeps coming back is how the run behaves, and must not page each time.
 
     A first return is a new incident. Each further one must last longer before it is news, unless it
@@ -56,71 +57,58 @@ class Recurrence:
     been away for twice as long as it ever was. Time is counted in records.
     """
 
-    __slots__ = ("_before", "_ended_at", "_longest", "_size", "episodes", "quiet_needed")
+    episodes: int = 0
+    longest: int = 0
+    quiet_needed: int = 0
+    ended_at: int = 0
+    before: float = 0.0
+    size: float = 0.0
 
-    def __init__(self) -> None:
-        self.episodes = self.quiet_needed = self._longest = self._ended_at = 0
-        self._before = self._size = 0.0
+    def begun(self, finding: Finding, record: int) -> "Recurrence":
+        away, moved = record - self.ended_at, abs((finding.before or 0.0) - self.before)
+        soon = away <= max(_RETURN_RECORDS, _RETURN_EPISODES * self.longest)
+        if not soon or max(_size(finding) / 2, moved) > self.size:
+            return Recurrence()
+        return self._replace(quiet_needed=max(self.quiet_needed, 2 * away) * (self.episodes > 1))
 
-    def begin(self, finding: Finding, record: int) -> int:
-        """For how many records an episode that begins now must last before it is news."""
-        away, moved = record - self._ended_at, abs((finding.before or 0.0) - self._before)
-        soon = away <= max(_RETURN_RECORDS, _RETURN_EPISODES * self._longest)
-        if not (self.episodes and soon) or max(_size(finding) / 2, moved) > self._size:
-            self.episodes = self.quiet_needed = self._longest = 0
-        elif self.episodes > 1:
-            self.quiet_needed = max(self.quiet_needed, 2 * away)
-        return max(self.episodes - 1, 0) * self._longest // 2
+    def ended(self, finding: Finding, length: int, record: int) -> "Recurrence":
+        return self._replace(
+            episodes=self.episodes + 1,
+            longest=max(self.longest, length),
+            ended_at=record,
+            before=finding.before or 0.0,
+            size=max(self.size, _size(finding)),
+        )
 
-    def end(self, finding: Finding, length: int, record: int) -> None:
-        self._size = max(self._size if self.episodes else 0.0, _size(finding))
-        self._before, self._ended_at = finding.before or 0.0, record
-        self._longest = max(self._longest, length)
-        self.episodes += 1
+    @property
+    def wait(self) -> int:
+        """For how long an episode that has begun must last before it is news."""
+        return max(self.episodes - 1, 0) * self.longest // 2
 
 
 def _size(finding: Finding) -> float:
-    if finding.before is None or finding.after is None:
-        return 0.0
-    return abs(finding.after - finding.before)
+    before, after = finding.before, finding.after
+    return 0.0 if before is None or after is None else abs(after - before)
 
 
 @stateful
 class AlertState:
     """Where one detector's alert stands. The evaluator moves it; the detector may read it."""
 
-    def __init__(self) -> None:
-        self.finding: Finding | None = None  #: The most severe one; None while all is well.
-        self.count = 0  #: How many values its series had at that finding.
-        self.first_step: int | None = None  #: Of the first finding.
-        self._firing = False
-        self._held = self._healthy = 0
-        self._recurrence = Recurrence()
-        # Records: since which it has been wrong, since which well, and before which it is no news.
-        self._wrong_since = self._well_since = self._news_from = 0
-
-    @property
-    def phase(self) -> Literal["ok", "pending", "firing", "recovering"]:
-        if not self._firing:
-            return "pending" if self.finding else "ok"
-        return "recovering" if self._healthy else "firing"
-
-    @property
-    def is_open(self) -> bool:
-        """Whether it upholds an incident."""
-        return self._firing
+    finding: Finding | None = None  #: The most severe one; None while all is well.
+    is_open = False  #: It upholds an incident. With a finding, it is otherwise pending.
+    count = 0  #: How many values its series had at that finding.
+    _held = _healthy = 0
+    _recurrence = Recurrence()
+    # Records: since which it has been wrong, since which well, and before which it is no news.
+    _wrong_since = _well_since = _news_from = 0
 
     def fire(self, finding: Finding) -> None:
         """It was firing before its log was read again."""
-        self.finding, self._firing = finding, True
+        self.finding, self.is_open = finding, True
 
     def advance(
-        self,
-        verdict: Verdict,
-        pending_for: int,
-        step: int | None,
-        count: int,
-        record: int | None = None,
+        self, verdict: Verdict, pending_for: int = 1, count: int = 0, record: int = 0
     ) -> Finding | EndReason | None:
         """Take a verdict, and give what is news: a finding to report, or why the alert ended.
 
@@ -130,47 +118,48 @@ class AlertState:
         if isinstance(verdict, Finding):
             if verdict.transient:
                 return verdict
-            if not self._take(verdict, step, count, record):
-                return None
+            if self._take(verdict, count, record) and self.is_open:
+                return verdict
         elif self.finding is None:
             return None
         elif isinstance(verdict, Healthy):
             return self._recover(self.finding, verdict, record)
         elif verdict is not None:
-            if self._well_since and record is not None:
+            if self._well_since:
                 self._wrong_since, self._well_since = record, 0
             self._healthy = int(self._healthy * verdict.kept)
-        if self._firing:
-            return self.finding if isinstance(verdict, Finding) else None
+        if self.is_open:
+            return None
         self._held += 1
-        self._firing = self._held >= pending_for and (record or 0) >= self._news_from
-        return self.finding if self._firing else None
+        self.is_open = self._held >= pending_for and record >= self._news_from
+        return self.finding if self.is_open else None
 
-    def _take(self, finding: Finding, step: int | None, count: int, record: int | None) -> bool:
+    def _take(self, finding: Finding, count: int, record: int) -> bool:
         """Whether the finding replaces the one that is known."""
         old, self._healthy, self._well_since = self.finding, 0, 0
         if old is None:
-            self.first_step, self._news_from = step, 0
-            if record is not None and finding.severity != "info":
-                self._wrong_since = record
-                self._news_from = record + self._recurrence.begin(finding, record)
+            self._wrong_since = self._news_from = record
+            if record and finding.severity != "info":
+                self._recurrence = self._recurrence.begun(finding, record)
+                self._news_from += self._recurrence.wait
         elif SEVERITY_RANK[finding.severity] > SEVERITY_RANK[old.severity]:
             self._news_from = 0
-            self._wrong_since = (record or 0) if old.severity == "info" else self._wrong_since
-        elif self._firing and finding.certain <= old.certain:
+            self._wrong_since = record if old.severity == "info" else self._wrong_since
+        elif self.is_open and finding.certain <= old.certain:
             return False
         self.finding, self.count = finding, count
         return True
 
-    def _recover(self, finding: Finding, verdict: Healthy, record: int | None) -> EndReason | None:
+    def _recover(self, finding: Finding, verdict: Healthy, record: int) -> EndReason | None:
         self._healthy += 1
-        if self._firing and self._healthy < verdict.needed:
+        if self.is_open and self._healthy < verdict.needed:
             return None
-        if record is not None and finding.severity != "info":
+        if record and finding.severity != "info":
             self._well_since = self._well_since or record
-            if self._firing and record - self._well_since < self._recurrence.quiet_needed:
+            if self.is_open and record - self._well_since < self._recurrence.quiet_needed:
                 return None
-            self._recurrence.end(finding, self._well_since - self._wrong_since, record)
-        ended = verdict.reason if self._firing else None
-        self.finding, self._firing, self._held, self._healthy = None, False, 0, 0
+            length = self._well_since - self._wrong_since
+            self._recurrence = self._recurrence.ended(finding, length, record)
+        ended = verdict.reason if self.is_open else None
+        self.finding, self.is_open, self._held, self._healthy = None, False, 0, 0
         return ended

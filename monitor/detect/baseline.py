@@ -1,172 +1,177 @@
 """The best level that a positive signal has kept up, and how far it now falls short of it."""
 
 import math
+from bisect import bisect_right
 from statistics import median
 
 from monitor.core.snapshot import stateful
-from monitor.detect.run_state import RecentValues
-from monitor.detect.stats import decline_length, successive_noise, t_quantile
+from monitor.detect.base import next_multiple, review_every
+from monitor.detect.series import HUGE, Series
+from monitor.detect.stats import decline_length, part_means, streak, successive_noise, t_quantile
 
 #: Values to a level. Medians of so many ignore evaluations, checkpoints and bad batches.
 BLOCK = 32
 LONGEST_WINDOW = 3 * BLOCK
+#: Long windows and recoveries are looked at once in so many values.
+REVIEW = 8
 #: A median is this much noisier than a mean, and an interquartile range this much wider than sigma.
 _MEDIAN_ERROR, _IQR = 1.25, 1.35
 #: How far off the first speeds may be, if read from a single value.
 _SINGLE_VALUE_ERROR = 0.67
 #: A level from less than a block must be missed by this many times the least gap, and by its error.
 _YOUNG_FACTOR, _YOUNG_ERRORS = 1.5, 3
+#: The first steps compile, fill caches and start with empty buffers: they say nothing of speed.
+_WARM_UP = 2
 
 
 @stateful
 class Baseline:
-    """A level is the logarithm of a value, signed so that higher is better.
+    """A *gap* is the logarithm of how many times worse than the best level a value is.
 
-    The best level never follows a decline. Values that are not positive have no level.
+    The best level never follows a decline. Values that are not positive are left out.
     """
 
-    def __init__(self, skip: int = 0, settles: bool = False) -> None:
-        self.skip = skip  #: Values at the start that say nothing.
-        #: As a speed does: its first values may be unlike the rest, and it has no level on a slope.
-        self.settles = settles
-        self.sign = -1  #: 1 where higher values are better.
-        self.best = -math.inf
-        self.size = 0  #: Values behind `best`: fewer than a block only while the run is young.
-        self.noise = 0.0
-        self._slope_level: float | None = None
-        self.good_step = 0  #: The latest step at which it was at its best level.
-        self.due = skip + 2  #: The count at which the next level is read.
+    sign = 1  #: -1 where lower values are worse.
+    best = 1.0
+    size = 0  #: Values behind `best`: fewer than a block only while the run is young.
+    noise = 0.0
+    good_step = 0  #: The latest step at which it was at its best level.
 
-    def level(self, value: float) -> float:
-        return self.sign * math.log(value)
+    def __init__(self, is_speed: bool) -> None:
+        self.is_speed = is_speed  #: Its first values may be unlike the rest.
+        self.skip = _WARM_UP * is_speed
+        self.due = self.skip + 2  #: The count at which the next level is read.
 
-    def value(self, gap: float = 0.0) -> float:
-        """The value that falls short of the best by `gap`."""
-        return math.exp(max(min(self.sign * (self.best - gap), 700), -700))
+    def gap(self, value: float) -> float:
+        return self.sign * (math.log(value) - math.log(self.best))
 
-    def levels(self, series: RecentValues, window: int) -> list[float]:
-        """Of the last values, oldest first."""
-        sign, log = self.sign, math.log
-        values = series.values[-min(window, max(series.count - self.skip, 1)) :]
-        return [sign * log(value) for value in values if value > 0]
+    def value(self, gap: float) -> float:
+        return math.exp(min(math.log(self.best) + self.sign * gap, 700))
 
-    def update(self, series: RecentValues, least: float, learn: bool) -> bool:
-        """Read a level if one is due, and say whether it is a new best. `least` is a real gap."""
-        if series.count < self.due:
-            return False
+    def band(self, gap: float) -> tuple[float, float]:
+        """The values that fall short by no more than `gap`."""
+        return (0.0, self.value(gap)) if self.sign > 0 else (self.value(gap), HUGE)
+
+    def update(self, series: Series, least: float, learn: bool) -> None:
+        """Read the level that is `due`. `least` is a real gap."""
         count = series.count - self.skip
-        self.due = series.count + min(count, BLOCK if self.settles or count >= 4 * BLOCK else 8)
-        levels, size = self.levels(series, BLOCK), min(count, BLOCK)
-        if not learn or 2 * len(levels) <= size:
-            return False
-        if self.size and self.best - median(levels[-4:]) > self.widened(series, least):
+        every = max(review_every(series.count), BLOCK * self.is_speed)
+        self.due = series.count + count if count < every else next_multiple(series.count, every)
+        block, size = self._ranked(series, BLOCK), min(count, BLOCK)
+        if not learn or 2 * len(block) <= size:
+            return
+        latest = self._ranked(series, 4) or block
+        if self.size and self.gap(median(latest)) > self.widened(series, least):
             self.due = series.count + 4  # A bad stretch sets neither the level nor the noise.
-            return False
-        block, quarter, half = sorted(levels), len(levels) // 4, len(levels) // 2
-        level, noise = median(block), (block[-1 - quarter] - block[quarter]) / _IQR
-        if 0 < self.size < BLOCK and self.best - level > self._young_error(levels, least):
-            return False  # More values give a better reading, unless they are at another level.
-        if not self.settles and len(levels) >= 8 and _is_slope(levels[::-1], 0.0):
-            # While it improves fast, the median of a block lags far behind.
-            level = max(level, median(levels[-8:]) - 2 * successive_noise(levels))
-            noise = min(noise, 2 * successive_noise(levels))
-        if self.settles and half > 1 and self._is_on_slope(levels, level, least):
-            self.size = self.size if self.size == BLOCK else 0
-            return False
-        self.noise += (noise - self.noise) / (4 if self.size == BLOCK else 1)
-        if self.size < BLOCK or level >= self.best - max(self.noise / 2, least / 10):
-            self.good_step = series.step_back(half)
-        if self.size == BLOCK and level <= self.best:
-            return False
-        self.best, self.size = level, size
-        return True
+            return
+        level, quarter = median(block), len(block) // 4
+        noise = abs(math.log(block[-1 - quarter]) - math.log(block[quarter])) / _IQR
+        gap, young = self.gap(level), self.size < BLOCK
+        if young and self.size and gap > self._young_error(series, least):
+            return  # More values give a better reading, unless they are at another level.
+        if young and self.is_speed and quarter and _is_slope(self._gaps(series, BLOCK), least):
+            self.size = 0  # As at the start of a cycle, it has no level yet.
+            return
+        self.noise += (noise - self.noise) / (1 if young else 4)
+        if young or gap <= max(self.noise / 2, least / 10):
+            self.good_step = series.step_back(len(block) // 2)
+        if young or gap < 0:
+            self.best, self.size = level, size
 
-    def widened(self, series: RecentValues, least: float) -> float:
+    def widened(self, series: Series, least: float) -> float:
         """The gap that counts as `least`. A best level that was read from few values needs more."""
-        if self.size == BLOCK:
-            return least
-        if self.settles:
+        if self.size == BLOCK or self.is_speed:
             return least * math.sqrt(BLOCK / self.size)
-        noise = successive_noise(self.levels(series, BLOCK))
-        return _YOUNG_FACTOR * least + _YOUNG_ERRORS * noise / math.sqrt(self.size)
-
-    def shortfall(self, series: RecentValues, window: int, least: float, rate: float) -> float:
-        """How far the last values lie below the best level, if that is `least` and is no noise."""
-        if not self.size or series.count - self.skip < window + self.size:
-            return 0.0
-        levels = self.levels(series, window)
-        recent, half = sorted(levels), len(levels) // 2
-        if 2 * len(recent) <= window:
-            return 0.0
-        gap = self.best - median(recent)
-        if gap < least or gap < (least := self.widened(series, least)):
-            return 0.0
-        # The window must be low nearly throughout: a pause among good steps is not a level.
-        allowed = window // (4 if window >= BLOCK and not self.settles else 12)
-        if self.best - recent[-1 - allowed] < least / 2:
-            return 0.0
-        # A decline that is already reversing does not count.
-        if median(levels[half:]) - median(levels[:half]) >= gap / 5:
-            return 0.0
-        return gap if gap > self.noise_gap(window, rate) else 0.0
+        return _YOUNG_FACTOR * least + self._young_error(series, 0.0)
 
     def noise_gap(self, window: int, rate: float) -> float:
         """The gap over so many values that noise alone reaches at this rate."""
         errors = window**-0.5, self.size**-0.5
         # Speeds are slow for stretches, so their errors do not average out.
-        error = sum(errors) if self.settles else math.hypot(*errors)
+        error = sum(errors) if self.is_speed else math.hypot(*errors)
         return float(t_quantile(rate, 4 * BLOCK) * self.noise * _MEDIAN_ERROR * error)
 
-    def shortest_shortfall(
-        self,
-        series: RecentValues,
-        shortest: int,
-        usual: int,
-        base: float,
-        least: float,
-        rate: float,
+    def shortfall(self, series: Series, window: int, least: float, rate: float) -> float:
+        """How far the last values fall short of the best level, if that is `least` and no noise."""
+        recent = self._ranked(series, window)
+        if series.count - self.skip < window + self.size or 2 * len(recent) <= window:
+            return 0.0
+        gap = self.gap(median(recent))
+        if gap < least or gap < (least := self.widened(series, least)):
+            return 0.0
+        # The window must be bad nearly throughout: a pause among good steps is not a level.
+        allowed = window // (4 if window >= BLOCK and not self.is_speed else 12)
+        if self.gap(recent[allowed]) < least / 2 or gap <= self.noise_gap(window, rate):
+            return 0.0
+        # A decline that is already reversing does not count.
+        gaps, half = self._gaps(series, window), len(recent) // 2
+        return gap if median(gaps[:half]) - median(gaps[half:]) < gap / 5 else 0.0
+
+    def is_worth_a_look(self, series: Series, fewest: int, least: float) -> bool:
+        """A quick test that `lasting` may find anything."""
+        bad = streak(series.values[-fewest:], *self.band(least / 2))
+        return bad == fewest or not series.count % REVIEW
+
+    def lasting(
+        self, series: Series, fewest: int, usual: int, base: float, least: float, rate: float
     ) -> float:
-        """The same over `usual` values, or over fewer if it is that much larger than `base`."""
-        behind = self.best - self.level(series.last)
-        for window in range(shortest, usual):
-            needed = max(least, 1.5 * base * (usual / window) ** 2)
+        """The same over `usual` values, or fewer if it is that much larger than `base`.
+
+        At a review, a noisy series is also judged over a whole block.
+        """
+        bad = streak(series.values[-usual:], *self.band(least / 2))
+        windows = [(n, 1.5 * base * (usual / n) ** 2) for n in range(fewest, min(bad + 1, usual))]
+        windows.append((usual, least))
+        if bad >= usual or not series.count % REVIEW:
+            windows.append((max(usual, BLOCK), least))
+        behind = self.gap(series.values[-1])
+        for window, needed in windows:
+            needed = max(needed, least)
             if behind > needed / 2 and (gap := self.shortfall(series, window, needed, rate)):
                 return gap
-        return self.shortfall(series, usual, least, rate)
+        return 0.0
 
-    def is_back(self, series: RecentValues, within: float, since: int) -> bool:
+    def rebound(self, series: Series) -> float:
+        """How much of its worst recent gap the series has made up."""
+        gaps = self._gaps(series, LONGEST_WINDOW)
+        return max(gaps) - gaps[-1]
+
+    def is_back(self, series: Series, within: float, since: int) -> bool:
         """Whether the series has been this close to the best level for a while after count `since`.
 
         Three in four of its values must be, and as many of the very latest.
         """
-        levels = self.levels(series, min(series.count - since + 1, 2 * BLOCK))
-        if len(levels) < BLOCK:
-            return False
-        stretches = sorted(levels), sorted(levels[-BLOCK // 4 :])
-        return all(self.best - some[len(some) // 4] < within + self.noise for some in stretches)
+        windows = REVIEW, min(series.count - since + 1, 2 * BLOCK)
+        return windows[1] >= BLOCK and all(
+            ranked and self.gap(ranked[-1 - len(ranked) // 4]) < within + self.noise
+            for ranked in (self._ranked(series, window) for window in windows)
+        )
 
-    def onset(self, series: RecentValues, gap: float) -> int:
+    def onset(self, series: Series, gap: float) -> int:
         """The step at which the decline by `gap` began."""
-        levels = self.levels(series, len(series.values))
-        length = decline_length(levels, self.best, self.best - gap)
+        levels = [-each for each in self._gaps(series, len(series.values))]
+        length = decline_length(levels, 0.0, -gap)
         step = series.step_back(length)
         return min(step, self.good_step) if length >= len(levels) - 1 else step
 
-    def _is_on_slope(self, levels: list[float], level: float, least: float) -> bool:
-        """Whether it is on a slope, or has gone on down one that it was on at the last reading."""
-        went_on = self._slope_level is not None and self._slope_level - level > least / 2
-        on_slope = (went_on and self.size < BLOCK) or _is_slope(levels, least)
-        self._slope_level = level if on_slope else None
-        return on_slope
+    def _ranked(self, series: Series, window: int) -> list[float]:
+        """The last values, the best first."""
+        values = sorted(series.values[-min(window, series.count - self.skip) :])
+        return values[bisect_right(values, 0.0) :][:: self.sign]
 
-    def _young_error(self, levels: list[float], least: float) -> float:
-        if self.settles:
-            return float(_SINGLE_VALUE_ERROR / self.size**0.5 + 2 * self.noise)
-        return max(_YOUNG_ERRORS * successive_noise(levels) / math.sqrt(self.size), least / 4)
+    def _gaps(self, series: Series, window: int) -> list[float]:
+        values = series.values[-min(window, series.count - self.skip) :]
+        sign, best = self.sign, math.log(self.best)
+        return [sign * (math.log(value) - best) for value in values if value > 0]
+
+    def _young_error(self, series: Series, least: float) -> float:
+        if self.is_speed:
+            return _SINGLE_VALUE_ERROR / math.sqrt(self.size) + 2 * self.noise
+        noise = successive_noise(self._gaps(series, BLOCK))
+        return max(_YOUNG_ERRORS * noise / math.sqrt(self.size), least / 4)
 
 
-def _is_slope(levels: list[float], least: float) -> bool:
+def _is_slope(gaps: list[float], least: float) -> bool:
     """Whether each quarter is worse than the one before, and the last by much."""
-    size = len(levels) // 4
-    a, b, c, d = (median(levels[at * size : (at + 1) * size]) for at in range(4))
-    return a > b > c > d and a - d > least / 2 and max(a - b, b - c, c - d) < 0.75 * (a - d)
+    a, b, c, d = part_means(gaps, 4)
+    return a < b < c < d and d - a > least / 2 and max(b - a, c - b, d - c) < 0.75 * (d - a)

@@ -5,12 +5,13 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from monitor.core.formatting import number
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 
 class CustomConfig(DetectorConfig):
@@ -20,13 +21,13 @@ class CustomConfig(DetectorConfig):
     above: float | None = None
     below: float | None = None
     detector: str | None = None
-    settings: Any = None  #: The detector's keys that differ; all of them once the rules are loaded.
+    settings: Any = None  #: The detector's keys that differ.
     for_steps: int = Field(1, ge=1)
     advice: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        usable = [kind for kind, detector in DETECTORS.items() if detector.per_signal]
+        usable = [kind for kind, detector in DETECTORS.items() if detector.signals]
         if self.name in DETECTORS:
             raise ValueError("name is taken by a built-in detector")
         if (self.key is None) == (self.signal is None):
@@ -43,23 +44,16 @@ class CustomConfig(DetectorConfig):
             raise ValueError("settings are the keys of a detector")
         return self
 
-    @property
-    def source(self) -> str:
-        """The name that its values arrive under."""
-        return self.signal or f"{RAW_KEY}{self.key}"
-
 
 @stateful
 class Threshold(Detector):
     """Fires after `for_steps` values past a threshold, and recovers after as many within it."""
 
-    per_signal = takes_nonfinite = True
-
-    def __init__(self) -> None:
-        self.before: float | None = None
+    takes_nonfinite = True
+    before: float | None = None
 
     def on_value(
-        self, config: CustomConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: CustomConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         value = series.last
         if value != value:
@@ -71,10 +65,6 @@ class Threshold(Detector):
         else:
             self.before = value
             return Healthy(config.for_steps)
-        onset = alert.first_step if alert.finding else run.step
+        onset = alert.finding.onset_step if alert.finding else series.step
         summary = f"{series.title} is {number(value)}, and has been {past} since step {onset}"
         return Finding("warning", summary, onset, series.signal, self.before, value)
-
-
-def build(config: CustomConfig) -> Detector:
-    return DETECTORS[config.detector]() if config.detector else Threshold()

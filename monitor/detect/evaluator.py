@@ -1,94 +1,98 @@
 """Gives one run's samples and events to its detectors, and turns their verdicts into incidents."""
 
-from __future__ import annotations
-
+from collections.abc import Iterable, Mapping, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING
 
 from monitor.core.events import (
     AttemptStarted,
     CheckpointSaved,
     ErrorLogged,
+    Event,
+    Item,
     SeriesStarted,
     TraitsChanged,
 )
-from monitor.core.model import Sample
+from monitor.core.model import (
+    EndReason,
+    Incident,
+    IncidentChange,
+    RunIdentity,
+    Sample,
+    SeriesTraits,
+    Status,
+)
 from monitor.core.snapshot import stateful
-from monitor.detect.alert import AlertState, Finding
-from monitor.detect.custom import CustomConfig
+from monitor.detect.alert import AlertState, Finding, Verdict
+from monitor.detect.base import NEVER
 from monitor.detect.incidents.builder import IncidentBuilder
 from monitor.detect.incidents.store import NOT_IN_LOG
-from monitor.detect.rule_set import RuleInstance, RuleSet
+from monitor.detect.rule_set import RuleInstance, RuleSet, SeriesJudges
+from monitor.detect.rules import Rule, Rules
 from monitor.detect.run_state import RunState
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from monitor.core.events import Event, Item
-    from monitor.core.model import (
-        EndReason,
-        Incident,
-        IncidentChange,
-        PredictionInterval,
-        RunIdentity,
-        Status,
-    )
-    from monitor.detect.alert import Verdict
-    from monitor.detect.base import DetectorConfig
-    from monitor.detect.prediction.run_forecasts import RunForecasts
-    from monitor.detect.rules import Rules
-    from monitor.forecast import Forecaster
+from monitor.detect.series import HUGE
+from monitor.forecast import Forecaster
 
 
 @stateful
 class RuleEvaluator:
-    """How items are split into batches changes no incident."""
+    """How items are split into batches changes no incident. A `charted` run keeps its curves."""
 
     def __init__(
-        self, identity: RunIdentity, rules: Rules, forecaster: Forecaster | None = None
+        self,
+        identity: RunIdentity,
+        rules: Rules,
+        forecaster: Forecaster | None = None,
+        charted: bool = False,
     ) -> None:
-        self.run = RunState()
+        self.run = RunState(charted)
         self._builder = IncidentBuilder(identity, rules, self.run)
         self._store = self._builder.store
-        self._rule_set = RuleSet({})
-        self._matching: tuple[int, ...] = ()
-        self._forecasts: RunForecasts | None = None
+        self._rule_set = RuleSet({}, (), False, ())
         self.reconfigure(rules, forecaster)
 
-    def identify(self, identity: RunIdentity) -> None:
-        """The rules for its new labels or aliases apply from the next `reconfigure`."""
-        self._store.identity = identity
-
-    def reconfigure(self, rules: Rules, forecaster: Forecaster | None) -> None:
+    def reconfigure(
+        self, rules: Rules, forecaster: Forecaster | None, identity: RunIdentity | None = None
+    ) -> None:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
-        self._builder.rules = rules
+        self._store.identity = identity or self._store.identity
+        self._builder.rules, self.run.forecaster = rules, forecaster
         self._matching = rules.matching(self._store.identity)
-        if forecaster is None:
-            self._forecasts = None
-        elif self._forecasts is None:
-            from monitor.detect.prediction.run_forecasts import RunForecasts
-
-            self._forecasts = RunForecasts(forecaster)
-        else:
-            self._forecasts.forecaster = forecaster
-        self._rule_set = RuleSet(self._configs, self._rule_set.instances)
+        self._arrange(self._rule_set)
         self._end_unfounded("expired")
 
-    def feed(self, items: list[Item], now: float | None = None) -> list[IncidentChange]:
-        self.run.set_time(now)
-        configs = self._configs
+    def feed(self, items: Iterable[Item], now: float | None = None) -> list[IncidentChange]:
+        """Most values lie in their judges' band, and cost no more than this loop."""
+        run, rules, samples = self.run, self._rules, self._builder.evidence.samples
+        run.set_time(now)
+        stepping, by_labels = self._rule_set.on_step, self._rule_set.judges
         for item in items:
-            if isinstance(item, Sample):
-                self._on_sample(item, configs)
-            else:
-                self._on_event(item, configs)
-        if self._forecasts and self.run.now is not None:
-            self._forecasts.keep_fresh(self.run.now)
+            if not isinstance(item, Sample):
+                self._on_event(item)
+                stepping, by_labels = self._rule_set.on_step, self._rule_set.judges
+                continue
+            step, record, line, values, _, labels, source, clock = item
+            samples.append(item)
+            if record != run.record and run.begin_record(step, record, source, clock):
+                stepping = stepping and self._on_step(stepping, line)
+            elif "eval_loss" in values or "eval_reward" in values:
+                run.job.on_work()
+            # Detectors compare series, so all of them are brought up to date first.
+            by_signal, woken = by_labels.get(labels) or {}, []
+            for signal, value in values.items():
+                judges = by_signal.get(signal) or self._start_series(
+                    SeriesStarted(signal=signal, traits=SeriesTraits(signal), labels=labels)
+                )
+                count = judges.series.add(step, record, source, value)
+                if count >= judges.due or not judges.low <= value <= judges.high:
+                    woken.append(judges)
+            for judges in woken:
+                if self._on_value(judges, rules, line):
+                    stepping = self._rule_set.on_step
         return self._store.take()
 
     def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
         """What the log does not show stays open until its detector finds the run well."""
-        judged = {instance.key: instance for instance in self._rule_set.instances}
+        judged = {instance.key: instance for instance in self._rule_set.of_run}
         known = [each for each in known if each.kind not in NOT_IN_LOG or each.key in judged]
         self._store.adopt(sent, known, used)
         for each in self._store.open_incidents():
@@ -104,8 +108,13 @@ class RuleEvaluator:
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)
-        self._end_all("expired")
+        self._arrange(())
+        self._end_unfounded("expired")
         return self._store.take()
+
+    @property
+    def identity(self) -> RunIdentity:
+        return self._store.identity
 
     @property
     def incidents(self) -> list[Incident]:
@@ -139,154 +148,123 @@ class RuleEvaluator:
         return self._builder.evidence.last_checkpoint
 
     def armed(self) -> list[str]:
-        run, configs, armed = self.run, self._configs, {}
-        for instance in self._rule_set.instances:
-            own = (run.get(signal, instance.labels) for signal in instance.signals)
-            with_values = [series for series in own if series and series.record]
-            config = _detector_config(configs[instance.rule])
-            if instance.detector.armed(config, run, with_values):
-                armed[instance.rule] = True
-        return list(armed)
-
-    def forecasts(self, latest: bool = False) -> dict[str, PredictionInterval]:
-        """Those of a live run may be a little old, unless the `latest` are asked for."""
-        if self._forecasts and (latest or self.run.now is None):
-            self._forecasts.renew()
-        return self._forecasts.intervals(self.run.series[()]) if self._forecasts else {}
+        """The rules that have what they need to fire."""
+        rules = self._rules
+        armed = {
+            each.rule
+            for each in self._rule_set
+            if (not each.series or each.series.record) and not each.predicts
+            if each.detector.armed(rules[each.rule].config, self.run, each.series)
+        }
+        return [name for name in rules if name in armed]
 
     @property
-    def _configs(self) -> dict[str, DetectorConfig]:
-        return self._builder.rules.configs(self._matching)
+    def _rules(self) -> dict[str, Rule]:
+        return self._builder.rules.enabled(self._matching)
 
-    def _on_sample(self, sample: Sample, configs: dict[str, DetectorConfig]) -> None:
-        """While an alert has no finding, no other verdict moves it."""
-        step, record, line, values, _, labels, source, _ = sample
-        run, forecasts = self.run, None if labels else self._forecasts
-        run.source = source
-        self._builder.evidence.samples.append(sample)
-        if record != run.record and run.begin_record(sample):
-            for instance in self._rule_set.on_step:
-                config, alert = configs[instance.rule], instance.alert
-                verdict = instance.detector.on_step(config, run, alert)
-                if verdict if alert.finding else type(verdict) is Finding:
-                    self._advance(instance, config, verdict, line)
-        elif "eval_loss" in values or "eval_reward" in values:
-            run.job.on_work()
-        by_signal = self._rule_set.on_value(configs, labels)
-        # Detectors compare series, so all of them are brought up to date first.
-        for series in run.add_values(step, values, labels):
-            finite = isfinite(series.last)
-            for instance in by_signal.get(series.signal, ()):
-                detector, alert, config = instance.detector, instance.alert, configs[instance.rule]
-                if finite or detector.takes_nonfinite:
-                    own = _detector_config(config) if type(config) is CustomConfig else config
-                    verdict = detector.on_value(own, run, alert, series)
-                    if (finite or verdict) if alert.finding else type(verdict) is Finding:
-                        self._advance(instance, config, verdict, line, series.count)
-            if finite and forecasts:
-                for prediction in forecasts.update(series, self._threshold):
-                    self._builder.on_prediction(configs[prediction.kind], prediction, line)
+    def _arrange(self, kept: Iterable[RuleInstance]) -> None:
+        predicts = self.run.forecaster is not None
+        self._rule_set = RuleSet(self._rules, self.run.all_series(), predicts, kept)
 
-    def _on_event(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
+    def _on_step(self, instances: list[RuleInstance], line: int | None) -> list[RuleInstance]:
+        """Gives those of the instances that are to be told of the next record too."""
+        rules = self._rules
+        for each in instances:
+            if verdict := each.detector.on_step(rules[each.rule].config, self.run, each.alert):
+                self._advance(each, verdict, line)
+        return [instance for instance in instances if instance.alert.finding]
+
+    def _on_value(
+        self, judges: SeriesJudges, rules: dict[str, Rule], line: int | None, replay: bool = False
+    ) -> bool:
+        """Call those who are not asleep. Says whether one of the whole run has a finding."""
+        series, in_trouble = judges.series, False
+        value, count = series.last, series.count
+        low, high, due = -HUGE, HUGE, NEVER
+        for instance in judges.instances:
+            detector, alert = instance.detector, instance.alert
+            awake = count >= detector.due or not detector.low <= value <= detector.high
+            if awake and (detector.takes_nonfinite or isfinite(value)):
+                detector.due = 0
+                verdict = detector.on_value(rules[instance.rule].config, self.run, alert, series)
+                if alert.finding or type(verdict) is Finding:
+                    self._advance(instance, verdict, line, replay)
+                    in_trouble |= not instance.series
+            low = detector.low if detector.low > low else low
+            high = detector.high if detector.high < high else high
+            due = detector.due if detector.due < due else due
+        judges.low, judges.high, judges.due = low, high, due
+        return in_trouble
+
+    def _on_event(self, event: Event) -> None:
         run = self.run
-        match event:
-            case SeriesStarted():
-                return self._start_series(event)
-            case TraitsChanged():
-                if series := run.get(event.signal, event.labels):
-                    series.traits = event.traits
-                return None
-            case AttemptStarted():
-                run.apply(event)
-                self._tell_detectors(event, configs)  # They see the attempt that ends.
-                self._end_all("superseded", but="crash" if run.job.is_looping else "")
-                run.restart()
-                return self._builder.evidence.samples.clear()
-            case CheckpointSaved():
-                self._builder.evidence.on_checkpoint(event)
-        run.apply(event)
-        return self._tell_detectors(event, configs)
+        if isinstance(event, SeriesStarted):
+            self._start_series(event)
+        elif isinstance(event, TraitsChanged):
+            if judges := self._rule_set.judges.get(event.labels, {}).get(event.signal):
+                judges.series.traits = event.traits
+                judges.wake()
+        else:
+            run.apply(event)
+            rules = self._rules
+            for each in self._rule_set.on_event:
+                config = rules[each.rule].config
+                if verdict := each.detector.on_event(config, run, each.alert, event):
+                    self._advance(each, verdict, event.line)
+        if isinstance(event, CheckpointSaved):
+            self._builder.evidence.on_checkpoint(event)
+        elif isinstance(event, AttemptStarted):  # The detectors have seen the attempt that ends.
+            looping = run.job.is_looping
+            self._arrange(each for each in self._rule_set if looping and each.rule == "crash")
+            self._end_unfounded("superseded")
+            run.restart()
+            self._builder.evidence.samples.clear()
 
-    def _tell_detectors(self, event: Event, configs: dict[str, DetectorConfig]) -> None:
-        for instance in self._rule_set.on_event:
-            config = configs[instance.rule]
-            if verdict := instance.detector.on_event(config, self.run, instance.alert, event):
-                self._advance(instance, config, verdict, event.line)
+    def _start_series(self, event: SeriesStarted) -> SeriesJudges:
+        """The key's earlier values set the baselines, and a finding that still holds counts."""
+        run, rules = self.run, self._rules
+        series = run.start_series(event.signal, event.traits, event.labels)
+        series.logged, series.first = max(event.count - len(event.history), 0), event.first
+        judges = self._rule_set.add(rules, series)
+        own = [each for each in judges.instances if each.series and not each.predicts]
+        replaying = SeriesJudges(series, own)
+        for step, value in event.history:
+            series.add(step, run.record, event.source, value)
+            self._on_value(replaying, rules, None, replay=True)
+        for each in own:
+            if each.alert.is_open and (finding := each.alert.finding):
+                self._builder.on_finding(rules[each.rule], each.labels, finding, event.line)
+        self._end_unfounded("superseded")
+        return judges
 
     def _advance(
-        self,
-        instance: RuleInstance,
-        config: DetectorConfig,
-        verdict: Verdict,
-        line: int | None,
-        count: int = 0,
+        self, instance: RuleInstance, verdict: Verdict, line: int | None, replay: bool = False
     ) -> None:
+        if not (instance.alert.finding or isinstance(verdict, Finding)):
+            return
+        rule, detector, series = self._rules[instance.rule], instance.detector, instance.series
         if isinstance(verdict, Finding) and verdict.supersedes:
             self._store.end(instance.key, "superseded", self.run)
             instance.alert = AlertState()
-        record = self.run.record if instance.detector.may_recur else None
-        news = instance.alert.advance(verdict, _pending_for(config), self.run.step, count, record)
-        if isinstance(news, str):
-            incident = self._store.current(instance.key)
-            if incident and not incident.predicted and not self._rule_set.upholds(instance.key):
-                self._store.end(instance.key, news, self.run)
-        elif news:
-            self._builder.on_finding(instance.rule, instance.labels, config, news, line)
+        alert, record = instance.alert, self.run.record if detector.may_recur and not replay else 0
+        news = alert.advance(verdict, rule.pending_for, series.count if series else 0, record)
+        if news or not alert.is_open:
+            detector.sleep(0)  # Each value counts towards an alert that is pending.
+        if replay or not news:
+            return
+        if isinstance(news, Finding):
+            self._builder.on_finding(rule, instance.labels, news, line, instance.predicts)
+        elif (incident := self._store.current(instance.key)) and not self._is_upheld(incident):
+            self._store.end(incident.key, news, self.run)
 
-    def _threshold(self, rule: str, signal: str) -> tuple[float, float] | None:
-        """What the rule's detector holds a signal to, unless its alert is already open."""
-        known, series, configs = self._store.current(rule), self.run.get(signal), self._configs
-        if series and series.count and not (known and known.is_alert):
-            for instance in self._rule_set.on_value(configs, ()).get(signal, ()):
-                if instance.rule == rule:
-                    return instance.detector.threshold(configs[rule], self.run, series)
-        return None
-
-    def _start_series(self, event: SeriesStarted) -> None:
-        """The key's earlier values set the baselines, and a finding that still holds counts."""
-        run, configs = self.run, self._configs
-        series = run.start_series(event.signal, event.traits, event.labels)
-        instances = self._rule_set.on_value(configs, event.labels).get(event.signal, ())
-        instances = [instance for instance in instances if instance.detector.per_signal]
-        for instance in instances:
-            instance.reset()
-        for step, value in event.history:
-            series.add(step, run.record, value)
-            for instance in instances:
-                config, detector = configs[instance.rule], instance.detector
-                if isfinite(value):
-                    verdict = detector.on_value(
-                        _detector_config(config), run, instance.alert, series
-                    )
-                    instance.alert.advance(verdict, _pending_for(config), step, series.count)
-        for instance in instances:
-            if instance.alert.is_open and (finding := instance.alert.finding):
-                config = configs[instance.rule]
-                self._builder.on_finding(
-                    instance.rule, instance.labels, config, finding, event.line
-                )
-        self._end_unfounded("superseded")
+    def _is_upheld(self, incident: Incident) -> bool:
+        """A prediction that a detector has confirmed rests on that detector alone."""
+        return any(
+            each.alert.is_open and each.key == incident.key and each.predicts == incident.predicted
+            for each in self._rule_set
+        )
 
     def _end_unfounded(self, reason: EndReason) -> None:
-        """End the incidents that no detector upholds."""
-        configs = self._configs
         for incident in self._store.open_incidents():
-            predicted = incident.predicted and self._forecasts and configs[incident.rule].enabled
-            if not predicted and not self._rule_set.upholds(incident.key):
+            if not self._is_upheld(incident):
                 self._store.end(incident.key, reason, self.run)
-
-    def _end_all(self, reason: EndReason, but: str = "") -> None:
-        for key in [key for key in self._store.open if key != but]:
-            self._store.end(key, reason, self.run)
-        kept = [instance for instance in self._rule_set.instances if instance.key == but]
-        self._rule_set = RuleSet(self._configs, kept)
-
-
-def _pending_for(config: DetectorConfig) -> int:
-    return config.for_steps if isinstance(config, CustomConfig) else 1
-
-
-def _detector_config(config: DetectorConfig) -> DetectorConfig:
-    """A custom rule that uses a built-in detector holds that detector's config."""
-    inner: DetectorConfig | None = config.settings if type(config) is CustomConfig else None
-    return inner or config

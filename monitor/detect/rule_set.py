@@ -1,26 +1,28 @@
 """The detectors at work on one run, and which of them is given what."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from monitor.core.model import Labels, incident_key
 from monitor.core.snapshot import stateful
-from monitor.detect import custom
 from monitor.detect.alert import AlertState
-from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.detectors import DETECTORS
+from monitor.detect.base import Detector
+from monitor.detect.prediction.early_warning import WARNING_RULES, EarlyWarning
+from monitor.detect.rules import Rule
+from monitor.detect.series import HUGE, Series
 
 
 @stateful
 class RuleInstance:
-    """One detector with its alert, judging some series for one rule."""
+    """One detector with its alert, judging one series or the whole run for one rule."""
 
-    __slots__ = ("alert", "detector", "labels", "rule", "signals")
+    __slots__ = ("alert", "detector", "rule", "series")
 
-    def __init__(
-        self, rule: str, detector: Detector, signals: tuple[str, ...], labels: Labels
-    ) -> None:
-        self.rule, self.detector, self.signals, self.labels = rule, detector, signals, labels
-        self.alert = AlertState()
+    def __init__(self, rule: str, detector: Detector, series: Series | None) -> None:
+        self.rule, self.detector, self.series, self.alert = rule, detector, series, AlertState()
+
+    @property
+    def labels(self) -> Labels:
+        return self.series.labels if self.series else ()
 
     @property
     def key(self) -> str:
@@ -28,28 +30,28 @@ class RuleInstance:
         return incident_key(self.rule, self.labels)
 
     @property
-    def identity(self) -> tuple[object, ...]:
-        """A reload keeps the instances whose identities stay."""
-        return self.rule, type(self.detector), self.signals, self.labels
-
-    def reset(self) -> None:
-        self.detector, self.alert = type(self.detector)(), AlertState()
+    def predicts(self) -> bool:
+        return isinstance(self.detector, EarlyWarning)
 
     def overrides(self, hook: str) -> bool:
         return getattr(type(self.detector), hook) is not getattr(Detector, hook)
 
 
-def _new_instances(configs: dict[str, DetectorConfig], labels: Labels) -> Iterator[RuleInstance]:
-    for rule, config in configs.items():
-        if not config.enabled:
-            continue
-        if isinstance(config, custom.CustomConfig):
-            if not labels:
-                yield RuleInstance(rule, custom.build(config), (config.source,), labels)
-        elif (detector := DETECTORS[rule]).per_labels or not labels:
-            each = [(signal,) for signal in detector.signals]
-            for signals in each if detector.per_signal else [detector.signals]:
-                yield RuleInstance(rule, detector(), signals, labels)
+@stateful
+class SeriesJudges:
+    """The instances that are given a series' values, and the band in which all of them sleep."""
+
+    __slots__ = ("due", "high", "instances", "low", "series")
+
+    def __init__(self, series: Series, instances: list[RuleInstance]) -> None:
+        self.series, self.instances = series, instances
+        self.wake()
+
+    def wake(self) -> None:
+        """What their bands were worked out from has changed."""
+        self.low, self.high, self.due = -HUGE, HUGE, 0
+        for instance in self.instances:
+            instance.detector.sleep(0)
 
 
 @stateful
@@ -57,34 +59,50 @@ class RuleSet:
     """The instances of the rules that are on. Those of `kept` that still apply carry on."""
 
     def __init__(
-        self, configs: dict[str, DetectorConfig], kept: Iterable[RuleInstance] = ()
+        self,
+        rules: Mapping[str, Rule],
+        all_series: Iterable[Series],
+        predicts: bool,
+        kept: Iterable[RuleInstance],
     ) -> None:
-        self.instances: list[RuleInstance] = []
-        self.on_step: list[RuleInstance] = []
-        self.on_event: list[RuleInstance] = []
-        self._on_value: dict[Labels, dict[str, list[RuleInstance]]] = {}
-        known = {instance.identity: instance for instance in kept}
-        for labels in dict.fromkeys([(), *(instance.labels for instance in known.values())]):
-            self._add(labels, (known.get(i.identity, i) for i in _new_instances(configs, labels)))
+        self._predicts = predicts
+        self._kept = {(each.rule, type(each.detector), each.series): each for each in kept}
+        whole = (rule for rule in rules.values() if not rule.signals)
+        self.of_run = [self._instance(rule.name, rule.detector(), None) for rule in whole]
+        self.on_step = [each for each in self.of_run if each.overrides("on_step")]
+        self.on_event = [each for each in self.of_run if each.overrides("on_event")]
+        self.judges: dict[Labels, dict[str, SeriesJudges]] = {}  #: Then by signal.
+        for series in all_series:
+            self.add(rules, series)
+        self._kept = {}
 
-    def on_value(
-        self, configs: dict[str, DetectorConfig], labels: Labels
-    ) -> dict[str, list[RuleInstance]]:
-        """By signal, the instances that judge the series with these labels."""
-        if labels not in self._on_value:
-            self._add(labels, _new_instances(configs, labels))
-        return self._on_value[labels]
+    def add(self, rules: Mapping[str, Rule], series: Series) -> SeriesJudges:
+        """Those who judged the series that it replaces are dismissed."""
+        signal, labels = series.signal, series.labels
+        own = {
+            rule.name: self._instance(rule.name, rule.detector(), series)
+            for rule in rules.values()
+            if signal in rule.signals and (rule.per_labels or not labels)
+        }
+        instances = list(own.values())
+        if not labels:
+            instances += (each for each in self.of_run if each.detector.reads == signal)
+            others = [i for i in self.on_event if not i.series or i.series.signal != signal]
+            self.on_event = others + [each for each in own.values() if each.overrides("on_event")]
+            for warning in WARNING_RULES.get(signal, ()) if self._predicts else ():
+                if warning.kind in rules:
+                    judge = own.get(warning.kind)
+                    detector = EarlyWarning(warning, judge and (judge.detector, judge.alert))
+                    instances.append(self._instance(warning.kind, detector, series))
+        judges = self.judges.setdefault(labels, {})[signal] = SeriesJudges(series, instances)
+        return judges
 
-    def upholds(self, key: str) -> bool:
-        return any(instance.alert.is_open and instance.key == key for instance in self.instances)
+    def __iter__(self) -> Iterator[RuleInstance]:
+        yield from self.of_run
+        for by_signal in self.judges.values():
+            for judges in by_signal.values():
+                yield from (each for each in judges.instances if each.series)
 
-    def _add(self, labels: Labels, instances: Iterable[RuleInstance]) -> None:
-        by_signal = self._on_value[labels] = {}
-        for instance in instances:
-            self.instances.append(instance)
-            if instance.overrides("on_step"):
-                self.on_step.append(instance)
-            if instance.overrides("on_event"):
-                self.on_event.append(instance)
-            for signal in instance.signals:
-                by_signal.setdefault(signal, []).append(instance)
+    def _instance(self, rule: str, detector: Detector, series: Series | None) -> RuleInstance:
+        kept = self._kept.get((rule, type(detector), series))
+        return kept or RuleInstance(rule, detector, series)

@@ -4,20 +4,38 @@ import functools
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from monitor.core.model import RunIdentity
+from monitor.core.model import RunIdentity, Severity
+from monitor.core.signals import RAW_KEY
 from monitor.core.yaml_files import read_yaml, shipped_rules, validate
 from monitor.detect.advice import Tip
-from monitor.detect.base import DetectorConfig, StrictModel
-from monitor.detect.custom import CustomConfig
-from monitor.detect.detectors import DETECTORS, KINDS
+from monitor.detect.base import Detector, DetectorConfig, StrictModel
+from monitor.detect.custom import CustomConfig, Threshold
+from monitor.detect.detectors import CUSTOM, DETECTORS, KINDS
 from monitor.errors import UserError
 
 #: Keys by detector, as a file gives them.
 Layer = Mapping[str, Mapping[str, Any] | None]
+
+
+class Rule(NamedTuple):
+    """A detector with its settings, whether built in or the user's own."""
+
+    name: str
+    kind: str
+    detector: type[Detector]
+    config: DetectorConfig
+    signals: tuple[str, ...]
+    severity: Severity | None
+    pending_for: int = 1
+    advice: tuple[str, ...] = ()
+
+    @property
+    def per_labels(self) -> bool:
+        return self.kind != CUSTOM and self.detector.per_labels
 
 
 class _ForRuns(StrictModel):
@@ -57,18 +75,18 @@ class Rules:
     def __init__(self, file: _File, origin: str, overlay: Layer, overlay_origin: str) -> None:
         self._file, self._origin = file, origin
         self._overlay, self._overlay_origin = overlay, overlay_origin
-        self._resolved: dict[tuple[int, ...], dict[str, DetectorConfig]] = {}
+        self._resolved: dict[tuple[int, ...], dict[str, Rule]] = {}
         shipped = _shipped("advice.yaml").advice
         for kind in file.advice.keys() - set(KINDS):
             raise UserError(f"{origin}: advice.{kind}: unknown kind")
         self.advice = {kind: [*file.advice.get(kind, ()), *shipped.get(kind, ())] for kind in KINDS}
-        variants = [self.configs(())] + [self.configs((at,)) for at in range(len(file.runs))]
         #: The logged keys that custom rules need.
         self.raw_keys = frozenset(
-            keys.key
-            for variant in variants
-            for keys in variant.values()
-            if isinstance(keys, CustomConfig) and keys.key
+            signal.removeprefix(RAW_KEY)
+            for matching in [(), *((at,) for at in range(len(file.runs)))]
+            for rule in self.enabled(matching).values()
+            for signal in rule.signals
+            if signal.startswith(RAW_KEY)
         )
 
     @staticmethod
@@ -85,13 +103,13 @@ class Rules:
         """Which entries of `runs` apply to a run."""
         return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))
 
-    def configs(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
-        """The config of every rule, by name, for the runs that match these entries."""
+    def enabled(self, matching: tuple[int, ...]) -> dict[str, Rule]:
+        """The rules that are on, by name, for the runs that match these entries."""
         if matching not in self._resolved:
             self._resolved[matching] = self._resolve(matching)
         return self._resolved[matching]
 
-    def _resolve(self, matching: tuple[int, ...]) -> dict[str, DetectorConfig]:
+    def _resolve(self, matching: tuple[int, ...]) -> dict[str, Rule]:
         data: dict[str, dict[str, Any]] = {kind: {} for kind in DETECTORS}
         settings: dict[str, DetectorConfig] = {}
         for at, rule in enumerate(self._file.custom):
@@ -116,10 +134,18 @@ class Rules:
                 data[name] |= changes or {}
                 model = DETECTORS[name].Config if name in DETECTORS else CustomConfig
                 settings[name] = validate(model, data[name], origin, f"{where}.{name}")
-        for name, keys in settings.items():
-            if isinstance(keys, CustomConfig) and keys.detector:
-                merged = data[keys.detector] | (keys.settings or {})
-                where = f"custom.{name}.settings"
-                borrowed = validate(DETECTORS[keys.detector].Config, merged, self._origin, where)
-                settings[name] = keys.model_copy(update={"settings": borrowed})
-        return settings
+        rules = {name: self._rule(name, settings[name], data) for name in data}
+        return {name: rule for name, rule in rules.items() if settings[name].enabled}
+
+    def _rule(self, name: str, keys: DetectorConfig, data: dict[str, dict[str, Any]]) -> Rule:
+        if not isinstance(keys, CustomConfig):
+            return Rule(name, name, DETECTORS[name], keys, DETECTORS[name].signals, keys.severity)
+        detector: type[Detector] = Threshold
+        config: DetectorConfig = keys
+        if keys.detector:
+            detector, merged = DETECTORS[keys.detector], data[keys.detector] | (keys.settings or {})
+            config = validate(detector.Config, merged, self._origin, f"custom.{name}.settings")
+        signal = keys.signal or f"{RAW_KEY}{keys.key}"
+        return Rule(
+            name, CUSTOM, detector, config, (signal,), keys.severity, keys.for_steps, keys.advice
+        )

@@ -1,76 +1,34 @@
 """What every detector may know about the run that it judges."""
 
 import math
-from array import array
 from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from monitor.core import signals
 from monitor.core.events import Event, ReadabilityChanged, StepsSkipped, TrainerRecognised
-from monitor.core.model import Labels, Sample, SeriesTraits
+from monitor.core.model import Labels, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.detect.job_state import JobState
 from monitor.detect.run_clock import RunClock
+from monitor.detect.series import KEPT_VALUES, Series
+from monitor.forecast import Forecaster
 
-#: A series keeps between this many values and twice as many.
-KEPT_VALUES = 128
-#: Values are cut off here, so that sums and squares of them stay finite.
-HUGE = 1e100
 #: What has been wrong for this long needs no further records to confirm it.
 _ENOUGH_SECONDS = 1800
-
-
-@stateful
-class RecentValues:
-    """The latest finite values of one series, in one attempt."""
-
-    __slots__ = ("count", "labels", "last", "record", "signal", "steps", "traits", "values")
-
-    def __init__(self, signal: str, traits: SeriesTraits, labels: Labels = ()) -> None:
-        self.signal, self.traits, self.labels = signal, traits, labels
-        self.count = 0  #: Finite values so far.
-        self.last = 0.0  #: The latest value, finite or not.
-        self.record = 0  #: The record that it came with.
-        self.steps = array("q")
-        self.values = array("d")
-
-    def add(self, step: int, record: int, value: float) -> None:
-        self.last, self.record = value, record
-        if not -HUGE < value < HUGE:
-            if not math.isfinite(value):
-                return
-            self.last = value = math.copysign(HUGE, value)
-        self.count += 1
-        self.steps.append(step)
-        self.values.append(value)
-        if not self.count % KEPT_VALUES:
-            del self.steps[:-KEPT_VALUES], self.values[:-KEPT_VALUES]
-
-    def step_back(self, count: int) -> int:
-        """The step of the first of the last `count` values, or the oldest that is kept."""
-        return self.steps[-min(max(count, 1), len(self.steps))]
-
-    @property
-    def title(self) -> str:
-        """Its name at the start of a sentence, as in "Loss (rank 3)"."""
-        labels = ", ".join(
-            value if name == "key" else f"{name} {value}" for name, value in self.labels
-        )
-        return signals.title(self.signal) + (f" ({labels})" if labels else "")
 
 
 @stateful
 class RunState:
     """The run as it stands. It follows from samples and events alone, whichever rules are on."""
 
-    def __init__(self) -> None:
-        self.series: dict[Labels, dict[str, RecentValues]] = {(): {}}  #: Then by signal.
+    def __init__(self, charted: bool = False) -> None:
+        self._charted = charted
+        self.series: dict[Labels, dict[str, Series]] = {(): {}}  #: Then by signal.
         self.attempt = 1
         self.step: int | None = None
         self.record = 0
         self.records = 0  #: In this attempt.
-        self.source = ""  #: The file of the latest sample.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
         self.now: float | None = None  #: By `clock`. None under `scan`.
@@ -78,7 +36,10 @@ class RunState:
         self.trainer: str | None = None
         self.unreadable = ""  #: Why the input cannot be read, while it cannot.
         self.job = JobState()
-        self.has_loss_scaler = False  #: So the run is in fp16.
+        self.forecaster: Forecaster | None = None
+        self.skipped = 0  #: Steps that overflowed, in all attempts.
+        self.skipped_at = -2  #: The record of the latest.
+        self._has_skip_lines = False
 
     @property
     def wall_time(self) -> float | None:
@@ -90,17 +51,25 @@ class RunState:
         if self.unreadable and before is not None and self.now is not None and before < self.now:
             self.clock.add_gap(before, self.now)
 
-    def get(self, signal: str, labels: Labels = ()) -> RecentValues | None:
+    def get(self, signal: str, labels: Labels = ()) -> Series | None:
         return self.series[labels].get(signal) if labels in self.series else None
 
-    def start_series(self, signal: str, traits: SeriesTraits, labels: Labels) -> RecentValues:
-        series = self.series.setdefault(labels, {})[signal] = RecentValues(signal, traits, labels)
+    def latest(self, signal: str, count: int) -> Sequence[float]:
+        """Up to `count` values of one of the main series; none if there is no such series."""
+        series = self.series[()].get(signal)
+        return series.values[-count:] if series else ()
+
+    def start_series(self, signal: str, traits: SeriesTraits, labels: Labels) -> Series:
+        series = Series(signal, traits, labels, self.attempt, self._charted)
+        self.series.setdefault(labels, {})[signal] = series
         return series
 
-    def begin_record(self, sample: Sample) -> bool:
+    def all_series(self) -> list[Series]:
+        return [series for known in self.series.values() for series in known.values()]
+
+    def begin_record(self, step: int, record: int, source: str, clock: float | None) -> bool:
         """Whether it shows the job at work."""
-        step, record, source = sample.step, sample.record, sample.source
-        stamp = self.now if sample.clock is None else sample.clock
+        stamp = self.now if clock is None else clock
         if stamp is not None and math.isfinite(stamp):
             self._stamps.append(stamp)
         if self.records and self.step is not None and step > self.step:
@@ -111,8 +80,8 @@ class RunState:
 
     def record_seconds(self) -> float:
         """From one record to the next, by the log or else by our clock; 0 if neither tells."""
-        if (timed := self.get("step_time")) and timed.count:
-            return max(median(timed.values[-3:]), 0.0) * self.stride
+        if times := self.latest("step_time", 3):
+            return max(median(times), 0.0) * self.stride
         if (rate := self.get("throughput")) and rate.count and rate.traits.derived:
             return self.stride / max(median(rate.values[-3:]), 1e-9)
         # A clock that went back, at midnight or by mistake, counts as no time.
@@ -125,24 +94,20 @@ class RunState:
         enough = math.ceil(min(_ENOUGH_SECONDS / seconds, usual)) if seconds else usual
         return min(usual, max(enough, fewest))
 
-    def add_values(self, step: int, values: dict[str, float], labels: Labels) -> list[RecentValues]:
-        """Add to the current record, and give the series that grew."""
-        known, grown = self.series.setdefault(labels, {}), []
-        for signal, value in values.items():
-            series = known.get(signal) or self.start_series(signal, SeriesTraits(signal), labels)
-            if signal == "loss_scale" and series.count and 0 < value <= series.values[-1] / 2:
-                self.has_loss_scaler = True
-            series.add(step, self.record, value)
-            grown.append(series)
-        return grown
+    @property
+    def has_loss_scaler(self) -> bool:
+        """So the run is in fp16."""
+        scales = pairwise(self.latest("loss_scale", 2 * KEPT_VALUES))
+        return self._has_skip_lines or any(0 < after <= before / 2 for before, after in scales)
 
     def apply(self, event: Event) -> None:
         self.job.apply(event, self.now)
         match event:
             case ReadabilityChanged():
                 self.unreadable = event.problem
-            case StepsSkipped(from_grad_norm=False):
-                self.has_loss_scaler = True
+            case StepsSkipped():
+                self.skipped, self.skipped_at = self.skipped + event.count, event.record
+                self._has_skip_lines |= not event.from_grad_norm
             case TrainerRecognised():
                 self.trainer = event.name
 
@@ -151,6 +116,6 @@ class RunState:
         self.attempt += 1
         self.records = 0
         self.job.resume()
-        for labels, known in self.series.items():
-            for signal, series in known.items():
-                known[signal] = RecentValues(signal, series.traits, labels)
+        for series in self.all_series():
+            series.settle()
+            series.begin_attempt(self.attempt)

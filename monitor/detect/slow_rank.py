@@ -1,12 +1,12 @@
 """Finds the ranks that a slowdown comes from, where the log gives each rank's own times."""
 
 from bisect import bisect_left
-from statistics import median
-from typing import NamedTuple
+from collections import defaultdict
+from statistics import median, median_low
 
 from monitor.core.formatting import number
 from monitor.core.signals import RANK_TIMER
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
 
 #: A slow rank takes this many times as long as its peers, and as it did itself before the onset.
 _SLOWER = 1.25
@@ -14,51 +14,35 @@ _WINDOW = 8
 _MOST_NAMED = 8
 
 
-class _Times(NamedTuple):
-    """One rank's seconds for some work, or the inverse of its rate."""
-
-    now: float
-    before: float
-    best: float  #: The shortest of its latest times.
-    rank: str
-    series: RecentValues
-
-
-def slow_rank_phrase(run: RunState, onset: int | None) -> str:
+def slow_rank_phrase(run: RunState, onset: int) -> str:
     """The end of a slowdown's summary, or nothing if no rank stands out."""
-    by_signal: dict[str, list[_Times]] = {}
-    for labels, known in run.series.items():
-        rank = dict(labels).get("rank")
-        for signal, series in known.items() if rank else ():
-            timed = signal in ("step_time", "throughput") or signal.startswith(RANK_TIMER)
-            if timed and (times := _times(series, rank or "", onset or 0)):
-                by_signal.setdefault(signal, []).append(times)
-    found = [each for ranks in by_signal.values() if (each := _outliers(ranks))]
-    if not found:
-        return ""
-    slow, usual = max(found, key=lambda each: each[0][-1].now / each[1])
-    names = sorted((each.rank for each in slow), key=lambda rank: (len(rank), rank))
-    who = f"rank {names[0]} is" if len(names) == 1 else f"ranks {', '.join(names)} are"
-    series, own = slow[-1].series, slow[-1].now
-    if series.signal == "throughput":
-        own, usual = 1 / own, 1 / usual
-    what = "step time" if series.signal == "step_time" else series.signal.removeprefix(RANK_TIMER)
-    return f"; {who} slow, with {what} {number(own)} against {number(usual)} on the others"
+    phrases = {0.0: ""}  # By how many times slower the slowest is.
+    for signal, ranks in _times(run, onset).items():
+        usual = median_low(median(now) for now, _ in ranks.values())
+        slow = {
+            rank: median(now)
+            for rank, (now, before) in ranks.items()
+            if min(now[-3:]) > _SLOWER * max(usual, before)
+        }
+        if 0 < len(slow) <= _MOST_NAMED:
+            names, own = sorted(slow, key=lambda rank: (len(rank), rank)), max(slow.values())
+            who = f"rank {names[0]} is" if len(names) == 1 else f"ranks {', '.join(names)} are"
+            what = "step time" if signal == "step_time" else signal.removeprefix(RANK_TIMER)
+            power = -1 if signal == "throughput" else 1
+            sizes = f"{number(own**power)} against {number(usual**power)}"
+            phrases[own / usual] = f"; {who} slow, with {what} {sizes} on the others"
+    return phrases[max(phrases)]
 
 
-def _times(series: RecentValues, rank: str, onset: int) -> _Times | None:
-    at = bisect_left(series.steps, onset)
-    now, before = series.values[at:][-_WINDOW:], series.values[:at][:-1][-4 * _WINDOW :]
-    if len(now) < 2 or not before or min(now) <= 0 or median(before) <= 0:
-        return None
-    if series.signal == "throughput":
-        return _Times(1 / median(now), 1 / median(before), 1 / max(now[-3:]), rank, series)
-    return _Times(median(now), median(before), min(now[-3:]), rank, series)
-
-
-def _outliers(ranks: list[_Times]) -> tuple[list[_Times], float] | None:
-    """The slow ranks, slowest last, and the time of the others."""
-    ranks.sort(key=lambda each: each.now)
-    usual = ranks[(len(ranks) - 1) // 2].now
-    slow = [each for each in ranks if each.best > _SLOWER * max(usual, each.before)]
-    return (slow, usual) if 0 < len(slow) <= _MOST_NAMED else None
+def _times(run: RunState, onset: int) -> dict[str, dict[str, tuple[list[float], float]]]:
+    """By signal and rank: the latest seconds for some work, and the usual ones before the onset."""
+    found: dict[str, dict[str, tuple[list[float], float]]] = defaultdict(dict)
+    for series in run.all_series():
+        rank, signal = dict(series.labels).get("rank"), series.signal
+        if rank and (signal in ("step_time", "throughput") or signal.startswith(RANK_TIMER)):
+            at = bisect_left(series.steps, onset)
+            times = [1 / v if signal == "throughput" and v else v for v in series.values]
+            now, before = times[at:][-_WINDOW:], times[:at][:-1][-4 * _WINDOW :]
+            if len(now) > 1 and before and min(now) > 0 and median(before) > 0:
+                found[signal][rank] = now, median(before)
+    return found

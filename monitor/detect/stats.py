@@ -1,11 +1,13 @@
-"""Small statistics that detectors share. They avoid NumPy, which is slow on a handful of values."""
+"""Small statistics that detectors share. Most avoid NumPy, which is slow on a few values."""
 
 import functools
-import math
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import sub
-from statistics import NormalDist, median
+from statistics import median
+
+import numpy as np
+from scipy.special import stdtrit
 
 
 def part_means(values: Sequence[float], parts: int) -> list[float]:
@@ -16,24 +18,33 @@ def part_means(values: Sequence[float], parts: int) -> list[float]:
 
 @functools.lru_cache(maxsize=1024)
 def t_quantile(rate: float, freedom: int) -> float:
-    """How many standard errors noise exceeds at this rate, if its size is itself an estimate.
+    """How many standard errors noise exceeds at this rate, if its size is itself an estimate."""
+    return -float(stdtrit(freedom, rate))
 
-    This is Student's quantile in closed form, which spares the daemon the import of scipy.
+
+def streak(values: Sequence[float], low: float, high: float) -> int:
+    """How many of the last values in a row lie outside a band."""
+    for length, value in enumerate(reversed(values)):
+        if low <= value <= high:
+            return length
+    return len(values)
+
+
+def streak_chance(values: Sequence[float], low: float, doubt: int = 0) -> float:
+    """The chance of the present streak of values up to `low`, by how often there were such before.
+
+    With a `doubt` of 1 this is Laplace's rule of succession, by which nothing is impossible.
     """
-    normal = -NormalDist().inv_cdf(rate)
-    freedom = max(freedom, 3)
-    return math.sqrt(freedom * math.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+    marks = "".join(["v" if value <= low else "^" for value in values])
+    earlier = marks.strip("v")  # Not the time before the run had learned anything.
+    share = (earlier.count("v") + doubt) / (len(earlier) + 2 * doubt or 1)
+    return float(share ** (len(marks) - len(marks.rstrip("v"))))
 
 
 def change_point(values: Sequence[float], cutoff: float) -> int:
     """How many of the last values form the stretch below `cutoff`, by a CUSUM of signs."""
-    total = most = 0.0
-    count = 1
-    for back, value in enumerate(reversed(values), 1):
-        total += 1 if value < cutoff else -2
-        if total > most:
-            most, count = total, back
-    return count
+    totals = list(accumulate(1 if value < cutoff else -2 for value in reversed(values)))
+    return totals.index(max(totals)) + 1
 
 
 def successive_noise(values: Sequence[float]) -> float:
@@ -48,22 +59,16 @@ def decline_length(values: Sequence[float], high: float, low: float) -> int:
     From where it is a third of the way down, a straight line is fitted back to the high level, by
     least absolute deviations. For a sudden fall that line has no length.
     """
-    end = len(values) - change_point(values, high - (high - low) / 3)
+    bottom = high - (high - low) / 3
+    end = len(values) - change_point(values, bottom)
     if end < 2:
         return len(values) - end
     # `high` is the best of many readings, so the usual level before the decline is a little lower.
     top = max(median(values[max(end - 64, 0) : end]), high - (high - low) / 8)
     top = min(high, max(top, median(values[: max(end // 4, 1)])))
-    bottom = high - (high - low) / 3
-    below = [value - top for value in values[:end]]
-    flat = [0.0, *accumulate(map(abs, below))]
-
-    def misfit(start: int) -> float:
-        slope = (bottom - top) / (end - start + 1)
-        line = map(slope.__mul__, range(1, end - start + 1))
-        return flat[start] + sum(map(abs, map(sub, below[start:], line)))
-
-    start = min(range(end, -1, -1), key=misfit)
+    lengths = np.arange(end + 1)[:, None]  # A row for each line.
+    shares = np.maximum(np.arange(1, end + 1) - end + lengths, 0) / (lengths + 1)
+    misfits = np.abs(np.array(values[:end]) - top - (bottom - top) * shares).sum(axis=1)
     # A slope must fit clearly better than none, or noise would move the onset of a sudden fall.
-    gain, noise = flat[end] - misfit(start), successive_noise(values[:end])
-    return len(values) - (start if gain > 3 * noise else end)
+    is_slope = misfits[0] - misfits.min() > 3 * successive_noise(values[:end])
+    return len(values) - end + (int(misfits.argmin()) if is_slope else 0)

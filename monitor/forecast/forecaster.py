@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from monitor.forecast import weights
 from monitor.forecast.features import LEADS, LEVELS, SHORTEST, Floats, encode, windows
 
-_NEAR_LEADS = 16
+NEAR_LEADS = 16
 
 
 class Forecaster:
@@ -57,7 +57,7 @@ class Forecaster:
     def quantiles(self, batch: Floats) -> Floats:
         """Every trained level for the 16 points after each of a batch of `windows`."""
         encoded = encode(batch)
-        return encoded.expand(self.outputs(encoded.inputs, _NEAR_LEADS))
+        return encoded.expand(self.outputs(encoded.inputs, NEAR_LEADS))
 
     def outputs(self, inputs: Floats, leads: int) -> Floats:
         """The network's answer for its first `leads`, of shape (window, lead, level).

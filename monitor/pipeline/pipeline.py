@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from monitor.core import snapshot
 from monitor.core.events import (
-    AttemptStarted,
     ClockTicked,
     Counted,
     Event,
@@ -19,23 +16,25 @@ from monitor.core.events import (
     JobExited,
     Progressed,
     ReadabilityChanged,
-    SeriesStarted,
     SiblingsCompared,
-    StepsSkipped,
 )
-from monitor.core.model import Incident, IncidentChange, RunIdentity, Sample
-from monitor.core.run_summary import COMPARED, BinnedSeries, RunSummary
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.model import Incident, IncidentChange, RunIdentity
+from monitor.core.run_summary import RunSummary
 from monitor.detect import RuleEvaluator, Rules
+from monitor.detect.prediction.intervals import Intervals
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.parse.counts import Counts
-from monitor.pipeline.run_history import LIVE, Retention, RunHistory
+from monitor.pipeline import reporting
+from monitor.pipeline.charts import LIVE, ChartPoints, Retention
 from monitor.reports.report import RunReport
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
     from monitor.forecast import Forecaster
+
+#: Samples or entries that are read between two rounds of thinning the charts.
+_THIN_EVERY = 96
 
 
 @dataclass(frozen=True)
@@ -65,13 +64,14 @@ class Pipeline:
     def __init__(
         self, identity: RunIdentity, profile: Profile, retention: Retention = LIVE
     ) -> None:
-        self.identity = identity
         self.reader = Reader(profile.parser_config, keep_entries=retention.other_points > 0)
-        self.evaluator = RuleEvaluator(identity, profile.rules, profile.forecaster)
+        self.evaluator = RuleEvaluator(
+            identity, profile.rules, profile.forecaster, charted=retention.points != 0
+        )
         self.last_step_at: float | None = None
-        self._history = RunHistory(retention)
-        self._binned: dict[str, BinnedSeries] = {}
-        self._overflows = 0
+        self.charts = ChartPoints(retention)
+        self.intervals = Intervals(self.evaluator.run)
+        self._unthinned = 0
         self._counts = Counts()
 
     def feed(
@@ -170,61 +170,23 @@ class Pipeline:
 
     def report(self, points: bool = False) -> RunReport:
         """The run as it stands, with its signals' curves if `points` are asked for."""
-        reader, evaluator = self.reader, self.evaluator
-        forecasts = evaluator.forecasts(latest=points)
-        shown = {each.key for each in self._history.signals.values()}  # A source may have changed.
-        unused = [key for key in reader.unused_keys() if key not in shown]
-        others = {key: key for key in unused} | self._rule_keys()
-        return RunReport(
-            run=self.identity.name,
-            aliases=list(self.identity.aliases),
-            path=reader.main_source,
-            paths=reader.sources,
-            labels=self.identity.labels,
-            format=reader.format,
-            status=evaluator.status,
-            ending=evaluator.ending,
-            attempts=reader.attempts,
-            records=reader.records,
-            last_step=reader.step,
-            total_steps=reader.total_steps,
-            last_step_at=self.last_step_at,
-            overflows=self._overflows,
-            signals=self._history.signal_reports(forecasts, points),
-            unused_keys=unused,
-            other_curves=self._history.other_curves(others) if points else {},
-            armed=evaluator.armed(),
-            incidents=list(evaluator.incidents),
-            incident_counts=dict(evaluator.counts),
-            skipped_input=dict(reader.skipped),
+        forecasts, charts = self.intervals.by_signal(points), self.charts if points else None
+        return reporting.run_report(
+            self.reader, self.evaluator, forecasts, charts, self.last_step_at
         )
-
-    def _rule_keys(self) -> dict[str, str]:
-        """The keys that the user's rules watch, as they are logged, by their spelling in a rule."""
-        return {
-            name.removeprefix(RAW_KEY): source.series.match.key
-            for name, source in self.reader.signal_sources.items()
-            if name.startswith(RAW_KEY)
-        }
 
     def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
         """By `Incident.key`: the title of its series, the latest value, and that value's step."""
-        run, values = self.evaluator.run, {}
-        for incident in self.incidents:
-            series = run.get(incident.signal or "", tuple(sorted(incident.labels.items())))
-            if series and series.record:
-                step = series.steps[-1] if math.isfinite(series.last) else run.step
-                values[incident.key] = (series.title, series.last, step)
-        return values
+        return {
+            each.key: (series.title, series.last, series.step)
+            for each in self.incidents
+            if (series := self.evaluator.run.get(each.signal or "", tuple(each.labels.items())))
+            and series.record
+        }
 
     def summary(self) -> RunSummary:
         """What its siblings are compared with."""
-        reader, loss = self.reader, self.evaluator.run.get("loss")
-        curves = {name: binned.curve() for name, binned in self._binned.items()}
-        if not (loss and loss.traits.supervised):
-            curves.pop("loss", None)
-        keys = (*(each.key for each in self._history.signals.values()), *reader.unused_keys())
-        return RunSummary(self.identity, reader.main_source or "", keys, reader.total_steps, curves)
+        return reporting.run_summary(self.reader, self.evaluator)
 
     def snapshot(self, profile: Profile) -> dict[str, Any]:
         """The whole state as data for `json.dumps`, with NaN allowed."""
@@ -238,45 +200,18 @@ class Pipeline:
         pipeline = snapshot.load(data.get("state"), profile.shared())
         if not isinstance(pipeline, Pipeline):
             raise snapshot.SnapshotError("it holds no pipeline")
-        pipeline.identity = identity or pipeline.identity
-        pipeline.evaluator.identify(pipeline.identity)
-        pipeline.evaluator.reconfigure(profile.rules, profile.forecaster)
+        pipeline.evaluator.reconfigure(profile.rules, profile.forecaster, identity)
         return pipeline
 
     def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
-        self._extend_series(items)
-        changes = self.evaluator.feed(items, now)
+        changes, run = self.evaluator.feed(items, now), self.evaluator.run
         if entries := self.reader.take_entries():
-            used = self.reader.used_keys().difference(self._rule_keys().values())
-            self._history.add_other_keys(entries, used)
-        if self._history.is_due:
-            self._history.thin(self.incidents)
+            watched = reporting.rule_keys(self.evaluator).values()
+            self.charts.add(entries, self.reader.used_keys().difference(watched))
+        self._unthinned += max(len(items), len(entries))
+        if self._unthinned >= _THIN_EVERY:
+            self._unthinned = 0
+            self.charts.thin(run.series[()].values(), self.incidents)
+        if run.now is not None:
+            self.intervals.keep_fresh(run.now)
         return changes
-
-    def _extend_series(self, items: list[Item]) -> None:
-        fresh: dict[str, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
-        for item in items:
-            if isinstance(item, Sample):
-                for name, value in () if item.labels else item.values.items():
-                    steps, values = fresh[name]
-                    steps.append(item.step)
-                    values.append(value)
-            elif isinstance(item, StepsSkipped):
-                self._overflows += item.count
-            elif isinstance(item, AttemptStarted):
-                self._keep(fresh)
-                fresh.clear()
-                self._history.attempt += 1
-            elif isinstance(item, SeriesStarted) and item.signal in SIGNALS and not item.labels:
-                fresh.pop(item.signal, None)
-                self._history.start_signal(item)
-                if item.signal in COMPARED:
-                    self._binned[item.signal] = BinnedSeries(item.traits.key)
-                    self._binned[item.signal].extend(item.history)
-        self._keep(fresh)
-
-    def _keep(self, fresh: Mapping[str, tuple[list[int], list[float]]]) -> None:
-        for name in fresh.keys() & self._history.signals.keys():
-            self._history.extend_signal(name, *fresh[name])
-            if name in self._binned:
-                self._binned[name].extend(zip(*fresh[name], strict=True))

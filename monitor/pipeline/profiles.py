@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from monitor.detect import Rules
 from monitor.errors import UserError
+from monitor.forecast import Forecaster
 from monitor.parse import ParserConfig
 from monitor.pipeline.pipeline import Profile
 
 if TYPE_CHECKING:
-    from monitor.forecast import Forecaster
     from monitor.settings.config import Config, ForecasterSettings, RunSettings
     from monitor.sources.found_run import FoundRun
 
@@ -50,10 +50,6 @@ class Profiles:
 def _load_forecaster(settings: ForecasterSettings) -> Forecaster | None:
     if not settings.enabled:
         return None
-    # NumPy is loaded only if it is needed. A snapshot can name only classes that are loaded.
-    import monitor.detect.prediction.run_forecasts  # noqa: F401
-    from monitor.forecast import Forecaster
-
     try:
         return Forecaster.load(settings.model)
     except UserError as error:

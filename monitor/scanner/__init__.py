@@ -7,8 +7,8 @@ from pathlib import Path
 
 from monitor.core.series import PLOT_POINTS
 from monitor.errors import UserError
+from monitor.pipeline.charts import Retention
 from monitor.pipeline.profiles import Profiles
-from monitor.pipeline.run_history import Retention
 from monitor.reports.report import Report
 from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path
 from monitor.scanner.workers import Progress, read_each

@@ -14,8 +14,8 @@ from monitor.core.run_summary import RunSummary
 from monitor.parse import Rows
 from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
 from monitor.parse.explanation import Explainer, RunExplanation
+from monitor.pipeline.charts import Retention
 from monitor.pipeline.pipeline import Pipeline, Profile
-from monitor.pipeline.run_history import Retention
 from monitor.reports.input_problems import (
     is_empty,
     path_problem,

@@ -7,8 +7,9 @@ WARNING, CRITICAL = Finding("warning", "bad", 1), Finding("critical", "worse", 1
 
 def play(verdicts, pending_for=1):
     alert, story = AlertState(), []
-    for step, verdict in enumerate(verdicts, 1):
-        story.append((alert.advance(verdict, pending_for, step, step), alert.phase))
+    for verdict in verdicts:
+        news = alert.advance(verdict, pending_for)
+        story.append((news, "firing" if alert.is_open else "pending" if alert.finding else "ok"))
     return story
 
 
@@ -30,17 +31,17 @@ def test_only_a_higher_severity_is_news():
 
 def test_a_relapse_restarts_the_recovery():
     assert play([WARNING, Healthy(2), Relapse(), Healthy(2), None, Healthy(2)])[1:] == [
-        (None, "recovering"),
         (None, "firing"),
-        (None, "recovering"),
-        (None, "recovering"),
+        (None, "firing"),
+        (None, "firing"),
+        (None, "firing"),
         ("recovered", "ok"),
     ]
 
 
 def test_a_relapse_may_keep_part_of_the_recovery():
     verdicts = [WARNING, *[Healthy(5)] * 4, Relapse(kept=0.5), *[Healthy(5)] * 3]
-    assert [phase for _, phase in play(verdicts)][-2:] == ["recovering", "ok"]
+    assert [phase for _, phase in play(verdicts)][-2:] == ["firing", "ok"]
 
 
 def test_a_transient_finding_leaves_nothing_open():

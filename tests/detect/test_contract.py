@@ -1,5 +1,6 @@
 """What must hold of every detector. A new one is found in the table, and needs a story here."""
 
+import inspect
 import json
 import math
 import random
@@ -132,6 +133,18 @@ def test_no_verdict_looks_ahead(kind):
 
 
 @every_detector
+@pytest.mark.parametrize("seed", range(3))
+def test_sleeping_only_saves_time(kind, seed):
+    def woken(evaluator, _):
+        for judges in evaluator._rule_set.judges[()].values():
+            judges.wake()
+        return evaluator
+
+    rules, timed = alone(kind), troubled(seed, kind)
+    assert changes(rules, timed, woken) == changes(rules, timed)
+
+
+@every_detector
 def test_a_snapshot_loses_nothing(kind):
     rules, timed = alone(kind), troubled(1, kind)
 
@@ -147,7 +160,7 @@ def test_a_snapshot_loses_nothing(kind):
 
 @every_detector
 def test_it_overrides_only_hooks_that_exist(kind):
-    own = {name for name, value in vars(DETECTORS[kind]).items() if callable(value)}
+    own = {name for name, value in vars(DETECTORS[kind]).items() if inspect.isfunction(value)}
     assert {name for name in own if not name.startswith("_")} <= vars(Detector).keys()
 
 
@@ -181,7 +194,7 @@ def test_memory_is_bounded_however_much_goes_wrong(kind):
     run, sizes = FakeRun(rules).feed([SUPERVISED]), []
     for _ in range(12):
         run.feed([run.sample(i.values) if type(i) is Sample else i for i in items])
-        detectors = [each.detector for each in run.evaluator._rule_set.instances]
+        detectors = [each.detector for each in run.evaluator._rule_set]
         sizes.append(len(state(detectors, rules)))
     assert max(sizes[3:]) <= max(sizes[:3]) * 1.3 + 100
     assert len(state(run.evaluator, rules)) < 100_000

@@ -31,12 +31,12 @@ def scanned(rules, key, values):
 
 
 def test_a_file_overlays_the_defaults_key_by_key(load):
-    keys = load("detectors: {stall: {min_seconds: 5}}").configs(())["stall"]
-    assert (keys.min_seconds, keys.factor) == (5, DEFAULTS.configs(())["stall"].factor)
+    keys = load("detectors: {stall: {min_seconds: 5}}").enabled(())["stall"].config
+    assert (keys.min_seconds, keys.factor) == (5, DEFAULTS.enabled(())["stall"].config.factor)
 
 
 def test_an_empty_file_changes_nothing(load):
-    assert load("detectors:\ncustom:\n").configs(()) == DEFAULTS.configs(())
+    assert load("detectors:\ncustom:\n").enabled(()) == DEFAULTS.enabled(())
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_rules_for_some_runs(load, identity, severities):
 
 def test_the_config_of_a_run_beats_the_file(load):
     rules = load("detectors: {stall: {factor: 9}}", stall={"factor": 2})
-    assert rules.configs(())["stall"].factor == 2
+    assert rules.enabled(())["stall"].config.factor == 2
 
 
 def test_a_threshold_on_any_key_with_a_duration(load):

@@ -13,6 +13,7 @@ from monitor.core.events import SeriesStarted
 from monitor.core.model import RunIdentity, Sample, SeriesTraits
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.prediction import early_warning
+from monitor.detect.prediction.intervals import Intervals
 from monitor.forecast import Forecaster
 from monitor.parse import ParserConfig
 from monitor.pipeline.pipeline import Pipeline, Profile
@@ -242,7 +243,7 @@ def test_neither_chunks_nor_snapshots_change_a_prediction_or_an_interval(cuts, r
             pieces = Pipeline.restore(json.loads(json.dumps(pieces.snapshot(ON))), ON)
     assert sum(it.predicted for what, it in expected if what == "opened") >= 3
     assert reported == expected
-    assert pieces.evaluator.forecasts() == whole.evaluator.forecasts()
+    assert pieces.intervals.by_signal() == whole.intervals.by_signal()
 
 
 NOISES = {
@@ -280,4 +281,4 @@ def test_wild_values_give_finite_intervals(wild, signal):
     evaluator.feed(
         [SeriesStarted(signal=signal, traits=SeriesTraits(signal, supervised=True)), *samples]
     )
-    assert np.isfinite(evaluator.forecasts()[signal][1:]).all()
+    assert np.isfinite(Intervals(evaluator.run).by_signal()[signal][1:]).all()

@@ -16,9 +16,7 @@ HTML = """</title></pre></script>"'><img src=x onerror="document.body.id='owned'
 
 def curve(values, steps=None):
     made = Curve()
-    made.begin_attempt(1)
-    made.steps.extend(steps or range(len(values)))
-    made.values.extend(values)
+    made.extend(1, steps or range(len(values)), values)
     return made
 
 

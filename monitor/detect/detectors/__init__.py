@@ -4,8 +4,7 @@ from monitor.detect.base import Detector
 from monitor.detect.detectors.behind_siblings import BehindSiblings
 from monitor.detect.detectors.blind import Blind
 from monitor.detect.detectors.crash import Crash
-from monitor.detect.detectors.entropy_collapse import EntropyCollapse
-from monitor.detect.detectors.entropy_explosion import EntropyExplosion
+from monitor.detect.detectors.entropy import EntropyCollapse, EntropyExplosion
 from monitor.detect.detectors.kl_blowup import KlBlowup
 from monitor.detect.detectors.length_cap import LengthCap
 from monitor.detect.detectors.length_collapse import LengthCollapse

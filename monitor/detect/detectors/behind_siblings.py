@@ -9,7 +9,8 @@ from monitor.core.run_summary import COMPARED
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 
 class BehindSiblingsConfig(DetectorConfig):
@@ -23,8 +24,7 @@ class BehindSiblingsConfig(DetectorConfig):
 class BehindSiblings(Detector):
     Config = BehindSiblingsConfig
 
-    def __init__(self) -> None:
-        self.compared = False
+    compared = False
 
     def on_event(
         self, config: BehindSiblingsConfig, run: RunState, alert: AlertState, event: Event
@@ -57,7 +57,5 @@ class BehindSiblings(Detector):
             threshold=limit,
         )
 
-    def armed(
-        self, config: BehindSiblingsConfig, run: RunState, all_series: list[RecentValues]
-    ) -> bool:
+    def armed(self, config: BehindSiblingsConfig, run: RunState, series: Series | None) -> bool:
         return self.compared

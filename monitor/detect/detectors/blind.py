@@ -7,7 +7,8 @@ from monitor.core.formatting import duration
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 
 class BlindConfig(DetectorConfig):
@@ -24,9 +25,8 @@ def _reported(alert: AlertState, tag: str) -> bool:
 class Blind(Detector):
     Config = BlindConfig
 
-    def __init__(self) -> None:
-        self.unreadable_at: float | None = None
-        self.first_line_at: float | None = None
+    unreadable_at: float | None = None
+    first_line_at: float | None = None
 
     def on_step(self, config: BlindConfig, run: RunState, alert: AlertState) -> Verdict:
         return HEALTHY if _reported(alert, "unrecognised") else None
@@ -47,20 +47,18 @@ class Blind(Detector):
             return self._unrecognised(config, run, run.now, event.lines)
         return None
 
-    def armed(self, config: BlindConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+    def armed(self, config: BlindConfig, run: RunState, series: Series | None) -> bool:
         return run.now is not None
 
     def _unreadable(self, config: BlindConfig, run: RunState, now: float) -> Verdict:
-        if self.unreadable_at is None:
-            self.unreadable_at = now
+        self.unreadable_at = now if self.unreadable_at is None else self.unreadable_at
         if now - self.unreadable_at < config.min_seconds:
             return None
         summary = f"Nothing could be read for {duration(now - self.unreadable_at)}"
         return Finding("warning", f"{summary}: {run.unreadable}", run.step, advice_tag="unreadable")
 
     def _unrecognised(self, config: BlindConfig, run: RunState, now: float, lines: int) -> Verdict:
-        if self.first_line_at is None:
-            self.first_line_at = now
+        self.first_line_at = now if self.first_line_at is None else self.first_line_at
         waited = now - self.first_line_at
         # A trainer that has shown its banner may load and compile for a long time.
         allowed_seconds = config.min_seconds * (config.startup_factor if run.trainer else 1)

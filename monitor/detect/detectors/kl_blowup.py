@@ -9,8 +9,9 @@ from monitor.core.formatting import number
 from monitor.core.model import Severity
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
-from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.base import Detector, DetectorConfig, next_multiple
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 from monitor.detect.stats import decline_length
 
 #: The usual level is read from so many values, every `_EVERY` values, and so many readings stay.
@@ -25,10 +26,6 @@ _JUMP_FACTOR = 30
 _CRITICAL_FACTOR = 10
 #: The usual level is at most this many times the median.
 _SPIKES = 4
-#: A young policy may drift fast, as that earns reward. If reward fell instead, this many times the
-#: first values is too much, unless those were still near 0.
-_UNEARNED, _FIRST, _FIRST_LEAST = 8, 3, 0.2
-_LEAST_JUMP = 0.5
 
 
 class KlConfig(DetectorConfig):
@@ -43,70 +40,56 @@ class KlConfig(DetectorConfig):
 class KlBlowup(Detector):
     Config = KlConfig
     signals = ("kl", "approx_kl")
-    per_signal = may_recur = True
+    may_recur = True
 
     def __init__(self) -> None:
         # A count, the highest usual level by then, and whether that was a plateau.
         self.readings: list[tuple[int, float, bool]] = []
 
     def on_value(
-        self, config: KlConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: KlConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         if alert.finding:
             return _while_firing(config, series, alert.finding)
         if not series.count % _every(series):
             self._read(series)
-        if abs(series.last) <= self._lowest(config) or series.count < config.for_steps:
-            return None
         before, cutoff = self.threshold(config, run, series)
+        self.sleep(next_multiple(series.count, _every(series)), -cutoff, cutoff)
+        if abs(series.last) <= cutoff or series.count < config.for_steps:
+            return None
         steps = run.records_to_wait(config.for_steps, 2)
         level = _held(series, steps)
-        if series.signal == "kl" and (anchor := _before_reward_fell(run, series)):
-            before, cutoff = min((before, cutoff), (anchor, _UNEARNED * anchor), key=lambda p: p[1])
-        if level <= cutoff and (earlier := _before_jump(series, steps, level)):
-            before, cutoff = earlier, level / 2
         if level <= cutoff:
             return None
         severity: Severity = "critical" if level > _CRITICAL_FACTOR * cutoff else "warning"
         return _finding(series, steps, severity, before, cutoff)
 
-    def armed(self, config: KlConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+    def armed(self, config: KlConfig, run: RunState, series: Series | None) -> bool:
         return bool(self.readings)
 
-    def threshold(
-        self, config: KlConfig, run: RunState, series: RecentValues
-    ) -> tuple[float, float]:
+    def threshold(self, config: KlConfig, run: RunState, series: Series) -> tuple[float, float]:
         """The earlier reading that sets the lowest threshold, and that threshold.
 
         A policy that drifts steadily from its reference gains KL with the square of its age. One
         that had levelled off gains it no faster than its age.
         """
-        drifts = series.signal != "approx_kl"
+        drifts, every = series.signal != "approx_kl", _every(series)
+        now = next_multiple(series.count, every) - every // 2  # Between two readings.
         thresholds = [(config.ceiling if series.signal == "kl" else math.inf, 0.0)]
         for count, usual, flat in self.readings:
-            if series.count - count < config.for_steps - 1:
-                break
-            age = series.count / count
+            age = now / count
             # The learning rate warms up in the first steps, and KL then grows faster still.
             growth = age**2 * (_CRITICAL_FACTOR if count < _BLOCK else 1)
             thresholds.append((config.factor * max(usual, 2 * config.floor) * growth, usual))
             if not drifts:
                 thresholds.append((_JUMP_FACTOR * max(usual, 2 * _BEGUN), usual))
-            if flat and series.count - count <= 2 * _BLOCK:
+            if flat and now - count <= 2 * _BLOCK:
                 factor = config.plateau_factor if drifts and usual >= _BEGUN else _JUMP_FACTOR
                 thresholds.append((factor * max(usual, _BEGUN) * age, usual))
         cutoff, usual = min(thresholds)
         return usual, max(cutoff, config.floor)
 
-    def _lowest(self, config: KlConfig) -> float:
-        """No threshold is below this, which spares most values the search for theirs."""
-        usual = self.readings[0][1] if self.readings else 0.0
-        return max(
-            config.floor,
-            min(usual * min(config.factor, config.plateau_factor, _JUMP_FACTOR), config.ceiling),
-        )
-
-    def _read(self, series: RecentValues) -> None:
+    def _read(self, series: Series) -> None:
         count, readings = series.count, self.readings
         block = sorted(map(abs, series.values[-_BLOCK:]))
         # The spikes of a spiky run are usual, but a burst of less than a block must not become so.
@@ -120,29 +103,7 @@ class KlBlowup(Detector):
         self.readings = [*old, *readings[1 - _READINGS :], (count, usual, flat)]
 
 
-def _before_jump(series: RecentValues, steps: int, level: float) -> float:
-    """The highest of a young run's earlier values, if KL left them in one step. Else 0.
-
-    No drift is so sudden, however fast it is.
-    """
-    if not _FIRST < series.count - steps <= 2 * _BLOCK or level < _LEAST_JUMP:
-        return 0.0
-    highest = max(map(abs, series.values[:-steps]))
-    return max(highest, 1e-9) if level >= _JUMP_FACTOR / 2 * highest else 0.0
-
-
-def _before_reward_fell(run: RunState, series: RecentValues) -> float:
-    """KL at the start, if the reward is now below all its first values. Else 0."""
-    reward = run.get("reward")
-    if not reward or not 2 * _FIRST <= series.count <= 2 * _BLOCK or reward.count < 2 * _FIRST:
-        return 0.0
-    first, last = reward.values[:_FIRST], reward.values[-_FIRST:]
-    fell = min(first) - max(last) > max(last) - min(last)
-    usual = median(map(abs, series.values[:_FIRST]))
-    return usual if fell and usual >= _FIRST_LEAST else 0.0
-
-
-def _while_firing(config: KlConfig, series: RecentValues, reported: Finding) -> Verdict:
+def _while_firing(config: KlConfig, series: Series, reported: Finding) -> Verdict:
     size, passed = abs(series.last), reported.threshold
     if size < passed / 2:
         return Healthy(2 * _BLOCK)
@@ -155,7 +116,7 @@ def _while_firing(config: KlConfig, series: RecentValues, reported: Finding) -> 
 
 
 def _finding(
-    series: RecentValues, steps: int, severity: Severity, before: float, threshold: float
+    series: Series, steps: int, severity: Severity, before: float, threshold: float
 ) -> Finding:
     after = math.copysign(_held(series, steps), median(series.values[-steps:]))
     low = before or abs(after) / _CRITICAL_FACTOR
@@ -178,12 +139,12 @@ def _finding(
     )
 
 
-def _every(series: RecentValues) -> int:
+def _every(series: Series) -> int:
     """A young run is read twice as often."""
     return _EVERY if series.count >= 2 * _BLOCK else _EVERY // 2
 
 
-def _held(series: RecentValues, steps: int) -> float:
+def _held(series: Series, steps: int) -> float:
     """The size that KL has kept for `steps` values, or for half of four times as many."""
     sizes = [abs(value) for value in series.values[-4 * steps :]]
     often = sorted(sizes)[2 * steps] if len(sizes) == 4 * steps else 0.0

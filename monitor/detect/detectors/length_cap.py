@@ -7,9 +7,10 @@ from pydantic import Field
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
-from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.level_shift import LevelShift, log_level
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.base import DetectorConfig
+from monitor.detect.level_shift import LevelShift
+from monitor.detect.run_state import RunState
+from monitor.detect.series import HUGE, Series
 
 #: A mean length that is exactly its highest value this often is a cap: measurements do not repeat.
 _REPEATS = 3
@@ -25,70 +26,53 @@ class LengthCapConfig(DetectorConfig):
     for_steps: int = Field(ge=1)
 
 
-def _share_level(share: float) -> float:
-    return -math.log(1 + _MARGIN - min(max(share, 0.0), 1.0))
-
-
 @stateful
-class LengthCap(Detector):
+class LengthCap(LevelShift):
     """The truncated share is judged where it is logged, and the mean length where it is not."""
 
     Config = LengthCapConfig
-    signals = ("truncated_ratio", "response_length")
-    per_signal = True
+    signals, rises = ("truncated_ratio", "response_length"), True
 
-    def __init__(self) -> None:
-        self.shift = LevelShift()
-        self.longest, self.repeats = 0.0, 0
+    longest, repeats = 0.0, 0
+    cap = HUGE
 
     def on_value(
-        self, config: LengthCapConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: LengthCapConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         if series.signal == "truncated_ratio":
-            return self._on_share(config, alert, series)
-        shares = run.get("truncated_ratio") if series.signal == "response_length" else None
-        if shares and shares.count:
-            return Healthy(reason="superseded") if alert.finding else None
-        return self._on_length(config, alert, series)
+            return super().on_value(config, run, alert, series) if 0 <= series.last <= 1 else None
+        if series.signal == "response_length" and run.latest("truncated_ratio", 1):
+            return Healthy(reason="superseded")
+        if series.last >= self.longest:
+            self.repeats = self.repeats + 1 if series.last == self.longest else 1
+            self.longest = series.last
+            self.cap = self.longest if self.repeats >= _REPEATS else HUGE
+        verdict = super().on_value(config, run, alert, series)
+        self.sleep(0)  # Any value may be a repeat.
+        return verdict
 
-    def _on_share(
-        self, config: LengthCapConfig, alert: AlertState, series: RecentValues
-    ) -> Verdict:
-        shift = self.shift
-        if not 0 <= series.last <= 1:
-            return None
-        before = max(1 + _MARGIN - math.exp(-shift.reference), 0.0)
-        least = max(config.truncated, before + config.min_rise)
-        limit = _share_level(least) if least <= 1 else math.inf
-        shifted = shift.update(series.steps[-1], _share_level(series.last), limit, config.for_steps)
-        if alert.finding:
-            return shift.recovery()
-        if not shifted:
-            return None
-        after = shift.recent(series)
-        summary = (
-            f"The share of responses that are cut off at the length cap rose "
-            f"from {before:.0%} to {after:.0%} since step {shift.onset}"
-        )
-        return Finding("warning", summary, shift.onset, series.signal, before, after)
+    def _limit(self, config: LengthCapConfig, series: Series, best: float) -> float:
+        if series.signal != "truncated_ratio":
+            return max(best / (1 - config.min_rise / 2), self.cap * (1 - _NEAR))
+        least = max(config.truncated, best + config.min_rise)
+        return least - 1e-9 if least <= 1 else HUGE  # To reach it is enough.
 
-    def _on_length(
-        self, config: LengthCapConfig, alert: AlertState, series: RecentValues
-    ) -> Verdict:
-        shift, length = self.shift, series.last
-        if length > self.longest:
-            self.longest, self.repeats = length, 0
-        self.repeats += length == self.longest
-        lowest_cap = shift.reference - math.log1p(-config.min_rise / 2)
-        limit = max(log_level(self.longest * (1 - _NEAR)), lowest_cap)
-        shifted = shift.update(series.steps[-1], log_level(length), limit, config.for_steps)
-        if alert.finding:
-            return shift.recovery()
-        if not shifted or self.repeats < _REPEATS:
-            return None
-        before = math.exp(shift.reference)
+    def _level(self, series: Series, value: float) -> float:
+        if series.signal != "truncated_ratio":
+            return super()._level(series, value)
+        return -math.log(1 + _MARGIN - min(value, 1.0))
+
+    def _finding(
+        self, run: RunState, series: Series, before: float, after: float, onset: int
+    ) -> Finding:
+        if series.signal == "truncated_ratio":
+            summary = (
+                f"The share of responses that are cut off at the length cap rose "
+                f"from {before:.0%} to {after:.0%} since step {onset}"
+            )
+            return Finding("warning", summary, onset, series.signal, before, after)
         summary = (
-            f"{series.title} rose from {number(before)} since step {shift.onset}, "
-            f"and now sits at {number(self.longest)}, which looks like the length cap"
+            f"{series.title} rose from {number(before)} since step {onset}, "
+            f"and now sits at {number(self.cap)}, which looks like the length cap"
         )
-        return Finding("warning", summary, shift.onset, series.signal, before, self.longest)
+        return Finding("warning", summary, onset, series.signal, before, self.cap)

@@ -8,13 +8,14 @@ from pydantic import Field
 
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
-from monitor.detect.alert import AlertState, Finding, Verdict
-from monitor.detect.base import Detector, DetectorConfig
+from monitor.detect.alert import Finding
+from monitor.detect.base import DetectorConfig, change_of
 from monitor.detect.level_shift import LevelShift
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
-#: Rewards from before the onset that those since are compared with.
-_REWARDS_BEFORE = 16
+#: Rewards from before the onset, and the latest ones that are compared with them.
+_REWARDS_BEFORE, _REWARDS_SINCE = 16, 4
 
 
 class LengthCollapseConfig(DetectorConfig):
@@ -23,43 +24,30 @@ class LengthCollapseConfig(DetectorConfig):
     for_steps: int = Field(ge=1)
 
 
-def _reward_rise(run: RunState, onset: int, count: int) -> str:
-    """Says so if the last `count` rewards are clearly above those before the onset."""
-    if not (reward := run.get("reward")):
+@stateful
+class LengthCollapse(LevelShift):
+    Config = LengthCollapseConfig
+    signals, rises = ("response_length",), False
+
+    def _limit(self, config: LengthCollapseConfig, series: Series, best: float) -> float:
+        return min(config.share * best, config.max_length)
+
+    def _finding(
+        self, run: RunState, series: Series, before: float, after: float, onset: int
+    ) -> Finding:
+        gamed = _reward_rise(run, onset)
+        finding = change_of(series, "warning", before, after, onset, gamed)
+        return finding._replace(advice_tag="gamed" if gamed else "")
+
+
+def _reward_rise(run: RunState, onset: int) -> str:
+    """Says so if the latest rewards are clearly above those before the onset."""
+    reward = run.get("reward")
+    if not reward or not 2 <= (at := bisect_left(reward.steps, onset)) < len(reward.steps):
         return ""
-    at = bisect_left(reward.steps, onset)
-    earlier, later = reward.values[:at][-_REWARDS_BEFORE:], reward.values[at:][-count:]
-    if len(earlier) < 2 or not later:
-        return ""
+    earlier, later = reward.values[:at][-_REWARDS_BEFORE:], reward.values[at:][-_REWARDS_SINCE:]
     before, after = fmean(earlier), fmean(later)
     error = pstdev(earlier) * math.sqrt(1 / len(earlier) + 1 / len(later))
     if after - before <= max(3 * error, 0.1 * abs(before)):
         return ""
     return f", while reward rose from {number(before)} to {number(after)}: the reward may be gamed"
-
-
-@stateful
-class LengthCollapse(Detector):
-    Config = LengthCollapseConfig
-    signals = ("response_length",)
-    per_signal = True
-
-    def __init__(self) -> None:
-        self.shift = LevelShift()
-
-    def on_value(
-        self, config: LengthCollapseConfig, run: RunState, alert: AlertState, series: RecentValues
-    ) -> Verdict:
-        shift, level = self.shift, -math.log(max(series.last, 1.0))
-        limit = max(shift.reference - math.log(config.share), -math.log(config.max_length))
-        shifted = shift.update(series.steps[-1], level, limit, config.for_steps)
-        if alert.finding:
-            return shift.recovery()
-        if not shifted:
-            return None
-        before, after, onset = math.exp(-shift.reference), shift.recent(series), shift.onset
-        gamed = _reward_rise(run, onset or 0, shift.held)
-        fall = f"from {number(before)} to {number(after)}"
-        summary = f"{series.title} fell {fall} since step {onset}{gamed}"
-        tag = "gamed" if gamed else ""
-        return Finding("warning", summary, onset, series.signal, before, after, tag)

@@ -1,102 +1,67 @@
 """Every response in a group gets the same reward, so that no update has a direction."""
 
-import math
-from statistics import median
+from itertools import takewhile
+from statistics import fmean
 
 from pydantic import Field
 
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
-from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Relapse, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import KEPT_VALUES, Series
+from monitor.detect.stats import streak_chance
 
 #: A spread below this is rounding.
 _ZERO = 1e-8
 #: Flat steps are a habit of small batches. A streak counts when it would come this rarely by it.
 _CHANCE = 1e-6
-#: The run's habit is the share of flat steps among about this many.
-_MEMORY = 200
-#: A streak must be this many times as long as any that has passed by itself.
-_LONGER = 2
 #: A reward within this share of its range from the lowest is at its floor.
 _FLOOR = 0.1
-_BLOCK = 8
-_RECOVERED = Healthy(_BLOCK)
 
 
 class NoLearningSignalConfig(DetectorConfig):
     for_steps: int = Field(ge=2)
 
 
-def _latest(run: RunState, signal: str) -> float | None:
-    series = run.get(signal)
-    return series.last if series and series.count else None
-
-
 @stateful
 class NoLearningSignal(Detector):
-    """A step is *flat* when it shows no difference between rewards."""
+    """A step is *flat* if its rewards have no spread or, failing that, its reward is the lowest."""
 
     Config = NoLearningSignalConfig
     signals = ("reward",)
 
-    def __init__(self) -> None:
-        self.streak = self.longest = self.steps = 0
-        self.onset = 0
-        self.total = 0.0  # Of the rewards in the streak.
-        self.habit = 0.0
-        self.lowest, self.best = math.inf, -math.inf  # A single reward, and a level.
-
     def on_value(
-        self, config: NoLearningSignalConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: NoLearningSignalConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        self.lowest = min(self.lowest, series.last)
-        if not series.count % _BLOCK or series.count == 3:
-            self.best = max(self.best, median(series.values[-_BLOCK:]))
-        if not self._is_flat(run, series):
-            self._end_streak(learn=not alert.finding)
-            return _RECOVERED
-        if not self.streak:
-            self.onset, self.total = series.steps[-1], 0.0
-        self.streak += 1
-        self.total += series.last
-        by_habit = math.log(_CHANCE) / math.log(min(self.habit, 0.9)) if self.habit else 0
-        if self.streak < max(config.for_steps, by_habit, _LONGER * self.longest):
+        rewards, spreads = series.values, run.latest("reward_std", 2 * KEPT_VALUES)
+        values, flat = (spreads, _ZERO) if spreads else (rewards, rewards[-1])
+        is_flat = _ZERO.__gt__ if spreads else flat.__eq__
+        length = len(list(takewhile(is_flat, reversed(values))))
+        needed = min(config.for_steps, KEPT_VALUES)
+        if length < needed and not alert.finding:
+            # Each further value adds at most one to the streak.
+            return self.sleep(series.count + needed - length)
+        # Outside language models, episodes that all fail for a long time still teach a critic.
+        no_update = 0 in (*run.latest("grad_norm", 1), *run.latest("loss", 1))
+        applies = no_update or run.get("response_length")
+        if not (length and applies and (spreads or flat == min(rewards))):
+            return Healthy(8)
+        level = fmean(rewards[-needed:])
+        if length < needed or (alert.finding and level >= (alert.finding.after or 0.0)):
             return Relapse(kept=0.9)
-        level, grouped = self.total / self.streak, _latest(run, "reward_std") is not None
-        at_floor = self._is_floor(level)
-        if alert.finding and (alert.finding.severity != "info" or not at_floor):
-            return RELAPSE
-        summary = f"No learning signal since step {self.onset}: reward is "
-        summary += f"stuck at {number(level)}" if at_floor else number(level)
-        summary += ", the same for every response in a group" if grouped else ""
+        if streak_chance(values, flat) > _CHANCE:
+            return None
+        lowest, best, onset = min(rewards), max(rewards), series.step_back(length)
+        # If the run has shown no other reward, only the sign tells a floor from a solved task.
+        at_floor = level < lowest + _FLOOR * (best - lowest) or level <= 0 < best
+        at_floor |= lowest == best <= 0
+        what = f"stuck at {number(level)}" if at_floor else number(level)
+        grouped = ", the same for every response in a group" if spreads else ""
+        summary = f"No learning signal since step {onset}: reward is {what}{grouped}"
         if not at_floor:
             summary += ". The task may be solved"
-            return Finding("info", summary, self.onset, series.signal, None, level, "solved")
-        tag = "startup" if self.streak >= series.count - 1 else ""
-        return Finding("warning", summary, self.onset, series.signal, None, level, tag)
-
-    def _is_flat(self, run: RunState, reward: RecentValues) -> bool:
-        # Outside language models, episodes that all fail for a long time still teach a critic.
-        no_update = 0 in (_latest(run, "grad_norm"), _latest(run, "loss"))
-        if not no_update and not run.get("response_length"):
-            return False
-        if (spread := _latest(run, "reward_std")) is not None:
-            return abs(spread) < _ZERO
-        return reward.last == self.lowest == reward.values[-2:][0]
-
-    def _is_floor(self, level: float) -> bool:
-        """If the run has shown no other reward, only the sign tells a floor from a solved task."""
-        span = self.best - self.lowest
-        if span <= 0:
-            return level <= 0
-        return level <= self.lowest + _FLOOR * span or level <= 0 < self.best
-
-    def _end_streak(self, learn: bool) -> None:
-        """A streak that passed with no alert is part of the run's habit."""
-        if learn:
-            self.steps = min(self.steps + self.streak + 1, _MEMORY + self.streak)
-            self.habit += (self.streak - self.habit * (self.streak + 1)) / self.steps
-            self.longest = max(self.longest, self.streak)
-        self.streak = 0
+            return Finding("info", summary, onset, series.signal, None, level, "solved")
+        tag = "startup" if length >= series.count - 1 else ""
+        return Finding("warning", summary, onset, series.signal, None, level, tag)

@@ -8,8 +8,9 @@ from pydantic import Field
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
-from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.base import NEVER, Detector, DetectorConfig, next_multiple
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 _START, _BLOCK = 4, 32
 #: A log whose first step is later than this has missed the start, where a loss falls most.
@@ -29,17 +30,17 @@ class NotLearningConfig(DetectorConfig):
 class NotLearning(Detector):
     Config = NotLearningConfig
     signals = ("loss",)
-    per_signal = True
 
-    def __init__(self) -> None:
-        self.start = 0.0  # 0 once the loss has moved, or if its start was not seen.
-        self.first_step = 0
+    start = 0.0  # 0 once the loss has moved, or if its start was not seen.
+    first_step = 0
 
     def on_value(
-        self, config: NotLearningConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: NotLearningConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         if series.count == _START and run.attempt == 1 and series.steps[0] <= _LATEST_START:
             self.start, self.first_step = max(fmean(series.values), 0.0), series.steps[0]
+        due = next_multiple(series.count, _BLOCK) if self.start else NEVER
+        self.sleep(_START if series.count < _START else due)
         if not self.start or series.count % _BLOCK:
             return None
         block = series.values[-_BLOCK:]
@@ -47,17 +48,12 @@ class NotLearning(Detector):
         if abs(level - self.start) > config.min_change * self.start:
             self.start = 0.0
             return HEALTHY
-        due = series.count >= config.for_steps and series.traits.supervised
-        if not due or alert.finding or min(block) == max(block) or _is_warming_up(run):
-            return None
         # In a noisy loss, so small a gain could not be seen.
         noise = median(abs(value - level) for value in block) / math.sqrt(_START)
-        if noise > config.min_change * self.start:
+        is_due = series.count >= config.for_steps and series.traits.supervised
+        is_flat = noise <= config.min_change * self.start and min(block) < max(block)
+        rates = run.latest("learning_rate", _BLOCK)
+        if not (is_due and is_flat) or (rates and rates[-1] > _WARMING * rates[0]):
             return None
         summary = f"{series.title} has stayed at {number(level)} since step {self.first_step}"
         return Finding("info", summary, self.first_step, series.signal, self.start, level)
-
-
-def _is_warming_up(run: RunState) -> bool:
-    rate = run.get("learning_rate")
-    return bool(rate and rate.count and rate.values[-1] > _WARMING * rate.values[-_BLOCK:][0])

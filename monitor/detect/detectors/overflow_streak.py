@@ -10,7 +10,8 @@ from monitor.core.model import Severity
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 #: Each clean step makes up for this much of a skipped one, so one skip in five never adds up.
 _CLEAN_STEP_CREDIT = 0.25
@@ -33,74 +34,75 @@ class OverflowConfig(DetectorConfig):
 @stateful
 class OverflowStreak(Detector):
     Config = OverflowConfig
-    signals = ("loss_scale",)
+    reads = "loss_scale"
     may_recur = True
 
-    def __init__(self) -> None:
-        self.net_skips = 0.0  # Skipped steps that clean ones have not made up for.
-        self.fresh = 0  # Skips since the last logged step.
-        self.sampled = False  # They were seen only on that step itself.
-        self.skipped = 0  # Since `onset`.
-        self.clean = 0  # Steps since the last skip.
-        self.settled = False
-        self.announced = False  # The log tells of skips, so they need not be read off the scale.
-        self.onset: int | None = None
-        self.scale: float | None = None
-        self.scale_before: float | None = None
-        self.peak = 0.0
-        self.peak_step: int | None = None
+    net_skips = 0.0  # Skipped steps that clean ones have not made up for.
+    fresh = 0  # Skips since the last logged step.
+    sampled = False  # They were seen only on that step itself.
+    skipped = 0  # Since `onset`.
+    seen_to = clean_since = 0  # Records of the attempt: taken into account, and with the last skip.
+    settled = False
+    announced = False  # The log tells of skips, so they need not be read off the scale.
+    onset: int | None = None
+    scale: float | None = None
+    scale_before: float | None = None
+    peak = 0.0
+    peak_step: int | None = None
 
     def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
-        if self.fresh:
-            self.net_skips, self.fresh, self.clean = self._net_skips(run), 0, 0
-            return RELAPSE if self.net_skips > 2 else None
-        self.clean += run.stride
-        if self.net_skips:
-            self.net_skips = max(self.net_skips - _CLEAN_STEP_CREDIT * run.stride, 0.0)
-        # This step's own values are still to come, and may show that it was skipped.
-        if not self.settled and self.clean >= _SETTLED + run.stride:
-            self.settled, self.net_skips = True, 0.0
-        if (
-            alert.finding
-            and self.clean >= max(_RECOVERED, 3 * run.stride)
-            and not self._scale_too_low(config, 8)
-        ):
+        if not alert.finding:
+            return None
+        had_skips = self.fresh
+        clean = self._catch_up(run)
+        if clean >= max(_RECOVERED, 3 * run.stride) and not self._scale_too_low(config, 8):
             self.net_skips = 0.0
             return HEALTHY
-        return None
+        return RELAPSE if had_skips and self.net_skips > 2 else None
 
     def on_event(
         self, config: OverflowConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
         if not isinstance(event, StepsSkipped):
             return None
-        self.announced = True
-        self.sampled = event.from_grad_norm
+        self._catch_up(run)
+        self.announced, self.sampled = True, event.from_grad_norm
         self._skip(run, alert, min(run.stride, _MOST_UNSEEN) if self.sampled else event.count)
         if event.scale is not None and 0 <= event.scale < math.inf:
             self.scale = event.scale
         return self._check(config, run, event.text)
 
     def on_value(
-        self, config: OverflowConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: OverflowConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         scale, before = series.last, self.scale
         if scale < 0:
             return None
+        self._catch_up(run)
         if before is not None and 0 < scale <= before / 2 and not self.announced:
             self._skip(run, alert, round(math.log2(before) - math.log2(scale)))
         elif before is not None and scale > before and not self.announced:
-            self.settled, self.net_skips = (
-                True,
-                0.0,
-            )  # A scaler grows its scale only after clean steps.
+            self.settled, self.net_skips = True, 0.0  # It grows only after clean steps.
         self.scale = scale
         if self.settled and scale >= min(self.peak, _USUAL_START):
             self.peak, self.peak_step = min(scale, _USUAL_START), run.step
         return self._check(config, run, "") if before is not None and scale < before else None
 
-    def armed(self, config: OverflowConfig, run: RunState, all_series: list[RecentValues]) -> bool:
-        return self.announced or bool(all_series) or run.get("grad_norm") is not None
+    def armed(self, config: OverflowConfig, run: RunState, series: Series | None) -> bool:
+        return self.announced or self.scale is not None or run.get("grad_norm") is not None
+
+    def _catch_up(self, run: RunState) -> int:
+        """Credit the steps since the last call. Gives the number of clean steps in a row."""
+        if self.fresh and run.records > self.seen_to:
+            self.net_skips, self.fresh = self._net_skips(run), 0
+            self.seen_to = self.clean_since = self.seen_to + 1
+        credit = _CLEAN_STEP_CREDIT * run.stride * (run.records - self.seen_to)
+        self.net_skips, self.seen_to = max(self.net_skips - credit, 0.0), run.records
+        clean = run.stride * (run.records - self.clean_since)
+        # The latest step's own values may be still to come, and show that it was skipped.
+        if not (self.settled or self.fresh) and clean >= _SETTLED + run.stride:
+            self.settled, self.net_skips = True, 0.0
+        return clean
 
     def _skip(self, run: RunState, alert: AlertState, count: int) -> None:
         if not self.net_skips and not self.fresh and not alert.finding:
@@ -140,10 +142,9 @@ class OverflowStreak(Detector):
         if not streak and not self._scale_too_low(config):
             return None
         critical = bottom or net_skips >= allowed + 2 * config.skips
-        severity: Severity = "critical" if critical else "warning"
-        return self._finding(run, streak, text)._replace(severity=severity)
+        return self._finding("critical" if critical else "warning", streak, text)
 
-    def _finding(self, run: RunState, streak: bool, text: str) -> Finding:
+    def _finding(self, severity: Severity, streak: bool, text: str) -> Finding:
         onset, before = (self.onset, self.scale_before) if streak else (self.peak_step, self.peak)
         since = "since the start" if onset is None else f"since step {onset}"
         scale = "" if self.scale is None else f"is down to {number(self.scale)}"
@@ -161,5 +162,5 @@ class OverflowStreak(Detector):
         advice_tag = "" if self.settled else "startup"
         lines = (text,) if text else ()
         return Finding(
-            "warning", summary, onset, signal, before or None, self.scale, advice_tag, lines
+            severity, summary, onset, signal, before or None, self.scale, advice_tag, lines
         )

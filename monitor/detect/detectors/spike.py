@@ -7,10 +7,12 @@ from pydantic import Field
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
-from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.base import NEVER, Detector, DetectorConfig, next_multiple
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
-_NEIGHBOURS = 32
+#: A value is compared with so many before it, which are looked at once in `_REVIEW` values.
+_NEIGHBOURS, _REVIEW, _FEWEST = 48, 32, 16
 #: A spiky run gets one note in so many values.
 _QUIET_VALUES = 200
 
@@ -22,7 +24,7 @@ class SpikeConfig(DetectorConfig):
     loss_factor: float = Field(gt=1)
 
 
-def _factor(config: SpikeConfig, series: RecentValues) -> float:
+def _factor(config: SpikeConfig, series: Series) -> float:
     """How far above its neighbours a spike stands; 0 for a policy loss, which swings freely."""
     if series.signal != "loss":
         return config.factor
@@ -33,19 +35,21 @@ def _factor(config: SpikeConfig, series: RecentValues) -> float:
 class Spike(Detector):
     Config = SpikeConfig
     signals = ("loss", "grad_norm", "kl", "approx_kl")
-    per_signal = True
 
-    def __init__(self) -> None:
-        self.quiet_until = _NEIGHBOURS // 2
+    quiet_until = _FEWEST
 
     def on_value(
-        self, config: SpikeConfig, run: RunState, alert: AlertState, series: RecentValues
+        self, config: SpikeConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        values = series.values
-        if series.count < self.quiet_until or not (factor := _factor(config, series)):
-            return None
+        values, factor = series.values, _factor(config, series)
+        if series.count < self.quiet_until or not factor:
+            return self.sleep(self.quiet_until if factor else NEVER)
+        # These stay among the neighbours until the next review, so only a higher value can be one.
+        high = factor * max(map(abs, values[_REVIEW - _NEIGHBOURS : -1]))
+        if values[-1] <= high:
+            self.sleep(next_multiple(series.count, _REVIEW), high=high)
         peak = values[-2]
-        if peak <= factor * abs(values[-3]) or peak <= abs(series.last):
+        if peak <= factor * abs(values[-3]) or peak <= abs(values[-1]):
             return None
         earlier = [abs(value) for value in values[-_NEIGHBOURS - 2 : -2]]
         usual = median(earlier)
@@ -56,5 +60,5 @@ class Spike(Detector):
         summary = f"{series.title} spiked from {number(usual)} to {number(peak)} at step {step}"
         return Finding("info", summary, step, series.signal, usual, peak, transient=True)
 
-    def armed(self, config: SpikeConfig, run: RunState, all_series: list[RecentValues]) -> bool:
-        return any(_factor(config, series) for series in all_series)
+    def armed(self, config: SpikeConfig, run: RunState, series: Series | None) -> bool:
+        return series is not None and _factor(config, series) > 0

@@ -8,7 +8,8 @@ from monitor.core.model import Severity
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.run_state import RecentValues, RunState
+from monitor.detect.run_state import RunState
+from monitor.detect.series import Series
 
 #: Waits that must have been timed before they say more about the pace than the log itself does.
 _ENOUGH_WAITS = 3
@@ -69,7 +70,7 @@ class Stall(Detector):
             return self._before_first_step(config, run, run.now, event.lines)
         return self._tick(config, run, run.now, event.lines)
 
-    def armed(self, config: StallConfig, run: RunState, all_series: list[RecentValues]) -> bool:
+    def armed(self, config: StallConfig, run: RunState, series: Series | None) -> bool:
         return self.step_at is not None and run.job.ending.status == "running"
 
     def _learn(self, config: StallConfig, run: RunState, since: float, until: float) -> None:

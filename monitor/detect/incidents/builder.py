@@ -6,13 +6,9 @@ from monitor.core.signals import RAW_KEY
 from monitor.core.snapshot import stateful
 from monitor.detect import advice
 from monitor.detect.alert import Finding
-from monitor.detect.base import DetectorConfig
-from monitor.detect.custom import CustomConfig
-from monitor.detect.detectors import CUSTOM
 from monitor.detect.incidents.evidence import Evidence
 from monitor.detect.incidents.store import IncidentStore
-from monitor.detect.prediction.result import Prediction
-from monitor.detect.rules import Rules
+from monitor.detect.rules import Rule, Rules
 from monitor.detect.run_state import RunState
 
 
@@ -25,46 +21,22 @@ class IncidentBuilder:
         self.evidence = Evidence()
 
     def on_finding(
-        self, rule: str, labels: Labels, config: DetectorConfig, finding: Finding, line: int | None
-    ) -> None:
-        """Open an incident, confirm its prediction or escalate it; else do nothing."""
-        if config.severity and (finding.severity != "info" or _only_notes(config)):
-            finding = finding._replace(severity=config.severity)
-        key = incident_key(rule, labels)
-        if old := self.store.current(key):
-            rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
-            if rise < 0 or (rise == 0 and not old.predicted and finding.certain <= old.certain):
-                return
-        self._write(rule, labels, config, finding, line, predicted=False)
-        if finding.transient:
-            self.store.end(key, "recovered", self.run)
-
-    def on_prediction(
-        self, config: DetectorConfig, prediction: Prediction, line: int | None
-    ) -> None:
-        """Open a prediction, or withdraw one that no detector has confirmed."""
-        old, finding = self.store.current(prediction.kind), prediction.finding
-        if not finding:
-            if old and old.predicted and old.signal == prediction.signal:
-                self.store.end(prediction.kind, "withdrawn", self.run)
-            return
-        if config.severity == "info":
-            finding = finding._replace(severity="info")
-        if old is None or (finding.severity != "info" and not old.is_alert):
-            self._write(prediction.kind, (), config, finding, line, predicted=True)
-
-    def _write(
         self,
-        rule: str,
+        rule: Rule,
         labels: Labels,
-        config: DetectorConfig,
         finding: Finding,
         line: int | None,
-        predicted: bool,
+        predicted: bool = False,
     ) -> None:
-        run, evidence, key = self.run, self.evidence, incident_key(rule, labels)
+        """Open an incident, confirm its prediction or escalate it; else do nothing."""
+        # A rule's own severity is for its alerts, or else its notes. It raises no prediction.
+        applies = finding.severity != "info" or rule.config.notes
+        if rule.severity and applies and (rule.severity == "info" or not predicted):
+            finding = finding._replace(severity=rule.severity)
+        run, evidence, key = self.run, self.evidence, incident_key(rule.name, labels)
+        if (old := self.store.current(key)) and not _replaces(finding, predicted, old):
+            return
         series = run.get(finding.signal or "", labels)
-        kind, own = (CUSTOM, config.advice) if isinstance(config, CustomConfig) else (rule, ())
         facts = {
             finding.advice_tag,
             "rl" if run.get("reward") else "",
@@ -72,8 +44,8 @@ class IncidentBuilder:
         }
         incident = Incident(
             id=self.store.open.get(key) or self.store.new_id(key, run),
-            kind=kind,
-            rule=rule,
+            kind=rule.kind,
+            rule=rule.name,
             labels=dict(labels),
             signal=finding.signal and finding.signal.removeprefix(RAW_KEY),
             severity=finding.severity,
@@ -91,12 +63,15 @@ class IncidentBuilder:
             recent=evidence.recent(finding, series),
             excerpt=evidence.lines(finding, series),
             checkpoint=evidence.checkpoint(finding),
-            advice=own or advice.choose(self.rules.advice[kind], run.trainer, facts),
+            advice=rule.advice or advice.choose(self.rules.advice[rule.kind], run.trainer, facts),
         )
         self.store.put(incident)
+        if finding.transient:
+            self.store.end(key, "recovered", run)
 
 
-def _only_notes(config: DetectorConfig) -> bool:
-    """Whether `severity` is about notes, because the rule's detector raises nothing else."""
-    built_in = isinstance(config, CustomConfig) and config.detector and config.settings
-    return (built_in or config).notes
+def _replaces(finding: Finding, predicted: bool, old: Incident) -> bool:
+    rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
+    if predicted:
+        return rise > 0 and not old.is_alert
+    return rise > 0 or (rise == 0 and (old.predicted or finding.certain > old.certain))

@@ -9,7 +9,7 @@ from monitor.core.model import Sample
 from monitor.core.redaction import excerpt, redact
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import Finding
-from monitor.detect.run_state import RecentValues
+from monitor.detect.series import Series
 
 SPARK_POINTS = 40
 _SAMPLE_LINES = 3
@@ -26,26 +26,24 @@ class Evidence:
         """Remember a checkpoint. Older ones are thinned, so a distant onset still finds one."""
         step = event.saved_step or event.step or 0
         self._checkpoints = [known for known in self._checkpoints if known[0] < step]
-        name = redact(event.name)[:300]
-        unnamed = not name or name.isdigit()
-        self._checkpoints.append((step, f"the one saved at step {step}" if unnamed else name))
+        self._checkpoints.append((step, event.name))
         if len(self._checkpoints) > _CHECKPOINTS:
             del self._checkpoints[1 : _CHECKPOINTS // 2 : 2]
 
     @property
     def last_checkpoint(self) -> str | None:
-        return self._checkpoints[-1][1] if self._checkpoints else None
+        return _shown(*self._checkpoints[-1]) if self._checkpoints else None
 
     def checkpoint(self, finding: Finding) -> str | None:
         """The last one before the onset. One at the onset is sound only if the values were."""
         for step, name in reversed(self._checkpoints if finding.onset_step is not None else ()):
             if step < (finding.onset_step or 0):
-                return name
+                return _shown(step, name)
             if step == finding.onset_step and finding.signal is None:
-                return f"{name} (no step followed it, so check that it is whole)"
+                return f"{_shown(step, name)} (no step followed it, so check that it is whole)"
         return None
 
-    def lines(self, finding: Finding, series: RecentValues | None) -> tuple[str, ...]:
+    def lines(self, finding: Finding, series: Series | None) -> tuple[str, ...]:
         texts = [sample.text for sample in self.samples if sample.text]
         own_labels = (s for s in self.samples if s.labels == (series.labels if series else ()))
         showing = [s.text for s in own_labels if s.text and finding.signal in s.values]
@@ -54,7 +52,7 @@ class Evidence:
         own = [excerpt(text, key) for text in list(dict.fromkeys(showing or texts))[-keep:]]
         return (*own, *map(excerpt, finding.lines))
 
-    def recent(self, finding: Finding, series: RecentValues | None) -> tuple[float, ...]:
+    def recent(self, finding: Finding, series: Series | None) -> tuple[float, ...]:
         """The signal from well before the onset until now."""
         values: tuple[float, ...] = ()
         if series:
@@ -63,3 +61,7 @@ class Evidence:
         cells = min(SPARK_POINTS, len(values))
         edges = [cell * len(values) // cells for cell in range(cells)] + [len(values)]
         return tuple(fmean(values[edges[at] : edges[at + 1]]) for at in range(cells))
+
+
+def _shown(step: int, name: str) -> str:
+    return f"the one saved at step {step}" if not name or name.isdigit() else redact(name)[:300]

@@ -1,0 +1,40 @@
+"""Notes that the policy has all but stopped exploring, or is turning into noise."""
+
+from pydantic import Field
+
+from monitor.core.snapshot import stateful
+from monitor.detect.base import DetectorConfig
+from monitor.detect.level_shift import LevelShift
+from monitor.detect.series import HUGE, Series
+
+
+class EntropyCollapseConfig(DetectorConfig):
+    notes = True
+
+    share: float = Field(gt=0, lt=0.5)
+
+
+@stateful
+class EntropyCollapse(LevelShift):
+    Config = EntropyCollapseConfig
+    signals, rises = ("entropy",), False
+
+    def _limit(self, config: EntropyCollapseConfig, series: Series, best: float) -> float:
+        return config.share * best if best > 0 else -HUGE
+
+
+class EntropyExplosionConfig(DetectorConfig):
+    notes = True
+
+    factor: float = Field(gt=1)
+    floor: float = Field(gt=0)
+
+
+@stateful
+class EntropyExplosion(LevelShift):
+    Config = EntropyExplosionConfig
+    signals, rises = ("entropy",), True
+
+    def _limit(self, config: EntropyExplosionConfig, series: Series, best: float) -> float:
+        """A return to where it began is no explosion, and a negative entropy has no factors."""
+        return max(config.factor * self.first, config.floor) if best > 0 else HUGE

@@ -1,0 +1,82 @@
+"""What is kept of a run's values for its charts: the keys that feed no signal, and how much."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from monitor.core.model import Incident
+from monitor.core.series import PLOT_POINTS, Curve, marked_steps
+from monitor.core.snapshot import stateful
+from monitor.detect.series import Series
+from monitor.parse.entry import LoggedEntry
+
+_MOST_KEYS, _FEWEST_POINTS = 256, 96
+#: A key with fewer values than this may have been a stray word, and gives way to a new one.
+_REGULAR = 3
+
+
+@stateful
+class Retention(NamedTuple):
+    """The limits that `Curve.thin` gets."""
+
+    points: int | None = PLOT_POINTS  #: For each signal. None keeps every value, and 0 none.
+    other_points: int = 768  #: For the other keys together. With 0 they are not kept.
+
+    @staticmethod
+    def for_report(runs: int) -> "Retention":
+        """Every step of ordinary runs, in a few hundred megabytes however many they are."""
+        points = min(max(1_500_000 // max(runs, 1), PLOT_POINTS), 60_000)
+        return Retention(points, 5 * points)
+
+
+#: What a daemon keeps of each of a thousand runs.
+LIVE = Retention()
+
+
+@stateful
+class ChartPoints:
+    def __init__(self, retention: Retention) -> None:
+        self.retention = retention
+        self.others: dict[str, Curve] = {}  #: By key.
+        self._sources: dict[str, tuple[int, str]] = {}  # The attempt and file of each key's latest.
+
+    def add(self, entries: Iterable[LoggedEntry], used: Collection[str]) -> None:
+        """A key has one value for a step, from the first of several files to reach it."""
+        others, sources = self.others, self._sources
+        for key in others.keys() & used:
+            del others[key], sources[key]
+        for attempt, source, step, keys, numbers in entries:
+            origin = attempt, source
+            for key, number in zip(keys, numbers, strict=False):
+                if number is None or key in used:
+                    continue
+                if sources.get(key) != origin:
+                    self._take_over(key, origin, step, number)
+                elif step != (curve := others[key]).steps[-1]:
+                    curve.steps.append(step)
+                    curve.values.append(number)
+
+    def _take_over(self, key: str, origin: tuple[int, str], step: int, number: float) -> None:
+        if key in self.others:
+            is_new = self._sources[key][0] != origin[0] or step > self.others[key].steps[-1]
+        else:
+            is_new = len(self.others) < _MOST_KEYS
+        if is_new:
+            self._sources[key] = origin
+            self.others.setdefault(key, Curve()).extend(origin[0], [step], [number])
+
+    def thin(self, signals: Iterable[Series], incidents: Sequence[Incident]) -> None:
+        """The incidents must be up to date with the values, so that those around them stay."""
+        marks, (points, other_points) = marked_steps(incidents), self.retention
+        for series in signals:
+            if series.curve and points:
+                series.settle()
+                series.curve.thin(points, marks)
+        regular = {key: curve for key, curve in self.others.items() if curve.count >= _REGULAR}
+        if len(self.others) >= _MOST_KEYS:
+            latest = max(curve.steps[-1] for curve in self.others.values())
+            for key in self.others.keys() - regular.keys():
+                if self.others[key].steps[-1] < latest:
+                    del self.others[key], self._sources[key]
+        share = max(other_points // max(len(regular), 2), _FEWEST_POINTS)
+        for curve in regular.values():
+            curve.thin(min(share, points or share), marks)
