@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from monitor.core.model import RunIdentity
 from monitor.core.series import Curve, MarkedStep
-from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.pipeline.charts import Retention
+from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.scanner import scan_paths
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import monitor
+from monitor.core.model import SeriesTraits
 from monitor.core.run_summary import BinnedMeans, bin_of, first_step
+from monitor.detect.series import Series
 from tests.support.sweeps import lines, rewards
 
 
@@ -153,12 +155,21 @@ def test_a_step_lies_in_its_bin(step):
     assert first_step(bin_of(step)) <= step < first_step(bin_of(step) + 1)
 
 
-@given(st.lists(st.tuples(st.integers(-5, 200), st.floats())), st.integers(0, 20))
-def test_bins_stay_in_order_and_finite_whatever_is_logged_and_however_it_is_cut(points, cut):
+@given(st.lists(st.lists(st.integers(-5, 200)).map(sorted), max_size=4), st.integers(0, 20))
+def test_bins_stay_in_order_whatever_is_done_again_and_however_it_is_cut(attempts, cut):
     whole, pieces = BinnedMeans(), BinnedMeans()
-    whole.extend(points)
-    pieces.extend(points[:cut])
-    pieces.extend(points[cut:])
-    assert whole.curve("key") == pieces.curve("key")
-    assert list(whole.bins) == sorted(set(whole.bins))
-    assert np.isfinite(whole.means).all()
+    for steps in attempts:
+        values = [float(step % 7) for step in steps]
+        whole.extend(steps, values)
+        pieces.extend(steps[:cut], values[:cut])
+        pieces.extend(steps[cut:], values[cut:])
+    assert list(whole.bins) == list(pieces.bins) == sorted(set(whole.bins))
+    assert list(whole.means) == pytest.approx(list(pieces.means))
+
+
+def test_wild_values_are_left_out_of_the_means():
+    series = Series("loss", SeriesTraits("loss"), (), 1, charted=False)
+    for step, value in enumerate([1.0, np.nan, 2.0, -np.inf, 1e300, 3.0, 4.0]):
+        series.add(step, step, "", value)
+    series.settle()
+    assert list(series.means.curve("loss").means) == [1.0, 2.0, 3.0]

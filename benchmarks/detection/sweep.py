@@ -21,7 +21,8 @@ def moves() -> Iterator[tuple[str, str, float, float, float]]:
 
     A count moves by at least one. A rate moves by a fifth of its exponent.
     """
-    for kind, keys in Rules.load().configs(()).items():
+    for kind, rule in Rules.load().enabled(()).items():
+        keys = rule.config
         for key, value in keys if kind not in UNSCORED else ():
             if key == "false_alarm_rate":
                 yield kind, key, value, value**1.2, value**0.8

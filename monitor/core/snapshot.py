@@ -6,12 +6,13 @@ objects, saved as a name, and looked up again on loading. A snapshot therefore p
 settings that are current when it is loaded.
 """
 
-import base64
 import functools
 import hashlib
+import itertools
 from array import array
+from base64 import b64decode, b64encode
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -23,6 +24,19 @@ Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 _SCALARS = frozenset({type(None), bool, int, float, str})
+#: How each built-in type is taken apart, and is put together again from those parts.
+_BUILT_IN: dict[type, tuple[Callable[[Any], Iterable[Any]], Callable[..., Any]]] = {
+    list: (tuple, lambda *items: list(items)),
+    tuple: (tuple, lambda *items: items),
+    set: (tuple, lambda *items: set(items)),
+    frozenset: (tuple, lambda *items: frozenset(items)),
+    dict: (lambda it: (*it, *it.values()), lambda *items: _paired(items)),
+    deque: (lambda it: (it.maxlen, *it), lambda size, *items: deque(items, size)),
+    bytes: (lambda it: [_text(it)], b64decode),
+    bytearray: (lambda it: [_text(it)], lambda text: bytearray(b64decode(text))),
+    array: (lambda it: (it.typecode, _text(it)), lambda code, text: array(code, b64decode(text))),
+}
+_BUILDERS = {cls.__name__: build for cls, (_, build) in _BUILT_IN.items()}
 
 
 class SnapshotError(Exception):
@@ -52,86 +66,68 @@ def _slots(cls: type) -> tuple[str, ...]:
     return tuple(name for base in cls.__mro__ for name in vars(base).get("__slots__", ()))
 
 
+def _text(data: Any) -> str:
+    return b64encode(data).decode()
+
+
+def _paired(items: Sequence[Any]) -> dict[Any, Any]:
+    return dict(zip(items[: len(items) // 2], items[len(items) // 2 :], strict=True))
+
+
 def dump(root: object, shared: Mapping[str, object]) -> Any:
-    """Data for `json.dumps`, which must allow NaN. Each list in it starts with a type tag."""
-    names = {id(value): name for name, value in shared.items() if value is not None}
-    seen: dict[int, int] = {}
+    """Data for `json.dumps`, which must allow NaN: the shapes of its objects, and then the root.
 
-    def each(values: Any) -> list[Any]:
-        return [value if type(value) in _SCALARS else one(value) for value in values]
+    A shape is a class and the names of its fields. A list starts with a type or a shape's index.
+    """
+    known: dict[int, list[Any]] = {id(value): ["shared", name] for name, value in shared.items()}
+    shapes: dict[tuple[str, ...], int] = {}
 
-    def one(value: Any) -> Any:
+    def node(tag: str | int, parts: Iterable[Any]) -> list[Any]:
+        return [tag, *[part if type(part) in _SCALARS else one(part) for part in parts]]
+
+    def one(value: Any) -> list[Any]:
         cls = type(value)
-        if cls in _SCALARS:
-            return value
-        if id(value) in names:
-            return ["shared", names[id(value)]]
-        if cls in (list, tuple, set, frozenset):
-            return [cls.__name__, each(value)]
-        if cls is dict:
-            return ["dict", each(value), each(value.values())]
-        if cls is deque:
-            return ["deque", each(value), value.maxlen]
-        if cls in (bytes, bytearray):
-            return [cls.__name__, base64.b64encode(value).decode()]
-        if cls is array:
-            return ["array", base64.b64encode(value).decode(), value.typecode]
+        if cls in _BUILT_IN:
+            return node(cls.__name__, _BUILT_IN[cls][0](value))
+        if id(value) in known:
+            return known[id(value)]
         if cls not in _NAMES:
             raise TypeError(f"{cls.__qualname__} is neither @stateful nor shared")
-        if isinstance(value, Enum):
-            return [_NAMES[cls], value.value]
-        if isinstance(value, tuple):
-            return [_NAMES[cls], each(value)]
-        if id(value) in seen:
-            return ["again", seen[id(value)]]
-        seen[id(value)] = len(seen)
+        if isinstance(value, tuple | Enum):
+            return node(_NAMES[cls], value if isinstance(value, tuple) else [value.value])
+        known[id(value)] = ["again", next(numbers)]
         fields = {name: getattr(value, name) for name in _slots(cast(type, cls))}
-        fields.update(getattr(value, "__dict__", ()))
-        fields.update(dict.fromkeys(getattr(cls, "TRANSIENT", ())))
-        return [_NAMES[cls], list(fields), each(fields.values())]
+        fields |= getattr(value, "__dict__", {}) | dict.fromkeys(getattr(cls, "TRANSIENT", ()))
+        return node(shapes.setdefault((_NAMES[cls], *fields), len(shapes)), fields.values())
 
-    return one(root)
+    numbers = itertools.count()
+    tree = node("list", [root])
+    return [list(shapes), tree]
 
 
 def load(data: Any, shared: Mapping[str, object]) -> Any:
     """Rebuild what `dump` saved."""
     seen: list[object] = []
-    containers = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+    builders = dict(_BUILDERS, shared=shared.__getitem__, again=seen.__getitem__)
 
-    def each(values: list[Any]) -> list[Any]:
-        return [one(value) if type(value) is list else value for value in values]
+    def each(nodes: Sequence[Any]) -> list[Any]:
+        return [one(*node) if type(node) is list else node for node in nodes]
 
-    def one(node: list[Any]) -> Any:
-        tag, body = node[:2]
-        if tag in containers:
-            return containers[tag](each(body))
-        match tag:
-            case "shared":
-                return shared[body]
-            case "again":
-                return seen[body]
-            case "dict":
-                return dict(zip(each(body), each(node[2]), strict=True))
-            case "deque":
-                return deque(each(body), node[2])
-            case "bytes":
-                return base64.b64decode(body)
-            case "bytearray":
-                return bytearray(base64.b64decode(body))
-            case "array":
-                return array(node[2], base64.b64decode(body))
-        cls = _CLASSES[tag]
-        if issubclass(cls, Enum):
-            return cls(body)
-        if issubclass(cls, tuple):
-            return tuple.__new__(cls, each(body))
-        instance: object = object.__new__(cls)
+    def one(tag: Any, *parts: Any) -> Any:
+        if tag in builders:
+            return builders[tag](*each(parts))
+        if isinstance(tag, str):
+            cls: Any = _CLASSES[tag]
+            return cls(*parts) if issubclass(cls, Enum) else tuple.__new__(cls, each(parts))
+        class_name, *names = shapes[tag]
+        instance: object = object.__new__(_CLASSES[class_name])
         seen.append(instance)
-        for name, value in zip(body, each(node[2]), strict=True):
+        for name, value in zip(names, each(parts), strict=True):
             object.__setattr__(instance, name, value)
         return instance
 
     try:
-        return each([data])[0]
+        shapes, tree = data
+        return one(*tree)[0]
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise SnapshotError(f"{type(error).__name__}: {error}") from None

@@ -92,7 +92,9 @@ class RuleSet:
             for warning in WARNING_RULES.get(signal, ()) if self._predicts else ():
                 if warning.kind in rules:
                     judge = own.get(warning.kind)
-                    detector = EarlyWarning(warning, judge and (judge.detector, judge.alert))
+                    detector = EarlyWarning(
+                        warning, (judge.detector, judge.alert) if judge else None
+                    )
                     instances.append(self._instance(warning.kind, detector, series))
         judges = self.judges.setdefault(labels, {})[signal] = SeriesJudges(series, instances)
         return judges

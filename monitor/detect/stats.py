@@ -36,7 +36,9 @@ def streak_chance(values: Sequence[float], low: float, doubt: int = 0) -> float:
     With a `doubt` of 1 this is Laplace's rule of succession, by which nothing is impossible.
     """
     marks = "".join(["v" if value <= low else "^" for value in values])
-    earlier = marks.strip("v")  # Not the time before the run had learned anything.
+    earlier = marks.rstrip("v")
+    if earlier.count("^") >= 4:  # The run has learned, and the time before that says nothing.
+        earlier = earlier.lstrip("v")
     share = (earlier.count("v") + doubt) / (len(earlier) + 2 * doubt or 1)
     return float(share ** (len(marks) - len(marks.rstrip("v"))))
 

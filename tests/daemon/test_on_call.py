@@ -81,7 +81,7 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
         lines = command("ack", ids["c"], "--false-alarm").partition("\n\n")[2]
         (tmp_path / "rules.yaml").write_text(lines)
         rules = Rules.load(tmp_path / "rules.yaml")
-        enabled = [rules.configs(rules.matching(RunIdentity(n)))["nonfinite"].enabled for n in "ac"]
+        enabled = ["nonfinite" in rules.enabled(rules.matching(RunIdentity(n))) for n in "ac"]
         assert enabled == [True, False]
         token = (daemon.state / "token").read_text().strip()
         assert (daemon.state / "token").stat().st_mode & 0o777 == 0o600

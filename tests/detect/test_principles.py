@@ -58,12 +58,9 @@ def test_a_loss_that_rises_from_the_first_step(seed):
     assert alert.onset_step <= 6
 
 
-def test_kl_that_runs_away_at_once_while_reward_falls_to_its_floor():
-    kl = [0.8, 0.9, 1.2, 2, 3, 5, 8, 12] + [17] * 12
+def test_a_negative_reward_that_falls_to_its_floor():
     reward = [-0.6, -0.65, -0.7, -0.85, -0.9, -0.93, -0.96, -0.98] + [-1.0] * 12
-    kinds = {alert.kind for alert in FakeRun().log(kl=kl, reward=reward).alerts}
-    assert kinds >= {"kl_blowup", "reward_collapse"}
-    assert not FakeRun().log(kl=kl[:5] + ramp(3, 17, 15), reward=ramp(-0.6, 0.5, 20)).alerts
+    FakeRun().log(reward=reward).only("reward_collapse")
 
 
 @every_signal

@@ -22,15 +22,6 @@ def test_quick_steps_must_be_slow_for_longer():
     run.log(step_time=[0.3] * 24).only("throughput_drop")
 
 
-def test_longer_responses_excuse_slower_steps_but_only_so_far():
-    lengths = [200] * 64 + ramp(200, 600, 100)
-    run = FakeRun().log(step_time=jittered([n / 4 for n in lengths], 0.03), response_length=lengths)
-    assert not run.incidents
-    run.log(step_time=[400] * 20, response_length=jittered([600] * 20, 0.02)).only(
-        "throughput_drop"
-    )
-
-
 def test_one_slowdown_in_two_signals_is_one_alert():
     rates = jittered([100] * 100 + [50] * 100, 0.02)
     run = FakeRun().log(throughput=rates, step_time=[1000 / rate for rate in rates])

@@ -40,16 +40,17 @@ class NoLearningSignal(Detector):
         is_flat = _ZERO.__gt__ if spreads else flat.__eq__
         length = len(list(takewhile(is_flat, reversed(values))))
         needed = min(config.for_steps, KEPT_VALUES)
-        if length < needed and not alert.finding:
-            # Each further value adds at most one to the streak.
-            return self.sleep(series.count + needed - length)
+        if not alert.finding:  # Each further value adds at most one to the streak.
+            self.sleep(series.count + needed - length)
+        if length < needed:
+            return Relapse(kept=0.9) if length > (not spreads) else Healthy(8)
         # Outside language models, episodes that all fail for a long time still teach a critic.
         no_update = 0 in (*run.latest("grad_norm", 1), *run.latest("loss", 1))
         applies = no_update or run.get("response_length")
-        if not (length and applies and (spreads or flat == min(rewards))):
+        if not (applies and (spreads or flat == min(rewards))):
             return Healthy(8)
         level = fmean(rewards[-needed:])
-        if length < needed or (alert.finding and level >= (alert.finding.after or 0.0)):
+        if alert.finding and level >= (alert.finding.after or 0.0):
             return Relapse(kept=0.9)
         if streak_chance(values, flat) > _CHANCE:
             return None

@@ -43,7 +43,8 @@ class Spike(Detector):
     ) -> Verdict:
         values, factor = series.values, _factor(config, series)
         if series.count < self.quiet_until or not factor:
-            return self.sleep(self.quiet_until if factor else NEVER)
+            self.sleep(self.quiet_until if factor else NEVER)
+            return None
         # These stay among the neighbours until the next review, so only a higher value can be one.
         high = factor * max(map(abs, values[_REVIEW - _NEIGHBOURS : -1]))
         if values[-1] <= high:

@@ -56,7 +56,8 @@ class ThroughputDrop(Detector):
             self.outranked = not reported and _is_outranked(run, series)
             baseline.update(series, least, learn=not (warned or self.outranked))
         if not self.armed(config, run, series):
-            return self.sleep(baseline.due)
+            self.sleep(baseline.due)
+            return None
         note = max(-math.log1p(-config.note_drop), _STEADY * baseline.noise)
         note = min(note, -math.log1p(-config.min_drop))
         slow = math.inf if warned else max(least / 2, baseline.noise_gap(BLOCK, rate))

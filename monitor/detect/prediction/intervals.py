@@ -57,6 +57,6 @@ class Intervals:
         if not (forecaster and batch):
             return False
         forecasts = forecaster.quantiles(np.array(list(batch.values())))[:, :, _SHOWN]
-        for basis, bounds in zip(batch, forecasts, strict=True):
-            self._made[basis[0].signal] = (*basis, array("d", bounds.tobytes()))
+        for seen, bounds in zip(batch, forecasts, strict=True):
+            self._made[seen[0].signal] = (*seen, array("d", bounds.tobytes()))
         return True
