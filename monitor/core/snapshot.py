@@ -108,7 +108,8 @@ def dump(root: object, shared: Mapping[str, object]) -> Any:
 def load(data: Any, shared: Mapping[str, object]) -> Any:
     """Rebuild what `dump` saved."""
     seen: list[object] = []
-    builders = dict(_BUILDERS, shared=shared.__getitem__, again=seen.__getitem__)
+    builders = _BUILDERS.copy()
+    builders.update(shared=shared.__getitem__, again=seen.__getitem__)
 
     def each(nodes: Sequence[Any]) -> list[Any]:
         return [one(*node) if type(node) is list else node for node in nodes]

@@ -37,8 +37,9 @@ def streak_chance(values: Sequence[float], low: float, doubt: int = 0) -> float:
     """
     marks = "".join(["v" if value <= low else "^" for value in values])
     earlier = marks.rstrip("v")
-    if earlier.count("^") >= 4:  # The run has learned, and the time before that says nothing.
-        earlier = earlier.lstrip("v")
+    since_first = earlier.lstrip("v")
+    if since_first.count("^") >= max(4, len(since_first) / 2):
+        earlier = since_first  # The run has learned, and the time before that says nothing.
     share = (earlier.count("v") + doubt) / (len(earlier) + 2 * doubt or 1)
     return float(share ** (len(marks) - len(marks.rstrip("v"))))
 
