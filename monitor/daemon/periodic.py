@@ -38,7 +38,10 @@ class PeriodicJobs:
         self._keeper = threading.Thread(target=self._keep_time, name="clock", daemon=True)
 
     def add(
-        self, job: Callable[[], None], seconds: float | Callable[[], float], max_instances: int = 1
+        self,
+        job: Callable[[], object],
+        seconds: float | Callable[[], float],
+        max_instances: int = 1,
     ) -> None:
         """The first call comes at once. A function gives the `seconds` anew for each wait."""
         trigger = _Every(seconds if callable(seconds) else lambda: seconds)

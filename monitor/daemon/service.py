@@ -6,6 +6,7 @@ import queue
 import signal
 import threading
 import time
+from collections.abc import Callable
 
 from monitor.core.version import __version__
 from monitor.daemon import systemd
@@ -60,7 +61,7 @@ class Daemon:
         self._read_at = time.monotonic()
         self._first = loaded.config
         self._stamp = self._last_stamp = loaded.stamp
-        self._reloading = threading.Lock()
+        self._is_reload_due = False
 
     def run(self) -> None:
         """Watch until a signal says to stop, or until every input is a pipe that has ended."""
@@ -70,7 +71,7 @@ class Daemon:
             with contextlib.suppress(queue.Empty):
                 if self._signals.get(timeout=min(ping or 0.5, 0.5)) != signal.SIGHUP:
                     break
-                threading.Thread(target=self._reload, daemon=True).start()
+                self._is_reload_due = True
             if ping and self._view.healthy():
                 systemd.notify("WATCHDOG=1")
         self._stop()
@@ -83,18 +84,12 @@ class Daemon:
         self._stored = []
         self._intake.reconfigure()
         self._outbox.senders.start()
-        threading.Thread(target=self._saver.run_forever, name="saver", daemon=True).start()
+        _in_thread(self._saver.run_forever)
         if self._server:
             self._server.start()
         self._announce(loaded)
-        threading.Thread(target=self._intake.searching.run_cycle, daemon=True).start()
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
-        deadline = time.monotonic() + 1
-        while (
-            any(each.is_first_search for each in self._intake.watchers.values())
-            and time.monotonic() < deadline
-        ):
-            time.sleep(0.005)
+        _in_thread(self._intake.searching.run_cycle).join(1)
         self._schedule()
         self._view.is_ready = True
         systemd.notify("READY=1", f"STATUS=Watching {len(self._intake.watchers)} path(s)")
@@ -128,8 +123,9 @@ class Daemon:
             every(self._jobs.check_jobs, 1)
             every(self._jobs.ask_slurm, 1)
         every(SiblingWatcher(fleet).compare_when_due, 2)
-        every(_collect_young, 20)
-        every(self._save, _SAVE_EVERY)
+        # The collector's own threshold is high, so small cycles would pile up for hours.
+        every(lambda: gc.collect(1), 20)
+        every(lambda: self._saver.save_changed(fleet.everything(), _SAVE_FOR), _SAVE_EVERY)
         self._periodic.start()
 
     def _read_seconds(self) -> float:
@@ -152,28 +148,22 @@ class Daemon:
             }
         )
 
-    def _save(self) -> None:
-        self._saver.save_changed(self._fleet.everything(), _SAVE_FOR)
-
     def _check_settings(self) -> None:
         """Reload a changed file once it has stopped changing, since half of one may be valid."""
         previous, self._last_stamp = self._last_stamp, self._fleet.loaded.current_stamp()
-        if self._last_stamp == previous != self._stamp:
-            self._reload()
-
-    def _reload(self) -> None:
-        with self._reloading:
-            systemd.reloading()
-            self._stamp = self._fleet.loaded.current_stamp()
-            try:
-                self._apply(LoadedConfig(self._options))
-                self._view.config_problem = ""
-                log.info("the settings were reloaded")
-            except UserError as error:
-                self._view.config_problem = f"reload failed, so the old settings stay: {error}"
-                log.warning("%s", self._view.config_problem)
-            finally:
-                systemd.notify("READY=1")
+        if not (self._is_reload_due or self._last_stamp == previous != self._stamp):
+            return
+        self._stamp, self._is_reload_due = self._last_stamp, False
+        systemd.reloading()
+        try:
+            self._apply(LoadedConfig(self._options))
+            self._view.config_problem = ""
+            log.info("the settings were reloaded")
+        except UserError as error:
+            self._view.config_problem = f"reload failed, so the old settings stay: {error}"
+            log.warning("%s", self._view.config_problem)
+        finally:
+            systemd.notify("READY=1")
 
     def _apply(self, loaded: LoadedConfig) -> None:
         config = loaded.config
@@ -212,9 +202,7 @@ class Daemon:
             if final and run not in unread:
                 run.end()
         send_until = time.monotonic() + flush_seconds
-        arguments = [deadline, send_until]
-        sender = threading.Thread(target=self._send_and_save, args=arguments, daemon=True)
-        sender.start()
+        sender = _in_thread(self._send_and_save, deadline, send_until)
         deadline = max(deadline, send_until + 1)
         # The state may be on a file system that hangs.
         while sender.is_alive() and time.monotonic() < deadline and self._saver.stuck_for() < 10:
@@ -229,9 +217,8 @@ class Daemon:
 
     def _send_and_save(self, deadline: float, send_until: float) -> None:
         self._saver.save_urgent()
-        self._outbox.senders.flush(
-            0
-        )  # Cut short any back-off, so that sending goes on while we save.
+        # Cut short any back-off, so that sending goes on while we save.
+        self._outbox.senders.flush(0)
         self._saver.save_changed(self._fleet.everything(), max(deadline - time.monotonic() - 2, 1))
         while not self._outbox.senders.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
             pass
@@ -239,6 +226,7 @@ class Daemon:
         self._view.announcer.withdraw()
 
 
-def _collect_young() -> None:
-    """The collector's own threshold is high, so small cycles would pile up for hours."""
-    gc.collect(1)
+def _in_thread(call: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=call, args=arguments, daemon=True)
+    thread.start()
+    return thread

@@ -1,6 +1,5 @@
 """Where the job's own part of a file begins. What an earlier job left there is not judged."""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -28,16 +27,16 @@ def beginning(path: str, start: JobStart) -> Beginning | None:
     is_output = any(os.path.samestat(status, ours) for ours in start.output)
     if not is_new or is_output or not might_be_log(os.path.basename(path)):
         return None
-    with contextlib.closing(FileHandle(path)) as file:
-        if why_no_log(Path(path), head := file.read(0, _BLOCK)):
-            return None
-        old = _old_size(path, status.st_size, start, file)
-        before = max(old - _BLOCK, 0)
-        last_lines = file.read(before, old - before)
-        if not last_lines.endswith((b"\n", b"\r")):
-            return Beginning()
-        header = b"".join(head.partition(b"\n")[:2]) if path.endswith((".csv", ".tsv")) else b""
-        return Beginning(Position(before, before).after(b"", last_lines, file), header)
+    file = FileHandle(path)
+    if why_no_log(Path(path), head := file.read(0, _BLOCK)):
+        return None
+    old = _old_size(path, status.st_size, start, file)
+    before = max(old - _BLOCK, 0)
+    last_lines = file.read(before, old - before)
+    if not last_lines.endswith((b"\n", b"\r")):
+        return Beginning()
+    header = b"".join(head.partition(b"\n")[:2]) if path.endswith((".csv", ".tsv")) else b""
+    return Beginning(Position(before, before).after(b"", last_lines, file), header)
 
 
 def _old_size(path: str, size: int, start: JobStart, file: FileHandle) -> int:

@@ -141,7 +141,11 @@ class Follower:
         if live and position.length and not position.cut:
             before, data = position.around(live, CHUNK)
             holds = position.is_tail(before) and position.same_head(live)
-        if not (old or (holds and in_place)) and position.inode and (position.length or not in_place):
+        if (
+            not (old or (holds and in_place))
+            and position.inode
+            and (position.length or not in_place)
+        ):
             old = find_moved(self.path, position)
         # Under a new inode, it goes on only if the old file is no longer there to go on in.
         if live and holds and (in_place or not old or old.deleted or old.inode != position.inode):

@@ -14,7 +14,7 @@ _HOLE = bytes(16)
 
 
 class FileHandle:
-    """A regular file, with what `fstat` last said of it."""
+    """A regular file, with what `fstat` last said of it. It is open while it is referred to."""
 
     __slots__ = ("deleted", "device", "fd", "inode", "mtime_ns", "size", "stamp")
 
@@ -24,14 +24,16 @@ class FileHandle:
         """A file that is `held` open is ours to read, so its links are not checked again."""
         # Without O_NONBLOCK, a pipe put in a log's place would block for ever.
         self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        try:
-            status = os.fstat(self.fd)
-            if not (held and held.inode == status.st_ino and held.device == status.st_dev):
-                check_opened(self.fd, status, path, makers)
-            self._note(status)
-        except BaseException:
+        status = os.fstat(self.fd)
+        if not (held and held.inode == status.st_ino and held.device == status.st_dev):
+            check_opened(self.fd, status, path, makers)
+        self._note(status)
+
+    def __del__(self) -> None:
+        try:  # noqa: SIM105  # Each poll closes a file, and `suppress` costs more than that does.
             os.close(self.fd)
-            raise
+        except (OSError, AttributeError):  # A stale NFS handle, or the file was never opened.
+            pass
 
     def refresh(self) -> None:
         self._note(os.fstat(self.fd))
@@ -67,20 +69,13 @@ class FileHandle:
         except OSError as error:
             return self.size if error.errno == errno.ENXIO else 0
 
-    def close(self) -> None:
-        try:  # noqa: SIM105  # Each poll closes a file, and `suppress` costs more than that does.
-            os.close(self.fd)
-        except OSError:  # A stale NFS handle is closed all the same.
-            pass
-
 
 class GzipFileHandle(FileHandle):
     """A rotated copy. Offsets are those of the text it was made from; its `size` is not."""
 
     def __init__(self, path: str, makers: tuple[User, ...] = ()) -> None:
         super().__init__(path, makers)
-        self._raw = os.fdopen(self.fd, "rb", closefd=False)
-        self._text = gzip.GzipFile(fileobj=self._raw)
+        self._text = gzip.GzipFile(fileobj=os.fdopen(self.fd, "rb", closefd=False))
         self._last = (0, b"")  # Reads overlap, and going back would mean starting again.
 
     def read(self, offset: int, size: int) -> bytes:
@@ -95,3 +90,7 @@ class GzipFileHandle(FileHandle):
 
     def _past_hole(self) -> int:
         return 0
+
+
+def read_head(path: str, size: int) -> bytes:
+    return FileHandle(path).read(0, size)

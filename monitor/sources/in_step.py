@@ -5,7 +5,6 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from monitor.core.events import Event
 from monitor.core.naming import holds_errors
@@ -13,8 +12,10 @@ from monitor.parse import ParserConfig, Reader, Rows
 from monitor.sources.joining.parts import Part, PartKind, kind_of
 
 Piece = bytes | Rows
+#: A step, and the order among pieces of that step.
+_When = tuple[float, int]
 #: A file, and its next piece; None when it has ended.
-Reading = tuple[str, Piece | None]
+FilePiece = tuple[str, Piece | None]
 
 #: A file is cut into about so many pieces, of no less than that many bytes or rows.
 _PIECES, _LEAST_BYTES, _LEAST_ROWS = 1024, 256, 8
@@ -24,15 +25,9 @@ _CHECKPOINT = re.compile(r"checkpoint-(\d+)/trainer_state\.json$")
 _TEXT = (PartKind.LOG, PartKind.TEXT)
 
 
-@dataclass(frozen=True, order=True)
-class _When:
-    step: float
-    order: int  #: Among pieces of one step.
-
-
 def in_step(
     files: Sequence[str], pieces: Callable[[str], Iterator[Piece]], config: ParserConfig
-) -> Iterator[Reading]:
+) -> Iterator[FilePiece]:
     """Files of one family follow one another, and the families go side by side.
 
     What comes after a file's last step, such as an error, waits for all steps of the others.
@@ -46,7 +41,7 @@ def in_step(
             yield file, None
         return
     timed = [_timed(lane, pieces, config) for lane in lanes.values()]
-    yield from (reading for _, reading in heapq.merge(*timed, key=lambda each: each[0]))
+    yield from (piece for _, piece in heapq.merge(*timed, key=lambda each: each[0]))
 
 
 def _lane(file: str) -> str:
@@ -61,12 +56,12 @@ def _lane(file: str) -> str:
 
 def _timed(
     files: list[str], pieces: Callable[[str], Iterator[Piece]], config: ParserConfig
-) -> Iterator[tuple[_When, Reading]]:
+) -> Iterator[tuple[_When, FilePiece]]:
     for file in files:
         kind, is_last = kind_of(file, False), file == files[-1]
         if kind is PartKind.CHECKPOINTS or holds_errors(file):
             saved = _CHECKPOINT.search(file)
-            when = _When(int(saved[1]) if saved else math.inf, 4 if holds_errors(file) else 1)
+            when = (int(saved[1]) if saved else math.inf, 4 if holds_errors(file) else 1)
             yield from ((when, (file, piece)) for piece in pieces(file))
             yield when, (file, None)
             continue
@@ -78,14 +73,14 @@ def _timed(
             reader.feed(file, piece)
             is_text = kind in _TEXT and isinstance(piece, bytes)
             if (reader.records, reader.step) != place or size > _MOST_HELD:
-                yield from ((_When(step, -is_text), (file, each)) for each in held)
+                yield from (((step, -is_text), (file, each)) for each in held)
                 held, step, size = [], reader.step or 0, 0
             held.append(piece)
             size += len(piece) if isinstance(piece, bytes) else len(piece.items)
-        last = _When(math.inf if is_last else step, 2 * is_text)
+        last = (math.inf if is_last else step, 2 * is_text)
         for piece in held:
             if isinstance(piece, Rows) and any(isinstance(i, Event) for i in piece.items):
-                last = _When(last.step, 3)  # A tracker's status says less than the console does.
+                last = (last[0], 3)  # A tracker's status says less than the console does.
             yield last, (file, piece)
         yield last, (file, None)
 

@@ -8,12 +8,12 @@ import re
 from typing import NamedTuple
 from zlib import crc32
 
-from monitor.parse import rewrites
+from monitor.sources import marks as checksums
 from monitor.sources.handle import FileHandle
 
-OPENING = 8
+_OPENING = 8
 _HEAD = 1024
-_TAIL = rewrites.WINDOW
+TAIL = checksums.WINDOW
 #: Control codes, gzip's mark, or a lone NUL as in UTF-16. A run of NULs may be a hole in text.
 _NOT_TEXT = re.compile(rb"[\x01-\x06\x10-\x1a\x1f]|[^\0]\0[^\0]")
 
@@ -47,42 +47,38 @@ class Position(NamedTuple):
 
     def around(self, file: FileHandle, limit: int) -> tuple[bytes, bytes]:
         """The bytes before and after the offset, in one read, so that they are of one version."""
-        known = min(self.length, _TAIL)
+        known = min(self.length, TAIL)
         data = file.read(self.offset - known, known + limit)
         return data[:known], data[known:]
 
     def is_tail(self, before: bytes) -> bool:
-        return len(before) == min(self.length, _TAIL) and crc32(before) == self.tail
+        return len(before) == min(self.length, TAIL) and crc32(before) == self.tail
 
     def is_in(self, file: FileHandle) -> bool:
         """Whether `file` holds what was read."""
         return self.same_head(file) and self.is_tail(self.around(file, 0)[0])
 
-    def compare(self, file: FileHandle, waited: float) -> rewrites.Comparison:
-        """What `file` is to what was read, given that it does not hold it."""
+    def compare(self, file: FileHandle) -> tuple[int, bool]:
+        """How many of the bytes that were read `file` repeats, and whether it is their start."""
         start = file.content_start()
-        if min(file.size - start, self.length) >= OPENING and (
-            start != self.start or crc32(file.read(start, OPENING)) != self.opening
-        ):
-            return rewrites.Comparison(rewrites.Verdict.REPLACES, 0)
-        return rewrites.compare(
-            self.marks,
-            self.length,
-            lambda offset, count: file.read(start + offset, count),
-            file.size - start,
-            waited,
+        size = file.size - start
+        if size >= _OPENING and crc32(file.read(start, _OPENING)) != self.opening:
+            return 0, False
+        repeated, agrees = checksums.compare(
+            self.marks, lambda at, n: file.read(start + at, n), size
         )
+        return repeated, agrees and size < self.length
 
     def goes_on_in(self, data: bytes) -> bool:
         """Whether the next file after a rotation, which begins with `data`, is more of this text.
 
         Rotation may cut a line or a record in two. A header or a banner marks a new start.
         """
-        return not self.binary and crc32(data[:OPENING]) != self.opening
+        return not self.binary and crc32(data[:_OPENING]) != self.opening
 
     def is_binary(self, data: bytes) -> bool:
         """Whether the content is not plain text, given that `data` comes next."""
-        return self.binary or (self.length < _TAIL and bool(_NOT_TEXT.search(data, 0, _TAIL)))
+        return self.binary or (self.length < TAIL and bool(_NOT_TEXT.search(data, 0, TAIL)))
 
     def after(self, before: bytes, data: bytes, file: FileHandle) -> "Position":
         """The position once `data` has been read from `file`."""
@@ -93,10 +89,10 @@ class Position(NamedTuple):
             self.history,
             file.inode,
             file.mtime_ns,
-            crc32(data[: OPENING - length], self.opening) if length < OPENING else self.opening,
+            crc32(data[: _OPENING - length], self.opening) if length < _OPENING else self.opening,
             crc32(data[: _HEAD - length], self.head) if length < _HEAD else self.head,
-            crc32((before + data[-_TAIL:])[-_TAIL:]),
+            crc32((before + data[-TAIL:])[-TAIL:]),
             self.is_binary(data),
             former_ns=self.former_ns,
-            marks=rewrites.marked(self.marks, length, before, data),
+            marks=checksums.extended(self.marks, length, before, data),
         )

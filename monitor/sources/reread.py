@@ -43,7 +43,8 @@ class Reread:
             self._file, start = copy, copy.content_start()
         else:
             self._file, start, self._is_at_holder = holder, self._end.start, True
-        self._former, self._at, self._before = self._at, Position(start, start), b""
+        at = Position(start, start, inode=copy.inode if copy else 0)
+        self._former, self._at, self._before = self._at, at, b""
         self._has_holder = bool(holder)
 
     def _chunk(self, data: bytes, file: FileHandle) -> Chunk:

@@ -75,7 +75,8 @@ def find_next(
     for _, file in _opened(later):
         # With no holder, a copy that starts the same was made a moment before our last read.
         ours = not holder and position.length and position.same_head(file)
-        if file.read(file.content_start(), 1) and not (ours or (live and _is_start_of(file, live))):
+        is_early = live and live.inode != file.inode and _is_start_of(file, live)
+        if file.read(file.content_start(), _SAMPLE) and not (ours or is_early):
             return bool(holder), file
     return bool(holder), None
 

@@ -48,7 +48,9 @@ class LogSearch:
         if not listing.is_stream:
             self._judge_changed(listing.files)
             files = [file for file, each in self._judged.items() if not each.reason]
-            listing.passed_over |= {f: each.reason for f, each in self._judged.items() if each.reason}
+            listing.passed_over |= {
+                f: each.reason for f, each in self._judged.items() if each.reason
+            }
             self._stores = {file: self._stores[file] for file in files if file in self._stores}
             sources = {file: self._sources(file, listing.errors) for file in files}
             listing.files = [run for runs in sources.values() for run in runs]

@@ -104,7 +104,7 @@ def test_the_nan_of_a_rerun_with_the_same_seed_is_sent(harness, name, first):
     harness.cycle()
     log.write_bytes(b"")
     harness.write(name, content(name, first=first, last=60, nan_from=50))
-    assert heard(harness.cycle(1).cycle(11)) == [("nonfinite", "firing")]
+    assert heard(harness.cycle(1).cycle(31)) == [("nonfinite", "firing")]
 
 
 def test_a_log_that_is_copied_over_itself_sends_nothing_again(harness):

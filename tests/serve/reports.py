@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from monitor.core.model import Incident, PredictionInterval, RunIdentity
 from monitor.core.run_summary import RunSummary, SummaryCurve, Sweep
 from monitor.core.series import Curve
-from monitor.notify.history import HistoryEntry
+from monitor.notify.archive import ArchivedAlert
 from monitor.reports.report import RunReport, SignalReport
 from monitor.serve.view import DaemonStatus
 
@@ -16,9 +16,7 @@ HTML = """</title></pre></script>"'><img src=x onerror="document.body.id='owned'
 
 def curve(values, steps=None):
     made = Curve()
-    made.begin_attempt(1)
-    made.steps.extend(steps or range(len(values)))
-    made.values.extend(values)
+    made.extend(1, steps or range(len(values)), values)
     return made
 
 
@@ -122,7 +120,7 @@ class FakeDaemon:
 
     def alerts(self, since):
         return [
-            HistoryEntry(RunIdentity(run.run), incident, 0.0)
+            ArchivedAlert(RunIdentity(run.run), incident, 0.0)
             for run in self.reports
             for incident in run.incidents
         ]

@@ -58,7 +58,7 @@ def link(path, target, owner=USER):
 
 def verdict(path):
     try:
-        FileHandle(str(path)).close()
+        FileHandle(str(path))
     except OSError as error:
         return error.strerror
     return "read"

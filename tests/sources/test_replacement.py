@@ -3,6 +3,7 @@ import os
 import pytest
 
 from monitor.sources.chunk import CHUNK, GONE
+from monitor.sources.follower import COPY_WAIT_SECONDS
 from monitor.sources.position import Position
 from tests.support.tailing import RESTART, Tail, append, lines
 
@@ -22,7 +23,7 @@ def test_overwriting_with_the_same_banner_and_more_bytes(log, tail):
 def test_the_start_of_the_same_text_is_a_rerun_once_it_is_too_slow_for_a_copy(log, tail):
     log.write_bytes(lines(0, 150))
     assert tail.read() == b""
-    tail.now += 11
+    tail.now += COPY_WAIT_SECONDS
     first = tail.follower.poll()
     assert (first.restart, first.rerun, first.history) == (True, True, True)
     assert first.data + tail.read() == lines(0, 150)

@@ -82,11 +82,20 @@ def test_a_rotation_between_listing_and_looking_hides_no_copy(log, monkeypatch):
     assert log.copy(4).exists()
 
 
-def test_a_copy_that_is_deleted_meanwhile_is_named(log, caplog):
+def test_a_copy_that_is_deleted_meanwhile_costs_no_other(log):
     read = log.begin(1)
     log.copy(2).unlink()
     assert read + log.tail.read() == PARTS[0] + PARTS[2] + LIVE
-    assert f"cannot read {log.copy(2)}: it was deleted" in caplog.text
+
+
+def test_a_damaged_copy_costs_no_other(log):
+    log.copy(2).write_bytes(lines(50, 5000))
+    age(log.copy(2), 1020)
+    log.compress(2)
+    packed = log.copy("2.gz")
+    packed.write_bytes(packed.read_bytes()[:-4000])
+    age(packed, 1020)
+    assert log.tail.read() == PARTS[0] + PARTS[2] + LIVE
 
 
 def test_following_finds_a_copy_that_is_renamed_as_it_is_opened(log, monkeypatch):

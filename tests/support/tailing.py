@@ -37,5 +37,6 @@ class Tail:
 
     def restarted(self):
         """What is left after the daemon was killed: the position, and no open file."""
-        self.follower.close()
-        return Tail(self.follower.path, self.follower.position)
+        path, position = self.follower.path, self.follower.position
+        self.follower = None
+        return Tail(path, position)

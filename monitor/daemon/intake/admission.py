@@ -105,7 +105,7 @@ def _own_output() -> set[tuple[int, int]]:
 
 def _holds(path: str, positions: Iterable[Position]) -> bool:
     for position in positions:
-        with contextlib.suppress(OSError), contextlib.closing(FileHandle(path)) as file:
-            if position.is_in(file):
+        with contextlib.suppress(OSError):
+            if position.is_in(FileHandle(path)):
                 return True
     return False

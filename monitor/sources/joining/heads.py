@@ -110,10 +110,10 @@ def _pieces(path: str) -> Iterator[bytes | Rows]:
         yield rows.read("").rows
         return
     cutter, left = GzipCutter(), _MOST_BYTES // _PIECE
-    with contextlib.closing(FileHandle(path)) as file:
-        for offset in range(0, _MOST_BYTES, _PIECE):
-            pieces = list(itertools.islice(cutter.cut(file.read(offset, _PIECE)), left))
-            if not pieces:
-                return
-            left -= len(pieces)
-            yield from pieces
+    file = FileHandle(path)
+    for offset in range(0, _MOST_BYTES, _PIECE):
+        pieces = list(itertools.islice(cutter.cut(file.read(offset, _PIECE)), left))
+        if not pieces:
+            return
+        left -= len(pieces)
+        yield from pieces

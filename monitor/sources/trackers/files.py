@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from monitor.parse.formats import event_folders, tfrecord, wandb_records
-from monitor.sources.handle import FileHandle
+from monitor.sources.handle import read_head
 from monitor.sources.trackers.base import TrackedRun
 
 _WANDB_FOLDER = re.compile(r"(?:offline-)?run-\d{8}_\d{6}-(.+)")
@@ -27,7 +27,7 @@ def wandb_file_in(folder: str) -> str | None:
 
 def wandb_run(path: Path) -> TrackedRun | None:
     """A resumed run has a new folder, and the same id."""
-    head = _head(path, _WANDB_HEAD)
+    head = read_head(str(path), _WANDB_HEAD)
     if not wandb_records.MAGIC.startswith(head[: len(wandb_records.MAGIC)]):
         return None
     for record in wandb_records.RecordReader().feed(head):
@@ -48,7 +48,7 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
     """The folder above, if the file's own holds only a part of a run."""
     folder = path.parent
     above = TrackedRun(str(folder.parent))
-    head, tags = _head(path, _EVENTS_HEAD), set[str]()
+    head, tags = read_head(str(path), _EVENTS_HEAD), set[str]()
     if event_folders.holds_hparams(str(folder), head) and _has_events(folder.parent):
         return above
     payloads = list(tfrecord.payloads(head))
@@ -67,11 +67,6 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
         beside = any(map(event_folders.VALIDATION.fullmatch, _names(folder.parent)))
         return above if beside or path.suffix == ".v2" else None
     return above if event_folders.VALIDATION.fullmatch(folder.name) else None
-
-
-def _head(path: Path, size: int) -> bytes:
-    with contextlib.closing(FileHandle(str(path))) as file:
-        return file.read(0, size)
 
 
 def _names(folder: Path) -> list[str]:

@@ -99,9 +99,9 @@ class Database:
                 raise _os_error(error) from None
 
     def _connect(self) -> sqlite3.Connection:
-        with contextlib.closing(FileHandle(self.path)) as file:
-            wal = file.read(18, 1) == _WAL
-            checked = os.fstat(file.fd)
+        file = FileHandle(self.path)
+        wal, checked = file.read(18, 1) == _WAL, os.fstat(file.fd)
+        del file  # Closing it later would drop SQLite's locks.
         real = os.path.realpath(self.path)
         for suffix in ("-wal", "-journal"):
             with contextlib.suppress(FileNotFoundError):

@@ -14,7 +14,7 @@ import yaml
 from monitor.parse import limits
 from monitor.parse.formats.scalars import Scalar
 from monitor.sources.chunk import CHUNK
-from monitor.sources.handle import FileHandle
+from monitor.sources.handle import FileHandle, read_head
 from monitor.sources.trackers.base import (
     Batch,
     Extent,
@@ -133,8 +133,7 @@ class FileRun:
 
     def _lines(self, key: str, offset: int, size: int) -> Iterator[_Line]:
         """The whole lines from `offset` on. Half a line is waited for."""
-        with contextlib.closing(FileHandle(f"{self._folder}/metrics/{key}")) as file:
-            data = file.read(offset, size)
+        data = FileHandle(f"{self._folder}/metrics/{key}").read(offset, size)
         if len(data) == size and b"\n" not in data:
             yield _Line(0.0, key, offset + size, None)
         latest = 0.0
@@ -173,8 +172,7 @@ def _raise_unless_missing(error: OSError) -> None:
 
 def _head(path: str) -> bytes:
     try:
-        with contextlib.closing(FileHandle(path)) as file:
-            return file.read(0, _META_BYTES)
+        return read_head(path, _META_BYTES)
     except OSError:
         return b""
 
