@@ -116,3 +116,20 @@ def test_python_gives_what_the_command_does(scan, tmp_path):
     report = monitor.scan(tmp_path / "a.log")
     assert report.to_json() == json.loads(done.stdout)
     assert [alert.kind for alert in report.alerts] == ["reward_collapse"]
+
+
+def test_a_scan_as_json_imports_nothing_that_it_does_not_need(scan):
+    done = scan(
+        {"a.log": BAD}, "a.log", "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert {"numpy", "scipy.special._ufuncs"} <= imported
+    assert not imported & {
+        "httpx",
+        "jinja2",
+        "monitor.notify.receivers",
+        "monitor.parse.explanation",
+        "numpy.f2py.f2py2e",
+        "rich",
+        "unittest",
+    }

@@ -9,7 +9,6 @@ from dataclasses import replace
 from monitor.core.model import Incident, RunIdentity
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.errors import UnknownIdError, UserError
 from monitor.notify import answers
 from monitor.notify.archive import ArchivedAlert
@@ -60,7 +59,7 @@ class OnCall:
     def acknowledge(self, prefix: str, false_alarm: bool) -> ArchivedAlert:
         entry = self._find(prefix)
         run, incident, now = entry.run, entry.incident, time.time()
-        reports = [each.report() for each in self._watched({run.name})]
+        reports = [each.report() for each in self._fleet.named({run.name})]
         with self._editing() as owed:
             if not false_alarm:
                 owed += answers.acknowledge(self._log, run, incident, now)
@@ -71,7 +70,7 @@ class OnCall:
 
     def take_back(self, prefix: str) -> ArchivedAlert:
         entry, now = self._find(prefix), time.time()
-        reports = [each.report() for each in self._watched({entry.run.name})]
+        reports = [each.report() for each in self._fleet.named({entry.run.name})]
         with self._editing() as owed:
             owed += answers.take_back(self._log, entry.run, entry.incident, now)
             for report in reports:  # Its like may have opened meanwhile.
@@ -100,7 +99,7 @@ class OnCall:
         alarms, now = self._log.false_alarms, time.time()
         worse_before, self._worse_at = self._worse_at, {}
         finite_before, self._finite = self._finite, set()
-        for watched in self._watched({each.run for each in alarms.copy().values()}):
+        for watched in self._fleet.named({each.run for each in alarms.copy().values()}):
             report = watched.report()
             run = _identity(report)
             for incident in report.incidents:
@@ -141,9 +140,6 @@ class OnCall:
         log.info("%s: %s %s", entry.run.name, entry.incident.rule, what)
         entry = self._log.archive.get(entry.incident.id, entry)
         return replace(entry, incident=self._marked(entry.run, entry.incident))
-
-    def _watched(self, names: set[str]) -> list[WatchedRun]:
-        return [run for run in self._fleet.everything() if names.intersection(run.identity.names)]
 
     def _marked(self, run: RunIdentity, incident: Incident) -> Incident:
         acknowledged = self._log.archive.is_acknowledged(incident)

@@ -7,7 +7,8 @@ from operator import sub
 from statistics import median
 
 import numpy as np
-from scipy.special import stdtrit
+
+from monitor.core.scipy_special import special
 
 
 def part_means(values: Sequence[float], parts: int) -> list[float]:
@@ -19,7 +20,7 @@ def part_means(values: Sequence[float], parts: int) -> list[float]:
 @functools.lru_cache(maxsize=1024)
 def t_quantile(rate: float, freedom: int) -> float:
     """How many standard errors noise exceeds at this rate, if its size is itself an estimate."""
-    return -float(stdtrit(freedom, rate))
+    return -float(special.stdtrit(freedom, rate))
 
 
 def streak(values: Sequence[float], low: float, high: float) -> int:
