@@ -2,13 +2,14 @@
 
 import json
 import random
+import zlib
 
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from monitor.core.model import RunIdentity
-from monitor.core.snapshot import SnapshotError
+from monitor.core.snapshot import SnapshotError, version
 from monitor.forecast import Forecaster
 from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.reports.report import Report
@@ -28,8 +29,7 @@ def outcome(pieces, restart=False):
     for piece in pieces:
         changes += pipeline.feed("log", piece)
         if restart:
-            saved = json.dumps(pipeline.snapshot(PROFILE))
-            pipeline = Pipeline.restore(json.loads(saved), PROFILE)
+            pipeline = Pipeline.restore(pipeline.snapshot(PROFILE), PROFILE)
     changes += pipeline.end()
     return repr(changes), Report([pipeline.report(True)]).to_json()["runs"][0]
 
@@ -53,14 +53,36 @@ def test_a_sample_is_judged_when_its_line_ends():
     assert (change.incident.kind, change.incident.line) == ("nonfinite", 3)
 
 
+def forged(written_by, tree, shapes=()):
+    return zlib.compress(json.dumps([written_by, shapes, ["list", tree]]).encode()) + zlib.compress(
+        b""
+    )
+
+
 @pytest.mark.parametrize(
     "damage",
-    [{"version": "0"}, {"state": ["os.system", ["x"], ["y"]]}, {"state": None}, {"state": []}],
+    [
+        lambda saved: saved[:-1],
+        lambda saved: saved[: len(saved) // 2],
+        lambda saved: saved[:50] + b"xx" + saved[52:],
+        lambda saved: b"",
+        lambda saved: zlib.compress(b'{"version": "0", "state": []}'),
+        lambda saved: forged(version(), ["os.system", "x"]),
+        lambda saved: forged(version(), [0, "x"], [["os.system", "y"]]),
+        lambda saved: forged(version(), None),
+    ],
 )
 def test_a_snapshot_that_is_not_ours_is_refused(damage):
     saved = Pipeline(RunIdentity("run"), PROFILE).snapshot(PROFILE)
     with pytest.raises(SnapshotError):
-        Pipeline.restore(saved | damage, PROFILE)
+        Pipeline.restore(damage(saved), PROFILE)
+
+
+def test_a_snapshot_of_other_code_is_refused(monkeypatch):
+    saved = Pipeline(RunIdentity("run"), PROFILE).snapshot(PROFILE)
+    monkeypatch.setattr("monitor.core.snapshot.version", lambda: "another")
+    with pytest.raises(SnapshotError, match="written by another version"):
+        Pipeline.restore(saved, PROFILE)
 
 
 def test_advice_is_for_the_trainer_as_it_was_known_at_the_incident():

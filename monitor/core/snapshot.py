@@ -1,19 +1,24 @@
-"""Turns the state of a pipeline into JSON-ready data and back.
+"""Turns the state of a pipeline into bytes and back.
 
 Only classes marked `@stateful` are rebuilt, and none of their code runs on loading, so a snapshot
 is data and not a program. Settings, models and caches are not state: they are passed as `shared`
 objects, saved as a name, and looked up again on loading. A snapshot therefore picks up the
 settings that are current when it is loaded.
+
+It is two zlib streams. The first has a line of JSON, and then the contents of the arrays and bytes
+in it. The second has the arrays of floats, which are half of a run and would not get smaller.
 """
 
 import functools
 import hashlib
-import itertools
+import io
+import json
+import zlib
 from array import array
-from base64 import b64decode, b64encode
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -24,19 +29,14 @@ Class = TypeVar("Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 _SCALARS = frozenset({type(None), bool, int, float, str})
-#: How each built-in type is taken apart, and is put together again from those parts.
-_BUILT_IN: dict[type, tuple[Callable[[Any], Iterable[Any]], Callable[..., Any]]] = {
-    list: (tuple, lambda *items: list(items)),
-    tuple: (tuple, lambda *items: items),
-    set: (tuple, lambda *items: set(items)),
-    frozenset: (tuple, lambda *items: frozenset(items)),
-    dict: (lambda it: (*it, *it.values()), lambda *items: _paired(items)),
-    deque: (lambda it: (it.maxlen, *it), lambda size, *items: deque(items, size)),
-    bytes: (lambda it: [_text(it)], b64decode),
-    bytearray: (lambda it: [_text(it)], lambda text: bytearray(b64decode(text))),
-    array: (lambda it: (it.typecode, _text(it)), lambda code, text: array(code, b64decode(text))),
+_COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
+    "list": list,
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "dict": lambda items: dict(zip(items[::2], items[1::2], strict=True)),
+    "deque": lambda items: deque(items[1:], items[0]),
 }
-_BUILDERS = {cls.__name__: build for cls, (_, build) in _BUILT_IN.items()}
 
 
 class SnapshotError(Exception):
@@ -66,57 +66,64 @@ def _slots(cls: type) -> tuple[str, ...]:
     return tuple(name for base in cls.__mro__ for name in vars(base).get("__slots__", ()))
 
 
-def _text(data: Any) -> str:
-    return b64encode(data).decode()
-
-
-def _paired(items: Sequence[Any]) -> dict[Any, Any]:
-    return dict(zip(items[: len(items) // 2], items[len(items) // 2 :], strict=True))
-
-
-def dump(root: object, shared: Mapping[str, object]) -> Any:
-    """Data for `json.dumps`, which must allow NaN: the shapes of its objects, and then the root.
-
-    A shape is a class and the names of its fields. A list starts with a type or a shape's index.
-    """
-    known: dict[int, list[Any]] = {id(value): ["shared", name] for name, value in shared.items()}
-    shapes: dict[tuple[str, ...], int] = {}
+def dump(root: object, shared: Mapping[str, object], level: int = 0) -> bytes:
+    """`level` is zlib's. In the JSON, each list starts with a type or the index of a shape."""
+    names = {id(value): name for name, value in shared.items()}
+    seen: dict[int, int] = {}
+    shapes: dict[tuple[str, ...], int] = {}  # A class, and the names of its fields.
+    binary, floats = io.BytesIO(), io.BytesIO()
 
     def node(tag: str | int, parts: Iterable[Any]) -> list[Any]:
         return [tag, *[part if type(part) in _SCALARS else one(part) for part in parts]]
 
     def one(value: Any) -> list[Any]:
         cls = type(value)
-        if cls in _BUILT_IN:
-            return node(cls.__name__, _BUILT_IN[cls][0](value))
-        if id(value) in known:
-            return known[id(value)]
+        if cls in (list, tuple, set, frozenset):
+            return node(cls.__name__, value)
+        if cls is dict:
+            return node("dict", chain.from_iterable(value.items()))
+        if cls is deque:
+            return node("deque", (value.maxlen, *value))
+        if cls in (array, bytes, bytearray):
+            kind = value.typecode if cls is array else cls.__name__
+            return ["raw", kind, (floats if kind == "d" else binary).write(value)]
+        if id(value) in seen:
+            return ["again", seen[id(value)]]
+        if id(value) in names:
+            return ["shared", names[id(value)]]
         if cls not in _NAMES:
             raise TypeError(f"{cls.__qualname__} is neither @stateful nor shared")
         if isinstance(value, tuple | Enum):
             return node(_NAMES[cls], value if isinstance(value, tuple) else [value.value])
-        known[id(value)] = ["again", next(numbers)]
+        seen[id(value)] = len(seen)
         fields = {name: getattr(value, name) for name in _slots(cast(type, cls))}
         fields |= getattr(value, "__dict__", {}) | dict.fromkeys(getattr(cls, "TRANSIENT", ()))
         return node(shapes.setdefault((_NAMES[cls], *fields), len(shapes)), fields.values())
 
-    numbers = itertools.count()
     tree = node("list", [root])
-    return [list(shapes), tree]
+    text = json.dumps([version(), list(shapes), tree], separators=(",", ":"), check_circular=False)
+    head = zlib.compress(b"%b\n%b" % (text.encode(), binary.getvalue()), level)
+    return head + zlib.compress(floats.getvalue(), 0)
 
 
-def load(data: Any, shared: Mapping[str, object]) -> Any:
-    """Rebuild what `dump` saved."""
+def load(data: bytes, shared: Mapping[str, object]) -> Any:
+    """Rebuild what `dump` saved. Raises `SnapshotError` if it is of no use."""
     seen: list[object] = []
-    builders = _BUILDERS.copy()
-    builders.update(shared=shared.__getitem__, again=seen.__getitem__)
 
-    def each(nodes: Sequence[Any]) -> list[Any]:
+    def each(nodes: Iterable[Any]) -> list[Any]:
         return [one(*node) if type(node) is list else node for node in nodes]
 
     def one(tag: Any, *parts: Any) -> Any:
-        if tag in builders:
-            return builders[tag](*each(parts))
+        if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](each(parts))
+        if tag == "raw":
+            kind, size = parts
+            raw = (floats if kind == "d" else binary).read(size)
+            if kind in ("bytes", "bytearray"):
+                return raw if kind == "bytes" else bytearray(raw)
+            return array(kind, raw)
+        if tag in ("again", "shared"):
+            return (seen if tag == "again" else shared)[parts[0]]
         if isinstance(tag, str):
             cls: Any = _CLASSES[tag]
             return cls(*parts) if issubclass(cls, Enum) else tuple.__new__(cls, each(parts))
@@ -128,7 +135,21 @@ def load(data: Any, shared: Mapping[str, object]) -> Any:
         return instance
 
     try:
-        shapes, tree = data
+        streams = zlib.decompressobj()
+        binary = io.BytesIO(streams.decompress(data))
+        written_by, shapes, tree = json.loads(binary.readline())
+        if written_by != version():
+            raise SnapshotError("it was written by another version")
+        floats = io.BytesIO(zlib.decompress(streams.unused_data))
         return one(*tree)[0]
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise SnapshotError(f"{type(error).__name__}: {error}") from None
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+        zlib.error,
+    ) as error:
+        raise SnapshotError(
+            f"it is damaged, or of another version: {type(error).__name__}"
+        ) from None

@@ -96,9 +96,6 @@ class Rules:
         layer = validate(_File, {"detectors": overlay or {}}, origin).detectors
         return Rules(_read(path) if path else _File(), str(path or "rules"), layer, origin)
 
-    def shared(self) -> dict[str, object]:
-        return {"rules": self}
-
     def matching(self, identity: RunIdentity) -> tuple[int, ...]:
         """Which entries of `runs` apply to a run."""
         return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))

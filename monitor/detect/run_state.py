@@ -29,6 +29,7 @@ class RunState:
         self.step: int | None = None
         self.record = 0
         self.records = 0  #: In this attempt.
+        self.steps_done = 0  #: The sum of the strides.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
         self.now: float | None = None  #: Steady time. None under `scan`.
@@ -71,6 +72,7 @@ class RunState:
             self.stride = step - self.step
         self.step, self.record = step, record
         self.records += 1
+        self.steps_done += self.stride
         return self.job.on_record(step, source, self.now)
 
     def record_seconds(self) -> float:
@@ -109,7 +111,7 @@ class RunState:
     def restart(self) -> None:
         """Begin a new attempt, in which nothing is compared with the last."""
         self.attempt += 1
-        self.records = 0
+        self.records = self.steps_done = 0
         self.job.resume()
         for series in self.all_series():
             series.settle()

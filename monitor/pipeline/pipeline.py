@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from monitor.core import snapshot
 from monitor.core.events import (
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from monitor.forecast import Forecaster
 
 #: Samples or entries that are read between two rounds of thinning the charts.
-_THIN_EVERY = 96
+_THIN_EVERY = 192
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,7 @@ class Profile:
 
     def shared(self) -> dict[str, object]:
         """The objects that a snapshot refers to by name."""
-        return {
-            "parser_config": self.parser_config,
-            "forecaster": self.forecaster,
-            **self.rules.shared(),
-        }
+        return vars(self)
 
 
 @snapshot.stateful
@@ -179,16 +175,13 @@ class Pipeline:
         """What its siblings are compared with."""
         return reporting.run_summary(self.reader, self.evaluator)
 
-    def snapshot(self, profile: Profile) -> dict[str, Any]:
-        """The whole state as data for `json.dumps`, with NaN allowed."""
-        return {"version": snapshot.version(), "state": snapshot.dump(self, profile.shared())}
+    def snapshot(self, profile: Profile) -> bytes:
+        return snapshot.dump(self, profile.shared(), level=1)
 
     @staticmethod
-    def restore(data: Any, profile: Profile, identity: RunIdentity | None = None) -> Pipeline:
+    def restore(data: bytes, profile: Profile, identity: RunIdentity | None = None) -> Pipeline:
         """Carry on from a snapshot, under `profile`. Raises `SnapshotError` if it is not ours."""
-        if not isinstance(data, dict) or data.get("version") != snapshot.version():
-            raise snapshot.SnapshotError("it was written by another version")
-        pipeline = snapshot.load(data.get("state"), profile.shared())
+        pipeline = snapshot.load(data, profile.shared())
         if not isinstance(pipeline, Pipeline):
             raise snapshot.SnapshotError("it holds no pipeline")
         pipeline.evaluator.reconfigure(profile.rules, profile.forecaster, identity)

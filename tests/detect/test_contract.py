@@ -1,7 +1,6 @@
 """What must hold of every detector. A new one is found in the table, and needs a story here."""
 
 import inspect
-import json
 import math
 import random
 
@@ -121,7 +120,7 @@ def changes(rules, timed, between=None):
 
 
 def state(evaluator, rules):
-    return json.dumps(snapshot.dump(evaluator, rules.shared()))
+    return snapshot.dump(evaluator, {"rules": rules})
 
 
 @every_detector
@@ -149,11 +148,7 @@ def test_a_snapshot_loses_nothing(kind):
     rules, timed = alone(kind), troubled(1, kind)
 
     def reborn(evaluator, n):
-        return (
-            evaluator
-            if n % 41
-            else snapshot.load(json.loads(state(evaluator, rules)), rules.shared())
-        )
+        return evaluator if n % 41 else snapshot.load(state(evaluator, rules), {"rules": rules})
 
     assert changes(rules, timed, reborn) == changes(rules, timed)
 

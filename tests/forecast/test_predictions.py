@@ -240,7 +240,7 @@ def test_neither_chunks_nor_snapshots_change_a_prediction_or_an_interval(cuts, r
     for start, end in pairwise(edges):
         reported += pieces.feed("log", EVENTFUL[start:end])
         if restore:
-            pieces = Pipeline.restore(json.loads(json.dumps(pieces.snapshot(ON))), ON)
+            pieces = Pipeline.restore(pieces.snapshot(ON), ON)
     assert sum(it.predicted for what, it in expected if what == "opened") >= 3
     assert reported == expected
     assert pieces.intervals.by_signal() == whole.intervals.by_signal()

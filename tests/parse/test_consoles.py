@@ -1,6 +1,5 @@
 """The beginnings of real consoles of trainers that we do not name, from tiny jobs of our own."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -52,5 +51,5 @@ def test_a_snapshot_in_the_middle_changes_nothing(name):
     log = (CONSOLES / f"{name}.txt").read_bytes()
     reader, middle = read().reader, len(log) // 2
     items = reader.feed("log", log[:middle])
-    reader = snapshot.load(json.loads(saved(reader)), SHARED)
+    reader = snapshot.load(saved(reader), SHARED)
     assert same(items + reader.feed("log", log[middle:]) + reader.close_all(), read(log).items)

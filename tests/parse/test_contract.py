@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import json
 import random
 
 import pytest
@@ -34,7 +33,7 @@ JUNK = [
 
 
 def saved(reader):
-    return json.dumps(snapshot.dump(reader, SHARED))
+    return snapshot.dump(reader, SHARED)
 
 
 @pytest.mark.parametrize("name", EVERY)
@@ -57,7 +56,7 @@ def test_a_snapshot_carries_on_as_if_nothing_had_happened(name):
     size = len(log) // 5 + 1
     for start in range(0, len(log), size):
         items += reader.feed("log", log[start : start + size])
-        reader = snapshot.load(json.loads(saved(reader)), SHARED)
+        reader = snapshot.load(saved(reader), SHARED)
     assert same(items + reader.close_all(), read(log).items)
 
 

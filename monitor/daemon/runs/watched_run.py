@@ -19,7 +19,6 @@ from monitor.daemon.runs.inputs import RunInput, RunInputs
 from monitor.daemon.runs.outgoing import RunUpdate, Unsaved, shifted
 from monitor.daemon.runs.pace import Pace
 from monitor.daemon.runs.run_logger import RunLogger
-from monitor.daemon.runs.snapshots import pack, unpack
 from monitor.daemon.runs.stored_run import RunRow, StoredRun
 from monitor.daemon.scheduler import Backlog
 from monitor.notify.notification import CurrentState
@@ -277,7 +276,7 @@ class WatchedRun:
                 self.read_again(self.phase is Phase.REREADING and self.inputs.replaying)
                 return
             try:
-                self._pipeline = unpack(snapshot, config.profile, self.identity)
+                self._pipeline = Pipeline.restore(snapshot, config.profile, self.identity)
             except SnapshotError as error:
                 why = f"as for its snapshot, {error}"
                 rate_limited_log.info("%s: reading the log again; %s", self.name, why)
@@ -299,7 +298,7 @@ class WatchedRun:
             return None
         self.stored.reading = self._applied.reading
         try:
-            return pack(self._pipeline, self._applied.profile)
+            return self._pipeline.snapshot(self._applied.profile)
         except Exception as error:  # It is only a cache, and the alerts beside it must go out.
             self._logger.fault(error)
             return None

@@ -140,8 +140,8 @@ def _finding(
 
 
 def _every(series: Series) -> int:
-    """A young run is read twice as often."""
-    return _EVERY if series.count >= 2 * _BLOCK else _EVERY // 2
+    """A young run is read twice as often, and an old one half as often."""
+    return _EVERY // 2 if series.count < 2 * _BLOCK else _EVERY if series.count < 256 else _BLOCK
 
 
 def _held(series: Series, steps: int) -> float:

@@ -37,35 +37,30 @@ class OverflowStreak(Detector):
     reads = "loss_scale"
     may_recur = True
 
-    net_skips = 0.0  # Skipped steps that clean ones have not made up for.
-    fresh = 0  # Skips since the last logged step.
-    sampled = False  # They were seen only on that step itself.
+    net_skips = 0.0  # Skipped steps that clean ones have not made up for, at `clean_from`.
+    clean_from = 0  # In `RunState.steps_done`.
+    sampled = False  # The latest skips were seen only on the logged step itself.
     skipped = 0  # Since `onset`.
-    seen_to = clean_since = 0  # Records of the attempt: taken into account, and with the last skip.
     settled = False
     announced = False  # The log tells of skips, so they need not be read off the scale.
     onset: int | None = None
     scale: float | None = None
     scale_before: float | None = None
-    peak = 0.0
-    peak_step: int | None = None
+    peak, peak_step = 0.0, 0
 
     def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
-        if not alert.finding:
-            return None
-        had_skips = self.fresh
-        clean = self._catch_up(run)
-        if clean >= max(_RECOVERED, 3 * run.stride) and not self._scale_too_low(config, 8):
-            self.net_skips = 0.0
-            return HEALTHY
-        return RELAPSE if had_skips and self.net_skips > 2 else None
+        is_clean = run.steps_done - self.clean_from >= max(_RECOVERED, 3 * run.stride)
+        if not (alert.finding and is_clean) or self._scale_too_low(config, 8):
+            return RELAPSE
+        self.net_skips = 0.0
+        return HEALTHY
 
     def on_event(
         self, config: OverflowConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
         if not isinstance(event, StepsSkipped):
             return None
-        self._catch_up(run)
+        self._settle(run)
         self.announced, self.sampled = True, event.from_grad_norm
         self._skip(run, alert, min(run.stride, _MOST_UNSEEN) if self.sampled else event.count)
         if event.scale is not None and 0 <= event.scale < math.inf:
@@ -75,54 +70,47 @@ class OverflowStreak(Detector):
     def on_value(
         self, config: OverflowConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        scale, before = series.last, self.scale
+        scale = series.last
+        before = scale if self.scale is None else self.scale
         if scale < 0:
             return None
-        self._catch_up(run)
-        if before is not None and 0 < scale <= before / 2 and not self.announced:
+        self._settle(run, has_grown=scale > before and not self.announced)
+        if 0 < scale <= before / 2 and not self.announced:
             self._skip(run, alert, round(math.log2(before) - math.log2(scale)))
-        elif before is not None and scale > before and not self.announced:
-            self.settled, self.net_skips = True, 0.0  # It grows only after clean steps.
         self.scale = scale
-        if self.settled and scale >= min(self.peak, _USUAL_START):
-            self.peak, self.peak_step = min(scale, _USUAL_START), run.step
-        return self._check(config, run, "") if before is not None and scale < before else None
+        if self.settled and scale >= self.peak:
+            self.peak, self.peak_step = min(scale, _USUAL_START), series.step
+        return self._check(config, run, "") if scale < before else None
 
     def armed(self, config: OverflowConfig, run: RunState, series: Series | None) -> bool:
         return self.announced or self.scale is not None or run.get("grad_norm") is not None
 
-    def _catch_up(self, run: RunState) -> int:
-        """Credit the steps since the last call. Gives the number of clean steps in a row."""
-        if self.fresh and run.records > self.seen_to:
-            self.net_skips, self.fresh = self._net_skips(run), 0
-            self.seen_to = self.clean_since = self.seen_to + 1
-        credit = _CLEAN_STEP_CREDIT * run.stride * (run.records - self.seen_to)
-        self.net_skips, self.seen_to = max(self.net_skips - credit, 0.0), run.records
-        clean = run.stride * (run.records - self.clean_since)
+    def _settle(self, run: RunState, has_grown: bool = False) -> None:
+        """Clean steps end the start-up search, and a scaler grows its scale only after some."""
         # The latest step's own values may be still to come, and show that it was skipped.
-        if not (self.settled or self.fresh) and clean >= _SETTLED + run.stride:
+        is_clean = run.steps_done - self.clean_from >= _SETTLED + run.stride
+        if has_grown or (is_clean and not self.settled):
             self.settled, self.net_skips = True, 0.0
-        return clean
 
     def _skip(self, run: RunState, alert: AlertState, count: int) -> None:
-        if not self.net_skips and not self.fresh and not alert.finding:
+        """They are among the steps from this record to the next."""
+        now, net_skips = run.steps_done, self._net_skips(run.steps_done)
+        if not net_skips and not alert.finding:
             self.onset, self.skipped, self.scale_before = run.step, 0, self.scale
         if self.settled and self.scale is not None and not self.peak:
-            self.peak, self.peak_step = min(self.scale, _USUAL_START), run.step
-        self.fresh += count
+            self.peak, self.peak_step = min(self.scale, _USUAL_START), run.step or 0
+        taken = max(self.clean_from - now, 0) + (run.stride if self.sampled else count)
+        self.net_skips, self.clean_from = net_skips + count, now + min(taken, run.stride)
         self.skipped += 1 if self.sampled else count
 
-    def _net_skips(self, run: RunState) -> float:
-        """The net skips, if the rest of this logging interval turns out clean."""
-        clean = 0 if self.sampled else max(run.stride - self.fresh, 0)
-        return max(self.net_skips + self.fresh - _CLEAN_STEP_CREDIT * clean, 0.0)
+    def _net_skips(self, steps_done: int) -> float:
+        return max(self.net_skips - _CLEAN_STEP_CREDIT * max(steps_done - self.clean_from, 0), 0.0)
 
     def _skips_too_often(self, config: OverflowConfig, run: RunState) -> bool:
         """As many skips among clean steps count too, if they are a large share of all."""
-        if not self.settled or self.sampled or self.onset is None or run.step is None:
-            return False
-        steps = run.step + run.stride - self.onset
-        return self.skipped >= config.skips and self.skipped >= _LARGE_SHARE * steps
+        steps = (run.step or 0) + run.stride - (self.onset or 0)
+        enough = max(config.skips, _LARGE_SHARE * steps)
+        return self.settled and not self.sampled and self.skipped >= enough
 
     def _scale_too_low(self, config: OverflowConfig, margin: float = 1) -> bool:
         cutoff = max(config.min_scale, self.peak / config.scale_fall)
@@ -137,7 +125,7 @@ class OverflowStreak(Detector):
             # The search halves the scale until a step is clean, so it may run down to the bottom.
             start = self.scale_before or (series.values[0] if series and series.count else 0.0)
             allowed = max(config.startup_skips, math.log2(max(start, 1)) + config.skips)
-        net_skips = self._net_skips(run)
+        net_skips = self._net_skips(run.steps_done + run.stride)  # If the rest turns out clean.
         streak = net_skips >= allowed or self._skips_too_often(config, run)
         if not streak and not self._scale_too_low(config):
             return None
