@@ -13,7 +13,6 @@ _PARENT = """
 import gc, os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import monitor.cli, monitor.daemon.service, monitor.notify.transport, monitor.serve.server
-import monitor.detect.prediction.run_forecasts
 monitor.core.snapshot.version(), monitor.notify.transport._trust()
 monitor.pipeline.profiles.Profiles(monitor.settings.config.Config())
 gc.freeze()

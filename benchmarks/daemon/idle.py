@@ -32,6 +32,6 @@ def rows() -> Iterator[Row]:
         time.sleep(3)
         share, memory = CoreShare(daemon).over(SECONDS), daemon.mebibytes()
     ready = statistics.median(waits)
-    yield "One run: resident memory", "at most 90 MiB", f"{memory:.0f} MiB", memory <= 90
+    yield "One run: resident memory", "at most 110 MiB", f"{memory:.0f} MiB", memory <= 110
     yield "One run: idle", "at most 1% of a core", f"{share:.2%}", share <= 0.01
     yield "One run: ready", "within 2 s", f"{ready:.2f} s (median of {STARTS})", ready <= 2

@@ -31,8 +31,9 @@ _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 _FLUSH_SECONDS, _RETRY_SECONDS = 4.0, 2.5
 #: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
 _STOP_SECONDS = 25.0
-#: Even an empty poll costs, so cycles of reading are at least so far apart for each run.
-_SECONDS_PER_RUN = 0.0006
+#: Even a look that finds nothing costs. So for each run, cycles of reading are so much further
+#: apart, up to a second, and so are the checks of processes.
+_READ_SECONDS_PER_RUN, _CHECK_SECONDS_PER_RUN = 0.0008, 0.002
 #: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
 _PAUSE_SECONDS = 2.0
 
@@ -120,7 +121,7 @@ class Daemon:
         every(self._view.on_call.prune, 60)
         every(self._intake.clean_up, 2)
         if not self._options.own_job:  # Otherwise its exit status is known.
-            every(self._jobs.check_jobs, 1)
+            every(self._jobs.check_jobs, lambda: max(len(fleet.runs) * _CHECK_SECONDS_PER_RUN, 1))
             every(self._jobs.ask_slurm, 1)
         every(SiblingWatcher(fleet).compare_when_due, 2)
         # The collector's own threshold is high, so small cycles would pile up for hours.
@@ -129,7 +130,8 @@ class Daemon:
         self._periodic.start()
 
     def _read_seconds(self) -> float:
-        return max(self._fleet.loaded.config.interval, len(self._fleet.runs) * _SECONDS_PER_RUN)
+        for_many = min(len(self._fleet.runs) * _READ_SECONDS_PER_RUN, 1.0)
+        return max(self._fleet.loaded.config.interval, for_many)
 
     def _read(self) -> None:
         now = time.monotonic()
@@ -138,7 +140,7 @@ class Daemon:
             for run in self._fleet.everything():
                 run.note_pause(gap)
         live = sum(not run.stored.backfill.dormant for run in self._fleet.everything())
-        self._outbox.poll_seconds = self._read_seconds() if live > 1 else 0.0
+        self._outbox.poll_seconds = self._fleet.loaded.config.interval if live > 1 else 0.0
         self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:

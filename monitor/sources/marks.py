@@ -21,11 +21,12 @@ def extended(marks: str, length: int, before: bytes, data: bytes) -> str:
     offsets += range(length - length % stride + stride, end + 1, stride)
     if not offsets:
         return marks
-    kept, text, base = marks.split(), before + data, length - len(before)
     if stride != _stride(length):
-        kept = [each for each in kept if not (at := _offset(each)) % stride or at.bit_count() == 1]
-    new = (_mark(at, text[max(at - WINDOW, 0) - base : at - base]) for at in offsets)
-    return " ".join([*kept, *new])
+        offset_of = {each: _offset(each) for each in marks.split()}
+        marks = " ".join(m for m, at in offset_of.items() if not at % stride or at.bit_count() == 1)
+    text, base = before + data, length - len(before)
+    new = [_mark(at, text[max(at - WINDOW, 0) - base : at - base]) for at in offsets]
+    return " ".join([marks, *new]).lstrip()
 
 
 def compare(marks: str, read: Callable[[int, int], bytes], size: int) -> tuple[int, bool]:
