@@ -197,6 +197,7 @@ class ParserConfig:
             digest=zlib.crc32("\n".join(keys).encode(errors="replace")),
             style=style,
             slots=tuple(slots.values()),
+            places=tuple(slot for role, slot in slots.items() if role not in first),
             candidates=tuple(candidates),
             matches=matches,
             matched_keys=frozenset(match.key for match in matches),
@@ -207,6 +208,7 @@ class ParserConfig:
             reinforcement=is_reinforcement(roles, key_words, self.key_rules),
             episodic=is_episodic(best, key_words),
             paced="time" in best or "mean_speed" in best,
+            counts_skips="skips" in best or "skips_so_far" in best,
             closing=closing,
             trainer=trainer,
         )

@@ -31,3 +31,11 @@ class Entry:
         if self.context:
             values.update(self.context)
         return values
+
+    def places(self) -> dict[str, float]:
+        """Those of its values that place it in the run: its step, epoch, rank and time."""
+        numbers, places = self.numbers, self.context or {}
+        for role, at, scale in self.schema.places:
+            if role not in places and (number := numbers[at]) is not None:
+                places[role] = number * scale
+        return places

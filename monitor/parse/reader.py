@@ -158,7 +158,7 @@ class Reader:
 
     @property
     def total_steps(self) -> int | None:
-        return self._progress.total_steps
+        return self._progress.length.total
 
     @property
     def lines(self) -> int:

@@ -62,28 +62,32 @@ class FileSink:
         return self._progress.step
 
     def entry(self, entry: Entry) -> None:
-        context, source = self._context, self.source
-        schema, values = entry.schema, entry.values()
-        if schema.style == "data" and values:
-            self._data_entries += 1
-            if source not in context.rewrites:
-                context.rewrites[source] = EntryHistory()
-            if not context.rewrites[source].is_new(self._data_entries - 1, values):
-                if self.observer:
-                    self.observer.entry(entry, None)
-                return
-        if (assigner := context.assigners.get(source)) is None:
-            assigner = StepAssigner(source, self._progress, context.bars)
-            context.assigners[source] = assigner
-        if placed := assigner.place(entry, values):
-            if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
-                self._progress.rows += 1
-                self._progress.advances += schema.style == "bar"
-            context.restarts.take(source, placed)
+        context, source, schema = self._context, self.source, entry.schema
+        placed = None
+        if schema.style != "data" or self._is_new(entry):
+            if (assigner := context.assigners.get(source)) is None:
+                assigner = StepAssigner(source, self._progress, context.bars)
+                context.assigners[source] = assigner
+            placed = assigner.place(entry, entry.places())
+            if placed:
+                if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
+                    self._progress.rows += 1
+                    self._progress.advances += schema.style == "bar"
+                context.restarts.take(source, placed)
+            if schema.closing:
+                self.event(JobFinished(reason="the trainer's summary"), entry.line, entry.text)
         if self.observer:
             self.observer.entry(entry, placed.stream if placed else None)
-        if schema.closing:
-            self.event(JobFinished(reason="the trainer's summary"), entry.line, entry.text)
+
+    def _is_new(self, entry: Entry) -> bool:
+        """A data file may be written anew, with the entries that it had."""
+        rewrites = self._context.rewrites
+        if not (values := entry.values()):
+            return True
+        if self.source not in rewrites:
+            rewrites[self.source] = EntryHistory()
+        self._data_entries += 1
+        return rewrites[self.source].is_new(self._data_entries - 1, values)
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None:
         if self.observer:

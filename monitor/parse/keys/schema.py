@@ -61,6 +61,7 @@ class EntrySchema:
     digest: int  #: Of the keys; the same in every process.
     style: Style
     slots: tuple[tuple[str, int, float], ...]  #: Each role, and its best key's position and scale.
+    places: tuple[tuple[str, int, float], ...]  #: Those of the roles that are no signal.
     candidates: tuple[Candidate, ...]  #: Every key that could feed a signal, best first.
     matches: tuple[KeyMatch, ...]  #: The best of them for each signal.
     matched_keys: frozenset[str]  #: Those of `matches`.
@@ -71,5 +72,6 @@ class EntrySchema:
     reinforcement: bool
     episodic: bool  #: It has an episode's reward, or frames a second.
     paced: bool  #: It has a time or a whole-run speed.
+    counts_skips: bool
     closing: bool  #: It is the summary of a finished run.
     trainer: Trainer | None

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.keys.schema import BAR, COUNTER, NONE, SIDE_VALUE, STEPPED, EntrySchema
-from monitor.parse.steps import plans
+from monitor.parse.steps import lengths
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import BACK, LAGS, STAYS, StepCounter, whole
 from monitor.parse.steps.inference import Headings, StepInference
@@ -31,7 +32,7 @@ class _Row:
     def __init__(self, stream: Stream, inference: StepInference | None) -> None:
         self.stream, self.inference = stream, inference
         self.keys: frozenset[str] = frozenset()
-        self.values: dict[str, float] | None = None  #: Of its first entry.
+        self.numbers: Sequence[float | None] | None = None  #: Of its first entry.
         self.schema = 0
         self.kind = NONE
         self.repeated = 0  #: Entries whose keys it already had.
@@ -40,13 +41,13 @@ class _Row:
     def repeats(self, schema: EntrySchema) -> bool:
         return not self.keys.isdisjoint(schema.matched_keys)
 
-    def add(self, schema: EntrySchema, values: dict[str, float], begins: bool) -> None:
+    def add(self, entry: Entry, begins: bool) -> None:
+        schema = entry.schema
         if begins:
-            self.keys, self.values, self.schema = schema.matched_keys, values, schema.digest
+            self.keys, self.numbers, self.schema = schema.matched_keys, entry.numbers, schema.digest
             self.kind, self.repeated = schema.kind, 0
             return
-        if schema.kind > self.kind:
-            self.kind = schema.kind
+        self.kind = max(self.kind, schema.kind)
         self.repeated += self.repeats(schema)
         self.keys |= schema.matched_keys
 
@@ -57,66 +58,63 @@ class StepAssigner:
         self._source, self._progress, self._bars = source, progress, bars
         found = _RANK_IN_PATH.search(source)
         self._rank = int(found[found.lastindex or 0]) if found else None
-        #: By the stream's name, tag and rank. The least recently used comes first.
+        #: By the stream's name, tag and rank.
         self._rows: dict[tuple[str, str, int | None], _Row] = {}
         self._latest: _Row | None = None  # Of the last entry that moved a count of losses.
         self._headings = Headings()
-        self._epochs = plans.Epochs()
+        self._epochs = lengths.Epochs()
 
     @property
     def streams(self) -> list[Stream]:
         return [row.stream for row in self._rows.values()]
 
-    def place(self, entry: Entry, values: dict[str, float]) -> PlacedEntry | None:
+    def place(self, entry: Entry, places: dict[str, float]) -> PlacedEntry | None:
         """None for a copy of a step that has passed, or a bar that is not the training loop's."""
-        if "epoch" in values and not math.isfinite(values["epoch"]):
-            del values["epoch"]
-        if entry.schema.style == "bar":
-            return self._place_bar(entry, values)
-        if "epoch" in values and self._is_current(entry, values):
-            self._epochs.note(values["epoch"], values.get("epochs"))
-        rank = whole(values["rank"]) if "rank" in values else self._rank
-        if "step" not in values or (step := whole(values["step"])) is None:
-            return self._place_stepless(entry, values, rank)
-        return self._place_counted(entry, values, rank, step)
+        style, epoch = entry.schema.style, places.get("epoch")
+        if epoch is not None and not math.isfinite(epoch):
+            del places["epoch"]
+        elif epoch is not None and style != "bar" and self._is_current(entry, epoch):
+            self._epochs.note(epoch, places.get("epochs"))
+        if style == "bar":
+            return self._place_bar(entry, places)
+        rank = whole(places["rank"]) if "rank" in places else self._rank
+        if (step := whole(places.get("step"))) is None:
+            return self._place_stepless(entry, places, rank)
+        return self._place_counted(entry, places, rank, step)
 
-    def _is_current(self, entry: Entry, values: dict[str, float]) -> bool:
+    def _is_current(self, entry: Entry, epoch: float) -> bool:
         """A line that only mentions an earlier epoch, such as the best so far, does not go back."""
         mentions = entry.schema.kind <= COUNTER and not self._progress.may_have_ended
-        return not (
-            mentions and values["epoch"] < (self._epochs.current or 0) and values["epoch"] > 1
-        )
+        return not (mentions and 1 < epoch < (self._epochs.current or 0))
 
-    def _row(self, key: tuple[str, str, int | None], inferred: bool = False) -> _Row:
-        row = self._rows.pop(key, None)
-        if row is None:
-            if len(self._rows) >= _MOST_STREAMS:
-                del self._rows[next(iter(self._rows))]
-            inference = StepInference(self._bars, self._headings) if inferred else None
-            row = _Row(Stream(StreamId(self._source, *key), StepCounter()), inference)
-        self._rows[key] = row
+    def _new_row(self, key: tuple[str, str, int | None], inferred: bool = False) -> _Row:
+        if len(self._rows) >= _MOST_STREAMS:
+            busiest = sorted(self._rows.items(), key=lambda each: -each[1].stream.all_rows)
+            self._rows = dict(busiest[: _MOST_STREAMS // 2])
+        inference = StepInference(self._bars, self._headings) if inferred else None
+        row = self._rows[key] = _Row(Stream(StreamId(self._source, *key), StepCounter()), inference)
         return row
 
     def _place_counted(
-        self, entry: Entry, values: dict[str, float], rank: int | None, step: int
+        self, entry: Entry, places: dict[str, float], rank: int | None, step: int
     ) -> PlacedEntry | None:
         schema, ended = entry.schema, self._progress.ended
         name = schema.counter or "step"
         # A line that only mentions a step, as of a checkpoint, does not move the count of losses.
         tag = entry.tag if schema.kind > SIDE_VALUE else f"{entry.tag}?"
-        key, latest = (name, tag, rank), self._latest
-        if key not in self._rows and latest and _continues(latest, entry, name, step):
-            key = latest.stream.id[1:]
-        row = self._row(key)
+        row, latest = self._rows.get((name, tag, rank)), self._latest
+        if row is None:
+            continues = latest and _continues(latest, entry, name, step)
+            row = latest if latest and continues else self._new_row((name, tag, rank))
         counter = row.stream.counter
         epoch = None if schema.style == "scalar" else self._epochs.current
-        if "total" in values and (total := whole(values["total"])) is not None:
+        if "total" in places and (total := whole(places["total"])) is not None:
             row.epoch_first |= (
                 step == counter.printed and counter.total is not None and total > counter.total
             )
             if row.epoch_first:
                 step, epoch, counter.total = total, float(step), None
-                values["step"] = values.pop("total")
+                places["step"] = places.pop("total")
         move = counter.move(step, epoch, ended)
         if move is LAGS:
             return None
@@ -124,93 +122,95 @@ class StepAssigner:
         if begins:
             self._headings.note(counter, entry.line)
             self._latest = row if schema.kind is STEPPED else latest
-        elif schema.repeats and values != row.values:
+        elif schema.repeats and entry.numbers != row.numbers:
             begins = row.repeats(schema)
-        row.add(schema, values, begins)
+        row.add(entry, begins)
         # With one row for each epoch, no row differs from the others by beginning one.
         new_epoch = begins and counter.printed <= counter.first and counter.stride > 0
-        placed = PlacedEntry(row.stream, entry, values, counter.step, begins, new_epoch)
-        if begins:
-            self._add_plan(placed, name)
+        placed = PlacedEntry(row.stream, entry, places, counter.step, begins, new_epoch)
+        if begins and ("total" in places or self._epochs.left is not None):
+            self._add_length(placed, name)
         return placed
 
-    def _add_plan(self, placed: PlacedEntry, name: str) -> None:
+    def _add_length(self, placed: PlacedEntry, name: str) -> None:
         """A total is the end of the run if it is not just the end of an epoch."""
         counter, epochs = placed.stream.counter, self._epochs
-        if "total" not in placed.values:
+        if "total" not in placed.places:
             if epochs.left is not None:
-                placed.plan = plans.only_epochs(epochs)
+                placed.length = lengths.only_epochs(epochs)
             return
-        counter.total = whole(placed.values["total"])
+        counter.total = whole(placed.places["total"])
         # A count that has gone on into a second epoch is the whole run's.
         runs_on = name in _RUN_WIDE or (counter.spans_epochs and not counter.wrapped)
         if epochs.is_whole and not runs_on:
-            placed.plan, placed.is_last = plans.each_epoch(counter, epochs)
+            placed.length, placed.is_last = lengths.each_epoch(counter, epochs)
         else:
-            placed.plan, placed.is_last = plans.whole_run(counter, counter.at_total())
+            placed.length, placed.is_last = lengths.whole_run(counter, counter.at_total())
 
-    def _place_bar(self, entry: Entry, values: dict[str, float]) -> PlacedEntry | None:
+    def _place_bar(self, entry: Entry, places: dict[str, float]) -> PlacedEntry | None:
         bars, shows_loss = self._bars, entry.schema.kind is BAR
         # Dicts under a bar may give the epoch as a fraction, which says nothing of the bar.
         has_entries = bars.is_proven or self._latest is not None
-        epoch = values.get("epoch", None if has_entries else self._epochs.current)
-        move = bars.see(self._source, values, epoch, self._progress.ended, shows_loss)
+        epoch = places.get("epoch", None if has_entries else self._epochs.current)
+        move = bars.see(self._source, places, epoch, self._progress.ended, shows_loss)
         stream = bars.main
         if move is None or move is LAGS or stream is None or stream.counter.printed < 1:
             return None
         counter, begins = stream.counter, move is not STAYS
         self._progress.may_have_ended |= move is BACK
-        if "epoch" in values:
-            self._epochs.note(values["epoch"], values.get("epochs"))
-        values.pop("rate", None)
+        if "epoch" in places:
+            self._epochs.note(places["epoch"], places.get("epochs"))
+        places.pop("rate", None)
         if bars.rate is not None:
-            values["rate"] = bars.rate
+            places["rate"] = bars.rate
         new_epoch = begins and counter.printed <= counter.first
-        placed = PlacedEntry(stream, entry, values, counter.step, begins, new_epoch)
-        if not (begins and "total" in values):
+        placed = PlacedEntry(stream, entry, places, counter.step, begins, new_epoch)
+        if not (begins and "total" in places):
             return placed
-        if "epoch" in values or not (self._latest or counter.has_entries):
-            self._add_plan(placed, "")
+        if "epoch" in places or not (self._latest or counter.has_entries):
+            self._add_length(placed, "")
         elif self._epochs.left and not counter.spans_epochs:
-            placed.plan, placed.is_last = plans.each_epoch(counter, self._epochs)
+            placed.length, placed.is_last = lengths.each_epoch(counter, self._epochs)
         else:
-            placed.plan, placed.is_last = plans.whole_run(counter, counter.printed == counter.total)
+            placed.length, placed.is_last = lengths.whole_run(
+                counter, counter.printed == counter.total
+            )
         return placed
 
     def _place_stepless(
-        self, entry: Entry, values: dict[str, float], rank: int | None
+        self, entry: Entry, places: dict[str, float], rank: int | None
     ) -> PlacedEntry | None:
         schema = entry.schema
         if schema.kind <= COUNTER or schema.counter:  # Or its step is no whole number.
             name = "[dicts]" if schema.kind is STEPPED else "[other]"
         else:
             name = "[lines]" if schema.style == "line" else "[dicts]"
-        row = self._row((name, "", rank), inferred=name != "[other]")
+        row = self._rows.get((name, "", rank)) or self._new_row((name, "", rank), name != "[other]")
         stream, inference = row.stream, row.inference
         if inference is None:
-            return PlacedEntry(stream, entry, values, self._progress.step or 0, True)
+            return PlacedEntry(stream, entry, places, self._progress.step or 0, True)
         # A side value may be printed several times in a step, but not for ever.
         as_telling = schema.kind >= row.kind or row.repeated >= _MOST_REPEATS
-        begins = row.values is None or inference.has_new_heading
+        begins = row.numbers is None or inference.has_new_heading
         begins = begins or (as_telling and row.repeats(schema))
         was_counted = inference.is_counted
-        if begins and not inference.advance(self._source, entry, values, self._progress):
+        if begins and not inference.advance(self._source, entry, places, self._progress):
             return None
-        row.add(schema, values, begins)
-        placed = PlacedEntry(stream, entry, values, inference.step, begins)
+        row.add(entry, begins)
+        placed = PlacedEntry(stream, entry, places, inference.step, begins)
         placed.renumbers = was_counted and not inference.is_counted
         if begins:
-            self._add_inferred_plan(placed, inference)
+            self._add_inferred_length(placed, inference)
         return placed
 
-    def _add_inferred_plan(self, placed: PlacedEntry, inference: StepInference) -> None:
+    def _add_inferred_length(self, placed: PlacedEntry, inference: StepInference) -> None:
         heading, epochs = inference.heading, self._epochs
         if heading and heading.total and epochs.left:
-            placed.plan, placed.is_last = plans.each_epoch(heading, epochs)
+            placed.length, placed.is_last = lengths.each_epoch(heading, epochs)
         elif heading and heading.total:
-            placed.plan, placed.is_last = plans.whole_run(heading, heading.at_total())
+            placed.length, placed.is_last = lengths.whole_run(heading, heading.at_total())
         elif epochs.left is not None and inference.is_by_epoch:
-            placed.plan, placed.is_last = plans.only_epochs(epochs), not epochs.left
+            placed.length, placed.is_last = lengths.only_epochs(epochs), not epochs.left
         else:
             placed.is_last = inference.bar_is_full
 

@@ -7,42 +7,46 @@ _MOST_WORDINGS, _MOST_LENGTHS, _FEWEST_RECORDS = 256, 8, 3
 
 
 @stateful
-class StatedPlan:
-    """The lengths in a job's settings.
+class EndingFilter:
+    """Any length in a job's settings may be unused, so it only tells that the last step has come.
 
-    Any of them may be unused, so they only tell that the last step has come. None makes a run
-    short of its plan, which would turn a healthy ending into a critical alert.
+    None makes a run short of its plan, which would turn a healthy ending into a critical alert.
     """
 
     def __init__(self) -> None:
-        self._steps: list[int] = []
+        self.lengths: list[int] = []  #: In steps.
         self._epochs: list[int] = []
-        self.restart()
+        self.on_attempt()
 
-    def restart(self) -> None:
+    def on_attempt(self) -> None:
+        """Steps that began anew did not follow the last launch's closing words."""
+        self._said_at: dict[str, int] = {}  # The record at which each wording first came.
         self._first_step: int | None = None
         self._first_epoch: float | None = None
         self._epoch: float | None = None
         self._records = self._records_before = 0  # In this epoch, and in the one before.
 
-    @property
-    def in_first_epoch(self) -> bool:
-        return self._epoch is not None and self._epoch == self._first_epoch
-
-    def note(self, stated: LengthStated) -> None:
-        lengths = self._epochs if stated.in_epochs else self._steps
-        lengths[:] = [*lengths[1 - _MOST_LENGTHS :], stated.length]
+    def passes(self, event: Event, records: int, between_launches: bool) -> bool:
+        """Whether the event is to be given out."""
+        if isinstance(event, LengthStated):
+            lengths = self._epochs if event.in_epochs else self.lengths
+            if between_launches:  # Later, `total steps` is a running count.
+                lengths[:] = [*lengths[1 - _MOST_LENGTHS :], event.length]
+            return False
+        if isinstance(event, JobStarting):
+            return between_launches
+        return not isinstance(event, JobFinished) or self._is_believed(event, records)
 
     def is_last(self, step: int, stride: int, epoch: float | None) -> bool:
-        """Take the next record, and say whether no other would fit into the plan."""
+        """Take the next record, and say whether no other would fit into a stated length."""
         if self._first_step is None:
             self._first_step = step
         if epoch is not None and self._is_last_of_epochs(epoch):
             return True
-        if not self._steps or step + stride < min(self._steps):
+        if not self.lengths or step + stride < min(self.lengths):
             return False
         room = stride + (self._first_step == 0)
-        return any(0 <= total - step < room for total in self._steps)
+        return any(0 <= total - step < room for total in self.lengths)
 
     def _is_last_of_epochs(self, epoch: float) -> bool:
         if self._first_epoch is None:
@@ -55,28 +59,6 @@ class StatedPlan:
         # Where records do not divide an epoch evenly, one epoch has one more than another.
         return self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
 
-
-@stateful
-class EndingFilter:
-    def __init__(self) -> None:
-        self.plan = StatedPlan()
-        self._said_at: dict[str, int] = {}  # The record at which each wording first came.
-
-    def on_attempt(self) -> None:
-        """Steps that began anew did not follow the last launch's closing words."""
-        self.plan.restart()
-        self._said_at.clear()
-
-    def passes(self, event: Event, records: int, between_launches: bool) -> bool:
-        """Whether the event is to be given out."""
-        if isinstance(event, LengthStated):
-            if between_launches:  # Later, `total steps` is a running count.
-                self.plan.note(event)
-            return False
-        if isinstance(event, JobStarting):
-            return between_launches
-        return not isinstance(event, JobFinished) or self._is_believed(event, records)
-
     def _is_believed(self, event: JobFinished, records: int) -> bool:
         if event.wording and not records:
             return event.certain
@@ -86,4 +68,5 @@ class EndingFilter:
             if self._said_at.get(event.wording) != records:
                 return False
         # Until a second epoch, nothing tells the end of an epoch from that of the run.
-        return not event.weak or (records >= _FEWEST_RECORDS and not self.plan.in_first_epoch)
+        in_first_epoch = self._epoch is not None and self._epoch == self._first_epoch
+        return not event.weak or (records >= _FEWEST_RECORDS and not in_first_epoch)

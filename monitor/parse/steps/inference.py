@@ -1,5 +1,7 @@
 """Finds the step of entries that print none: from a heading above, a bar, or the epoch."""
 
+from collections.abc import Sequence
+
 from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.steps.bars import Bars
@@ -44,7 +46,7 @@ class StepInference:
         self._bar_restarts = 0
         self._lagging_stride = 0  # Steps from row to row, if the bar comes long after the rows.
         self._unmoved = 0  # Rows since the bar moved.
-        self._last: dict[str, float] | None = None
+        self._last: Sequence[float | None] | None = None
 
     @property
     def has_new_heading(self) -> bool:
@@ -54,7 +56,7 @@ class StepInference:
         self, source: str, entry: Entry, values: dict[str, float], progress: RunProgress
     ) -> bool:
         """Find the step of a new row. False if the entry is only another rank's copy."""
-        is_copy, self._last = values == self._last, dict(values)
+        is_copy, self._last = entry.numbers == self._last, entry.numbers
         style, epoch, before = entry.schema.style, values.get("epoch"), self._epoch
         went_back = epoch is not None and before is not None and epoch < before
         if epoch is not None:
@@ -74,7 +76,7 @@ class StepInference:
         if in_text and (step := self._bars.step_of_entry(source, progress.ended)) is not None:
             if is_copy and step == self._bar_step:
                 return False
-            self._follow_bar(step, went_back, values, progress.total_steps)
+            self._follow_bar(step, went_back, values, progress.length.total)
         elif by_epoch and epoch is not None and style != "group":
             self.step = int(epoch)
             return epoch != before

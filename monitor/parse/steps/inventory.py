@@ -26,6 +26,7 @@ class KeyInventory:
 
     def note(self, schema: EntrySchema, is_training: bool) -> None:
         """For a schema that is not `listed`."""
+        self._selector.plays_episodes |= schema.episodic
         seen = self._seen.get(schema.digest, 0)
         if seen == _REGULAR and not is_training:
             return
@@ -57,8 +58,7 @@ class KeyInventory:
             self._selector.note_floor(trainer.scale_floor)
 
     def used(self) -> set[str]:
-        sources = self._selector.sources.values()
-        return self._placing.union(source.series.match.key for source in sources)
+        return self._placing | self._selector.keys_in_use
 
     def unused(self) -> list[str]:
         known = self.used()

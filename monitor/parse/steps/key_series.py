@@ -1,13 +1,16 @@
 """The latest values of a key that could feed a signal, and what they show of its behaviour."""
 
 from array import array
+from itertools import pairwise
 
+from monitor.core.model import Labels
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps.speed import BAR_TIER
 
-#: From this many values to twice as many are kept.
 _KEPT = 64
+#: A key is reviewed at each of its first values, and then ever so often.
+_YOUNG, _REVIEW_EVERY = 24, 32
 #: A key that has not changed in so many values is a setting. Zero is no setting, but a measurement.
 _CONSTANT_AFTER = 20
 #: A duration that has risen so often, never fell, and has grown so many times, is a running total.
@@ -18,16 +21,20 @@ _NEVER_CONSTANT = frozenset({"kl", "approx_kl", "entropy", "grad_norm", "through
 
 @stateful
 class KeySeries:
+    """What its values are used for is decided at a review, and holds until the next."""
+
     __slots__ = (
         "_fell",
+        "_reviewed",
         "_rises",
         "accumulates",
         "attempt",
         "count",
+        "due",
+        "feeds",
         "first",
         "is_constant",
-        "is_measured",
-        "last",
+        "labels",
         "match",
         "row",
         "steps",
@@ -37,42 +44,41 @@ class KeySeries:
     def __init__(self, match: KeyMatch) -> None:
         self.match = match
         self.count = 0
-        self.first = self.last = 0.0
+        self.first = 0.0
         self.attempt = 0  #: Of the values that are kept.
         self.row = -1  #: The stream's count of rows at the latest value.
         self.steps, self.values = array("q"), array("d")
+        self.due = 0  #: Its count at the next review.
+        self.feeds = ""  #: The signal that it is the source of, if any.
+        self.labels: Labels = ()  #: With these, it is watched beside the signal's source.
         self.is_constant = self.accumulates = False
-        self.is_measured = True  #: It behaves as its signal does.
-        self._rises, self._fell = 0, False
+        self._reviewed = self._rises = 0
+        self._fell = False
 
-    def add(self, step: int, value: float, row: int, attempt: int) -> None:
-        self.count += 1
-        if not self._fell:
-            self._note_behaviour(value)
-        self.last, self.row = value, row
-        if attempt != self.attempt:
-            self.attempt = attempt
-            del self.steps[:], self.values[:]
-        elif len(self.values) == 2 * _KEPT:
-            del self.steps[:_KEPT], self.values[:_KEPT]
-        self.steps.append(step)
-        self.values.append(value)
-
-    def _note_behaviour(self, value: float) -> None:
-        """Once a key has fallen, it is neither constant nor a running total."""
-        if self.count == 1:
-            self.first = value
-        elif value > self.last:
-            self._rises += 1
-        elif value != self.last:
-            self._fell = True
-        if self.match.is_mapped:
-            return
-        signal, first, never_fell = self.match.signal, self.first, not self._fell
-        unmoved = never_fell and not self._rises
-        self.is_constant = unmoved and self.count >= _CONSTANT_AFTER and first != 0
-        self.accumulates = never_fell and self._rises >= _RISES and value >= _GROWTH * first
+    @property
+    def is_measured(self) -> bool:
+        """Whether it behaves as its signal does."""
         if self.is_constant:
-            self.is_measured = signal not in _NEVER_CONSTANT or self.match.tier >= BAR_TIER
-        else:
-            self.is_measured = not (self.accumulates and signal == "step_time")
+            return self.match.signal not in _NEVER_CONSTANT or self.match.tier >= BAR_TIER
+        return not (self.accumulates and self.match.signal == "step_time")
+
+    def begin_attempt(self, attempt: int) -> None:
+        self.attempt, self.due = attempt, 0
+        del self.steps[:], self.values[:]
+
+    def review(self) -> None:
+        """Classify it by its values. Once it has fallen, it is neither constant nor a total."""
+        values = self.values
+        if not self._reviewed:
+            self.first = values[0]
+        if not (self._fell or self.match.is_mapped):
+            for earlier, later in pairwise(values[self._reviewed - self.count - 1 :]):
+                self._rises += later > earlier
+                self._fell |= not later >= earlier
+            steady = not self._fell and self.count >= _CONSTANT_AFTER
+            self.is_constant = steady and not self._rises and self.first != 0
+            has_grown = self._rises >= _RISES and values[-1] >= _GROWTH * self.first
+            self.accumulates = has_grown and not self._fell
+        del self.steps[: -2 * _KEPT], values[: -2 * _KEPT]
+        is_settled = len(values) > _YOUNG and (self.is_measured or self.accumulates)
+        self._reviewed, self.due = self.count, self.count + (_REVIEW_EVERY if is_settled else 1)

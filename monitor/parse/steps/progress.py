@@ -37,8 +37,7 @@ class RunProgress:
         self.attempt_records = 0
         self.step: int | None = None
         self.stride = 0  #: Steps between the last two records; 0 until there are two.
-        self.total_steps: int | None = None
-        self.unfinished = self.more_epochs = False
+        self.length = StepsPlanned(total=None)
         self.source = ""  #: Of what is being read.
         self.advances = 0  #: How often the training loop's bar has moved,
         self.rows = 0  #: and how often any count has.
@@ -92,11 +91,10 @@ class RunProgress:
     ) -> None:
         self.out.append(Sample(step, self.records, line, values, text, labels, self.source, clock))
 
-    def plan(self, plan: StepsPlanned) -> None:
-        known = self.total_steps, self.unfinished, self.more_epochs
-        if (new := (plan.total, plan.unfinished, plan.more_epochs)) != known:
-            self.total_steps, self.unfinished, self.more_epochs = new
-            self.emit(plan)
+    def plan(self, length: StepsPlanned) -> None:
+        known, self.length = self.length, length
+        if length != known:
+            self.emit(length)
 
     def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
         """Give out an event, at the run's present place."""

@@ -201,3 +201,17 @@ def is_numbered_now(new: Source, old: Source) -> bool:
 def _same_key(new: KeySeries, old: KeySeries) -> bool:
     keys = [set(words(each.match.key)) - {"train", "training"} for each in (new, old)]
     return keys[0] == keys[1]
+
+
+def speaks_for_run(stream: Stream, main: Stream | None, stride: int) -> bool:
+    """Whether a stream's total is the run's: it counts the same steps as the main one."""
+    if stream is main or main is None:
+        return stream is main
+    other_file = stream.id.source != main.id.source
+    if other_file and stream.kind is BAR:
+        return True
+    if is_bar(stream) and main.id.name.startswith("["):
+        return stream.counter.has_entries
+    if other_file and stream.rows > ESTABLISHED:
+        return stream.kind >= BAR or is_bar(stream)
+    return is_bar(stream) and stride > 0 and abs(stream.step - main.step) <= 2 * stride

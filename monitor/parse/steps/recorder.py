@@ -1,12 +1,14 @@
 """Turns the entries of all of a run's streams into its records and samples."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from monitor.core.events import JobFinished, StepsPlanned
+from monitor.core.model import Labels, Sample
 from monitor.core.snapshot import stateful
 from monitor.parse.entry import LoggedEntry
-from monitor.parse.keys.schema import BAR, GROUP, LOOSE, KeyMatch
+from monitor.parse.keys.schema import BAR, GROUP, LOOSE, EntrySchema, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries
@@ -15,14 +17,13 @@ from monitor.parse.steps.rank_timers import rank_timers
 from monitor.parse.steps.ranking import Takeover
 from monitor.parse.steps.selection import SignalSelector
 from monitor.parse.steps.skips import Skips
-from monitor.parse.steps.speed import BAR_TIER, Reading, Speedometer
-from monitor.parse.steps.stream import PlacedEntry, Stream
+from monitor.parse.steps.speed import BAR_TIER, Speedometer
+from monitor.parse.steps.stream import PlacedEntry, Plan, Stream
 
 _BAR_RATE = KeyMatch("throughput", "progress bar", BAR_TIER, smoothed=True)
 _ANNOUNCED_SCALE = KeyMatch("loss_scale", "overflow message", BAR_TIER)
-#: The signals that are passed on for each rank.
 _SPEEDS = ("step_time", "throughput")
-_OF_EACH_RANK = ("loss", "grad_norm", *_SPEEDS)
+_MOST_PLANS = 16  # For each stream.
 
 
 @stateful
@@ -37,9 +38,10 @@ class Recorder:
         self.main: Stream | None = None
         self.logged: list[LoggedEntry] | None = None  #: If a list, each entry is added to it.
         self._speed = Speedometer()
-        self._filled: set[str] = set()  # The signals that the open record has.
+        self._filled: dict[str, float] = {}  # The signals that the open record has.
         self._has_ranks = False  # Some rank other than the main one has logged.
         self._timers: set[str] = set()
+        self._mains = 0  # How often the main stream has changed.
 
     def new_attempt(self, line: int | None) -> None:
         self._progress.new_attempt(line)
@@ -52,34 +54,198 @@ class Recorder:
         self._progress.plan(StepsPlanned(total=None))
 
     def take(self, placed: PlacedEntry) -> None:
-        stream, schema, progress = placed.stream, placed.entry.schema, self._progress
+        stream, entry, progress = placed.stream, placed.entry, self._progress
+        schema, places = entry.schema, placed.places
         stream.note(schema.kind)
-        if schema.episodic:
-            self.selector.plays_episodes = True
         if placed.begins_row:
-            self._begin_row(placed)
-        if "skips_so_far" in placed.values:
-            self.skips.total(placed.values["skips_so_far"], placed.entry.line, placed.entry.text)
+            stream.begin_row(placed.step, progress.attempts, progress.may_have_ended, schema)
+            if stream is not self.main:
+                self._challenge_main(placed)
         opens = placed.begins_row and stream is self.main
+        if schema.counts_skips:
+            self.skips.read(places, opens, entry.line, entry.text)
+        if opens:
+            if placed.begins_epoch:
+                self._speed.restart()
+            progress.open_record(placed.step)
         if schema.digest not in self.inventory.listed:
             is_training = bool(progress.records) and (stream is self.main or bool(schema.matches))
             self.inventory.note(schema, is_training and schema.style != "scalar")
-        if opens or (progress.records and (schema.candidates or schema.paced)):
-            self._record(placed, opens)
-        elif schema.style == "scalar":
-            stream.keep(placed.entry, placed.step, progress.attempts)
+        if self.main and (opens or schema.candidates or schema.paced):
+            self._record(placed, self.main, opens)
+        elif schema.style == "scalar" and schema.candidates:
+            self._record(placed, None, False)
         if self.logged is not None:
             self._log(placed, self.logged)
-        if (plan := placed.plan) and self._speaks_for_run(stream):
-            # A table may count the epochs whose batches a bar counts.
-            other_unit = stream is not self.main and self._counts_epochs(placed)
-            progress.plan(replace(plan, total=None) if other_unit else plan)
-        if placed.is_last and self._speaks_for_run(stream):
-            progress.emit(
-                JobFinished(reason="the last planned step"), placed.entry.line, placed.entry.text
+        if (placed.length and placed.length is not progress.length) or placed.is_last:
+            self._note_length(placed)
+        if opens and not placed.is_last and (progress.endings.lengths or "epoch" in places):
+            self._check_stated_length(placed)
+
+    def _challenge_main(self, placed: PlacedEntry) -> None:
+        """The records that a stream had before it became the main one count too."""
+        stream, main, progress = placed.stream, self.main, self._progress
+        main_rows = main.all_rows if main else 0
+        stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1
+        stream.streak_since = main_rows
+        if main and main.id.source != stream.id.source and stream.kind >= GROUP:
+            progress.note_step_behind(stream.id.source, placed.step)
+        how = ranking.takeover(stream, main, progress.attempts, self.selector.sources)
+        if how is None:
+            return
+        if how is Takeover.RESTARTS:
+            progress.new_attempt(placed.entry.line)
+            if stream.rows > 1:  # Before its first row, its series are of the old attempt.
+                stream.carry_into(progress.attempts)
+            stream.attempt = progress.attempts
+        if how is Takeover.CONTINUES and main:
+            progress.recount(progress.attempt_records + stream.rows_after(main.step) - 1)
+        else:
+            progress.recount(stream.rows - 1)
+            progress.plan(StepsPlanned(total=None))
+        self.main, stream.streak, self._speed = stream, 0, Speedometer()
+        self._mains += 1
+
+    def _plan(self, stream: Stream, schema: EntrySchema) -> Plan:
+        """Each of its keys is reviewed at its next value."""
+        if stream.planned_for != self._mains or len(stream.plans) >= _MOST_PLANS:
+            stream.plans, stream.planned_for = {}, self._mains
+        main, rank = self.main or stream, stream.id.rank
+        slots = tuple(
+            (position, scale, series)
+            for position, scale, match in schema.candidates
+            if (series := stream.series_of(match))
+        )
+        for _, _, series in slots:
+            series.due = 0
+        # The lines of one file are in order of time, so they share the main stream's steps.
+        in_order = stream.id.source == main.id.source and schema.style != "scalar"
+        plan = stream.plans[schema.digest] = Plan(
+            slots,
+            in_order,
+            is_main_rank=rank is None or rank == main.id.rank,
+            # A loss in free text, or on a bar that is not the main one, counts once in a record.
+            counts_once=stream is not main and schema.kind in (LOOSE, BAR),
+            duration=next((it for _, _, it in slots if it.match.signal == "step_time"), None),
+        )
+        return plan
+
+    def _record(self, placed: PlacedEntry, main: Stream | None, opens: bool) -> None:
+        """Run the entry's plan. With no `main` stream yet, its values are only kept."""
+        stream, entry, progress = placed.stream, placed.entry, self._progress
+        plan = stream.plans.get(entry.schema.digest)
+        if plan is None or stream.planned_for != self._mains:
+            plan = self._plan(stream, entry.schema)
+        slots, in_order, is_main_rank, counts_once, _ = plan
+        step = main.step if main and in_order and stream.id.rank == main.id.rank else placed.step
+        values: dict[str, float] = {}
+        watched: list[KeySeries] = []
+        self._store(stream, slots, entry.numbers, step, values, watched)
+        if main is None:
+            return
+        # Each scalar has a time of its own, which is a better clock than any key.
+        if is_main_rank and (opens or in_order):
+            self._work_out(placed, plan.duration, opens, values)
+        if opens:
+            self._filled = {}
+        elif counts_once:
+            values = {name: it for name, it in values.items() if name not in self._filled}
+        self._filled |= values
+        if "grad_norm" in values and not math.isfinite(values["grad_norm"]):
+            self.skips.gradient(values.get("loss", 0.0), entry.line, entry.text)
+        if values or opens:
+            places = placed.places
+            clock = places["stamp"] if "stamp" in places else places.get("time")
+            progress.out.append(
+                Sample(
+                    step,
+                    progress.records,
+                    entry.line,
+                    values,
+                    entry.text,
+                    (),
+                    progress.source,
+                    clock,
+                )
             )
-        elif opens:
-            self._check_stated_plan(placed)
+        if watched or (stream.id.rank is not None and (self._has_ranks or not is_main_rank)):
+            self._pass_on(placed, plan, watched, step)
+
+    def _store(
+        self,
+        stream: Stream,
+        slots: Sequence[tuple[int, float, KeySeries]],
+        numbers: Sequence[float | None],
+        step: int,
+        values: dict[str, float],
+        watched: list[KeySeries],
+    ) -> None:
+        """Add each number that the row does not have yet to its series, and to its signal."""
+        row, attempt = stream.all_rows, self._progress.attempts
+        for position, scale, series in slots:
+            number = numbers[position]
+            if number is None or series.row == row:
+                continue
+            if number < 0.0 and self.selector.is_placeholder(series.match.signal, number):
+                continue
+            if series.attempt != attempt:
+                series.begin_attempt(attempt)
+            series.steps.append(step)
+            series.values.append(number := number * scale)
+            series.row = row
+            series.count += 1
+            if series.count >= series.due:
+                self.selector.review(stream, series, self.main)
+            if series.feeds:
+                values[series.feeds] = number
+            elif series.labels:
+                watched.append(series)
+
+    def _work_out(
+        self, placed: PlacedEntry, duration: KeySeries | None, opens: bool, values: dict[str, float]
+    ) -> None:
+        """The main stream's speed and loss scale, where they are no key's value."""
+        progress, places, names = self._progress, placed.places, placed.entry.schema.names
+        if opens and progress.announced_scale is not None:
+            self._store_one(_ANNOUNCED_SCALE, progress.announced_scale, values)
+            progress.announced_scale = None
+        if duration and duration.accumulates and duration.values:
+            places = places | {"time": duration.values[-1]}
+            names = names | {"time": duration.match.key}
+        elif duration and duration.count and not duration.is_constant:
+            return
+        if "rate" in places:
+            if opens:
+                self._store_one(_BAR_RATE, places["rate"], values)
+            return
+        by_stamps = opens and "stamp" in places and not self.selector.has_logged_speed
+        if by_stamps or "time" in places or "mean_speed" in places:
+            assert self.main
+            if speed := self._speed.read(self.main.step, names, places, opens):
+                self._store_one(*speed, values)
+
+    def _store_one(self, match: KeyMatch, number: float, values: dict[str, float]) -> None:
+        if (main := self.main) and (series := main.series_of(match)):
+            self._store(main, ((0, 1.0, series),), (number,), main.step, values, [])
+
+    def _pass_on(
+        self, placed: PlacedEntry, plan: Plan, watched: list[KeySeries], step: int
+    ) -> None:
+        """Other losses, and each rank's values, go to the detectors as series with labels."""
+        entry, stream = placed.entry, placed.stream
+        by_labels: dict[Labels, dict[str, float]] = {}
+        for series in watched:
+            by_labels.setdefault(series.labels, {})[series.match.signal] = series.values[-1]
+        self._has_ranks |= not plan.is_main_rank and bool(plan.slots)
+        if self._has_ranks and stream.id.rank is not None:
+            own = by_labels.setdefault((("rank", str(stream.id.rank)),), {})
+            for _, _, series in plan.slots:
+                if series.feeds in _SPEEDS and series.row == stream.all_rows:
+                    own[series.feeds] = series.values[-1]
+            own |= rank_timers(entry, self._timers)
+        for labels, values in by_labels.items():
+            if values:
+                self._progress.sample(values, step, entry.line, entry.text, labels)
 
     def _log(self, placed: PlacedEntry, logged: list[LoggedEntry]) -> None:
         """The main rank's entries, at the steps that their signals would get."""
@@ -92,169 +258,22 @@ class Recorder:
             return
         logged.append((self._progress.attempts, source, step, entry.schema.keys, entry.numbers))
 
-    def _counts_epochs(self, placed: PlacedEntry) -> bool:
-        """Whether the main stream's step is short of where this one's epoch began."""
-        counter = placed.stream.counter
-        return counter.wrapped and (self._progress.step or 0) < counter.step - counter.printed
+    def _note_length(self, placed: PlacedEntry) -> None:
+        stream, progress, entry = placed.stream, self._progress, placed.entry
+        if not ranking.speaks_for_run(stream, self.main, progress.stride):
+            return
+        if length := placed.length:
+            # A table may count the epochs whose batches a bar counts.
+            counter = stream.counter
+            in_epochs = counter.wrapped and (progress.step or 0) < counter.step - counter.printed
+            other_unit = stream is not self.main and in_epochs
+            progress.plan(replace(length, total=None) if other_unit else length)
+        if placed.is_last:
+            progress.emit(JobFinished(reason="the last planned step"), entry.line, entry.text)
 
-    def _check_stated_plan(self, placed: PlacedEntry) -> None:
-        progress, epoch = self._progress, placed.values.get("epoch")
-        is_last = progress.endings.plan.is_last(placed.step, progress.stride, epoch)
-        if is_last and progress.stride and not (progress.unfinished or progress.more_epochs):
+    def _check_stated_length(self, placed: PlacedEntry) -> None:
+        progress, epoch = self._progress, placed.places.get("epoch")
+        is_last = progress.endings.is_last(placed.step, progress.stride, epoch)
+        if is_last and progress.stride and not progress.length.is_short:
             ending = JobFinished(reason="the last step by its settings", certain=False)
             progress.emit(ending, placed.entry.line, placed.entry.text)
-
-    def _begin_row(self, placed: PlacedEntry) -> None:
-        stream, main, progress = placed.stream, self.main, self._progress
-        stream.begin_row(placed.step, progress.attempts, progress.may_have_ended)
-        stream.digest, stream.style = placed.entry.schema.digest, placed.entry.schema.style
-        if stream is not main:
-            main_rows = main.all_rows if main else 0
-            stream.streak = stream.streak + 1 if stream.streak_since == main_rows else 1
-            stream.streak_since = main_rows
-            if main and main.id.source != stream.id.source and stream.kind >= GROUP:
-                progress.note_step_behind(stream.id.source, placed.step)
-            if not (
-                how := ranking.takeover(stream, main, progress.attempts, self.selector.sources)
-            ):
-                return
-            self._make_main(stream, how, placed.entry.line)
-        if "skips" in placed.values:
-            self.skips.count(placed.values["skips"], placed.entry.line, placed.entry.text)
-        if placed.begins_epoch:
-            self._speed.restart()
-        progress.open_record(placed.step)
-        self._filled = set()
-
-    def _make_main(self, stream: Stream, how: Takeover, line: int | None) -> None:
-        """The records that a stream had before it became the main one count too."""
-        progress, self._speed = self._progress, Speedometer()
-        if how is Takeover.RESTARTS:
-            progress.new_attempt(line)
-            if stream.rows > 1:  # Before its first row, its series are of the old attempt.
-                stream.carry_into(progress.attempts)
-            stream.attempt = progress.attempts
-        if how is Takeover.CONTINUES and self.main:
-            progress.recount(progress.attempt_records + stream.rows_after(self.main.step) - 1)
-        else:
-            progress.recount(stream.rows - 1)
-            progress.plan(StepsPlanned(total=None))
-        self.main, stream.streak = stream, 0
-
-    def _speaks_for_run(self, stream: Stream) -> bool:
-        """Whether a stream's total is the run's: it counts the same steps as the main one."""
-        main, progress = self.main, self._progress
-        if stream is main or main is None:
-            return stream is main
-        if stream.id.source != main.id.source and stream.kind is BAR:
-            return True
-        if ranking.is_bar(stream) and main.id.name.startswith("["):
-            return stream.counter.has_entries
-        if stream.id.source != main.id.source and stream.rows > ranking.ESTABLISHED:
-            return stream.kind >= BAR or ranking.is_bar(stream)
-        near = progress.stride and abs(stream.step - main.step) <= 2 * progress.stride
-        return ranking.is_bar(stream) and bool(near)
-
-    def _record(self, placed: PlacedEntry, opens: bool) -> None:
-        stream, entry, progress, main = placed.stream, placed.entry, self._progress, self.main
-        assert main is not None
-        schema, rank, main_rank = entry.schema, stream.id.rank, main.id.rank
-        # The lines of one file are in order of time, so they share the main stream's steps.
-        in_order = stream.id.source == main.id.source and schema.style != "scalar"
-        step = main.step if in_order and rank == main_rank else placed.step
-        grown = stream.keep(entry, step, progress.attempts)
-        # Each scalar has a time of its own, which is a better clock than any key.
-        timed = (opens or in_order) and (rank is None or rank == main_rank)
-        worked_out = self._worked_out(placed, grown, opens) if timed else ()
-        # A loss in free text, or on a bar that is not the main one, counts once in a record.
-        once = stream is not main and (schema.kind is LOOSE or schema.kind is BAR)
-        values: dict[str, float] = {}
-        others: list[KeySeries] = []
-        selector, filled = self.selector, self._filled
-        for owner, all_series in (stream, grown), (main, worked_out):
-            for series in all_series:
-                if not selector.select(owner, series, main):
-                    others.append(series)
-                elif not (once and series.match.signal in filled):
-                    values[series.match.signal] = series.last
-        filled.update(values)
-        if "grad_norm" in values and not math.isfinite(values["grad_norm"]):
-            self.skips.gradient(values.get("loss", 0.0), entry.line, entry.text)
-        if values or opens:
-            logged = placed.values
-            clock = logged["stamp"] if "stamp" in logged else logged.get("time")
-            progress.sample(values, step, entry.line, entry.text, (), clock)
-        if others and rank is not None and rank != main_rank:
-            self._pass_on_other_rank(placed, others, step)
-        elif others and stream.id.source == main.id.source:
-            self._pass_on_losses(placed, others, step)
-        if self._has_ranks and rank is not None and rank == main_rank:
-            own = {each.match.signal for each in grown}
-            speeds = {name: values[name] for name in _SPEEDS if name in values and name in own}
-            self._pass_on_rank(placed, speeds, step)
-
-    def _worked_out(
-        self, placed: PlacedEntry, grown: list[KeySeries], opens: bool
-    ) -> list[KeySeries]:
-        """The main stream's speed and loss scale, where they are no key's value."""
-        main, progress, schema = self.main, self._progress, placed.entry.schema
-        assert main is not None
-        values, names, paced = placed.values, schema.names, schema.paced
-        worked_out: list[KeySeries] = []
-        if opens and (scale := progress.announced_scale) is not None:
-            progress.announced_scale = None
-            worked_out += main.keep_one(_ANNOUNCED_SCALE, main.step, scale, progress.attempts)
-        if "step_time" in names:
-            duration = _duration(grown)
-            if duration and duration.accumulates:
-                values = values | {"time": duration.last}
-                names, paced = names | {"time": duration.match.key}, True
-            elif duration and not duration.is_constant:
-                return worked_out
-        reading: Reading = None
-        if "rate" in values:
-            reading = (_BAR_RATE, values["rate"]) if opens else None
-        elif paced or (opens and "stamp" in values and not self.selector.has_logged_speed):
-            reading = self._speed.read(main.step, names, values, opens)
-        if reading:
-            worked_out += main.keep_one(reading[0], main.step, reading[1], progress.attempts)
-        return worked_out
-
-    def _pass_on_losses(self, placed: PlacedEntry, others: list[KeySeries], step: int) -> None:
-        """Other losses feed no signal, and are watched as labelled series."""
-        entry, losses = placed.entry, {}
-        for series in others:
-            match = series.match
-            if match.signal == "loss" and not ranking.is_doubtful(placed.stream, match, self.main):
-                losses[match.key] = series.last
-        for key, value in losses.items():
-            if key not in self.selector.keys_in_use:
-                labels = (("key", key),)
-                self._progress.sample({"loss": value}, step, entry.line, entry.text, labels)
-
-    def _pass_on_other_rank(self, placed: PlacedEntry, others: list[KeySeries], step: int) -> None:
-        """So are other ranks' values of the keys that feed the signals."""
-        sources, own = self.selector.sources, {}
-        for series in others:
-            match = series.match
-            if (source := sources.get(match.signal)) and source.series.match.key == match.key:
-                own[match.signal] = series.last
-        self._has_ranks = True
-        self._pass_on_rank(placed, {it: own[it] for it in _OF_EACH_RANK if it in own}, step)
-
-    def _pass_on_rank(self, placed: PlacedEntry, values: dict[str, float], step: int) -> None:
-        entry = placed.entry
-        if values := values | rank_timers(entry, self._timers):
-            labels = (("rank", str(placed.stream.id.rank)),)
-            self._progress.sample(values, step, entry.line, entry.text, labels)
-
-
-def _duration(grown: list[KeySeries]) -> KeySeries | None:
-    """Of the keys for a step's time, the first that is a running total, or else the first."""
-    first = None
-    for series in grown:
-        if series.match.signal == "step_time":
-            if series.accumulates:
-                return series
-            first = first or series
-    return first

@@ -55,21 +55,20 @@ class RestartFilter:
         self._given_up_at = -1  # The step that the latest restart went back from.
 
     def take(self, source: str, reading: Reading) -> None:
-        stream = self._stream
-        if stream and is_ending(reading):
+        if self._stream and is_ending(reading):
             self.flush()
-            stream = None
         self._progress.source = source
-        if stream and source == stream.id.source:
-            return self._take_during_break(stream, reading)
-        if isinstance(reading, PlacedEntry) and reading.begins_row and self._breaks(reading):
+        if self._stream and source == self._stream.id.source:
+            self._take_during_break(self._stream, reading)
+        elif type(reading) is not PlacedEntry:
+            self._apply(reading)
+        elif not (reading.stream is self._recorder.main and self._breaks(reading)):
+            self._recorder.take(reading)
+        else:
             self._stream = reading.stream
             self._hold(reading)
             if self._progress.may_have_ended and reading.step < reading.stream.step:
                 self._release(keep_rows=True)
-        else:
-            self._apply(reading)
-        return None
 
     def flush(self) -> None:
         """No more rows can be waited for."""
@@ -79,9 +78,11 @@ class RestartFilter:
 
     def _breaks(self, placed: PlacedEntry) -> bool:
         stream, stride = placed.stream, self._progress.stride
-        if stream is not self._recorder.main or placed.renumbers:
-            return False
+        if placed.renumbers:
+            stream.step = min(stream.step, placed.step)
         jump = placed.step - stream.step
+        if jump == stride or placed.renumbers or not placed.begins_row:
+            return False
         if 0 < placed.step - self._given_up_at < jump:  # It was a long inner loop after all.
             self._inner_loop, self._given_up_at = max(self._inner_loop, stream.rows), -1
         elif stride and jump > _LEAP * stride and stream.rows > _ROWS:
@@ -115,7 +116,7 @@ class RestartFilter:
         )
         if stream is self._stream and reading.begins_row:
             self._steps.append(reading.step)
-            self._nonfinite += not math.isfinite(reading.values.get("loss", 0.0))
+            self._nonfinite += not math.isfinite(reading.entry.values().get("loss", 0.0))
         return None
 
     def _release(self, keep_rows: bool) -> None:

@@ -1,7 +1,7 @@
 """Keeps the source of each signal up to date, and tells the detectors when it changes."""
 
 from monitor.core.events import SeriesStarted, TraitsChanged
-from monitor.core.model import SeriesTraits
+from monitor.core.model import Labels, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps import ranking
@@ -16,6 +16,7 @@ _GRACE_RECORDS = 6
 #: The tier of a key that says `kl`, and not between what.
 _PLAIN_KL = 1
 _SPEEDS = ("throughput", "step_time")
+_OF_EACH_RANK = ("loss", "grad_norm", *_SPEEDS)
 
 
 @stateful
@@ -30,7 +31,33 @@ class SignalSelector:
         self.has_logged_speed = False
         self.keys_in_use: set[str] = set()
 
-    def select(self, stream: Stream, series: KeySeries, main: Stream | None) -> bool:
+    def review(self, stream: Stream, series: KeySeries, main: Stream | None) -> None:
+        """Decide what a key's values are used for, from the one that it has just gained."""
+        series.review()
+        if main is None:
+            series.due = 0
+        elif self._select(stream, series, main):
+            series.feeds, series.labels = series.match.signal, ()
+        else:
+            series.feeds, series.labels = "", self._labels(stream, series.match, main)
+
+    def is_placeholder(self, signal: str, number: float) -> bool:
+        """Trainers print -1 for no loss scaler, and in a pipeline stage that has no loss."""
+        return signal == "loss_scale" or (
+            signal == "loss" and number == -1 and not self._reinforcement
+        )
+
+    def _labels(self, stream: Stream, match: KeyMatch, main: Stream) -> Labels:
+        """Other ranks' values of a signal's key are watched too, and so are other losses."""
+        rank, source = stream.id.rank, self.sources.get(match.signal)
+        is_its_key = source is not None and source.series.match.key == match.key
+        if rank is not None and rank != main.id.rank:
+            return (("rank", str(rank)),) if is_its_key and match.signal in _OF_EACH_RANK else ()
+        is_loss = match.signal == "loss" and not ranking.is_doubtful(stream, match, main)
+        is_other = stream.id.source == main.id.source and match.key not in self.keys_in_use
+        return (("key", match.key),) if is_loss and is_other else ()
+
+    def _select(self, stream: Stream, series: KeySeries, main: Stream) -> bool:
         """Whether a key that has just gained a value is the source of its signal."""
         signal = series.match.signal
         if signal == "kl" and self.plays_episodes and self._is_kl_of_update(series.match):
@@ -93,6 +120,8 @@ class SignalSelector:
         earlier.pop()
         if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
+        if old:
+            old.series.feeds, old.series.due = "", 0
         self.sources[signal] = new
         self._note_sources()
         if old and ranking.is_same_series(new, old):
@@ -118,7 +147,8 @@ class SignalSelector:
             self._drop("throughput")
 
     def _drop(self, signal: str) -> None:
-        traits = self.traits(self.sources.pop(signal).series.match)
+        series = self.sources.pop(signal).series
+        series.feeds, traits = "", self.traits(series.match)
         self._note_sources()
         self._progress.emit(SeriesStarted(signal=signal, traits=traits))
 

@@ -58,14 +58,21 @@ class Skips:
             self._counted += 1
             self._progress.emit(replace(event, scale=scale), event.line, event.text)
 
-    def count(self, count: float, line: int | None, text: str) -> None:
+    def read(self, places: dict[str, float], opens: bool, line: int | None, text: str) -> None:
+        """An entry has a count of skipped steps."""
+        if opens and "skips" in places:
+            self._count(places["skips"], line, text)
+        if "skips_so_far" in places:
+            self._total(places["skips_so_far"], line, text)
+
+    def _count(self, count: float, line: int | None, text: str) -> None:
         """An entry says how many steps were skipped since the one before it."""
         self._catch_up()
         self._told = True
         if self._counted < count < _MOST_AT_ONCE and int(count) > self._counted:
             self._progress.emit(StepsSkipped(count=int(count) - self._counted), line, text)
 
-    def total(self, so_far: float, line: int | None, text: str) -> None:
+    def _total(self, so_far: float, line: int | None, text: str) -> None:
         """An entry says how many were skipped in all, perhaps before this job resumed."""
         before, self._so_far = self._so_far, max(so_far, self._so_far or 0.0)
         if not self._told and before is not None and 1 <= so_far - before < _MOST_AT_ONCE:

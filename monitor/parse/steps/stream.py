@@ -11,7 +11,7 @@ from monitor.parse.steps.counter import StepCounter
 from monitor.parse.steps.key_series import KeySeries
 
 _KIND_MEMORY = 50  # In rows.
-_MOST_SERIES, _MOST_SCHEMAS = 320, 16
+_MOST_SERIES = 320
 
 
 @stateful
@@ -20,6 +20,18 @@ class StreamId(NamedTuple):
     name: str  #: The step's key; or what stands in for it, in brackets.
     tag: str = ""
     rank: int | None = None
+
+
+@stateful
+class Plan(NamedTuple):
+    """What is done with the numbers of one schema's entries, while the main stream stays."""
+
+    #: Each key that could feed a signal: its position, its scale, and where its values go.
+    slots: tuple[tuple[int, float, KeySeries], ...]
+    shares_step: bool  #: It takes the main stream's step, as a line of the same file does.
+    is_main_rank: bool
+    counts_once: bool  #: Its values yield to those that the record already has.
+    duration: KeySeries | None  #: Its key for a step's time.
 
 
 @stateful
@@ -42,14 +54,15 @@ class Stream:
         self.streak, self.streak_since = 0, -1
         self.began_after_ending = False
         self.follows = False  #: Its step went back for an attempt that another file had begun.
-        self._by_schema: dict[int, list[tuple[int, float, KeySeries]]] = {}
+        self.plans: dict[int, Plan] = {}  #: By the digest of a schema.
+        self.planned_for = 0  #: Which of the run's main streams those are for.
 
     def note(self, kind: EntryKind) -> None:
         """One stray loss does not make it a stream of losses for good."""
         if kind >= self.kind or self.all_rows - self._kind_row > _KIND_MEMORY:
             self.kind, self._kind_row = kind, self.all_rows
 
-    def begin_row(self, step: int, attempt: int, after_ending: bool) -> None:
+    def begin_row(self, step: int, attempt: int, after_ending: bool, schema: EntrySchema) -> None:
         if step < self.step:
             self.restarts, self.follows = self.restarts + 1, attempt != self.attempt
             self.carry_into(0)  # No attempt, so what its series hold is void.
@@ -59,7 +72,12 @@ class Stream:
             self.first_step, self.began_after_ending = step, after_ending
         self.rows += 1
         self.all_rows += 1
-        self.step, self.attempt = step, attempt
+        self.step, self.attempt, self.digest, self.style = (
+            step,
+            attempt,
+            schema.digest,
+            schema.style,
+        )
 
     def carry_into(self, attempt: int) -> None:
         """Its rows so far prove to be of this attempt."""
@@ -71,48 +89,11 @@ class Stream:
         """How many of its latest rows are past a step of another stream."""
         return min(self.streak, -((step - self.step) // max(self.counter.stride, 1)))
 
-    def keep(self, entry: Entry, step: int, attempt: int) -> list[KeySeries]:
-        """Add each number that the row does not have yet. Gives the series that grew."""
-        schema, numbers, row, grown = entry.schema, entry.numbers, self.all_rows, []
-        places = self._by_schema.get(schema.digest)
-        if places is None:
-            if len(self._by_schema) >= _MOST_SCHEMAS:
-                self._by_schema.clear()
-            places = self._by_schema[schema.digest] = [
-                (position, scale, series)
-                for position, scale, match in schema.candidates
-                if (series := self._series(match))
-            ]
-        for position, scale, series in places:
-            number = numbers[position]
-            if number is None or series.row == row:
-                continue
-            if number < 0.0 and _is_placeholder(series.match.signal, number, schema):
-                continue
-            series.add(step, number * scale, row, attempt)
-            grown.append(series)
-        return grown
-
-    def keep_one(self, match: KeyMatch, step: int, value: float, attempt: int) -> list[KeySeries]:
-        """The same for a value that was worked out, and is no key's."""
-        series = self._series(match)
-        if series is None or series.row == self.all_rows:
-            return []
-        series.add(step, value, self.all_rows, attempt)
-        return [series]
-
-    def _series(self, match: KeyMatch) -> KeySeries | None:
+    def series_of(self, match: KeyMatch) -> KeySeries | None:
         key = match.signal, match.key
         if key not in self.series and len(self.series) < _MOST_SERIES:
             self.series[key] = KeySeries(match)
         return self.series.get(key)
-
-
-def _is_placeholder(signal: str, number: float, schema: EntrySchema) -> bool:
-    """Trainers print -1 for no loss scaler, and in a pipeline stage that has no loss."""
-    return signal == "loss_scale" or (
-        signal == "loss" and number == -1 and not schema.reinforcement
-    )
 
 
 @dataclass(slots=True)
@@ -121,10 +102,10 @@ class PlacedEntry:
 
     stream: Stream
     entry: Entry
-    values: dict[str, float]  #: By role.
+    places: dict[str, float]  #: By role: its step, epoch, time and the like.
     step: int
     begins_row: bool
     begins_epoch: bool = False
     renumbers: bool = False  #: The steps before were only a count of rows.
-    plan: StepsPlanned | None = None  #: What the entry tells of the length of the run.
+    length: StepsPlanned | None = None  #: What the entry tells of the length of the run.
     is_last: bool = False  #: No further step is planned.

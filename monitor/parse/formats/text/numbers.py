@@ -19,12 +19,11 @@ def field_value(field: Field, numbers: Numbers) -> float | None:
 
 
 def read_entry(part: ValuesPart, numbers: Numbers, line: int, text: str) -> Entry:
-    values: list[float | None] = []
-    for at in part.places:
-        try:
-            values.append(float(numbers[at]))
-        except ValueError:
-            values.append(to_float(numbers[at]))
+    values: list[float | None]
+    try:
+        values = list(map(float, map(numbers.__getitem__, part.places)))
+    except ValueError:
+        values = [to_float(numbers[at]) for at in part.places]
     for position, field in part.computed:
         values.insert(position, field_value(field, numbers))
     context = _context(part, numbers) if part.context or part.clock is not None else None
@@ -39,10 +38,11 @@ def _context(part: ValuesPart, numbers: Numbers) -> dict[str, float]:
         if number is not None and (role != "rank" or number.is_integer()):
             context[role] = number
     if (at := part.clock) is not None:
-        hour, minute = to_float(numbers[at]), to_float(numbers[at + 1])
-        second = to_float(numbers[at + 2].replace(b",", b"."))
-        if hour is not None and minute is not None and second is not None:
-            context["stamp"] = hour * 3600 + minute * 60 + second
+        try:
+            second = float(numbers[at + 2].replace(b",", b"."))
+            context["stamp"] = int(numbers[at]) * 3600 + int(numbers[at + 1]) * 60 + second
+        except ValueError:
+            pass  # It only looks like a time of day.
     return context
 
 
