@@ -14,7 +14,7 @@ from monitor.detect.custom import CustomConfig
 from monitor.detect.detectors import DETECTORS
 from monitor.notify.receivers.base import Receiver
 from monitor.parse import limits
-from monitor.parse.trainers import TRAINERS
+from monitor.parse.keys.trainers import known_lines
 from monitor.pipeline.profiles import Profiles
 from monitor.reports.report import Report
 from monitor.serve.metrics import HELP
@@ -100,7 +100,9 @@ def test_detectors_and_their_keys():
 
 def test_signals_trainers_and_limits():
     assert documented("formats", "Signal") == set(SIGNALS)
-    assert documented("formats", "Trainer or file", 1) >= {trainer.name for trainer in TRAINERS}
+    assert documented("formats", "Trainer or file", 1) >= {
+        trainer.name for trainer in known_lines().trainers
+    }
     for reason in limits.EXPLANATIONS:
         assert f"`{reason}`" in text_of("formats")
 

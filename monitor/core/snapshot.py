@@ -22,6 +22,7 @@ Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+_READER_RULES = ("signals.yaml", "trainers.yaml", "messages.yaml")
 _SCALARS = frozenset({type(None), bool, int, float, str})
 
 
@@ -43,7 +44,7 @@ def stateful(cls: Class) -> Class:
 def version() -> str:
     """A digest of the code and of the key rules, so that no release can forget to raise it."""
     package = Path(__file__).parents[1]
-    files = [*sorted(package.rglob("*.py")), shipped_rules("signals.yaml")]
+    files = [*sorted(package.rglob("*.py")), *map(shipped_rules, _READER_RULES)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
 
 

@@ -37,10 +37,8 @@ from monitor.parse.keys.schema import (
     KeyMatch,
     Style,
 )
+from monitor.parse.keys.trainers import Message, Trainer, known_lines
 from monitor.parse.prefilter import Prefilter
-from monitor.parse.trainers import TRAINERS
-from monitor.parse.trainers.base import EventPattern, Trainer
-from monitor.parse.trainers.common import EVENT_PATTERNS
 
 ReadKey = tuple[tuple[str, ...], KeyRole | None]
 
@@ -102,12 +100,12 @@ class ParserConfig:
         self.key_rules = _key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self.trainers = {trainer.name: trainer for trainer in trainers}
-        self.event_patterns: list[tuple[EventPattern, Trainer | None]] = [
-            *((pattern, trainer) for trainer in trainers for pattern in trainer.event_patterns),
-            *((pattern, None) for pattern in EVENT_PATTERNS),
+        self.event_patterns: list[tuple[Message, Trainer | None]] = [
+            *((pattern, trainer) for trainer in trainers for pattern in trainer.messages),
+            *((pattern, None) for pattern in known_lines().messages),
         ]
-        self.event_prefilter = Prefilter((it[0].expression, it) for it in self.event_patterns)
-        self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signature_keys]
+        self.event_prefilter = Prefilter((it[0].prefilter, it) for it in self.event_patterns)
+        self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signatures]
         self._signature_keys = frozenset().union(*(keys for keys, _ in self._signatures))
         self._closings = [_key_set(trainer.closing) for trainer in trainers if trainer.closing]
         self.templates = Cache()  #: Of text lines, by masked line.
@@ -125,7 +123,8 @@ class ParserConfig:
         named_trainers: bool = True,
     ) -> ParserConfig:
         """`signals` maps signals to the user's keys; `raw_keys` are passed on as they are."""
-        return cls(signals or {}, patterns, raw_keys, TRAINERS if named_trainers else ())
+        trainers = known_lines().trainers if named_trainers else ()
+        return cls(signals or {}, patterns, raw_keys, trainers)
 
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """The words of every key that we know, with its role; with none, it is wanted as it is."""

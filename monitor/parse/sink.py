@@ -9,6 +9,7 @@ from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
 from monitor.parse.keys.schema import COUNTER
+from monitor.parse.keys.trainers import Trainer
 from monitor.parse.rewrites import EntryHistory
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars
@@ -17,7 +18,6 @@ from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.restarts import RestartFilter
 from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.steps.stream import Stream
-from monitor.parse.trainers.base import Trainer
 
 
 class Observer(LineObserver, Protocol):

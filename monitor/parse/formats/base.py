@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol, TypeVar
 from monitor.core.events import Event, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
-from monitor.parse.trainers.base import Trainer
+from monitor.parse.keys.trainers import Trainer
 
 Piece = TypeVar("Piece", contravariant=True)
 

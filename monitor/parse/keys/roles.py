@@ -45,7 +45,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 class KeyRole(NamedTuple):
     role: str
-    rank: int
+    rank: int = 0
     scale: float = 1.0
     smoothed: bool = False
     policy: bool = False

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from monitor.core.snapshot import stateful
-from monitor.parse.trainers.base import Trainer
+from monitor.parse.keys.trainers import Trainer
 
 #: How an entry was written: free text, a progress bar's postfix, a dict or table in a text log,
 #: an entry of a data file, or one value with a step of its own.

@@ -4,9 +4,9 @@ from monitor.core.events import TrainerRecognised
 from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import EntrySchema
+from monitor.parse.keys.trainers import Trainer
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.selection import SignalSelector
-from monitor.parse.trainers.base import Trainer
 
 _MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
 #: Keys with no signal among them are listed once they have come this often.

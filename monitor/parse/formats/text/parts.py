@@ -8,7 +8,7 @@ from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header
 from monitor.parse.keys.schema import EntrySchema
-from monitor.parse.trainers.base import EventPattern, Trainer
+from monitor.parse.keys.trainers import Message, Trainer
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class UntitledBar(NamedTuple):
 
 
 class EventMatch(NamedTuple):
-    pattern: EventPattern
+    pattern: Message
     trainer: Trainer | None
     numbers: dict[str, int]
     name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from monitor.core.signals import SIGNALS
-from monitor.parse.formats.text import remarks
 from monitor.parse.keys.mentions import EDGE, any_of
+from monitor.parse.keys.trainers import Message, known_lines
 from monitor.parse.prefilter import Prefilter
-from monitor.parse.trainers.base import EventPattern
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
@@ -51,10 +50,10 @@ class _Cues:
         phrases = list(config.phrases())
         telling = {words for words, role in phrases if role in SIGNALS or role in ("epoch", "")}
         name = any_of(words for words, _ in phrases if words not in telling)  # Of a step or a time.
-        patterns = [*(pattern for pattern, _ in config.event_patterns), *remarks.PATTERNS]
+        patterns = [*(pattern for pattern, _ in config.event_patterns), *known_lines().remarks]
         #: None stands for a key that makes any line worth reading.
-        self.words: Prefilter[EventPattern | None] = Prefilter(
-            [(any_of(telling), None), *((each.expression, each) for each in patterns)]
+        self.words: Prefilter[Message | None] = Prefilter(
+            [(any_of(telling), None), *((each.prefilter, each) for each in patterns)]
         )
         self.layouts = Prefilter(
             [

@@ -15,14 +15,14 @@ from monitor.parse.formats.text.parts import (
     StatedLength,
     TimeLeft,
 )
+from monitor.parse.keys.trainers import compiled, known_lines
 from monitor.parse.prefilter import Prefilter
-from monitor.parse.trainers.common import endings
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
 _LENGTH_WORDS = re.compile(r"epoch|(?:num|max|total|train|training|optimization)[ _-][siut]")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
-PATTERNS = (*endings.ENDING_REMARKS, *endings.STARTING_REMARKS)
-_PREFILTER = Prefilter((each.expression, each) for each in PATTERNS)
+_KNOWN = known_lines()
+_PREFILTER = Prefilter((each.prefilter, each) for each in _KNOWN.remarks)
 _NO_TIME_LEFT = JobFinished(reason="an ETA of zero", certain=False, weak=True)
 
 
@@ -49,10 +49,10 @@ def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
 
     lower = text.lower()
     found: list[Remark] = []
-    if template.parts and "eta" in lower and (eta := endings.ETA.match(text)):
+    if template.parts and "eta" in lower and (eta := compiled(_KNOWN.eta).match(text)):
         found.append(TimeLeft(range(number(eta.start("time")), number(eta.end("time")))))
     if _LENGTH_WORDS.search(lower):
-        lengths = list(endings.LENGTH.finditer(text))[:_MOST_LENGTHS]
+        lengths = list(compiled(_KNOWN.length).finditer(text))[:_MOST_LENGTHS]
         found += [StatedLength(number(it.start("length")), bool(it["epochs"])) for it in lengths]
     return found
 
@@ -62,7 +62,7 @@ def _event(text: str) -> Event | None:
         if match := pattern.regex.search(text):
             if not isinstance(pattern.event, JobFinished):
                 return pattern.event
-            if not endings.NO_ENDING.search(text):
+            if not compiled(_KNOWN.no_ending).search(text):
                 words = match.groupdict().get("words") or match[0]
                 return replace(pattern.event, wording=" ".join(words.lower().split()))
     return None

@@ -14,11 +14,12 @@ from monitor.parse.formats.text.new_line import NewLine
 from monitor.parse.formats.text.parts import JsonLine, KeyValueRow, LineTemplate, Part, SourceCode
 from monitor.parse.formats.text.table import Header, find_header
 from monitor.parse.formats.text.value_parts import read_stretch
-from monitor.parse.trainers.common import QUOTED_CODE
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
 
+#: Lines that quote source code or shell commands say nothing of their own.
+_QUOTED_CODE = re.compile(r'^ *+(?:File "|raise |print\(|logg\w{1,8}\.\w{1,9}\(|\+{1,3} \w)')
 _LETTER = re.compile(r"[^\W_]")
 _ROW = re.compile(r" *+[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})[|│┃]$")
 _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
@@ -94,7 +95,7 @@ def _fill(line: NewLine) -> None:
     if template.border or template.parts:
         return
     heading = find_heading(text, line.config.key_rules)
-    if QUOTED_CODE.match(text):
+    if _QUOTED_CODE.match(text):
         template.parts, template.refusal = (heading,) if heading else (), "source code"
     elif code := _STATEMENT.match(text):
         template.parts, template.refusal = (

@@ -1,0 +1,105 @@
+"""What is known of trainers and of their messages, as `rules/` has it."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from monitor.core import events
+from monitor.core.yaml_files import read_yaml, shipped_rules, validate
+from monitor.parse.keys.roles import KeyRole
+
+#: By what a message means: its event, and the field of that which says why.
+_EVENTS: dict[str, tuple[Callable[..., events.Event], str]] = {
+    "error": (events.ErrorLogged, "cause"),
+    "death": (functools.partial(events.ErrorLogged, fatal=True), "cause"),
+    "stop": (events.JobStopped, "reason"),
+    "finished": (events.JobFinished, "reason"),
+    "closing": (functools.partial(events.JobFinished, certain=False), "reason"),
+    "hint": (functools.partial(events.JobFinished, certain=False, weak=True), "reason"),
+    "tracker": (functools.partial(events.TrackerEnded, status="closed"), ""),
+    "skip": (events.StepsSkipped, ""),
+    "skip by gradient": (functools.partial(events.StepsSkipped, from_grad_norm=True), ""),
+    "checkpoint": (events.CheckpointSaved, ""),
+    "start": (events.JobStarting, ""),
+}
+_FRAGMENT = re.compile(r"(?<!\?P)<([A-Z_]+)>")
+
+Expression = Annotated[str, BeforeValidator("".join)]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Message(_Data):
+    """A line that tells of an event. `rules/messages.yaml` explains the fields."""
+
+    has: str | tuple[str, ...]
+    pattern: Expression = ""
+    means: str = ""
+    why: str = ""
+    part: Literal[
+        "", "traceback", "survived", "exception", "root cause", "failed rank", "failed status"
+    ] = ""
+    every_line: bool = False
+
+    @functools.cached_property
+    def event(self) -> events.Event | None:
+        """None for a line that only looks like training values."""
+        if not self.means:
+            return None
+        make, field = _EVENTS[self.means]
+        return make(**{field: self.why}) if self.why else make()
+
+    @functools.cached_property
+    def regex(self) -> re.Pattern[str]:
+        return compiled(self.pattern or self.prefilter)
+
+    @property
+    def prefilter(self) -> str:
+        """What the line must hold, as a regular expression."""
+        return "|".join(map(re.escape, (self.has,) if isinstance(self.has, str) else self.has))
+
+
+class Trainer(_Data):
+    """`rules/trainers.yaml` explains the fields."""
+
+    name: str
+    signatures: tuple[str, ...] = ()
+    keys: dict[str, KeyRole | None] = {}
+    closing: str = ""
+    messages: tuple[Message, ...] = ()
+    scale_floor: float | None = None
+    counts_skipped_steps: bool = True
+    in_dicts: bool = False
+    bar_shows_mean: bool = False
+    library: bool = False
+
+
+class KnownLines(_Data):
+    version: Literal[1]
+    trainers: tuple[Trainer, ...]
+    fragments: dict[str, Expression]
+    messages: tuple[Message, ...]
+    remarks: tuple[Message, ...]
+    no_ending: Expression
+    eta: Expression
+    length: Expression
+
+
+@functools.cache
+def known_lines() -> KnownLines:
+    data: dict[str, Any] = read_yaml(shipped_rules("trainers.yaml"))
+    path = shipped_rules("messages.yaml")
+    return validate(KnownLines, data | read_yaml(path), path.parent)
+
+
+@functools.cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """With its fragments filled in."""
+    while _FRAGMENT.search(pattern):
+        pattern = _FRAGMENT.sub(lambda name: known_lines().fragments[name[1]], pattern)
+    return re.compile(pattern, re.IGNORECASE)
