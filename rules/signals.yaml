@@ -68,6 +68,9 @@ kl_terms: >
 # Beside one of these words, a `rank` is that of a matrix or of a search result.
 other_ranks: lora mrr hits recall ndcg r1
 
+# Beside one of these words, a plain KL is a baseline of a preference loss, and no drift.
+preference: chosen rejected
+
 # A line that is introduced by one of these words, or indented under one, shows settings.
 asides: >
   config configs configuration args arguments namespace hyperparameters hyperparams hparams
@@ -82,7 +85,7 @@ settings: seed dir path warmup decay workers accumulation optimizer scheduler dr
 roles:
   loss:
     partial: both
-    filler: loss raw
+    filler: loss raw epoch
     unless: scale scaler scaling mask time ms tokens
     keys:
       - loss, lm loss, gpt loss, sft loss, loss per token, loss tok,
@@ -111,18 +114,19 @@ roles:
       ep rew mean, eprewmean, episode reward|return mean, avg|average|mean reward|return last
     keys:
       - critic score, objective scores, raw reward|rewards
-      - reward, rewards, reward score, ep rew|reward|return, ep rew mean, eprewmean, eprew,
+      - reward, rewards, reward score, ep rew|rews|reward|rewards|return|returns, ep rew mean, eprewmean, eprew,
         episode|episodic reward|rewards|return|returns, episode reward|return mean, ep ret,
         reward|rewards total, total reward|rewards, reward per episode, mean median reward,
         奖励|平均奖励|总奖励|回合奖励|回报|平均回报
       - critic rewards, rlhf reward, filtered reward
-      - return, returns, rew, episode score, cumulative reward, episode reward|return sum,
+      - return, returns, rew, rews, episode score, cumulative reward, episode reward|return sum,
         avg|average|mean reward|return last
     exact: [score, scores, avg|mean|ep|episode r]
     alone: r
   eval_reward:
     partial: both
-    keys: [val test score]
+    keys: [val test score, val core]
+    exact: [validation accuracy]   # Only in a run that has a reward.
   reward_std:
     partial: section
     filler: critic group episode ep
@@ -172,6 +176,7 @@ roles:
       - cur|curr|current samples per sec, e2e tokens per sec
       - tokens|token|tok|toks|words per sec, tokens|token|tok per sec gpu|device, tps, wps, tgs,
         tokens|tok per sec per gpu|device, tokens per gpu per sec, tokens processed per sec,
+        tokens train per sec per gpu,
         throughput
       - samples|sample|examples|images|img|imgs|im|seq|seqs|sequences|frames per sec, ips,
         samples|examples|images processed per sec
@@ -188,10 +193,11 @@ roles:
         time per step|iter|iteration|batch|update, step|iter|iteration|batch|update time,
         step|iter|iteration seconds|duration|secs|sec, time this iter, timing step total,
         sec|ms per step|it|iter|iteration|batch, dt, timing step, step timing, step timing in,
-        batch cost, updt|update s, batch t, step|iter ms
+        batch cost, updt|update s, batch t, step|iter ms, step s, time metrics end to end
   response_length:
     partial: section
     keys:
+      - generate avg num tokens, gen tokens per sample
       - response|responses|completion|completions|generation|gen length|len|lengths,
         completions|response mean length, completion|response tokens
   truncated_ratio:
@@ -202,7 +208,7 @@ roles:
         response length|len clip|clipped ratio, no eos ratio|ratios|rate,
         truncated|truncation|trunc|overlong ratio|rate|frac|fraction, frac|fraction truncated,
         truncated|overlong completions|responses ratio|rate|frac|fraction
-    exact: ["rollout|is truncated"]
+    exact: ["rollout|is truncated, truncation"]
   clip_fraction:
     partial: section
     unless: critic value vf prompt length len grad gradient reward

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import re2
@@ -44,20 +44,26 @@ ReadKey = tuple[tuple[str, ...], KeyRole | None]
 
 _MAPPABLE = (*SIGNALS, "step", "epoch")
 _WHOLE_RUN = ("loss", "mean_speed", "time")
-_CACHED_BYTES = 1 << 20
+_FRACTIONS = SIGNALS.keys() - {"throughput", "step_time", "loss_scale", "response_length"}
+_CACHED_BYTES = 1 << 19
 
 
 class Cache(dict[Any, Any]):
-    """A dict that empties itself when it has grown too large."""
+    """When it is full, what it holds is set aside, and only what is asked for again comes back."""
 
-    size = 0
+    def __init__(self) -> None:
+        self._size = 0
+        self._aside: dict[Any, Any] = {}
 
-    def keep(self, key: Any, value: Any, size: int) -> None:
-        self.size += size + 64
-        if self.size > _CACHED_BYTES:
+    def make(self, key: Any, size: int, maker: Callable[[], Any]) -> Any:
+        """The value for a key that it lacks."""
+        value = self._aside.get(key) or maker()
+        self._size += size + 64
+        if self._size > _CACHED_BYTES:
+            self._aside, self._size = dict(self), size
             self.clear()
-            self.size = size
         self[key] = value
+        return value
 
 
 @functools.cache
@@ -78,6 +84,11 @@ def _compile(pattern: str) -> Any:
     if not regex.groupindex:
         raise UserError("patterns: a pattern needs a named group, such as (?P<loss>\\S+)")
     return regex
+
+
+@functools.lru_cache(maxsize=4096)
+def _shown(key: str) -> str:
+    return safe_name(key, redact)
 
 
 def _key_set(keys: str) -> frozenset[str]:
@@ -136,23 +147,28 @@ class ParserConfig:
 
     def read_key(self, key: str) -> ReadKey:
         """A key's words, and what it means wherever it stands."""
-        known: ReadKey | None = self._key_roles.get(key)
-        if known is None:
-            spelled = words(key)
-            key_role = self.key_rules.key_role(key) if self.key_rules.may_know(spelled) else None
-            if spelled in self._mapped:
-                role = self._mapped[spelled]
-                scale = key_role.scale if key_role and role == "step_time" else 1.0
-                key_role = KeyRole(role, USER_RANK, scale)
-            elif key_role and key_role.role in self._mapped.values():
-                key_role = None  # The user's key is the only one, even while it is absent.
-            known = spelled, key_role
-            self._key_roles.keep(key, known, len(key))
+        known: ReadKey = self._key_roles.get(key) or self._key_roles.make(
+            key, len(key), lambda: self._read_key(key)
+        )
         return known
+
+    def _read_key(self, key: str) -> ReadKey:
+        spelled = words(key)
+        key_role = self.key_rules.key_role(key) if self.key_rules.may_know(spelled) else None
+        if spelled in self._mapped:
+            role = self._mapped[spelled]
+            scale = key_role.scale if key_role and role == "step_time" else 1.0
+            return spelled, KeyRole(role, USER_RANK, scale)
+        # The user's key is the only one, even while it is absent.
+        return spelled, None if key_role and key_role.role in self._mapped.values() else key_role
 
     def role_of(self, key: str) -> str | None:
         key_role = (self._key_roles.get(key) or self.read_key(key))[1]
         return key_role.role if key_role else None
+
+    def is_fraction(self, key: str) -> bool:
+        """Whether its `3,003` is about three, as a loss's is, and not three thousand."""
+        return self.role_of(key) in _FRACTIONS
 
     def is_wanted(self, key: str) -> bool:
         """Whether the user named this key."""
@@ -160,14 +176,13 @@ class ParserConfig:
         return spelled in self._mapped or spelled in self._raw
 
     def schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
-        schema: EntrySchema | None = self._schemas.get((keys, style))
-        if schema is None:
-            schema = self._make_schema(keys, style)
-            self._schemas.keep((keys, style), schema, sum(map(len, keys)))
+        schema: EntrySchema = self._schemas.get((keys, style)) or self._schemas.make(
+            (keys, style), sum(map(len, keys)), lambda: self._make_schema(keys, style)
+        )
         return schema
 
     def _make_schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
-        read, keys = list(map(self.read_key, keys)), tuple(safe_name(key, redact) for key in keys)
+        read, keys = list(map(self.read_key, keys)), tuple(map(_shown, keys))
         key_words = [spelled for spelled, _ in read]
         phrases = list(map(" ".join, key_words))
         trainer = self._trainer(set(phrases), style)
@@ -203,10 +218,12 @@ class ParserConfig:
             names={role: keys[at] for role, at, _ in slots.values()},
             kind=_entry_kind(slots.keys(), style),
             counter=phrases[best["step"]] if stepped else None,
-            repeats=style == "data" or vague,
+            repeats=style in ("data", "scalar") or vague,
             reinforcement=is_reinforcement(roles, key_words, self.key_rules),
+            preference=not all(map(self.key_rules.preference.isdisjoint, key_words)),
             episodic=is_episodic(best, key_words),
             paced="time" in best or "mean_speed" in best,
+            is_idle=not (slots or closing),
             counts_skips="skips" in best or "skips_so_far" in best,
             closing=closing,
             trainer=trainer,

@@ -57,28 +57,22 @@ class FileDecoder:
             if len(data) < _SIGNATURE and not last:
                 self._head = data
                 return
-            if not self._choose(data[:_SIGNATURE], True, binary=True):
-                data = self._begin_text(data)
+            is_known = self._choose(data[:_SIGNATURE], True, binary=True)
+            if not is_known and is_binary(data[:_SIGNATURE]):
+                self._give_up()
+            elif not is_known:
+                self._transcoder, self._encoded = encodings.Transcoder(), data[:1] >= b"\xef"
         if self._unknown_binary:
             self._sink.count_lines(data.count(b"\n"))
         elif self._transcoder:
             room = _PROBE - len(self._probe) if self._probe is not None else len(data)
-            self._read_text(self._transcoder.feed(data[:room]), last)
+            self._read_text(self._transcoder.feed(data[:room], last), last)
             if self._probe is not None:
                 self._look_for_noise(self._probe + data[:room])
                 if data[room:]:
                     self._decode(data[room:], last)
         elif self.format:
             self.format.feed(data)
-
-    def _begin_text(self, data: bytes) -> bytes:
-        """Gives the data without its byte order mark."""
-        if is_binary(data[:_SIGNATURE]):
-            self._give_up()
-            return data
-        name, mark = encodings.encoding(data)
-        self._transcoder, self._encoded = encodings.Transcoder(name), name != "utf-8" or mark > 0
-        return data[mark:]
 
     def _look_for_noise(self, head: bytes) -> None:
         """Data with no signature may still be no text, which takes more bytes to tell."""

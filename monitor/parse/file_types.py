@@ -4,6 +4,8 @@ import re
 import zlib
 from pathlib import Path, PurePath
 
+import webencodings
+
 from monitor.parse.decode import encodings
 from monitor.parse.formats import tfrecord, wandb_records
 
@@ -42,9 +44,8 @@ def is_binary(head: bytes) -> bool:
     """Whether a file's first bytes are those of no text."""
     if _BINARY_START.match(head):
         return True
-    if len(head) < 64 or encodings.encoding(head)[0] != "utf-8":
-        return False
-    return len(head) - len(head.translate(None, _CONTROL)) > len(head) / 20
+    text = webencodings.decode(head, "utf-8")[0].encode()
+    return len(head) >= 64 and len(text) - len(text.translate(None, _CONTROL)) > len(head) / 20
 
 
 def why_no_log(path: Path, head: bytes) -> str:

@@ -19,6 +19,8 @@ EXPLANATIONS = {
     "bad_json": "entry that is not valid JSON",
     "bad_number": "cell of a signal's column that is not a plain number",
     "bad_row": "table row that does not fit its header",
+    "no_step": "long stretch at the end with no step that was read; see scan --explain",
+    "newest_first": "run of steps that count down; sort the rows oldest first",
     "bad_gzip": "gzip data that is damaged or cut short",
     "binary": "binary data that is no log format",
 }

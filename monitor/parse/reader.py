@@ -9,6 +9,7 @@ from monitor.parse.entry import LoggedEntry
 from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
 from monitor.parse.formats.text.reader import TextFormat
+from monitor.parse.formats.wandb import WandbFormat
 from monitor.parse.sink import FileSink, Observer, ParseContext
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.stream import Stream
@@ -127,6 +128,14 @@ class Reader:
         reader = self._sources[self.main_source or ""]
         format_ = reader.format if isinstance(reader, FileDecoder) else reader
         return self.trainer or (format_.name if format_ else "text")
+
+    @property
+    def is_tracked(self) -> bool:
+        """Whether a tracker has it as a run, which it then is even with no step."""
+        return any(
+            isinstance(each, RowsFormat) or isinstance(each.format, WandbFormat)
+            for each in self._sources.values()
+        )
 
     @property
     def records(self) -> int:

@@ -8,7 +8,7 @@ from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
-from monitor.parse.keys.schema import COUNTER
+from monitor.parse.keys.schema import BAR, COUNTER
 from monitor.parse.keys.trainers import Trainer
 from monitor.parse.rewrites import EntryHistory
 from monitor.parse.steps.assigner import StepAssigner
@@ -18,6 +18,8 @@ from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.restarts import RestartFilter
 from monitor.parse.steps.skips import SkipMessage
 from monitor.parse.steps.stream import Stream
+
+_LONG_TAIL = 100
 
 
 class Observer(LineObserver, Protocol):
@@ -56,6 +58,7 @@ class FileSink:
         self.source, self._context, self.config = source, context, context.config
         self._progress = context.progress
         self._data_entries = 0
+        self._last_row_line = self._dropped = 0  # And the losses that had no place since.
 
     @property
     def step(self) -> int | None:
@@ -64,13 +67,18 @@ class FileSink:
     def entry(self, entry: Entry) -> None:
         context, source, schema = self._context, self.source, entry.schema
         placed = None
+        if context.recorder.has_no_use_for(schema) and not self.observer:
+            return
         if schema.style != "data" or self._is_new(entry):
             if (assigner := context.assigners.get(source)) is None:
                 assigner = StepAssigner(source, self._progress, context.bars)
                 context.assigners[source] = assigner
             placed = assigner.place(entry, entry.places())
-            if placed:
+            if not placed:
+                self._dropped += schema.kind is BAR
+            else:
                 if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
+                    self._last_row_line, self._dropped = entry.line or 0, 0
                     self._progress.rows += 1
                     self._progress.advances += schema.style == "bar"
                 context.restarts.take(source, placed)
@@ -114,6 +122,14 @@ class FileSink:
 
     def unreadable(self, reason: str) -> None:
         self._progress.skip(reason)
+
+    def note_end(self, line: int) -> None:
+        """Lines that go on long after the last step may be steps in a form that is not read."""
+        progress = self._progress
+        after = line - self._last_row_line if self._last_row_line else 0
+        is_long = after > max(_LONG_TAIL, line / 2) or self._dropped > _LONG_TAIL
+        if is_long and not progress.ended:
+            self.unreadable("no_step")
 
     def count_lines(self, count: int) -> None:
         self._progress.lines += count

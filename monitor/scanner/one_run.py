@@ -67,7 +67,8 @@ def scan_run(
     if explainer:
         path = run.pattern if run.files[1:] else run.files[0]
         scanned.explanation = explainer.explain(report.run, path)
-    if report.records or any(incident.is_alert for incident in report.incidents):
+    is_tracked = pipeline.reader.is_tracked
+    if report.records or is_tracked or any(incident.is_alert for incident in report.incidents):
         scanned.report = replace(report, input_problem=signal_problem(report))
         scanned.summary = pipeline.summary()
     elif scanned.errors:

@@ -23,6 +23,9 @@ class Collector:
     def unreadable(self, reason):
         self.unread.append(reason)
 
+    def note_end(self, line):
+        pass
+
     def count_lines(self, count):
         pass
 

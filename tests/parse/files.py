@@ -88,7 +88,7 @@ FILES = {
     "no-last-newline": lambda steps: _text(steps)[:-1],
     "bom": lambda steps: _text(steps).decode().encode("utf-8-sig"),
     "utf-16": lambda steps: _text(steps).decode().encode("utf-16"),
-    "utf-16-be-unmarked": lambda steps: _text(steps).decode().encode("utf-16-be"),
+    "utf-16-be": lambda steps: f"\ufeff{_text(steps).decode()}".encode("utf-16-be"),
     "invalid-utf-8": lambda steps: _text(steps).replace(b"\n", b" \xff\xfe\n"),
     "nul-padded": lambda steps: bytes(5000) + _text(steps),
     "gzip": lambda steps: gzip.compress(_text(steps)),

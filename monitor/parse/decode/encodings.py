@@ -1,8 +1,9 @@
-"""Undoes gzip and text encodings, by content, a piece at a time."""
+"""Undoes gzip and text encodings, a piece at a time."""
 
-import codecs
 import zlib
 from collections.abc import Iterator
+
+import webencodings
 
 from monitor.core.snapshot import stateful
 from monitor.parse.limits import SkipCounter
@@ -11,43 +12,27 @@ GZIP_MAGIC = b"\x1f\x8b\x08"
 _GZIP = 16 + zlib.MAX_WBITS
 _PIECE = 1 << 20
 _CUT = 1 << 17
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-
-
-def encoding(head: bytes) -> tuple[str, int]:
-    """The encoding that a file's first bytes show, and the length of its byte order mark."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name, len(mark)
-    even, odd = head[0:12:2], head[1:12:2]
-    if all(even) and odd and not any(odd):
-        return "utf-16-le", 0
-    if all(odd) and odd and not any(even):
-        return "utf-16-be", 0
-    return "utf-8", 0
+_KEPT = 4
 
 
 @stateful
 class Transcoder:
-    """From a file's encoding to UTF-8, without the NULs that a truncated file is padded with."""
+    """To UTF-8 from what a byte order mark names, without the NULs that pad a truncated file."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._rest = b""
+    TRANSIENT = ("_decoder",)
 
-    def feed(self, data: bytes) -> bytes:
-        if self._name != "utf-8":
-            decoder = codecs.getincrementaldecoder(self._name)("replace")
-            data = decoder.decode(self._rest + data).encode()
-            self._rest = decoder.getstate()[0]
-        return data.replace(b"\0", b"") if b"\0" in data else data
+    def __init__(self) -> None:
+        self._decoder: webencodings.IncrementalDecoder | None = None
+        self._read = b""  # The first bytes and the last, which bring a new decoder to this place.
+
+    def feed(self, data: bytes, last: bool) -> bytes:
+        if self._decoder is None:
+            self._decoder = webencodings.IncrementalDecoder("utf-8")
+            self._decoder.decode(self._read)
+        read = self._read + data
+        self._read = read[:_KEPT] + read[max(len(read) // 2 * 2 - _KEPT, _KEPT) :]
+        text: str = self._decoder.decode(data, last)
+        return text.encode().replace(b"\0", b"")
 
 
 @stateful

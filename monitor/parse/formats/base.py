@@ -52,6 +52,9 @@ class Sink(Protocol):
     def unreadable(self, reason: str) -> None:
         """Count a piece of input that was not read. `limits.EXPLANATIONS` has the reasons."""
 
+    def note_end(self, line: int) -> None:
+        """The text ends at this line, at least for now."""
+
     def count_lines(self, count: int) -> None:
         """So many more lines or records were read, whatever they held."""
 

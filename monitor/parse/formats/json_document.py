@@ -9,6 +9,7 @@ from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
+from monitor.parse.keys.schema import STEPPED
 
 _GAP = rb"[\s|]*+"  # A copy from a web page has table bars around its lines.
 _LISTS = rb"(?:\w{0,20}history|logs?|records|metrics|steps|iterations|entries|data|train\w{0,8})"
@@ -17,6 +18,7 @@ _START = re.compile(
     _GAP + rb"(?:\[" + _GAP + rb"\{" + _GAP + rb'"'
     rb"|\{[ \t|]*+[\r\n]" + _GAP + rb'"'
     rb'|\{ ?"[^"\n]{1,80}": ?\[ ?-?\d[^\[\]{}\n]*+\], ?"[^"\n]{1,80}": ?\['
+    rb'|\{ ?"[^"\n]{1,80}": ?\{ ?"\d+": ?[^{}\n]*+\}, ?"[^"\n]{1,80}": ?\{ ?"\d+":'
     rb'|\{[^\n\[]*?"' + _LISTS + rb'": ?\[ ?\{)'
 )
 #: A string ends at its line's end at the latest, so that one stray quote spoils no more.
@@ -127,11 +129,14 @@ class JsonDocumentFormat:
         piece.clear()
         self._too_large = False
 
-    def _put(self, data: dict[str, Any]) -> None:
+    def _put(self, data: dict[str, Any], alone: bool = False) -> None:
+        """An object that is `alone` holds settings, unless it has a step and a loss or reward."""
         entry = EntryBuilder()
         entry.kind = self._list
         entry.add_json(data)
-        self._sink.entry(entry.build(self._sink.config, "data"))
+        built = entry.build(self._sink.config, "data")
+        if not alone or built.schema.kind is STEPPED:
+            self._sink.entry(built)
 
     def _read_ending(self, frame: bytearray) -> None:
         """The Hugging Face Trainer's state says how far the run is, of how many steps."""
@@ -160,12 +165,14 @@ class JsonDocumentFormat:
             rows = [data]
         self._sink.count_lines(len(rows))
         for row in rows:
-            self._put(row)
+            self._put(row, alone=len(rows) == 1)
 
 
 def _columns(data: dict[str, Any], prefix: str = "") -> dict[str, list[Any]]:
     found = {}
     for key, value in data.items():
+        if type(value) is dict and all(map(str.isdecimal, value)):  # As pandas saves a column.
+            value = list(value.values())
         if type(value) is list and len(value) > 1:
             found[prefix + key] = value
         elif type(value) is dict and prefix.count("/") < 3:

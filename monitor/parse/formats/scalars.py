@@ -27,14 +27,13 @@ class Rows(NamedTuple):
     damaged: int = 0  #: Rows that could not be read.
 
 
-def put_scalar(sink: Sink, scalar: Scalar) -> None:
-    if sink.config.read_key(scalar.key)[0][-2:] == ("total", "flos"):
+def put_scalar(sink: Sink, key: str, step: int, value: float, time: float) -> None:
+    if key.endswith("total_flos"):
         # Of the Hugging Face Trainer's summary. Its `train_runtime` may come at every step.
         sink.event(JobFinished(reason="the trainer's summary"))
-    if scalar.step >= 0:
-        schema = sink.config.schema((scalar.key,), "scalar")
-        context = {"step": float(scalar.step), "stamp": scalar.time % _DAY}
-        sink.entry(Entry(schema, (scalar.value,), None, "", context, scalar.key))
+    if step >= 0:
+        context = {"step": float(step), "stamp": time % _DAY}
+        sink.entry(Entry(sink.config.schema((key,), "scalar"), (value,), None, "", context, key))
 
 
 @stateful
@@ -54,7 +53,7 @@ class RowsFormat:
             self._sink.unreadable("bad_record")
         for item in piece.items:
             if isinstance(item, Scalar):
-                put_scalar(self._sink, self._numbered(item))
+                put_scalar(self._sink, *self._numbered(item))
             else:
                 self._sink.event(item, None, item.text)
 

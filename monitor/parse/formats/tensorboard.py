@@ -7,7 +7,7 @@ from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats import event_folders, tfrecord
 from monitor.parse.formats.base import FileFormat, Sink
-from monitor.parse.formats.scalars import Scalar, put_scalar
+from monitor.parse.formats.scalars import put_scalar
 from monitor.parse.formats.tfrecord import FOOTER_BYTES, HEADER_BYTES
 
 
@@ -20,12 +20,11 @@ class TensorBoardFormat:
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink = "tensorboard", sink
-        self._unread = bytearray()
+        self._unread = b""
         self._to_drop = 0
         self._lost = False
         self._folder = str(PurePath(path).parent)
-        self._first_tag: str | None = None
-        self._one_tag = True  # So far, as in each file of `add_scalars`.
+        self._keys: dict[str, str] = {}  # By tag.
         self._is_hparams = False
 
     @staticmethod
@@ -37,12 +36,11 @@ class TensorBoardFormat:
         return "tensorboard"  # All the event files of a run continue one another.
 
     def feed(self, piece: bytes) -> None:
-        unread, at = self._unread, min(self._to_drop, len(piece))
-        self._to_drop -= at
-        unread += piece[at:]
-        at = 0
+        dropped = min(self._to_drop, len(piece))
+        self._to_drop -= dropped
+        unread, at = self._unread + piece[dropped:], 0
         while at + HEADER_BYTES <= len(unread):
-            length = tfrecord.payload_length(bytes(unread[at : at + HEADER_BYTES]))
+            length = tfrecord.payload_length(unread[at : at + HEADER_BYTES])
             if length is None:
                 if not self._lost:
                     self._sink.unreadable("bad_checksum")
@@ -59,22 +57,25 @@ class TensorBoardFormat:
             elif end > len(unread):
                 break
             else:
-                for tag, step, value, time in self._record(bytes(unread[start:end])):
-                    put_scalar(self._sink, Scalar(self._key(tag), step, value, time))
+                for tag, step, value, time in self._record(unread[start:end]):
+                    put_scalar(self._sink, self._key(tag), step, value, time)
             at = end
-        del unread[:at]
+        self._unread = unread[at:]
 
     def close(self) -> None:
         """Half a record is dropped."""
 
     def _key(self, tag: str) -> str:
-        """The tag, with what the folder's name says about it."""
-        self._first_tag = self._first_tag or tag
-        self._one_tag &= tag == self._first_tag
-        if self._one_tag and (curve := event_folders.curve(self._folder, tag)):
-            return f"{tag}/{curve.name}"
-        name = self._folder.rpartition("/")[2]
-        return f"{name}/{tag}" if event_folders.VALIDATION.fullmatch(name) else tag
+        """The tag, with what the folder's name says about it. `add_scalars` has one in a file."""
+        if tag not in self._keys:
+            name = self._folder.rpartition("/")[2]
+            key = f"{name}/{tag}" if event_folders.VALIDATION.fullmatch(name) else tag
+            if not self._keys and (curve := event_folders.curve(self._folder, tag)):
+                key = f"{tag}/{curve.name}"
+            if len(self._keys) >= limits.KEYS:
+                return key
+            self._keys[tag] = key
+        return self._keys[tag]
 
     def _record(self, record: bytes) -> list[tuple[str, int, float, float]]:
         payload, crc = record[:-FOOTER_BYTES], int.from_bytes(record[-FOOTER_BYTES:], "little")
@@ -82,7 +83,7 @@ class TensorBoardFormat:
         try:
             if tfrecord.checksum(payload) == crc:
                 self._is_hparams |= event_folders.holds_hparams(self._folder, payload)
-                return [] if self._is_hparams else list(tfrecord.scalars(payload))
+                return [] if self._is_hparams else tfrecord.scalars(payload)
         except ValueError:
             pass
         self._sink.unreadable("bad_checksum")

@@ -1,8 +1,11 @@
 """The framing and the protobuf messages of TensorBoard's event files."""
 
+import functools
 import struct
 from collections.abc import Iterator
 from typing import Any
+
+import google_crc32c
 
 from monitor.parse.formats.protobuf import MessageType, Schema
 
@@ -39,12 +42,11 @@ _EVENT = MessageType(_SCHEMA, "Event")
 
 
 def checksum(data: bytes) -> int:
-    import google_crc32c
-
     crc: int = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+@functools.lru_cache(maxsize=256)  # A file has few different lengths.
 def payload_length(header: bytes) -> int | None:
     """The length that a record's header gives, or None if it is no header."""
     if len(header) < HEADER_BYTES or header[4:8] != bytes(4):
@@ -77,10 +79,11 @@ def _scalar(tensor: Any) -> float | None:
     return None
 
 
-def scalars(payload: bytes) -> Iterator[tuple[str, int, float, float]]:
+def scalars(payload: bytes) -> list[tuple[str, int, float, float]]:
     """Tag, step, value and time of each scalar in an event. Raises ValueError if it is none."""
-    event = _EVENT.parse(payload)
+    event, found = _EVENT.parse(payload), []
     for value in event.summary.value:
-        number = value.simple if value.HasField("simple") else _scalar(value.tensor)
+        number = value.simple or (0.0 if value.HasField("simple") else _scalar(value.tensor))
         if number is not None:
-            yield value.tag.decode(errors="replace"), event.step, number, event.time
+            found.append((value.tag.decode(errors="replace"), event.step, number, event.time))
+    return found

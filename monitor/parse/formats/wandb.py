@@ -8,7 +8,7 @@ from monitor.core.events import JobStopped, TrackerEnded
 from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
-from monitor.parse.formats.scalars import Scalar, put_scalar
+from monitor.parse.formats.scalars import put_scalar
 from monitor.parse.formats.values import parse_json
 from monitor.parse.formats.wandb_records import MAGIC, RecordReader
 
@@ -84,7 +84,7 @@ class WandbFormat:
             if len(self._has_own_step) < limits.KEYS:
                 self._has_own_step[key] = own
             step = self._own_step if own and self._own_step is not None else calls
-            put_scalar(self._sink, Scalar(key, step, row[key], time))
+            put_scalar(self._sink, key, step, row[key], time)
 
     def _follow_step(self, row: dict[str, float]) -> str | None:
         """Take the trainer's own step from a row, and give its key."""

@@ -33,10 +33,13 @@ _RATE = re.compile(
 _PACE = re.compile(r"(?<![a-z_])(?:(ms)|s|secs?)/(?=it|step|batch)")
 #: A slash, unless it stands for "per".
 _SECTION = re.compile(r"/(?<!\b[sS]/)(?<!\bms/)(?<!\bsec/)(?<!\bsecs/)(?!(?i:s|secs?|seconds?)\b)")
-_GLUED = re.compile(r"(?P<front>[a-z]{2,}(?=loss))?(?P<stem>loss|critic|qf|reward|lr)(?P<n>\d*)")
+_GLUED = re.compile(
+    r"(?P<front>[a-z]{2,}(?=loss)|mean|avg|ep|total|train|eval|val|test)?"
+    r"(?P<stem>loss|critic|qf|rewards?|returns?|kl|entropy|lr)(?P<n>\d*)"
+)
 #: The number after `loss at step` or `loss after` is no loss.
 _ENDS_IN_A_COUNT = re.compile(
-    r" (?:at|after|over|for)$| (?:at|after) (?:step|iter|epoch)\w*$", re.I
+    r" (?:at|after|over|for)$| (?:at|after) (?:step|iter|epoch)\w*$|/$", re.I
 )
 #: Valid tokens are those that are not padding, and to evaluate a response is to reward it.
 _NO_EVALUATION = re.compile(r"valid[ _](?=tok)|evaluate[ _](?=response|completion|answer)", re.I)
@@ -77,6 +80,7 @@ class _File(BaseModel):
     smoothed: str
     whole_run: str
     reinforcement: str
+    preference: str
     asides: str
     not_metrics: str
     settings: str
@@ -124,6 +128,7 @@ class KeyRules:
         file = validate(_File, read_yaml(path), path)
         self.evaluation = frozenset(file.evaluation.split())
         self.reinforcement = frozenset(file.reinforcement.split())
+        self.preference = frozenset(file.preference.split())
         self.asides = frozenset(file.asides.split())
         self.not_metrics = frozenset(file.not_metrics.split()) | self.asides
         self.settings = frozenset(file.settings.split())

@@ -70,8 +70,10 @@ class EntrySchema:
     counter: str | None  #: The step's key.
     repeats: bool  #: A second entry for a step is a further update, not another rank's copy.
     reinforcement: bool
+    preference: bool  #: It is of training on chosen and rejected responses.
     episodic: bool  #: It has an episode's reward, or frames a second.
     paced: bool  #: It has a time or a whole-run speed.
+    is_idle: bool  #: None of its keys has a role.
     counts_skips: bool
     closing: bool  #: It is the summary of a finished run.
     trainer: Trainer | None

@@ -122,7 +122,7 @@ class StepAssigner:
         if begins:
             self._headings.note(counter, entry.line)
             self._latest = row if schema.kind is STEPPED else latest
-        elif schema.repeats and entry.numbers != row.numbers:
+        elif (schema.repeats or "rounded" in places) and entry.numbers != row.numbers:
             begins = row.repeats(schema)
         row.add(entry, begins)
         # With one row for each epoch, no row differs from the others by beginning one.

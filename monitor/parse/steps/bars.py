@@ -1,5 +1,7 @@
 """Tells the training loop's progress bar from the others, which look the same."""
 
+import math
+
 from monitor.core.snapshot import stateful
 from monitor.parse.steps.counter import BACK, STAYS, Move, StepCounter, whole
 from monitor.parse.steps.stream import Stream, StreamId
@@ -8,6 +10,7 @@ from monitor.parse.steps.stream import Stream, StreamId
 _RESUME_JUMP = 20
 #: tqdm counts those steps in its rate, and has forgotten them after so many drawings.
 _RESUME_DRAWINGS = 30
+_NEARLY_FULL = 0.9
 
 
 @stateful
@@ -41,13 +44,13 @@ class Bars:
             return None
         main = self.main
         if main is None or main.counter.total != total:
-            printed = main.counter.printed if main else 0
-            over = main is None or printed < 1 or printed == main.counter.total or ended
-            better = shows_loss and not self._shows_loss
-            if self.is_proven or not (over or better) or (self._shows_loss and not shows_loss):
+            if main and self._goes_on(main.counter, total, count, shows_loss):
+                main.counter.total = total
+            elif self._gives_way(main, epoch, ended, shows_loss):
+                main = self._adopt(source, total, shows_loss)
+            else:
                 self._other = total, count
                 return None
-            main = self._adopt(source, total, shows_loss)
         elif main.id.source != source:
             return None
         counter, self._shows_loss = main.counter, self._shows_loss or shows_loss
@@ -60,6 +63,25 @@ class Bars:
         if move is not STAYS:
             self._read_rate(values, count - before if count > before > 0 else count)
         return move
+
+    def _goes_on(
+        self, counter: StepCounter, total: int | None, count: int, shows_loss: bool
+    ) -> bool:
+        """Whether it is the main bar's next drawing, with a total that has changed."""
+        is_new = self._other is None or self._other[0] != total
+        is_next = 1 < counter.printed < count <= counter.printed + 2 * max(counter.stride, 1)
+        return is_new and is_next and shows_loss == self._shows_loss
+
+    def _gives_way(self, main: Stream | None, epoch: float | None, ended: bool, loss: bool) -> bool:
+        """To another bar, which may show a `loss`. An epoch's last drawing is often missing."""
+        if main is None:
+            return True
+        if self.is_proven or (self._shows_loss and not loss):
+            return False
+        counter = main.counter
+        is_over = counter.printed < 1 or counter.printed == counter.total or ended
+        near_end = counter.printed >= _NEARLY_FULL * (counter.total or math.inf)
+        return is_over or (loss and (not self._shows_loss or near_end or epoch != counter.epoch))
 
     def step_of_entry(self, source: str, ended: bool) -> int | None:
         """The step of a training entry that prints none. The bar it is printed under is proven."""
@@ -91,7 +113,7 @@ class Bars:
         """A bar of losses with a new total, as for the next epoch, carries on from the last."""
         if self.main is None or not (shows_loss and self._shows_loss):
             self.main = Stream(StreamId(source, "[progress bar]"), StepCounter())
-        elif self.main.counter.at_total():
+        elif self.main.counter.printed >= _NEARLY_FULL * (self.main.counter.total or math.inf):
             self.main.counter.next_epoch()
         self.main.counter.total, self.rate, self._other = total, None, None
         self._shows_loss = shows_loss

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from monitor.core.snapshot import stateful
 
-LARGEST = 2**53
+LARGEST = 2.0**53
 #: Ranks print out of turn, so a step that lies this few back may be a slow rank's copy.
 _LAG = 3
 
@@ -23,7 +23,7 @@ ON, STAYS, LAGS, BACK = Move
 
 def whole(value: float | None) -> int | None:
     """A count, if `value` can be one."""
-    if value is not None and 0 <= value < LARGEST and value.is_integer():
+    if value is not None and 0.0 <= value < LARGEST and value.is_integer():
         return int(value)
     return None
 
@@ -39,7 +39,7 @@ class StepCounter:
         self.spans_epochs = False  #: It has gone on from one epoch into the next.
         self.has_entries = False  #: Of a bar: entries with no step of their own are under it.
         self._offset = self._epoch_length = 0
-        self._epoch: float | None = None
+        self.epoch: float | None = None
         self._copies = False
         self._former: StepCounter | None = None  # As it was before it went back.
 
@@ -48,14 +48,14 @@ class StepCounter:
         if (former := self._former) and self._resumes(former, printed, epoch):
             vars(self).update(vars(former), advances=self.advances)
         last, move = self.printed, ON
-        epochs_back = 0 if epoch == self._epoch else self._epochs_back(epoch)
+        epochs_back = 0 if epoch == self.epoch else self._epochs_back(epoch)
         if printed > last and not epochs_back:
             if last < 0:
                 self.first = printed
             else:
                 self.stride = printed - last
-                if self._epoch is not None and not self.spans_epochs:
-                    self.spans_epochs = int(epoch or 0) > int(self._epoch)
+                if self.epoch is not None and not self.spans_epochs:
+                    self.spans_epochs = int(epoch or 0) > int(self.epoch)
         elif self._is_next_epoch(printed, epoch, wraps and not ended):
             self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
             self._offset += self._epoch_length
@@ -68,12 +68,12 @@ class StepCounter:
         else:
             self._former = None if ended else self._former or copy.copy(self)
             self._offset = max(self._offset - epochs_back * self._epoch_length, 0)
-            if epoch is None or self._epoch is None:
+            if epoch is None or self.epoch is None:
                 self._offset = 0
             if not self._offset:
                 self.first, self.stride = printed, 0
             move = BACK
-        self.printed, self._epoch = printed, epoch
+        self.printed, self.epoch = printed, epoch
         self.step = self._offset + printed
         self.advances += 1
         if self._former and self.step >= self._former.step:
@@ -86,19 +86,19 @@ class StepCounter:
 
     def _epochs_back(self, epoch: float | None) -> int:
         """By how many epochs a count that starts anew in each has gone back."""
-        if epoch is None or self._epoch is None or not self.wrapped:
+        if epoch is None or self.epoch is None or not self.wrapped:
             return 0
-        return max(math.floor(self._epoch) - math.floor(epoch), 0)
+        return max(math.floor(self.epoch) - math.floor(epoch), 0)
 
     def _resumes(self, former: "StepCounter", printed: int, epoch: float | None) -> bool:
         """Whether this is the next step of the count as it was, and not of the count as it is."""
-        if epoch == former._epoch:
+        if epoch == former.epoch:
             return self.printed < former.printed < printed and former.wrapped
-        starts = printed <= former.first + former.stride and epoch != self._epoch
+        starts = printed <= former.first + former.stride and epoch != self.epoch
         return starts and former._is_next_epoch(printed, epoch, False)
 
     def _is_next_epoch(self, printed: int, epoch: float | None, wraps: bool) -> bool:
-        before = self._epoch
+        before = self.epoch
         if epoch is not None and before is not None and epoch != before:
             # A fractional epoch grows with the step, so it says nothing when the step stays.
             # Nor does a count of the whole run that is printed again as the next epoch begins.

@@ -27,6 +27,7 @@ class KeyInventory:
     def note(self, schema: EntrySchema, is_training: bool) -> None:
         """For a schema that is not `listed`."""
         self._selector.plays_episodes |= schema.episodic
+        self._selector.has_preferences |= schema.preference
         seen = self._seen.get(schema.digest, 0)
         if seen == _REGULAR and not is_training:
             return
@@ -47,6 +48,9 @@ class KeyInventory:
                 self._keys[key] = None
         placing = (key for role, key in schema.names.items() if role not in SIGNALS)
         self._placing.update(key for key in placing if key in self._keys)
+
+    def is_settled(self, schema: EntrySchema) -> bool:
+        return self._seen.get(schema.digest, 0) >= _REGULAR
 
     def note_trainer(self, trainer: Trainer, by_keys: bool) -> None:
         certainty = 1 + by_keys + 2 * (by_keys and not trainer.library)

@@ -27,6 +27,7 @@ class KeySeries:
         "_fell",
         "_reviewed",
         "_rises",
+        "_rival",
         "accumulates",
         "attempt",
         "count",
@@ -37,6 +38,7 @@ class KeySeries:
         "labels",
         "match",
         "row",
+        "sign",
         "steps",
         "values",
     )
@@ -45,6 +47,7 @@ class KeySeries:
         self.match = match
         self.count = 0
         self.first = 0.0
+        self.sign = 0.0  #: What its numbers are multiplied by, once that is known.
         self.attempt = 0  #: Of the values that are kept.
         self.row = -1  #: The stream's count of rows at the latest value.
         self.steps, self.values = array("q"), array("d")
@@ -54,6 +57,7 @@ class KeySeries:
         self.is_constant = self.accumulates = False
         self._reviewed = self._rises = 0
         self._fell = False
+        self._rival = 0, 0
 
     @property
     def is_measured(self) -> bool:
@@ -61,6 +65,19 @@ class KeySeries:
         if self.is_constant:
             return self.match.signal not in _NEVER_CONSTANT or self.match.tier >= BAR_TIER
         return not (self.accumulates and self.match.signal == "step_time")
+
+    def scale_for(self, number: float | None, scale: float) -> float:
+        """Entropy begins above 0, so an `entropy_loss` that begins below is its negative."""
+        if not self.sign:
+            is_loss = self.match.signal == "entropy" and "loss" in self.match.key.lower()
+            self.sign = -1.0 if is_loss and (number or 0.0) * scale < 0 < scale else 1.0
+        return self.sign * scale
+
+    def counted_when(self, rivals: int) -> int:
+        """Its count when it first saw the source of its signal to have that many values."""
+        if self._rival[0] != rivals:
+            self._rival = rivals, self.count
+        return self._rival[1]
 
     def begin_attempt(self, attempt: int) -> None:
         self.attempt, self.due = attempt, 0

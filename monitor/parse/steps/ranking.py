@@ -26,6 +26,8 @@ ESTABLISHED = 3
 #: Rows in a row that show a stream to carry on from one that is silent: if it is the same log
 #: from another rank or file, if it is another log, and if it begins lower and nothing says why.
 _SAME_LOG, _OTHER_LOG, _UNEXPLAINED = 3, 50, 500
+#: A better key holds its signal for at least so many values of another.
+_STRAY = 12
 #: Of two equal streams, the main one stays until the other has this many times its rows.
 _OFTENER = 1.5
 #: How much of a training log a stream is, by its kind. 0 has no values.
@@ -97,7 +99,7 @@ def _has_signal(stream: Stream, sources: Mapping[str, Source]) -> bool:
         return True
     has_either = False
     for name in _CENTRAL:
-        if source := sources.get(name):
+        if (source := sources.get(name)) and source.series.count > ESTABLISHED:
             if (name, source.series.match.key) in stream.series:
                 return True
             has_either = True
@@ -147,21 +149,27 @@ def outranks(
         return series.attempt == attempt
     ours = _rank(stream, series, main, old_series.match, has_critic)
     theirs = _rank(old_stream, old_series, main, series.match, has_critic)
-    # The key in use stays until it falls silent. A better one must also have been a stray.
-    if ours < theirs and old_series.count > ESTABLISHED:
-        return False
     if stream is main and old_stream is not main and _same_key(series, old_series):
-        return ours >= theirs
-    steps, latest = series.steps, old_series.steps[-1]
-    if steps[-1] < latest and stream.id.source != old_stream.id.source:
+        return ours >= theirs or _has_stopped(old_series, series)
+    if series.steps[-1] < old_series.steps[-1] and stream.id.source != old_stream.id.source:
         return False  # It is behind, so its values are no news.
     if ours > theirs:
         return series.count > ESTABLISHED or old_series.count <= ESTABLISHED
-    later = steps[bisect_right(steps, latest) :]
-    if len(later) < ESTABLISHED:
+    is_sound = ours[:2] >= theirs[:2] or old_series.count <= ESTABLISHED
+    return is_sound and _has_stopped(old_series, series, at_once=ours == theirs)
+
+
+def _has_stopped(old: KeySeries, new: KeySeries, at_once: bool = False) -> bool:
+    """Whether `new` has gone on without `old` for more values than that has had, up to a margin.
+
+    Unless it is replaced `at_once`, it must also have missed its turn three times, since two keys
+    may count their steps in different units.
+    """
+    before = new.counted_when(old.count)
+    later = len(set(new.steps[bisect_right(new.steps, old.steps[-1]) :]))
+    if later < min(max(old.count + 1, ESTABLISHED if at_once else _STRAY), _OTHER_LOG):
         return False
-    needed = max(old_series.count + 1, ESTABLISHED) if ours == theirs else _OTHER_LOG
-    return len(set(later)) >= min(needed, _OTHER_LOG)
+    return at_once or new.count - before > max(ESTABLISHED * before / old.count, _STRAY)
 
 
 def is_doubtful(stream: Stream, match: KeyMatch, main: Stream | None) -> bool:

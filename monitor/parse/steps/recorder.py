@@ -7,8 +7,8 @@ from dataclasses import replace
 from monitor.core.events import JobFinished, StepsPlanned
 from monitor.core.model import Labels, Sample
 from monitor.core.snapshot import stateful
-from monitor.parse.entry import LoggedEntry
-from monitor.parse.keys.schema import BAR, GROUP, LOOSE, EntrySchema, KeyMatch
+from monitor.parse.entry import Entry, LoggedEntry
+from monitor.parse.keys.schema import BAR, GROUP, LOOSE, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries
@@ -52,6 +52,10 @@ class Recorder:
         self.main = None
         self._progress.recount(0)
         self._progress.plan(StepsPlanned(total=None))
+
+    def has_no_use_for(self, schema: EntrySchema) -> bool:
+        """Whether its entries feed nothing, place nothing and are not drawn."""
+        return schema.is_idle and self.logged is None and self.inventory.is_settled(schema)
 
     def take(self, placed: PlacedEntry) -> None:
         stream, entry, progress = placed.stream, placed.entry, self._progress
@@ -106,13 +110,13 @@ class Recorder:
         self.main, stream.streak, self._speed = stream, 0, Speedometer()
         self._mains += 1
 
-    def _plan(self, stream: Stream, schema: EntrySchema) -> Plan:
+    def _plan(self, stream: Stream, entry: Entry) -> Plan:
         """Each of its keys is reviewed at its next value."""
         if stream.planned_for != self._mains or len(stream.plans) >= _MOST_PLANS:
             stream.plans, stream.planned_for = {}, self._mains
-        main, rank = self.main or stream, stream.id.rank
+        main, rank, schema = self.main or stream, stream.id.rank, entry.schema
         slots = tuple(
-            (position, scale, series)
+            (position, series.scale_for(entry.numbers[position], scale), series)
             for position, scale, match in schema.candidates
             if (series := stream.series_of(match))
         )
@@ -135,7 +139,7 @@ class Recorder:
         stream, entry, progress = placed.stream, placed.entry, self._progress
         plan = stream.plans.get(entry.schema.digest)
         if plan is None or stream.planned_for != self._mains:
-            plan = self._plan(stream, entry.schema)
+            plan = self._plan(stream, entry)
         slots, in_order, is_main_rank, counts_once, _ = plan
         step = main.step if main and in_order and stream.id.rank == main.id.rank else placed.step
         values: dict[str, float] = {}

@@ -6,6 +6,7 @@ comes from its file is held. It is let go once the old count resumes, or the new
 
 import math
 from dataclasses import fields
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -116,6 +117,8 @@ class RestartFilter:
         )
         if stream is self._stream and reading.begins_row:
             self._steps.append(reading.step)
+            if len(self._steps) == _ROWS and all(a > b for a, b in pairwise(self._steps)):
+                self._progress.skip("newest_first")
             self._nonfinite += not math.isfinite(reading.entry.values().get("loss", 0.0))
         return None
 

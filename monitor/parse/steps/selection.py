@@ -25,6 +25,7 @@ class SignalSelector:
         self._progress = progress
         self._reinforcement = False
         self.plays_episodes = False  #: The run is an agent in an environment.
+        self.has_preferences = False
         self._floor: float | None = None
         self.sources: dict[str, Source] = {}  #: By signal.
         #: A key gives the speed, so that it need not be worked out.
@@ -65,7 +66,7 @@ class SignalSelector:
                 self._drop("kl")
             signal, series.match = "approx_kl", series.match._replace(signal="approx_kl")
         old = self.sources.get(signal)
-        usable = series.is_measured and not (signal == "throughput" and self._is_needless(series))
+        usable = series.is_measured and self._suits_run(series)
         if old and old.series is series:
             if not usable:
                 self._drop(signal)
@@ -104,6 +105,15 @@ class SignalSelector:
         known = self.sources
         agent = "value_loss" in known and "response_length" not in known
         return agent and match.tier == _PLAIN_KL and not match.loose and "approx_kl" not in known
+
+    def _suits_run(self, series: KeySeries) -> bool:
+        """KTO's `kl` is a baseline, and an accuracy is a reward only beside one."""
+        match = series.match
+        if match.signal == "kl":
+            return not (self.has_preferences and match.tier == _PLAIN_KL)
+        if match.signal == "eval_reward" and match.key.endswith("accuracy"):
+            return match.is_mapped or "reward" in self.sources
+        return not (match.signal == "throughput" and self._is_needless(series))
 
     def _is_needless(self, speed: KeySeries) -> bool:
         return self.has_logged_speed and speed.match.tier >= BAR_TIER

@@ -33,6 +33,12 @@ _UNIT = re.compile(
     r")(?![\w/\]])(?! ?[:=]| [-+]?(?:#|nan))"
     r"|(?P<short>[kKM](?![\w/]))|[A-Za-z%]{1,6}+"
 )
+_SPAN = re.compile(r"#h ?#m(?:in)?(?: ?#s)?\b|#m(?:in)? ?#s\b")
+_SPAN_UNIT, _SECONDS = re.compile(r"#([hms])"), {"h": 3600.0, "m": 60.0, "s": 1.0}
+_TIMES, _SHARES = ("time", "step_time"), ("truncated_ratio", "clip_fraction")
+_DECIMALS = re.compile(r",#(?![,\w/]*#)")
+#: The factor of a number that stands after a decimal comma.
+DECIMALS = 0.0
 _INDEXED = re.compile(r"(: )(?:#|(?P<word>nan))(?P<clock>)(?![\w/])")
 _SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
 #: Read backwards from the value: what joins it to its key, and then the key.
@@ -172,6 +178,11 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
         if value["word"]:
             yield Field(key, (), float(value["word"].replace(".", "")), span, joined), between
             continue
+        if span_of_time := _SPAN.match(text, start):
+            done, units = span_of_time.end(), _SPAN_UNIT.finditer(text, start, span_of_time.end())
+            terms = tuple((unit.start(), _SECONDS[unit[1]]) for unit in units)
+            yield Field(key if role(key) in _TIMES else "", terms, 0.0, span, joined), between
+            continue
         if value["clock"]:
             places = range(start, end, 2)
             terms = tuple((at, 60.0 ** ((end - at) // 2)) for at in places)
@@ -184,7 +195,9 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
         elif unit := _UNIT.match(text, end):
             done = unit.end()
             scale = _SIZES.get(unit["size"] or unit["short"], 1.0)
-            if unit["rate"]:
+            if unit[0] == "%" and role(key) in _SHARES:
+                scale = 0.01
+            elif unit["rate"]:
                 key = f"{key} {unit['rate']}" if joined and not role(key) else unit["rate"]
             elif unit["time"] and not key and text[start - 1 : start] in " (":
                 key = f"time ({unit['time']})"
@@ -192,6 +205,10 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
                 key = f"{key} ({unit['time']})"
             elif role(key) in ("step", "epoch") and scale == 1:
                 key = ""  # A duration or a share, as in `step: 2.6ms`.
+        elif _DECIMALS.match(text, end) and role(key) in SIGNALS:
+            done = end + 2
+            yield Field(key, ((start, 1.0), (end + 1, DECIMALS)), 0.0, span, joined), between
+            continue
         elif not key and (named := _KEY_AFTER.match(text, end)):
             key, done = named[1], named.end()
         if total and (splits := _SPLITS.search(key)):  # `train/val loss: 2.5/2.7`

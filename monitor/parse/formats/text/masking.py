@@ -20,7 +20,7 @@ _NUMBER = re.compile(
     rb"|\.(?:(?=\d)|(?<=\d\.))"
     rb"|[eE](?:(?<=\d.)|(?<=\d\..))(?:(?=\d)|[-+](?=\.?\d))"
     rb"|[-+](?<![\da-zA-Z].)(?=\.?\d)"
-    rb"|,(?<=\d,)(?=\d{3}(?!\d))"
+    rb"|[,_](?<=\d.)(?=\d{3}(?!\d))"
     rb")*+)"
 )
 
@@ -55,9 +55,8 @@ def _split_many(lines: bytes) -> Block:
     in_word[1:-2] &= ~exponent
     number[1:-2] |= exponent
     number[1:-1] |= signed & ~in_word[:-2]  # The dashes of a date are no signs.
-    if b"," in lines:
-        group = digit[:-5] & digit[2:-3] & digit[3:-2] & digit[4:-1] & ~digit[5:]
-        number[1:-4] |= (byte[1:-4] == ord(",")) & group
+    group = digit[:-5] & digit[2:-3] & digit[3:-2] & digit[4:-1] & ~digit[5:]
+    number[1:-4] |= ((byte[1:-4] == ord(",")) | (byte[1:-4] == ord("_"))) & group
 
     # Of each number, the first byte becomes the mark and the others go.
     inner = number.copy()
@@ -67,7 +66,7 @@ def _split_many(lines: bytes) -> Block:
     return Block(masked_lines, (byte * number + _SPACE * ~number).tobytes().split())
 
 
-def to_float(token: bytes) -> float | None:
+def to_float(token: bytes, is_count: bool = True) -> float | None:
     """The value of a number that `split` found, or None for one like `1.2.3`."""
     try:
         return float(token)
@@ -75,7 +74,8 @@ def to_float(token: bytes) -> float | None:
         whole, _, rest = token.partition(b",")
         if b"." in whole:  # A list without spaces.
             token = whole
-        elif whole.lstrip(b"+-").startswith(b"0"):  # A decimal comma.
+        elif whole.lstrip(b"+-").startswith(b"0") or not (is_count or rest.strip(b"0123456789")):
+            # A decimal comma.
             token = whole + b"." + rest
         try:
             return float(token.replace(b",", b"").rstrip(b"."))

@@ -73,8 +73,15 @@ class NewLine:
         elif not ranks and self.cleaned.label is not None:
             ranks = [self.field("", self.cleaned.label)]
         context = tuple(("rank", item) for item in ranks[:1])
+        if any(self._is_rounded_step(item) for item in found):
+            context += (("rounded", Field("", (), 1.0)),)
         hour = None if clock is None else self.number(clock)
-        return ValuesPart(schema, tuple(places), tuple(computed), context, hour)
+        fractions = {it.terms[0][0] for it in found if it.terms and self.config.is_fraction(it.key)}
+        return ValuesPart(schema, (*places,), (*computed,), context, hour, frozenset(fractions))
+
+    def _is_rounded_step(self, item: Field) -> bool:
+        """As `9K` is, which several lines in a row may have."""
+        return bool(item.terms) and item.terms[0][1] > 1 and self.config.role_of(item.key) == "step"
 
     def field(self, key: str, place: int) -> Field:
         return Field(key, ((self.number(place), 1.0),))

@@ -1,7 +1,7 @@
 """The numbers of one line, converted only when a template asks for them."""
 
 from monitor.parse.entry import Entry
-from monitor.parse.formats.text.fields import Field
+from monitor.parse.formats.text.fields import DECIMALS, Field
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.parts import ValuesPart
 
@@ -12,6 +12,8 @@ Numbers = list[bytes]
 def field_value(field: Field, numbers: Numbers) -> float | None:
     total = field.constant
     for at, factor in field.terms:
+        if factor == DECIMALS:
+            return to_float(numbers[at - 1] + b"," + numbers[at], is_count=False)
         if (number := to_float(numbers[at])) is None:
             return None
         total += number * factor
@@ -23,7 +25,7 @@ def read_entry(part: ValuesPart, numbers: Numbers, line: int, text: str) -> Entr
     try:
         values = list(map(float, map(numbers.__getitem__, part.places)))
     except ValueError:
-        values = [to_float(numbers[at]) for at in part.places]
+        values = [to_float(numbers[at], at not in part.fractions) for at in part.places]
     for position, field in part.computed:
         values.insert(position, field_value(field, numbers))
     context = _context(part, numbers) if part.context or part.clock is not None else None

@@ -20,6 +20,7 @@ class ValuesPart:
     computed: tuple[tuple[int, Field], ...]  #: The other values, by their position among the keys.
     context: tuple[tuple[str, Field], ...]  #: By role.
     clock: int | None
+    fractions: frozenset[int]  #: Those of `places` in which a comma is a decimal one.
     tag: str = ""
 
 

@@ -65,6 +65,8 @@ _NOISE = re.compile(
     r"|\[repeated #x across cluster\].{0,400}",
     re.IGNORECASE,
 )
+#: Python's, which may break into a line of values.
+_WARNING = re.compile(r"(?<=[| ] )/\S{1,300}\.py:#: \w{0,40}Warning: .*")
 _BOLD = re.compile(r"\*(?<!\*\*)\*(?!\*)")
 #: Before the level stands the name of the job, and `vit_test` is no evaluation.
 _JOB_NAME = re.compile(
@@ -116,6 +118,8 @@ def clean(masked_line: str) -> Cleaned:
         text = _BOLD.sub("  ", text)
     if "(" in text or "[" in text or "=" in text:
         text = _NOISE.sub(_spaces, text)
+    if "Warning: " in text:
+        text = _WARNING.sub(_spaces, text)
     if "'s " in text:
         text = _POSSESSIVE.sub("  ", text)
     if "INFO" in text and "_" in text:

@@ -32,7 +32,7 @@ from monitor.parse.formats.text.remarks import RemarkReader
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
 from monitor.parse.formats.text.template import template_of, with_key_digits
 from monitor.parse.formats.text.verdicts import verdict
-from monitor.parse.formats.values import PREAMBLE, EntryBuilder, name_value, parse_json
+from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
 
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\r\n]{0,2048}(?:\x07|\x1b\\))"
@@ -82,6 +82,7 @@ class TextFormat:
         """A last line without its newline is read. It may have been cut, but rarely in a number."""
         self.read(self._buffer.close())
         self._blocks.close(self._line)
+        self._sink.note_end(self._line)
         if self.columns:
             self._cells(self.columns, self.columns.close(), self._line, {})
 
@@ -242,11 +243,10 @@ class TextFormat:
         return False
 
     def _cells(self, columns: Columns, cells: list[str], line: int, bar: dict[str, float]) -> bool:
-        entry, comma = EntryBuilder(), columns.delimiter == ";"
-        entry.add_cells(name_value(dict(zip(columns.names, cells, strict=False))), comma)
+        entry = columns.entry(cells)
         if not entry.keys or (len(entry.keys) < 2 and not columns.rows):
             return False
-        if columns.is_summary(cells, entry.keys):
+        if len(entry.keys) < len(cells) and columns.is_summary(cells, entry.keys):
             return columns.delimiter != " "
         if columns.delimiter == " " and 2 * len(entry.keys) <= sum(map(bool, cells)):
             return False  # A sentence of as many words as there are columns.

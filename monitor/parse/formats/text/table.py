@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.parse import limits
+from monitor.parse.formats.values import EntryBuilder, name_value
 
 if TYPE_CHECKING:
     from monitor.parse.config import ParserConfig
@@ -33,6 +34,7 @@ _HAS_NUMBER = re.compile(r"(?:^| )(?:#|nan$)")
 _FEW_NAMES = 8
 #: A notebook's table loses its tabs when it is copied: `Step Training Loss Validation Loss`.
 _COLUMN = re.compile(r"(?:train|val|eval|test)[a-z]* (?:loss|acc)\S*|\S+", re.IGNORECASE)
+_GROUPED = re.compile(r" *+[1-9]\d{0,2}(?:\.\d{3})++ *+")
 _GAP = re.compile(r" {2,}")
 
 
@@ -112,6 +114,7 @@ class Columns:
         for name in self.names if delimiter == " " else ():
             start = header.find(name, self._spans[-1][1] if self._spans else 0)
             self._spans.append((start, start + len(name)))
+        self._fractions = list(filter(config.is_fraction, self.names))
         self.rows = self.misses = 0
         self._open = ""  # A row so far, whose quoted cell goes on in the next line.
 
@@ -139,6 +142,17 @@ class Columns:
         if missing < 0 and any(cell.strip() for cell in cells[len(self.names) :]):
             raise limits.SkippedError("bad_row")  # Its cells may have slipped into other columns.
         return cells
+
+    def entry(self, cells: list[str]) -> EntryBuilder:
+        """Beside a decimal comma, points may group the digits of a count."""
+        entry, row = EntryBuilder(), name_value(dict(zip(self.names, cells, strict=False)))
+        fractions = "".join([row.get(name, "") for name in self._fractions])
+        has_comma = "," in fractions and "." not in fractions
+        for name in self._counters if has_comma else ():
+            if _GROUPED.fullmatch(row.get(name, "")):
+                row[name] = row[name].replace(".", "")
+        entry.add_cells(row, has_comma or self.delimiter == ";")
+        return entry
 
     def _after_prefix(self, cells: list[str]) -> list[str]:
         first, *rest = cells[-len(self.names) :]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from monitor.parse import limits
@@ -20,8 +21,12 @@ if TYPE_CHECKING:
 
 #: Lines that quote source code or shell commands say nothing of their own.
 _QUOTED_CODE = re.compile(r'^ *+(?:File "|raise |print\(|logg\w{1,8}\.\w{1,9}\(|\+{1,3} \w)')
+_FILL = re.compile(rb"%\|[^|#]{1,400}\|")
+_LAST_LIST = re.compile(rb"\[(?:[^\[\]{}:=,]{1,40}+,){16}[^\[\]{}:=]*+\]?$")
+_SHORT = 100
 _LETTER = re.compile(r"[^\W_]")
-_ROW = re.compile(r" *+[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})[|│┃]$")
+_ROW = re.compile(r" *+[|│┃](?:[^|│┃]{1,200}[|│┃][^|│┃]{0,200}[|│┃])++$")
+_PAIR = re.compile(r"[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})(?=[|│┃])")
 _BORDER = re.compile(r" *+[-=+|_~\u2500-\u257f]{5,}+$")
 _CONTINUES_DICT = re.compile(r"""[ ]*+(?:$|['"#\[\]()}]|\{$|\w{1,20}=)""")
 _BRACE = re.compile(r"""(?:['"](?P<key>[^'"]{1,80})['"]: *+)?\{|\}""")
@@ -38,27 +43,43 @@ _LIKE_CODE = re.compile(
 
 
 def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
-    template: LineTemplate | None = config.templates.get(masked_line)
-    if template is None:
-        template = make_template(config, masked_line)
-        config.templates.keep(masked_line, template, _size(masked_line, template))
+    def make() -> LineTemplate:
+        if (plain := _plain(masked_line)) == masked_line:
+            return make_template(config, masked_line)
+        return replace(template_of(config, plain), width=masked_line.count(b"#"))
+
+    known = config.templates
+    template: LineTemplate = known.get(masked_line) or known.make(
+        masked_line, _size(masked_line), make
+    )
     return template
+
+
+def _plain(masked_line: bytes) -> bytes:
+    """Without what differs from line to line and means nothing: a bar's fill, and a last list."""
+    if b"%|" in masked_line:
+        masked_line = _FILL.sub(b"%||", masked_line)
+    if len(masked_line) > _SHORT and (listed := _LAST_LIST.search(masked_line)):
+        return masked_line[: listed.start()] + b"[]"
+    return masked_line
 
 
 def with_key_digits(
     config: ParserConfig, general: LineTemplate, masked_line: bytes, digits: list[bytes]
 ) -> LineTemplate:
     """The template of the lines that have these numbers in their keys."""
-    template: LineTemplate | None = config.templates.get(key := (masked_line, *digits))
-    if template is None:
+
+    def make() -> LineTemplate:
         by_place = dict(zip(general.key_digit_places, map(bytes.decode, digits), strict=True))
-        template = make_template(config, masked_line, by_place)
-        config.templates.keep(key, template, _size(masked_line, template))
+        return make_template(config, _plain(masked_line), by_place)
+
+    known, key = config.templates, (masked_line, *digits)
+    template: LineTemplate = known.get(key) or known.make(key, _size(masked_line), make)
     return template
 
 
-def _size(masked_line: bytes, template: LineTemplate) -> int:
-    return len(masked_line) + 80 * template.width * bool(template.parts)
+def _size(masked_line: bytes) -> int:
+    return len(masked_line) + 40 * masked_line.count(b"#")
 
 
 def make_template(
@@ -90,8 +111,9 @@ def _fill(line: NewLine) -> None:
         template.border = True
     elif header := _header(line):
         template.parts = () if line.event_match(0, len(text)) else (header,)
-    elif row := _ROW.match(text):
-        template.parts = _row(line, row)
+    elif _ROW.match(text):
+        pairs = [_pair(line, pair) for pair in _PAIR.finditer(text) if pair["key"].strip()]
+        template.parts = tuple(filter(None, pairs)) if all(pairs) else ()
     if template.border or template.parts:
         return
     heading = find_heading(text, line.config.key_rules)
@@ -135,18 +157,20 @@ def _stretches(line: NewLine) -> list[Part]:
     return parts + read_stretch(line, start, len(text))
 
 
-def _row(line: NewLine, row: re.Match[str]) -> tuple[Part, ...]:
+def _pair(line: NewLine, row: re.Match[str]) -> KeyValueRow | None:
     key, value = row["key"].strip(), row["value"].strip().lower()
     indented = row["key"].startswith(" ")
     if not value and key.endswith("/"):
-        return (KeyValueRow(line.unmask_key(key, row.start("key")), False, None),)
+        return KeyValueRow(line.unmask_key(key, row.start("key")), False, None)
+    if not _LETTER.search(key):
+        return None
     if value == "#":
         item = Field("", ((line.number(row.start("value")), 1.0),))
     elif value in ("nan", "inf", "-inf"):
         item = Field("", (), float(value))
     else:
-        return ()
-    return (KeyValueRow(line.unmask_key(key, row.start("key")), indented, item),)
+        return None
+    return KeyValueRow(line.unmask_key(key, row.start("key")), indented, item)
 
 
 def _braces(line: NewLine) -> None:
