@@ -9,7 +9,7 @@ from shutil import which
 
 from benchmarks.daemon.common import Row
 from monitor.daemon.run_job import RunJob
-from monitor.daemon.stored_run import StoredRun
+from monitor.daemon.runs.stored_run import StoredRun
 from monitor.jobs.processes import ProcessScanner, scan
 from monitor.sources.position import Position
 
@@ -59,4 +59,4 @@ def check(jobs: list[RunJob], scanner: ProcessScanner) -> int:
     for job in jobs:
         files = job.files()
         job.decide(files, job.writers.update(files, scanner), None, True)
-    return sum(job.writers.state == "alive" for job in jobs)
+    return sum(bool(job.writers.pids()) for job in jobs)

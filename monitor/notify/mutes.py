@@ -1,22 +1,28 @@
-"""Mutes that are made by a command or a button, and kept in the state."""
+"""The mutes: those of the config file, and those that a command or a button has made."""
 
 import hashlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
-from monitor.errors import UserError
-from monitor.notify.routing import Match, MuteSettings, matches
+from monitor.core.model import RunIdentity
+from monitor.errors import UnknownIdError, UserError
+from monitor.notify.routing import MuteSettings, matches
 from monitor.notify.table import Table
-from monitor.reports.report import time_json
 
 MOST_MUTES = 1000
-#: The labels that tell one incident of a run from another.
-_INCIDENT_LABELS = ("kind", "severity", "alertname", "rank")
 CONFIG_PREFIX = "config-"
 
 
-class StoredMutes(Table[str, MuteSettings]):
-    """By id."""
+class Mutes(Table[str, MuteSettings]):
+    """The table has those that are kept in the state, by id."""
+
+    configured: Sequence[MuteSettings] = ()
+
+    def in_force(self, now: float) -> dict[str, MuteSettings]:
+        every = {f"{CONFIG_PREFIX}{n}": mute for n, mute in enumerate(self.configured, 1)}
+        return {key: mute for key, mute in (every | self.copy()).items() if now < mute.ends_at}
+
+    def cover(self, run: RunIdentity, labels: dict[str, str], now: float) -> bool:
+        return any(matches(mute.match, labels, run.aliases) for mute in self.in_force(now).values())
 
     def add(self, mute: MuteSettings) -> str:
         """Gives its id. It replaces a mute with the same `match`."""
@@ -26,25 +32,14 @@ class StoredMutes(Table[str, MuteSettings]):
         self.put(key, mute)
         return key
 
+    def end(self, key: str, now: float) -> MuteSettings:
+        mute = self.in_force(now).get(key)
+        if mute is None:
+            raise UnknownIdError("no mute has that id; `runvitals status` lists the mutes")
+        if key not in self:
+            raise UserError("that mute is in the config file: remove it there")
+        self.remove(key)
+        return mute
+
     def prune(self, now: float) -> None:
-        self.remove(*(key for key, mute in self.items() if mute.until.timestamp() <= now))
-
-
-def concerns_run(match: Match, name: str, labels: dict[str, str], aliases: Iterable[str]) -> bool:
-    """Whether some incident of the run could match."""
-    of_run = {key: patterns for key, patterns in match.items() if key not in _INCIDENT_LABELS}
-    return matches(of_run, labels | {"run": name}, aliases)
-
-
-def describe_match(match: Match) -> str:
-    return " ".join(f"{key}={','.join(patterns)}" for key, patterns in match.items())
-
-
-def mute_json(key: str, mute: MuteSettings) -> dict[str, Any]:
-    return {
-        "id": key,
-        "match": {name: each[0] if len(each) == 1 else each for name, each in mute.match.items()},
-        "until": time_json(mute.until.timestamp()),
-        "comment": mute.comment,
-        "source": "config" if key.startswith(CONFIG_PREFIX) else "api",
-    }
+        self.remove(*self.keys() - self.in_force(now).keys())

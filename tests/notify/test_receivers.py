@@ -93,7 +93,7 @@ def test_the_largest_digest_fits(type, filler):
     notices = [
         replace(one, group_id=str(n), run=RunIdentity(f"{n}{filler * 99}")) for n in range(2000)
     ]
-    assert "2000 runs in trouble" in sent(type, *notices).text
+    assert "2,000 runs in trouble" in sent(type, *notices).text
 
 
 def test_log_text_forges_no_link():
@@ -128,9 +128,9 @@ def test_no_secret_leaks(type, caplog, capfd, monkeypatch):
             with database.transaction() as db:
                 outbox.enqueue(RUN, changes(update), db)
                 seen += db.iterdump()
-            assert outbox.flush(30)
-            seen += [outbox.failing(), outbox.counts(), outbox.pending()]
-        outbox.stop()
+            assert outbox.senders.flush(30)
+            seen += [outbox.senders.failing(), outbox.senders.counts(), outbox.senders.pending()]
+        outbox.senders.stop()
     seen += [attempt(receiver, message(), None), receiver, [receiver], caplog.text]
     everything = "".join(map(str, [*seen, *capfd.readouterr()]))
     assert f"receiver {type}: " in everything

@@ -4,10 +4,12 @@ import json
 import os
 import time
 
+from monitor.core import clock
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.intake.intake import Intake
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.saver import RunSaver
-from monitor.daemon.startup import open_state
+from monitor.daemon.storage.saver import RunSaver
+from monitor.daemon.storage.startup import open_state
 from monitor.daemon.view import FleetView
 from tests.support.tailing import append
 
@@ -20,9 +22,9 @@ class DaemonHarness:
         self.fleet = None
         self._ahead, self._stepped, real = 0.0, 0.0, (time.time, time.monotonic)
         monkeypatch.setattr(time, "time", lambda: real[0]() + self._ahead + self._stepped)
-        waiting = ("daemon.path_watcher", "daemon.fleet", "clock", "daemon.inputs")
-        for module in (*waiting, "tail.follower"):
-            monkeypatch.setattr(f"monitor.{module}.time", _Clock(lambda: real[1]() + self._ahead))
+        monkeypatch.setattr(clock, "time", _Clock(lambda: real[1]() + self._ahead))
+        for name in ("_origin", "_first_lead"):  # A start sets them.
+            monkeypatch.setattr(clock, name, getattr(clock, name))
         (folder / "logs").mkdir()
         self.configure()
 
@@ -40,28 +42,31 @@ class DaemonHarness:
         self.store, self.outbox, stored = open_state(loaded)
         self.saver = RunSaver(self.store, self.outbox)
         self.fleet = Fleet(loaded, self.saver)
-        self.view = FleetView(self.fleet, self.store, self.outbox, self.saver)
+        self.intake = Intake(self.fleet)
+        self.view = FleetView(self.fleet, self.intake, self.store, self.outbox)
         self.fleet.resume(stored)
+        self.intake.reconfigure()
         return self.cycle()
 
     def reload(self, **settings):
         self.configure(**settings)
         self.fleet.reconfigure(LoadedConfig(self._options))
+        self.intake.reconfigure()
         return self.cycle()
 
     def kill(self):
         if self.fleet:
             self.outbox.store.transaction = None  # Nothing more is saved.
-            self.outbox.stop()
+            self.outbox.senders.stop()
             self.store.close()
             self.fleet = None
 
     def cycle(self, after=31):
         """Let seconds pass, and then search, read, clean up and save what is urgent."""
         self._ahead += after
-        self.fleet.searching.run_cycle()
+        self.intake.searching.run_cycle()
         self.fleet.reading.run_cycle()
-        self.fleet.clean_up()
+        self.intake.clean_up()
         self.saver.save_urgent()
         return self
 
@@ -87,7 +92,7 @@ class DaemonHarness:
 
     def sent(self):
         """Deliver what is owed. Gives (run, kind, status) of every alert so far."""
-        assert self.outbox.flush(60)
+        assert self.outbox.senders.flush(60)
         alerts = self.hook.alerts()
         return [(each["labels"]["run"], each["labels"]["kind"], each["status"]) for each in alerts]
 
