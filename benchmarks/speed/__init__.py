@@ -1,45 +1,41 @@
-"""The speed of `scan`, in processor time, against the first release and against mtail."""
+"""The speed of `scan`, in processor time, against an earlier commit and against mtail."""
 
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-
-from tests.release.builds import RELEASES, install
 
 from benchmarks.daemon.common import Row
 from benchmarks.speed import logs
 from benchmarks.speed.cost import Command, Cost, best_of_turns
 from tests.support.corpus import read_log
 
+ROOT = Path(__file__).parents[2]
 PROGRAM = Path(__file__).with_name("deepspeed_chat.mtail")
-PROSE_LINES, KEY_LINES, CHAT_BYTES = 100_000, 20_000, 50_000_000
+BASELINE, CHAT_BYTES = "4faae4e", 50_000_000
 _READ = rb'"records": \d{4,}.*"loss"'
+_MAIN = "import sys; sys.path.insert(0, sys.argv.pop(1)); from monitor.cli import main; main()"
 
 
 def rows(data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ours, first = (install(folder, it).home / "bin/runvitals" for it in (None, RELEASES[0]))
-        prose, keys, chat = (folder / f"{each}.log" for each in ("prose", "keys", "chat"))
-        prose.write_text("".join(logs.prose(data, PROSE_LINES)))
-        keys.write_text("".join(logs.changing_keys(KEY_LINES)))
-        for what, paths, times in (
-            ("All of the first corpus", logs.corpus(data, folder / "corpus"), 2),
-            ("A log that is 99% prose", [prose], 5),
-            ("A log whose keys keep changing", [keys], 5),
-        ):
-            costs = best_of_turns(*(_scan(command, paths) for command in (ours, first)))
-            yield _row(f"{what}, against the first release", times, paths, *costs)
+        archive = subprocess.check_output(["git", "archive", BASELINE, "monitor", "rules"], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        paths = logs.corpus(data, folder / "corpus")
+        costs = best_of_turns(_scan(ROOT, paths), _scan(folder, paths))
+        yield _row(f"The open corpora, against commit {BASELINE}", 3, paths, *costs)
+        chat = folder / "chat.log"
         chat.write_bytes(logs.repeated(read_log(data, "core-deepspeed-chat"), CHAT_BYTES))
-        costs = best_of_turns(_scan(ours, [chat]), _mtail(chat))
-        yield _row("The repeated DeepSpeed-Chat log, against mtail", 0.5, [chat], *costs)
+        costs = best_of_turns(_scan(ROOT, [chat]), _mtail(chat))
+        yield _row("The repeated DeepSpeed-Chat log, against mtail", 0.4, [chat], *costs)
 
 
-def _scan(command: Path, paths: list[Path]) -> Command:
-    return Command([command, "scan", "--json", *paths], _READ)
+def _scan(tree: Path, paths: list[Path]) -> Command:
+    return Command([sys.executable, "-c", _MAIN, tree, "scan", "--json", *paths], _READ)
 
 
 def _mtail(log: Path) -> Command:

@@ -9,7 +9,11 @@ from tests.support.logs import PARSER_CONFIG, Reading, read
 
 def scalars(rows):
     reading = Reading(Reader(PARSER_CONFIG))
-    items = [Scalar(key, step, value, 0.0) for step, row in enumerate(rows, 1) for key, value in row.items()]
+    items = [
+        Scalar(key, step, value, 0.0)
+        for step, row in enumerate(rows, 1)
+        for key, value in row.items()
+    ]
     reading.items = reading.reader.feed("tracker", Rows("mlflow", items))
     return reading
 
@@ -19,7 +23,9 @@ def scalars(rows):
 def test_a_key_that_has_stopped_gives_way_to_one_that_keeps_coming(kind, times):
     rows = [{"Episode reward": 5.0 + n} for n in range(times)]
     rows += [{"my/shaped_Reward_Mean": n / 7} for n in range(200)]
-    text = "".join(f"step {n} | {k}: {v}\n" for n, row in enumerate(rows, 1) for k, v in row.items())
+    text = "".join(
+        f"step {n} | {k}: {v}\n" for n, row in enumerate(rows, 1) for k, v in row.items()
+    )
     reading = read(text) if kind == "text" else scalars(rows)
     assert reading.values["reward"] == [n / 7 for n in range(200)]
 
@@ -40,7 +46,9 @@ def test_a_bar_whose_total_grows():
 
 def test_epochs_of_different_lengths_whose_bars_are_never_drawn_full():
     epochs = enumerate((40, 43, 38), 1)
-    reading = read("".join(bar(f"Epoch {e}", n, total) for e, total in epochs for n in range(1, total - 9)))
+    reading = read(
+        "".join(bar(f"Epoch {e}", n, total) for e, total in epochs for n in range(1, total - 9))
+    )
     assert (len(reading.values["loss"]), reading.reader.attempts) == (91, 1)
 
 
@@ -62,7 +70,9 @@ def test_a_table_with_several_keys_in_a_row():
 
 @pytest.mark.parametrize(("span", "seconds"), [("1m 13s", 73), ("1m13.5s", 73.5), ("2h 1m", 7260)])
 def test_a_duration_in_several_units(span, seconds):
-    text = "".join(f"Step {n} | Step time: {span} | Loss: 2.{n} | Truncation 4.0%\n" for n in range(9))
+    text = "".join(
+        f"Step {n} | Step time: {span} | Loss: 2.{n} | Truncation 4.0%\n" for n in range(9)
+    )
     values = read(text).all_values
     assert (values["step_time"][-1], values["truncated_ratio"][-1]) == (seconds, 0.04)
 
@@ -90,7 +100,7 @@ def test_a_key_is_known_by_its_words(key, signal):
 @pytest.mark.parametrize(
     ("keys", "signal", "source"),
     [
-        (["policy/response_length", "generate/avg_num_tokens"], "response_length", 1),
+        (["policy/response_length", "generate/avg_num_tokens", "loss"], "response_length", 1),
         (["train/reward", "validation/accuracy"], "eval_reward", 1),
         (["train/loss", "validation/accuracy"], "eval_reward", None),
         (["train/loss", "train/rewards/chosen", "train/kl"], "kl", None),
@@ -104,5 +114,7 @@ def test_which_key_feeds_a_signal(keys, signal, source):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_an_entropy_loss_is_entropy_with_either_sign(sign):
-    reading = scalars([{"train/loss": 1 / n, "train/entropy_loss": sign * 0.4 / n} for n in (1, 2, 4)])
+    reading = scalars(
+        [{"train/loss": 1 / n, "train/entropy_loss": sign * 0.4 / n} for n in (1, 2, 4)]
+    )
     assert (reading.values["entropy"], reading.reader.trainer) == ([0.4, 0.2, 0.1], None)

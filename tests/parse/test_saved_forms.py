@@ -20,14 +20,18 @@ def lines(header, row):
 
 
 FORMS = {
-    "points in thousands": lines("step;loss\n", lambda s, x: f"{s:,}".replace(",", ".") + f";{comma(x)}"),
+    "points in thousands": lines(
+        "step;loss\n", lambda s, x: f"{s:,}".replace(",", ".") + f";{comma(x)}"
+    ),
     "tabs and a decimal comma": lines("step\tloss\n", lambda s, x: f"{s}\t{comma(x)}"),
     "a quoted decimal comma": lines("step,loss\n", lambda s, x: f'{s},"{comma(x)}"'),
     "a decimal comma in text": lines("", lambda s, x: f"step {s} loss {comma(x)}"),
     "the same with four digits": lines("", lambda s, x: f"step {s} loss {comma(x, 4)} lr 0,1"),
     "commas in thousands": lines("", lambda s, x: f"step {s:,} loss {x}"),
     "underscores": lines("", lambda s, x: f"step {s:_} loss {x}"),
-    "pandas": json.dumps({k: {str(n): r[at] for n, r in enumerate(ROWS)} for at, k in enumerate(["step", "loss"])}),
+    "pandas": json.dumps(
+        {k: {str(n): r[at] for n, r in enumerate(ROWS)} for at, k in enumerate(["step", "loss"])}
+    ),
 }
 
 

@@ -8,7 +8,7 @@ from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps.speed import BAR_TIER
 
-_KEPT = 64
+_KEPT = 96
 #: A key is reviewed at each of its first values, and then ever so often.
 _YOUNG, _REVIEW_EVERY = 24, 32
 #: A key that has not changed in so many values is a setting. Zero is no setting, but a measurement.
@@ -96,6 +96,6 @@ class KeySeries:
             self.is_constant = steady and not self._rises and self.first != 0
             has_grown = self._rises >= _RISES and values[-1] >= _GROWTH * self.first
             self.accumulates = has_grown and not self._fell
-        del self.steps[: -2 * _KEPT], values[: -2 * _KEPT]
+        del self.steps[:-_KEPT], values[:-_KEPT]
         is_settled = len(values) > _YOUNG and (self.is_measured or self.accumulates)
         self._reviewed, self.due = self.count, self.count + (_REVIEW_EVERY if is_settled else 1)

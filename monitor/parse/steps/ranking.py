@@ -66,8 +66,9 @@ def takeover(
         return None
     if stream.kind is COUNTER and stream.rows <= ESTABLISHED - (not is_bar(stream)):
         return None
-    if main is None:
-        return Takeover.REPLACES
+    if main is None:  # One object with no loss or reward holds settings.
+        is_lone = stream.style == "data" and stream.kind < LOOSE and stream.rows == 1
+        return None if is_lone else Takeover.REPLACES
     other_file = stream.id.source != main.id.source
     lesser = _CLASSES[stream.kind] < _CLASSES[main.kind]
     if lesser and not other_file and main.all_rows > ESTABLISHED:

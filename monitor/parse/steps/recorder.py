@@ -8,7 +8,7 @@ from monitor.core.events import JobFinished, StepsPlanned
 from monitor.core.model import Labels, Sample
 from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry, LoggedEntry
-from monitor.parse.keys.schema import BAR, GROUP, LOOSE, KeyMatch
+from monitor.parse.keys.schema import BAR, GROUP, LOOSE, EntrySchema, KeyMatch
 from monitor.parse.steps import ranking
 from monitor.parse.steps.inventory import KeyInventory
 from monitor.parse.steps.key_series import KeySeries
@@ -77,7 +77,7 @@ class Recorder:
             self.inventory.note(schema, is_training and schema.style != "scalar")
         if self.main and (opens or schema.candidates or schema.paced):
             self._record(placed, self.main, opens)
-        elif schema.style == "scalar" and schema.candidates:
+        elif schema.style in ("scalar", "data") and schema.candidates:
             self._record(placed, None, False)
         if self.logged is not None:
             self._log(placed, self.logged)
