@@ -23,7 +23,9 @@ _MAIN = "import sys; sys.path.insert(0, sys.argv.pop(1)); from monitor.cli impor
 def rows(data: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        archive = subprocess.check_output(["git", "archive", BASELINE, "monitor", "rules"], cwd=ROOT)
+        archive = subprocess.check_output(
+            ["git", "archive", BASELINE, "monitor", "rules"], cwd=ROOT
+        )
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
         paths = logs.corpus(data, folder / "corpus")
         costs = best_of_turns(_scan(ROOT, paths), _scan(folder, paths))

@@ -2,13 +2,7 @@
 
 import gzip
 import json
-import random
-import re
-import string
-from collections.abc import Iterator
 from pathlib import Path
-
-from tests.support.corpus import read_log
 
 
 def corpus(data: Path, folder: Path) -> list[Path]:
