@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol, TypeVar
 from monitor.core.events import Event, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
-from monitor.parse.trainers.base import Trainer
+from monitor.parse.keys.trainers import Trainer
 
 Piece = TypeVar("Piece", contravariant=True)
 
@@ -51,6 +51,9 @@ class Sink(Protocol):
 
     def unreadable(self, reason: str) -> None:
         """Count a piece of input that was not read. `limits.EXPLANATIONS` has the reasons."""
+
+    def note_end(self, line: int) -> None:
+        """The text ends at this line, at least for now."""
 
     def count_lines(self, count: int) -> None:
         """So many more lines or records were read, whatever they held."""

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from monitor.core.snapshot import stateful
-from monitor.parse.trainers.base import Trainer
+from monitor.parse.keys.trainers import Trainer
 
 #: How an entry was written: free text, a progress bar's postfix, a dict or table in a text log,
 #: an entry of a data file, or one value with a step of its own.
@@ -61,6 +61,7 @@ class EntrySchema:
     digest: int  #: Of the keys; the same in every process.
     style: Style
     slots: tuple[tuple[str, int, float], ...]  #: Each role, and its best key's position and scale.
+    places: tuple[tuple[str, int, float], ...]  #: Those of the roles that are no signal.
     candidates: tuple[Candidate, ...]  #: Every key that could feed a signal, best first.
     matches: tuple[KeyMatch, ...]  #: The best of them for each signal.
     matched_keys: frozenset[str]  #: Those of `matches`.
@@ -69,7 +70,10 @@ class EntrySchema:
     counter: str | None  #: The step's key.
     repeats: bool  #: A second entry for a step is a further update, not another rank's copy.
     reinforcement: bool
+    preference: bool  #: It is of training on chosen and rejected responses.
     episodic: bool  #: It has an episode's reward, or frames a second.
     paced: bool  #: It has a time or a whole-run speed.
+    is_idle: bool  #: None of its keys has a role.
+    counts_skips: bool
     closing: bool  #: It is the summary of a finished run.
     trainer: Trainer | None

@@ -4,9 +4,9 @@ from monitor.core.events import TrainerRecognised
 from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import EntrySchema
+from monitor.parse.keys.trainers import Trainer
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.selection import SignalSelector
-from monitor.parse.trainers.base import Trainer
 
 _MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
 #: Keys with no signal among them are listed once they have come this often.
@@ -26,6 +26,8 @@ class KeyInventory:
 
     def note(self, schema: EntrySchema, is_training: bool) -> None:
         """For a schema that is not `listed`."""
+        self._selector.plays_episodes |= schema.episodic
+        self._selector.has_preferences |= schema.preference
         seen = self._seen.get(schema.digest, 0)
         if seen == _REGULAR and not is_training:
             return
@@ -47,6 +49,9 @@ class KeyInventory:
         placing = (key for role, key in schema.names.items() if role not in SIGNALS)
         self._placing.update(key for key in placing if key in self._keys)
 
+    def is_settled(self, schema: EntrySchema) -> bool:
+        return self._seen.get(schema.digest, 0) >= _REGULAR
+
     def note_trainer(self, trainer: Trainer, by_keys: bool) -> None:
         certainty = 1 + by_keys + 2 * (by_keys and not trainer.library)
         certainty += by_keys and trainer.scale_floor is None  # An engine is the least specific.
@@ -57,8 +62,7 @@ class KeyInventory:
             self._selector.note_floor(trainer.scale_floor)
 
     def used(self) -> set[str]:
-        sources = self._selector.sources.values()
-        return self._placing.union(source.series.match.key for source in sources)
+        return self._placing | self._selector.keys_in_use
 
     def unused(self) -> list[str]:
         known = self.used()

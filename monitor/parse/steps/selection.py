@@ -1,7 +1,7 @@
 """Keeps the source of each signal up to date, and tells the detectors when it changes."""
 
 from monitor.core.events import SeriesStarted, TraitsChanged
-from monitor.core.model import SeriesTraits
+from monitor.core.model import Labels, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps import ranking
@@ -16,6 +16,7 @@ _GRACE_RECORDS = 6
 #: The tier of a key that says `kl`, and not between what.
 _PLAIN_KL = 1
 _SPEEDS = ("throughput", "step_time")
+_OF_EACH_RANK = ("loss", "grad_norm", *_SPEEDS)
 
 
 @stateful
@@ -24,13 +25,40 @@ class SignalSelector:
         self._progress = progress
         self._reinforcement = False
         self.plays_episodes = False  #: The run is an agent in an environment.
+        self.has_preferences = False
         self._floor: float | None = None
         self.sources: dict[str, Source] = {}  #: By signal.
         #: A key gives the speed, so that it need not be worked out.
         self.has_logged_speed = False
         self.keys_in_use: set[str] = set()
 
-    def select(self, stream: Stream, series: KeySeries, main: Stream | None) -> bool:
+    def review(self, stream: Stream, series: KeySeries, main: Stream | None) -> None:
+        """Decide what a key's values are used for, from the one that it has just gained."""
+        series.review()
+        if main is None:
+            series.due = 0
+        elif self._select(stream, series, main):
+            series.feeds, series.labels = series.match.signal, ()
+        else:
+            series.feeds, series.labels = "", self._labels(stream, series.match, main)
+
+    def is_placeholder(self, signal: str, number: float) -> bool:
+        """Trainers print -1 for no loss scaler, and in a pipeline stage that has no loss."""
+        return signal == "loss_scale" or (
+            signal == "loss" and number == -1 and not self._reinforcement
+        )
+
+    def _labels(self, stream: Stream, match: KeyMatch, main: Stream) -> Labels:
+        """Other ranks' values of a signal's key are watched too, and so are other losses."""
+        rank, source = stream.id.rank, self.sources.get(match.signal)
+        is_its_key = source is not None and source.series.match.key == match.key
+        if rank is not None and rank != main.id.rank:
+            return (("rank", str(rank)),) if is_its_key and match.signal in _OF_EACH_RANK else ()
+        is_loss = match.signal == "loss" and not ranking.is_doubtful(stream, match, main)
+        is_other = stream.id.source == main.id.source and match.key not in self.keys_in_use
+        return (("key", match.key),) if is_loss and is_other else ()
+
+    def _select(self, stream: Stream, series: KeySeries, main: Stream) -> bool:
         """Whether a key that has just gained a value is the source of its signal."""
         signal = series.match.signal
         if signal == "kl" and self.plays_episodes and self._is_kl_of_update(series.match):
@@ -38,7 +66,7 @@ class SignalSelector:
                 self._drop("kl")
             signal, series.match = "approx_kl", series.match._replace(signal="approx_kl")
         old = self.sources.get(signal)
-        usable = series.is_measured and not (signal == "throughput" and self._is_needless(series))
+        usable = series.is_measured and self._suits_run(series)
         if old and old.series is series:
             if not usable:
                 self._drop(signal)
@@ -78,6 +106,15 @@ class SignalSelector:
         agent = "value_loss" in known and "response_length" not in known
         return agent and match.tier == _PLAIN_KL and not match.loose and "approx_kl" not in known
 
+    def _suits_run(self, series: KeySeries) -> bool:
+        """KTO's `kl` is a baseline, and an accuracy is a reward only beside one."""
+        match = series.match
+        if match.signal == "kl":
+            return not (self.has_preferences and match.tier == _PLAIN_KL)
+        if match.signal == "eval_reward" and match.key.endswith("accuracy"):
+            return match.is_mapped or "reward" in self.sources
+        return not (match.signal == "throughput" and self._is_needless(series))
+
     def _is_needless(self, speed: KeySeries) -> bool:
         return self.has_logged_speed and speed.match.tier >= BAR_TIER
 
@@ -93,6 +130,8 @@ class SignalSelector:
         earlier.pop()
         if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
+        if old:
+            old.series.feeds, old.series.due = "", 0
         self.sources[signal] = new
         self._note_sources()
         if old and ranking.is_same_series(new, old):
@@ -118,7 +157,8 @@ class SignalSelector:
             self._drop("throughput")
 
     def _drop(self, signal: str) -> None:
-        traits = self.traits(self.sources.pop(signal).series.match)
+        series = self.sources.pop(signal).series
+        series.feeds, traits = "", self.traits(series.match)
         self._note_sources()
         self._progress.emit(SeriesStarted(signal=signal, traits=traits))
 
