@@ -42,7 +42,7 @@ class Fleet:
 
     def current_states(self, names: Set[str]) -> dict[str, CurrentState]:
         """By name. An alert keeps the name that it was sent with, which may now be an alias."""
-        states = {run: run.current() for run in self.named(names)}
+        states = {run: _current_state(run) for run in self.named(names)}
         by_alias = {name: state for run, state in states.items() for name in run.identity.aliases}
         return by_alias | {run.name: state for run, state in states.items()}
 
@@ -124,3 +124,15 @@ class Fleet:
             self.files.places |= places
             self.files.changed = True
         return found
+
+
+def _current_state(run: WatchedRun) -> CurrentState:
+    """For a message that is being sent. Values wait until the run has caught up with its log."""
+    with run.lock:
+        job = run.job
+        own = [job.own_pid] if job.own_pid and not run.ending else []
+        return CurrentState(
+            values=run.pipeline.latest_values() if run.has_caught_up else {},
+            pids=tuple(dict.fromkeys(own + job.writers.pids())),
+            slurm_id=job.slurm_id or (run.identity.labels.get("job_id") if job.own_pid else None),
+        )

@@ -33,6 +33,16 @@ def test_a_stall_is_timed_across_a_step_and_dated_by_the_wall(harness, step, res
     assert stall.summary.startswith(("No new step for 16 min", "No new step for 17 min"))
 
 
+def test_what_is_shown_and_sent_follows_a_step(harness, hook):
+    train(harness.start(), 0, 10)
+    before = harness.runs()["a"].last_step_at
+    assert harness.step_clock(DAY).runs()["a"].last_step_at == before + DAY
+    harness.write("a.log", FATAL)
+    harness.cycle(1).sent()
+    started = datetime.fromisoformat(hook.alerts()[0]["startsAt"])
+    assert started.timestamp() == pytest.approx(time.time(), abs=600)
+
+
 def test_a_step_back_while_the_daemon_is_down_delays_no_stall(harness):
     train(harness.start(), 0, 10)
     harness.save().kill()

@@ -64,6 +64,18 @@ def test_runs_that_were_stored_apart_are_merged_with_nothing_sent_again(harness)
     assert harness.sent() == [("a/tb", "nonfinite", "firing")]
 
 
+def test_no_joined_file_takes_the_name_of_another_run_at_a_restart(harness):
+    write(harness, "one/a/history.csv", nan_from=30)
+    paths = "logs/one", "logs/two"
+    harness.start(*paths)
+    for name in ("two/a/train.log", "two/a/history.csv"):
+        write(harness, name, seed=1)
+    before = {name: run.paths for name, run in harness.cycle().save().runs().items()}
+    assert before.keys() == {"a/history", "a/train"}
+    assert {name: run.paths for name, run in harness.start(*paths).runs().items()} == before
+    assert kinds(harness.cycle().save()) == [("nonfinite", "firing")]
+
+
 def test_a_second_trial_parts_the_first_from_the_console_log(harness):
     harness.write("nohup.out", b"starting\n")
     write(harness, "runs/t0/metrics.csv")

@@ -138,6 +138,10 @@ class RunInputs:
         self._stored.written_at = max(self._stored.written_at, min(at, clock.now()))
 
     @property
+    def lag(self) -> int:
+        return sum(each.lag for each in self._all)
+
+    @property
     def followers(self) -> list[Follower]:
         return [each.source for each in self._all if isinstance(each.source, Follower)]
 

@@ -18,13 +18,12 @@ from monitor.daemon.runs.adoption import adopt
 from monitor.daemon.runs.inputs import RunInput, RunInputs
 from monitor.daemon.runs.outgoing import RunUpdate, Unsaved, shifted
 from monitor.daemon.runs.pace import Pace
+from monitor.daemon.runs.reporting import report_of
 from monitor.daemon.runs.run_logger import RunLogger
 from monitor.daemon.runs.stored_run import RunRow, StoredRun
 from monitor.daemon.scheduler import Backlog
-from monitor.notify.notification import CurrentState
 from monitor.notify.notification_log import Told
 from monitor.pipeline.pipeline import Pipeline
-from monitor.reports.input_problems import live_problem
 from monitor.reports.report import RunReport
 from monitor.sources.chunk import Chunk
 from monitor.sources.position import Position
@@ -37,6 +36,8 @@ _STRAY_SECONDS = 120
 
 #: Is given the changes to a run's incidents, and gives those to send.
 Screen = Callable[["WatchedRun", list[IncidentChange]], list[IncidentChange]]
+#: Is given the pipeline and the time.
+_PipelineCall = Callable[[Pipeline, float], list[IncidentChange]]
 
 
 class Phase(IntEnum):
@@ -82,9 +83,9 @@ class WatchedRun:
         self.screen: Screen | None = None
         self._saver, self._snapshot = saver, snapshot
         self._applied = config  # The one that the pipeline is under.
-        self._pipeline = Pipeline(self.identity, config.profile)
+        self.pipeline = Pipeline(self.identity, config.profile)  #: Others only read it.
         self._logger, self._pace = RunLogger(self.name, stored.backfill), Pace()
-        self._report: RunReport | None = None
+        self._report: tuple[object, RunReport] | None = None
         self._ticked_at = 0.0
         self._failure = ""
 
@@ -98,11 +99,15 @@ class WatchedRun:
 
     @property
     def over(self) -> bool:
-        return self._pipeline.evaluator.status not in ("running", "stalled")
+        return self.pipeline.evaluator.status not in ("running", "stalled")
+
+    @property
+    def has_caught_up(self) -> bool:
+        return self.phase >= Phase.LIVE
 
     @property
     def may_have_steps(self) -> bool:
-        return self.phase < Phase.LIVE or self._pipeline.reader.records > 0
+        return not self.has_caught_up or self.pipeline.reader.records > 0
 
     @property
     def in_training(self) -> bool:
@@ -113,7 +118,7 @@ class WatchedRun:
     def reported_silent(self) -> bool:
         """Whether it has stalled, or has gone blind for want of its files."""
         kinds = ("stall", "blind") if self.trouble else ("stall",)
-        is_silent = any(each.active and each.kind in kinds for each in self._pipeline.incidents)
+        is_silent = any(each.active and each.kind in kinds for each in self.pipeline.incidents)
         return is_silent and self.phase is Phase.LIVE and not self.inputs.pipes
 
     def add(self, path: str, name: str, position: Position | None, header: bytes = b"") -> None:
@@ -127,8 +132,7 @@ class WatchedRun:
     def drop(self, gone: RunInput) -> None:
         with self.lock:
             self.inputs.remove(gone)
-            self._apply(lambda pipeline, now: pipeline.close(gone.name, now))
-            self._mark_changed()
+            self._change(lambda pipeline, now: pipeline.close(gone.name, now))
 
     def reconfigure(self, config: RunConfig) -> None:
         """Settings that differ from those in force are applied at the next poll."""
@@ -161,7 +165,7 @@ class WatchedRun:
     def tick(self, hung: str = "") -> None:
         """Let time pass. The run has been read to its end, unless a read has `hung`."""
         with self.lock:
-            now, stored, reader = clock.now(), self.stored, self._pipeline.reader
+            now, stored, reader = clock.now(), self.stored, self.pipeline.reader
             self._ticked_at, self.silence = now, now - max(stored.written_at, stored.seen_at)
             trouble = hung or self._failure or self.inputs.trouble(self.in_training) or stored.fault
             if trouble != self.trouble or self.phase is Phase.CATCHING_UP:
@@ -176,18 +180,14 @@ class WatchedRun:
     def note_pause(self, seconds: float) -> None:
         """The daemon has read nothing for so long."""
         with self.lock:
-            self._pipeline.resume(clock.now(), seconds)
+            self.pipeline.resume(clock.now(), seconds)
 
     def observe(self, event: Event) -> None:
         """Tell the pipeline something of the job itself, at once."""
-        with self.lock:
-            self._apply(lambda pipeline, now: pipeline.observe(event, now))
-            self._mark_changed()
+        self._change(lambda pipeline, now: pipeline.observe(event, now))
 
     def compared(self, standing: SiblingsCompared) -> None:
-        with self.lock:
-            self._apply(lambda pipeline, now: pipeline.compared(standing, now))
-            self._report = None
+        self._change(lambda pipeline, now: pipeline.compared(standing, now))
 
     def end(self) -> None:
         """No more input will come."""
@@ -195,9 +195,8 @@ class WatchedRun:
             if self.phase < Phase.ENDED:
                 for event in self.ending:
                     self.observe(event)
-                self._apply(lambda pipeline, now: pipeline.end(now, self._applied.job_over))
+                self._change(lambda pipeline, now: pipeline.end(now, self._applied.job_over))
                 self.phase = Phase.ENDED
-                self._mark_changed()
                 self._describe(caught_up=True)
                 self._tell_if_finished(clock.now())
 
@@ -218,39 +217,29 @@ class WatchedRun:
     def read_again(self, replay: bool = False) -> None:
         """Start from nothing. Unless `replay`, what was read before is history."""
         self._applied, self._snapshot, self.phase = self.config, None, Phase.REREADING
-        self._pipeline = Pipeline(self.identity, self.config.profile)
-        self._pipeline.resume(clock.now())
+        self.pipeline = Pipeline(self.identity, self.config.profile)
+        self.pipeline.resume(clock.now())
         self._logger.reading_again(replay)
         self.stored.backfill.reading_again(replay)
         self.job.repeat()
         self.inputs.rewind(replay)
         self._mark_changed()
 
-    def current(self) -> CurrentState:
-        """For a message that is being sent. Values wait until it has caught up with its log."""
-        with self.lock:
-            job = self.job
-            own = [job.own_pid] if job.own_pid and not self.ending else []
-            return CurrentState(
-                values=self._pipeline.latest_values() if self.phase >= Phase.LIVE else {},
-                pids=tuple(dict.fromkeys(own + job.writers.pids())),
-                slurm_id=job.slurm_id
-                or (self.identity.labels.get("job_id") if job.own_pid else None),
-            )
-
     def summary(self) -> RunSummary | None:
         """None until it has caught up with its log."""
         with self.lock:
-            return self._pipeline.summary() if self.phase >= Phase.LIVE else None
+            return self.pipeline.summary() if self.has_caught_up else None
 
     def report(self, points: bool = False) -> RunReport:
+        """Without `points`, it is kept until something changes."""
         with self.lock:
-            lag = sum(each.lag for each in self.inputs)
+            parts = self.pipeline, self._labelled(), self.stored, self.inputs, self._pace
             if points:
-                return self._new_report(lag, points)
-            if not (self._report and self._report.lag_bytes == lag):
-                self._report = self._new_report(lag, points)
-            return self._report
+                return report_of(*parts, self.trouble, points)
+            basis = self.inputs.lag, clock.lead()
+            if not (self._report and self._report[0] == basis):
+                self._report = basis, report_of(*parts, self.trouble, points)
+            return self._report[1]
 
     def update(self) -> RunUpdate | None:
         """Take what is to be saved and sent. The positions in it agree with the snapshot."""
@@ -262,9 +251,8 @@ class WatchedRun:
             else:
                 snapshot = self._packed()
                 row = RunRow(self.name, self.stored.encode(), snapshot)
-            identity = replace(self._applied.found.identity, labels=self._labels())
             unsaved, self.unsaved, self.dirty = self.unsaved, Unsaved(), False
-            return RunUpdate(identity, unsaved, row)
+            return RunUpdate(self._labelled(), unsaved, row)
 
     def _load(self) -> None:
         """Restore the pipeline, or bring it under new settings."""
@@ -276,7 +264,7 @@ class WatchedRun:
                 self.read_again(self.phase is Phase.REREADING and self.inputs.replaying)
                 return
             try:
-                self._pipeline = Pipeline.restore(snapshot, config.profile, self.identity)
+                self.pipeline = Pipeline.restore(snapshot, config.profile, self.identity)
             except SnapshotError as error:
                 why = f"as for its snapshot, {error}"
                 rate_limited_log.info("%s: reading the log again; %s", self.name, why)
@@ -284,8 +272,8 @@ class WatchedRun:
                 return
             if self.phase is Phase.STORED:
                 self.phase = Phase.CATCHING_UP
-                self._pipeline.resume(clock.now())
-                self._logger.resumed(self._pipeline.incidents)
+                self.pipeline.resume(clock.now())
+                self._logger.resumed(self.pipeline.incidents)
             self._applied, self._snapshot = config, None
             self._mark_changed()
 
@@ -298,7 +286,7 @@ class WatchedRun:
             return None
         self.stored.reading = self._applied.reading
         try:
-            return self._pipeline.snapshot(self._applied.profile)
+            return self.pipeline.snapshot(self._applied.profile)
         except Exception as error:  # It is only a cache, and the alerts beside it must go out.
             self._logger.fault(error)
             return None
@@ -323,9 +311,9 @@ class WatchedRun:
             self._mark_changed()
 
     def _feed(self, name: str, chunk: Chunk) -> None:
-        now, stored, reader = clock.now(), self.stored, self._pipeline.reader
+        now, stored, reader = clock.now(), self.stored, self.pipeline.reader
         # A file server's clock may differ from ours, so it is asked only about the past.
-        is_past = chunk.history or self.phase < Phase.LIVE
+        is_past = chunk.history or not self.has_caught_up
         when = min(clock.from_wall(chunk.written_at), now) if is_past else now
         self.inputs.note_written(when)
         records, self.silence, self._failure = reader.records, 0.0, ""
@@ -351,8 +339,8 @@ class WatchedRun:
                 # Or else `blind` would end before the first tick.
                 self._apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
                 told = self._saver.told({*self.identity.names, *unsaved.replaces})
-                unsaved.changes += adopt(self._pipeline, stored.backfill, told, unsaved.changes)
-                if self._pipeline.evaluator.status != "finished":
+                unsaved.changes += adopt(self.pipeline, stored.backfill, told, unsaved.changes)
+                if self.pipeline.evaluator.status != "finished":
                     stored.finish.note_unfinished()
                 self.phase = Phase.CATCHING_UP
                 self._mark_changed()
@@ -360,7 +348,7 @@ class WatchedRun:
 
     def _at_end(self, news: int, now: float, draining: bool) -> None:
         """What waits until every file is read to its end: one that lags may explain the silence."""
-        pipeline, backfill = self._pipeline, self.stored.backfill
+        pipeline, backfill = self.pipeline, self.stored.backfill
         self._observe_job(news, now)
         is_stepping = now - (pipeline.last_step_at or 0) < _STEPPING_SECONDS and not self.trouble
         every = _SELDOM_SECONDS if is_stepping else _TICK_SECONDS
@@ -380,8 +368,8 @@ class WatchedRun:
             self.end()
 
     def _observe_job(self, news: int, now: float) -> None:
-        job, state = self.job, self._pipeline.evaluator.run.job
-        job.step = self._pipeline.reader.step
+        job, state = self.job, self.pipeline.evaluator.run.job
+        job.step = self.pipeline.reader.step
         job.steps_left = state.plan.is_short and not state.closing
         for event in job.after_reading(news, readable=not self.trouble):
             self.observe(event)
@@ -390,24 +378,26 @@ class WatchedRun:
 
     def _tell_if_finished(self, now: float) -> None:
         stored, ended, own_job = self.stored, self.phase is Phase.ENDED, bool(self.job.own_pid)
-        if job := stored.finish.take(self._pipeline, stored.written_at, now, ended, own_job):
+        if job := stored.finish.take(self.pipeline, stored.written_at, now, ended, own_job):
             self.unsaved.finished.append(job)
             self._saver.save_soon(self)
 
-    def _apply(
-        self, call: Callable[[Pipeline, float], list[IncidentChange]], history: bool = False
-    ) -> None:
-        """`call` is given the pipeline and the time."""
+    def _change(self, call: _PipelineCall) -> None:
+        with self.lock:
+            self._apply(call)
+            self._mark_changed()
+
+    def _apply(self, call: _PipelineCall, history: bool = False) -> None:
         if not Phase.STORED < self.phase < Phase.ENDED:
             return
-        attempts = self._pipeline.reader.attempts
+        attempts = self.pipeline.reader.attempts
         try:
-            changes = call(self._pipeline, clock.now())
+            changes = call(self.pipeline, clock.now())
         except Exception as error:  # A fault of ours makes this run blind, and stops no other.
             self._logger.fault(error)
             self._failure = f"the log, because runvitals failed on it ({type(error).__name__})"
             return
-        if self._pipeline.reader.attempts != attempts and self.phase is not Phase.REREADING:
+        if self.pipeline.reader.attempts != attempts and self.phase is not Phase.REREADING:
             self.stored.finish.note_unfinished()
             self._pace.restart()
         if changes:
@@ -426,29 +416,13 @@ class WatchedRun:
 
     def _describe(self, caught_up: bool) -> None:
         if self.inputs and not self.trouble:
-            self._logger.describe(self.report(), self._pipeline.reader, caught_up)
+            self._logger.describe(self.report(), self.pipeline.reader, caught_up)
 
-    def _new_report(self, lag: int, points: bool) -> RunReport:
-        report, backfill, lead = self._pipeline.report(points), self.stored.backfill, clock.lead()
-        names, trouble = [each.name for each in self.inputs], self.stored.fault or self.trouble
-        dormant, trainer = backfill.dormant or bool(backfill.held), self._pipeline.reader.trainer
-        return replace(
-            report,
-            path=report.path if report.path in names else next(iter(names), None),
-            paths=names,
-            labels=self._labels(),
-            aliases=list(self.identity.aliases),
-            lag_bytes=lag,
-            last_step_at=report.last_step_at and report.last_step_at + lead,
-            seconds_left=None if dormant else self._pace.seconds_left(report),
-            incidents=[shifted(each, lead) for each in report.incidents],
-            input_problem=live_problem(report, trouble, trainer, empty=not report.paths),
-            dormant=dormant,
+    def _labelled(self) -> RunIdentity:
+        identity, job_id = self.identity, self.job.slurm_id
+        return (
+            replace(identity, labels={"job_id": job_id} | identity.labels) if job_id else identity
         )
-
-    def _labels(self) -> dict[str, str]:
-        labels = self._applied.found.identity.labels
-        return {"job_id": self.job.slurm_id} | labels if self.job.slurm_id else labels
 
     def _mark_changed(self) -> None:
         self._report, self.dirty = None, True
