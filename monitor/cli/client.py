@@ -38,7 +38,9 @@ class DaemonClient:
     def report(self, name: str | None = None) -> Report:
         """Of every run, or of one with its points."""
         data = self.get("runs", name=name)
-        return Report(_runs(data["runs"]), data["errors"], unread=_runs(data["unread"]))
+        with suppress(KeyError, ValueError):
+            return Report(_runs(data["runs"]), data["errors"], unread=_runs(data["unread"]))
+        raise UserError(f"the daemon at {self._url} is of another release: use its own command")
 
     def alerts(self, since: str) -> list[ArchivedAlert]:
         return [_entry(each) for each in self.get("incidents", since=since)["incidents"]]

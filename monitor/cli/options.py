@@ -19,6 +19,13 @@ SlackOption = Annotated[
 WebhookOption = Annotated[
     str | None, typer.Option(metavar="URL", help="A webhook. Or set RUNVITALS_WEBHOOK.")
 ]
+StateDirOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to keep state and unsent messages.")
+]
+LabelOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="A label for every run. May be repeated."),
+]
 IntervalOption = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="How often to check the logs. Default: 0.5.")
 ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,8 +11,10 @@ from monitor.cli.options import (
     ConfigOption,
     ExcludeOption,
     IntervalOption,
+    LabelOption,
     RulesOption,
     SlackOption,
+    StateDirOption,
     WebhookOption,
 )
 from monitor.errors import UserError
@@ -48,19 +49,14 @@ def run(
             help="Address of the status page and metrics. Default: 127.0.0.1:9779, or a free port.",
         ),
     ] = None,
-    state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to keep state and unsent messages.")
-    ] = None,
+    state_dir: StateDirOption = None,
     name: Annotated[
         str | None,
         typer.Option(
             metavar="RUN", envvar="RUNVITALS_NAME", help="The run's name. Default: the script's."
         ),
     ] = None,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="A label for the run. May be repeated."),
-    ] = None,
+    label: LabelOption = None,
     slack: SlackOption = None,
     webhook: WebhookOption = None,
     interval: IntervalOption = None,

@@ -35,7 +35,9 @@ def send_test_alert(
     chosen = [each for name, each in known.items() if not receiver or name in receiver]
     run = RunIdentity(SAMPLE_RUN, {"instance": settings.instance} | settings.labels)
     failed = False
-    for each, failure in send_sample(chosen, run, settings.external_url, resolve):
+    for each, failure in zip(
+        chosen, send_sample(chosen, run, settings.external_url, resolve), strict=True
+    ):
         print(f"{each.name} ({each.type}): {f'failed: {failure}' if failure else 'sent'}")
         failed |= bool(failure)
         if each.type in ("pagerduty", "alertmanager") and not (failure or resolve):

@@ -6,7 +6,6 @@ import os
 import queue
 import resource
 import signal
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,8 +14,10 @@ from monitor.cli.options import (
     ConfigOption,
     ExcludeOption,
     IntervalOption,
+    LabelOption,
     RulesOption,
     SlackOption,
+    StateDirOption,
     WebhookOption,
 )
 
@@ -41,9 +42,7 @@ def watch(
             help="Address of the status page and metrics. Default: 127.0.0.1:9779.",
         ),
     ] = None,
-    state_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to keep state between restarts.")
-    ] = None,
+    state_dir: StateDirOption = None,
     name: Annotated[
         str | None,
         typer.Option(
@@ -52,10 +51,7 @@ def watch(
             help="Treat all PATHs as one run with this name.",
         ),
     ] = None,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="A label for every run. May be repeated."),
-    ] = None,
+    label: LabelOption = None,
     slack: SlackOption = None,
     webhook: WebhookOption = None,
     interval: IntervalOption = None,

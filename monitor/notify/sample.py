@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from monitor.core.model import Incident, RunIdentity
 from monitor.errors import UserError
@@ -15,13 +14,11 @@ from monitor.notify.wording import TEST_RULE
 
 SAMPLE_RUN = "runvitals-test"
 
-AnyReceiver = TypeVar("AnyReceiver", bound=Receiver)
-
 
 def send_sample(
-    receivers: Sequence[AnyReceiver], run: RunIdentity, external_url: str | None, resolve: bool
-) -> Iterator[tuple[AnyReceiver, str | None]]:
-    """One attempt for each, all at once. Gives each receiver with its failure, if it had one."""
+    receivers: Sequence[Receiver], run: RunIdentity, external_url: str | None, resolve: bool
+) -> Iterator[str | None]:
+    """One attempt for each, all at once. Gives the failure of each, if it had one."""
     now = time.time()
 
     def send(receiver: Receiver) -> str | None:
@@ -35,7 +32,7 @@ def send_sample(
         return str(result) if isinstance(result, DeliveryError) else None
 
     with ThreadPoolExecutor(len(receivers)) as pool:
-        yield from zip(receivers, pool.map(send, receivers), strict=True)
+        yield from pool.map(send, receivers)
 
 
 def _notice(run: RunIdentity, now: float, resolve: bool) -> Notice:

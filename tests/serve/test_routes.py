@@ -1,13 +1,16 @@
 import json
+import math
 from dataclasses import replace
 
 import httpx
 import pytest
 
+from monitor.cli.client import DaemonClient
+from monitor.errors import UserError
 from monitor.reports.report import Report
 from monitor.serve.routes import PROBES, ROUTES
 from monitor.serve.view import DaemonProblem, DaemonStatus
-from tests.serve.reports import collapsed, report, signal, sweep
+from tests.serve.reports import collapsed, incident, report, signal, sweep
 
 TOKEN = "s3cret:tökén"
 GUARDED = [f"{path}?name=ppo/train" for path in ROUTES if path not in PROBES]
@@ -101,3 +104,17 @@ def test_the_list_puts_the_worst_first(client, fake_daemon):
     links = client.get("/").text.split('href="run?name=')[1:]
     assert [link.split('"')[0] for link in links] == [run.run for run in order]
     assert all(client.get("/run", params={"name": run.run}).is_success for run in order)
+
+
+@pytest.mark.parametrize("name", ["a b+c&d", "not utf-8 \udcff"])
+def test_the_commands_read_back_the_reports_that_the_daemon_has(url, fake_daemon, name):
+    found = incident(started_at=1_700_000_000.0, after=math.inf, labels={"at": "rank 3"})
+    signals = {"loss": signal([1.0, -math.inf]), **report().signals}
+    run = report(name, last_step_at=1_700_000_100.0, signals=signals, incidents=[found])
+    fake_daemon.reports = [run]
+    daemon = DaemonClient(url, None)
+    assert daemon.report(name).runs == [run]
+    assert [(each.run.name, each.incident) for each in daemon.alerts("1h")] == [(name, found)]
+    fake_daemon.reports = [replace(run, status="of a later release")]
+    with pytest.raises(UserError, match="another release"):
+        daemon.report()
