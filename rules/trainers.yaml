@@ -142,6 +142,11 @@ trainers:
     messages:
       - {has: environment contained nan, means: death, why: nonfinite}
 
+  # DrQ, and the agents that keep its logger: frames, steps, episodes and reward.
+  - name: drq
+    signatures: ["e, s, r"]
+    keys: {s: {role: step}, r: {role: reward}}
+
   - name: lightning
     signatures: [v num]
     bar_shows_mean: true

@@ -118,3 +118,23 @@ def test_an_entropy_loss_is_entropy_with_either_sign(sign):
         [{"train/loss": 1 / n, "train/entropy_loss": sign * 0.4 / n} for n in (1, 2, 4)]
     )
     assert (reading.values["entropy"], reading.reader.trainer) == ([0.4, 0.2, 0.1], None)
+
+
+@pytest.mark.parametrize(
+    ("line", "signal"),
+    [
+        ("Episode {n} finished after 2{n} timesteps with reward 1.{n}", "reward"),
+        ("Mean reward over last 10 episodes: 1.{n}", "reward"),
+        ("| train | E: {n} | S: {n}00 | R: 1.{n} | D: 3.1 s", "reward"),
+        ("The loss of epoch {n} is 1.{n}", "loss"),
+        ("E{n} train_loss=1.{n}", "loss"),
+        ("Epoch {n} ==> loss ==> 1.{n}", "loss"),
+        (
+            "iter {n} || Loss: 1.{n} || /srv/a.py:3: UserWarning: this is of no use to the reader",
+            "loss",
+        ),
+    ],
+)
+def test_values_in_a_loop_that_was_written_by_hand(line, signal):
+    text = "".join(line.format(n=n) + "\n" for n in range(1, 10))
+    assert read(text).values[signal] == [float(f"1.{n}") for n in range(1, 10)]

@@ -17,7 +17,7 @@ _LOOK_BACK = 160  # A key ends within this many characters of its value.
 
 _VALUE = re.compile(
     r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:(?<![\w.#])\.)?(?:nan|inf(?:inity)?))(?![\w/]))"
-    r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
+    r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit)|(?<=^e))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
     re.IGNORECASE,
 )
 #: Where one may begin, which is quicker to search for.
@@ -44,18 +44,20 @@ _SIZES = {"k": 1e3, "K": 1e3, "M": 1e6}
 #: Read backwards from the value: what joins it to its key, and then the key.
 _BEHIND = re.compile(
     r"(?P<open>[ \t]*+[\[(~→↓↑]?[ '\"]*+)"
-    r"(?P<joint>[:=\uff1a]|>[-=]|si |fo |,(?=['\"]))?(?P<quote>[ \t]*+['\"]?)"
+    r"(?P<joint>:si |[:=\uff1a]|>[-=]{1,2}|si |saw |fo |,(?=['\"]))?(?P<quote>[ \t]*+['\"]?)"
     r"(?P<key>(?:\)[\w/ ]{1,24}\( ?)?(?:[\w#@/.\-]++(?: (?![ \-])(?=[\w#]))?){1,8})?"
 )
 #: `loss at step 100: 2.5` and `loss after 100 steps: 2.5` have their count between key and value.
 _COUNT = r"(?:(?:global|mini)[ _-]?)?(?:step|iter|iteration|batch|epoch|episode|update)"
 _INNER_COUNT = re.compile(
-    rf"(?<=\w) ++(?:at|after|on|in|for|@) (?:(?P<before>{_COUNT})[ ~]{{1,12}}+(?P<n>#)(?:/#)?"
-    rf"|(?P<m>#) (?P<after>{_COUNT}|example|sample)e?s)(?=(?: ?[:=]| is) *+(?:#|nan|inf))",
+    rf"(?<=\w) ++(?:at|after|on|in|of|for|@) (?:(?P<before>{_COUNT})[ ~]{{1,12}}+(?P<n>#)(?:/#)?"
+    rf"|(?P<m>#) (?P<after>{_COUNT}|example|sample)e?s)(?=(?: ?[:=]| is:?) *+(?:#|nan|inf))",
     re.IGNORECASE,
 )
 _KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
 _SPLITS = re.compile(r"\btrain(?:ing)?/(val\w*|test|eval|dev)\b", re.IGNORECASE)
+#: In `after 20 steps with reward 5`, the first words belong to the number before.
+_AFTER_UNIT = re.compile(r"^(?:time)?steps (?:with|and) (?:an? )?", re.IGNORECASE)
 _AFTER_NAME = re.compile(r"[:=] ?[^\s#]*$")
 _ONE_NAME = re.compile("[_/]")
 _COUNTS = frozenset({"step", "epoch"})
@@ -226,7 +228,7 @@ def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Fiel
 def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
     raw = (behind["key"] or "")[::-1]
     end -= behind.start("key") if raw else 0
-    key = raw.lstrip("#-./@ ")
+    key = _AFTER_UNIT.sub("", raw.lstrip("#-./@ "))
     if not key or key.endswith(".."):
         return "", (end, end)
     return key, (end - len(key), end)

@@ -67,6 +67,7 @@ _NOISE = re.compile(
 )
 #: Python's, which may break into a line of values.
 _WARNING = re.compile(r"(?<=[| ] )/\S{1,300}\.py:#: \w{0,40}Warning: .*")
+_WINDOW = re.compile(r" \(?(?:(?:over|of|in|for) )?(?:the )?last #(?: [a-z]+)?\)?(?= ?[:=]| is)")
 _BOLD = re.compile(r"\*(?<!\*\*)\*(?!\*)")
 #: Before the level stands the name of the job, and `vit_test` is no evaluation.
 _JOB_NAME = re.compile(
@@ -120,6 +121,8 @@ def clean(masked_line: str) -> Cleaned:
         text = _NOISE.sub(_spaces, text)
     if "Warning: " in text:
         text = _WARNING.sub(_spaces, text)
+    if "last #" in text:
+        text = _WINDOW.sub(_spaces, text)
     if "'s " in text:
         text = _POSSESSIVE.sub("  ", text)
     if "INFO" in text and "_" in text:
