@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
@@ -11,6 +11,8 @@ from monitor.detect.detectors import KINDS
 from monitor.errors import UserError
 from monitor.notify.notification import FinishedJob, Notification, finished_labels, labels_of
 from monitor.notify.routing import Match, Settings, matches
+
+_ONE_WAY = "give one of {0}_file, {0}_env and {0}"
 
 
 def _known_kind(kind: str) -> str:
@@ -135,7 +137,17 @@ class Receiver(Settings):
             if field.annotation is Secret:
                 ways = {key: data.pop(key, None) for key in (name, f"{name}_file", f"{name}_env")}
                 found = [{"key": k, "given": v} for k, v in ways.items() if v is not None]
-                if len(found) > 1 or (not found and field.is_required()):
-                    raise ValueError(f"give one of {name}_file, {name}_env and {name}")
-                data[name] = found[0] if found else field.default
+                if len(found) > 1:
+                    raise ValueError(_ONE_WAY.format(name))
+                data[name] = (
+                    found[0] if found else Secret() if field.is_required() else field.default
+                )
         return data
+
+    @model_validator(mode="after")
+    def _has_its_secrets(self) -> Self:
+        """It comes last, so that a key that is misspelt is named as such."""
+        for name, value in self:
+            if value == Secret() and type(self).model_fields[name].is_required():
+                raise ValueError(_ONE_WAY.format(name))
+        return self
