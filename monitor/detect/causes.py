@@ -109,15 +109,14 @@ _UNNAMED = Cause("exception", _ORDER["lost_peer"] + 0.5)
 class Errors:
     """The errors since the last step."""
 
-    def __init__(self) -> None:
+    def __init__(self, since: float | None = None) -> None:
         self._causes: list[Cause] = []
         self._lines: list[str] = []
         self._in_traceback = False
-        self.since: float | None = None
+        self.since = since
         self.are_fatal = False
         self.failed_rank: int | None = None  #: By its launcher's word.
         self.of_new_launch = False  #: The job had ended before, and has had no step since.
-        self.launch_is_over = False
 
     def __bool__(self) -> bool:
         return bool(self._causes)
@@ -130,7 +129,7 @@ class Errors:
         if stop and cause.is_fallout(stop):
             return False
         if not self._causes:
-            self.since, self._lines = now, []
+            self.since, self._lines = self.since or now, []
         if error.rank is not None:
             self.failed_rank = error.rank
         if self._in_traceback and _UNNAMED in self._causes and error.exit_status is None:
@@ -146,6 +145,7 @@ class Errors:
         """A stop may be logged after its first effects, such as the start of its traceback."""
         if not self.are_fatal:
             self._causes = [cause for cause in self._causes if not cause.is_symptom]
+            self.since = self.since if self._causes else None
 
     @property
     def lines(self) -> tuple[str, ...]:

@@ -102,7 +102,7 @@ class RuleEvaluator:
                 tag = "unreadable" if self.run.record or self.run.unreadable else "unrecognised"
                 finding = Finding(each.severity, each.summary, each.onset_step, advice_tag=tag)
                 instance.alert.fire(finding._replace(certain=each.certain))
-                if each.kind == "crash" and not (self.run.job.errors or self.run.job.is_looping):
+                if each.kind == "crash" and not (self.run.job.errors or self.run.job.loop):
                     # Long ago: any step ends it.
                     self.run.job.apply(ErrorLogged(fatal=each.certain), 0.0)
 
@@ -214,7 +214,7 @@ class RuleEvaluator:
         if isinstance(event, CheckpointSaved):
             self._builder.evidence.on_checkpoint(event)
         elif isinstance(event, AttemptStarted):  # The detectors have seen the attempt that ends.
-            looping = run.job.is_looping
+            looping = run.job.loop
             self._arrange(each for each in self._rule_set if looping and each.rule == "crash")
             self._end_unfounded("superseded")
             run.restart()

@@ -24,6 +24,7 @@ from monitor.core.events import (
 from monitor.core.model import Severity, Status
 from monitor.core.snapshot import stateful
 from monitor.detect.causes import Errors, error_of_status, stop_of_status
+from monitor.detect.crash_loop import CrashLoop
 
 #: For so long after an ending, other files and bars still flush what was written before it.
 _FLUSH_SECONDS = 30
@@ -33,8 +34,6 @@ _STEPS_TO_RESUME = 3
 _STRAGGLER_SECONDS = 5
 #: An error that comes later than this after a stop is no fallout of it.
 _FALLOUT_SECONDS = 300
-#: So many attempts in a row that die and get no further are a crash loop.
-_LOOP = 3
 _BY_USER = ("interrupted", "cancelled")
 #: Of several reasons for one stop, the later in this list tells more.
 _STOPS = (None, "torn down", "terminated", *_BY_USER, "suspended", "preempted")
@@ -61,7 +60,8 @@ class JobState:
         self.failures = 0  #: How often errors have begun, after a step or a launch.
         self.progress_at: float | None = None  #: Of a step, a count towards a total, or a launch.
         self.counted_at = -math.inf  #: Of any other count.
-        self._deaths = self._died_at = 0  # Attempts in a row, and the furthest step of any.
+        self.neared_at = -math.inf  #: Of a count towards a total.
+        self.loop = CrashLoop()
         self._stepped = False  # In this launch.
         self.resume()
 
@@ -117,22 +117,15 @@ class JobState:
         """Whether that is certain, so that no step is to be waited for."""
         return self.errors.are_fatal or self.gone
 
-    @property
-    def is_looping(self) -> bool:
-        return self._deaths >= _LOOP
-
     def on_record(self, step: int, source: str, now: float | None) -> bool:
         """Whether the record shows the job at work, and was not just written before its ending."""
         self.progress_at, self._stepped = now, True
-        if self._deaths and step > self._died_at:
-            self._deaths = 0
+        self.loop.on_step(step)
         if self.ended_at is None:
             return True
         if self._is_flushing(now):
-            if source != self._ended_in:
-                return False
-            self._steps_since += 1
-            if (self.errors or self._stop) and self._steps_since < _STEPS_TO_RESUME:
+            self._steps_since += source == self._ended_in
+            if self._steps_since < (_STEPS_TO_RESUME if self.errors or self._stop else 1):
                 return False
         self.resume()
         return True
@@ -151,13 +144,13 @@ class JobState:
                 if event.source or (self.errors and not (self.is_dead or self._is_flushing(now))):
                     self.resume()
             case Counted(towards_total=True):
-                self.progress_at = now
+                self.progress_at, self.neared_at = now, now or 0.0
             case Counted():
                 self.counted_at = now or 0.0
             case CheckpointSaved():
                 self.on_work()
             case AttemptStarted():
-                self._count_death(event, now)
+                self._count_death(bool(self.errors), now)
             case JobAlive():
                 is_new = now and self.progress_at and now - event.age > self.progress_at
                 if event.how and (is_new or self.is_dead or self._exited_well):
@@ -187,6 +180,8 @@ class JobState:
             case _:
                 return
         self.ending = self._decide()
+        if not self.errors and (self.closing or self._stop in _BY_USER):
+            self.loop.deaths = 0
 
     def _exit(self, event: JobExited, now: float | None) -> None:
         if reason := stop_of_status(event.status):
@@ -205,8 +200,9 @@ class JobState:
         self._note(event, now)
 
     def _fail(self, error: ErrorLogged, now: float | None) -> None:
-        if self.relaunched and (self.errors.are_fatal or self.errors.launch_is_over):
-            self.errors, self.is_overdue = Errors(), False
+        if self.relaunched:  # If the last error is still being waited out, that wait goes on.
+            since = None if self.errors.are_fatal or self.is_overdue else self.errors.since
+            self.errors, self.is_overdue = Errors(since), False
         is_first = not self.errors
         if self.errors.add(error, now, self._recent_stop(now)):
             self.failures += is_first
@@ -219,26 +215,22 @@ class JobState:
 
     def _is_launch(self, event: JobStarting, now: float | None) -> bool:
         """A file that begins anew says so with no line."""
-        waited = (now or 0) - (self.errors.since or 0) >= _STRAGGLER_SECONDS
+        waited = (now or 0) - (self.ended_at or 0) >= _STRAGGLER_SECONDS
         after_errors = self.errors and (self._stepped or waited or event.line is None)
         return bool(self._stop or self.is_dead or after_errors)
 
     def _relaunch(self, now: float | None) -> None:
         """Its errors stay until it steps or fails again, since a survivor may say the same."""
-        self.errors.launch_is_over = True
-        self.relaunched, self._stepped, self.progress_at = True, False, now
+        was_in_vain = self.relaunched and self._stop not in (None, *_BY_USER)
+        if self._stop or self.is_dead or self._exited_well or not self.relaunched:
+            self.progress_at = now  # One process after another is one start, unless it has ended.
+        self.relaunched, self._stepped = True, False
         self._forget_ending()
+        if was_in_vain:
+            self._count_death(True, now)
 
-    def _count_death(self, event: AttemptStarted, now: float | None) -> None:
-        """With no error, only a run that stops at the very same step is known to have died."""
-        step, in_training = event.step or 0, self.ending.severity == "critical"
-        if not (self.errors or in_training):
-            self._deaths = 0
-        elif self._deaths and (step <= self._died_at if self.errors else step == self._died_at):
-            self._deaths += 1
-        else:
-            self._deaths, self._died_at = 1, step
-        if self._deaths == _LOOP and not self.errors:
+    def _count_death(self, died: bool, now: float | None) -> None:
+        if self.loop.on_end(died, self.plan.is_short) and not self.errors:
             self._fail(_RESTARTED, now)
 
     def _is_flushing(self, now: float | None) -> bool:

@@ -163,6 +163,56 @@ def test_a_crash_loop_with_steps_stays_open_until_it_gets_further(death, alerts)
     assert job.train(3).story[-1] == ("crash", "recovered")
 
 
+RESUMING = "Resuming from checkpoint-20\n"
+
+
+@pytest.mark.parametrize("steps", [0, 20])
+def test_a_loop_of_errors_that_is_quicker_than_the_wait(steps):
+    job = Job(90).train(steps)
+    for _ in range(5):
+        job.wait(10).write(RESUMING).wait(10).write(ERROR)
+    assert job.wait(10).story[-1:] == [("crash", None)]
+
+
+@pytest.mark.parametrize(("first", "story"), [(20, [("crash", None)]), (0, [])])
+def test_silent_deaths_at_different_steps_are_a_loop_unless_each_began_anew(first, story):
+    job = Job(900).train(20)
+    for steps in (14, 12, 13, 11, 10):
+        job.step = first
+        job.train(steps)
+    assert job.story == story
+
+
+@pytest.mark.parametrize(
+    ("total", "first", "between"),
+    [(None, 0, []), (20, 0, [WELL, ALIVE]), (90, 20, [CTRL_C, RESUMING]), (90, 20, [WELL, ALIVE])],
+)
+def test_folds_and_launches_that_their_user_ends_are_no_loop(total, first, between):
+    job = Job(total).observe(ALIVE)
+    for _ in range(5):
+        job.step = first
+        play(job.train(20), between)
+    assert not job.story
+
+
+@pytest.mark.parametrize(
+    ("end", "sent"), [([PREEMPTED], CRASH), ([TERMINATED], CRASH), ([], STALL), ([SCANCEL], [])]
+)
+def test_a_job_that_is_started_again_and_again_and_never_steps(end, sent):
+    job = Job(900).observe(ALIVE).train(20)
+    for _ in range(8):
+        play(job, end).wait(MINUTE).observe(JobAlive(age=3)).wait(4 * MINUTE)
+    assert [(alert.kind, alert.severity) for alert in job.alerts] == sent
+
+
+@pytest.mark.parametrize(("batches", "story"), [(30, []), (90, [("crash", "recovered")])])
+def test_an_evaluation_after_an_error_delays_the_crash_to_ten_waits(batches, story):
+    job = Job(90).observe(ALIVE).train(20).write(ERROR)
+    for batch in range(1, batches):
+        job.wait(10).write(f"Eval batch {batch}/{batches}\n")
+    assert job.train(5).story == story
+
+
 @pytest.mark.parametrize(
     "line",
     [

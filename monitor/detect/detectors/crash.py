@@ -18,6 +18,8 @@ from monitor.detect.run_state import RunState
 
 #: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
 _LAST_LINES_SECONDS = 3
+#: So many waits are given to an error that is followed by a count, such as an evaluation's.
+_PATIENCE = 10
 #: The rank that reports one of these is not the one at fault.
 _OF_NO_RANK = frozenset({"nccl_timeout", "lost_peer", "time_limit", "node_failure", "hangup"})
 
@@ -41,14 +43,14 @@ class Crash(Detector):
             if since is not None and until is not None and not run.clock.unwatched(since, until):
                 self.gap = until - since
             self.step_at = run.now
-        return None if alert.finding and run.job.is_looping else HEALTHY
+        return None if alert.finding and run.job.loop else HEALTHY
 
     def on_event(
         self, config: CrashConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
         job = run.job
         if job.ending.status != "crashed":
-            goes_on = isinstance(event, Progressed) and job.ended_at is None and not job.is_looping
+            goes_on = isinstance(event, Progressed) and job.ended_at is None and not job.loop
             return HEALTHY if goes_on or job.ending.status == "finished" else None
         is_last = isinstance(event, InputEnded | AttemptStarted)
         if not (
@@ -65,7 +67,10 @@ class Crash(Detector):
         since, wait = job.errors.since, max(config.wait_seconds, 2 * self.gap)
         if job.is_overdue or (job.tracker and not job.alive):
             since, wait = job.ended_at, min(wait, _LAST_LINES_SECONDS)
-        return since is not None and run.now is not None and run.now - since >= wait
+        if since is None or run.now is None:
+            return False
+        is_counting = job.neared_at > max(since, run.now - wait)
+        return run.now - since >= wait * (_PATIENCE if is_counting else 1)
 
 
 def _finding(run: RunState) -> Finding:

@@ -116,7 +116,8 @@ class Stall(Detector):
         when = f"at step {run.step}" if run.record else "before its first step"
         if status == "ended":
             summary = f"The job ended {when}, and may or may not have finished: nothing says how"
-            return Finding("warning", summary, run.step, advice_tag="ended") if run.record else None
+            is_job = run.record or run.trainer
+            return Finding("warning", summary, run.step, advice_tag="ended") if is_job else None
         summary = f"The job was {_STOPS.get(how or '', 'stopped from outside')} {when}"
         if isinstance(event, ClockTicked) and (run.record or event.lines):
             away = now - (run.job.ended_at or now)
