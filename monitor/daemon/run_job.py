@@ -64,16 +64,13 @@ class RunJob:
         if job and job.ended_at and files.modified_at > job.ended_at + _REUSED_SECONDS:
             job = None
         self.slurm_id = job.id if job else self.slurm_id
-        news = weigh(writers, job)
-        if news is None or news == self._latest:
-            return self._store()
-        # Of a job that has ended, or that Slurm will tell of, the lack of a writer says nothing.
-        awaits_slurm = self.slurm_id and not slurm_known
-        if job or not (awaits_slurm or (self._latest.is_ending and news.state != "alive")):
-            is_sudden = news.failed or (job and not job.running)
-            self._untold.append(
-                (time.monotonic() + (_LAST_LINES_SECONDS if is_sudden else 0), news)
-            )
+        # Of a job that has ended, or that Slurm has yet to tell of, a lack of writers says nothing.
+        is_settled = self._latest.is_ending and not (writers and writers.state == "alive")
+        if job is None and (is_settled or (self.slurm_id and not slurm_known)):
+            writers = None
+        if (news := weigh(writers, job)) and news != self._latest:
+            wait = _LAST_LINES_SECONDS if news.failed or (job and not job.running) else 0.0
+            self._untold.append((time.monotonic() + wait, news))
             self._latest = news
         return self._store()
 

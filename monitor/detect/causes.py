@@ -110,9 +110,7 @@ class Errors:
     """The errors since the last step."""
 
     def __init__(self, since: float | None = None) -> None:
-        self._causes: list[Cause] = []
-        self._lines: list[str] = []
-        self._in_traceback = False
+        self._causes: list[Cause] = []  # In the order of the log.
         self.since = since
         self.are_fatal = False
         self.failed_rank: int | None = None  #: By its launcher's word.
@@ -128,17 +126,14 @@ class Errors:
         cause = _cause(error)
         if stop and cause.is_fallout(stop):
             return False
-        if not self._causes:
-            self.since, self._lines = self.since or now, []
-        if error.rank is not None:
-            self.failed_rank = error.rank
-        if self._in_traceback and _UNNAMED in self._causes and error.exit_status is None:
-            self._causes.remove(_UNNAMED)  # This is its last line.
-        self._in_traceback = cause is _UNNAMED
+        if self._causes[-1:] == [_UNNAMED] and error.exit_status is None:
+            self._causes.pop()  # This is that traceback's last line.
+        self._causes.append(cause)
+        if len(self._causes) > _MOST_ERRORS:
+            self._causes.remove(max(reversed(self._causes), key=lambda it: it.order))
+        self.since = self.since or now
+        self.failed_rank = self.failed_rank if error.rank is None else error.rank
         self.are_fatal |= error.fatal
-        self._causes = sorted([*self._causes, cause], key=lambda it: it.order)[:_MOST_ERRORS]
-        if cause.line and cause.line not in self._lines:
-            self._lines[_MOST_LINES - 1 :] = [cause.line]
         return True
 
     def drop_fallout(self) -> None:
@@ -150,16 +145,15 @@ class Errors:
     @property
     def lines(self) -> tuple[str, ...]:
         """The first few, and the cause's."""
-        line = self.cause.line
-        missing = line and line not in self._lines
-        return (*self._lines[: _MOST_LINES - 1], line) if missing else tuple(self._lines)
+        lines = list(dict.fromkeys(cause.line for cause in self._causes if cause.line))
+        first, rest = lines[: _MOST_LINES - 1], lines[_MOST_LINES - 1 :]
+        return (*first, self.cause.line) if self.cause.line in rest else (*first, *rest[-1:])
 
     @property
     def cause(self) -> Cause:
         """Of errors that tell as much, that of the rank that failed first."""
-        best = [cause for cause in self._causes if cause.order == self._causes[0].order]
-        of_rank = (it for it in best if it.rank is not None and it.rank == self.failed_rank)
-        return next(of_rank, best[0])
+        rank = -1 if self.failed_rank is None else self.failed_rank
+        return min(self._causes, key=lambda it: (it.order, it.rank != rank))
 
 
 def stop_of_status(status: int | None) -> StopReason | None:

@@ -209,17 +209,16 @@ def still_open(writer: Writer) -> bool:
 
 def is_gone(process: Process) -> bool:
     """Whether it is certain to have ended. One that is hidden from us has not."""
-    try:
+    with contextlib.suppress(psutil.Error, OSError):
         found = psutil.Process(process.pid)
         # A process whose first thread has ended shows as a zombie while its others go on.
         dead = found.status() == psutil.STATUS_ZOMBIE and found.num_threads() <= 1
         return dead or _started(found) != process.started
-    except (psutil.Error, OSError):
-        try:
-            os.kill(process.pid, 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+    try:
+        os.kill(process.pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 def uptime() -> float:

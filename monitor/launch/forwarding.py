@@ -5,7 +5,6 @@ The job shares our process group and terminal, so the kernel handles its input, 
 
 import contextlib
 import os
-import resource
 import signal
 import subprocess
 
@@ -31,13 +30,10 @@ class SignalForwarder:
                 job.send_signal(number)
 
     def close(self) -> None:
-        if self._idle:
-            with self._idle:
-                self._idle.kill()
+        with self._idle:
+            self._idle.kill()
 
     def _reached_group(self, number: int) -> bool:
-        if self._idle is None:
-            return False
         try:
             status = self._idle.wait(_WAIT_SECONDS)
         except subprocess.TimeoutExpired:
@@ -47,13 +43,10 @@ class SignalForwarder:
         return status == -number
 
 
-def _start_idle() -> "subprocess.Popen[bytes] | None":
-    try:
-        idle = subprocess.Popen(
-            ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-    except OSError:
-        return None
-    with contextlib.suppress(OSError):
-        resource.prlimit(idle.pid, resource.RLIMIT_CORE, (0, 0))
-    return idle
+def _start_idle() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        ["/bin/sh", "-c", "ulimit -c 0; exec cat"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )

@@ -35,6 +35,7 @@ _SEARCH_SECONDS, _DELAY_PER_WORK, _MAX_DELAY = 1.0, 100, 30.0
 #: At the end: for all the output, for its last lines, and for sending.
 _LAST_READ_SECONDS, _SEND_SECONDS = (5, 5), 30
 _MAX_FILES = 256
+_KILLED = [JobStopped(reason="cancelled"), JobGone()]
 _UNHEARD = "the job's output, since `runvitals run` was killed"
 
 
@@ -85,12 +86,11 @@ class JobDaemon(Daemon):
         run.job.own_pid = members.first
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
         run.observe(JobAlive())
-        arguments = run, ChildFiles(members, start)
-        searcher = threading.Thread(target=self._search, args=arguments, name="files", daemon=True)
+        files = ChildFiles(members, start)
+        searcher = threading.Thread(target=self._search, args=[run, files], daemon=True)
         searcher.start()
         while not run.ending:
-            killed = [JobStopped(reason="cancelled"), JobGone()]
-            run.ending = killed if stop_on.kind else end.poll(run.observe)
+            run.ending = _KILLED if stop_on.kind else end.poll(run.observe)
             run.set_fault(_UNHEARD if end.is_unheard and not run.ending else "")
         self._job_over.set()
         searcher.join(2)
@@ -155,11 +155,8 @@ class JobDaemon(Daemon):
             is_last, worked = self._job_over.is_set(), time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
             for path, beginning in files.search(lambda: _own_values(run)).items():
-                if (
-                    len(run.inputs) <= _MAX_FILES
-                    and run.phase < Phase.ENDED
-                    and not here.excludes(path)
-                ):
+                has_room = len(run.inputs) <= _MAX_FILES and run.phase < Phase.ENDED
+                if has_room and not here.excludes(path):
                     position, header = Beginning() if self._options.replay else beginning
                     self._fleet.followed[path] = run
                     run.add(path, path, position, header)

@@ -77,24 +77,26 @@ def _read(files: Sequence[str], old: _Head) -> _Head:
 
 
 def first_values(paths: Sequence[str], written_at: float = 0) -> LoggedValues:
-    reader = Reader(_default_config())
-    values: dict[tuple[str, int], float] = {}
-    steps: dict[int, None] = {}
+    reader, values, steps = Reader(_default_config()), dict[tuple[str, int], float](), []
+    for sample in itertools.takewhile(
+        lambda _: len(values) < _MOST_VALUES, _samples(reader, paths)
+    ):
+        steps.append(sample.step)
+        for signal in TELLING:
+            if math.isfinite(value := sample.values.get(signal, math.nan)):
+                values.setdefault((signal, sample.step), value)
+    counted_by = reader.main_stream.id.name if reader.main_stream else ""
+    first_steps = list(dict.fromkeys(steps))[:8]
+    return LoggedValues(values, first_steps, written_at, not counted_by.startswith("["))
+
+
+def _samples(reader: Reader, paths: Sequence[str]) -> Iterator[Sample]:
     for path, piece in ((each, data) for each in paths for data in _pieces(each)):
         try:
             items = reader.feed(path, piece)
         except Exception:  # A fault of ours on this file, which its own run will report.
-            break
-        for item in items:
-            if isinstance(item, Sample) and not item.labels and len(values) < _MOST_VALUES:
-                steps[item.step] = None
-                for signal in TELLING:
-                    if math.isfinite(value := item.values.get(signal, math.nan)):
-                        values.setdefault((signal, item.step), value)
-        if len(values) >= _MOST_VALUES:
-            break
-    counted_by = reader.main_stream.id.name if reader.main_stream else ""
-    return LoggedValues(values, list(steps)[:8], written_at, not counted_by.startswith("["))
+            return
+        yield from (item for item in items if isinstance(item, Sample) and not item.labels)
 
 
 def _extent(path: str) -> tuple[int, float]:
@@ -109,11 +111,7 @@ def _pieces(path: str) -> Iterator[bytes | Rows]:
     if rows := row_source(path):
         yield rows.read("").rows
         return
-    cutter, left = GzipCutter(), _MOST_BYTES // _PIECE
     with contextlib.closing(FileHandle(path)) as file:
-        for offset in range(0, _MOST_BYTES, _PIECE):
-            pieces = list(itertools.islice(cutter.cut(file.read(offset, _PIECE)), left))
-            if not pieces:
-                return
-            left -= len(pieces)
-            yield from pieces
+        blocks = (file.read(at, _PIECE) for at in range(0, min(file.size, _MOST_BYTES), _PIECE))
+        pieces = itertools.chain.from_iterable(map(GzipCutter().cut, blocks))
+        yield from itertools.islice(pieces, _MOST_BYTES // _PIECE)
