@@ -61,7 +61,7 @@ class RunJob:
 
         Unless `slurm_known`, Slurm's first answer is yet to come.
         """
-        if job and job.ended_at and files.modified_at > job.ended_at + _REUSED_SECONDS:
+        if job and job.ended and 0 < job.ends_at < files.modified_at - _REUSED_SECONDS:
             job = None
         self.slurm_id = job.id if job else self.slurm_id
         # Of a job that has ended, or that Slurm has yet to tell of, a lack of writers says nothing.

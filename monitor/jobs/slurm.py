@@ -39,12 +39,11 @@ class SlurmJob(NamedTuple):
     id: str
     state: str
     status: int = 0  #: Its script's exit status; negative for a signal.
-    ended_at: float = 0.0  #: 0 if it has not ended, or Slurm does not tell when.
+    ends_at: float = 0.0  #: While it runs, its time limit. 0 if Slurm does not tell.
     started_at: float = 0.0
     nodes: str = ""
     restarts: int = 0
     reason: str = ""
-    ends_at: float = 0.0  #: While it runs, its time limit.
 
     @property
     def running(self) -> bool:
@@ -70,7 +69,12 @@ class Answer(NamedTuple):
         jobs += [self.by_id[known]] if known in self.by_id else []
         return max(
             jobs,
-            key=lambda job: (job.running, not job.ended, job.ended_at, job.id == known),
+            key=lambda job: (
+                job.running,
+                not job.ended,
+                job.ended and job.ends_at,
+                job.id == known,
+            ),
             default=None,
         )
 
@@ -166,7 +170,6 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
             nodes=fields.get("NodeList") or fields.get("BatchHost", ""),
             restarts=int(restarts) if restarts.isdecimal() else 0,
             reason="Preempted" if fields.get("PreemptTime", "").isdecimal() else reason,
-            ends_at=float(end) if end.isdecimal() else 0.0,
         )
         yield job, set() if never_ran else outputs
 
@@ -174,7 +177,7 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
 def _job(job_id: str, state: str, code: str, end: str) -> SlurmJob:
     state, match = state.partition(" ")[0], re.fullmatch(r"(\d+):(\d+)", code)
     status = (-int(match[2]) or int(match[1])) if match else 0
-    return SlurmJob(job_id, state, status, float(end) if state in _ENDED and end.isdecimal() else 0)
+    return SlurmJob(job_id, state, status, float(end) if end.isdecimal() else 0)
 
 
 def _fill(pattern: str, fields: Mapping[str, str]) -> str:

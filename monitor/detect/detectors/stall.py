@@ -31,16 +31,15 @@ class Stall(Detector):
         self.step_at: float | None = None
         self.longest = 0.0  # Wait for a step: an evaluation, a checkpoint, a buffer filling.
         self.waits = 0
-        self.lines: int | None = None  # Read by the first tick after the last step.
-        self.line_at: float | None = None  # Before the first step: when the log last grew.
+        self.lines: int | None = None  # At the last tick, if there was one since the last step.
+        self.line_at, self.is_growing = 0.0, False  # When they changed; and with no step.
         self.was_over = False
 
     def on_step(self, config: StallConfig, run: RunState, alert: AlertState) -> Verdict:
-        if run.now != self.step_at:
-            if run.now is not None and self.step_at is not None and not self.was_over:
-                self._learn(config, run, self.step_at, run.now)
-            self.step_at, self.lines = run.now, None
-        self.was_over = False
+        since, until = self.step_at, run.now
+        if since is not None and until is not None and since < until and not self.was_over:
+            self._learn(config, run, since, until)
+        self.step_at, self.lines, self.was_over = until, None, False
         return HEALTHY
 
     def on_event(
@@ -52,11 +51,12 @@ class Stall(Detector):
             return Healthy(reason="recovered" if status == "finished" else "expired")
         if run.now is None or run.unreadable:
             return None
+        if isinstance(event, ClockTicked) and event.lines != self.lines:
+            self.is_growing = self.lines is not None
+            self.lines, self.line_at = event.lines, run.now
         if status == "crashed":  # That is to be told no later than a stall would be.
-            self.line_at = self.line_at or run.now
-            silence = run.now - (job.progress_at or self.line_at)
-            was_overdue = job.is_overdue
-            job.is_overdue = silence >= self._allowed_silence(config, run)
+            was_overdue, since = job.is_overdue, job.progress_at or job.errors.since or run.now
+            job.is_overdue = run.now - since >= self._allowed_silence(config, run)
             if not (was_overdue and job.alive) or job.is_dead:
                 return None
         elif status != "running":
@@ -67,8 +67,8 @@ class Stall(Detector):
             is_launch = job.relaunched and job.progress_at == run.now
             return Healthy(reason="superseded") if is_launch else None
         if not run.record or job.progress_at is None:
-            return self._before_first_step(config, run, run.now, event.lines)
-        return self._tick(config, run, run.now, event.lines)
+            return self._before_first_step(config, run, run.now - self.line_at)
+        return self._in_training(config, run, run.now, run.now - job.progress_at)
 
     def armed(self, config: StallConfig, run: RunState, series: Series | None) -> bool:
         return self.step_at is not None and run.job.ending.status == "running"
@@ -81,11 +81,10 @@ class Stall(Detector):
             self.longest = max(self.longest, wait)
             self.waits += not unwatched
 
-    def _tick(self, config: StallConfig, run: RunState, now: float, lines: int) -> Verdict:
+    def _in_training(
+        self, config: StallConfig, run: RunState, now: float, silence: float
+    ) -> Verdict:
         job = run.job
-        if self.lines is None:
-            self.lines = lines
-        silence = now - (job.progress_at or 0.0)
         if silence < config.min_seconds:
             return None
         wait = self._allowed_silence(config, run)
@@ -93,17 +92,15 @@ class Stall(Detector):
             wait = max(wait, config.factor * config.min_seconds)
         if silence < wait or (now - job.counted_at < wait and silence < _PATIENCE * wait):
             return None
-        summary = f"No new step for {duration(silence)}"
-        if job.relaunched:
-            summary += f", since the job was started again after step {run.step}"
-        else:
-            summary += f", since step {run.step}"
-            if pace := self._pace(run):
-                summary += f"; the longest wait before was {duration(max(pace, 1))}"
-        if growing := lines > self.lines:
+        since = "the job was started again after step" if job.relaunched else "step"
+        summary = f"No new step for {duration(silence)}, since {since} {run.step}"
+        if (pace := self._pace(run)) and not job.relaunched:
+            summary += f"; the longest wait before was {duration(max(pace, 1))}"
+        if self.is_growing:
             summary += ". The log is still growing"
         if job.ending.severity == "critical":
-            return Finding("critical", summary, run.step, advice_tag="chatter" if growing else "")
+            tag = "chatter" if self.is_growing else ""
+            return Finding("critical", summary, run.step, advice_tag=tag)
         if job.alive:
             summary += f". The training seems to be over, but {job.alive} has not ended"
             return Finding("warning", summary, run.step, advice_tag="lingers")
@@ -128,14 +125,9 @@ class Stall(Detector):
             return None
         return Finding("warning", summary, run.step, advice_tag="stopped")
 
-    def _before_first_step(
-        self, config: StallConfig, run: RunState, now: float, lines: int
-    ) -> Verdict:
+    def _before_first_step(self, config: StallConfig, run: RunState, silence: float) -> Verdict:
         """While the log grows, the job is starting, or else `blind` speaks."""
-        if lines != self.lines or self.line_at is None:
-            self.lines, self.line_at = lines, now
-        silence = now - self.line_at
-        if not (lines or run.job.alive) or silence < self._allowed_silence(config, run):
+        if not (self.lines or run.job.alive) or silence < self._allowed_silence(config, run):
             return None
         summary = f"No training step yet, and no new line for {duration(silence)}"
         if run.job.alive:
