@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 #: Those that cannot be caught, that stop us with the job, or that tell of a fault of our own.
-_OURS = "KILL STOP TSTP TTIN TTOU CHLD PIPE XFSZ SEGV BUS FPE ILL TRAP SYS"
+_OURS = "KILL STOP TSTP TTIN TTOU CHLD PIPE XFSZ SEGV BUS FPE ILL"
 FORWARDED = signal.valid_signals() - {signal.Signals[f"SIG{name}"] for name in _OURS.split()}
 _WAIT_SECONDS = 0.1
 

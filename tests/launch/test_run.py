@@ -1,5 +1,6 @@
 """`runvitals run`, with real processes, pipes and terminals."""
 
+import multiprocessing
 import os
 import re
 import select
@@ -14,6 +15,9 @@ import httpx
 import psutil
 import pytest
 
+from monitor.core.events import JobExited, JobStopped
+from monitor.launch.job_end import JobEnd
+from monitor.launch.messages import Exited, Signalled
 from tests.support.daemon import COMMAND
 
 COUNTS_SIGNALS = """
@@ -118,6 +122,32 @@ def test_a_sigterm_is_a_warning_at_once(jobs, handler, status):
     assert b"(warning) at step 30: The job was stopped from outside" in err
 
 
+def test_a_sigterm_that_the_job_got_over_hides_no_later_failure():
+    ours, theirs = multiprocessing.Pipe()
+    endings = []
+    for status in (0, 3):
+        end = JobEnd(os.getpid(), ours, uses_slurm=False)
+        theirs.send(Signalled(signal.SIGTERM))
+        theirs.send(Exited(status))
+        endings.append([type(event) for _ in range(2) for event in end.poll(lambda _: None)])
+    assert endings == [[JobStopped, JobExited], [JobExited]]
+
+
+def test_stop_on_works_after_run_itself_was_killed(jobs):
+    code = """
+        with open("train.log", "w", buffering=1) as log:
+            steps(1, 30, file=log); print(os.getpid()); wait_for("go")
+            steps(31, 40, float("nan"), log); time.sleep(100)
+    """
+    job = jobs.start(code, "--stop-on", "nonfinite")
+    trainer = psutil.Process(int(read_until(job.stdout.fileno(), b"\n")))
+    read_until(job.stderr.fileno(), b"alerts go to")
+    job.kill()
+    (jobs.folder / "go").touch()
+    job.communicate(timeout=60)
+    assert is_gone(trainer.pid)
+
+
 def test_a_terminal_stays_a_terminal(jobs):
     terminal, device = os.openpty()
     termios.tcsetwinsize(terminal, (30, 100))
@@ -212,7 +242,9 @@ def test_the_job_outlives_kill_9_of_runvitals_and_can_still_print(jobs, with_wat
     assert jobs.fired() == [("train", "crash")] * (not with_watcher)
 
 
-@pytest.mark.parametrize("number", [signal.SIGXCPU, signal.SIGURG, signal.SIGRTMIN + 3])
+@pytest.mark.parametrize(
+    "number", [signal.SIGXCPU, signal.SIGTRAP, signal.SIGURG, signal.SIGRTMIN + 3]
+)
 def test_any_signal_that_the_job_can_handle_reaches_it(jobs, number):
     job = jobs.start(f"signal.signal({number}, lambda *_: sys.exit(0)); print(); time.sleep(60)")
     read_until(job.stdout.fileno(), b"\n")
