@@ -8,7 +8,7 @@ from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header
 from monitor.parse.keys.schema import EntrySchema
-from monitor.parse.trainers.base import EventPattern, Trainer
+from monitor.parse.keys.trainers import Message, Trainer
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,7 @@ class ValuesPart:
     computed: tuple[tuple[int, Field], ...]  #: The other values, by their position among the keys.
     context: tuple[tuple[str, Field], ...]  #: By role.
     clock: int | None
+    fractions: frozenset[int]  #: Those of `places` in which a comma is a decimal one.
     tag: str = ""
 
 
@@ -78,7 +79,7 @@ class UntitledBar(NamedTuple):
 
 
 class EventMatch(NamedTuple):
-    pattern: EventPattern
+    pattern: Message
     trainer: Trainer | None
     numbers: dict[str, int]
     name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
