@@ -56,6 +56,17 @@ LAYOUTS = {
         "train": ["train.log"],
         "metrics": [("metrics.csv", OTHER)],
     },
+    "a table that begins later, with other values": {
+        "train": ["train.log"],
+        "metrics": [("metrics.csv", OTHER | RESUMED)],
+    },
+    "a resume that takes some steps again, with other values": {
+        "train": [
+            ("train.log", EMPTY),
+            f"tb/version_0/{TB}",
+            (f"tb/version_1/{TB}", OTHER | RESUMED),
+        ],
+    },
     "a second job with the same seed": {"train": ["train.log"], "train2": ["train2.log"]},
     "a folder for each LoRA rank": {
         "rank_1/train": ["rank_1/train.log"],

@@ -69,13 +69,15 @@ class JoinRule:
     def _conflict(self, one: _Job, other: _Job) -> bool:
         """Two launches write them at once, or they have different values at the same steps.
 
-        One launch may log its loss in two ways, and each rank may have a loss of its own.
+        One launch may log its loss in two ways, each rank may have a loss of its own, and a resume
+        takes some steps again.
         """
         ours, theirs = self._launch(one), self._launch(other)
         if ours and theirs and (ours.id == theirs.id or ours.overlaps(theirs)):
             return ours.id != theirs.id
         first, second = self._values(one), self._values(other)
-        return first.agrees(second) is False and not second.resumes(first)
+        is_resume = second.resumes(first) and other.first.family in (p.family for p in one.parts)
+        return first.agrees(second) is False and not is_resume
 
     def _launch(self, job: _Job) -> Launch | None:
         launches = (self._writers[part.name] for part in job.parts if part.name in self._writers)
