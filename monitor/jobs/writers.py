@@ -1,5 +1,6 @@
 """Whether the processes that write one run's files still live, and how they exited."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -138,8 +139,13 @@ class RunWriters:
                 is_unknown == is_trainer,
             )
 
+        # A trainer gets time to show that it goes on without a helper.
+        has_trainer = _kind(self._holders) == "trainer"
+        ended_by = time.time() - 2 * _LAST_WRITE_SECONDS if has_trainer else math.inf
         counted = (
-            it for it in self._exits if not it.is_helper or (is_failing(it.status) and steps_left)
+            it
+            for it in self._exits
+            if not it.is_helper or (is_failing(it.status) and steps_left and it.at < ended_by)
         )
         return max(counted, key=badness, default=None)
 

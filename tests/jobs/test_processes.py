@@ -1,5 +1,7 @@
 import json
 import os
+import shlex
+import signal
 import sys
 import time
 
@@ -159,6 +161,27 @@ def test_of_several_writers_the_worst_status_counts(
     shell, tmp_path, command, count, steps_left, status
 ):
     assert ending(shell, tmp_path, command, count, steps_left) == JobNews("exited", "", status)
+
+
+@pytest.mark.skipif(not kernel_tells_statuses(), reason="it needs Linux 6.15")
+@pytest.mark.parametrize(("goes_on", "state"), [(True, "alive"), (False, "exited")])
+def test_a_helpers_failure_counts_only_if_its_trainer_takes_no_further_step(
+    shell, tmp_path, monkeypatch, goes_on, state
+):
+    code = f"import os; os.system('exec ' + {WAIT!r}); input()"
+    job = shell(f"exec {sys.executable} -S -c {shlex.quote(code)} > train.log")
+    until(lambda: len(trainers(tmp_path / "train.log")) == 2)
+    files = RunFiles([(str(tmp_path / "train.log"), 0)], time.time(), 1, steps_left=True)
+    writers, scanner = RunWriters({}), ProcessScanner()
+    until(lambda: scanner.refresh() or (writers.update(files, scanner) and writers.pids()[1:]))
+    (helper,) = set(writers.pids()) - {job.pid}
+    os.kill(helper, signal.SIGKILL)
+    until(lambda: helper not in writers.pids())
+    assert writers.update(files, scanner).state == "alive"
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    files = files._replace(step=2, modified_at=later) if goes_on else files
+    assert writers.update(files, scanner).state == state
 
 
 @pytest.mark.parametrize(
