@@ -64,11 +64,11 @@ class RuleEvaluator:
         """Most values lie in their judges' band, and cost no more than this loop."""
         run, rules, samples = self.run, self._rules, self._builder.evidence.samples
         run.set_time(now)
-        stepping, by_labels = self._rule_set.on_step, self._rule_set.judges
+        stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
         for item in items:
             if not isinstance(item, Sample):
                 self._on_event(item)
-                stepping, by_labels = self._rule_set.on_step, self._rule_set.judges
+                stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
                 continue
             step, record, line, values, _, labels, source, clock = item
             samples.append(item)
@@ -87,7 +87,7 @@ class RuleEvaluator:
                     woken.append(judges)
             for judges in woken:
                 if self._on_value(judges, rules, line):
-                    stepping = self._rule_set.on_step
+                    stepping = self._rule_set.of_run
         return self._store.take()
 
     def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
@@ -170,7 +170,8 @@ class RuleEvaluator:
         """Gives those of the instances that are to be told of the next record too."""
         rules = self._rules
         for each in instances:
-            if verdict := each.detector.on_step(rules[each.rule].config, self.run, each.alert):
+            verdict = each.detector.on_step(rules[each.rule].config, self.run, each.alert)
+            if each.alert.finding or isinstance(verdict, Finding):
                 self._advance(each, verdict, line)
         return [instance for instance in instances if instance.alert.finding]
 
@@ -240,16 +241,18 @@ class RuleEvaluator:
     def _advance(
         self, instance: RuleInstance, verdict: Verdict, line: int | None, replay: bool = False
     ) -> None:
-        if not (instance.alert.finding or isinstance(verdict, Finding)):
-            return
         rule, detector, series = self._rules[instance.rule], instance.detector, instance.series
+        counts_values = rule.pending_for > 1 and not instance.alert.is_open
+        if not (verdict or counts_values):
+            return
         if isinstance(verdict, Finding) and verdict.supersedes:
             self._store.end(instance.key, "superseded", self.run)
             instance.alert = AlertState()
         alert, record = instance.alert, self.run.record if detector.may_recur and not replay else 0
+        known = alert.finding
         news = alert.advance(verdict, rule.pending_for, series.count if series else 0, record)
-        if news or not alert.is_open:
-            detector.sleep(0)  # Each value counts towards an alert that is pending.
+        if counts_values or alert.finding is not known:
+            detector.sleep(0)  # Its band was for the state before.
         if replay or not news:
             return
         if isinstance(news, Finding):

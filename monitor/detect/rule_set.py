@@ -33,9 +33,6 @@ class RuleInstance:
     def predicts(self) -> bool:
         return isinstance(self.detector, EarlyWarning)
 
-    def overrides(self, hook: str) -> bool:
-        return getattr(type(self.detector), hook) is not getattr(Detector, hook)
-
 
 @stateful
 class SeriesJudges:
@@ -69,8 +66,7 @@ class RuleSet:
         self._kept = {(each.rule, type(each.detector), each.series): each for each in kept}
         whole = (rule for rule in rules.values() if not rule.signals)
         self.of_run = [self._instance(rule.name, rule.detector(), None) for rule in whole]
-        self.on_step = [each for each in self.of_run if each.overrides("on_step")]
-        self.on_event = [each for each in self.of_run if each.overrides("on_event")]
+        self.on_event = self.of_run
         self.judges: dict[Labels, dict[str, SeriesJudges]] = {}  #: Then by signal.
         for series in all_series:
             self.add(rules, series)
@@ -88,7 +84,7 @@ class RuleSet:
         if not labels:
             instances += (each for each in self.of_run if each.detector.reads == signal)
             others = [i for i in self.on_event if not i.series or i.series.signal != signal]
-            self.on_event = others + [each for each in own.values() if each.overrides("on_event")]
+            self.on_event = others + [each for each in own.values() if each.detector.listens]
             for warning in WARNING_RULES.get(signal, ()) if self._predicts else ():
                 if warning.kind in rules:
                     judge = own.get(warning.kind)

@@ -14,6 +14,7 @@ from monitor.core.snapshot import stateful
 KEPT_VALUES = 128
 #: Detectors get values cut off here, so that sums and squares of them stay finite.
 HUGE = 1e100
+_LOWEST = -HUGE
 
 
 @stateful
@@ -46,7 +47,7 @@ class Series:
         """Gives the new `count`."""
         self.step, self.record, self.source = step, record, source
         self.last = value
-        if not -HUGE < value < HUGE:
+        if not _LOWEST < value < HUGE:
             self.settle()
             self._outline([step], [value])
             if not isfinite(value):

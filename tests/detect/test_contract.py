@@ -217,6 +217,21 @@ def test_other_rewards_are_quiet_on_a_long_run(make, smoothed):
     assert not FakeRun().start("reward", smoothed=smoothed).log(reward=make()).evaluator.counts
 
 
+def test_most_values_of_an_old_healthy_run_reach_no_detector(monkeypatch):
+    items, calls = samples(healthy(4096, 0)), []
+    run = FakeRun().feed([SUPERVISED, *items[:2048]])
+    for kind in ("reward_collapse", "kl_blowup", "loss_divergence", "throughput_drop", "spike"):
+
+        def counted(*arguments, kind=kind, on_value=DETECTORS[kind].on_value):
+            calls.append(kind)
+            return on_value(*arguments)
+
+        monkeypatch.setattr(DETECTORS[kind], "on_value", counted)
+    run.feed(items[2048:])
+    assert len(set(calls)) == 5
+    assert len(calls) < 2048 / 2  # Without bands, nine for each record.
+
+
 def test_the_clock_is_quiet_on_a_long_healthy_run():
     run = FakeRun()
     for n in range(LONG // 20):

@@ -1,6 +1,7 @@
 import pytest
 
-from monitor.core.model import RunIdentity
+from monitor.core.events import SeriesStarted
+from monitor.core.model import RunIdentity, SeriesTraits
 from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, INF, NAN, FakeRun, jittered
 from tests.support.logs import PARSER_CONFIG
@@ -85,3 +86,16 @@ def test_a_nan_in_any_loss_is_one_alert_that_names_it(line, says):
         )
     (alert,) = (incident for incident in pipeline.incidents if incident.is_alert)
     assert alert.summary.startswith(f"{says} since step 30")
+
+
+@pytest.mark.parametrize(("signal", "before"), [("grad_norm", [1.0] * 5), ("loss", [])])
+def test_nans_from_before_a_key_was_chosen_may_have_been_skipped_steps(signal, before):
+    history = tuple(enumerate([*before, *[NAN] * 12, *[1.0] * 5], 1))
+    started = SeriesStarted(signal=signal, traits=SeriesTraits(signal), history=history)
+    assert not FakeRun().steps(len(history)).event(started).incidents
+
+
+def test_a_sound_loss_is_no_recovery_of_another_value():
+    run = FakeRun().log(loss=[0.1] * 200, value_loss=[0.5] * 20 + [NAN] * 5 + [None] * 175)
+    assert run.only("nonfinite").active
+    assert not run.log(value_loss=[0.5] * 30).only("nonfinite").active

@@ -104,13 +104,10 @@ class KlBlowup(Detector):
 
 
 def _while_firing(config: KlConfig, series: Series, reported: Finding) -> Verdict:
-    size, passed = abs(series.last), reported.threshold
-    if size < passed / 2:
+    passed, level = reported.threshold, _held(series, config.for_steps)
+    if abs(series.last) < passed / 2:
         return Healthy(2 * _BLOCK)
-    if (
-        reported.severity == "critical"
-        or min(size, _held(series, config.for_steps)) <= _CRITICAL_FACTOR * passed
-    ):
+    if reported.severity == "critical" or level <= _CRITICAL_FACTOR * passed:
         return Relapse(kept=0.5)  # A lone spike costs some of a recovery, not all of it.
     return _finding(series, config.for_steps, "critical", reported.before or 0.0, passed)
 
@@ -145,7 +142,5 @@ def _every(series: Series) -> int:
 
 
 def _held(series: Series, steps: int) -> float:
-    """The size that KL has kept for `steps` values, or for half of four times as many."""
-    sizes = [abs(value) for value in series.values[-4 * steps :]]
-    often = sorted(sizes)[2 * steps] if len(sizes) == 4 * steps else 0.0
-    return max(min(sizes[-steps:]), often)
+    """The size that KL has kept for `steps` values."""
+    return min(map(abs, series.values[-steps:]))

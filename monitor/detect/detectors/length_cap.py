@@ -7,7 +7,7 @@ from pydantic import Field
 from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
-from monitor.detect.base import DetectorConfig
+from monitor.detect.base import NEVER, DetectorConfig
 from monitor.detect.level_shift import LevelShift
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, Series
@@ -42,13 +42,14 @@ class LengthCap(LevelShift):
         if series.signal == "truncated_ratio":
             return super().on_value(config, run, alert, series) if 0 <= series.last <= 1 else None
         if series.signal == "response_length" and run.latest("truncated_ratio", 1):
+            self.sleep(0 if alert.finding else NEVER)
             return Healthy(reason="superseded")
         if series.last >= self.longest:
             self.repeats = self.repeats + 1 if series.last == self.longest else 1
             self.longest = series.last
             self.cap = self.longest if self.repeats >= _REPEATS else HUGE
         verdict = super().on_value(config, run, alert, series)
-        self.sleep(0)  # Any value may be a repeat.
+        self.high = min(self.high, math.nextafter(self.longest, 0))  # Those may be repeats.
         return verdict
 
     def _limit(self, config: LengthCapConfig, series: Series, best: float) -> float:

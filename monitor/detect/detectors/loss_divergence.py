@@ -8,17 +8,16 @@ from pydantic import Field
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Healthy, Relapse, Verdict
 from monitor.detect.base import (
-    Detector,
     DetectorConfig,
     FalseAlarmRate,
     change_of,
     next_multiple,
     review_every,
 )
-from monitor.detect.baseline import BLOCK, LONGEST_WINDOW, REVIEW, Baseline
+from monitor.detect.decline import BLOCK, LONGEST_WINDOW, REVIEW, Decline
 from monitor.detect.run_state import RunState
 from monitor.detect.series import KEPT_VALUES, Series
-from monitor.detect.stats import decline_length
+from monitor.detect.stats import decline_length, successive_noise
 
 #: Near zero a loss doubles and halves freely, so a rise must also undo this share of the
 #: progress made, or be this large in itself.
@@ -29,6 +28,8 @@ _SMALL_RISE = 0.1
 _FEWEST = 2
 #: The first values after a resume are a baseline only for a tenfold rise.
 _RESUMED_GAP = math.log(10)
+#: A level from less than a block must be missed by this many times the least gap, and by its error.
+_YOUNG_GAP, _YOUNG_ERRORS = 1.5, 3
 #: An explosion is so many values that are this many times the usual size, and as large themselves.
 _HELD, _EXPLOSION = 3, 100
 #: While the usual size is read from the very first values, it takes this many times as much.
@@ -42,17 +43,14 @@ class LossConfig(DetectorConfig):
 
 
 @stateful
-class LossDivergence(Detector):
+class LossDivergence(Decline):
     Config = LossConfig
     signals = ("loss", "value_loss")
-    per_labels = may_recur = True
+    per_labels = True
 
     start = 0.0
     signed = False  # A loss that goes below zero has no meaningful ratios.
     usual_size = 0.0  # Of a loss that can only explode: the highest that it has kept up.
-
-    def __init__(self) -> None:
-        self.baseline = Baseline(is_speed=False)
 
     def on_value(
         self, config: LossConfig, run: RunState, alert: AlertState, series: Series
@@ -60,41 +58,28 @@ class LossDivergence(Detector):
         self.signed |= series.last < 0 and not alert.finding
         if not self._has_level(series):
             return self._explosion(run, alert, series)
-        baseline, base, rate = self.baseline, math.log1p(config.min_rise), config.false_alarm_rate
-        if series.count >= baseline.due:
-            baseline.update(series, base, learn=not alert.finding)
-            self.start = self.start or (baseline.best if baseline.size else 0.0)
+        count, base = series.count, math.log1p(config.min_rise)
+        if count >= self.read_at:
+            self._read_level(series, base, learn=not alert.finding)
+            self.start = self.start or (self.best if self.size else 0.0)
         if alert.finding:
-            self.sleep(min(baseline.due, next_multiple(series.count, REVIEW)))
-            if series.count % REVIEW:
+            self.sleep(min(self.read_at, next_multiple(count, REVIEW)))
+            if count % REVIEW:
                 return None
-            return HEALTHY if baseline.is_back(series, base / 2, alert.count) else RELAPSE
-        if not baseline.size:
+            return HEALTHY if self._is_back(series, base / 2, alert.count) else RELAPSE
+        if not self.size:
             return None
-        least = self._least(config)
-        if not self.armed(config, run, series):
-            least = max(least, _RESUMED_GAP)
-        self.sleep(baseline.due, *baseline.band(max(least / 2, baseline.noise_gap(BLOCK, rate))))
-        if series.last <= self.high or not baseline.is_worth_a_look(series, _FEWEST, least):
+        least = self._least(config, run, series)
+        self.sleep(self.read_at, *self._band(max(least / 2, self._noise_gap(config, BLOCK))))
+        gap = series.last > self.high and self._lasting(config, run, series, _FEWEST, base, least)
+        if not gap:
             return None
-        usual = run.records_to_wait(config.for_steps, _FEWEST + 1)
-        if not (gap := baseline.lasting(series, _FEWEST, usual, base, least, rate)):
-            return None
-        onset = baseline.onset(series, gap)
-        return change_of(series, "critical", baseline.best, baseline.value(gap), onset)
+        return change_of(series, "critical", self.best, self._value(gap), self._onset(series, gap))
 
     def armed(self, config: LossConfig, run: RunState, series: Series | None) -> bool:
         """Two values are a baseline only at the very start, where a run can blow up at once."""
         needed = 2 if run.attempt == 1 else 8
-        return series is not None and self._has_level(series) and self.baseline.size >= needed
-
-    def threshold(
-        self, config: LossConfig, run: RunState, series: Series
-    ) -> tuple[float, float] | None:
-        if not self.armed(config, run, series):
-            return None
-        gap = self.baseline.widened(series, self._least(config))
-        return self.baseline.best, self.baseline.value(gap)
+        return series is not None and self._has_level(series) and self.size >= needed
 
     def _has_level(self, series: Series) -> bool:
         """A policy's or a critic's loss, or a part of one, says nothing by its level.
@@ -104,12 +89,20 @@ class LossDivergence(Detector):
         is_main = series.traits.supervised and not series.labels
         return not self.signed and (is_main or series.signal not in self.signals)
 
-    def _least(self, config: LossConfig) -> float:
-        """The smallest gap that counts."""
-        best = self.baseline.best
-        progress = self.start - best
-        rise = _PROGRESS_SHARE * progress if progress > config.min_rise * best else _SMALL_RISE
-        return math.log1p(max(config.min_rise, min(rise, _LARGE_RISE) / best))
+    def _least(self, config: LossConfig, run: RunState, series: Series) -> float:
+        progress = self.start - self.best
+        rise = _PROGRESS_SHARE * progress if progress > config.min_rise * self.best else _SMALL_RISE
+        least = math.log1p(max(config.min_rise, min(rise, _LARGE_RISE) / self.best))
+        return least if self.armed(config, run, series) else max(least, _RESUMED_GAP)
+
+    def _widened(self, series: Series, least: float) -> float:
+        return least if self.size == BLOCK else _YOUNG_GAP * least + self._young_error(series)
+
+    def _is_sound(self, series: Series, gap: float, least: float) -> bool:
+        return not self.size or gap <= max(self._young_error(series), least / 4)
+
+    def _young_error(self, series: Series) -> float:
+        return _YOUNG_ERRORS * successive_noise(self._gaps(series, BLOCK)) / math.sqrt(self.size)
 
     def _explosion(self, run: RunState, alert: AlertState, series: Series) -> Verdict:
         count, values = series.count, series.values

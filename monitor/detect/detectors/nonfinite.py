@@ -31,7 +31,7 @@ class Nonfinite(Detector):
     Config = NonfiniteConfig
     #: Not the reward, which is NaN wherever no episode has ended.
     signals = ("loss", "grad_norm", "value_loss", "kl", "approx_kl", "entropy")
-    per_labels = takes_nonfinite = True
+    per_labels = takes_nonfinite = listens = True
 
     nans = onset = 0  # Values in a row that were not finite, and the step of the first.
     zeros = 0
@@ -105,11 +105,11 @@ def _is_excused(run: RunState, series: Series) -> bool:
     In its first search, trainers print NaN for the loss too.
     """
     skipped, loss = run.record - run.skipped_at <= 1, run.get("loss")
-    if series.signal != "grad_norm":
-        return skipped and series is loss and not series.count
-    is_zero = loss and loss.traits.supervised and loss.count and not loss.last
     # Of a key's values from before it was chosen, it is not known which were skipped.
     is_old = series.step < (run.step or 0) - run.stride
+    if series.signal != "grad_norm":
+        return (skipped or is_old) and series is loss and not series.count
+    is_zero = loss and loss.traits.supervised and loss.count and not loss.last
     return (skipped and not is_zero) or is_old or bool(series.labels)
 
 

@@ -1,15 +1,13 @@
 """Reward fell far below the best level that the run has kept up."""
 
 import math
-from collections import deque
-from statistics import fmean, median
+from statistics import median
 
 from pydantic import Field
 
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import (
-    NEVER,
     Detector,
     DetectorConfig,
     FalseAlarmRate,
@@ -27,12 +25,8 @@ WINDOWS = (4, 12, 40, 128)
 _FITS = 5
 #: Values over which the noise is averaged, and how far apart those that are compared lie.
 _NOISE_SPAN, _LAG = 64, 4
-#: A fall of so many times the noise matters even if it is small beside the reward itself.
-_LARGE_NOISE_MULTIPLE = 20
 #: A rolling mean hides its noise and wanders far, so it must fall this many times as much.
 _SMOOTHED_FACTOR = 1.5
-#: How it has wandered is remembered as so many means of so many values.
-_WANDER_BLOCKS, _WANDER_BLOCK = 128, 8
 #: A reward is near its floor when this share of the way from there to the best level is left.
 _NEAR_FLOOR = 0.2
 
@@ -59,18 +53,11 @@ class RewardCollapse(Detector):
 
     def __init__(self) -> None:
         self.bests = [(-math.inf, 0.0)] * len(WINDOWS)
-        self.wandering: deque[float] = deque(maxlen=_WANDER_BLOCKS)
 
     def on_value(
         self, config: RewardConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        count, due = series.count, NEVER
-        if series.traits.smoothed:
-            # Its first values are means of a few episodes.
-            self.recovered_at = max(self.recovered_at, WINDOWS[0])
-            due = next_multiple(count, _WANDER_BLOCK)
-            if not count % _WANDER_BLOCK:
-                self.wandering.append(fmean(series.values[-_WANDER_BLOCK:]))
+        count = series.count
         if alert.finding:
             self.sleep(next_multiple(count, 4))
             return None if count % 4 else self._recovery(config, series, alert)
@@ -81,7 +68,7 @@ class RewardCollapse(Detector):
         cutoff = self._cutoff(config, series)
         # A negative reward may have its floor above the cutoff.
         edge = max(cutoff, self.best * (1 + config.min_drop / 2)) if self.best < 0 else cutoff
-        self.sleep(min(due, next_multiple(count, every)), edge)
+        self.sleep(next_multiple(count, every), edge)
         if series.values[-1] >= edge:
             return None
         for window in WINDOWS:
@@ -101,7 +88,7 @@ class RewardCollapse(Detector):
         self, config: RewardConfig, run: RunState, series: Series
     ) -> tuple[float, float] | None:
         best, cutoff = self.best, self._cutoff(config, series)
-        if best == -math.inf or self._has_wandered_to((best + 2 * cutoff) / 3):
+        if best == -math.inf:
             return None
         # A reward that is never negative has collapsed near zero, however noisy it was.
         near_zero = _NEAR_FLOOR * best if best > 0 and self.start >= 0 else -math.inf
@@ -109,11 +96,11 @@ class RewardCollapse(Detector):
 
     def _learn(self, series: Series) -> None:
         count, index = series.count, self.index
-        if count in WINDOWS[:2]:
-            level = _level(series, count)[0]
-            self.start = level if count == WINDOWS[0] else min(self.start, level)
+        if count == WINDOWS[0]:
+            self.start = _level(series, count)[0]
         # Only the baseline's window and the next are read, each once in a quarter of its length.
-        healthy_values = count - self.recovered_at
+        # The first values of a rolling mean are means of a few episodes.
+        healthy_values = count - max(self.recovered_at, WINDOWS[0] * series.traits.smoothed)
         for at, window in enumerate(WINDOWS[index : index + 2], index):
             if healthy_values >= window and count % (window // 4) < WINDOWS[index] // 4:
                 if (level := _level(series, window)[0]) >= self.bests[at][0]:
@@ -128,12 +115,10 @@ class RewardCollapse(Detector):
         """A level above it is no collapse."""
         if self.best == -math.inf:
             return -HUGE
-        drop = config.min_drop * abs(self.best)
-        if series.traits.smoothed:
-            drop *= _SMOOTHED_FACTOR
-        else:
-            drop = min(drop, _LARGE_NOISE_MULTIPLE * self.noise or math.inf)
-        return self.best - max(drop, config.min_gain_lost * (self.best - self.start))
+        share = config.min_drop * (_SMOOTHED_FACTOR if series.traits.smoothed else 1)
+        return self.best - max(
+            share * abs(self.best), config.min_gain_lost * (self.best - self.start)
+        )
 
     def _is_no_chance(
         self, config: RewardConfig, series: Series, window: int, level: float, top: float
@@ -145,11 +130,10 @@ class RewardCollapse(Detector):
         error = noise * math.sqrt(1 / window + 1 / WINDOWS[self.index])
         least = max(
             config.min_noise_multiple * noise,
-            min(config.min_drop * abs(self.best), _LARGE_NOISE_MULTIPLE * noise),
             t_quantile(rate, 2 * min(series.count, _NOISE_SPAN)) * error,
         )
         is_wins_and_losses = level <= _NEAR_FLOOR * self.best and len(set(series.values)) <= 2
-        if drop <= least or is_wins_and_losses or self._has_wandered_to(level + drop / 3):
+        if drop <= least or is_wins_and_losses:
             return False
         return window > WINDOWS[0] or streak_chance(series.values, top + drop / 3) < rate
 
@@ -166,12 +150,6 @@ class RewardCollapse(Detector):
             return 0
         is_rare = streak_chance(series.values, low, 1) < config.false_alarm_rate
         return streak(series.values, low, HUGE) * is_rare
-
-    def _has_wandered_to(self, low: float) -> bool:
-        """Whether a rolling mean, whose noise is slow, has been this low twice and come back."""
-        high = (low + self.best) / 2
-        sides = "".join("^" if level >= high else "v" * (level <= low) for level in self.wandering)
-        return sides.lstrip("v").count("v^") >= 2
 
     def _finding(self, series: Series, level: float, window: int) -> Finding:
         self.fired_window = window
