@@ -14,7 +14,7 @@ _LATEST_ENTRIES, _MOST_ENTRY_MARKS = 1024, 4096
 
 
 @stateful
-class EntryHistory:
+class SeenEntries:
     """The entries of a file that is rewritten, or saved again elsewhere, as checksums."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from monitor.parse.entry import Entry
 from monitor.parse.formats.base import LineObserver
 from monitor.parse.keys.schema import BAR, COUNTER
 from monitor.parse.keys.trainers import Trainer
-from monitor.parse.rewrites import EntryHistory
+from monitor.parse.rewrites import SeenEntries
 from monitor.parse.steps.assigner import StepAssigner
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.progress import RunProgress
@@ -42,7 +42,7 @@ class ParseContext:
         self.restarts = RestartFilter(config, self.progress, self.recorder)
         self.bars = Bars()  # A job's bar is often in another file than its values.
         self.assigners: dict[str, StepAssigner] = {}  #: By source.
-        self.rewrites: dict[str, EntryHistory] = {}  #: By source.
+        self.rewrites: dict[str, SeenEntries] = {}  #: By source.
 
 
 @stateful
@@ -93,7 +93,7 @@ class FileSink:
         if not (values := entry.values()):
             return True
         if self.source not in rewrites:
-            rewrites[self.source] = EntryHistory()
+            rewrites[self.source] = SeenEntries()
         self._data_entries += 1
         return rewrites[self.source].is_new(self._data_entries - 1, values)
 

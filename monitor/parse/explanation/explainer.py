@@ -15,10 +15,10 @@ from monitor.parse.explanation.result import (
     FileExplanation,
     KeyExplanation,
     KindExplanation,
+    Outcome,
     Overrule,
     RunExplanation,
     StreamExplanation,
-    Verdict,
 )
 from monitor.parse.explanation.tally import FileTally, Key, LineKind
 from monitor.parse.keys.schema import COUNTER, LOOSE
@@ -97,7 +97,7 @@ class Explainer:
                 others[kind.reason] += kind.count
         return [each for group in listed.values() for each in group], others
 
-    def _verdict(self, kind: LineKind, feeding: dict[str, tuple[str, ...]]) -> tuple[Verdict, str]:
+    def _verdict(self, kind: LineKind, feeding: dict[str, tuple[str, ...]]) -> tuple[Outcome, str]:
         if (schema := kind.schema) is None:
             return "taken" if kind.is_useful else "refused", kind.reason
         main, sources = self._reader.main_stream, self._reader.signal_sources

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 #: `unused`: its numbers were read, but none feeds a signal or counts the steps.
-Verdict = Literal["taken", "unused", "refused"]
+Outcome = Literal["taken", "unused", "refused"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,7 +12,7 @@ class KindExplanation:
     """Lines, rows or records of one kind."""
 
     count: int
-    verdict: Verdict
+    verdict: Outcome
     reason: str
     template: str  #: The example, with `#` for each number.
     example: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from monitor.core.events import Event
 from monitor.parse.entry import Entry
-from monitor.parse.formats.text.verdicts import NO_NUMBERS
+from monitor.parse.formats.text.refusals import NO_NUMBERS
 from monitor.parse.keys.schema import EntrySchema
 from monitor.parse.steps.stream import Stream, StreamId
 

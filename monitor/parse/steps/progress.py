@@ -109,8 +109,8 @@ class RunProgress:
             self.ended = self.may_have_ended = True
             self._failed_in = self.source if isinstance(event, ErrorLogged | JobStopped) else None
             self._steps_since = set()
-        event = replace(event, step=self.step, record=self.records, source=self.source)
-        self.out.append(replace(event, line=line, text=text or event.text))
+        step, record, text = self.step, self.records, text or event.text
+        self.out.append(replace(event, step=step, record=record, source=self.source, line=line, text=text))
 
     def skip(self, reason: str) -> None:
         """Count a piece of input that was not read."""

@@ -1,5 +1,6 @@
 """Which stream counts the run's steps, and which key feeds each signal. No state is kept here."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -31,7 +32,7 @@ _STRAY = 12
 #: Of two equal streams, the main one stays until the other has this many times its rows.
 _OFTENER = 1.5
 #: How much of a training log a stream is, by its kind. 0 has no values.
-_CLASSES = {
+_GRADES = {
     NONE: 0,
     COUNTER: 0,
     SIDE_VALUE: 1,
@@ -52,6 +53,14 @@ class Source(NamedTuple):
     series: KeySeries
 
 
+class _Standing(NamedTuple):
+    """The key that streams are sorted by."""
+
+    has_values: bool
+    is_established: bool
+    grade: int
+
+
 class Takeover(Enum):
     REPLACES = auto()  #: What was counted so far were not the training steps.
     CONTINUES = auto()  #: It goes on where the other left off.
@@ -62,36 +71,37 @@ def takeover(
     stream: Stream, main: Stream | None, attempts: int, sources: Mapping[str, Source]
 ) -> Takeover | None:
     """Whether a stream that has just begun a row becomes the main one, and in what way."""
-    if stream.kind is NONE:
+    if stream.rows < _rows_to_count(stream):
         return None
-    if stream.kind is COUNTER and stream.rows <= ESTABLISHED - (not is_bar(stream)):
-        return None
-    if main is None:  # One object with no loss or reward holds settings.
-        is_lone = stream.style == "data" and stream.kind < LOOSE and stream.rows == 1
-        return None if is_lone else Takeover.REPLACES
-    other_file = stream.id.source != main.id.source
-    lesser = _CLASSES[stream.kind] < _CLASSES[main.kind]
-    if lesser and not other_file and main.all_rows > ESTABLISHED:
-        return None
+    if main is None:
+        return Takeover.REPLACES
     ours, theirs = _standing(stream), _standing(main)
     same_log = stream.id.name == main.id.name and stream.digest == main.digest
-    if stream.step < main.step and not lesser and _is_new_attempt(stream, main, same_log, attempts):
+    is_behind = stream.step < main.step and ours.grade >= theirs.grade
+    if is_behind and _is_new_attempt(stream, main, same_log, attempts):
         return Takeover.RESTARTS
-    if theirs[1] and _has_loss(main) and not _has_loss(stream) and main.kind >= GROUP:
+    if theirs.is_established and main.has_loss and main.kind >= GROUP and not stream.has_loss:
         return None  # An actor's episodes go on while its learner hangs.
-    if other_file and theirs[:2] == (True, True):  # Files go by who is furthest.
-        ahead = stream.step > main.step and stream.streak >= _SAME_LOG
-        return Takeover.CONTINUES if ahead and stream.kind >= SIDE_STEP else None
-    if ours > theirs:
+    by_file = stream.id.source != main.id.source and theirs.has_values and theirs.is_established
+    if not by_file and ours > theirs:
         return Takeover.REPLACES
-    if lesser or (theirs[1] and not _has_signal(stream, sources)):
+    if not by_file and (ours.grade < theirs.grade or not _has_signal(stream, sources)):
         return None
-    if ours == theirs and not _has_signal(main, sources):
+    if not by_file and ours == theirs and not _has_signal(main, sources):
         return Takeover.REPLACES
-    if stream.step > main.step and stream.streak >= (_SAME_LOG if same_log else _OTHER_LOG):
-        return Takeover.CONTINUES if theirs[1] else Takeover.REPLACES
-    oftener = ours == theirs and stream.step >= main.step and stream.rows > _OFTENER * main.rows + 1
-    return Takeover.REPLACES if oftener and stream.id.rank == main.id.rank else None
+    # Among equals, and among files, the main one stays until another is past it by a margin.
+    margin = _SAME_LOG if same_log or by_file else _OTHER_LOG
+    if stream.step > main.step and stream.streak >= margin and (ours.has_values or not by_file):
+        return Takeover.CONTINUES if theirs.is_established else Takeover.REPLACES
+    is_beside = not by_file and stream.step >= main.step and stream.id.rank == main.id.rank
+    return Takeover.REPLACES if is_beside and stream.rows > _OFTENER * main.rows + 1 else None
+
+
+def _rows_to_count(stream: Stream) -> float:
+    """A bare count may be any loop's, and one object with no loss or reward holds settings."""
+    if stream.kind <= COUNTER:
+        return ESTABLISHED + is_bar(stream) if stream.kind is COUNTER else math.inf
+    return 1 + (stream.style == "data" and stream.kind < LOOSE)
 
 
 def _has_signal(stream: Stream, sources: Mapping[str, Source]) -> bool:
@@ -107,17 +117,12 @@ def _has_signal(stream: Stream, sources: Mapping[str, Source]) -> bool:
     return not has_either
 
 
-def _has_loss(stream: Stream) -> bool:
-    return any(signal == "loss" for signal, _ in stream.series)
-
-
 def is_bar(stream: Stream) -> bool:
     return stream.id.name == "[progress bar]"
 
 
-def _standing(stream: Stream) -> tuple[bool, bool, int]:
-    has_values = stream.kind > COUNTER
-    return has_values, stream.all_rows > ESTABLISHED, _CLASSES[stream.kind]
+def _standing(stream: Stream) -> _Standing:
+    return _Standing(stream.kind > COUNTER, stream.all_rows > ESTABLISHED, _GRADES[stream.kind])
 
 
 def _is_new_attempt(stream: Stream, main: Stream, same_log: bool, attempts: int) -> bool:
@@ -151,7 +156,7 @@ def outranks(
     ours = _rank(stream, series, main, old_series.match, has_critic)
     theirs = _rank(old_stream, old_series, main, series.match, has_critic)
     if stream is main and old_stream is not main and _same_key(series, old_series):
-        return ours >= theirs or _has_stopped(old_series, series)
+        return ours >= theirs
     if series.steps[-1] < old_series.steps[-1] and stream.id.source != old_stream.id.source:
         return False  # It is behind, so its values are no news.
     if ours > theirs:

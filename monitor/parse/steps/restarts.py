@@ -28,7 +28,7 @@ _MOST_HELD = 2048
 #: What a placed entry has besides its stream and its entry.
 _PLACE = attrgetter(*(each.name for each in fields(PlacedEntry)[2:]))
 
-Reading = PlacedEntry | SkipMessage | Event
+Input = PlacedEntry | SkipMessage | Event
 
 
 @stateful
@@ -55,20 +55,20 @@ class RestartFilter:
         self._inner_loop = 0  # The most rows after which the old count has resumed.
         self._given_up_at = -1  # The step that the latest restart went back from.
 
-    def take(self, source: str, reading: Reading) -> None:
-        if self._stream and is_ending(reading):
+    def take(self, source: str, item: Input) -> None:
+        if self._stream and is_ending(item):
             self.flush()
         self._progress.source = source
         if self._stream and source == self._stream.id.source:
-            self._take_during_break(self._stream, reading)
-        elif type(reading) is not PlacedEntry:
-            self._apply(reading)
-        elif not (reading.stream is self._recorder.main and self._breaks(reading)):
-            self._recorder.take(reading)
+            self._take_during_break(self._stream, item)
+        elif type(item) is not PlacedEntry:
+            self._apply(item)
+        elif not (item.stream is self._recorder.main and self._breaks(item)):
+            self._recorder.take(item)
         else:
-            self._stream = reading.stream
-            self._hold(reading)
-            if self._progress.may_have_ended and reading.step < reading.stream.step:
+            self._stream = item.stream
+            self._hold(item)
+            if self._progress.may_have_ended and item.step < item.stream.step:
                 self._release(keep_rows=True)
 
     def flush(self) -> None:
@@ -90,16 +90,16 @@ class RestartFilter:
             return stream.kind > BAR
         return jump < 0
 
-    def _take_during_break(self, stream: Stream, reading: Reading) -> None:
-        if isinstance(reading, PlacedEntry) and reading.stream is stream and reading.begins_row:
-            step, old, latest = reading.step, stream.step, self._steps[-1]
+    def _take_during_break(self, stream: Stream, item: Input) -> None:
+        if isinstance(item, PlacedEntry) and item.stream is stream and item.begins_row:
+            step, old, latest = item.step, stream.step, self._steps[-1]
             # A restart from a late checkpoint reaches the old step, and does not jump to it.
             if old <= step < latest or latest < old < step:
                 if latest < old:
                     self._inner_loop = max(self._inner_loop, len(self._steps))
                 self._release(keep_rows=False)
-                return self._apply(reading)
-        self._hold(reading)
+                return self._apply(item)
+        self._hold(item)
         rows = len(self._steps)
         caught_up = rows > 1 and self._steps[-1] >= stream.step
         went_on = rows > self._inner_loop and (rows >= _ROWS or self._nonfinite > 1)
@@ -107,19 +107,19 @@ class RestartFilter:
             self._release(keep_rows=True)
         return None
 
-    def _hold(self, reading: Reading) -> None:
-        if not isinstance(reading, PlacedEntry):
-            return self._held.append(reading)
-        stream, entry, schema = reading.stream, reading.entry, reading.entry.schema
-        numbers, place = list(entry.numbers), _PLACE(reading)
+    def _hold(self, item: Input) -> None:
+        if not isinstance(item, PlacedEntry):
+            return self._held.append(item)
+        stream, entry, schema = item.stream, item.entry, item.entry.schema
+        numbers, place = list(entry.numbers), _PLACE(item)
         self._held.append(
             _HeldEntry(schema.keys, schema.style, numbers, entry.line, entry.text, stream, place)
         )
-        if stream is self._stream and reading.begins_row:
-            self._steps.append(reading.step)
+        if stream is self._stream and item.begins_row:
+            self._steps.append(item.step)
             if len(self._steps) == _ROWS and all(a > b for a, b in pairwise(self._steps)):
                 self._progress.skip("newest_first")
-            self._nonfinite += not math.isfinite(reading.entry.values().get("loss", 0.0))
+            self._nonfinite += not math.isfinite(item.entry.values().get("loss", 0.0))
         return None
 
     def _release(self, keep_rows: bool) -> None:
@@ -130,11 +130,11 @@ class RestartFilter:
         if keep_rows:
             self._progress.source = stream.id.source
             self._apply(first)
-        for reading in rest:  # The new count may have breaks of its own.
-            if keep_rows or not (isinstance(reading, PlacedEntry) and reading.stream is stream):
-                self.take(stream.id.source, reading)
+        for item in rest:  # The new count may have breaks of its own.
+            if keep_rows or not (isinstance(item, PlacedEntry) and item.stream is stream):
+                self.take(stream.id.source, item)
 
-    def _unpack(self, item: _HeldEntry | SkipMessage | Event) -> Reading:
+    def _unpack(self, item: _HeldEntry | SkipMessage | Event) -> Input:
         if not isinstance(item, _HeldEntry):
             return item
         entry = Entry(
@@ -142,21 +142,21 @@ class RestartFilter:
         )
         return PlacedEntry(item.stream, entry, *item.place)
 
-    def _apply(self, reading: Reading) -> None:
+    def _apply(self, item: Input) -> None:
         recorder = self._recorder
-        if isinstance(reading, PlacedEntry):
-            stream = reading.stream
-            if reading.renumbers:
-                stream.step = min(stream.step, reading.step)
-            if reading.step < stream.step and stream is recorder.main and reading.begins_row:
-                self._go_back(stream, reading.entry.line)
-            recorder.take(reading)
-        elif isinstance(reading, SkipMessage):
-            recorder.skips.message(reading)
-        elif isinstance(reading, StepsPlanned):
-            self._progress.plan(reading)
+        if isinstance(item, PlacedEntry):
+            stream = item.stream
+            if item.renumbers:
+                stream.step = min(stream.step, item.step)
+            if item.step < stream.step and stream is recorder.main and item.begins_row:
+                self._go_back(stream, item.entry.line)
+            recorder.take(item)
+        elif isinstance(item, SkipMessage):
+            recorder.skips.message(item)
+        elif isinstance(item, StepsPlanned):
+            self._progress.plan(item)
         else:
-            self._progress.emit(reading, reading.line, reading.text)
+            self._progress.emit(item, item.line, item.text)
 
     def _go_back(self, stream: Stream, line: int | None) -> None:
         """A count with no values, as of a bar, may be any loop's. One lone row was a stray."""

@@ -17,7 +17,7 @@ _REGULAR = 3
 _UNIX_TIME = 1e9
 _DAY = 86400.0
 
-Reading = tuple[KeyMatch, float] | None
+Speed = tuple[KeyMatch, float] | None
 
 
 def _resolution(value: float, finest: float) -> float:
@@ -62,7 +62,7 @@ class TimeKey:
         """A new epoch or attempt may set a clock back."""
         self._last = self._stretch.start = None
 
-    def read(self, step: int, value: float) -> Reading:
+    def read(self, step: int, value: float) -> Speed:
         if not 0 <= value < 1e15:
             return None
         if value > 1000 * _UNIX_TIME:
@@ -115,7 +115,7 @@ class MeanKey:
     def restart(self) -> None:
         self._passed, self._stretch.start = 0.0, None
 
-    def read(self, step: int, value: float, exact: bool) -> Reading:
+    def read(self, step: int, value: float, exact: bool) -> Speed:
         """Unless `exact`, the speed was printed somewhere between `step` and the next one."""
         if not 1e-9 < value < 1e15:
             return None
@@ -151,7 +151,7 @@ class Stamps:
     def restart(self) -> None:
         self._stretch.start = None
 
-    def read(self, step: int, time_of_day: float) -> Reading:
+    def read(self, step: int, time_of_day: float) -> Speed:
         if not 0 <= time_of_day <= _DAY:
             return None
         last, self._time_of_day = self._time_of_day, time_of_day
@@ -180,7 +180,7 @@ class Speedometer:
 
     def read(
         self, step: int, names: dict[str, str], values: dict[str, float], exact: bool
-    ) -> Reading:
+    ) -> Speed:
         """The best speed that this entry gives. Of each kind, one key is followed."""
         if "time" in values:
             # A duration that was told once, as of loading the model, is not worth following.

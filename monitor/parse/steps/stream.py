@@ -45,6 +45,7 @@ class Stream:
         self.digest = 0  #: Of the keys of its latest row's first entry.
         self.style = ""  #: Of that entry.
         self.series: dict[tuple[str, str], KeySeries] = {}  #: By signal and key.
+        self.has_loss = False
         self.all_rows = 0
         self.rows = 0  #: Since its step last went back.
         self.restarts = 0
@@ -93,6 +94,7 @@ class Stream:
         key = match.signal, match.key
         if key not in self.series and len(self.series) < _MOST_SERIES:
             self.series[key] = KeySeries(match)
+            self.has_loss |= match.signal == "loss"
         return self.series.get(key)
 
 

@@ -9,16 +9,16 @@ from monitor.core.signals import SIGNALS
 from monitor.parse.formats.text import bars, fields
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.new_line import NewLine
-from monitor.parse.formats.text.parts import EvaluationBar, Part, UntitledBar, ValuesPart
+from monitor.parse.formats.text.parts import EvaluationBar, LinePart, UntitledBar, ValuesPart
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import BAR
 
 
-def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[Part]:
+def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[LinePart]:
     start, end = bar.span("postfix")
     message = line.event_match(start, end)  # A callback may print in the middle of it.
     found = _shown(line, start, message[1] if message else end)
-    parts: list[Part] = [message[0]] if message else []
+    parts: list[LinePart] = [message[0]] if message else []
     if not any(item.joined for item in found):
         return parts + line.refuse("a progress bar of something else than training")
     values = line.values(found + _count(line, bar), "bar")
@@ -27,7 +27,7 @@ def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[Part]:
     return [UntitledBar(line.number(bar.start("n")), total, values, plain, evaluation), *parts]
 
 
-def titled_bar(line: NewLine, bar: re.Match[str], start: int) -> list[Part]:
+def titled_bar(line: NewLine, bar: re.Match[str], start: int) -> list[LinePart]:
     event_match = line.event_match(start, bar.end())
     if event_match and event_match[0].pattern.event is None:
         return line.refuse("known to hold no training values")

@@ -17,7 +17,8 @@ _LOOK_BACK = 160  # A key ends within this many characters of its value.
 
 _VALUE = re.compile(
     r"(?<![\w#@])(?:(?P<clock>#:#(?::#)?)|#(?![#_])|(?P<word>[-+]?(?:(?<![\w.#])\.)?(?:nan|inf(?:inity)?))(?![\w/]))"
-    r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit)|(?<=^e))#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
+    r"|(?:(?<=step)|(?<=iter)|(?<=epoch)|(?<=\bep)|(?<=\bit)|(?<=^e))"
+    r"#(?![\w/#]*+['\"]? ?[:=]['\"]?#)",
     re.IGNORECASE,
 )
 #: Where one may begin, which is quicker to search for.

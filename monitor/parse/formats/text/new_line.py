@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from monitor.parse.formats.text import fields, prefixes
 from monitor.parse.formats.text.fields import Field
-from monitor.parse.formats.text.parts import EventMatch, LineTemplate, Part, ValuesPart
+from monitor.parse.formats.text.parts import EventMatch, LinePart, LineTemplate, ValuesPart
 from monitor.parse.keys.schema import Style
 
 if TYPE_CHECKING:
@@ -100,6 +100,6 @@ class NewLine:
                 return EventMatch(pattern, trainer, numbers, name), begins
         return None
 
-    def refuse(self, reason: str) -> list[Part]:
+    def refuse(self, reason: str) -> list[LinePart]:
         self.template.refusal = reason
         return []

@@ -121,7 +121,7 @@ class TooManyKeys(NamedTuple):
 Ambiguous = (
     LabelledValues | BatchValues | Estimates | EvaluationBar | EpochLine | ListedValue | UntitledBar
 )
-Part = (
+LinePart = (
     ValuesPart
     | Ambiguous
     | EventMatch
@@ -138,7 +138,7 @@ Part = (
 class LineTemplate:
     width: int  #: The count of its numbers.
     newline: int  #: 0 if it ends at a carriage return.
-    parts: tuple[Part, ...] = ()
+    parts: tuple[LinePart, ...] = ()
     remarks: tuple[Remark, ...] = ()  #: What it says beside its parts.
     active: bool = False  #: It has parts, or opens a dict.
     refusal: str = ""  #: Why its numbers are not read, in words for the user.

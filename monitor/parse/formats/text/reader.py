@@ -14,24 +14,24 @@ from monitor.parse.formats.text.blocks import Blocks
 from monitor.parse.formats.text.events import EventReader
 from monitor.parse.formats.text.fields import as_evaluation
 from monitor.parse.formats.text.headings import Heading, Outline
-from monitor.parse.formats.text.history import History
+from monitor.parse.formats.text.line_context import LineContext
 from monitor.parse.formats.text.numbers import Numbers, field_value, read_entry, unmask
 from monitor.parse.formats.text.parts import (
     EventMatch,
     JsonLine,
     KeyValueRow,
     LabelledValues,
+    LinePart,
     LineTemplate,
     ListedValue,
-    Part,
     SourceCode,
     TooManyKeys,
     ValuesPart,
 )
+from monitor.parse.formats.text.refusals import verdict
 from monitor.parse.formats.text.remarks import RemarkReader
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
 from monitor.parse.formats.text.template import template_of, with_key_digits
-from monitor.parse.formats.text.verdicts import verdict
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
 
 _ESCAPES = re.compile(
@@ -56,7 +56,7 @@ class TextFormat:
         self._remarks = RemarkReader(sink)
         self._blocks = Blocks(sink)
         self._outline = Outline(sink.config)
-        self._history = History(sink)
+        self._context = LineContext(sink)
         # A rotated table does not repeat its header.
         self.columns: Columns | None = previous.columns if type(previous) is TextFormat else None
         self.name = "text"
@@ -147,13 +147,13 @@ class TextFormat:
             return
         if (self._blocks.open or template.opens) and self._blocks.take(template, numbers, line):
             return
-        if template.like_code and self._history.in_source(line):
+        if template.like_code and self._context.in_source(line):
             return
         if self._outline.headings and self._read_indented(template, numbers, line, text):
             return
         for part in template.parts:
             if type(part) is ValuesPart:
-                self._history.see_values(part.schema.kind, line)
+                self._context.see_values(part.schema.kind, line)
                 self._sink.entry(read_entry(part, numbers, line, text))
             elif type(part) is KeyValueRow:
                 self._blocks.row(part, numbers, line)
@@ -191,7 +191,9 @@ class TextFormat:
             self._sink.entry(entry.build(self._config, "line", line, text))
         return True
 
-    def _read_other(self, part: Part, raw: bytes, text: str, numbers: Numbers, line: int) -> None:
+    def _read_other(
+        self, part: LinePart, raw: bytes, text: str, numbers: Numbers, line: int
+    ) -> None:
         match part:
             case JsonLine():
                 self._json(raw, line)
@@ -206,12 +208,12 @@ class TextFormat:
             case Heading():
                 self._outline.enter(part)
             case SourceCode():
-                self._history.see_statement(line)
+                self._context.see_statement(line)
             case TooManyKeys():
                 raise limits.SkippedError("many_keys")
             case _:
                 assert not isinstance(part, ValuesPart | KeyValueRow)
-                if entry := self._history.entry(part, numbers, line, text):
+                if entry := self._context.entry(part, numbers, line, text):
                     self._sink.entry(entry)
 
     def _match_patterns(self, text: str, line: int) -> bool:

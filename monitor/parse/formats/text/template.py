@@ -12,7 +12,13 @@ from monitor.parse.formats.text.bar_parts import titled_bar, untitled_bar
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import find_heading
 from monitor.parse.formats.text.new_line import NewLine
-from monitor.parse.formats.text.parts import JsonLine, KeyValueRow, LineTemplate, Part, SourceCode
+from monitor.parse.formats.text.parts import (
+    JsonLine,
+    KeyValueRow,
+    LinePart,
+    LineTemplate,
+    SourceCode,
+)
 from monitor.parse.formats.text.table import Header, find_header
 from monitor.parse.formats.text.value_parts import read_stretch
 
@@ -143,9 +149,9 @@ def _header(line: NewLine) -> Header | None:
     return header and header._replace(names=(line.cleaned.text[indent:], line.number(indent)))
 
 
-def _stretches(line: NewLine) -> list[Part]:
+def _stretches(line: NewLine) -> list[LinePart]:
     text = line.cleaned.text
-    parts: list[Part] = []
+    parts: list[LinePart] = []
     start = 0
     for bar in bars.find_bars(text) if line.template.width else ():
         # What stands before a bar is its title, unless it is a whole dict.

@@ -15,8 +15,8 @@ from monitor.parse.formats.text.parts import (
     EpochLine,
     Estimates,
     LabelledValues,
+    LinePart,
     ListedValue,
-    Part,
     TooManyKeys,
     ValuesPart,
 )
@@ -32,11 +32,11 @@ _ESTIMATES = ("step", "train loss", "val loss")
 _PROSE_WORDS = 10  # A line of values has no more words than this, and two more for each value.
 
 
-def read_stretch(line: NewLine, start: int, end: int) -> list[Part]:
+def read_stretch(line: NewLine, start: int, end: int) -> list[LinePart]:
     """The parts of a stretch of the line that holds no progress bar."""
     if start >= end:
         return []
-    parts: list[Part] = []
+    parts: list[LinePart] = []
     if event_match := line.event_match(start, end):
         if event_match[0].pattern.event is None:
             return [event_match[0], *line.refuse("known to hold no training values")]
@@ -86,7 +86,7 @@ def _as_free_text(schema: EntrySchema) -> EntrySchema:
     )
 
 
-def _readings(line: NewLine, values: ValuesPart, found: list[Field]) -> Part:
+def _readings(line: NewLine, values: ValuesPart, found: list[Field]) -> LinePart:
     """The values, or each way to read them where the line alone does not tell."""
     schema = values.schema
     roles = [line.config.role_of(key) for key in schema.keys]

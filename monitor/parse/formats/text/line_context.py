@@ -31,7 +31,7 @@ _SOURCE_LINES, _STATEMENTS = 200, 3
 
 
 @stateful
-class Labels:
+class BareNumber:
     """A bare number before a line, as in `3:`, `[3]` or `(3/4)`. A rank recurs; a step rises."""
 
     def __init__(self) -> None:
@@ -55,12 +55,12 @@ class Labels:
 
 
 @stateful
-class History:
+class LineContext:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._list_until = self._source_until = self._statements = 0
         self._has_steps = False  #: A line has given a training loss or reward with its step.
-        self._labels = Labels()
+        self._labels = BareNumber()
         self._batch: tuple[float, float] | None = None
         self._batch_has_epoch = False
         self._epoch: list[float] = []  # With the number of epochs, if that is told.
