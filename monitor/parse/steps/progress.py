@@ -110,7 +110,9 @@ class RunProgress:
             self._failed_in = self.source if isinstance(event, ErrorLogged | JobStopped) else None
             self._steps_since = set()
         step, record, text = self.step, self.records, text or event.text
-        self.out.append(replace(event, step=step, record=record, source=self.source, line=line, text=text))
+        self.out.append(
+            replace(event, step=step, record=record, source=self.source, line=line, text=text)
+        )
 
     def skip(self, reason: str) -> None:
         """Count a piece of input that was not read."""
