@@ -26,6 +26,7 @@ class Decline(Detector):
     """
 
     may_recur = True
+    streaky: ClassVar[bool] = False  #: Bad values come in stretches, so errors do not average out.
     skip: ClassVar[int] = 0  #: Values at the start that say nothing.
     every: ClassVar[int] = REVIEW  #: A level is read no more often, once there are so many values.
 
@@ -86,11 +87,9 @@ class Decline(Detector):
             self.best, self.size = level, size
 
     def _noise_gap(self, config: Any, window: int) -> float:
-        """The gap over so many values that noise alone reaches at the `false_alarm_rate`.
-
-        Bad values come in stretches, so the errors of the two levels add up.
-        """
-        error = self.noise * _MEDIAN_ERROR * (window**-0.5 + self.size**-0.5)
+        """The gap over so many values that noise alone reaches at the `false_alarm_rate`."""
+        errors = window**-0.5, self.size**-0.5
+        error = self.noise * _MEDIAN_ERROR * (sum(errors) if self.streaky else math.hypot(*errors))
         return float(t_quantile(config.false_alarm_rate, 4 * BLOCK) * error)
 
     def _shortfall(self, config: Any, series: Series, window: int, least: float) -> float:

@@ -59,3 +59,9 @@ def test_a_high_plateau_is_no_recovery():
     run = FakeRun().log(kl=jittered(PLATEAU + [5.0] * 1000, 0.1))
     assert run.only("kl_blowup").active
     assert run.log(kl=[0.04] * 40).only("kl_blowup").end_reason == "recovered"
+
+
+def test_a_young_run_may_drift_fast_but_not_jump():
+    drift = [0.002 * n**2 for n in range(1, 13)]
+    assert not FakeRun().log(kl=drift).alerts
+    assert FakeRun().log(kl=drift[:6] + [1.5] * 4).only("kl_blowup").onset_step == 7

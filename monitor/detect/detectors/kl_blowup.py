@@ -26,6 +26,8 @@ _JUMP_FACTOR = 30
 _CRITICAL_FACTOR = 10
 #: The usual level is at most this many times the median.
 _SPIKES = 4
+#: No drift takes a young run's KL this many times above all its earlier values, and to this size.
+_YOUNG_JUMP, _LEAST_JUMP = 15, 0.5
 
 
 class KlConfig(DetectorConfig):
@@ -54,7 +56,8 @@ class KlBlowup(Detector):
         if not series.count % _every(series):
             self._read(series)
         before, cutoff = self.threshold(config, run, series)
-        self.sleep(next_multiple(series.count, _every(series)), -cutoff, cutoff)
+        if series.count > 2 * _BLOCK + config.for_steps:  # Until then each value moves it.
+            self.sleep(next_multiple(series.count, _every(series)), -cutoff, cutoff)
         if abs(series.last) <= cutoff or series.count < config.for_steps:
             return None
         steps = run.records_to_wait(config.for_steps, 2)
@@ -86,6 +89,9 @@ class KlBlowup(Detector):
             if flat and now - count <= 2 * _BLOCK:
                 factor = config.plateau_factor if drifts and usual >= _BEGUN else _JUMP_FACTOR
                 thresholds.append((factor * max(usual, _BEGUN) * age, usual))
+        if 3 < series.count - config.for_steps <= 2 * _BLOCK:
+            highest = max(map(abs, series.values[: -config.for_steps]))
+            thresholds.append((max(_YOUNG_JUMP * highest, _LEAST_JUMP), highest))
         cutoff, usual = min(thresholds)
         return usual, max(cutoff, config.floor)
 

@@ -42,7 +42,8 @@ class ThroughputDrop(Decline):
     Config = ThroughputConfig
     signals = ("throughput", "step_time")
     #: The first steps compile, fill caches and start with empty buffers: they say nothing of speed.
-    skip, every = 2, BLOCK
+    skip = 2
+    every, streaky = BLOCK, True
 
     read_at = skip + 2
     outranked = False
