@@ -128,12 +128,12 @@ class RewardCollapse(Detector):
         noise = max(self.noise, _noise(series))
         drop, rate = self.best - level, config.false_alarm_rate
         error = noise * math.sqrt(1 / window + 1 / WINDOWS[self.index])
-        least = max(
-            config.min_noise_multiple * noise,
-            t_quantile(rate, 2 * min(series.count, _NOISE_SPAN)) * error,
-        )
-        is_wins_and_losses = level <= _NEAR_FLOOR * self.best and len(set(series.values)) <= 2
-        if drop <= least or is_wins_and_losses:
+        least = t_quantile(rate, 2 * min(series.count, _NOISE_SPAN)) * error
+        # A long stretch near zero is a collapse however noisy the reward was.
+        is_near_zero = level <= _NEAR_FLOOR * self.best and min(series.values) >= 0
+        if not (is_near_zero and window >= WINDOWS[2]):
+            least = max(least, config.min_noise_multiple * noise)
+        if drop <= least or (is_near_zero and len(set(series.values)) <= 2):
             return False
         return window > WINDOWS[0] or streak_chance(series.values, top + drop / 3) < rate
 
