@@ -42,8 +42,8 @@ class Detector:
     signals: ClassVar[tuple[str, ...]] = ()
     #: The run's one instance is given the values of this signal.
     reads: ClassVar[str] = ""
-    #: It is given the events, although it judges a series.
-    listens: ClassVar[bool] = False
+    #: The instance for this signal is given the events too, as the run's instance always is.
+    listens: ClassVar[str] = ""
     #: Series with labels, such as each rank's, get instances and incidents of their own.
     per_labels: ClassVar[bool] = False
     #: It is also given the values that are NaN or infinite.

@@ -64,6 +64,7 @@ class RuleEvaluator:
         """Most values lie in their judges' band, and cost no more than this loop."""
         run, rules, samples = self.run, self._rules, self._builder.evidence.samples
         run.set_time(now)
+        woken: list[SeriesJudges] = []
         stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
         for item in items:
             if not isinstance(item, Sample):
@@ -77,7 +78,7 @@ class RuleEvaluator:
             elif "eval_loss" in values or "eval_reward" in values:
                 run.job.on_work()
             # Detectors compare series, so all of them are brought up to date first.
-            by_signal, woken = by_labels.get(labels) or {}, []
+            by_signal = by_labels.get(labels) or {}
             for signal, value in values.items():
                 judges = by_signal.get(signal) or self._start_series(
                     SeriesStarted(signal=signal, traits=SeriesTraits(signal), labels=labels)
@@ -85,8 +86,8 @@ class RuleEvaluator:
                 count = judges.series.add(step, record, source, value)
                 if count >= judges.due or not judges.low <= value <= judges.high:
                     woken.append(judges)
-            for judges in woken:
-                if self._on_value(judges, rules, line):
+            while woken:
+                if self._on_value(woken.pop(0), rules, line):
                     stepping = self._rule_set.of_run
         return self._store.take()
 

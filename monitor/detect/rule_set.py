@@ -84,7 +84,9 @@ class RuleSet:
         if not labels:
             instances += (each for each in self.of_run if each.detector.reads == signal)
             others = [i for i in self.on_event if not i.series or i.series.signal != signal]
-            self.on_event = others + [each for each in own.values() if each.detector.listens]
+            self.on_event = others + [
+                each for each in own.values() if each.detector.listens == signal
+            ]
             for warning in WARNING_RULES.get(signal, ()) if self._predicts else ():
                 if warning.kind in rules:
                     judge = own.get(warning.kind)

@@ -1,6 +1,6 @@
 """What is kept of a run's values for its charts: the keys that feed no signal, and how much."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from monitor.core.model import Incident
@@ -38,12 +38,17 @@ class ChartPoints:
         self.retention = retention
         self.others: dict[str, Curve] = {}  #: By key.
         self._sources: dict[str, tuple[int, str]] = {}  # The attempt and file of each key's latest.
+        self._used: set[str] = set()
 
-    def add(self, entries: Iterable[LoggedEntry], used: Collection[str]) -> None:
+    def leave_out(self, used: set[str]) -> None:
+        """These keys feed a signal or count the steps, and need no curve here."""
+        self._used = used
+        for key in self.others.keys() & used:
+            del self.others[key], self._sources[key]
+
+    def add(self, entries: Iterable[LoggedEntry]) -> None:
         """A key has one value for a step, from the first of several files to reach it."""
-        others, sources = self.others, self._sources
-        for key in others.keys() & used:
-            del others[key], sources[key]
+        others, sources, used = self.others, self._sources, self._used
         for attempt, source, step, keys, numbers in entries:
             origin = attempt, source
             for key, number in zip(keys, numbers, strict=False):

@@ -189,12 +189,13 @@ class Pipeline:
 
     def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
         changes, run = self.evaluator.feed(items, now), self.evaluator.run
-        if entries := self.reader.take_entries():
-            watched = reporting.rule_keys(self.evaluator).values()
-            self.charts.add(entries, self.reader.used_keys().difference(watched))
+        entries = self.reader.take_entries()
+        self.charts.add(entries)
         self._unthinned += max(len(items), len(entries))
         if self._unthinned >= _THIN_EVERY:
             self._unthinned = 0
+            watched = reporting.rule_keys(self.evaluator).values()
+            self.charts.leave_out(self.reader.used_keys().difference(watched))
             self.charts.thin(run.series[()].values(), self.incidents)
         if run.now is not None:
             self.intervals.keep_fresh(run.now)

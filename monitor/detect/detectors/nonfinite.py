@@ -31,11 +31,11 @@ class Nonfinite(Detector):
     Config = NonfiniteConfig
     #: Not the reward, which is NaN wherever no episode has ended.
     signals = ("loss", "grad_norm", "value_loss", "kl", "approx_kl", "entropy")
-    per_labels = takes_nonfinite = listens = True
+    per_labels = takes_nonfinite = True
+    listens = "loss"
 
     nans = onset = 0  # Values in a row that were not finite, and the step of the first.
     zeros = 0
-    is_main = False  # It judges the main loss.
 
     def on_value(
         self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: Series
@@ -59,7 +59,7 @@ class Nonfinite(Detector):
     def on_event(
         self, config: NonfiniteConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
-        if not (self.nans and self.is_main) or not (loss := run.get("loss")) or loss.count:
+        if not self.nans or not (loss := run.get("loss")) or loss.count:
             return None
         over = isinstance(event, InputEnded | AttemptStarted) or run.job.closing or run.job.gone
         what = "Every value of the loss has been NaN or infinite"
@@ -67,18 +67,18 @@ class Nonfinite(Detector):
 
     def _nan(self, config: NonfiniteConfig, run: RunState, series: Series) -> Verdict:
         """A part of a loss is NaN for a batch that has nothing for it, so it must last longer."""
-        self.is_main = series.signal == "loss" and not series.labels
+        is_main = series.signal == "loss" and not series.labels
         if _is_excused(run, series):
             return None
         self.onset = self.onset if self.nans else series.step
         self.nans += 1
         of_a_rank, main = "rank" in dict(series.labels), run.get("loss")
-        is_plain = self.is_main or of_a_rank or series.signal == "value_loss"
+        is_plain = is_main or of_a_rank or series.signal == "value_loss"
         needed = config.for_steps if is_plain else config.disguised_steps
         if self.nans < (needed if series.count else config.startup_steps):
             return None
         # Another value is news only if the main loss is sound, and if it has ever been in use.
-        if not (self.is_main or series.signal == "grad_norm") and (
+        if not (is_main or series.signal == "grad_norm") and (
             not (series.count or of_a_rank) or (main and not math.isfinite(main.last))
         ):
             return None
