@@ -56,7 +56,10 @@ def rows() -> Iterator[Row]:
 def check(jobs: list[RunJob], scanner: ProcessScanner) -> int:
     """How many are alive."""
     scanner.refresh()
+    alive = 0
     for job in jobs:
         files = job.files()
-        job.decide(files, job.writers.update(files, scanner), None, True)
-    return sum(bool(job.writers.pids()) for job in jobs)
+        news = job.writers.update(files, scanner)
+        job.decide(files, news, None, True)
+        alive += news is not None and news.state == "alive"
+    return alive

@@ -73,6 +73,7 @@ class RunWriters:
         self._exits: list[_Exit] = []  # Of this launch, and with no step after them.
         self._saw_steps = False  # The run has advanced while it had a writer.
         self._files = RunFiles((), 0.0, None)
+        self._booted_at = boot_time()  # Asked anew for each process, as the clock may be set.
         self._changed_at = self._scanned_at = self._ask_at = self._pause = 0.0
         if saved and saved["scope"] == pid_scope():
             self._saw_steps, now = saved["saw"][-1], time.monotonic()
@@ -105,7 +106,8 @@ class RunWriters:
         return news
 
     def _news(self, files: RunFiles, now: float, last: bool) -> JobNews | None:
-        worst, holder = self._worst_exit(files.steps_left), _kind(self._holders)
+        holder = _kind(self._holders)
+        worst = self._worst_exit(files.steps_left) if self._exits else None
         trainer_left = worst and not worst.process.is_wrapper
         exited = None
         if worst and worst.status is not None:
@@ -116,7 +118,7 @@ class RunWriters:
             return JobNews()  # A shell may hold a file that is no job's.
         if holder:
             started = min(process.started for process in self._holders)
-            return JobNews("alive", "its process", since=boot_time() + started)
+            return JobNews("alive", "its process", since=self._booted_at + started)
         rests, holds = now - self._changed_at >= _QUIET_SECONDS, self._holds.values()
         if any(now - hold.until < _CLOSED_SECONDS for hold in holds):
             return None
@@ -176,6 +178,7 @@ class RunWriters:
         process, known = writer.process, self._holds.get(writer.process.pid)
         if not known and len(self._holds) < _MAX_WRITERS:
             self._holds[process.pid] = _Hold(writer, now - age, now, ExitWatch(process))
+            self._booted_at = boot_time()
         elif known and known.writer.process.started == process.started:
             # After an `exec` it has another name.
             is_current = known.writer.process == process and still_open(known.writer)
