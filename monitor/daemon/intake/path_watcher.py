@@ -8,6 +8,7 @@ from typing import NamedTuple
 from monitor.core import clock
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.scheduler import Backlog
+from monitor.sources.data_files import MANY_FILES
 from monitor.sources.passed_over import summarised
 from monitor.sources.pattern import PathPattern
 from monitor.sources.search import LogSearch, split_rotated
@@ -77,10 +78,12 @@ class PathWatcher:
         self.errors, self.matches = listing.errors, len(listing.files)
         new = [(name, path) for path, name in self._paths.items() if path not in followed]
         discovered = [file for each in new if (file := _look_at(*each, listing.is_stream))]
-        # The first search opens every log, and later ones only list them.
-        worked = (time.thread_time() - began_work) / (10 if self.is_first_search else 1)
         self._report(self, discovered)
         self._tell(listing.passed_over)
+        worked = time.thread_time() - began_work
+        # A new log is opened once, and only listed afterwards. Other files cost alike each time.
+        if any(path in followed for _, path in new) and len(listing.passed_over) <= MANY_FILES:
+            worked /= 10
         for_work = max(min(worked * _DELAY_PER_WORK, _PROMPT_DELAY), worked * _DELAY_PER_WORK / 4)
         for_wait = 0 if self.is_first_search else (clock.now() - began) * _DELAY_PER_WAIT
         delay = _FOUND_DELAY if self.pattern.root in followed else max(for_work, for_wait)
