@@ -176,7 +176,7 @@ class JoinRule:
         """Those that are one of several of a family, and are not known to be of one job."""
         members = [(j, p) for j in jobs for p in (j.parts[:1] if j.is_log else j.parts)]
         trials: set[_Job] = set()
-        for kin in _grouped(members, lambda each: self._family(each[1])) if jobs[1:] else ():
+        for kin in _grouped(members, lambda each: self._family(each[1], log)) if jobs[1:] else ():
             rivals = dict(reversed(kin))
             if len(rivals) > 1:
                 trials |= rivals.keys() - self._attempts(rivals, log)
@@ -193,8 +193,13 @@ class JoinRule:
         told = [job for job in begun if log and self._agree(log.first, rivals[job])]
         return told if told == [newest] else []
 
-    def _family(self, part: Part) -> str:
-        """`adam.csv` and `sgd.csv` are of a family, if both are of a training."""
+    def _family(self, part: Part, log: _Job | None) -> str:
+        """`adam.csv` and `sgd.csv` are of a family, if both are of a training.
+
+        So are the event folders `train` and `test`, unless one console log stands over both.
+        """
+        if part.kind is PartKind.EVENTS and log is None:
+            return part.kind.name
         if part.kind is PartKind.TABLE and not part.is_plain:
             return os.path.splitext(part.path)[1] if self._curve(part).values else part.path
         return part.family
