@@ -140,7 +140,9 @@ class Daemon:
             for run in self._fleet.everything():
                 run.note_pause(gap)
         live = sum(not run.stored.backfill.dormant for run in self._fleet.everything())
-        self._outbox.poll_seconds = self._fleet.loaded.config.interval if live > 1 else 0.0
+        # What slower cycles add to an alert's delay is taken from its wait for like alerts.
+        wait = max(2 * self._fleet.loaded.config.interval - self._read_seconds(), 0.01)
+        self._outbox.poll_seconds = wait if live > 1 else 0.0
         self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:

@@ -71,7 +71,7 @@ class Follower:
             if error.errno != errno.EAGAIN:  # What was given cannot be given twice.
                 self._past = None
             return None
-        self._waiting_since, held = None, self._held
+        held = self._held
         if held and not chunk and (held.deleted or (live and live.inode == held.inode)):
             patience = _HOLD_DELETED if held.deleted else _HOLD
             self._held = held if self._now() - self._read_at <= patience else None
@@ -111,6 +111,7 @@ class Follower:
         if in_place:
             in_place.refresh()
             if position.is_in(in_place):
+                self._waiting_since = None
                 return in_place
         holder = find_moved(self.path, position)
         if in_place and not holder:
@@ -125,6 +126,7 @@ class Follower:
         if state == self._idle:
             return None
         chunk, position = self._read(live, old), self.position
+        self._waiting_since = None
         # A log that was simply read to its end has no more until it changes.
         plain = live and not old and (position.inode, position.offset) == (live.inode, live.size)
         self._idle = state if not chunk or (plain and not position.cut) else None

@@ -7,7 +7,8 @@ import pytest
 
 from monitor.sources import rotated
 from monitor.sources.chunk import CHUNK
-from tests.support.tailing import Tail, age, lines
+from monitor.sources.follower import COPY_WAIT_SECONDS
+from tests.support.tailing import RESTART, Tail, age, lines
 
 PARTS = [lines(first, first + 50) for first in (0, 50, 100)]
 LIVE = lines(150, 20_000)
@@ -68,6 +69,14 @@ def test_a_copy_over_the_log_meanwhile_is_waited_for(log):
     assert log.tail.read() == b""
     log.path.write_bytes(LIVE)
     assert read + log.tail.read() == b"".join(PARTS) + LIVE
+
+
+def test_a_rerun_is_waited_for_once_and_not_for_each_copy(log):
+    log.path.write_bytes(LIVE[:1000])
+    assert log.tail.read() == b""
+    log.tail.now += COPY_WAIT_SECONDS
+    assert log.tail.read() == b"".join(PARTS)
+    assert log.tail.read() == RESTART + LIVE[:1000]
 
 
 def test_a_rotation_between_listing_and_looking_hides_no_copy(log, monkeypatch):
