@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-#: The folder that holds the labelled logs: `corpus/`, `corpus-2/`, `cases/` and `cases-2/`.
+#: The folder that holds the labelled logs: `corpus/`, `cases/` and their like.
 DATA ?= ../shared
 REPLAY = $(BIN)/python $(DATA)/tools/replay_jobs.py $(DATA)/jobs --command $(abspath $(BIN))/runvitals
 

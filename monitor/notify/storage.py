@@ -1,4 +1,4 @@
-"""The outbox's rows in the daemon's database. To change one, add to `state.MIGRATIONS`."""
+"""The outbox's rows in the daemon's database. To change one, add to `migrations.MIGRATIONS`."""
 
 import json
 import sqlite3
