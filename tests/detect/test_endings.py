@@ -230,6 +230,17 @@ def test_a_count_towards_a_total_is_progress(line):
     assert outcome(job) == ("stalled", STALL)
 
 
+@pytest.mark.parametrize(
+    ("names", "stalls"), [("arc boolq mmlu piqa race", False), ("left right " * 3, True)]
+)
+def test_loops_of_equal_length_are_progress_once_under_each_name(names, stalls):
+    job = Job().observe(ALIVE).train(20)
+    for name in names.split():
+        for count in range(1, 41):
+            job.wait(MINUTE).write(f"Playing {name}: {count}/40\n")
+    assert [alert.kind for alert in job.alerts] == ["stall"] * stalls
+
+
 @pytest.mark.parametrize("line", ["[actor 2] episode {n} reward 1.{lap}\n", "rollout {lap}/4\n"])
 def test_other_counters_delay_a_stall_to_three_waits(line):
     job = Job().observe(ALIVE).train(20)
