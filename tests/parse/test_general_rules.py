@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.core.events import SeriesStarted
 from monitor.parse import Reader, Rows
 from monitor.parse.formats.scalars import Scalar
 from tests.support.logs import PARSER_CONFIG, Reading, read
@@ -33,6 +34,18 @@ def test_a_key_that_has_stopped_gives_way_to_one_that_keeps_coming(kind, times):
 def test_a_better_key_that_comes_seldom_keeps_its_signal():
     rows = [{"reward": n / 9} if n % 80 == 0 else {"my/shaped_reward": n / 7} for n in range(900)]
     assert scalars(rows).traits["reward"].key == "reward"
+
+
+def test_keys_that_take_turns_do_not_keep_swapping_their_signal():
+    items = []
+    for turn in range(20):
+        episodes, steps = range(turn * 50, turn * 50 + 50), range(turn * 17, turn * 17 + 17)
+        items += [Scalar("my/shaped_reward", 10 * n + 10, n / 7, 0.0) for n in episodes]
+        items += [Scalar("reward", n + 1, n / 9, 0.0) for n in steps]
+    read_items = Reader(PARSER_CONFIG).feed("tracker", Rows("mlflow", items))
+    keys = [item.traits.key for item in read_items if isinstance(item, SeriesStarted)]
+    assert keys[-1] == "reward"
+    assert len(keys) <= 4
 
 
 def bar(title, count, total):

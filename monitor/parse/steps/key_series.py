@@ -36,6 +36,7 @@ class KeySeries:
         "first",
         "is_constant",
         "labels",
+        "lapses",
         "match",
         "row",
         "sign",
@@ -53,6 +54,7 @@ class KeySeries:
         self.steps, self.values = array("q"), array("d")
         self.due = 0  #: Its count at the next review.
         self.feeds = ""  #: The signal that it is the source of, if any.
+        self.lapses = 0  #: How often it has lost its signal to another key.
         self.labels: Labels = ()  #: With these, it is watched beside the signal's source.
         self.is_constant = self.accumulates = False
         self._reviewed = self._rises = 0

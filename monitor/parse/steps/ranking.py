@@ -169,13 +169,15 @@ def _has_stopped(old: KeySeries, new: KeySeries, at_once: bool = False) -> bool:
     """Whether `new` has gone on without `old` for more values than that has had, up to a margin.
 
     Unless it is replaced `at_once`, it must also have missed its turn three times, since two keys
-    may count their steps in different units.
+    may count their steps in different units. A key that has come back before only pauses, as an
+    actor does for its learner, and is waited for eight times as long each time.
     """
     before = new.counted_when(old.count)
     later = len(set(new.steps[bisect_right(new.steps, old.steps[-1]) :]))
     if later < min(max(old.count + 1, ESTABLISHED if at_once else _STRAY), _OTHER_LOG):
         return False
-    return at_once or new.count - before > max(ESTABLISHED * before / old.count, _STRAY)
+    patience = _STRAY * pow(8, old.lapses)
+    return at_once or new.count - before > max(ESTABLISHED * before / old.count, patience)
 
 
 def is_doubtful(stream: Stream, match: KeyMatch, main: Stream | None) -> bool:

@@ -132,6 +132,7 @@ class SignalSelector:
             self.note_reinforcement()
         if old:
             old.series.feeds, old.series.due = "", 0
+            old.series.lapses += 1
         self.sources[signal] = new
         self._note_sources()
         if old and ranking.is_same_series(new, old):
