@@ -61,8 +61,9 @@ class Follower:
 
     def poll(self, may_wait: bool = True) -> Chunk | None:
         """The next bytes, if any. It may block. Without `may_wait`, stale ones are taken too."""
-        self._may_wait, live = may_wait, self._open()
+        self._may_wait = may_wait
         try:
+            live = self._open()
             chunk = self._reread(self._past, live) if self._past else self._poll(live)
         except _RetryLater:
             return None
@@ -70,6 +71,8 @@ class Follower:
             self._held, self.trouble = None, error.strerror or "it cannot be read"
             if error.errno != errno.EAGAIN:  # What was given cannot be given twice.
                 self._past = None
+            elif self._past:  # With trouble, the run would go on without the rest of its past.
+                self.trouble = ""
             return None
         held = self._held
         if held and not chunk and (held.deleted or (live and live.inode == held.inode)):
@@ -88,6 +91,8 @@ class Follower:
         try:
             live = FileHandle(self.path, (), self._held)
         except OSError as error:
+            if self._past and error.errno == errno.EAGAIN:
+                raise
             gone = error.errno in (errno.ENOENT, errno.ENOTDIR)
             self.trouble = GONE if gone else error.strerror or "it cannot be opened"
             with contextlib.suppress(OSError):
@@ -97,7 +102,7 @@ class Follower:
         return live
 
     def _reread(self, past: Reread, live: FileHandle | None) -> Chunk | None:
-        if self.trouble not in ("", GONE):
+        if self.trouble not in ("", GONE) and not past.has_begun:
             return None
         chunk = past.read(lambda: self._holder(live))
         self._past, self.lag = (past, max(self.lag - CHUNK, 1)) if chunk else (None, 0)

@@ -16,7 +16,8 @@ class Reread:
         self._file: FileHandle | None = None
         self._at = self._former = Position()  # In that file, and at the end of the one before.
         self._before = b""
-        self._has_holder = self._is_at_holder = False
+        self._holder: FileHandle | None = None
+        self.has_begun = self._is_at_holder = False
 
     def read(self, find_holder: Callable[[], FileHandle | None]) -> Chunk | None:
         """None at the end. The holder is the file that has the end, if any does.
@@ -27,7 +28,7 @@ class Reread:
         while not self._is_at_holder:
             if self._file and (data := self._file.read(self._at.offset, CHUNK)):
                 return self._chunk(data, self._file)
-            self._move_on(find_holder())
+            self._move_on(find_holder() or self._holder)
         while self._file and (left := end.offset - self._at.offset) > 0:
             data = self._file.read(self._at.offset, min(left, CHUNK))
             # Asked afterwards, since it may be copied away and truncated at any moment.
@@ -38,21 +39,25 @@ class Reread:
 
     def _move_on(self, holder: FileHandle | None) -> None:
         _, copy = find_next(self._path, self._at, holder)
-        is_holder = holder and copy and copy.inode == holder.inode
-        if copy and not is_holder and copy.mtime_ns <= self._end.latest_ns:
+        if copy and copy.mtime_ns <= self._end.latest_ns and not self._has_end(copy):
             self._file, start = copy, copy.content_start()
         else:
             self._file, start, self._is_at_holder = holder, self._end.start, True
         at = Position(start, start, inode=copy.inode if copy else 0)
         self._former, self._at, self._before = self._at, at, b""
-        self._has_holder = bool(holder)
+        self._holder, self.has_begun = holder, True
+
+    def _has_end(self, copy: FileHandle) -> bool:
+        """By its content, since the holder may have been compressed since it was found."""
+        end = self._end
+        return bool(end.length) and copy.mtime_ns >= end.mtime_ns and end.is_in(copy)
 
     def _chunk(self, data: bytes, file: FileHandle) -> Chunk:
         rotated = bool(self._former.length) and not self._at.length
         self._at = self._at.after(self._before, data, file)
         self._before = (self._before + data)[-TAIL:]
         # With the end of the log lost, the last copy must not make the job look silent.
-        is_dated = not self._is_at_holder and (self._has_holder or not self._end.length)
+        is_dated = not self._is_at_holder and (self._holder or not self._end.length)
         written_at = (file if is_dated else self._end).mtime_ns / 1e9
         restart = rotated and not self._former.goes_on_in(data)
         return Chunk(data, written_at, restart, self._history, rotated=rotated)

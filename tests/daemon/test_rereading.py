@@ -1,11 +1,13 @@
 """Logs that are read again, as after an upgrade, and logs that are written again."""
 
+import errno
 import gzip
 
 import pytest
 
 from monitor.core import snapshot
 from monitor.core.events import ErrorLogged
+from monitor.sources import reread
 from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK
@@ -60,6 +62,22 @@ def test_rotated_copies_are_read_again_too(harness, upgrade, compressed):
         harness.write("a.log.1.gz", gzip.compress(copy.read_bytes()), age=60)
         copy.unlink()
     assert upgrade().runs()["a"].records == 140
+    assert heard(harness) == [("reward_collapse", "firing")]
+
+
+def test_a_long_rotation_does_not_cut_the_reading_again_short(harness, upgrade, monkeypatch):
+    def rotating(*arguments):
+        raise BlockingIOError(errno.EAGAIN, "It is being rotated")
+
+    log = harness.start().write("a.log", *COLLAPSE[:130])
+    harness.cycle()
+    log.rename(log.with_name("a.log.1"))
+    harness.write("a.log", *COLLAPSE[130:140])
+    harness.cycle().save()
+    with monkeypatch.context() as patch:
+        patch.setattr(reread, "find_next", rotating)
+        upgrade()
+    assert harness.cycle(1).runs()["a"].records == 140
     assert heard(harness) == [("reward_collapse", "firing")]
 
 
