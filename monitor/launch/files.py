@@ -54,8 +54,10 @@ class ChildFiles:
 
     def search(self, own_values: Callable[[], LoggedValues]) -> dict[str, Beginning]:
         """The files that have not been given before."""
+        # Before the writers are looked for, or a file that is opened in between would have none.
+        walked = list(walk(self._start.paths, self._start.at, _WALK_SECONDS))
         own_values, opened, found = functools.cache(own_values), self._note_claims(), {}
-        for path in sorted(set(self._new_files(opened)) - self._settled):
+        for path in sorted(set(self._new_files(walked, opened)) - self._settled):
             with contextlib.suppress(OSError):
                 is_ours = path in opened or writer_of_events(path) in self._members.pids
                 is_ours = is_ours or self._is_claimed(path, own_values)
@@ -81,9 +83,11 @@ class ChildFiles:
             self._other_claims |= others
         return opened
 
-    def _new_files(self, opened: set[str]) -> Iterator[str]:
+    def _new_files(
+        self, walked: list[tuple[str, os.stat_result]], opened: set[str]
+    ) -> Iterator[str]:
         changed, since = set(opened), self._start.at
-        for path, status in walk(self._start.paths, since, _WALK_SECONDS):
+        for path, status in walked:
             if status.st_mtime >= since and stat.S_ISREG(status.st_mode):
                 changed.add(path)
             elif status.st_mtime >= since and stat.S_ISDIR(status.st_mode):
