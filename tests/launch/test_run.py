@@ -42,10 +42,16 @@ def read_until(fd, wanted):
 
 
 def is_gone(pid):
+    """A dying process closes its pipes a moment before it shows as dead."""
+    deadline = time.monotonic() + 10
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
     except psutil.NoSuchProcess:
-        return True
+        pass
+    return True
 
 
 def test_input_output_and_environment_pass_through(jobs):
