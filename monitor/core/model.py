@@ -13,6 +13,23 @@ Severity = Literal["info", "warning", "critical"]
 SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
 EndReason = Literal["recovered", "withdrawn", "superseded", "expired", "false_alarm"]
 Status = Literal["running", "finished", "crashed", "stopped", "stalled", "ended"]
+CauseKind = Literal[
+    "gpu_memory",
+    "host_memory",
+    "disk",
+    "hardware",
+    "network",
+    "peer",
+    "time_limit",
+    "preempted",
+    "data",
+    "environment",
+    "numerics",
+    "code",
+    "unknown",
+]
+#: Whether a restart can help: as it is, without that node, unless the cause returns, or not.
+Restart = Literal["yes", "elsewhere", "once", "no"]
 
 
 @stateful
@@ -59,6 +76,19 @@ class RunIdentity:
 
 @stateful
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Cause:
+    """Why a job died. What is not known is None."""
+
+    kind: CauseKind = "unknown"
+    line: str | None = None  #: Of the log: the one that states it.
+    rank: int | None = None  #: The one at fault, and never one that only waited for it.
+    host: str | None = None
+    where: str | None = None  #: The user's innermost frame, as `load_batch (ddp.py:12)`.
+    restart: Restart = "once"  #: `no` in a crash loop, whatever the kind.
+
+
+@stateful
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Incident:
     """One episode of one failure. Text in it is free of secrets and control characters."""
 
@@ -69,6 +99,7 @@ class Incident:
     severity: Severity  #: The highest it reached.
     predicted: bool = False
     certain: bool = False  #: Of a crash: the job is known to be dead, and not just silent.
+    cause: Cause | None = None  #: Of a crash.
     attempt: int
     step: int | None  #: With `record` and `line`: where it first reached `warning`.
     record: int | None

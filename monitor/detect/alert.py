@@ -5,7 +5,7 @@ ok ─► pending ─► firing ◄─► recovering ─► ok
 
 from typing import NamedTuple
 
-from monitor.core.model import SEVERITY_RANK, EndReason, Severity
+from monitor.core.model import SEVERITY_RANK, Cause, EndReason, Severity
 from monitor.core.snapshot import stateful
 
 #: An episode is a return if it begins this many records after the last, or this many lengths.
@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     transient: bool = False  #: It has already passed, as a spike has.
     supersedes: bool = False  #: It is another failure than the one that is firing.
     certain: bool = False  #: The job is known to be dead, which is news at any severity.
+    cause: Cause | None = None
 
 
 class Healthy(NamedTuple):

@@ -106,6 +106,7 @@ def labels_of(run: RunIdentity, incident: Incident) -> dict[str, str]:
     return (
         run.labels
         | incident.labels
+        | ({"cause": incident.cause.kind} if incident.cause else {})
         | {
             "alertname": incident.rule,
             "kind": incident.kind,

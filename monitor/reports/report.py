@@ -121,6 +121,7 @@ def incident_json(incident: Incident) -> dict[str, Any]:
     data = {name: getattr(incident, name) for name in Incident.__slots__}
     return data | {
         "state": incident.state,
+        "cause": incident.cause and asdict(incident.cause),
         "started_at": time_json(incident.started_at),
         "ended_at": time_json(incident.ended_at),
         "before": number_json(incident.before),

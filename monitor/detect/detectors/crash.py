@@ -10,6 +10,8 @@ from monitor.core.events import (
     InputEnded,
     Progressed,
 )
+from monitor.core.model import Cause
+from monitor.core.redaction import excerpt
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
@@ -81,7 +83,7 @@ def _finding(run: RunState) -> Finding:
     if not errors:
         where = f"of {job.plan.total}" if job.plan.total else "in the midst of its training"
         summary = f"The job ended at step {run.step} {where}, without saying why"
-        return Finding("critical", summary, run.step, advice_tag="killed")
+        return Finding("critical", summary, run.step, advice_tag="killed", cause=Cause())
     if job.done:
         when = "after its last step"
     elif errors.of_new_launch:
@@ -95,4 +97,9 @@ def _finding(run: RunState) -> Finding:
     if cause.name == "sigkill":
         summary += ". The usual reason is that the host ran out of memory"
     severity = job.ending.severity or "critical"
-    return Finding(severity, summary, run.step, advice_tag=cause.name, lines=errors.lines)
+    why = Cause(line=excerpt(cause.line) or None, rank=rank if where else None)
+    if cause.name == "exception":
+        why = Cause(kind="code", line=why.line, rank=why.rank, restart="no")
+    return Finding(
+        severity, summary, run.step, advice_tag=cause.name, lines=errors.lines, cause=why
+    )

@@ -51,6 +51,7 @@ class IncidentBuilder:
             severity=finding.severity,
             predicted=predicted,
             certain=finding.certain,
+            cause=finding.cause,
             attempt=run.attempt,
             step=run.step,
             record=run.record or None,
