@@ -8,6 +8,8 @@ from monitor.core.run_summary import Sweep
 from monitor.daemon.job_files import JobFiles
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.runs.inputs import RunInput
+from monitor.daemon.runs.reading import poll
+from monitor.daemon.runs.restoring import read_again
 from monitor.daemon.runs.stored_run import RunRow, StoredRun
 from monitor.daemon.runs.watched_run import Phase, Screen, WatchedRun
 from monitor.daemon.scheduler import FairScheduler
@@ -28,7 +30,7 @@ class Fleet:
         self.placeholders: dict[str, WatchedRun] = {}  #: By PATH.
         self.followed: dict[str, WatchedRun] = {}  #: By absolute path.
         self.files, self.processes = JobFiles(), ProcessScanner()
-        self.reading: FairScheduler[WatchedRun] = FairScheduler()
+        self.reading: FairScheduler[WatchedRun] = FairScheduler(poll)
         self.sweeps: list[Sweep] = []  #: As they were when runs were last compared.
         self.screen: Screen | None = None
 
@@ -57,7 +59,7 @@ class Fleet:
                     config, backfill = self.loaded.run_config(found), stored.backfill
                     run = WatchedRun(config, stored, self.saver, Phase.STORED, row.snapshot)
                     if self.loaded.options.replay and (backfill.withheld or backfill.held):
-                        run.read_again(replay=True)
+                        read_again(run, replay=True)
                     self._place_again(run, found)
                     self.add(run)
                 else:

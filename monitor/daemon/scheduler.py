@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import IntEnum
 from typing import Generic, Protocol, TypeVar
 
@@ -30,8 +30,6 @@ class Pollable(Protocol):
     def group(self) -> Hashable:
         """Those of a group tend to hang together."""
 
-    def poll(self, draining: bool) -> Backlog: ...
-
 
 Item = TypeVar("Item", bound=Pollable)
 
@@ -43,8 +41,9 @@ class FairScheduler(Generic[Item]):
     So one thread works at a time, and if a poll hangs, the next cycle polls the other items.
     """
 
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
+    def __init__(self, poll: Callable[[Item, bool], Backlog]) -> None:
+        """`poll` is given an item, and whether it is being drained for a stop."""
+        self._poll, self._lock = poll, threading.RLock()
         self._items: dict[Item, Backlog] = {}
         self._idle: list[Item] = []  # They wait for the next cycle.
         self._queues: dict[Backlog, deque[Item]] = {each: deque() for each in Backlog}
@@ -75,7 +74,7 @@ class FairScheduler(Generic[Item]):
         while turn := self._next(cycle, spent):
             (item, queue), draining, backlog = turn, self._draining, Backlog.NOTHING
             try:
-                backlog = item.poll(draining)
+                backlog = self._poll(item, draining)
             finally:
                 spent[queue] += self._done(item, backlog, draining) * _SPENT_PER_SECOND[queue]
 

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from monitor.daemon.runs.reading import poll
 from monitor.parse.decode.encodings import GzipCutter
 from monitor.sources import data_files
 from monitor.sources.pattern import PathPattern
@@ -32,7 +33,7 @@ def test_a_poll_reads_little_of_a_gzip_and_the_polls_read_it_all(harness):
     harness._ahead += 31
     harness.intake.searching.run_cycle()
     [run] = harness.fleet.runs.values()
-    run.poll(False)
+    poll(run, False)
     assert 0 < run.report().records < 40
     assert run.report().lag_bytes
     assert harness.cycle().sent() == [("a", "crash", "firing")]

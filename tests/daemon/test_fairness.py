@@ -10,6 +10,7 @@ import pytest
 
 from monitor.daemon import scheduler, view
 from monitor.daemon.intake import intake
+from monitor.daemon.runs.reading import poll
 from monitor.sources.chunk import CHUNK
 from tests.support.runs import FATAL, HEALTHY
 
@@ -86,7 +87,7 @@ def test_a_dead_file_system_takes_only_some_threads(monkeypatch):
             answer.wait(120 if self.group == "dead" else 0)
             return scheduler.Backlog.NOTHING
 
-    cycles = scheduler.FairScheduler()
+    cycles = scheduler.FairScheduler(lambda item, draining: item.poll(draining))
     for group in ["dead"] * 100 + ["alive"]:
         cycles.add(Item(group))
     for count in range(1, 9):
@@ -104,17 +105,18 @@ def test_a_backlog_delays_no_other_run(harness):
     harness.write("a.log", b"starting\n")
     harness.start().write("a.log", (b"noise " * 170 + b"\n") * (CHUNK // 64))
     slow, lags = harness.fleet.runs["a"], []
-    poll = slow.poll
 
-    def watched(draining):
+    def watched(run, draining):
+        if run is not slow:
+            return poll(run, draining)
         lags.append((slow.report().lag_bytes, harness.runs()["b"].status))
         if len(lags) == 3:  # The interval is over, and the scheduler starts the next cycle.
             harness.write("b.log", FATAL)
             harness.fleet.reading.run_cycle()
             lags.append((slow.report().lag_bytes, harness.runs()["b"].status))
-        return poll(draining)
+        return poll(run, draining)
 
-    slow.poll = watched
+    harness.fleet.reading._poll = watched
     assert harness.cycle().sent() == [("b", "crash", "firing")]
     lag, status = lags[3]
     assert (lag > 10 * CHUNK, status) == (True, "crashed")
@@ -124,7 +126,7 @@ def test_a_backlog_delays_no_other_run(harness):
 def test_a_backlog_gets_its_share_though_the_other_polls_never_let_up(monkeypatch):
     clock, polls = SimpleNamespace(now=0.0), Counter()
     monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    fair = scheduler.FairScheduler()
+    fair = scheduler.FairScheduler(lambda item, draining: item.poll(draining))
 
     class Item:
         group = 0

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+from monitor.daemon.runs import restoring
 from tests.support.receivers import PagerDuty, Slack, Webhook
 
 FINISHED = [("a", "finished", "resolved")]
@@ -36,7 +37,7 @@ def test_it_is_sent_once_through_restarts_and_opens_no_alert(harness):
         assert harness.sent() == FINISHED
         harness.write("a.log", b"Bye\n")
         harness.cycle().cycle().start().cycle()
-        harness.fleet.runs["a"].read_again()
+        restoring.read_again(harness.fleet.runs["a"])
         assert harness.cycle().cycle().sent() == FINISHED
         assert manager.requests == pager.requests == slack.requests == []
     text = harness.hook.alerts()[0]["annotations"]["description"]
@@ -95,7 +96,7 @@ def test_a_command_gets_the_live_process_and_a_reminder_the_current_value(watch,
 
 def test_reading_again_with_fewer_attempts_neither_repeats_nor_loses_a_finish(harness):
     def read_again():
-        harness.fleet.runs["a"].read_again()
+        restoring.read_again(harness.fleet.runs["a"])
         harness.cycle()
 
     start(harness).write("a.log", b"The first job\n", steps(1, 50))

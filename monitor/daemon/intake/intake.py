@@ -23,7 +23,7 @@ _HANGS = "the file system does not answer"
 class Intake:
     def __init__(self, fleet: Fleet) -> None:
         self.watchers: dict[str, PathWatcher] = {}  #: By PATH.
-        self.searching: FairScheduler[PathWatcher] = FairScheduler()
+        self.searching: FairScheduler[PathWatcher] = FairScheduler(PathWatcher.poll)
         self._fleet, self._admission = fleet, FileAdmission(fleet)
 
     def reconfigure(self) -> None:

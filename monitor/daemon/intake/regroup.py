@@ -10,6 +10,7 @@ from monitor.daemon.console import rate_limited_log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.runs.backfill import BackfillFilter
 from monitor.daemon.runs.finish import FinishNotice
+from monitor.daemon.runs.restoring import read_again
 from monitor.daemon.runs.stored_run import StoredRun
 from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.sources.found_run import FoundRun
@@ -32,7 +33,7 @@ def regroup(fleet: Fleet, runs: list[FoundRun]) -> None:
         old.abandon()
     for found, olds in moves:
         run = WatchedRun(fleet.loaded.run_config(found), _merged(found, olds), fleet.saver)
-        run.read_again()
+        read_again(run)
         for old in olds:
             run.unsaved.take_over(old.name, old.unsaved)
         fleet.add(run, first=True)

@@ -7,8 +7,10 @@ import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
 
-from monitor.daemon.runs.outgoing import RunUpdate
-from monitor.daemon.runs.watched_run import WatchedRun
+from monitor.daemon.runs.outgoing import RunUpdate, Unsaved
+from monitor.daemon.runs.restoring import packed
+from monitor.daemon.runs.stored_run import RunRow
+from monitor.daemon.runs.watched_run import Phase, WatchedRun
 from monitor.daemon.storage.state import StateStore
 from monitor.notify.notification_log import Told
 from monitor.notify.outbox import Outbox
@@ -72,7 +74,7 @@ class RunSaver:
         updates: list[tuple[WatchedRun, RunUpdate]] = []
         while queue and len(updates) < _BATCH and time.thread_time() < deadline:
             run, _ = queue.popitem(last=False)
-            if update := run.update():
+            if update := _take_update(run):
                 updates.append((run, update))
                 self._to_delete |= update.unsaved.replaces
         self._to_delete |= {run.name for run, update in updates if not update.row}
@@ -103,3 +105,17 @@ class RunSaver:
                 owed += log.finished(run, job, now)
             for name in () if update.row else run.names:
                 owed += log.forget(name, now)
+
+
+def _take_update(run: WatchedRun) -> RunUpdate | None:
+    """What is to be saved and sent. The positions in it agree with the snapshot."""
+    with run.lock:
+        if run.phase is Phase.GONE:
+            return None
+        if run.phase is Phase.RETIRED:
+            run.phase, row = Phase.GONE, None
+        else:
+            snapshot = packed(run)
+            row = RunRow(run.name, run.stored.encode(), snapshot)
+        unsaved, run.unsaved, run.dirty = run.unsaved, Unsaved(), False
+        return RunUpdate(run.labelled(), unsaved, row)
