@@ -34,9 +34,12 @@ class Jobs:
             "XDG_STATE_HOME": str(folder / ".state"),
         }
 
-    def start(self, code, *flags, script="train.py", arguments=(), before=(), **options):
+    def start(self, code, *flags, script="train.py", arguments=(), **options):
         (self.folder / script).write_text(PREAMBLE + textwrap.dedent(code))
-        command = [*before, COMMAND, "run", *flags, "--", sys.executable, script, *arguments]
+        return self.run([sys.executable, script, *arguments], *flags, **options)
+
+    def run(self, job, *flags, before=(), **options):
+        command = [*before, COMMAND, "run", *flags, "--", *job]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = subprocess.Popen(
             command, cwd=self.folder, env=self.env, start_new_session=True, **pipes | options
