@@ -82,6 +82,22 @@ not_metrics: prompt completion question answer solution trajectory example idx b
 # An entry with two of these words in its keys, and no step, is a dump of settings.
 settings: seed dir path warmup decay workers accumulation optimizer scheduler dropout dataset
 
+# The keys of single reward functions. Each expression has the function's name as its group.
+components:
+  # Any name will do here: `rewards/no_repeats/mean`.
+  named: '(?i)(?:^|/)rewards?(?:_extra|_components?|_func\w*|_fns?)?/([^/]+)/(?:mean|avg)$'
+  # These may as well be a statistic of the total: `reward/format`, but `reward/zero_frac`.
+  guessed:
+    - '(?i)(?:^|/)rewards?(?:_extra|_components?|_func\w*|_fns?)?/([^/]+)$'
+    - '(?i)(?:^|/)reward_components?_([^/]+)$'
+    - '(?i)(?:^|/)([^/ ]+_rewards?(?:_func\w*|_fn)?)(?:/mean|/avg)?$'
+  # A guessed name needs a word that is none of these, nor `filler`.
+  filler: reward rewards rew ep episode episodic raw task score scores fn func function per
+  # It has none of these words, nor any of `never` or `spreads` that is not filler.
+  unless: >
+    chosen rejected margin margins accuracies time timing ms len scaled normalized norm discounted
+    intrinsic rlhf non filtered median last kl error errors failed failures timeout timeouts penalty cost
+
 roles:
   loss:
     partial: both
@@ -149,6 +165,13 @@ roles:
       - approx kl, approxkl, ppo kl, kl approx, approximate kl, approx kl div
       - old approx kl, kl old, kl sample train v2
       - kl sample train, kl sample train v1
+  rollout_mismatch:
+    partial: section
+    keys:
+      - rollout corr kl, mismatch kl, vllm kl, gen|generation kl error
+      - rollout corr k3 kl, mismatch k3 kl, sampling logp difference,
+        train rollout logprob abs diff, rollout train logprobs abs diff
+      - rollout probs diff
   entropy:
     partial: before
     keys:

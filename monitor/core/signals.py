@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from monitor.core.model import Labels
+
 
 @dataclass(frozen=True)
 class Signal:
@@ -21,6 +23,11 @@ SIGNALS = {
     "kl": Signal("KL", "Latest KL divergence from the reference model."),
     "approx_kl": Signal(
         "Approximate KL", "Latest KL divergence between the old and the new policy."
+    ),
+    "rollout_mismatch": Signal(
+        "Rollout mismatch",
+        "Latest gap between the sampler's and the trainer's probabilities.",
+        auxiliary=True,
     ),
     "entropy": Signal("Entropy", "Latest policy entropy."),
     "grad_norm": Signal("Gradient norm", "Latest gradient norm."),
@@ -46,7 +53,34 @@ SIGNALS = {
 RAW_KEY = "key:"
 #: The time that one rank took for a part of its step travels as a signal with this prefix.
 RANK_TIMER = "timer:"
+#: The family of a run's reward functions. The keys that match a user's pattern are one too.
+COMPONENT = "component"
+_MEMBER = "\0"
+
+
+def member(family: str, name: str) -> str:
+    """Each of a family's members travels as a signal of its own, under this name."""
+    return f"{family}{_MEMBER}{name}"
+
+
+def family(signal: str) -> str:
+    """What a rule asks for. Most signals are a family of one."""
+    return signal.partition(_MEMBER)[0]
+
+
+def member_labels(signal: str) -> Labels:
+    """What tells its incidents from those of the rest of its family."""
+    kind, _, name = signal.partition(_MEMBER)
+    return ((COMPONENT if kind == COMPONENT else "key", name),) if name else ()
+
+
+def public_name(signal: str) -> str:
+    """As an incident gives it: a signal of the catalogue, or else a logged key."""
+    kind, _, name = signal.partition(_MEMBER)
+    return "reward" if kind == COMPONENT else name or kind.removeprefix(RAW_KEY)
 
 
 def title(signal: str) -> str:
-    return SIGNALS[signal].title if signal in SIGNALS else signal.removeprefix(RAW_KEY)
+    if family(signal) == COMPONENT:
+        return f"Reward function {signal.partition(_MEMBER)[2]}"
+    return SIGNALS[signal].title if signal in SIGNALS else public_name(signal)

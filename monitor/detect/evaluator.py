@@ -21,9 +21,11 @@ from monitor.core.model import (
     SeriesTraits,
     Status,
 )
+from monitor.core.signals import family, public_name
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import NEVER
+from monitor.detect.detectors import CUSTOM
 from monitor.detect.incidents.builder import IncidentBuilder
 from monitor.detect.incidents.store import NOT_IN_LOG
 from monitor.detect.rule_set import RuleInstance, RuleSet, SeriesJudges
@@ -158,6 +160,15 @@ class RuleEvaluator:
             if each.detector.armed(rules[each.rule].config, self.run, each.series)
         }
         return [name for name in rules if name in armed]
+
+    def unmatched(self) -> dict[str, str]:
+        """What each of the user's rules asks for, if the run has steps and has not logged that."""
+        logged = set(map(family, self.run.series[()]))
+        return {
+            name: public_name(rule.signals[0])
+            for name, rule in self._rules.items()
+            if self.run.record and rule.kind == CUSTOM and rule.signals[0] not in logged
+        }
 
     @property
     def _rules(self) -> dict[str, Rule]:

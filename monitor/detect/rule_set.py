@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from monitor.core.model import Labels, incident_key
+from monitor.core.signals import family, member_labels
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector
@@ -22,7 +23,7 @@ class RuleInstance:
 
     @property
     def labels(self) -> Labels:
-        return self.series.labels if self.series else ()
+        return self.series.labels + member_labels(self.series.signal) if self.series else ()
 
     @property
     def key(self) -> str:
@@ -78,7 +79,7 @@ class RuleSet:
         own = {
             rule.name: self._instance(rule.name, rule.detector(), series)
             for rule in rules.values()
-            if signal in rule.signals and (rule.per_labels or not labels)
+            if family(signal) in rule.signals and (rule.per_labels or not labels)
         }
         instances = list(own.values())
         if not labels:

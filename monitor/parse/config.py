@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import re2
 
 from monitor.core.redaction import redact, safe_name
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS, member
 from monitor.errors import UserError
 from monitor.parse.keys.context import (
     USER_RANK,
@@ -46,6 +48,8 @@ _MAPPABLE = (*SIGNALS, "step", "epoch")
 _WHOLE_RUN = ("loss", "mean_speed", "time")
 _FRACTIONS = SIGNALS.keys() - {"throughput", "step_time", "loss_scale", "response_length"}
 _CACHED_BYTES = 1 << 19
+#: Brackets alone make no pattern, since keys such as `time [s]` have them.
+_WILDCARD = re.compile(r"[*?]")
 
 
 class Cache(dict[Any, Any]):
@@ -102,7 +106,7 @@ class ParserConfig:
         self,
         signals: Mapping[str, str],
         patterns: Sequence[str],
-        raw_keys: Iterable[str],
+        raw_keys: Collection[str],
         trainers: Sequence[Trainer],
     ) -> None:
         for signal in signals:
@@ -121,7 +125,8 @@ class ParserConfig:
         self._closings = [_key_set(trainer.closing) for trainer in trainers if trainer.closing]
         self.templates = Cache()  #: Of text lines, by masked line.
         self._mapped = {words(key): signal for signal, key in signals.items()}
-        self._raw = {words(key): RAW_KEY + key for key in raw_keys}
+        self._globs = sorted(filter(_WILDCARD.search, raw_keys))
+        self._raw = {words(key): RAW_KEY + key for key in raw_keys if key not in self._globs}
         self._schemas = Cache()
         self._key_roles = Cache()
 
@@ -130,10 +135,10 @@ class ParserConfig:
         cls,
         signals: Mapping[str, str] | None = None,
         patterns: Sequence[str] = (),
-        raw_keys: Iterable[str] = (),
+        raw_keys: Collection[str] = (),
         named_trainers: bool = True,
     ) -> ParserConfig:
-        """`signals` maps signals to the user's keys; `raw_keys` are passed on as they are."""
+        """`signals` maps signals to the user's keys. Keys that match `raw_keys` are passed on."""
         trainers = known_lines().trainers if named_trainers else ()
         return cls(signals or {}, patterns, raw_keys, trainers)
 
@@ -144,6 +149,7 @@ class ParserConfig:
             yield from ((tuple(key.split()), it.role) for key, it in trainer.keys.items() if it)
         yield from ((tuple(key.split()), "") for keys in self._closings for key in keys)
         yield from ((spelled, "") for spelled in (*self._mapped, *self._raw))
+        yield from ((words(max(_WILDCARD.split(glob), key=len)), "") for glob in self._globs)
 
     def read_key(self, key: str) -> ReadKey:
         """A key's words, and what it means wherever it stands."""
@@ -173,7 +179,16 @@ class ParserConfig:
     def is_wanted(self, key: str) -> bool:
         """Whether the user named this key."""
         spelled = self.read_key(key)[0]
-        return spelled in self._mapped or spelled in self._raw
+        return spelled in self._mapped or any(self._asked_for(key, spelled))
+
+    def _asked_for(self, key: str, spelled: tuple[str, ...]) -> Iterator[str]:
+        """The signals that the user's rules get from a key. Trackers put `train/` before it."""
+        if spelled in self._raw:
+            yield self._raw[spelled]
+        for glob in self._globs:
+            names = (key.removeprefix("train/"), key)
+            if name := next((it for it in names if fnmatchcase(it.lower(), glob.lower())), None):
+                yield member(RAW_KEY + glob, name)
 
     def schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
         schema: EntrySchema = self._schemas.get((keys, style)) or self._schemas.make(
@@ -195,7 +210,14 @@ class ParserConfig:
         meanings = [*roles.items(), *self._stand_in_loss(roles, best)]
         stepped = "step" in best
         loose = style == "line" and not stepped
-        asked_for = [(at, self._raw[w]) for at, w in enumerate(key_words) if w in self._raw]
+        asked_for = [
+            (at, raw) for at, key in enumerate(keys) for raw in self._asked_for(key, key_words[at])
+        ] + [
+            (at, member(COMPONENT, name))
+            for at, key in enumerate(keys)
+            # Free text has the rewards of single samples too, but with no section.
+            if ("/" in key or not loose) and (name := self.key_rules.component(key))
+        ]
         candidates = [
             Candidate(at, it.scale, self._match(keys[at], it, loose))
             for at, it in sorted(meanings, key=lambda item: (item[1].rank, item[0]))

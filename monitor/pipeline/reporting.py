@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from monitor.core.model import PredictionInterval
 from monitor.core.run_summary import RunSummary
 from monitor.core.series import PLOT_POINTS, Curve
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS, family, public_name
 from monitor.detect import RuleEvaluator
 from monitor.detect.series import Series
 from monitor.parse import Reader
@@ -49,6 +49,7 @@ def run_report(
         unused_keys=unused,
         other_curves={name: curves[key].copy() for name, key in others.items() if key in curves},
         armed=evaluator.armed(),
+        unmatched_rules=evaluator.unmatched(),
         incidents=evaluator.incidents,
         incident_counts=dict(evaluator.counts),
         skipped_input=dict(reader.skipped),
@@ -68,11 +69,11 @@ def run_summary(reader: Reader, evaluator: RuleEvaluator) -> RunSummary:
 
 
 def rule_keys(evaluator: RuleEvaluator) -> dict[str, str]:
-    """The keys that the user's rules watch, as they are logged, by their spelling in a rule."""
+    """The logged keys of reward functions and of the user's rules, by the names of their curves."""
     return {
-        name.removeprefix(RAW_KEY): series.traits.key
+        series.traits.key if family(name) == COMPONENT else public_name(name): series.traits.key
         for name, series in evaluator.run.series[()].items()
-        if name.startswith(RAW_KEY)
+        if name.startswith((RAW_KEY, COMPONENT))
     }
 
 

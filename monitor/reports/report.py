@@ -58,6 +58,8 @@ class RunReport:
     #: Of keys that feed no signal, to draw, if points are asked for. They are not in the JSON.
     other_curves: dict[str, Curve] = field(default_factory=dict, compare=False, repr=False)
     armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.
+    #: The key or signal of each of the user's rules that has had no value, by the rule's name.
+    unmatched_rules: dict[str, str] = field(default_factory=dict)
     incidents: list[Incident] = field(default_factory=list)  #: Oldest first; a bounded number.
     incident_counts: dict[str, int] = field(default_factory=dict)  #: All alerts ever, by kind.
     skipped_input: dict[str, int] = field(default_factory=dict)  #: Pieces not read, by reason.

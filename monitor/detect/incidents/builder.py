@@ -2,7 +2,7 @@
 
 from monitor.core.model import SEVERITY_RANK, Incident, Labels, RunIdentity, incident_key
 from monitor.core.redaction import redact
-from monitor.core.signals import RAW_KEY
+from monitor.core.signals import public_name
 from monitor.core.snapshot import stateful
 from monitor.detect import advice
 from monitor.detect.alert import Finding
@@ -36,7 +36,7 @@ class IncidentBuilder:
         run, evidence, key = self.run, self.evidence, incident_key(rule.name, labels)
         if (old := self.store.current(key)) and not _replaces(finding, predicted, old):
             return
-        series = run.get(finding.signal or "", labels)
+        series = run.get(finding.signal or "", labels) or run.get(finding.signal or "")
         facts = {
             finding.advice_tag,
             "rl" if run.get("reward") else "",
@@ -47,7 +47,7 @@ class IncidentBuilder:
             kind=rule.kind,
             rule=rule.name,
             labels=dict(labels),
-            signal=finding.signal and finding.signal.removeprefix(RAW_KEY),
+            signal=finding.signal and public_name(finding.signal),
             severity=finding.severity,
             predicted=predicted,
             certain=finding.certain,

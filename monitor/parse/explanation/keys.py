@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.signals import RAW_KEY, SIGNALS, family
 from monitor.parse.explanation.tally import FileTally, Key
 from monitor.parse.keys.roles import words
 from monitor.parse.reader import Reader
@@ -49,8 +49,8 @@ class KeyJudge:
 
     def judge(self, key: Key) -> KeyUse:
         if fed := tuple(s for s, it in self._own.items() if it.series.match.key == key.name):
-            named = ("a rule" if signal.startswith(RAW_KEY) else signal for signal in fed)
-            return KeyUse(FEEDS, f"feeds {' and '.join(named)}", fed)
+            named = " and ".join(dict.fromkeys(map(_shown, fed)))
+            return KeyUse(FEEDS, f"feeds {named}", tuple(dict.fromkeys(map(family, fed))))
         for role in key.roles:
             if role in SIGNALS:
                 return self._passed_over(key, role)
@@ -97,3 +97,9 @@ class KeyJudge:
                 why = f'no {rest.role}, for the word "{word}"'
                 return KeyUse(NEAR, why, could_feed=rest.role)
         return KeyUse(UNKNOWN, "no known name")
+
+
+def _shown(signal: str) -> str:
+    if signal in SIGNALS:
+        return signal
+    return "a rule" if signal.startswith(RAW_KEY) else "the watch on each reward function"

@@ -65,6 +65,14 @@ class _Role(BaseModel):
     smoothed: str = ""
 
 
+class _Components(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    named: re.Pattern[str]
+    guessed: list[re.Pattern[str]]
+    filler: str
+    unless: str
+
+
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid")
     version: Literal[1]
@@ -84,6 +92,7 @@ class _File(BaseModel):
     asides: str
     not_metrics: str
     settings: str
+    components: _Components
     roles: dict[str, _Role]
 
 
@@ -141,6 +150,9 @@ class KeyRules:
         self._policy = frozenset(file.policy.split())
         self._smoothed = frozenset(file.smoothed.split())
         self._whole_run = frozenset(file.whole_run.split())
+        self._components = parts = file.components
+        self._nameless = self._smoothed.union(file.filler.split(), parts.filler.split())
+        self._no_component = self._never.union(parts.unless.split()) - self._nameless
         self._phrases: dict[tuple[str, ...], _Phrase] = {}
         #: Words that have a role only as a whole key, in an entry that has a step or a loss.
         self.alone: dict[tuple[str, ...], KeyRole] = {}
@@ -180,6 +192,24 @@ class KeyRules:
         if found is None or found.role not in _EVALUATED:
             return None
         return found._replace(role=f"eval_{found.role}", policy=False)
+
+    def component(self, key: str) -> str | None:
+        """The name of the one reward function that a key is the mean of, if it is."""
+        if "reward" not in key.lower():
+            return None
+        named, guessed = self._components.named.search(key), self._components.guessed
+        found = named or next(filter(None, (it.search(key) for it in guessed)), None)
+        if not found:
+            return None
+        name = set(words(found[1]))
+        # In a section of rewards, `valid_json` is a name. Elsewhere it may be a validation.
+        section = key[: found.start(1)]
+        before = words(section if "reward" in section.lower() else key)
+        is_total = name & self.totals and name - self.totals <= self._nameless
+        if is_total or not self.evaluation.isdisjoint(before):
+            return None
+        is_name = named or (name - self._nameless and name.isdisjoint(self._no_component))
+        return found[1] if is_name else None
 
     def _role(self, sections: list[list[str]]) -> KeyRole | None:
         key = tuple(itertools.chain(*sections))

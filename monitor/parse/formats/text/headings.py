@@ -72,4 +72,5 @@ class Outline:
         full = "/".join([*(heading.name for heading in self.headings), key])
         key_role = self._config.read_key(full)[1]
         known = key_role and key_role.rank < PARTIAL * TIER
-        return full if known or self._config.is_wanted(full) else None
+        wanted = self._config.is_wanted(full) or self._config.key_rules.component(full)
+        return full if known or wanted else None
