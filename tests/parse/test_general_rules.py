@@ -48,6 +48,18 @@ def test_keys_that_take_turns_do_not_keep_swapping_their_signal():
     assert len(keys) <= 4
 
 
+def test_a_table_that_is_flushed_just_before_the_console_does_not_take_over():
+    reader, mains = Reader(PARSER_CONFIG), set()
+    reader.feed("metrics.csv", b"step,loss\n")
+    for n in range(1, 60):
+        if not n % 10:
+            rows = (f"{step},{2 + 1 / step}\n" for step in range(n - 9, n + 1))
+            reader.feed("metrics.csv", "".join(rows).encode())
+        reader.feed("train.log", f"step {n} loss {2 + 1 / n}\n".encode())
+        mains.add(reader.main_stream.id.source)
+    assert (mains, reader.records) == ({"train.log"}, 59)
+
+
 def bar(title, count, total):
     return f"\r{title}: 50%|██  | {count}/{total} [00:01<00:01, 9.5it/s, loss={2 + 1 / count:.4f}]"
 

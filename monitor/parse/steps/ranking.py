@@ -91,7 +91,9 @@ def takeover(
         return Takeover.REPLACES
     # Among equals, and among files, the main one stays until another is past it by a margin.
     margin = _SAME_LOG if same_log or by_file else _OTHER_LOG
-    if stream.step > main.step and stream.streak >= margin and (ours.has_values or not by_file):
+    # A file that is written in bursts repeats many steps, so only its new ones count.
+    rows = stream.rows_after(main.step) if by_file else stream.streak
+    if stream.step > main.step and rows >= margin and (ours.has_values or not by_file):
         return Takeover.CONTINUES if theirs.is_established else Takeover.REPLACES
     is_beside = not by_file and stream.step >= main.step and stream.id.rank == main.id.rank
     return Takeover.REPLACES if is_beside and stream.rows > _OFTENER * main.rows + 1 else None
