@@ -1,18 +1,18 @@
 """The latest values of a key that could feed a signal, and what they show of its behaviour."""
 
 from array import array
-from itertools import pairwise
 
 from monitor.core.model import Labels
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
+from monitor.parse.steps.behaviour import Behaviour
 from monitor.parse.steps.speed import BAR_TIER
 
 _KEPT = 96
 #: A key is reviewed at each of its first values, and then ever so often.
 _YOUNG, _REVIEW_EVERY = 24, 32
-#: A key that has not changed in so many values is a setting. Zero is no setting, but a measurement.
-_CONSTANT_AFTER = 20
+#: A key that has repeated its one value so often is a setting.
+_REPEATS = 19
 #: A duration that has risen so often, never fell, and has grown so many times, is a running total.
 _RISES, _GROWTH = 8, 3
 #: These are always measured, so a key of their name that never changes is a setting.
@@ -24,9 +24,8 @@ class KeySeries:
     """What its values are used for is decided at a review, and holds until the next."""
 
     __slots__ = (
-        "_fell",
+        "_behaviour",
         "_reviewed",
-        "_rises",
         "_rival",
         "accumulates",
         "attempt",
@@ -57,8 +56,7 @@ class KeySeries:
         self.lapses = 0  #: How often it has lost its signal to another key.
         self.labels: Labels = ()  #: With these, it is watched beside the signal's source.
         self.is_constant = self.accumulates = False
-        self._reviewed = self._rises = 0
-        self._fell = False
+        self._reviewed, self._behaviour = 0, Behaviour()
         self._rival = 0, 0
 
     @property
@@ -87,17 +85,14 @@ class KeySeries:
 
     def review(self) -> None:
         """Classify it by its values. Once it has fallen, it is neither constant nor a total."""
-        values = self.values
+        values, behaviour = self.values, self._behaviour
         if not self._reviewed:
             self.first = values[0]
-        if not (self._fell or self.match.is_mapped):
-            for earlier, later in pairwise(values[self._reviewed - self.count - 1 :]):
-                self._rises += later > earlier
-                self._fell |= not later >= earlier
-            steady = not self._fell and self.count >= _CONSTANT_AFTER
-            self.is_constant = steady and not self._rises and self.first != 0
-            has_grown = self._rises >= _RISES and values[-1] >= _GROWTH * self.first
-            self.accumulates = has_grown and not self._fell
+        if not (behaviour.has_fallen or self.match.is_mapped):
+            for value in values[self._reviewed - self.count :]:
+                behaviour.add(value)
+            self.is_constant = behaviour.stays(_REPEATS)
+            self.accumulates = behaviour.climbs(_RISES, _GROWTH) and not behaviour.has_fallen
         del self.steps[:-_KEPT], values[:-_KEPT]
         is_settled = len(values) > _YOUNG and (self.is_measured or self.accumulates)
         self._reviewed, self.due = self.count, self.count + (_REVIEW_EVERY if is_settled else 1)

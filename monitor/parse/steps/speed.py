@@ -4,6 +4,7 @@ import math
 
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
+from monitor.parse.steps.behaviour import Behaviour
 
 #: All rank below every key that gives the speed itself, and in this order.
 BAR_TIER, _TIME_TIER, _MEAN_TIER, _STAMP_TIER = 100, 101, 102, 103
@@ -52,51 +53,38 @@ class TimeKey:
     def __init__(self, key: str) -> None:
         self.key = key
         self.is_clock: bool | None = None
-        self._last: float | None = None
-        self._rises = self._repeats = 0
-        self._lowest = 0.0  # At the last fall.
+        self._behaviour = Behaviour()
         self._resolution = 1.0
         self._stretch = _Stretch()
 
     def restart(self) -> None:
         """A new epoch or attempt may set a clock back."""
-        self._last = self._stretch.start = None
+        self._behaviour.last = self._stretch.start = None
 
     def read(self, step: int, value: float) -> Speed:
         if not 0 <= value < 1e15:
             return None
         if value > 1000 * _UNIX_TIME:
             value /= 1000
-        last, self._last = self._last, value
-        if value > _UNIX_TIME:
-            self.is_clock = True
-        elif last is not None:
-            self._classify(last, value)
-        if self.is_clock is not False:
-            self._resolution = _resolution(value % 1000, self._resolution)
+        self.is_clock = value > _UNIX_TIME or self._classify(value)
         if self.is_clock is False:
             return KeyMatch("step_time", self.key, _TIME_TIER), value
+        self._resolution = _resolution(value % 1000, self._resolution)
         rate = self._stretch.rate(step, value, max(self._resolution, 1e-3))
         if rate is None or not self.is_clock:
             return None
         return KeyMatch("throughput", f"steps over {self.key}", _TIME_TIER, derived=True), rate
 
-    def _classify(self, last: float, value: float) -> None:
+    def _classify(self, value: float) -> bool | None:
         """A clock may be set back, as after a warm-up, but only a duration falls often."""
-        if value < last:
-            if not self.is_clock or self._rises < _RISES_OF_A_CLOCK:
-                self.is_clock = False
-            self._rises, self._lowest = 0, value
-            return
-        self._rises += value > last
-        self._repeats += value == last > 0
-        if self.is_clock is None:
-            if self._repeats >= _RISES_OF_A_CLOCK > 2 * self._rises + 3:
-                self.is_clock, self._lowest = False, value
-            elif self._rises >= _RISES_OF_A_CLOCK:
-                self.is_clock = True
-        elif self._rises >= 2 * _RISES_OF_A_CLOCK and value >= _CLOCK_GROWTH * self._lowest:
-            self.is_clock = True
+        seen, had_climbed = self._behaviour, self._behaviour.rises >= _RISES_OF_A_CLOCK
+        falls = value < (seen.last or 0.0)
+        seen.add(value)
+        if falls:
+            return bool(self.is_clock) and had_climbed
+        if self.is_clock is not None:
+            return self.is_clock or seen.climbs(2 * _RISES_OF_A_CLOCK, _CLOCK_GROWTH)
+        return False if seen.stays(_RISES_OF_A_CLOCK) else seen.climbs(_RISES_OF_A_CLOCK, 1) or None
 
 
 @stateful
