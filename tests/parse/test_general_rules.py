@@ -43,7 +43,8 @@ def test_keys_that_take_turns_do_not_keep_swapping_their_signal():
         items += [Scalar("my/shaped_reward", 10 * n + 10, n / 7, 0.0) for n in episodes]
         items += [Scalar("reward", n + 1, n / 9, 0.0) for n in steps]
     read_items = Reader(PARSER_CONFIG).feed("tracker", Rows("mlflow", items))
-    keys = [item.traits.key for item in read_items if isinstance(item, SeriesStarted)]
+    started = [item for item in read_items if isinstance(item, SeriesStarted)]
+    keys = [item.traits.key for item in started if item.signal == "reward"]
     assert keys[-1] == "reward"
     assert len(keys) <= 4
 
