@@ -165,13 +165,24 @@ advice:
       text: Check that the final model was saved, and whether the job still holds its GPUs.
     - when: [startup]
       text: If the job has several ranks, check that all have started and can reach the rendezvous address.
-    - unless: [ended, stopped]
+    # With `stacks`, the fact is the state of the process that holds up the others.
+    - when: [sleeping]
+      text: The first process above sleeps. Check what that line waits for, such as a lock, a queue, or a request with no timeout.
+    - when: [computing]
+      text: The first process above is computing, or spins while it waits for a GPU. Run `runvitals stacks RUN` twice, to see whether it moves.
+    - when: [stuck in I/O]
+      text: The first process above is stuck in the kernel. Check the file system that it uses, and `dmesg`, on its host.
+    - when: [paused]
+      text: The first process above is paused, by Ctrl-Z, SIGSTOP or a debugger. `kill -CONT PID` lets it go on.
+    - when: [all waiting]
+      text: Every process that was seen waits for another. Check for a rank that is missing or in another collective, and then the network.
+    - unless: [ended, stopped, stacks]
       text: Run `py-spy dump` on every rank, and look for the one whose stack differs.
     - when: [chatter]
       text: Read the end of the log. It may be a long evaluation, or step lines in a new format.
-    - unless: [ended, stopped, lingers]
+    - unless: [ended, stopped, lingers, stacks]
       text: Check that the job still exists, and that its output is not buffered (`PYTHONUNBUFFERED=1`).
-    - unless: [ended, stopped]
+    - unless: [ended, stopped, stacks]
       text: Under Slurm, use `srun --kill-on-bad-exit=1`, so that one dead rank ends the job.
 
   blind:

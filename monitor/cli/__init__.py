@@ -14,6 +14,7 @@ from monitor.cli.demo import demo
 from monitor.cli.on_call import ack, alerts, mute, status, unmute
 from monitor.cli.run import run
 from monitor.cli.scan import scan
+from monitor.cli.stacks import stacks
 from monitor.cli.test_alert import send_test_alert
 from monitor.cli.train import train
 from monitor.cli.watch import watch
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
-for command in (watch, scan, status, alerts, ack, mute, unmute, demo, check):
+for command in (watch, scan, status, stacks, alerts, ack, mute, unmute, demo, check):
     app.command()(command)
 app.command("test-alert")(send_test_alert)
 app.command()(train)

@@ -21,13 +21,17 @@ from monitor.errors import UserError
 _MOST_LISTED = 6
 
 
-def connect(state_dir: Path | None, url: str | None) -> DaemonClient:
+def connect(state_dir: Path | None, url: str | None, run: str | None = None) -> DaemonClient:
+    """Of several daemons, it is the one that has the `run`."""
     if url and state_dir:
         raise UserError("give --state-dir or --url, not both")
     if url:
         return _by_url(url if "://" in url else f"http://{url}")
     folder = os.path.expanduser(state_dir or os.environ.get("RUNVITALS_STATE_DIR", ""))
-    contact = _in_folder(folder) if folder else _only_one()
+    return _by_contact(_in_folder(folder) if folder else _only_one(run), folder)
+
+
+def _by_contact(contact: Contact, folder: str = "") -> DaemonClient:
     if contact.host != socket.gethostname():
         raise UserError(
             f"the daemon runs on {contact.host}: run this there, or give --url and RUNVITALS_TOKEN"
@@ -70,7 +74,7 @@ def _in_folder(folder: str) -> Contact:
     )
 
 
-def _only_one() -> Contact:
+def _only_one(run: str | None) -> Contact:
     """Home folders are often shared, so those of this host come first."""
     every = list(running_contacts())
     found = [each for each in every if each.host == socket.gethostname()] or every[:1]
@@ -79,6 +83,8 @@ def _only_one() -> Contact:
             "no daemon of yours is running here: start one with `runvitals watch PATH`, "
             "or name one with --state-dir or --url"
         )
+    if len(found) > 1 and run:
+        found = [each for each in found if _has_run(each, run)] or found
     if len(found) > 1:
         choices = sorted(
             f"--state-dir {each.state_dir}" if each.state_dir else f"--url {each.url}"
@@ -90,6 +96,12 @@ def _only_one() -> Contact:
             f"pick one with {some(choices, _MOST_LISTED)}"
         )
     return found[0]
+
+
+def _has_run(contact: Contact, run: str) -> bool:
+    with suppress(UserError):
+        return bool(_by_contact(contact).get("runs", name=run))
+    return False
 
 
 def _token_in(config: str | None) -> str | None:

@@ -59,7 +59,8 @@ def print_incident(out: Terminal, run: RunReport, incident: Incident, advise: bo
         where += f" at step {incident.end_step}"
     severity = (incident.severity.upper(), STYLES[incident.severity])
     out.indented(Text.assemble(severity, (f" {printable(incident.rule)}", "bold"), "  ", where))
-    out.say(incident.summary, indent=4)
+    for line in (incident.summary, *incident.observations):
+        out.say(line, indent=4)
     if advise and incident.checkpoint:
         out.say(f"Last checkpoint before it: {incident.checkpoint}", indent=4)
     for advice in incident.advice if advise else ():

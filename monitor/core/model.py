@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from monitor.core.inspection import StackGroup
 from monitor.core.snapshot import stateful
 
 #: What tells apart the series of one signal, such as `(("rank", "3"),)`. Sorted by name.
@@ -114,6 +115,8 @@ class Incident:
     after: float | None = None
     recent: tuple[float, ...] = ()  #: The signal around the onset, for a sparkline.
     excerpt: tuple[str, ...] = ()  #: Log lines.
+    stacks: tuple[StackGroup, ...] = ()  #: Of a job that hung or was killed; the odd one first.
+    observations: tuple[str, ...] = ()  #: Lines on its processes and GPUs, as they were seen.
     checkpoint: str | None = None  #: The last one before the onset.
     advice: tuple[str, ...] = ()
     symptom_of: str | None = None  #: The id of the incident that this one is a symptom of.

@@ -29,6 +29,9 @@ class RunJob:
         self.step: int | None = None
         self.steps_left = False
         self.own_pid: int | None = None  #: Of the command that `run` has started.
+        self.own_variables: dict[str, str] = {}  #: That only that command's processes have.
+        self.own_slurm_id = ""  #: Of the job that `run` is in.
+        self.is_doomed = False  #: `run` is about to kill it.
         self.is_read = False  #: Its files have been read to their end once.
         self._real_paths: dict[str, str] = {}
         self._told = self._latest = JobNews(*saved.get("told", ()))

@@ -12,6 +12,7 @@ from monitor.core.version import __version__
 from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.inspector import Inspector
 from monitor.daemon.intake.intake import Intake
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
@@ -52,6 +53,7 @@ class Daemon:
         self._outbox.senders.look_up = self._fleet.current_states
         self._intake = Intake(self._fleet)
         self._view = FleetView(self._fleet, self._intake, self._store, self._outbox)
+        self._fleet.screen = self._view.inspector.screen
         self._jobs = JobWatcher(self._fleet)
         self._server = None
         if loaded.config.listen != "off":
@@ -220,6 +222,7 @@ class Daemon:
         log.info("stopped")
 
     def _send_and_save(self, deadline: float, send_until: float) -> None:
+        self._view.inspector.wait()
         self._saver.save_urgent()
         # Cut short any back-off, so that sending goes on while we save.
         self._outbox.senders.flush(0)

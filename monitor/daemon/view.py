@@ -1,7 +1,9 @@
 """The daemon as the HTTP server sees it. Nothing here waits on a file or a receiver."""
 
+from monitor.core.inspection import Inspection
 from monitor.daemon.announcer import Announcer
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.inspector import Inspector
 from monitor.daemon.intake.intake import Intake
 from monitor.daemon.on_call import OnCall
 from monitor.daemon.storage.state import StateStore
@@ -19,6 +21,7 @@ class FleetView:
         self.config_problem = ""
         self._fleet, self._intake, self._store, self._outbox = fleet, intake, store, outbox
         self.on_call, self.announcer = OnCall(fleet, outbox), Announcer(store.folder)
+        self.inspector = Inspector(lambda: fleet.loaded.config)
 
     def runs(self) -> list[RunReport]:
         """A PATH that matches nothing is listed once it has gone blind; until then it waits."""
@@ -35,6 +38,10 @@ class FleetView:
     def run(self, name: str) -> RunReport | None:
         runs = self._fleet.named({name})
         return self.on_call.shown(runs[-1].report(points=True)) if runs else None
+
+    def inspect(self, name: str) -> Inspection | None:
+        runs = self._fleet.named({name})
+        return self.inspector.look(runs[-1]) if runs else None
 
     def healthy(self) -> bool:
         limit = STUCK_SECONDS + 2 * self._fleet.loaded.config.interval

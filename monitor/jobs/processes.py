@@ -180,11 +180,11 @@ def scan() -> OpenFiles:
     writers = [each for holder in holders for each in with_feeders(holder)]
     known = {writer.process for writer in writers}
     known |= {parent for each in known if (parent := known_as(each.parent))}
-    worlds = {each.pid: _world(each.pid) for each in known if not each.is_wrapper}
+    worlds = {each.pid: world(each.pid) for each in known if not each.is_wrapper}
     return OpenFiles(writers, known, taken_at, worlds)
 
 
-def _world(pid: int) -> str:
+def world(pid: int) -> str:
     """What the ranks of one job have in common, if only their parent; empty for other processes."""
     with contextlib.suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
@@ -219,6 +219,13 @@ def is_gone(process: Process) -> bool:
     except OSError as error:
         return isinstance(error, ProcessLookupError)
     return False
+
+
+def ptrace_scope() -> int:
+    """How far Yama limits which processes may read another's memory. 0 where there is no Yama."""
+    with contextlib.suppress(OSError):
+        return int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())
+    return 0
 
 
 def uptime() -> float:

@@ -81,6 +81,11 @@ class RunWriters:
                 self._add(Writer(Process(*process), *rest), now, age=2 * _HELD_SECONDS)
             self._holders = self._find_holders(now)
 
+    @property
+    def were_seen(self) -> bool:
+        """Whether the job is, or was until its end, on this machine."""
+        return bool(self._holds or self._exits)
+
     def pids(self) -> list[int]:
         """The writers that still live. Shells and `tee` count only if there is nothing else."""
         return sorted(process.pid for process in self._holders if not is_gone(process))
@@ -161,7 +166,7 @@ class RunWriters:
             wrote_at = files.modified_at - _LAST_WRITE_SECONDS
             self._exits = [each for each in self._exits if each.at > wrote_at]
             self._saw_steps |= old.step != files.step
-            self._saw_steps &= bool(self._holds or self._exits)
+            self._saw_steps &= self.were_seen
 
     def _take_scan(self, files: RunFiles, scanner: ProcessScanner, now: float) -> None:
         index = scanner.latest

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import os
 import queue
 import threading
 import time
@@ -21,7 +22,7 @@ from monitor.errors import UserError
 from monitor.launch.beginning import Beginning
 from monitor.launch.files import ChildFiles
 from monitor.launch.job_end import JobEnd
-from monitor.launch.members import GRACE_SECONDS, Members
+from monitor.launch.members import GRACE_SECONDS, MARK, Members
 from monitor.launch.start import JobStart
 from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
@@ -80,10 +81,13 @@ class JobDaemon(Daemon):
         stop_on: StopOn,
         end_input: Callable[[], None],
     ) -> None:
-        self._fleet.screen = stop_on.screen
+        inspector = self._view.inspector
+        self._fleet.screen = lambda run, news: inspector.screen(run, stop_on.screen(run, news))
         self._start()
         run = self._piped_run()
         run.job.own_pid = members.first
+        run.job.own_variables = {MARK: start.mark}
+        run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
         run.observe(JobAlive())
         files = ChildFiles(members, start)
@@ -98,6 +102,7 @@ class JobDaemon(Daemon):
             run.tick()
             end_input()
             self._read_to_end(run)
+        inspector.wait()
         self._fleet.reading.remove(run)
         run.end()
         if stop_on.kind:

@@ -19,6 +19,7 @@ class StopOn:
         for at, (what, incident) in enumerate(changes):
             is_confirmed = incident.is_alert and incident.active and not incident.predicted
             if is_confirmed and incident.kind in self._kinds and not run.ending:
+                run.job.is_doomed = True
                 self.kind, step = incident.kind, run.report().last_step
                 when = "before its first step" if step is None else f"at step {step}"
                 resume = incident.checkpoint and f"Resume from {incident.checkpoint}"

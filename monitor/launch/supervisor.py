@@ -12,9 +12,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from monitor.core.formatting import duration, printable
+from monitor.jobs.processes import ptrace_scope
 from monitor.launch.forwarding import FORWARDED, SignalForwarder
 from monitor.launch.messages import Exited, Signalled
 from monitor.launch.output import OutputRelay
+from monitor.launch.tracing import traceable
 from monitor.launch.watcher import Watch, WatcherProcess
 
 #: The longest wait after the job's end: for its output to be judged or its last processes to be
@@ -37,6 +39,8 @@ class Supervisor:
         heeded = [number for number in FORWARDED if signal.getsignal(number) != signal.SIG_IGN]
         for number in (*heeded, signal.SIGCHLD):
             signal.signal(number, lambda number, _: self._signals.put(number))
+        if ptrace_scope() == 1:
+            environment = {**environment, **traceable(environment, self._watcher.pid)}
         try:
             job = subprocess.Popen(
                 command,

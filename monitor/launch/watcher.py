@@ -27,8 +27,8 @@ class WatcherProcess:
     def __init__(self, watch: Watch, say: Callable[[str], None]) -> None:
         self._connection, other_end = Pipe()
         source, output = os.pipe()
-        self._pid = os.fork()
-        if not self._pid:
+        self.pid = os.fork()
+        if not self.pid:
             self._connection.close()
             _become_watcher(watch, other_end, source, output)
         other_end.close()
@@ -67,7 +67,7 @@ class WatcherProcess:
         return not self._listener.is_alive()
 
     def kill(self) -> None:
-        os.kill(self._pid, signal.SIGKILL)  # Its id is not free, as it is never waited for.
+        os.kill(self.pid, signal.SIGKILL)  # Its id is not free, as it is never waited for.
 
     def tell(self, message: int | Signalled | Exited) -> None:
         with contextlib.suppress(OSError):

@@ -107,6 +107,7 @@ def render_notice(notice: Notice, external_url: str | None) -> NotificationConte
     shown = [notice.primary, *notice.incidents]
     return replace(
         content,
+        lines=content.lines + _lines((line for each in shown for line in each.observations), 12),
         spark=_spark(notice.primary.recent),
         excerpt=_lines((line for incident in shown for line in incident.excerpt), 8),
         advice=_lines((line for incident in shown for line in incident.advice), 3),

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,6 +21,7 @@ from monitor.serve.metrics import CONTENT_TYPE, render_metrics
 from monitor.serve.request import DaemonRequest, text
 
 Json = dict[str, Any]
+_NO_SUCH_RUN = "no run has that name; `runvitals status` lists them"
 
 
 def healthz(request: DaemonRequest) -> Response:
@@ -43,7 +45,15 @@ def runs(request: DaemonRequest) -> Response:
         return _json(Report(view.runs(), problems, unread=view.unread()).to_json())
     if run := view.run(name):
         return _json(Report([run], problems).to_json())
-    raise UnknownIdError("no run has that name; `runvitals status` lists them")
+    raise UnknownIdError(_NO_SUCH_RUN)
+
+
+def stacks(request: DaemonRequest) -> Response:
+    if not isinstance(name := _body(request).get("run"), str):
+        raise UserError('send JSON such as {"run": "train"}')
+    if found := request.view.inspect(name):
+        return _json({"version": VERSION} | asdict(found))
+    raise UnknownIdError(_NO_SUCH_RUN)
 
 
 def incidents(request: DaemonRequest) -> Response:

@@ -29,6 +29,7 @@ _RULES = Map(
     [
         *(Rule(path, methods=["GET"], endpoint=read) for path, read in ROUTES.items()),
         Rule("/api/v1/incidents/<key>/ack", methods=["POST"], endpoint=api.acknowledge),
+        Rule("/api/v1/stacks", methods=["POST"], endpoint=api.stacks),
         Rule("/api/v1/mutes", methods=["POST"], endpoint=api.mute),
         Rule("/api/v1/mutes/<key>", methods=["DELETE"], endpoint=api.unmute),
     ],

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from monitor.core.inspection import Inspection
 from monitor.core.run_summary import Sweep
 from monitor.notify.archive import ArchivedAlert
 from monitor.notify.routing import MuteSettings
@@ -62,6 +63,9 @@ class DaemonView(Protocol):
 
     def run(self, name: str) -> RunReport | None:
         """One run, with the points of every signal."""
+
+    def inspect(self, name: str) -> Inspection | None:
+        """One run's stacks and GPUs. It takes up to ten seconds."""
 
     def healthy(self) -> bool:
         """False while the poll loop is stuck."""

@@ -1,6 +1,6 @@
-"""A real Slurm of one node. Its processes and its network are its own, and the daemon sees neither.
+"""A real Slurm. Its processes and its network are its own, and the daemon sees neither.
 
-Only the daemon's `scontrol` enters that network, as a login node's reaches the controller.
+Only the daemon's Slurm commands enter that network, as a login node's reach the controller.
 """
 
 import json
@@ -25,9 +25,9 @@ SlurmctldHost={host}(127.0.0.1)
 SlurmUser=root
 AuthInfo=socket={home}/munge.socket
 StateSaveLocation={home}/state
-SlurmdSpoolDir={home}/spool
+SlurmdSpoolDir={home}/spool/%n
 SlurmctldPidFile={home}/slurmctld.pid
-SlurmdPidFile={home}/slurmd.pid
+SlurmdPidFile={home}/slurmd-%n.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -38,6 +38,8 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=16
 PartitionName=main Nodes=node Default=YES State=UP
+NodeName=n[1-2] NodeHostname={host} NodeAddr=127.0.0.1 Port=[7001-7002] CPUs=2
+PartitionName=pair Nodes=n[1-2] State=UP
 """
 # Slurm's name look-ups fail where 127.0.0.1 is the only address.
 START = """\
@@ -47,19 +49,20 @@ munged -F -f --key-file=key --socket=$PWD/munge.socket --pid-file=munge.pid --se
 until [ -S munge.socket ]; do sleep 0.1; done
 slurmctld -D &
 slurmd -D -N node &
+for node in n1 n2; do unshare --pid --fork --mount-proc slurmd -D -N $node & done
 wait
 """
 
 
 @pytest.fixture
 def slurm(program, tmp_path_factory):
-    """Runs a command of Slurm's, and gives its output. `bin` holds a `scontrol` that reaches it."""
+    """Runs a command of Slurm's, and gives its output. `bin` holds commands that reach it."""
     for name in ("slurmctld", "slurmd", "munged", "sbatch", "ip", "unshare", "nsenter"):
         program(name)
     if os.geteuid() or subprocess.run([*APART, "--net", "true"], capture_output=True).returncode:
         pytest.skip("a cluster needs root, and the right to make namespaces")
     home = tmp_path_factory.mktemp("slurm")
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "spool", "spool/node", "spool/n1", "spool/n2", "bin"):
         (home / name).mkdir()
     host = socket.gethostname().partition(".")[0]
     (home / "slurm.conf").write_text(CONFIG.format(home=home, host=host))
@@ -82,7 +85,7 @@ def slurm(program, tmp_path_factory):
         run.network = os.open(f"/proc/{cluster.pid}/ns/net", os.O_RDONLY)
         inside = shlex.join([*enter[:-1], f"--net=/proc/1/fd/{run.network}"])
         run.bin = home / "bin"
-        for name in ("scontrol", "sacct"):
+        for name in ("scontrol", "sacct", "srun"):
             (run.bin / name).write_text(f'#!/bin/sh\nexec {inside} {name} "$@"\n')
             (run.bin / name).chmod(0o755)
         yield run
@@ -185,3 +188,45 @@ def test_under_run_the_time_limit_and_a_requeue_are_told_and_scancel_is_not(
         "below-a-script": "The job hit its time limit",
         "requeued": "The job was preempted or requeued",
     }
+
+
+RANKS = """\
+import os, time
+def load_batch(depth):
+    load_batch(depth - 1) if depth else time.sleep(300)
+def all_reduce():
+    time.sleep(300)
+rank = int(os.environ["SLURM_PROCID"])
+for step in range(1, 31):
+    rank or print(f"step {step}/100 loss {2 - step / 100}", flush=True)
+    time.sleep(0.1)
+load_batch(50) if rank == 3 else all_reduce()
+"""
+
+
+def test_a_hang_on_another_node_is_one_message_from_inside_and_from_outside(
+    slurm, runvitals, tmp_path
+):
+    """Each node has processes of its own. The deep stack makes an answer that srun cuts up."""
+    (tmp_path / "ranks.py").write_text(RANKS)
+    (tmp_path / "rules.yaml").write_text("{version: 1, detectors: {stall: {min_seconds: 4}}}")
+    config = {"slurm_interval_seconds": 1, "rules": "rules.yaml"}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    heard = tmp_path / "heard"
+    config["receivers"] = [{"type": "command", "command": ["sh", "-c", f"cat >> {heard}"]}]
+    (tmp_path / "inside.yaml").write_text(json.dumps(config))
+    run = f"exec {runvitals} run --config inside.yaml --listen off --state-dir state"
+    wrap = f"--wrap={run} -- srun --unbuffered {sys.executable} -S ranks.py"
+    env = {"PATH": f"{slurm.bin}:{os.defpath}"}
+    with Webhook() as hook, Watch(runvitals, tmp_path, "job.log", env=env) as daemon:
+        daemon.command = [*APART, *daemon.command, "--config=config.yaml", "--webhook", hook.url]
+        daemon.start(pass_fds=[slurm.network])
+        slurm("sbatch", "-p", "pair", "-N2", "-n4", "--output=job.log", wrap, cwd=tmp_path)
+        (outside,) = daemon.wait(hook.alerts)
+        daemon.wait(lambda: heard.exists() and heard.read_text().rstrip().endswith("}"))
+    inside = json.loads(heard.read_text())["incident"]
+    place = "Rank 3 is in load_batch (ranks.py:3); ranks 0, 1 and 2 are in all_reduce (ranks.py:5)"
+    assert inside["summary"].startswith(place)
+    assert outside["annotations"]["summary"].startswith(place)
+    assert [group["ranks"] for group in inside["stacks"]] == [[3], [0, 1, 2]]
+    assert "Rank 3, sleeping (n2:" in outside["annotations"]["description"]

@@ -2,6 +2,7 @@
 
 import math
 
+from monitor.core.inspection import Inspection
 from monitor.core.model import Incident
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.runs.backfill import BackfillFilter
@@ -41,6 +42,10 @@ class RunLogger:
         elif incident.is_alert:
             word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
             log.info("%s: %s %s%s", run, word, incident.rule, at)
+
+    def inspected(self, found: Inspection) -> None:
+        for line in filter(None, (found.place, *found.problems, *found.gpus)):
+            log.info("%s: %s", self._run, line)
 
     def resumed(self, incidents: list[Incident]) -> None:
         for each in incidents:

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from monitor.core import clock
 from monitor.core.events import Event, SiblingsCompared
-from monitor.core.model import IncidentChange, RunIdentity
+from monitor.core.model import Incident, IncidentChange, RunIdentity
 from monitor.core.run_summary import RunSummary
 from monitor.daemon.loaded_config import RunConfig
 from monitor.daemon.run_job import RunJob
@@ -76,6 +76,7 @@ class WatchedRun:
         self.among_logs = bool(stored.files)
         self.ending: list[Event] = []  #: How its job ended; told when its input has ended too.
         self.screen: Screen | None = None
+        self.holds = 0  #: Its alerts that are being added to. Until they are whole, it is not saved.
         self.saver, self.snapshot = saver, snapshot
         self.applied = config  #: The one that the pipeline is under.
         self.pipeline = Pipeline(self.identity, config.profile)  #: It is fed only through `apply`.
@@ -243,6 +244,16 @@ class WatchedRun:
                 self.unsaved.changes.append(IncidentChange(what, shifted(incident, clock.lead())))
             if any(change.incident.is_alert for change in changes):
                 self.saver.save_soon(self)
+
+    def amend(self, incident_id: str, change: Callable[[Incident], Incident]) -> None:
+        """Change an incident as it is shown, and as far as it has yet to be sent."""
+        with self.lock:
+            self.pipeline.evaluator.amend(incident_id, change)
+            self.unsaved.changes = [
+                IncidentChange(what, change(incident) if incident.id == incident_id else incident)
+                for what, incident in self.unsaved.changes
+            ]
+            self.mark_changed()
 
     def describe(self, caught_up: bool) -> None:
         if self.inputs and not self.trouble:

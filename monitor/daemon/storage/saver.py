@@ -110,7 +110,7 @@ class RunSaver:
 def _take_update(run: WatchedRun) -> RunUpdate | None:
     """What is to be saved and sent. The positions in it agree with the snapshot."""
     with run.lock:
-        if run.phase is Phase.GONE:
+        if run.phase is Phase.GONE or (run.holds and run.phase is not Phase.RETIRED):
             return None
         if run.phase is Phase.RETIRED:
             run.phase, row = Phase.GONE, None

@@ -1,0 +1,102 @@
+"""Looks at a live job's stacks and GPUs: on this machine, or through Slurm on all its nodes."""
+
+import contextlib
+import ctypes
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+
+import psutil
+
+from monitor.core.formatting import counted, some
+from monitor.core.inspection import Inspection
+from monitor.core.redaction import redact
+from monitor.jobs.gpus import GpuState, describe_gpus
+from monitor.jobs.probe import NodeState, ProbeRequest, ProcessStack
+from monitor.jobs.stacks import group_stacks
+
+_SECONDS, _MOST_LINES = 7.5, 5
+_PROBE = (sys.executable, "-P", "-m", "monitor.jobs.probe")
+#: One task on each node, beside the job's own. srun cuts long lines, and labels each piece.
+_SRUN = "srun --overlap --ntasks-per-node=1 --label --job-name=runvitals --time=1 --chdir=/"
+_SRUN_MORE = "--mpi=none --kill-on-bad-exit=0 --wait=0 --input=none"
+#: The job's own layout is not to apply to that step, and our secrets are not to reach it.
+_NOT_PASSED = re.compile("SLURM_(?!CONF)|SRUN_|RUNVITALS_")
+
+
+def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
+    """Slurm is used for a job that has no process here, or has `srun`."""
+    command: Sequence[str] = _PROBE
+    if slurm_id and (not request.pids or _has_srun(request.pids)):
+        command = [*_SRUN.split(), *_SRUN_MORE.split(), f"--jobid={slurm_id}", *_PROBE]
+        request = request._replace(
+            pids=[], variables=request.variables or {"SLURM_JOB_ID": slurm_id}
+        )
+    elif not (request.wants_stacks or _has_driver()):
+        return Inspection()
+    nodes, problem = _ask([*command, json.dumps(request)])
+    problems = [problem] if problem else []
+    unread = defaultdict(list)
+    for node in nodes:
+        for each in filter(lambda process: process.problem, node.processes):
+            unread[each.problem].append(f"{node.host}:{each.pid} ({each.state})")
+    problems += [f"No stack of {some(names, 2)}: {why}" for why, names in unread.items()]
+    gpus = [f"The GPU driver on {node.host} does not answer" for node in nodes if node.gpus is None]
+    gpus += describe_gpus({node.host: node.gpus or () for node in nodes})
+    return Inspection(
+        stacks=tuple(group_stacks(nodes)),
+        gpus=tuple(map(redact, gpus[:_MOST_LINES])),
+        problems=tuple(map(redact, problems[:_MOST_LINES] * request.wants_stacks)),
+    )
+
+
+def _has_srun(pids: Sequence[int]) -> bool:
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if any(each.name() == "srun" for each in (process, *process.children(recursive=True))):
+                return True
+    return False
+
+
+def _has_driver() -> bool:
+    with contextlib.suppress(OSError):
+        return bool(ctypes.CDLL("libnvidia-ml.so.1"))
+    return False
+
+
+def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
+    """The answers that come in time, and what is known of the others."""
+    environment = {name: it for name, it in os.environ.items() if not _NOT_PASSED.match(name)}
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+            env=environment,
+        )
+        output, said = done.stdout, done.stderr
+    except subprocess.TimeoutExpired as error:
+        output, said = error.stdout or b"", b"no answer came in time"
+    except OSError as error:
+        output, said = b"", f"{command[0]}: {error.strerror}".encode()
+    by_task: dict[bytes, bytes] = defaultdict(bytes)
+    for task, piece in re.findall(rb"(?m)^( *\d+: )?(.+)", output):
+        by_task[task] += piece
+    nodes = []
+    for text in by_task.values():
+        with contextlib.suppress(ValueError):
+            host, asked, processes, gpus = json.loads(text)
+            states = gpus and list(map(GpuState._make, gpus))
+            nodes.append(NodeState(host, asked, list(map(ProcessStack._make, processes)), states))
+    if nodes and len(nodes) == nodes[0].nodes:
+        return nodes, ""
+    why = said.decode(errors="replace").strip().rpartition("\n")[2]
+    hosts = some(sorted(node.host for node in nodes), 8)
+    which = f" from {counted(nodes[0].nodes - len(nodes), 'node')} (all but {hosts})" if nodes else ""
+    return nodes, f"No stacks{which}: {why}"
