@@ -21,7 +21,7 @@ from typing import NamedTuple
 import psutil
 
 from monitor.jobs.gpus import GpuState, read_gpus
-from monitor.jobs.processes import describe, ptrace_scope, world
+from monitor.jobs.processes import describe, is_gone, ptrace_scope, world
 
 _SECONDS, _MOST_FRAMES = 5.0, 200
 _SAMPLES, _SAMPLE_SECONDS = 5, 0.04
@@ -98,8 +98,9 @@ def _members(request: ProbeRequest) -> list[psutil.Process]:
 def _is_python(process: psutil.Process) -> bool:
     """A process may have given itself any name, and another user's program cannot be seen."""
     with contextlib.suppress(psutil.Error):
-        known, seen = describe(process.pid), process.as_dict(["exe", "name"])
-        return bool(known and known.may_be_job and "python" in (seen["exe"] or seen["name"]))
+        known, path = describe(process.pid), process.as_dict(["exe"])["exe"]
+        if known and known.may_be_job and not is_gone(known):
+            return "python" in os.path.basename(path or known.name)
     return False
 
 
@@ -132,7 +133,7 @@ def _dump(process: psutil.Process, deadline: float) -> tuple[list[tuple[str, str
             frames = [(it["name"], it["filename"], it["line"]) for it in main["frames"]]
             return frames[:_MOST_FRAMES], ""
         said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("Error: ")
-        if re.search("permission|not permitted", said, re.IGNORECASE):
+        if re.search("permission|not permitted|executable name", said, re.IGNORECASE):
             return [], f"it is not permitted. To permit it, {_permission(process)}"
     return [], f"py-spy failed: {said}"
 
