@@ -97,7 +97,9 @@ class Inspector:
 
 
 def _slurm_id(run: WatchedRun) -> str:
-    return run.job.own_slurm_id or (run.job.slurm_id if run.pipeline.evaluator.run.job.alive else "")
+    return run.job.own_slurm_id or (
+        run.job.slurm_id if run.pipeline.evaluator.run.job.alive else ""
+    )
 
 
 def _is_reachable(run: WatchedRun) -> bool:

@@ -12,7 +12,6 @@ from monitor.core.version import __version__
 from monitor.daemon import systemd
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
-from monitor.daemon.inspector import Inspector
 from monitor.daemon.intake.intake import Intake
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions

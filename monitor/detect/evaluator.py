@@ -1,6 +1,6 @@
 """Gives one run's samples and events to its detectors, and turns their verdicts into incidents."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import isfinite
 
 from monitor.core.events import (
@@ -108,6 +108,11 @@ class RuleEvaluator:
                 if each.kind == "crash" and not (self.run.job.errors or self.run.job.loop):
                     # Long ago: any step ends it.
                     self.run.job.apply(ErrorLogged(fatal=each.certain), 0.0)
+
+    def amend(self, incident_id: str, change: Callable[[Incident], Incident]) -> None:
+        """Add to an incident what only the caller can know."""
+        if incident := self._store.by_id.get(incident_id):
+            self._store.by_id[incident_id] = change(incident)
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)

@@ -98,5 +98,7 @@ def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
         return nodes, ""
     why = said.decode(errors="replace").strip().rpartition("\n")[2]
     hosts = some(sorted(node.host for node in nodes), 8)
-    which = f" from {counted(nodes[0].nodes - len(nodes), 'node')} (all but {hosts})" if nodes else ""
+    which = (
+        f" from {counted(nodes[0].nodes - len(nodes), 'node')} (all but {hosts})" if nodes else ""
+    )
     return nodes, f"No stacks{which}: {why}"

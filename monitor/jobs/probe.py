@@ -14,9 +14,9 @@ import subprocess
 import sys
 import sysconfig
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from statistics import mode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -69,7 +69,7 @@ def probe(request: ProbeRequest) -> NodeState:
     gpus = pool.submit(read_gpus, {process.pid for process in members})
     pythons = list(filter(_is_python, members)) if request.wants_stacks else []
     stacks = [pool.submit(_stack, process, deadline) for process in pythons]
-    wait([gpus, *stacks], deadline + 0.5 - time.monotonic())  # type: ignore[misc]
+    wait(list[Future[Any]]([gpus, *stacks]), deadline + 0.5 - time.monotonic())
     return NodeState(
         os.environ.get("SLURMD_NODENAME") or socket.gethostname(),
         int(os.environ.get("SLURM_STEP_NUM_NODES", 1)),

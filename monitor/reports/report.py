@@ -124,6 +124,8 @@ def incident_json(incident: Incident) -> dict[str, Any]:
     return data | {
         "state": incident.state,
         "cause": incident.cause and asdict(incident.cause),
+        "stacks": [asdict(group) for group in incident.stacks],
+        "observations": list(incident.observations),
         "started_at": time_json(incident.started_at),
         "ended_at": time_json(incident.ended_at),
         "before": number_json(incident.before),

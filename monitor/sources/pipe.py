@@ -4,12 +4,15 @@ import os
 import select
 import threading
 import time
+from collections import deque
 
 from monitor.sources.chunk import CHUNK, Chunk
 from monitor.sources.links import open_checked
 from monitor.sources.pattern import STDIN
 
 _BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
+#: What arrives within one such span of time is given out together.
+_GRAIN_SECONDS = 0.04
 
 
 class PipeReader:
@@ -20,7 +23,9 @@ class PipeReader:
     def __init__(self, path: str) -> None:
         self.trouble = ""
         self.written_at = time.time()
+        self.received = 0  #: In bytes.
         self._path = path
+        self._arrivals: deque[tuple[int, float]] = deque(maxlen=1000)  # `received`, and when.
         self._buffer = bytearray()
         self._room = threading.Condition()
         self._open, self._hurries = True, False
@@ -42,11 +47,16 @@ class PipeReader:
         with self._room:
             if self._hurries and len(self._buffer) > 2 * _LAST_BYTES:
                 self._buffer[: self._buffer.find(b"\n", -_LAST_BYTES) + 1] = b"\n"
-            data = bytes(self._buffer[:CHUNK])
-            del self._buffer[:CHUNK]
+            given, self.written_at = self.received - len(self._buffer), time.time()
+            while self._arrivals and self._arrivals[0][0] <= given:
+                self._arrivals.popleft()
+            if not self._buffer:
+                return None
+            end, arrived_at = self._arrivals[0]
+            data = bytes(self._buffer[: min(end - given, CHUNK)])
+            del self._buffer[: len(data)]
             self._room.notify()
-        self.written_at = time.time()
-        return Chunk(data, self.written_at) if data else None
+        return Chunk(data, arrived_at)
 
     def _drain(self) -> None:
         try:
@@ -73,3 +83,7 @@ class PipeReader:
             with self._room:
                 self._room.wait_for(lambda: len(self._buffer) < _BUFFER)
                 self._buffer += data
+                self.received, now = self.received + len(data), time.time()
+                if self._arrivals and self._arrivals[-1][1] >= now - now % _GRAIN_SECONDS:
+                    self._arrivals.pop()
+                self._arrivals.append((self.received, now))

@@ -43,7 +43,9 @@ def test_an_alert_that_waits_for_stacks(runvitals, tmp_path, is_killed):
             else:
                 other.write_text("".join(f"step {n} loss nan\n" for n in range(1, 30)))
                 assert daemon.wait(hook.alerts)[0]["labels"]["run"] == "other"
-            (stall,) = daemon.wait(lambda: [a for a in hook.alerts() if a["labels"]["run"] == "job"])
+            (stall,) = daemon.wait(
+                lambda: [a for a in hook.alerts() if a["labels"]["run"] == "job"]
+            )
         finally:
             job.kill()
             job.wait()

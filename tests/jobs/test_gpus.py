@@ -34,7 +34,10 @@ def gpus(library, tmp_path, monkeypatch):
 
 
 def seen(*pids):
-    return [line.replace(f" on {HOST}", "") for line in inspect_job(ProbeRequest(pids, {}, True), "").gpus]
+    return [
+        line.replace(f" on {HOST}", "")
+        for line in inspect_job(ProbeRequest(pids, {}, True), "").gpus
+    ]
 
 
 def test_idle_throttled_and_faulty_gpus_of_the_job_are_named_and_no_others(gpus, shell):

@@ -93,7 +93,9 @@ def test_a_paused_process_is_read_and_stays_as_it_was(start):
 def test_a_refusal_says_what_would_permit_it(start, program):
     request = ProbeRequest([start("DO=hide", "hide")], {}, True)
     code = f"from monitor.jobs.inspection import *; print(inspect_job({request}, '').lines)"
-    powerless = [] if os.geteuid() else [program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
+    powerless = (
+        [] if os.geteuid() else [program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
+    )
     said = subprocess.check_output([*powerless, sys.executable, "-c", code], text=True)
     assert "(sleeping): it is not permitted. To permit it" in said
     assert "CAP_SYS_PTRACE" in said
@@ -103,7 +105,10 @@ def test_a_refusal_says_what_would_permit_it(start, program):
     ("processes", "place"),
     [
         (
-            [(1, 0, None, AGENT), *((10 + n, 1, n, LOAD if n == 1 else BACKWARD) for n in range(4))],
+            [
+                (1, 0, None, AGENT),
+                *((10 + n, 1, n, LOAD if n == 1 else BACKWARD) for n in range(4)),
+            ],
             "Rank 1 is in load_batch (train.py:11); ranks 0, 2 and 3 wait in backward",
         ),
         (

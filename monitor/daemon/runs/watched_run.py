@@ -76,7 +76,7 @@ class WatchedRun:
         self.among_logs = bool(stored.files)
         self.ending: list[Event] = []  #: How its job ended; told when its input has ended too.
         self.screen: Screen | None = None
-        self.holds = 0  #: Its alerts that are being added to. Until they are whole, it is not saved.
+        self.holds = 0  #: Alerts that are being added to. Until they are whole, it is not saved.
         self.saver, self.snapshot = saver, snapshot
         self.applied = config  #: The one that the pipeline is under.
         self.pipeline = Pipeline(self.identity, config.profile)  #: It is fed only through `apply`.
