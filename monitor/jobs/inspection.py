@@ -17,13 +17,16 @@ from monitor.core.inspection import Inspection
 from monitor.core.redaction import redact
 from monitor.jobs.gpus import GpuState, describe_gpus
 from monitor.jobs.probe import NodeState, ProbeRequest, ProcessStack
+from monitor.jobs.slurm import ask_from_inside
 from monitor.jobs.stacks import group_stacks
 
 _SECONDS, _MOST_LINES = 7.5, 5
 _PROBE = (sys.executable, "-P", "-m", "monitor.jobs.probe")
 #: One task on each node, beside the job's own. srun cuts long lines, and labels each piece.
-_SRUN = "srun --overlap --ntasks-per-node=1 --label --job-name=runvitals --time=1 --chdir=/"
-_SRUN_MORE = "--mpi=none --kill-on-bad-exit=0 --wait=0 --input=none"
+_SRUN = (
+    *("srun", "--overlap", "--ntasks-per-node=1", "--label", "--job-name=runvitals", "--time=1"),
+    *("--chdir=/", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0", "--input=none"),
+)
 #: The job's own layout is not to apply to that step, and our secrets are not to reach it.
 _NOT_PASSED = re.compile("SLURM_(?!CONF)|SRUN_|RUNVITALS_")
 
@@ -31,8 +34,9 @@ _NOT_PASSED = re.compile("SLURM_(?!CONF)|SRUN_|RUNVITALS_")
 def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
     """Slurm is used for a job that has no process here, or has `srun`."""
     command: Sequence[str] = _PROBE
-    if slurm_id and (not request.pids or _has_srun(request.pids)):
-        command = [*_SRUN.split(), *_SRUN_MORE.split(), f"--jobid={slurm_id}", *_PROBE]
+    is_spread = slurm_id and (not request.pids or _has_srun(request.pids))
+    if is_spread and (job := ask_from_inside(slurm_id)):
+        command = [*_SRUN, f"--jobid={slurm_id}", f"--nodelist={job.nodes}", *_PROBE]
         request = request._replace(
             pids=[], variables=request.variables or {"SLURM_JOB_ID": slurm_id}
         )
