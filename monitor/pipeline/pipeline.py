@@ -25,6 +25,7 @@ from monitor.detect.prediction.intervals import Intervals
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.parse.counts import Counts
 from monitor.pipeline import reporting
+from monitor.pipeline.arrivals import Arrivals
 from monitor.pipeline.charts import LIVE, ChartPoints, Retention
 from monitor.reports.report import RunReport
 
@@ -68,7 +69,7 @@ class Pipeline:
         self.charts = ChartPoints(retention)
         self.intervals = Intervals(self.evaluator.run)
         self._unthinned = 0
-        self._counts = Counts()
+        self._counts, self._arrivals = Counts(), Arrivals()
 
     def feed(
         self, source: str, data: bytes | Rows, now: float | None = None
@@ -89,6 +90,10 @@ class Pipeline:
         elif reader.rows != rows:
             items.insert(0, Counted(towards_total=False))
         return self._evaluate(items, now)
+
+    def time_step(self, written_at: float, now: float) -> list[IncidentChange]:
+        """Say when the latest step was written, for a log that tells no speed and no time."""
+        return self._evaluate(self._arrivals.read(self.reader, written_at), now)
 
     def restart(
         self, source: str, now: float | None = None, rotated: bool = False, rerun: bool = False

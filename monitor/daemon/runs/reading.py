@@ -73,6 +73,8 @@ def _feed(run: WatchedRun, name: str, chunk: Chunk) -> None:
     if not chunk.history and reader.records != records:
         stored.backfill.wake(now, stepped=True)
         stored.finish.note_work(when, from_start=True)  # It goes on after an ending.
+        if run.job.own_pid:  # Its output is unbuffered, and on this machine.
+            run.apply(lambda pipeline, _: pipeline.time_step(chunk.written_at, when))
     run.logger.note_input(now)
     if chunk.rotated:  # What came before it may not be there to read again.
         run.saver.save_soon(run)
