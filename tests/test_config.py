@@ -151,6 +151,16 @@ def test_check_shows_what_watch_would_do_and_sends_nothing(runvitals, write):
     ]
 
 
+def test_check_tells_of_a_rule_that_matches_no_key_of_any_run(runvitals, write):
+    for run, key in (("a", "win_rate"), ("b", "tool/calls")):
+        write(f"step 1 loss 2 {key} 1\nstep 2 loss 1 {key} 2\n", f"logs/{run}/train.log")
+    custom = "[{name: typo, key: wim_rate, below: 0}, {name: tools, key: 'tool/*', above: 9}]"
+    done = check(runvitals, "--rules", write(f"custom: {custom}", "rules.yaml"), "logs")
+    assert [line for line in done.stdout.splitlines() if line.startswith("note")] == [
+        "note: rule typo matches no key: nothing is logged as wim_rate; did you mean win_rate?"
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "flag", "said"),
     [

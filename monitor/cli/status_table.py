@@ -12,6 +12,7 @@ from monitor.core.formatting import clock, counted, duration, number, printable,
 from monitor.core.signals import SIGNALS
 from monitor.errors import UserError
 from monitor.notify.routing import MuteSettings
+from monitor.reports.unmatched_rules import unmatched_rules
 from monitor.serve.health import RunHealth, beyond, run_health, tally, worst_first
 
 #: On a terminal, so that the worst stay in view. Each curve also costs a request.
@@ -40,6 +41,7 @@ def print_runs(daemon: DaemonClient) -> None:
     levels = ", ".join(tally(rows).values())
     out.say(f"{counted(len(rows), 'run')}: {levels}." if rows else "No runs yet.", "bold")
     problems = beyond([row.run for row in shown if not row.open], report.errors)
+    problems += unmatched_rules(report.runs)
     _print_footer(out, problems, mutes, daemon.link())
 
 
@@ -57,7 +59,8 @@ def print_run(daemon: DaemonClient, name: str) -> None:
     for each in incidents[: len(row.open) + _MOST_NAMES]:
         print_incident(out, run, each, advise=each in row.open and each.symptom_of not in causes)
     mutes = [mute for mute in daemon.mutes().values() if mute.concerns(run)]
-    _print_footer(out, beyond([run], report.errors), mutes, daemon.link(run.run))
+    problems = beyond([run], report.errors) + unmatched_rules([run])
+    _print_footer(out, problems, mutes, daemon.link(run.run))
 
 
 def _cells(row: RunHealth, daemon: DaemonClient, with_curve: bool) -> list[str]:

@@ -6,6 +6,7 @@ from monitor.cli.run_text import print_facts, print_incident, print_unjudged
 from monitor.cli.terminal import Terminal
 from monitor.core.formatting import counted, printable
 from monitor.reports.report import Report, RunReport
+from monitor.reports.unmatched_rules import unmatched_rules
 from monitor.sources.passed_over import summarised
 
 _NOTES_SHOWN = 3
@@ -23,6 +24,8 @@ def print_report(report: Report) -> None:
         out.print()
     for line in summarised(report.passed_over):
         out.verbatim(f"ignored {line}", "dim")
+    for line in unmatched_rules(report.runs):
+        out.say(f"note: {line}", "yellow")
     if report.runs:
         _print_outcome(out, report)
 

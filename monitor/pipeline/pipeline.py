@@ -20,6 +20,7 @@ from monitor.core.events import (
 )
 from monitor.core.model import Incident, IncidentChange, RunIdentity
 from monitor.core.run_summary import RunSummary
+from monitor.core.signals import member_labels, public_name
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.prediction.intervals import Intervals
 from monitor.parse import ParserConfig, Reader, Rows
@@ -169,10 +170,14 @@ class Pipeline:
 
     def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
         """By `Incident.key`: the title of its series, the latest value, and that value's step."""
+        known = {
+            (public_name(series.signal), series.labels + member_labels(series.signal)): series
+            for series in self.evaluator.run.all_series()
+        }
         return {
             each.key: (series.title, series.last, series.step)
             for each in self.incidents
-            if (series := self.evaluator.run.get(each.signal or "", tuple(each.labels.items())))
+            if (series := known.get((each.signal or "", tuple(each.labels.items()))))
             and series.record
         }
 

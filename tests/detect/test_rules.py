@@ -80,6 +80,27 @@ def test_a_built_in_detector_on_any_key_with_a_duration(load):
     assert (at_once.onset_step, held.step) == (101, at_once.step + 9)
 
 
+def test_a_pattern_gives_each_key_an_alert_of_its_own(load):
+    rules = load("custom: [{name: a, key: 'Env/*/win?', below: 0.5}, {name: x, key: y, above: 1}]")
+    profile = Profile(ParserConfig.load(raw_keys=rules.raw_keys), rules)
+    pipeline = Pipeline(RunIdentity("run"), profile)
+    for step in range(1, 9):
+        wins = f"env/a/wins {step < 4:d} train/env/b/wins {step < 6:d} env/c/wins 1 env/a/ties 0"
+        pipeline.feed("log", f"step {step} loss 1.{step} {wins}\n".encode())
+    found = [(each.labels, each.signal, each.onset_step) for each in pipeline.incidents]
+    assert found == [({"key": key}, key, at) for key, at in (("env/a/wins", 4), ("env/b/wins", 6))]
+    assert pipeline.incidents[0].summary.startswith("env/a/wins is 0")
+    assert pipeline.latest_values()[pipeline.incidents[1].key] == ("env/b/wins", 0, 8)
+    report = pipeline.report(points=True)
+    assert {"env/a/wins", "env/b/wins", "env/c/wins"} <= report.other_curves.keys()
+    assert report.unmatched_rules == {"x": "y"}
+
+
+def test_brackets_alone_make_no_pattern(load):
+    rules = load("custom: [{name: slow, key: 'wait [s]', above: 5}]")
+    assert [each.labels for each in scanned(rules, "wait [s]", [1, 9])] == [{}]
+
+
 def test_own_advice_comes_first(load):
     rules = load("advice: {reward_collapse: [{text: Read the runbook.}]}")
     assert FakeRun(rules).log(reward=COLLAPSE).alerts[0].advice[0] == "Read the runbook."

@@ -36,6 +36,9 @@ KEYS = {
         approx_kl_between_policy_and_reference, optim/kl_policy_base""",
     "approx_kl": """approx_kl, losses/old_approx_kl, policy/approxkl_avg, actor/ppo_kl,
         approx_kl_k3, ppo_actor/update/approx_kl/avg""",
+    "rollout_mismatch": """rollout_corr/kl, sampling/sampling_logp_difference/mean, vllm_kl,
+        train/gen_kl_error, Generation KL Error, Mismatch KL, training/rollout_probs_diff_mean,
+        train/train_rollout_logprob_abs_diff""",
     "entropy": """entropy, losses/entropy, actor/entropy_loss, policy/policy_entropy, loss/ent,
         dist_entropy, token_entropy_averaged_over_batches""",
     "grad_norm": """grad_norm, gnorm, optim/total_grad_norm, learning/raw_grad_norm, grad_norm_1,
@@ -61,7 +64,8 @@ KEYS = {
         eval_reward_std, val_ppl, eval_step, val_iter, eval_runtime, eval_samples_per_second,
         data_time, data_wait, loader_time, reader_cost, time/data_loading, data/batch_time,
         optimizer_step_time, prompt_length/clip_ratio, critic/vf_clipfrac, clip_ratio/low_min,
-        clip_range, min_lr, lr_decay, lr-SGD-momentum, lora_rank, step_avg""",
+        clip_range, min_lr, lr_decay, lr-SGD-momentum, lora_rank, step_avg,
+        sampling/sampling_logp_difference/max, training/rollout_probs_diff_valid""",
 }
 
 
@@ -173,3 +177,24 @@ def test_the_loss_may_be_mapped_to_an_evaluation_key():
     found = schema("step, loss, value_loss, val_loss", config=config)
     assert [c.match.key for c in found.candidates if c.match.signal == "loss"] == ["val_loss"]
     assert found.kind is EntryKind.STEPPED
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("rewards/correct/mean", "correct"),
+        ("train/rewards/no_repeats/mean", "no_repeats"),
+        ("rewards/valid_json/mean", "valid_json"),
+        ("rewards/format_reward_func", "format_reward_func"),
+        ("reward/accuracy", "accuracy"),
+        ("reward_extra/acc/mean", "acc"),
+        ("objective/verifiable_reward", "verifiable_reward"),
+        ("critic/tool_reward/mean", "tool_reward"),
+        *((key, None) for key in ("rewards/correct/std", "eval/rewards/correct/mean")),
+        *((key, None) for key in ("rewards/chosen", "rewards/margins", "reward/overall")),
+        *((key, None) for key in ("critic/rewards/mean", "reward/zero_frac", "reward/max")),
+        *((key, None) for key in ("mean_reward", "episode_reward", "test_reward", "best_reward")),
+    ],
+)
+def test_the_key_of_one_reward_function_gives_its_name(key, name):
+    assert PARSER_CONFIG.key_rules.component(key) == name

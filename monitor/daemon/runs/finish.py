@@ -54,6 +54,7 @@ class FinishNotice:
                     points = []  # A lower policy loss is no better.
                 best = max(points, key=lambda point: sign * point[1], default=(None, None))
                 values.append(FinalValue(SIGNALS[name].title, signal.last, best[1], best[0]))
+        notes = (each for each in report.incidents if not each.is_alert)
         return FinishedJob(
             own_job=own_job,
             seconds=max((now if own_job else written_at) - since, 0.0),
@@ -62,7 +63,7 @@ class FinishNotice:
             total_steps=report.total_steps,
             values=tuple(values),
             checkpoint=evaluator.last_checkpoint,
-            notes=tuple(each.summary for each in report.incidents if not each.is_alert)[-5:],
+            notes=tuple(each.summary for each in notes if each.end_reason != "withdrawn")[-5:],
             alerts=sum(report.incident_counts.values()),
             still_open=tuple(i.summary for i in report.incidents if i.is_alert and i.active)[:3],
         )
