@@ -230,7 +230,7 @@ class ParserConfig:
         vague = style != "bar" and stepped and roles[best["step"]].rank // TIER * TIER > VAGUE_STEP
         return EntrySchema(
             keys=keys,
-            digest=zlib.crc32("\n".join(keys).encode(errors="replace")),
+            digest=zlib.crc32(ascii((keys, asked_for)).encode()),
             style=style,
             slots=tuple(slots.values()),
             places=tuple(slot for role, slot in slots.items() if role not in first),

@@ -96,6 +96,17 @@ def test_a_pattern_gives_each_key_an_alert_of_its_own(load):
     assert report.unmatched_rules == {"x": "y"}
 
 
+def test_a_rule_that_is_added_finds_its_key_in_a_log_that_is_being_read(load):
+    before = Profile(ParserConfig.load(), DEFAULTS)
+    rules = load("custom: [{name: a, key: b, above: 1}]")
+    pipeline = Pipeline(RunIdentity("run"), before)
+    pipeline.feed("log", b"step 1 loss 3 b 0\nstep 2 loss 2 b 0\n")
+    after = Profile(ParserConfig.load(raw_keys=rules.raw_keys), rules)
+    pipeline = Pipeline.restore(pipeline.snapshot(before), after)
+    pipeline.feed("log", b"step 3 loss 1 b 5\n")
+    assert [each.rule for each in pipeline.incidents] == ["a"]
+
+
 def test_brackets_alone_make_no_pattern(load):
     rules = load("custom: [{name: slow, key: 'wait [s]', above: 5}]")
     assert [each.labels for each in scanned(rules, "wait [s]", [1, 9])] == [{}]

@@ -58,7 +58,7 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class EntrySchema:
     keys: tuple[str, ...]
-    digest: int  #: Of the keys; the same in every process.
+    digest: int  #: Of the keys and the rules that ask for them; the same in every process.
     style: Style
     slots: tuple[tuple[str, int, float], ...]  #: Each role, and its best key's position and scale.
     places: tuple[tuple[str, int, float], ...]  #: Those of the roles that are no signal.
