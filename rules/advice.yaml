@@ -1,6 +1,6 @@
 # Things to try, by kind of incident. An alert shows the first three tips that apply, and tips in
 # your own rules file come first. `trainers` limits a tip to those trainers. `when` and `unless`
-# limit it by these tags, or by the cause of a crash, such as out_of_memory:
+# limit it by these tags, or by the name of a crash's entry in causes.yaml, whose own tips follow:
 #   rl, fp16          the run is reinforcement learning; it uses a loss scaler
 #   startup           the problem has been there since the start of the run
 #   kl, approx_kl     the signal that the incident is about
@@ -100,59 +100,15 @@ advice:
     - text: Look for gradient-norm spikes before the onset, and lower the clipping threshold if there are any.
 
   crash:
-    - when: [out_of_memory]
+    - when: [gpu_memory]
       trainers: [transformers, trl]
       text: Use a smaller batch (`per_device_train_batch_size`) with more accumulation (`gradient_accumulation_steps`), or recompute activations (`gradient_checkpointing`).
-    - when: [out_of_memory]
+    - when: [gpu_memory]
       trainers: [verl]
       text: Lower the micro-batch size for each GPU, or the rollout's share of memory (`actor_rollout_ref.rollout.gpu_memory_utilization`).
-    - when: [out_of_memory]
+    - when: [gpu_memory]
       trainers: [deepspeed, deepspeed-chat]
       text: Use a higher ZeRO stage, or offload the optimizer.
-    - when: [out_of_memory]
-      text: Use a smaller micro-batch or shorter sequences, and check that nothing else holds memory on the device.
-    - when: [out_of_memory]
-      text: If much memory is reserved but unallocated, turn on expandable segments (`PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`).
-    - when: [nccl_timeout]
-      text: The ranks that time out are only waiting. Find the one that logged another error first, or nothing, and exclude its node.
-    - when: [nccl_timeout]
-      text: Keep PyTorch's flight recorder on (`TORCH_FR_BUFFER_SIZE`, formerly `TORCH_NCCL_TRACE_BUFFER_SIZE`), so that the next timeout says which collective hung.
-    - when: [time_limit]
-      text: Ask for more time, or have the job requeue itself, with a checkpoint shortly before the limit.
-    - when: [loss_scale_floor]
-      text: If the GPUs support it, train in bf16.
-    - when: [loss_scale_floor, nonfinite]
-      text: Resume from a checkpoint before the values went wrong, with a lower learning rate.
-    - when: [nonfinite]
-      text: Check the inputs for NaN and for extreme values.
-    - when: [node_failure]
-      text: Exclude the failed node, and report it to the cluster's operators.
-    - when: [held]
-      text: It will not start by itself. Read its `Reason` in `scontrol show job`, then run `scontrol release` on it.
-    - when: [restarts]
-      text: It has stopped at the same step three times, with no word. Check whether it is killed for its memory (`dmesg`, `sacct` or `kubectl describe pod`).
-    - when: [hardware]
-      text: Exclude the node, and report it to the cluster's operators with the output of `nvidia-smi -q` and the Xid lines of `dmesg`.
-    - when: [gpu_fault]
-      text: If it recurs at the same step, find the kernel with `CUDA_LAUNCH_BLOCKING=1` (`AMD_SERIALIZE_KERNEL=3` on ROCm). If on the same GPU, exclude its node.
-    - when: [disk_full]
-      text: Free space or quota where the job writes, and keep fewer checkpoints. The last one may be incomplete.
-    - when: [segfault, native]
-      text: Set `PYTHONFAULTHANDLER=1` to see which call failed, and check that compiled extensions match the framework and the driver.
-    - when: [bus_error]
-      text: Give the job more shared memory (`--shm-size`, or a larger `/dev/shm`), or use fewer data loader workers.
-    - when: [hangup]
-      text: Start the job under `tmux`, `setsid` or a scheduler. `nohup` does not protect torchrun, which handles SIGHUP itself.
-    - when: [worker_died]
-      text: Read the worker's own log, and check whether its host ran out of memory.
-    - when: [lost_peer]
-      text: Another rank or node failed first. Read the ends of their logs.
-    - when: [killed, sigkill]
-      text: Check whether the host ran out of memory (`dmesg`, `sacct` or `kubectl describe pod`), or the job was preempted.
-    - when: [exception, exit_code]
-      text: Read the first traceback in the log. Those after it are usually the launcher cleaning up.
-    - unless: [loss_scale_floor, nonfinite]
-      text: Check that the job has released its GPUs, then resume from the last checkpoint.
 
   stall:
     - when: [doubt]

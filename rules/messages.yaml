@@ -7,10 +7,11 @@
 #             mark numbers, and `name` a checkpoint's name. Values are read up to the group
 #             `message`, or else up to the match.
 #   means     `error`, which a job may survive, or `death`; `stop`; `skip`; `checkpoint`; `start`;
-#             `tracker`, for a tracker's clean end; or an ending: `finished` for certain, `closing`
-#             if the work may yet be lost, and `hint` if steps left outweigh it. With none, the line
-#             only looks like training values.
-#   why       The cause of an error, or the reason for a stop or an ending.
+#             `clue`, which may explain a death; `tracker`, for a tracker's clean end; or an ending:
+#             `finished` for certain, `closing` if the work may yet be lost, and `hint` if steps left
+#             outweigh it. With none, the line only looks like training values.
+#   why       The reason for a stop or an ending. For an error: its entry in causes.yaml, unless its
+#             words fit an earlier one.
 #   part      Its part in a traceback or in torchrun's report, outside which it means nothing.
 #   every_line   For a skip: there is one line a step, so a repeated line is another step.
 version: 1
@@ -61,6 +62,9 @@ fragments:
 messages:
   # Python
   - {has: 'traceback (most recent call', means: error, part: traceback}
+  - {has: 'file "', pattern: '^(?: *+|.{0,200}\] ++)File "[^"]{1,300}", line #', part: frame}
+  - {has: '.py:# in ', pattern: '^ *+│ /\S{1,300}\.py:# in ', part: frame}
+  - {has: 'current thread #x', pattern: '^ *+Current thread #x', part: fatal thread}
   # It prints these two before a traceback that it has already survived.
   - {has: exception ignored, pattern: '^ *+exception ignored (?:in|on|while)', part: survived}
   - {has: '--- logging error ---', part: survived}
@@ -80,30 +84,30 @@ messages:
   - {has: cancelled at, pattern: '<SLURM>', means: stop, why: torn down}
   - {has: 'srun: error: node failure on', means: death, why: node_failure}
   - {has: 'failed (non-zero exit code', means: death, why: exit_code}
-  - {has: oom, pattern: '(?:detected # |error: )oom[-_]kill', means: death, why: out_of_memory}
+  - {has: oom, pattern: '(?:detected # |error: )oom[-_]kill', means: death, why: host_memory}
   - has: out of memory
     pattern: 'srun: error: .{1,200}: out of memory'
     means: death
-    why: out_of_memory
+    why: host_memory
   - has: exceeded
     pattern: 'slurmstepd.{1,80}exceeded (?:job )?memory'
     means: death
-    why: out_of_memory
+    why: host_memory
   - has: 'srun: error'
     pattern: 'srun: error: .{1,200} with exit code (?P<code>#)'
     means: death
     why: exit_code
   - has: 'srun: error'
-    pattern: 'srun: error: .{1,200}: (?:killed|segm|abort|bus)'
+    pattern: 'srun: error: .{1,200}?(?: task (?P<rank>#))?: (?:killed|segm|abort|bus)'
     means: death
     why: killed
   - {has: 'pbs: job killed: walltime', means: death, why: time_limit}
-  - {has: 'pbs: job killed', pattern: 'job killed: [pv]?mem', means: death, why: out_of_memory}
+  - {has: 'pbs: job killed', pattern: 'job killed: [pv]?mem', means: death, why: host_memory}
   - {has: 'term_runlimit: job killed', means: death, why: time_limit}
-  - {has: 'term_memlimit: job killed', means: death, why: out_of_memory}
+  - {has: 'term_memlimit: job killed', means: death, why: host_memory}
   - {has: 'term_owner: job killed', means: stop, why: cancelled}
   - {has: 'term_preempt: job killed', means: stop, why: preempted}
-  - {has: oomkilled, pattern: '^ *+(?:reason: ++)?OOMKilled$', means: death, why: out_of_memory}
+  - {has: oomkilled, pattern: '^ *+(?:reason: ++)?OOMKilled$', means: death, why: host_memory}
   # Stops
   - has: keyboardinterrupt
     pattern: '^ *+(?:\^C)*+KeyboardInterrupt\b'
@@ -128,6 +132,7 @@ messages:
     why: terminated
   # Launchers. torchrun lists each rank that failed, and last the one that failed first.
   - {has: 'root cause (first observed failure)', part: root cause}
+  - {has: 'host      : ', pattern: '^ *+host {6}: \S++$', part: failed host}
   - {has: 'rank      : #', pattern: '^ *+rank ++: (?P<rank>#)', part: failed rank}
   - has: 'exitcode  :'
     pattern: '^ *+exitcode ++: (?P<status>#) \(pid'
@@ -139,6 +144,13 @@ messages:
     pattern: 'failed \(exitcode: (?P<status>#)\) local_rank: (?P<rank>#)'
     means: error
     why: exit_code
+  - has: terminated with
+    pattern: '(?:-- |Exception: )process (?P<rank>#) terminated with'
+    means: error
+    why: exit_code
+  - has: forcefully terminating all other processes
+    pattern: 'child process with PID # terminated with code (?P<status>#)'
+    means: death
   - {has: childfailederror, pattern: 'ChildFailedError(?::|$)', means: error, why: exit_code}
   - {has: ''' failed', pattern: '^ *+job ''[^'']{1,200}'' failed', means: death, why: exit_code}
   - has: noticed that process rank
@@ -150,15 +162,17 @@ messages:
   - {has: bad termination of one of your application processes, means: death, why: exit_code}
   - {has: a worker died or was killed while executing, means: error, why: worker_died}
   - {has: the actor died unexpectedly, means: error, why: worker_died}
-  - {has: ray.exceptions.outofmemoryerror, means: error, why: out_of_memory}
+  - {has: ray.exceptions.outofmemoryerror, means: error, why: host_memory}
   # Devices
   - {has: watchdog caught collective operation timeout, means: death, why: nccl_timeout}
+  - {has: watchdog got stuck for, means: death, why: nccl_timeout}
+  - {has: jax distributed service detected fatal errors, means: death, why: lost_peer}
   - has: uncorrectable
     pattern: 'uncorrectable (?:ECC|NVLink) error\b'
     means: error
     why: hardware
   - {has: ecc_uncorrectable, means: error, why: hardware}
-  - {has: 'nvrm: xid', means: error, why: hardware}
+  - {has: 'nvrm: xid', means: error, why: gpu_fault}
   - {has: fallen off the bus, means: error, why: hardware}
   - {has: memory access fault by gpu, means: death, why: gpu_fault}
   - {has: hw exception by gpu, means: death, why: gpu_fault}
@@ -168,12 +182,11 @@ messages:
       - '(?:Error: (?:CUDA|HIP|XPU|NPU|MPS backend)(?: error:)?'
       - '|RESOURCE_EXHAUSTED:) out of memory'
     means: error
-    why: out_of_memory
   # Processes
+  - {has: 'fatal python error: ', means: error, why: native, part: fatal}
   - has: memoryerror
     pattern: '^ *+[\w.]{0,80}MemoryError(?::|$)'
     means: error
-    why: out_of_memory
   - {has: killed, pattern: '^ *+Killed$|: line #: {1,9}# Killed ', means: error, why: killed}
   - {has: '(core dumped)', means: error, why: killed}
   - has: segmentation fault
@@ -185,7 +198,6 @@ messages:
     pattern: '(?:^ *+|# |error: |unexpected )bus error'
     means: error
     why: bus_error
-  - {has: 'fatal python error: ', means: error, why: native}
   - {has: terminate called after throwing, means: error, why: native}
   - {has: 'what():', pattern: '^ *+what\(\): ', means: error, why: native}
   # A line of glog or absl at the level F.
@@ -217,11 +229,13 @@ messages:
       - '| in| as| for|:){0,2} ++(?!<DURATION>)(?P<name>(?:step|iter\w*|epoch) #'
       - '|\S{0,300}[/#]\S*+))?'
     means: checkpoint
-  # The last line of a traceback, also after a logger's prefix. Anywhere else it may be just talk.
-  - has: [error, exception, stopiteration, timeoutexpired]
+  # The last line of a traceback, also after a logger's prefix. Anywhere else it is only a clue.
+  - has: [error, exception, stopiteration, timeout, notfound, 'failed: ', unsupported, .empty, .bad,
+          incompleteread, brokenprocesspool]
     pattern:
-      - '^ *+[\w.#]{0,120}(?:Error|Exception|StopIteration|TimeoutExpired)'
-      - '(?:\([\w.]{1,80}\))?(?::|$)'
+      - '^ *+(?:[\w.#]{0,120}(?:Error|Exception|StopIteration)|[a-z_][\w.#]{1,120}\.\w{0,40}'
+      - '(?:(?-i:Timeout\w{0,10}|NotFound|Failed|Unsupported|Empty|Bad\w{1,10}|IncompleteRead'
+      - '|BrokenProcessPool)|(?<=socket\.)timeout))(?:\([\w.]{1,80}\))?(?::|$)'
     means: error
     part: exception
   - has: error

@@ -56,7 +56,8 @@ def test_every_example_loads(text, tmp_path):
         assert config.model_fields_set >= yaml.safe_load(text).keys()
         Profiles(config.model_copy(update={"forecaster": Config().forecaster}))
     elif path.name == "rules.yaml":
-        assert Rules.load(path).enabled(()) != Rules.load().enabled(())
+        rules = Rules.load(path)
+        assert rules.causes or rules.enabled(()) != Rules.load().enabled(())
     else:
         assert path.name == "prometheus.yml"
         assert yaml.safe_load(text)["scrape_configs"]

@@ -5,7 +5,16 @@ import time
 from rich.text import Text
 
 from monitor.cli.terminal import STYLES, Terminal
-from monitor.core.formatting import counted, duration, ending, number, printable, some, sparkline
+from monitor.core.formatting import (
+    RESTART,
+    counted,
+    duration,
+    ending,
+    number,
+    printable,
+    some,
+    sparkline,
+)
 from monitor.core.model import Incident
 from monitor.core.signals import SIGNALS
 from monitor.reports.report import RunReport, SignalReport
@@ -61,6 +70,8 @@ def print_incident(out: Terminal, run: RunReport, incident: Incident, advise: bo
     out.indented(Text.assemble(severity, (f" {printable(incident.rule)}", "bold"), "  ", where))
     for line in (incident.summary, *incident.observations):
         out.say(line, indent=4)
+    if advise and incident.cause:
+        out.say(f"A restart: {RESTART[incident.cause.restart]}", indent=4)
     if advise and incident.checkpoint:
         out.say(f"Last checkpoint before it: {incident.checkpoint}", indent=4)
     for advice in incident.advice if advise else ():

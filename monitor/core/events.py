@@ -12,6 +12,7 @@ from monitor.core.snapshot import stateful
 StopReason = Literal[
     "interrupted", "cancelled", "preempted", "suspended", "terminated", "torn down"
 ]
+BY_USER: tuple[StopReason, ...] = ("interrupted", "cancelled")
 STOP_SIGNALS: dict[float, StopReason] = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
 
 _Class = TypeVar("_Class", bound=type)
@@ -124,11 +125,20 @@ class LengthStated(Event):
 
 
 @_event
-class ErrorLogged(Event):
-    cause: str = "exception"
-    fatal: bool = False  #: It always ends the job. Training may survive any other.
+class ClueLogged(Event):
+    """A line that may explain a death, such as a warning of NCCL's. By itself it is no error."""
+
+    cause: str = "exception"  #: An entry of `rules/causes.yaml`, unless its words fit a better one.
     exit_status: int | None = None  #: Of the process that failed; -N for signal N.
-    rank: int | None = None  #: The one that failed first, by its launcher's word.
+    rank: int | None = None  #: With `host`: of that process, by its launcher's word.
+    host: str | None = None
+    where: str | None = None  #: The user's innermost frame.
+    stack: str = ""  #: The innermost frames of any code, as `PATH:FUNCTION<PATH:FUNCTION`.
+
+
+@_event
+class ErrorLogged(ClueLogged):
+    fatal: bool = False  #: It always ends the job. Training may survive any other.
 
 
 @_event

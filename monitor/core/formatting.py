@@ -9,6 +9,13 @@ from datetime import datetime
 _BARS = "▁▂▃▄▅▆▇█"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STEPS = re.compile(r"\b(?:since|at|after) step \d{1,18}(?: of \d{1,18})?\b")
+#: By a cause's `restart`.
+RESTART = {
+    "yes": "should help",
+    "elsewhere": "should help, without this node",
+    "once": "worth one try",
+    "no": "will not help until something is changed",
+}
 _ENDINGS = {
     None: "open",
     "superseded": "closed by a restart",

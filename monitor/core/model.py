@@ -150,7 +150,7 @@ def incident_key(rule: str, labels: Iterable[tuple[str, str]]) -> str:
 class IncidentChange(NamedTuple):
     """What happened to an incident, with the incident as it then stood."""
 
-    what: Literal["opened", "escalated", "ended"]
+    what: Literal["opened", "escalated", "revised", "ended"]
     incident: Incident
 
 

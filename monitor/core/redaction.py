@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from monitor.core.formatting import printable
 
@@ -187,6 +189,21 @@ def redact(text: str) -> str:
     return _hide_random(_IN_ONE_CASE, _ANY_CORE, without_tokens(text))
 
 
+def redact_command(arguments: Sequence[str]) -> list[str]:
+    """An argument may be a secret by the one before it, so they are judged as one line."""
+    line = f" {redact(shlex.join(arguments))} "
+
+    def shown(before: str, argument: str) -> str:
+        if f" {shlex.quote(argument)} " in line:
+            return redact(argument) if " " in argument else argument  # Its quotes may hide one.
+        if re.fullmatch(r"-[a-z]{0,5}c", before):  # A script, of which the rest may be shown.
+            return redact(argument)
+        name = re.match(r"[\w.+/-]{1,80}=", argument)
+        return name[0] + HIDDEN if name and f" {name[0]}" in line.replace("'", "") else HIDDEN
+
+    return [shown(*pair) for pair in pairwise(["", *arguments])]
+
+
 @functools.lru_cache(4096)
 def safe_name(name: str, hide: Callable[[str], str] = without_tokens) -> str:
     """For a run, a label or a key. Two that differ only in their secrets stay apart."""
@@ -201,7 +218,8 @@ def _unquote(match: re.Match[str]) -> str:
     return OMITTED if prose else quoted
 
 
-def _without_text(line: str) -> str:
+def without_text(line: str) -> str:
+    """Without what may be a prompt or a completion."""
     named = rf"(?i)((?<![a-z]){_TEXT_NAME}['\"]?(?: ?[:=]|\]) ?)"
     line = re.sub(rf"{named}{_QUOTED}", rf"\1{OMITTED}", line)
     # Unquoted text has no end that can be told, so the rest of the line goes with it.
@@ -216,7 +234,7 @@ def _without_text(line: str) -> str:
 
 def excerpt(line: str, key: str = "") -> str:
     """A log line as an alert may show it. A long one is cut to its start and the part at `key`."""
-    line = " ".join(_without_text(redact(line)).split())
+    line = " ".join(without_text(redact(line)).split())
     if len(line) <= EXCERPT_WIDTH:
         return line
     head = EXCERPT_WIDTH // 4

@@ -47,7 +47,7 @@ def validate(model: type[Model], data: Any, origin: object, where: str = "") -> 
         for fault in error.errors(include_input=False):
             path = (f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
             key = where + "".join(path)
-            unknown = fault["type"] == "extra_forbidden"
+            unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
             why = "unknown key" if unknown else fault["msg"].removeprefix("Value error, ")
             faults.append(f"{key.lstrip('.')}: {why}" if key else why)
         raise UserError(f"{origin}: {'; '.join(faults)}") from None

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Set
 
+from monitor.core.redaction import without_tokens
 from monitor.core.run_summary import Sweep
 from monitor.daemon.job_files import JobFiles
 from monitor.daemon.loaded_config import LoadedConfig
@@ -128,13 +129,24 @@ class Fleet:
         return found
 
 
+def _holds_errors(path: str) -> tuple[bool, bool]:
+    return path.endswith("err"), path.endswith(("out", ".log", ".txt"))
+
+
 def _current_state(run: WatchedRun) -> CurrentState:
     """For a message that is being sent. Values wait until the run has caught up with its log."""
     with run.lock:
         job = run.job
         own = [job.own_pid] if job.own_pid and not run.ending else []
+        files = [each.path for each in run.inputs if each.name not in run.inputs.pipes]
+        paths = sorted(
+            filter(None, [job.invocation.output, *files]), key=_holds_errors, reverse=True
+        )
         return CurrentState(
             values=run.pipeline.latest_values() if run.has_caught_up else {},
             pids=tuple(dict.fromkeys(own + job.writers.pids())),
             slurm_id=job.slurm_id or (run.identity.labels.get("job_id") if job.own_pid else None),
+            host=job.invocation.host,
+            logs=tuple(map(without_tokens, paths)),
+            command=tuple(job.invocation.command),
         )

@@ -32,13 +32,13 @@ class Inspector:
         self._changed = threading.Condition()
 
     def screen(self, run: WatchedRun, changes: list[IncidentChange]) -> list[IncidentChange]:
-        for _, incident in changes:
+        for what, incident in changes:
             is_alive = bool(run.pipeline.evaluator.run.job.alive) and not incident.certain
             is_wanted = incident.kind in _KINDS and (is_alive or incident.kind == "crash")
             by_scheduler = incident.cause and incident.cause.kind in _BY_SCHEDULER
             is_news = incident.is_alert and incident.active and not incident.predicted
             is_wanted = (is_wanted or run.job.is_doomed) and not by_scheduler
-            if is_news and is_wanted and _is_reachable(run):
+            if is_news and what != "revised" and is_wanted and _is_reachable(run):
                 run.holds += 1
                 self._count(asking=1, holding=1)
                 wants_stacks = is_alive and (incident.kind == "stall" or run.job.is_doomed)

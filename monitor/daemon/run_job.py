@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from monitor.core.events import Event
 from monitor.daemon.runs.stored_run import StoredRun
+from monitor.jobs.invocation import Invocation
 from monitor.jobs.news import JobNews, weigh
 from monitor.jobs.slurm import SlurmJob
 from monitor.jobs.writers import RunFiles, RunWriters
@@ -26,6 +27,7 @@ class RunJob:
         self._stored, saved = stored, stored.job
         self.writers = RunWriters(saved.get("writers", {}))
         self.slurm_id: str = saved.get("slurm_id", "")
+        self.invocation = Invocation(*saved.get("invocation", ()))
         self.step: int | None = None
         self.steps_left = False
         self.own_pid: int | None = None  #: Of the command that `run` has started.
@@ -48,6 +50,11 @@ class RunJob:
     def is_alive(self) -> bool:
         return self._told.state == "alive"
 
+    def started(self, pid: int, invocation: Invocation) -> None:
+        """`run` has started its command."""
+        self.own_pid, self.invocation = pid, invocation
+        self._store()
+
     def files(self) -> RunFiles:
         files, real = list(self._stored.files.items()), self._real_paths
         return RunFiles(
@@ -67,6 +74,11 @@ class RunJob:
         if job and job.ended and 0 < job.ends_at < files.modified_at - _REUSED_SECONDS:
             job = None
         self.slurm_id = job.id if job else self.slurm_id
+        if not self.own_pid:
+            invocation = self.writers.invocation or self.invocation
+            self.invocation = (
+                invocation._replace(host=job.nodes) if job and job.nodes else invocation
+            )
         # Of a job that has ended, or that Slurm has yet to tell of, a lack of writers says nothing.
         is_settled = self._latest.is_ending and not (writers and writers.state == "alive")
         if job is None and (is_settled or (self.slurm_id and not slurm_known)):
@@ -108,6 +120,7 @@ class RunJob:
         self._stored.job = {
             "writers": old.get("writers", {}) if self._untold else self.writers.saved,
             "slurm_id": self.slurm_id,
+            "invocation": self.invocation,
             "told": self._told,
             "step": self._told_at_step,
         }

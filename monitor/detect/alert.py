@@ -28,7 +28,9 @@ class Finding(NamedTuple):
     transient: bool = False  #: It has already passed, as a spike has.
     supersedes: bool = False  #: It is another failure than the one that is firing.
     certain: bool = False  #: The job is known to be dead, which is news at any severity.
+    revises: bool = False  #: It is the same failure, of which more is now known.
     cause: Cause | None = None
+    advice: tuple[str, ...] = ()  #: Beside that of its kind.
 
 
 class Healthy(NamedTuple):
@@ -146,7 +148,7 @@ class AlertState:
         elif SEVERITY_RANK[finding.severity] > SEVERITY_RANK[old.severity]:
             self._news_from = 0
             self._wrong_since = record if old.severity == "info" else self._wrong_since
-        elif self.is_open and finding.certain <= old.certain:
+        elif self.is_open and finding.certain <= old.certain and not finding.revises:
             return False
         self.finding, self.count = finding, count
         return True

@@ -1,159 +1,110 @@
-"""Of all the errors that a dying job logs, which is the cause, and what it is called."""
+"""What one error, clue or exit status says of why a job died, and how much that weighs."""
 
 import re
 import signal
+import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.core.events import STOP_SIGNALS, ErrorLogged, StopReason
+from monitor.core.cause_table import WEIGHTS, KnownCause, look_up
+from monitor.core.events import STOP_SIGNALS, ClueLogged, ErrorLogged, StopReason
+from monitor.core.redaction import redact
 from monitor.core.snapshot import stateful
 
-#: What each cause is called, most telling first: launchers repeat a failure in vaguer words.
-#: Within a group, the one that was logged first is the cause.
-_GROUPS = (
-    {"hardware": "died of bad hardware"},
-    {"out_of_memory": "ran out of memory", "disk_full": "ran out of disk space"},
-    {"loss_scale_floor": "gave up at the minimum loss scale"},
-    {"nonfinite": "died on a NaN or infinite value"},
-    {"time_limit": "hit its time limit", "node_failure": "lost a node"},
-    {"held": "is held in Slurm's queue", "restarts": "keeps being restarted"},
-    {"hangup": "lost its terminal (SIGHUP)"},
-    {
-        "exception": "died of an exception",
-        "gpu_fault": "died of a GPU fault",
-        "nccl_timeout": "died of an NCCL timeout",
-        "native": "died of a fatal error in native code",
-        "segfault": "died of a segmentation fault (SIGSEGV)",
-        "bus_error": "died of a bus error (SIGBUS)",
-        "sigkill": "was killed by SIGKILL",
-    },
-    {"worker_died": "lost a worker"},
-    {"lost_peer": "lost its connection to another rank"},
-    {"killed": "was killed"},
-    {"exit_code": "exited with an error"},
+SIGNAL, ERROR, VAGUE, ECHO, LAUNCHER = map(
+    WEIGHTS.index, ("signal", "error", "vague", "echo", "launcher")
 )
-CAUSES = {cause: words for group in _GROUPS for cause, words in group.items()}
-_ORDER = {cause: float(at) for at, group in enumerate(_GROUPS) for cause in group}
-
-#: The causes that an error's own words may tell more of, and those words, in order.
-_VAGUE = frozenset({"exception", "native", "killed", "exit_code"})
-_TELLING = {
-    "hardware": r"\bECC\b|\bXid\b|NVLink error|fallen off the bus|GPU is lost",
-    "out_of_memory": r"out of memory|OutOfMemory|\bOOM when|ResourceExhausted|bad_alloc"
-    r"|can(?:no|')t allocate memory|_ALLOC_FAILED",
-    "bus_error": r"bus error|SIGBUS|insufficient shared memory|unable to write to file </torch_",
-    "disk_full": r"no space left on device|disk quota exceeded|PytorchStreamWriter failed writing",
-    "segfault": r"segmentation fault|SIGSEGV",
-    "sigkill": r"SIGKILL(?!_)|(?:^|: |\d |\()Killed\b(?! by)",
-    "gpu_fault": r"illegal memory access|unspecified launch failure|CUDA_ERROR_ILLEGAL"
-    r"|CUDA_ERROR_LAUNCH_FAILED",
-    "lost_peer": r"(?:gloo|nccl|c10d|tcpstore|Dist\w+Error).*(?:connection (?:closed|reset)"
-    r"|broken pipe|remote process exited|failed to recv)|ncclRemoteError|communicator was aborted",
-    "worker_died": r"RayActorError|ActorDiedError|WorkerCrashedError|BrokenProcessPool"
-    r"|DataLoader worker .*(?:exited unexpectedly|signal: Terminated)",
-}
-_WORDS = {cause: re.compile(words, re.IGNORECASE) for cause, words in _TELLING.items()}
-_BY_SIGNAL = {
-    "SIGKILL": "sigkill",
-    "SIGSEGV": "segfault",
-    "SIGBUS": "bus_error",
-    "SIGHUP": "hangup",
-}
-#: Errors that only pass on another's, or that a closed connection leaves behind.
-_SECOND_HAND = re.compile(
-    r"RayTaskError|CalledProcessError|Process(?:Raised|Exited)Exception|EngineDeadError"
-    r"|Error: Caught \w+ in |terminate called|BrokenPipeError|ConnectionResetError|EOFError"
+#: Who printed a line: by torch's own tag, which is the last of its like, or else by any other.
+_RANK = re.compile(
+    r"^.{0,200}\[rank(\d{1,6})\]|[\[(\s]rank[ :=]{1,2}(\d{1,6})(?:[\]:)]|, node )"
+    r"|^\[\d+,(\d{1,6})\]<",
+    re.IGNORECASE,
 )
-_EXCEPTION = re.compile(
-    r"\b((?:[A-Z]\w{0,60})?(?:Error|Exception)|StopIteration|TimeoutExpired)(?:\(\w+\))?(?:: *|$)"
+#: Where it happened, as NCCL, Slurm and Ray say it.
+_HOST = re.compile(
+    r"(?<![\w.-])([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\]|srun: error: ([\w.-]{1,80}): task"
+    r"|Node failure on (\S{1,80})|\bip=([\d.]{7,15})"
 )
-_NATIVE = re.compile(r"(?:\.\w{1,3}:\d+\]|what\(\):|Fatal Python error:|\](?=[A-Z])) *")
-_TRACEBACK = "Traceback (most recent"
-_RANK = re.compile(r"\[rank ?(\d{1,6})\]", re.IGNORECASE)
-_QUOTED = frozenset({"exception", "native", "hardware", "gpu_fault", "worker_died", "lost_peer"})
-_MOST_ERRORS, _MOST_LINES, _DETAIL = 32, 4, 100
-#: What any stop leaves behind, beside the causes from `worker_died` down.
-_FALLOUT = frozenset({"nccl_timeout", "native", "sigkill", "segfault"})
+#: What stands before a message, in the order in which it is taken off.
+_OPENINGS = [
+    re.compile(r".*(?:it/s|s/it)[^\]]{0,200}\]"),
+    re.compile(r".*?(?=\b(?:[A-Z]\w{0,60})?(?:Error|Exception)(?:\(\w+\))?(?:: |:?$))"),
+    re.compile(
+        r"^(?!\w*(?:Error|Exception)\b).*(?:with exception:|what\(\):|WARN|\d\]:?(?= ?[A-Z]))"
+    ),
+]
+#: Where a library was built, and its tags for ranks and threads.
+_NOISE = re.compile(
+    r"\[[^\]]{0,600}\.(?:cc|[ch]pp|cu|h):\d+\](?: \.)?"
+    r"|(?: in:? )?\S{0,600}\.(?:cc|[ch]pp|cu):\d+[,:]?"
+    r"|\[[^\]]{0,60}[Rr]ank ?\d+\]:?"
+)
+_FOLDERS = re.compile(r"(?:/[^\s/]*+){2,}(?=/[^\s/]++/[^\s/])")
+_DETAIL = 120
 
 
 @stateful
-@dataclass(frozen=True)
-class Cause:
-    name: str
-    order: float
-    detail: str = ""
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    known: KnownCause
+    order: float  #: Its place among the weights. The lowest tells the most.
+    line: str
+    at: int = 0  #: Where in the line the cause is told.
+    status: str = ""  #: An exit status or a signal, in words.
     rank: int | None = None
-    line: str = ""
+    host: str | None = None
+    where: str | None = None
+    has_place: bool = False  #: It arose in some frame, though that may not be known.
 
-    @property
-    def words(self) -> str:
-        return CAUSES[self.name] + (f" ({self.detail})" if self.detail else "")
+    @staticmethod
+    def of(event: ClueLogged, own: Sequence[KnownCause]) -> "Fault":
+        line, status, rank = event.text.strip(), "", event.rank
+        if event.exit_status is None:
+            known, at = look_up(event.cause, line, event.stack, own)
+        else:  # The rest of such a line is the launcher's own, such as a command.
+            status = _signal_of(event.exit_status) or f"exit status {event.exit_status}"
+            known, at = look_up("exit_code", status, "", own)
+        order: float = WEIGHTS.index(known.weight)
+        if _opens_traceback(line):
+            order = LAUNCHER - 0.75
+        elif known.name == "exit_code":  # It tells less than a signal, and less with no status.
+            order += 0.25 if status else 0.75
+        if rank is None and (tag := _RANK.search(line, 0, 400)):
+            rank = int(tag[tag.lastindex or 0])
+        host = named[named.lastindex or 0] if (named := _HOST.search(line, 0, 400)) else event.host
+        return Fault(
+            known=known,
+            order=order,
+            line=line,
+            at=at,
+            status=status,
+            rank=rank,
+            host=host,
+            where=event.where,
+            has_place=bool(event.stack),
+        )
 
     @property
     def is_symptom(self) -> bool:
         """Whether it only tells that another process has gone."""
-        return self.order >= _ORDER["worker_died"]
-
-    def is_fallout(self, stop: StopReason) -> bool:
-        """Slurm also tears a step down because a task has failed, so an exit status is news."""
-        if stop == "torn down" and self.name in ("exit_code", "sigkill", "segfault"):
-            return False
-        raised = self.name == "exception" and stop in ("interrupted", "cancelled")
-        return raised or self.is_symptom or self.name in _FALLOUT
-
-
-#: All that is known of a traceback whose last line has not come.
-_UNNAMED = Cause("exception", _ORDER["lost_peer"] + 0.5)
-
-
-@stateful
-class Errors:
-    """The errors since the last step."""
-
-    def __init__(self, since: float | None = None) -> None:
-        self._causes: list[Cause] = []  # In the order of the log.
-        self.since = since
-        self.are_fatal = False
-        self.failed_rank: int | None = None  #: By its launcher's word.
-        self.of_new_launch = False  #: The job had ended before, and has had no step since.
-
-    def __bool__(self) -> bool:
-        return bool(self._causes)
-
-    def add(
-        self, error: ErrorLogged, now: float | None = None, stop: StopReason | None = None
-    ) -> bool:
-        """Whether it counts, and is not just the fallout of a `stop`."""
-        cause = _cause(error)
-        if stop and cause.is_fallout(stop):
-            return False
-        if self._causes[-1:] == [_UNNAMED] and error.exit_status is None:
-            self._causes.pop()  # This is that traceback's last line.
-        self._causes.append(cause)
-        if len(self._causes) > _MOST_ERRORS:
-            self._causes.remove(max(reversed(self._causes), key=lambda it: it.order))
-        self.since = self.since or now
-        self.failed_rank = self.failed_rank if error.rank is None else error.rank
-        self.are_fatal |= error.fatal
-        return True
-
-    def drop_fallout(self) -> None:
-        """A stop may be logged after its first effects, such as the start of its traceback."""
-        if not self.are_fatal:
-            self._causes = [cause for cause in self._causes if not cause.is_symptom]
-            self.since = self.since if self._causes else None
+        return self.order >= ECHO
 
     @property
-    def lines(self) -> tuple[str, ...]:
-        """The first few, and the cause's."""
-        lines = list(dict.fromkeys(cause.line for cause in self._causes if cause.line))
-        first, rest = lines[: _MOST_LINES - 1], lines[_MOST_LINES - 1 :]
-        return (*first, self.cause.line) if self.cause.line in rest else (*first, *rest[-1:])
+    def is_unnamed(self) -> bool:
+        """Whether it is a traceback whose last line has not come."""
+        return _opens_traceback(self.line)
 
     @property
-    def cause(self) -> Cause:
-        """Of errors that tell as much, that of the rank that failed first."""
-        rank = -1 if self.failed_rank is None else self.failed_rank
-        return min(self._causes, key=lambda it: (it.order, it.rank != rank))
+    def words(self) -> str:
+        """What the job did, with the start of the error's own message."""
+        detail = self.status or self.line * (not self.is_unnamed)
+        for opening in _OPENINGS:
+            if match := opening.match(detail):
+                detail = detail[match.end() :]
+        detail = redact(" ".join(_NOISE.sub("", detail).split()).rstrip(".:"))
+        if len(detail) > _DETAIL:
+            detail = textwrap.shorten(_FOLDERS.sub("...", detail), _DETAIL, placeholder=" ...")
+        return self.known.says.replace("{}", detail).removesuffix(" ()")
 
 
 def stop_of_status(status: int | None) -> StopReason | None:
@@ -166,45 +117,15 @@ def is_failing(status: int | None) -> bool:
 
 
 def error_of_status(status: int, fatal: bool) -> ErrorLogged:
-    number, text = -status if status < 0 else status - 128, f"The exit status was {status}"
-    if number in signal.valid_signals() and number < signal.SIGRTMIN:
-        status, text = -number, f"The process was ended by {signal.Signals(number).name}"
+    name = _signal_of(status)
+    text = f"The process was ended by {name}" if name else f"The exit status was {status}"
     return ErrorLogged(fatal=fatal, exit_status=status, text=text)
 
 
-def _cause(error: ErrorLogged) -> Cause:
-    name, line = error.cause if error.cause in CAUSES else "exception", error.text.strip()
-    if (status := error.exit_status) is not None:
-        return _of_status(status, line)
-    if _TRACEBACK in line:
-        return _UNNAMED
-    if name in _VAGUE:
-        name = next((cause for cause, words in _WORDS.items() if words.search(line)), name)
-    order = _ORDER[name]
-    if name in ("exception", "native") and _SECOND_HAND.search(line):
-        launcher = "CalledProcessError" in line
-        order = _ORDER["exit_code" if launcher else "worker_died"] + 0.25
-    rank = _RANK.search(line)
-    detail = _detail(line) if name in _QUOTED else ""
-    return Cause(name, order, detail, int(rank[1]) if rank else None, line)
+def _signal_of(status: int) -> str:
+    number = -status if status < 0 else status - 128
+    return signal.Signals(number).name if 0 < number <= signal.SIGSYS else ""
 
 
-def _of_status(status: int, line: str) -> Cause:
-    if -status not in set(signal.Signals):
-        return Cause("exit_code", _ORDER["exit_code"] - 0.5, f"exit status {status}", line=line)
-    signal_name = signal.Signals(-status).name
-    if name := _BY_SIGNAL.get(signal_name):
-        # The process had no say, so any exception is that of a rank that outlived it.
-        return Cause(name, min(_ORDER[name], _ORDER["exception"] - 0.5), line=line)
-    return Cause("killed", _ORDER["killed"] - 0.25, signal_name, line=line)
-
-
-def _detail(line: str) -> str:
-    """The error's name and the start of its message, without what stands before them."""
-    if named := _EXCEPTION.search(line):
-        line = line[named.start() :]
-    elif prefix := _NATIVE.search(line):
-        line = line[prefix.end() :]
-    line = " ".join(line.split()).rstrip(".:")
-    # Whole words only, as half of a secret would not be known for one.
-    return line if len(line) <= _DETAIL else line[:_DETAIL].rpartition(" ")[0] + " ..."
+def _opens_traceback(line: str) -> bool:
+    return "Traceback (most recent" in line

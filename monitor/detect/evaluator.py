@@ -58,6 +58,7 @@ class RuleEvaluator:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
         self._store.identity = identity or self._store.identity
         self._builder.rules, self.run.forecaster = rules, forecaster
+        self.run.job.own_causes = rules.causes
         self._matching = rules.matching(self._store.identity)
         self._arrange(self._rule_set)
         self._end_unfounded("expired")

@@ -3,9 +3,12 @@
 import math
 from typing import NamedTuple
 
+from monitor.core.cause_table import KnownCause
 from monitor.core.events import (
+    BY_USER,
     AttemptStarted,
     CheckpointSaved,
+    ClueLogged,
     Counted,
     ErrorLogged,
     Event,
@@ -23,8 +26,9 @@ from monitor.core.events import (
 )
 from monitor.core.model import Severity, Status
 from monitor.core.snapshot import stateful
-from monitor.detect.causes import Errors, error_of_status, stop_of_status
+from monitor.detect.causes import error_of_status, stop_of_status
 from monitor.detect.crash_loop import CrashLoop
+from monitor.detect.errors import Errors
 
 #: For so long after an ending, other files and bars still flush what was written before it.
 _FLUSH_SECONDS = 30
@@ -34,9 +38,9 @@ _STEPS_TO_RESUME = 3
 _STRAGGLER_SECONDS = 5
 #: An error that comes later than this after a stop is no fallout of it.
 _FALLOUT_SECONDS = 300
-_BY_USER = ("interrupted", "cancelled")
+_MOST_CLUES = 32
 #: Of several reasons for one stop, the later in this list tells more.
-_STOPS = (None, "torn down", "terminated", *_BY_USER, "suspended", "preempted")
+_STOPS = (None, "torn down", "terminated", *BY_USER, "suspended", "preempted")
 _RESTARTED = ErrorLogged(cause="restarts", fatal=True)
 
 
@@ -62,6 +66,9 @@ class JobState:
         self.counted_at = -math.inf  #: Of any other count.
         self.neared_at = -math.inf  #: Of a count towards a total.
         self.loop = CrashLoop()
+        self.own_causes: tuple[KnownCause, ...] = ()  #: Of the user's rules.
+        self._clues: list[ClueLogged] = []  # That have come with no error, and at which step.
+        self._clues_at = 0
         self._stepped = False  # In this launch.
         self.resume()
 
@@ -98,7 +105,7 @@ class JobState:
         rows = (
             (failed and (errors.are_fatal or not self.done), ("crashed", "an error", "critical")),
             (self.alive, ("running", None, "warning" if closing else "critical")),
-            (stop in _BY_USER, ("stopped", stop, None)),
+            (stop in BY_USER, ("stopped", stop, None)),
             (stop, ("stopped", stop, "warning")),
             (failed, ("crashed", "an error", "warning")),
             (self._exited_well, ("finished", "exit status 0", None)),
@@ -150,6 +157,7 @@ class JobState:
             case CheckpointSaved():
                 self.on_work()
             case AttemptStarted():
+                self.loop.remember(self.errors.summary)
                 self._count_death(bool(self.errors), now)
             case JobAlive():
                 is_new = now and self.progress_at and now - event.age > self.progress_at
@@ -177,10 +185,15 @@ class JobState:
                 self._stop_for(event.reason, event, now)
             case ErrorLogged():
                 self._fail(event, now)
+            case ClueLogged() if self.errors and not self.relaunched:
+                self.errors.add_clues([event], self.own_causes)
+            case ClueLogged():
+                self._clues, self._clues_at = [*self._recent_clues(), event], self.loop.step
+                del self._clues[_MOST_CLUES // 2 : -_MOST_CLUES // 2]
             case _:
                 return
         self.ending = self._decide()
-        if not self.errors and (self.closing or self._stop in _BY_USER):
+        if not self.errors and (self.closing or self._stop in BY_USER):
             self.loop.deaths = 0
 
     def _exit(self, event: JobExited, now: float | None) -> None:
@@ -199,12 +212,24 @@ class JobState:
         self.errors.drop_fallout()
         self._note(event, now)
 
+    def explained(self, errors: Errors) -> Errors:
+        """With the clues that have come since the last step."""
+        errors.add_clues(self._recent_clues(), self.own_causes)
+        return errors
+
+    def _recent_clues(self) -> list[ClueLogged]:
+        return self._clues if self._clues_at == self.loop.step else []
+
     def _fail(self, error: ErrorLogged, now: float | None) -> None:
-        if self.relaunched:  # If the last error is still being waited out, that wait goes on.
+        if self.relaunched and self.errors:
+            # If the last error is still being waited out, that wait goes on.
             since = None if self.errors.are_fatal or self.is_overdue else self.errors.since
+            if self.errors.are_fatal or not self.alive:  # Or else it may only be trying again.
+                self.loop.remember(self.errors.summary)
             self.errors, self.is_overdue = Errors(since), False
-        is_first = not self.errors
-        if self.errors.add(error, now, self._recent_stop(now)):
+        if is_first := not self.errors:
+            self.errors, self._clues = self.explained(self.errors), []
+        if self.errors.add(error, self.own_causes, now, self._recent_stop(now)):
             self.failures += is_first
             self.errors.of_new_launch |= self.relaunched
             self.relaunched = self._went_on = False
@@ -221,10 +246,10 @@ class JobState:
 
     def _relaunch(self, now: float | None) -> None:
         """Its errors stay until it steps or fails again, since a survivor may say the same."""
-        was_in_vain = self.relaunched and self._stop not in (None, *_BY_USER)
+        was_in_vain = self.relaunched and self._stop not in (None, *BY_USER)
         if self._stop or self.is_dead or self._exited_well or not self.relaunched:
             self.progress_at = now  # One process after another is one start, unless it has ended.
-        self.relaunched, self._stepped = True, False
+        self.relaunched, self._stepped, self._clues = True, False, []
         self._forget_ending()
         if was_in_vain:
             self._count_death(True, now)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from monitor.core.cause_table import OwnCause
 from monitor.core.model import RunIdentity, Severity
 from monitor.core.signals import RAW_KEY
 from monitor.core.yaml_files import read_yaml, shipped_rules, validate
@@ -56,6 +57,7 @@ class _File(StrictModel):
     detectors: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     custom: list[dict[str, Any]] = Field(default_factory=list)
     runs: list[_ForRuns] = Field(default_factory=list)
+    causes: tuple[OwnCause, ...] = ()
     advice: dict[str, list[Tip]] = Field(default_factory=dict)
 
 
@@ -76,6 +78,7 @@ class Rules:
         self._file, self._origin = file, origin
         self._overlay, self._overlay_origin = overlay, overlay_origin
         self._resolved: dict[tuple[int, ...], dict[str, Rule]] = {}
+        self.causes = file.causes  #: The user's own.
         shipped = _shipped("advice.yaml").advice
         for kind in file.advice.keys() - set(KINDS):
             raise UserError(f"{origin}: advice.{kind}: unknown kind")

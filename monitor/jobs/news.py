@@ -20,7 +20,7 @@ _SLURM_FAILURES = {
     "FAILED": "exit_code",
     "TIMEOUT": "time_limit",
     "DEADLINE": "time_limit",
-    "OUT_OF_MEMORY": "out_of_memory",
+    "OUT_OF_MEMORY": "host_memory",
     "NODE_FAIL": "node_failure",
     "BOOT_FAIL": "node_failure",
     "REQUEUED_NODE_FAIL": "node_failure",

@@ -10,6 +10,7 @@ from psutil import boot_time
 
 from monitor.detect.causes import is_failing, stop_of_status
 from monitor.jobs.exits import ExitWatch
+from monitor.jobs.invocation import Invocation
 from monitor.jobs.news import JobNews
 from monitor.jobs.processes import (
     Process,
@@ -68,6 +69,7 @@ class RunWriters:
     def __init__(self, saved: dict[str, Any]) -> None:
         """Takes an earlier `saved`. Process ids of another boot or namespace prove nothing."""
         self.saved = saved  #: As data for JSON.
+        self.invocation: Invocation | None = None  #: Of the first of the latest trainers.
         self._holds: dict[int, _Hold] = {}
         self._holders: list[Process] = []  # That have a file open now: the trainers, if any.
         self._exits: list[_Exit] = []  # Of this launch, and with no step after them.
@@ -193,11 +195,19 @@ class RunWriters:
         for hold in self._holds.values():
             if still_open(hold.writer):
                 hold.until = now
-        before, self._holders = _kind(self._holders), self._find_holders(now)
+        old, self._holders = self._holders, self._find_holders(now)
+        if self._holders != old and _kind(self._holders) == "trainer":
+            first = min(self._holders, key=self._seniority)
+            self.invocation = self.invocation if first in old else Invocation.of_process(first.pid)
+        before = _kind(old)
         if before != (kind := _kind(self._holders)):
             self._look_again(now)
             if kind == "trainer" or not before:  # It is another launch.
                 self._exits = []
+
+    def _seniority(self, process: Process) -> tuple[bool, float]:
+        """What starts a job may hold its log too, but not as its own console."""
+        return not self._holds[process.pid].writer.console, process.started
 
     def _find_holders(self, now: float) -> list[Process]:
         holders = [

@@ -85,7 +85,7 @@ class JobDaemon(Daemon):
         self._fleet.screen = lambda run, news: inspector.screen(run, stop_on.screen(run, news))
         self._start()
         run = self._piped_run()
-        run.job.own_pid = members.first
+        run.job.started(members.first, start.invocation)
         run.job.own_variables = {MARK: start.mark}
         run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.jobs.invocation import Invocation
 from monitor.launch.command import output_paths
 from monitor.launch.walk import walk
 
@@ -21,6 +22,7 @@ class JobStart:
     paths: set[str]  #: Where the job may write.
     sizes: dict[str, int]  #: Of the files that were there.
     output: list[os.stat_result]  #: Our stdout and stderr.
+    invocation: Invocation
     mark: str  #: The value of `members.MARK`.
 
     @staticmethod
@@ -30,4 +32,8 @@ class JobStart:
             paths = output_paths(command, folder := os.getcwd())
         sizes = {path: status.st_size for path, status in walk(paths, 0, _WALK_SECONDS)}
         output, mark = [os.fstat(1), os.fstat(2)], os.urandom(8).hex()
-        return JobStart(time.time() - _CLOCK_SECONDS, folder, paths, sizes, output, mark)
+        files = [os.path.realpath(f"/dev/fd/{fd}") for fd in (2, 1)]
+        invocation = Invocation.here(command, next(filter(os.path.isfile, files), ""))
+        return JobStart(
+            time.time() - _CLOCK_SECONDS, folder, paths, sizes, output, invocation, mark
+        )

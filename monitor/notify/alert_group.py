@@ -25,6 +25,7 @@ class SentState:
     """What one receiver has been sent about an alert group."""
 
     levels: dict[str, int] = field(default_factory=dict)  #: By incident, until its end is sent.
+    causes: dict[str, str] = field(default_factory=dict)  #: By incident: its label `cause`.
     at: float = 0.0  #: On the steady clock.
     reminders: int = 0
     #: Each `Notice.group_id` whose alert was acknowledged or muted after it was last news.
@@ -124,6 +125,8 @@ class GroupNews:
         elif reason == "acknowledged" and group_id not in sent.answered:
             sent.answered.append(group_id)
         sent.levels |= {incident.id: urgency(incident) for incident in incidents if incident.active}
+        previous_cause = sent.causes.get(first.id, "")
+        sent.causes |= {each.id: each.cause.kind for each in incidents if each.cause}
         sent.at = clock.from_wall(self._now)
         self._unsaved.add(group.id)
         named = {incident.id for incident in incidents}
@@ -135,6 +138,7 @@ class GroupNews:
             incidents=tuple(incidents),
             others=tuple(others) if receiver.merge_symptoms else (),
             previous=previous,
+            previous_cause=previous_cause,
             reopens=reopens,
             at=self._now,
         )

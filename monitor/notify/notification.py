@@ -52,6 +52,9 @@ class CurrentState:
     values: dict[str, tuple[str, float, int | None]] = field(default_factory=dict)
     pids: tuple[int, ...] = ()
     slurm_id: str | None = None
+    host: str = ""
+    logs: tuple[str, ...] = ()  #: The paths of its files, with those that hold errors first.
+    command: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +70,7 @@ class Notice:
     incidents: tuple[Incident, ...]  #: Those that have changed.
     others: tuple[Incident, ...] = ()  #: The group's other incidents that are still active.
     previous: Severity | None = None  #: How severe the first incident was when last sent.
+    previous_cause: str = ""  #: And its label `cause`, if it had one.
     reopens: bool = False  #: It is news, though someone has answered what was sent before.
     at: float
     finished: FinishedJob | None = None

@@ -150,7 +150,7 @@ class NotificationLog:
             if not known:
                 return False
             del self.groups[key].active[incident.id]
-        elif known and (urgency(known), known.certain) >= (urgency(incident), incident.certain):
+        elif known and not _says_more(incident, known):
             return False
         else:
             if known:
@@ -158,6 +158,13 @@ class NotificationLog:
             self.groups.setdefault(key, AlertGroup(key, run)).active[incident.id] = incident
         self.groups.changed.add(key)
         return True
+
+
+def _says_more(new: Incident, old: Incident) -> bool:
+    """A crash whose cause is revised is not sent again, but what is yet to be sent has it."""
+    if (urgency(new), new.certain) != (urgency(old), old.certain):
+        return (urgency(new), new.certain) > (urgency(old), old.certain)
+    return bool(new.cause) and (new.cause, new.summary) != (old.cause, old.summary)
 
 
 def ended_for(incident: Incident, reason: EndReason, at: float) -> Incident:

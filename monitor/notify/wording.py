@@ -2,15 +2,23 @@
 
 import math
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, TypeVar
 
-from monitor.core.formatting import counted, duration, number, printable, sparkline
+from monitor.core.formatting import RESTART, counted, duration, number, printable, some, sparkline
 from monitor.core.model import Incident
-from monitor.notify.notification import FinishedJob, Notice, Notification, run_link, urgency
+from monitor.notify.notification import (
+    CurrentState,
+    FinishedJob,
+    Notice,
+    Notification,
+    run_link,
+    urgency,
+)
 
 Tone = Literal["critical", "warning", "good", "neutral"]
 Block = TypeVar("Block")
@@ -214,6 +222,8 @@ def _facts(notice: Notice) -> dict[str, object]:
         facts["Last checkpoint before it"] = " ".join((primary.checkpoint or "").split())
     else:
         facts["Until step"] = primary.end_step
+    if primary.active and primary.signal is None:
+        facts |= _whereabouts(primary, notice.current or CurrentState())
     latest = notice.current.values.get(primary.key) if notice.current else None
     if latest and notice.reason != "opened" and primary.end_reason in (None, "recovered"):
         if not primary.active and primary.after is not None:
@@ -225,6 +235,17 @@ def _facts(notice: Notice) -> dict[str, object]:
     return facts | {
         "Attempt": primary.attempt if primary.attempt > 1 else None,
         "To acknowledge": f"runvitals ack {primary.id[:8]}" if primary.active else None,
+    }
+
+
+def _whereabouts(incident: Incident, job: CurrentState) -> dict[str, object]:
+    """What it takes to go to a job that has died or hung, and to start it again."""
+    cause = incident.cause
+    return {
+        "A restart": cause and RESTART[cause.restart],
+        "Host": (cause and cause.host) or job.host,
+        "Log file": some(job.logs, 2),
+        "Command": shlex.join(job.command),
     }
 
 

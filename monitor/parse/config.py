@@ -11,6 +11,7 @@ from typing import Any
 
 import re2
 
+from monitor.core.cause_table import KnownCause, shipped_causes
 from monitor.core.redaction import redact, safe_name
 from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS, member
 from monitor.errors import UserError
@@ -44,6 +45,7 @@ from monitor.parse.prefilter import Prefilter
 
 ReadKey = tuple[tuple[str, ...], KeyRole | None]
 
+_NUMBER = re.compile(r"(?:(?<![a-z\d])[-+])?\d+(?:\.\d+)*")
 _MAPPABLE = (*SIGNALS, "step", "epoch")
 _WHOLE_RUN = ("loss", "mean_speed", "time")
 _FRACTIONS = SIGNALS.keys() - {"throughput", "step_time", "loss_scale", "response_length"}
@@ -99,6 +101,12 @@ def _key_set(keys: str) -> frozenset[str]:
     return frozenset(keys.split(", "))
 
 
+def _clues(causes: Iterable[KnownCause]) -> Message:
+    """A line with the words of a known cause is a clue, wherever it stands."""
+    masked = (_NUMBER.sub("#", it.replace("#", "~")) for cause in causes for it in cause.has)
+    return Message(has=tuple(masked), pattern="(?P<message>$)", means="clue")
+
+
 class ParserConfig:
     """Shared by runs. What it caches depends on the question alone, never on what came before."""
 
@@ -108,6 +116,7 @@ class ParserConfig:
         patterns: Sequence[str],
         raw_keys: Collection[str],
         trainers: Sequence[Trainer],
+        causes: Sequence[KnownCause] = (),
     ) -> None:
         for signal in signals:
             if signal not in _MAPPABLE:
@@ -118,6 +127,7 @@ class ParserConfig:
         self.event_patterns: list[tuple[Message, Trainer | None]] = [
             *((pattern, trainer) for trainer in trainers for pattern in trainer.messages),
             *((pattern, None) for pattern in known_lines().messages),
+            (_clues([*causes, *shipped_causes()]), None),
         ]
         self.event_prefilter = Prefilter((it[0].prefilter, it) for it in self.event_patterns)
         self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signatures]
@@ -137,10 +147,11 @@ class ParserConfig:
         patterns: Sequence[str] = (),
         raw_keys: Collection[str] = (),
         named_trainers: bool = True,
+        causes: Sequence[KnownCause] = (),
     ) -> ParserConfig:
         """`signals` maps signals to the user's keys. Keys that match `raw_keys` are passed on."""
         trainers = known_lines().trainers if named_trainers else ()
-        return cls(signals or {}, patterns, raw_keys, trainers)
+        return cls(signals or {}, patterns, raw_keys, trainers, causes)
 
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """The words of every key that we know, with its role; with none, it is wanted as it is."""

@@ -26,7 +26,8 @@ class Profiles:
         self._rules_path = config.rules
         self.forecaster = _load_forecaster(config.forecaster)
         rules = Rules.load(self._rules_path)
-        default = Profile(ParserConfig.load(raw_keys=rules.raw_keys), rules, self.forecaster)
+        parser_config = ParserConfig.load(raw_keys=rules.raw_keys, causes=rules.causes)
+        default = Profile(parser_config, rules, self.forecaster)
         self._profiles = {id(None): default}
         self._entries = config.runs  # Kept alive, since they are looked up by id.
         for index, run in enumerate(self._entries):
@@ -41,7 +42,9 @@ class Profiles:
         if run.detectors:
             rules = Rules.load(self._rules_path, run.detectors, key)
         try:
-            parser_config = ParserConfig.load(run.signals, run.patterns, rules.raw_keys)
+            parser_config = ParserConfig.load(
+                run.signals, run.patterns, rules.raw_keys, causes=rules.causes
+            )
         except UserError as error:
             raise UserError(f"{key}: {error}") from None
         return Profile(parser_config, rules, self.forecaster)

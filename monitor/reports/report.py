@@ -43,6 +43,7 @@ class RunReport:
     path: str | None = None
     paths: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
+    command: list[str] | None = None  #: With no secret in it; None if no process was seen.
     format: str | None = None
     status: Status = "running"
     ending: str | None = None  #: How the job is known to have ended.

@@ -60,7 +60,9 @@ def test_a_traceback_that_no_step_follows_is_one_crash():
     assert not job.story
     assert (job.wait(20).story, job.status) == ([("crash", None)], "crashed")
     (crash,) = job.wait(HOUR).alerts
-    assert crash.summary == "The job died of an exception (KeyError: 'labels') after step 20"
+    assert crash.summary == (
+        "The job died of an exception (KeyError: 'labels') in <module> (train.py:9) after step 20"
+    )
     assert crash.excerpt[-1] == "KeyError: 'labels'"
 
 
@@ -74,7 +76,7 @@ def test_a_traceback_that_training_survives(seconds):
 @pytest.mark.parametrize(
     ("text", "says", "at_once"),
     [
-        (TRACEBACK + "torch.OutOfMemoryError: CUDA out of memory.\n", "out of memory", False),
+        (TRACEBACK + "torch.OutOfMemoryError: CUDA out of memory.\n", "GPU memory", False),
         ("[Rank 3] Watchdog caught collective operation timeout: WorkNCCL()\n", "NCCL", True),
         (
             "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-05T10:00:00 "

@@ -1,6 +1,7 @@
 """A job for torchrun: `ranks.py MODE,...`. Rank 1 goes wrong in `load_batch`, and the others wait.
 
 With `slow`, it slows down from step 150 until the file `go` is there. The other modes come after.
+With `held`, it stays at step 5 until then.
 """
 
 import ctypes
@@ -24,6 +25,8 @@ FAULTS = {
 
 
 def load_batch(step):
+    while "held" in MODES and step == 5 and not os.path.exists("go"):
+        time.sleep(0.05)
     if "slow" in MODES and not os.path.exists("go"):
         time.sleep(0.5 if step >= 150 and distributed.get_rank() == 1 else 0.02)
     elif step > 20 and distributed.get_rank() == 1:

@@ -1,11 +1,15 @@
 """Two ranks under the real torchrun, of which rank 1 goes wrong."""
 
 import os
+import re
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.support.daemon import COMMAND, Watch
 from tests.support.receivers import Webhook
@@ -20,12 +24,36 @@ def torchrun(jobs, modes, *flags):
     return jobs.run(["bash", "-o", "pipefail", "-c", line], "--name=ranks", *flags)
 
 
-def test_a_rank_that_raises_is_one_crash(jobs):
-    job = torchrun(jobs, "raise")
-    job.communicate(timeout=120)
-    (alert,) = jobs.webhook.alerts()
-    assert (job.returncode, jobs.fired()) == (1, [("ranks", "crash")])
-    assert "rank 1" in alert["annotations"]["summary"]
+@pytest.mark.parametrize(
+    ("mode", "kind", "says"),
+    [
+        ("raise", "code", r"KeyError: 'input_ids'\) in load_batch \(ranks.py:\d+\) on rank 1 "),
+        ("kill", "host_memory", "SIGKILL.* on rank 1 "),
+        ("segv", "code", "SIGSEGV.* on rank 1 "),
+        ("timeout", "peer", "victim.* Rank 1 did not"),
+    ],
+)
+def test_the_rank_at_fault_is_named_under_run_and_watch(jobs, mode, kind, says):
+    with Webhook() as hook, Watch(COMMAND, jobs.folder, "train.log") as watch:
+        watch.command += ["--webhook", hook.url]
+        watch.start()
+        job = torchrun(jobs, f"held,{mode}")
+        watch.wait(lambda: watch.runs().get("train", {}).get("command"), 120)
+        (jobs.folder / "go").touch()
+        job.communicate(timeout=120)
+        assert (job.returncode, jobs.fired()) == (1, [("ranks", "crash")])
+        watch.wait(hook.alerts)
+        for receiver in (hook, jobs.webhook):
+            (alert,) = receiver.alerts()
+            said = alert["annotations"]
+            assert alert["labels"]["cause"] == kind
+            assert re.search(says, said["summary"])
+            assert "rank 0" not in said["summary"].lower()
+            assert f"Host: {socket.gethostname()}\n" in said["description"]
+            assert re.search(f"Command: .*torch.distributed.run .*,{mode}", said["description"])
+        watched = hook.alerts()[0]["annotations"]["description"]
+        assert f"Log file: {jobs.folder}/train.log" in watched
+        assert watch.runs()["train"]["command"] == [*TORCHRUN, f"held,{mode}"]
 
 
 def test_a_slow_rank_and_then_a_hung_one_under_run_and_watch_and_on_demand(jobs):

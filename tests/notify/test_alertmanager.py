@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from monitor.core.model import Cause
 from monitor.notify.outbox import Outbox
 from monitor.notify.receivers import alertmanager as receiver
-from tests.support.incidents import COLLAPSE, RUN, changes, configured, ended
+from tests.support.incidents import COLLAPSE, RUN, changes, configured, ended, incident
 from tests.support.receivers import Service
 
 
@@ -42,6 +43,23 @@ def alertmanager(program, folder, port, sink):
             yield
         finally:
             process.kill()
+
+
+def test_a_crash_whose_cause_is_revised_stays_one_alert(program, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url, ahead = f"http://127.0.0.1:{port}", 0
+    outbox = Outbox([configured("alertmanager", url=url)], clock=lambda: time.time() + ahead)
+    with Sink() as sink, alertmanager(program, tmp_path / "data", port, sink):
+        for kind in ("peer", "disk"):
+            crash = incident(kind="crash", cause=Cause(kind=kind), started_at=time.time() - 900)
+            outbox.enqueue(RUN, changes(crash))
+            ahead += 61
+            outbox.tick()
+            assert outbox.senders.flush(30)
+            alerts = httpx.get(f"{url}/api/v2/alerts", trust_env=False).json()
+            assert [alert["labels"]["cause"] for alert in alerts] == [kind]
+    outbox.senders.stop()
 
 
 def test_fire_survive_its_restart_escalate_and_resolve(program, tmp_path):

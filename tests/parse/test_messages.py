@@ -86,16 +86,17 @@ def test_a_gradient_that_is_not_finite_beside_a_sound_loss_is_a_skip():
 
 
 TRACE = 'Traceback (most recent call last):\n  File "train.py", line 9, in main\n    step()\n'
+IN_MAIN = {"where": "main (train.py:9)", "stack": "train.py:main"}
 SLURM = "slurmstepd: error: *** JOB 991 ON n7 CANCELLED AT 2026-03-04T05:06:07"
 
 
 @pytest.mark.parametrize(
     ("text", "event"),
     [
-        (TRACE + "ValueError: bad shape", ErrorLogged()),
+        (TRACE + "ValueError: bad shape", ErrorLogged(**IN_MAIN)),
         (
             TRACE + "torch.OutOfMemoryError: CUDA out of memory. Tried",
-            ErrorLogged(cause="out_of_memory"),
+            ErrorLogged(**IN_MAIN),
         ),
         (TRACE + "KeyboardInterrupt", JobStopped(reason="interrupted")),
         (
@@ -107,7 +108,7 @@ SLURM = "slurmstepd: error: *** JOB 991 ON n7 CANCELLED AT 2026-03-04T05:06:07"
         (SLURM + " ***", JobStopped(reason="cancelled")),
         (
             "slurmstepd: error: Detected 1 oom_kill event in StepId=9.0.",
-            ErrorLogged(cause="out_of_memory", fatal=True),
+            ErrorLogged(cause="host_memory", fatal=True),
         ),
         (
             "Exception: Current loss scale already at minimum - cannot",

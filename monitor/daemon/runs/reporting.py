@@ -8,6 +8,7 @@ from monitor.daemon.runs.inputs import RunInputs
 from monitor.daemon.runs.outgoing import shifted
 from monitor.daemon.runs.pace import Pace
 from monitor.daemon.runs.stored_run import StoredRun
+from monitor.jobs.invocation import Invocation
 from monitor.pipeline.pipeline import Pipeline
 from monitor.reports.input_problems import live_problem
 from monitor.reports.report import RunReport
@@ -32,6 +33,7 @@ def report_of(
         report,
         path=report.path if report.path in names else next(iter(names), None),
         paths=names,
+        command=list(Invocation(*stored.job.get("invocation", ())).command) or None,
         labels=identity.labels,
         aliases=list(identity.aliases),
         lag_bytes=inputs.lag,

@@ -10,7 +10,12 @@ from monitor.parse import Reader
 from monitor.parse.limits import explain
 from monitor.reports.report import RunReport
 
-_WORDS = {"opened": "FIRING", "escalated": "ESCALATED", "recovered": "RECOVERED"}
+_WORDS = {
+    "opened": "FIRING",
+    "escalated": "ESCALATED",
+    "revised": "REVISED",
+    "recovered": "RECOVERED",
+}
 _MAX_GAP = 120
 _KEYS_SHOWN = 8
 

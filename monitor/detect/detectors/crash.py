@@ -1,5 +1,8 @@
 """The job died: at once if that is certain, and else when no progress has followed its error."""
 
+import re
+from dataclasses import replace
+
 from pydantic import Field
 
 from monitor.core.events import (
@@ -11,19 +14,22 @@ from monitor.core.events import (
     Progressed,
 )
 from monitor.core.model import Cause
-from monitor.core.redaction import excerpt
+from monitor.core.redaction import redact, without_text
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
-from monitor.detect.causes import Errors
+from monitor.detect.causes import LAUNCHER, Fault
+from monitor.detect.errors import Errors
+from monitor.detect.job_state import JobState
 from monitor.detect.run_state import RunState
 
 #: A job sets its tracker's status just before it prints why it ends, which may be Ctrl-C.
 _LAST_LINES_SECONDS = 3
 #: So many waits are given to an error that is followed by a count, such as an evaluation's.
 _PATIENCE = 10
-#: The rank that reports one of these is not the one at fault.
-_OF_NO_RANK = frozenset({"nccl_timeout", "lost_peer", "time_limit", "node_failure", "hangup"})
+_LINE, _OTHER_LINES = 500, 2
+_SILENT = ErrorLogged(cause="vanished")
+_BUILD_PATH = re.compile(r"(?<![\w./-])[\w./+-]{1,600}/(?=[\w-]{1,80}\.(?:cc|[ch]pp|cu|h):\d)")
 
 
 class CrashConfig(DetectorConfig):
@@ -38,6 +44,7 @@ class Crash(Detector):
         self.step_at: float | None = None
         self.gap = 0.0  # Between the last two steps that came apart.
         self.told: int | None = None  # The number of the failure that was last reported.
+        self.shown: object = None  # What was then known of it.
 
     def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
         if run.now != self.step_at:
@@ -59,9 +66,16 @@ class Crash(Detector):
             job.is_dead or is_last or (type(event) is ClockTicked and self._has_waited(config, run))
         ):
             return None
+        errors = job.errors or _unexplained(job)
+        shown = job.failures, job.is_dead, job.ending.severity, errors.cause, errors.suspects
+        if alert.is_open and shown == self.shown:
+            return None
+        # One that was sent before the log was read again has no cause here, and keeps its own.
+        known = alert.finding if alert.is_open else None
         is_another = alert.is_open and self.told not in (None, job.failures)
-        self.told = job.failures
-        return _finding(run)._replace(certain=job.is_dead, supersedes=is_another)
+        revises = bool(known and known.cause and known.certain <= job.is_dead)
+        self.told, self.shown = job.failures, shown
+        return _finding(run, errors)._replace(supersedes=is_another, revises=revises)
 
     def _has_waited(self, config: CrashConfig, run: RunState) -> bool:
         job = run.job
@@ -75,31 +89,75 @@ class Crash(Detector):
         return run.now - since >= wait * (_PATIENCE if is_counting else 1)
 
 
-def _finding(run: RunState) -> Finding:
-    job, errors = run.job, run.job.errors
-    if not errors and job.tracker:
-        errors = Errors()
-        errors.add(ErrorLogged(cause=job.tracker.cause, text=job.tracker.text))
-    if not errors:
+def _unexplained(job: JobState) -> Errors:
+    """No error was logged: there is only a tracker's word, if that, and any clues."""
+    errors, tracker = job.explained(Errors()), job.tracker
+    error = ErrorLogged(cause=tracker.cause, text=tracker.text) if tracker else _SILENT
+    errors.add(replace(error, fatal=True), job.own_causes)
+    return errors
+
+
+def _finding(run: RunState, errors: Errors) -> Finding:
+    job, fault = run.job, errors.cause
+    known, deaths = fault.known, job.loop.alike(errors.summary)
+    cause = Cause(
+        kind=known.kind,
+        line=_quoted(fault) or None,
+        rank=fault.rank,
+        host=fault.host and redact(fault.host),
+        where=None if known.kind == "peer" else fault.where and redact(fault.where),
+        restart="no" if deaths > 1 else known.restart,
+    )
+    summary = _summary(run, errors, fault)
+    if deaths > 1:
+        summary += f". It is a crash loop: {deaths} deaths of this cause, with no progress"
+    return Finding(
+        job.ending.severity or "critical",
+        summary,
+        run.step,
+        advice_tag=known.name,
+        advice=known.advice,
+        lines=_lines(errors, fault),
+        certain=job.is_dead,
+        cause=cause,
+    )
+
+
+def _summary(run: RunState, errors: Errors, fault: Fault) -> str:
+    job = run.job
+    if fault.known.name == _SILENT.cause:
         where = f"of {job.plan.total}" if job.plan.total else "in the midst of its training"
-        summary = f"The job ended at step {run.step} {where}, without saying why"
-        return Finding("critical", summary, run.step, advice_tag="killed", cause=Cause())
+        return f"The job ended at step {run.step} {where}, without saying why"
     if job.done:
         when = "after its last step"
     elif errors.of_new_launch:
         when = "before the first step of its new launch"
     else:
         when = f"after step {run.step}" if run.records else "before its first step"
-    cause = errors.cause
-    rank = cause.rank if errors.failed_rank is None else errors.failed_rank
-    where = "" if rank is None or cause.name in _OF_NO_RANK else f" on rank {rank}"
-    summary = f"The job {cause.words}{where} {when}"
-    if cause.name == "sigkill":
-        summary += ". The usual reason is that the host ran out of memory"
-    severity = job.ending.severity or "critical"
-    why = Cause(line=excerpt(cause.line) or None, rank=rank if where else None)
-    if cause.name == "exception":
-        why = Cause(kind="code", line=why.line, rank=why.rank, restart="no")
-    return Finding(
-        severity, summary, run.step, advice_tag=cause.name, lines=errors.lines, cause=why
-    )
+    place = f" in {fault.where}" if fault.where else ""
+    if fault.known.kind != "peer":
+        rank = "" if fault.rank is None else f" on rank {fault.rank}"
+        return f"The job {fault.words}{place}{rank} {when}"
+    summary = f"The job {fault.words} {when}. What reported it is a victim, and only waited{place}"
+    if suspects := errors.suspects:
+        ranks = f"Rank{'s' * (len(suspects) > 1)} {', '.join(map(str, suspects))}"
+        summary += f". {ranks} did not report it, so look there first"
+    return summary
+
+
+def _quoted(fault: Fault) -> str:
+    """A long line is cut around its cause. An error that is not known may quote training text."""
+    line = redact(fault.line)
+    if fault.known.name == "exception":
+        line = without_text(line)
+    start = max(min(fault.at - _LINE // 2, len(line) - _LINE), 0)
+    return line[start : start + _LINE]
+
+
+def _lines(errors: Errors, cause: Fault) -> tuple[str, ...]:
+    """The cause's, and then the first of each other sort, but for a launcher's."""
+    by_sort = {cause.known.name: cause.line}
+    for fault in errors.faults:
+        if fault.order < LAUNCHER - 1 and fault.known.name != "wrapped":
+            by_sort.setdefault(fault.known.name, fault.line)
+    return tuple(_BUILD_PATH.sub("", line) for line in by_sort.values() if line)[: 1 + _OTHER_LINES]

@@ -42,6 +42,7 @@ class IncidentBuilder:
             "rl" if run.get("reward") else "",
             "fp16" if run.has_loss_scaler else "",
         }
+        tips = advice.choose(self.rules.advice[rule.kind], run.trainer, facts)
         incident = Incident(
             id=self.store.open.get(key) or self.store.new_id(key, run),
             kind=rule.kind,
@@ -64,7 +65,7 @@ class IncidentBuilder:
             recent=evidence.recent(finding, series),
             excerpt=evidence.lines(finding, series),
             checkpoint=evidence.checkpoint(finding),
-            advice=rule.advice or advice.choose(self.rules.advice[rule.kind], run.trainer, facts),
+            advice=rule.advice or (tips + finding.advice)[: advice.MOST],
         )
         self.store.put(incident)
         if finding.transient:
@@ -75,4 +76,8 @@ def _replaces(finding: Finding, predicted: bool, old: Incident) -> bool:
     rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
     if predicted:
         return rise > 0 and not old.is_alert
-    return rise > 0 or (rise == 0 and (old.predicted or finding.certain > old.certain))
+    return (
+        rise > 0
+        or finding.revises
+        or (rise == 0 and (old.predicted or finding.certain > old.certain))
+    )

@@ -1,5 +1,6 @@
 """What an alert shows beside its summary: log lines, a sparkline and the last good checkpoint."""
 
+import re
 from bisect import bisect_left
 from collections import deque
 from statistics import fmean
@@ -36,7 +37,10 @@ class Evidence:
 
     def checkpoint(self, finding: Finding) -> str | None:
         """The last one before the onset. One at the onset is sound only if the values were."""
-        for step, name in reversed(self._checkpoints if finding.onset_step is not None else ()):
+        known = self._checkpoints if finding.onset_step is not None else []
+        if known and finding.advice_tag == "damaged_checkpoint":
+            known = _before_damaged(known, finding.lines[0])
+        for step, name in reversed(known):
             if step < (finding.onset_step or 0):
                 return _shown(step, name)
             if step == finding.onset_step and finding.signal is None:
@@ -61,6 +65,13 @@ class Evidence:
         cells = min(SPARK_POINTS, len(values))
         edges = [cell * len(values) // cells for cell in range(cells)] + [len(values)]
         return tuple(fmean(values[edges[at] : edges[at + 1]]) for at in range(cells))
+
+
+def _before_damaged(known: list[tuple[int, str]], line: str) -> list[tuple[int, str]]:
+    """The damaged one is that which the line names, or else the last. A name may be used again."""
+    named = [it for it in known if it[1] and re.search(rf"{re.escape(it[1])}(?!\w)", line)]
+    step, name = (named or known)[-1]
+    return [each for each in known if each[0] < step and not (name and each[1] == name)]
 
 
 def _shown(step: int, name: str) -> str:

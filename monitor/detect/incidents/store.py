@@ -118,7 +118,7 @@ class IncidentStore:
             text += "\0again"
 
     def put(self, incident: Incident) -> None:
-        """Open an incident, or replace the open one of its key with a more severe one."""
+        """Open an incident, or replace the open one of its key with one that says more."""
         old = self.current(incident.key)
         if incident.is_alert and not (old and old.is_alert):
             self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
@@ -131,11 +131,17 @@ class IncidentStore:
                 line=old.line,
                 started_at=old.started_at,
                 symptom_of=old.symptom_of,
+                stacks=old.stacks,
+                observations=old.observations,
                 severity=max(old.severity, incident.severity, key=SEVERITY_RANK.__getitem__),
             )
         self.open[incident.key] = incident.id
         self.by_id[incident.id] = incident
-        self._changes.append(IncidentChange("escalated" if old else "opened", incident))
+        change = IncidentChange("escalated" if old else "opened", incident)
+        is_alike = old and (old.certain, old.severity) == (incident.certain, incident.severity)
+        if is_alike and incident.cause:
+            change = IncidentChange("revised", incident)
+        self._changes.append(change)
         if len(self.by_id) > MOST_KEPT:
             ended = [known for known in self.by_id.values() if not known.active]
             if ended:

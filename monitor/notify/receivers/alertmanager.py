@@ -51,10 +51,13 @@ def _alerts(notification: Notification, link: str | None, now: float) -> list[di
     for notice in notification.notices:
         item = alert(notice, notice.primary, link)
         item["startsAt"] = min(item["startsAt"], past)
-        if notice.previous not in (None, notice.primary.severity):
-            # The labels are an alert's identity, so the one of the old severity has to end.
+        sent = item["labels"] | {"severity": notice.previous}
+        if notice.primary.cause:  # Alertmanager takes an empty label for none.
+            sent["cause"] = notice.previous_cause
+        if notice.previous and sent != item["labels"]:
+            # The labels are an alert's identity, so the one that was sent with others has to end.
             old = {
-                "labels": item["labels"] | {"severity": notice.previous},
+                "labels": sent,
                 "annotations": item["annotations"] | {"end_reason": "escalated"},
                 "endsAt": past,
             }

@@ -13,6 +13,7 @@ from monitor.parse.keys.roles import KeyRole
 
 #: By what a message means: its event, and the field of that which says why.
 _EVENTS: dict[str, tuple[Callable[..., events.Event], str]] = {
+    "clue": (events.ClueLogged, "cause"),
     "error": (events.ErrorLogged, "cause"),
     "death": (functools.partial(events.ErrorLogged, fatal=True), "cause"),
     "stop": (events.JobStopped, "reason"),
@@ -27,6 +28,19 @@ _EVENTS: dict[str, tuple[Callable[..., events.Event], str]] = {
 }
 _FRAGMENT = re.compile(r"(?<!\?P)<([A-Z_]+)>")
 
+Part = Literal[
+    "",
+    "survived",
+    "traceback",
+    "frame",
+    "exception",
+    "fatal",
+    "fatal thread",
+    "root cause",
+    "failed host",
+    "failed rank",
+    "failed status",
+]
 Expression = Annotated[str, BeforeValidator("".join)]
 
 
@@ -41,9 +55,7 @@ class Message(_Data):
     pattern: Expression = ""
     means: str = ""
     why: str = ""
-    part: Literal[
-        "", "traceback", "survived", "exception", "root cause", "failed rank", "failed status"
-    ] = ""
+    part: Part = ""
     every_line: bool = False
 
     @functools.cached_property

@@ -125,6 +125,8 @@ def _fill(line: NewLine) -> None:
     heading = find_heading(text, line.config.key_rules)
     if _QUOTED_CODE.match(text):
         template.parts, template.refusal = (heading,) if heading else (), "source code"
+        if (known := line.event_match(0, len(text))) and known[0].pattern.part == "frame":
+            template.parts += (known[0],)
     elif code := _STATEMENT.match(text):
         template.parts, template.refusal = (
             (SourceCode(),) if code["sure"] else (),
