@@ -3,7 +3,8 @@
 # limit it by these tags, or by the name of a crash's entry in causes.yaml, whose own tips follow:
 #   rl, fp16          the run is reinforcement learning; it uses a loss scaler
 #   startup           the problem has been there since the start of the run
-#   kl, approx_kl     the signal that the incident is about
+#   kl, approx_kl, rollout_mismatch   the signal that the incident is about
+#   component         it is about one reward function
 #   negative          the KL estimate is negative
 #   gamed             reward rose while responses shrank
 #   solved            rewards are all equal, and above their minimum
@@ -32,6 +33,10 @@ advice:
     - text: Check that gradient clipping is on.
 
   kl_blowup:
+    - when: [rollout_mismatch]
+      text: Check that the sampler gets the new weights after each update, and samples with the settings that the trainer assumes.
+    - when: [rollout_mismatch]
+      text: Resume from before the onset with importance-sampling correction, and with the same precision in sampler and trainer.
     - when: [negative]
       text: Check the generation settings first. Anything but plain sampling, such as a minimum length or top-k, drives the estimate negative.
     - trainers: [stable-baselines3]
@@ -51,6 +56,12 @@ advice:
     - text: Make fewer updates on each batch of rollouts.
 
   reward_collapse:
+    - when: [component]
+      text: Run this reward function on a few recent responses, and check the services that it calls. One that catches its own errors scores 0 or None.
+    - when: [component]
+      text: If it works, read those responses. They may be cut off, or no longer in the format that it expects.
+    - when: [component]
+      text: Resume from before the onset once it is fixed. Since then, the policy has been trained on the other rewards alone.
     - text: Go back to the best checkpoint before the onset, not the latest, and lower the learning rate.
     - trainers: [verl]
       text: Log how far rollout and trainer disagree (`training/rollout_probs_diff_mean`). Above 0.01, turn on importance-sampling correction.
@@ -188,6 +199,19 @@ advice:
       text: Read some recent responses, and check that the reward's services still work. If the policy has broken, resume from before the onset.
     - text: Check that responses are not cut off before the answer, and that the temperature is above 0.
     - text: If the task is too hard, add easier prompts or partial credit, or sample more responses for each prompt.
+
+  policy_collapse:
+    - when: [startup]
+      text: Stop the job, and start again with a far lower learning rate, a warm-up and gradient clipping. Its first updates destroyed the policy.
+    - unless: [startup]
+      text: Stop the job, as it is no longer learning. Resume from before the onset with a lower learning rate.
+    - text: Add an entropy bonus, or raise the KL penalty.
+    - text: Check that responses are sampled, with a temperature above 0.
+
+  repeated_error:
+    - text: The job goes on without whatever failed. Check the service, file or data that the error names.
+    - when: [rl]
+      text: If it comes from a reward function or a tool, those samples get a wrong reward. Resume from before the onset once it is fixed.
 
   entropy_explosion:
     - text: Read some recent samples. If they are turning into noise, resume from before the onset with a lower learning rate.

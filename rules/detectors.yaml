@@ -55,10 +55,16 @@ detectors:
     for_steps: 4
   length_cap:
     truncated: 0.9          # fraction of responses that are truncated
-    min_rise: 0.5           # how far that fraction has risen from its lowest level
+    min_rise: 0.65          # how far that fraction has risen from its lowest level
     for_steps: 6
   no_learning_signal:
     for_steps: 20           # in a row, with all rewards equal and at their minimum
+  policy_collapse:
+    share: 0.05             # entropy is down to this fraction of its peak
+    for_steps: 5            # in a row, with no gradient or no spread in reward
+  repeated_error:
+    window: 12              # the error comes on over half of so many steps
+    false_alarm_rate: 1.0e-7  # which its earlier rate explains with this probability at most
   entropy_explosion:
     factor: 3               # times the entropy at the start
     floor: 1.0              # entropy below this gets no note

@@ -7,9 +7,10 @@
 #             mark numbers, and `name` a checkpoint's name. Values are read up to the group
 #             `message`, or else up to the match.
 #   means     `error`, which a job may survive, or `death`; `stop`; `skip`; `checkpoint`; `start`;
-#             `clue`, which may explain a death; `tracker`, for a tracker's clean end; or an ending:
-#             `finished` for certain, `closing` if the work may yet be lost, and `hint` if steps left
-#             outweigh it. With none, the line only looks like training values.
+#             `clue`, which may explain a death; `swallowed`, for an error that is only printed;
+#             `tracker`, for a tracker's clean end; or an ending: `finished` for certain, `closing` if
+#             the work may yet be lost, and `hint` if steps left outweigh it. With none, the line
+#             only looks like training values.
 #   why       The reason for a stop or an ending. For an error: its entry in causes.yaml, unless its
 #             words fit an earlier one.
 #   part      Its part in a traceback or in torchrun's report, outside which it means nothing.
@@ -58,6 +59,10 @@ fragments:
     - '(?:\w{1,10} ){0,2}<LOWERED>\b|(?:overflow|<NAN>)\b.{0,80}?'
     - '(?:\bscale\b.{0,40}?\b<LOWERED>|<LOWERED> (?:the )?scale)\b)(?=.{0,40}#)(?! (?:by'
     - '|every|after) |[''\"]? ?=)'
+  SAMPLED: '(?:prompt|completion|response|answer|question|output|generat\w*+|sample|solution)s?'
+  FAILED: '(?:errors?|exception|fail(?:ed|ure)|timed out|timeout|refused|unable to|could not)'
+  # So many words of a line come before its level, or before what failed.
+  FEW_WORDS: '[^a-z]*+(?!(?:the|an?|this|that|it|i|we|you|if|no)\b)(?:[\w./#-]++[^a-z]++){0,3}?'
 
 messages:
   # Python
@@ -245,6 +250,13 @@ messages:
 
 # A remark is said in passing: the line's values are read all the same.
 remarks:
+  # By its level, or by the words of a `print` in an `except`. Sampled text has a label or is prose.
+  - has: [error, critical, exception, fail, timed out, timeout, refused, unable to, could not]
+    pattern:
+      - '^(?![^a-z]*+(?:\w++ )?<SAMPLED>\b[^a-z]*[:\]])<FEW_WORDS>(?:(?-i:ERROR|CRITICAL)\b'
+      - '(?=.*[a-z]{3})|(?-i:WARN(?:ING)?\b|Warning:).{0,200}?<FAILED>\b|(?:failed to|timed out)\b'
+      - '|<FAILED>(?: [\w.#''-]++){0,6}: (?!#(?! -))(?=.*[a-z]{3}))'
+    means: swallowed
   # PPO stops an update early for its KL, and a counter is printed at each evaluation.
   - has: early
     pattern:

@@ -105,6 +105,13 @@ class CheckpointSaved(Event):
     saved_step: int | None = None  #: If it is not the latest step.
 
 
+@_event
+class ErrorSwallowed(Event):
+    """The job says that something failed, and gives no sign of dying of it."""
+
+    wording: str = ""  #: Its first words, which tell it from other errors.
+
+
 # How the job starts.
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from monitor.core.model import Labels, incident_key
-from monitor.core.signals import family, member_labels
+from monitor.core.signals import COMPONENT, family, member_labels
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector
+from monitor.detect.detectors.dead_reward_function import DeadRewardFunction
 from monitor.detect.prediction.early_warning import WARNING_RULES, EarlyWarning
 from monitor.detect.rules import Rule
 from monitor.detect.series import HUGE, Series
@@ -69,6 +70,7 @@ class RuleSet:
         self.of_run = [self._instance(rule.name, rule.detector(), None) for rule in whole]
         self.on_event = self.of_run
         self.judges: dict[Labels, dict[str, SeriesJudges]] = {}  #: Then by signal.
+        self._of_functions: dict[str, RuleInstance] = {}  # By each reward function's signal.
         for series in all_series:
             self.add(rules, series)
         self._kept = {}
@@ -96,7 +98,19 @@ class RuleSet:
                     )
                     instances.append(self._instance(warning.kind, detector, series))
         judges = self.judges.setdefault(labels, {})[signal] = SeriesJudges(series, instances)
+        if family(signal) in (COMPONENT, "reward") and "reward_collapse" in rules:
+            self._watch_functions(series)
         return judges
+
+    def _watch_functions(self, series: Series) -> None:
+        """The judges of reward functions sit with those of the total, whichever begins first."""
+        if series.signal != "reward":
+            detector = DeadRewardFunction(series)
+            self._of_functions[series.signal] = self._instance("reward_collapse", detector, series)
+        if total := self.judges[()].get("reward"):
+            others = (it for it in total.instances if type(it.detector) is not DeadRewardFunction)
+            total.instances = [*self._of_functions.values(), *others]
+            total.wake()
 
     def __iter__(self) -> Iterator[RuleInstance]:
         yield from self.of_run

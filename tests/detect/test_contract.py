@@ -12,13 +12,14 @@ from monitor.core import snapshot
 from monitor.core.events import (
     ClockTicked,
     ErrorLogged,
+    ErrorSwallowed,
     InputEnded,
     ReadabilityChanged,
     SeriesStarted,
     SiblingsCompared,
 )
 from monitor.core.model import RunIdentity, Sample, SeriesTraits
-from monitor.core.signals import SIGNALS
+from monitor.core.signals import COMPONENT, SIGNALS, member
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.base import Detector
 from monitor.detect.detectors import DETECTORS
@@ -79,6 +80,14 @@ STORIES = {
         "reward_std": [0.3] * 300 + [0.0] * 100 + [0.3] * 500,
         "response_length": [400.0] * 900,
     },
+    "policy_collapse": {
+        "entropy": [0.5] * 300 + [0.001] * 100 + [0.5] * 500,
+        "grad_norm": [1.0] * 300 + [0.0] * 100 + [1.0] * 500,
+        "reward": [0.5] * 300 + [0.2] * 100 + [0.5] * 500,
+    },
+    "reward_collapse": {
+        member(COMPONENT, "correct"): [0.5] * 301 + [0.0] * 50 + [0.5] * 250 + [NAN] * 299
+    },
     "entropy_explosion": {"entropy": [0.5] * 300 + [5.0] * 100 + [0.5] * 500},
     "overfitting": {"eval_loss": [5.0] * 50 + [9.0] * 600 + [5.0] * 250},
     "not_learning": {"loss": jittered([2.3] * 900, 0.005)},
@@ -102,6 +111,8 @@ def troubled(seed, kind):
         del sample.values["loss"]
     items.insert(860, ErrorLogged(fatal=True, step=859, record=859))
     items.insert(850, BEHIND)
+    for at in range(240, 200, -1):
+        items.insert(at, ErrorSwallowed(wording="grader failed", text="grader failed: 503"))
     tick = ClockTicked()
     timed = [(item, 0.0) for item in items] + [(tick, 1e4)]
     return [*timed, (ReadabilityChanged(problem="gone"), 2e4), (tick, 3e4)]

@@ -28,8 +28,17 @@ def test_entropy_may_fall_a_good_way():
     assert not FakeRun().log(entropy=ramp(1.2, 0.3, 200)).incidents
 
 
+def test_entropy_that_falls_as_the_policy_learns_is_no_news():
+    entropy = ramp(1.2, 0.02, 200) + [0.02] * 400
+    assert not FakeRun().log(entropy=entropy, reward=ramp(0.2, 0.9, 200) + [0.9] * 400).incidents
+    assert kinds(FakeRun().log(entropy=entropy, reward=noisy([0.2] * 600, 0.03))) == [
+        "entropy_collapse"
+    ]
+
+
 def test_a_note_can_be_made_an_alert():
-    run = FakeRun(entropy_collapse={"severity": "warning"}).log(entropy=ramp(1.2, 0.02, 200))
+    run = FakeRun(entropy_collapse={"severity": "warning"})
+    run.log(entropy=ramp(1.2, 0.02, 200), reward=ramp(0.2, 0.9, 200))
     assert run.only("entropy_collapse").severity == "warning"
 
 

@@ -31,7 +31,7 @@ def test_lengths_that_grow_and_level_off_are_no_cap():
 
 
 def test_a_run_that_began_near_the_cap_did_not_come_to_it():
-    assert not FakeRun().log(truncated_ratio=[0.7] * 20 + [1.0] * 50).incidents
+    assert not FakeRun().log(truncated_ratio=[0.45] * 20 + [1.0] * 50).incidents
     assert not FakeRun().log(response_length=[18.0] * 20 + [20.0] * 50).incidents
 
 
@@ -57,6 +57,14 @@ def test_a_solved_task_is_only_a_note(learning):
     run = grpo(ramp(0.2, 1, learning) + [1.0] * 100, [0.3] * learning + [0.0] * 100)
     (note,) = run.incidents
     assert (note.kind, note.severity) == ("no_learning_signal", "info")
+
+
+def test_a_reward_below_its_best_is_never_called_solved():
+    rewards = ramp(0.2, 1, 50) + ramp(1, 0.9, 20) + noisy([0.88] * 40, 0.005) + [0.9] * 30
+    (note,) = grpo(rewards, [0.3] * 110 + [0.0] * 30).incidents
+    assert "stuck at 0.9" in note.summary
+    assert "solved" not in note.summary
+    assert "harder prompts" not in " ".join(note.advice)
 
 
 def test_small_groups_on_a_hard_task_are_often_flat():

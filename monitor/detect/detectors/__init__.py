@@ -14,6 +14,8 @@ from monitor.detect.detectors.nonfinite import Nonfinite
 from monitor.detect.detectors.not_learning import NotLearning
 from monitor.detect.detectors.overfitting import Overfitting
 from monitor.detect.detectors.overflow_streak import OverflowStreak
+from monitor.detect.detectors.policy_collapse import PolicyCollapse
+from monitor.detect.detectors.repeated_error import RepeatedError
 from monitor.detect.detectors.reward_collapse import RewardCollapse
 from monitor.detect.detectors.spike import Spike
 from monitor.detect.detectors.stall import Stall
@@ -35,6 +37,8 @@ DETECTORS: dict[str, type[Detector]] = {
     "length_collapse": LengthCollapse,
     "length_cap": LengthCap,
     "no_learning_signal": NoLearningSignal,
+    "policy_collapse": PolicyCollapse,
+    "repeated_error": RepeatedError,
     "entropy_explosion": EntropyExplosion,
     "overfitting": Overfitting,
     "not_learning": NotLearning,

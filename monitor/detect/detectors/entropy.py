@@ -3,8 +3,11 @@
 from pydantic import Field
 
 from monitor.core.snapshot import stateful
+from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import DetectorConfig
+from monitor.detect.best_reward import has_learned
 from monitor.detect.level_shift import LevelShift
+from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, Series
 
 
@@ -18,6 +21,14 @@ class EntropyCollapseConfig(DetectorConfig):
 class EntropyCollapse(LevelShift):
     Config = EntropyCollapseConfig
     signals, rises = ("entropy",), False
+
+    def on_value(
+        self, config: EntropyCollapseConfig, run: RunState, alert: AlertState, series: Series
+    ) -> Verdict:
+        """A policy that learns grows sure of its answers. That is no news unless asked for."""
+        verdict = super().on_value(config, run, alert, series)
+        is_note = isinstance(verdict, Finding) and not config.severity
+        return None if is_note and series.signal == "entropy" and has_learned(run) else verdict
 
     def _limit(self, config: EntropyCollapseConfig, series: Series, best: float) -> float:
         return config.share * best if best > 0 else -HUGE

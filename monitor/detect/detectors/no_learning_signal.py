@@ -6,9 +6,11 @@ from statistics import fmean
 from pydantic import Field
 
 from monitor.core.formatting import number
+from monitor.core.model import Severity
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import Detector, DetectorConfig
+from monitor.detect.best_reward import shortfall
 from monitor.detect.run_state import RunState
 from monitor.detect.series import KEPT_VALUES, Series
 from monitor.detect.stats import streak_chance
@@ -58,11 +60,13 @@ class NoLearningSignal(Detector):
         # If the run has shown no other reward, only the sign tells a floor from a solved task.
         at_floor = level < lowest + _FLOOR * (best - lowest) or level <= 0 < best
         at_floor |= lowest == best <= 0
-        what = f"stuck at {number(level)}" if at_floor else number(level)
+        may_be_solved = not (at_floor or shortfall(run, strict=True))
+        what = number(level) if may_be_solved else f"stuck at {number(level)}"
         grouped = ", the same for every response in a group" if spreads else ""
         summary = f"No learning signal since step {onset}: reward is {what}{grouped}"
-        if not at_floor:
+        if may_be_solved:
             summary += ". The task may be solved"
             return Finding("info", summary, onset, series.signal, None, level, "solved")
         tag = "startup" if length >= series.count - 1 else ""
-        return Finding("warning", summary, onset, series.signal, None, level, tag)
+        severity: Severity = "warning" if at_floor else "info"
+        return Finding(severity, summary, onset, series.signal, None, level, tag)

@@ -22,22 +22,32 @@ _TRAINING_FAILURES = {
     "length_collapse",
     "length_cap",
     "no_learning_signal",
+    "policy_collapse",
 }
 #: The kinds that each kind can be a symptom of. A slowdown explains nothing else.
 _FOLLOWS = {
     **dict.fromkeys(_TRAINING_FAILURES, _TRAINING_FAILURES),
+    **dict.fromkeys(
+        ("reward_collapse", "no_learning_signal", "repeated_error"),
+        _TRAINING_FAILURES | {"repeated_error"},
+    ),
     "throughput_drop": {
         "nonfinite",
         "kl_blowup",
         "reward_collapse",
         "length_collapse",
         "length_cap",
+        "policy_collapse",
+        "repeated_error",
     },
     "stall": {"blind", "nonfinite", "crash"},
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
-#: An alert that comes more records than this after another is no symptom of it.
+#: An alert that comes more records than this after another is no symptom of it, unless it is
+#: of the same kind and had begun by then, as one reward function's fall has with the total's.
 _SYMPTOM_RECORDS = 30
+#: The notes of which a `policy_collapse` says all.
+_PARTS_OF_COLLAPSE = ("entropy_collapse", "no_learning_signal")
 
 
 @stateful
@@ -119,7 +129,12 @@ class IncidentStore:
 
     def put(self, incident: Incident) -> None:
         """Open an incident, or replace the open one of its key with one that says more."""
-        old = self.current(incident.key)
+        old, is_part = self.current(incident.key), incident.rule in _PARTS_OF_COLLAPSE
+        if is_part and not incident.is_alert and "policy_collapse" in self.open:
+            return
+        for key in _PARTS_OF_COLLAPSE if incident.kind == "policy_collapse" else ():
+            if (note := self.current(key)) and not note.is_alert:
+                del self.by_id[self.open.pop(key)]
         if incident.is_alert and not (old and old.is_alert):
             self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
             incident = replace(incident, symptom_of=self._root(incident))
@@ -160,6 +175,7 @@ class IncidentStore:
             if not known.is_alert or known.predicted or known.certain:
                 continue
             recent = (new.record or 0) - (known.record or 0) <= _SYMPTOM_RECORDS
+            recent |= new.kind == known.kind and (new.onset_step or 0) <= (known.step or 0)
             if recent and known.kind in _FOLLOWS.get(new.kind, ()):
                 return known.symptom_of if known.symptom_of in self.open.values() else known.id
         return None

@@ -16,6 +16,7 @@ _EVENTS: dict[str, tuple[Callable[..., events.Event], str]] = {
     "clue": (events.ClueLogged, "cause"),
     "error": (events.ErrorLogged, "cause"),
     "death": (functools.partial(events.ErrorLogged, fatal=True), "cause"),
+    "swallowed": (events.ErrorSwallowed, ""),
     "stop": (events.JobStopped, "reason"),
     "finished": (events.JobFinished, "reason"),
     "closing": (functools.partial(events.JobFinished, certain=False), "reason"),

@@ -120,7 +120,7 @@ class TextFormat:
                     self._sink.unreadable(error.args[0])
                 busy = blocks.open or outline.headings or self.columns or patterns
             if template.remarks:
-                self._remarks.read(template.remarks, numbers[first_number:at], line)
+                self._remarks.read(template.remarks, numbers[first_number:at], line, raw)
             if counts:
                 line += template.newline
         if counts:

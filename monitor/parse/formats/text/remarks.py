@@ -1,11 +1,20 @@
-"""What a line says in passing of the job's start, its length and its end."""
+"""What a line says in passing of the job's start, its length, its errors and its end."""
 
 import re
 from dataclasses import replace
 
-from monitor.core.events import ErrorLogged, Event, JobFinished, JobStopped, LengthStated
+from monitor.core.events import (
+    ErrorLogged,
+    ErrorSwallowed,
+    Event,
+    JobFinished,
+    JobStopped,
+    LengthStated,
+)
 from monitor.core.snapshot import stateful
+from monitor.parse import limits
 from monitor.parse.formats.base import Sink
+from monitor.parse.formats.text import prefixes
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers
 from monitor.parse.formats.text.parts import (
@@ -21,6 +30,10 @@ from monitor.parse.prefilter import Prefilter
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
 _LENGTH_WORDS = re.compile(r"epoch|(?:num|max|total|train|training|optimization)[ _-][siut]")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
+#: A message may be printed behind a progress bar.
+_BAR = re.compile(r"^.{0,200}?%\|.{0,400}?\[[\d#:]++<[^\]]*+\]")
+#: Three words, and up to three more before a colon.
+_WORDING = re.compile(r"(?:[^a-z]*+[a-z]++){1,3}(?:[^a-z:]*+[a-z]++){0,3}")
 _KNOWN = known_lines()
 _PREFILTER = Prefilter((each.prefilter, each) for each in _KNOWN.remarks)
 _NO_TIME_LEFT = JobFinished(reason="an ETA of zero", certain=False, weak=True)
@@ -30,15 +43,13 @@ def find(masked_line: str, text: str, template: LineTemplate) -> tuple[Remark, .
     """`text` is the masked line with its prefixes blanked."""
     if template.refusal == "source code":
         return ()
+    text = text[:_LONGEST_SETTINGS]
+    event = None if masked_line.endswith("\r") else _event(text)
     for part in template.parts:
         if type(part) is EventMatch and isinstance(part.pattern.event, _ENDINGS):
-            return ()
-    text = text[:_LONGEST_SETTINGS]
+            return (event,) if isinstance(event, ErrorSwallowed) else ()
     found = _times(masked_line, text, template) if "#" in text else []
-    is_sentence = len(text) <= _LONGEST_REMARK and not masked_line.endswith("\r")
-    if is_sentence and (event := _event(text)):
-        found.append(event)
-    return tuple(found)
+    return (*found, event) if event else tuple(found)
 
 
 def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
@@ -58,8 +69,13 @@ def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
 
 
 def _event(text: str) -> Event | None:
+    """Only an error may be long, since it often quotes a server's answer."""
     for pattern in _PREFILTER.find(text):
-        if match := pattern.regex.search(text):
+        if isinstance(pattern.event, ErrorSwallowed):
+            message = prefixes.clean(_BAR.sub("", text)).text if "%|" in text else text
+            if pattern.regex.search(message) and (wording := _WORDING.match(message.lower())):
+                return ErrorSwallowed(wording=wording[0].strip())
+        elif len(text) <= _LONGEST_REMARK and (match := pattern.regex.search(text)):
             if not isinstance(pattern.event, JobFinished):
                 return pattern.event
             if not compiled(_KNOWN.no_ending).search(text):
@@ -75,10 +91,13 @@ class RemarkReader:
         self._eta_was_zero = False
         self._eta_is_of_epoch = False  # It has been zero, and has risen again.
 
-    def read(self, remarks: tuple[Remark, ...], numbers: Numbers, line: int) -> None:
+    def read(self, remarks: tuple[Remark, ...], numbers: Numbers, line: int, raw: bytes) -> None:
         for remark in remarks:
             if isinstance(remark, TimeLeft):
                 self._time_left(remark, numbers, line)
+            elif isinstance(remark, ErrorSwallowed):
+                text = raw[: limits.KEPT_TEXT].decode("utf-8", "replace")
+                self._sink.event(remark, line, _BAR.sub("", text))
             elif not isinstance(remark, StatedLength):
                 self._sink.event(remark, line)
             elif 1 < (length := to_float(numbers[remark.place]) or 0) < 1e15:
