@@ -108,6 +108,12 @@ def test_a_partial_or_minor_loss_is_a_warning(values):
     assert logged(values).only("reward_collapse").severity == "warning"
 
 
+@pytest.mark.parametrize(("fall", "latest"), [(1, 61), (40, 72)])
+def test_the_onset_is_after_the_peak(fall, latest):
+    values = [0.05] * 40 + ramp(0.05, 0.7, 20) + ramp(0.7, 0, fall) + [0.0] * 60
+    assert 61 <= logged(values).only("reward_collapse").onset_step <= latest
+
+
 @pytest.mark.parametrize("after", [0.0, None])
 def test_it_recovers_and_follows_the_settings_of_its_kind(after):
     values = CORRECT + [after] * 20 + [0.7] * 20

@@ -11,12 +11,14 @@ from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig, next_multiple
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, Series
-from monitor.detect.stats import decline_length, streak, streak_chance
+from monitor.detect.stats import streak, streak_chance
 
 #: A streak counts at this length, if it would come this rarely by the function's own habit.
 _STREAK, _CHANCE = 5, 1e-6
 #: Its level is the median of so many values, and this share of its best level is nothing.
 _LEVEL, _NOTHING = 8, 0.05
+#: A fall began after the last value that was above this share of its best level.
+_WELL = 0.8
 #: A function that gave less than this share of the total is a minor one.
 _MINOR = 0.1
 
@@ -53,7 +55,7 @@ class DeadRewardFunction(Detector):
         last = values[-_STREAK:]
         after = median(last)
         is_dead = min(last) == max(last) <= 0 and self.best > _MINOR * abs(total.last)
-        onset = function.step_back(decline_length(values, self.best, after))
+        onset = function.step_back(streak(values, _WELL * self.best, HUGE))
         change = f"fell from {number(self.best)} to {number(after)} since step {onset}"
         summary = f"{function.title} {change}"
         severity: Severity = "critical" if is_dead else "warning"
