@@ -219,7 +219,7 @@ def _unquote(match: re.Match[str]) -> str:
 
 
 def without_text(line: str) -> str:
-    """Without what may be a prompt or a completion."""
+    """Without what its name or its markup shows to be a prompt or a completion."""
     named = rf"(?i)((?<![a-z]){_TEXT_NAME}['\"]?(?: ?[:=]|\]) ?)"
     line = re.sub(rf"{named}{_QUOTED}", rf"\1{OMITTED}", line)
     # Unquoted text has no end that can be told, so the rest of the line goes with it.
@@ -228,13 +228,12 @@ def without_text(line: str) -> str:
         rf"\1{OMITTED}",
         line,
     )
-    line = re.sub(r"<\|\w+\|>.*|<think>.*|\[INST].*", OMITTED, line)
-    return re.sub(rf"(?<!\w){_QUOTED}", _unquote, line)
+    return re.sub(r"<\|\w+\|>.*|<think>.*|\[INST].*", OMITTED, line)
 
 
 def excerpt(line: str, key: str = "") -> str:
     """A log line as an alert may show it. A long one is cut to its start and the part at `key`."""
-    line = " ".join(without_text(redact(line)).split())
+    line = " ".join(re.sub(rf"(?<!\w){_QUOTED}", _unquote, without_text(redact(line))).split())
     if len(line) <= EXCERPT_WIDTH:
         return line
     head = EXCERPT_WIDTH // 4

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from monitor.core.cause_table import WEIGHTS, KnownCause, look_up
 from monitor.core.events import STOP_SIGNALS, ClueLogged, ErrorLogged, StopReason
-from monitor.core.redaction import redact
+from monitor.core.redaction import redact, without_text
 from monitor.core.snapshot import stateful
 
 SIGNAL, ERROR, VAGUE, ECHO, LAUNCHER = map(
@@ -95,13 +95,19 @@ class Fault:
         return _opens_traceback(self.line)
 
     @property
+    def shown(self) -> str:
+        """Its line, fit to be sent. An error that is not known may quote training text."""
+        line = redact(self.line)
+        return without_text(line) if self.known.name == "exception" else line
+
+    @property
     def words(self) -> str:
         """What the job did, with the start of the error's own message."""
-        detail = self.status or self.line * (not self.is_unnamed)
+        detail = self.status or self.shown * (not self.is_unnamed)
         for opening in _OPENINGS:
             if match := opening.match(detail):
                 detail = detail[match.end() :]
-        detail = redact(" ".join(_NOISE.sub("", detail).split()).rstrip(".:"))
+        detail = " ".join(_NOISE.sub("", detail).split()).rstrip(".:")
         if len(detail) > _DETAIL:
             detail = textwrap.shorten(_FOLDERS.sub("...", detail), _DETAIL, placeholder=" ...")
         return self.known.says.replace("{}", detail).removesuffix(" ()")

@@ -32,10 +32,10 @@ class _Report(NamedTuple):
 class Errors:
     """The errors of one launch since its last step, and the clues around them."""
 
-    def __init__(self, since: float | None = None) -> None:
+    def __init__(self, since: float | None = None, of_new_launch: bool = False) -> None:
         self.since = since
         self.are_fatal = False
-        self.of_new_launch = False  #: The job had ended before, and has had no step since.
+        self.of_new_launch = of_new_launch  #: The job had ended, and has had no step since.
         self.faults: list[Fault] = []  #: In the order of the log.
         self._clues: list[Fault] = []
         self._reports: list[_Report] = []

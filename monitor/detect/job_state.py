@@ -61,7 +61,6 @@ class JobState:
     def __init__(self) -> None:
         self.plan = StepsPlanned(total=None)
         self.alive = ""  #: How the job is known to live, while it is.
-        self.failures = 0  #: How often errors have begun, after a step or a launch.
         self.progress_at: float | None = None  #: Of a step, a count towards a total, or a launch.
         self.counted_at = -math.inf  #: Of any other count.
         self.neared_at = -math.inf  #: Of a count towards a total.
@@ -221,17 +220,14 @@ class JobState:
         return self._clues if self._clues_at == self.loop.step else []
 
     def _fail(self, error: ErrorLogged, now: float | None) -> None:
-        if self.relaunched and self.errors:
-            # If the last error is still being waited out, that wait goes on.
+        if self.relaunched:  # If the last error is still being waited out, that wait goes on.
             since = None if self.errors.are_fatal or self.is_overdue else self.errors.since
             if self.errors.are_fatal or not self.alive:  # Or else it may only be trying again.
                 self.loop.remember(self.errors.summary)
-            self.errors, self.is_overdue = Errors(since), False
-        if is_first := not self.errors:
-            self.errors, self._clues = self.explained(self.errors), []
+            self.errors, self.is_overdue = Errors(since, of_new_launch=True), False
+        self.explained(self.errors)
+        self._clues = []
         if self.errors.add(error, self.own_causes, now, self._recent_stop(now)):
-            self.failures += is_first
-            self.errors.of_new_launch |= self.relaunched
             self.relaunched = self._went_on = False
             self._note(error, now)
 

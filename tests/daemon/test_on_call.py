@@ -130,7 +130,7 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
         command("mute", "a", "--for", "1h", "--kind", "nonfinite")
         append(logs / "a.log", FATAL)
         daemon.wait(lambda: hook.alerts()[-1]["labels"]["kind"] == "crash")
-        assert "exclude its node" in " ".join(command("status", "a").split())
+        assert "A restart: worth one try" in " ".join(command("status", "a").split())
         crash = {"run": "a", "kind": "crash", "severity": "critical"}
         assert daemon.metric("runvitals_incident_muted", **crash) == 0
     assert "such as 90s" in command("mute", "a", "--for", "soon", fails=True)

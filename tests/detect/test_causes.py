@@ -327,6 +327,7 @@ def test_build_paths_crowd_out_no_message():
 def test_the_line_holds_no_secret_and_no_training_text():
     crash = crash_of(raised("ValueError: api_key=hunter2 and prompt: 'my own private words'"))
     assert crash.cause.line == "ValueError: api_key=[redacted] and prompt: [text]"
+    assert f"({crash.cause.line})" in crash.summary
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from monitor.core.events import (
     Progressed,
 )
 from monitor.core.model import Cause
-from monitor.core.redaction import redact, without_text
+from monitor.core.redaction import redact
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
@@ -43,8 +43,8 @@ class Crash(Detector):
     def __init__(self) -> None:
         self.step_at: float | None = None
         self.gap = 0.0  # Between the last two steps that came apart.
-        self.told: int | None = None  # The number of the failure that was last reported.
-        self.shown: object = None  # What was then known of it.
+        self.told: Errors | None = None  # Those that were last reported.
+        self.shown: object = None  # What was then known of them.
 
     def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
         if run.now != self.step_at:
@@ -67,14 +67,14 @@ class Crash(Detector):
         ):
             return None
         errors = job.errors or _unexplained(job)
-        shown = job.failures, job.is_dead, job.ending.severity, errors.cause, errors.suspects
-        if alert.is_open and shown == self.shown:
+        shown = job.is_dead, job.ending.severity, errors.cause, errors.suspects
+        is_another = alert.is_open and self.told not in (None, job.errors)
+        if alert.is_open and shown == self.shown and not is_another:
             return None
         # One that was sent before the log was read again has no cause here, and keeps its own.
         known = alert.finding if alert.is_open else None
-        is_another = alert.is_open and self.told not in (None, job.failures)
         revises = bool(known and known.cause and known.certain <= job.is_dead)
-        self.told, self.shown = job.failures, shown
+        self.told, self.shown = job.errors, shown
         return _finding(run, errors)._replace(supersedes=is_another, revises=revises)
 
     def _has_waited(self, config: CrashConfig, run: RunState) -> bool:
@@ -146,10 +146,8 @@ def _summary(run: RunState, errors: Errors, fault: Fault) -> str:
 
 
 def _quoted(fault: Fault) -> str:
-    """A long line is cut around its cause. An error that is not known may quote training text."""
-    line = redact(fault.line)
-    if fault.known.name == "exception":
-        line = without_text(line)
+    """A long line is cut around its cause."""
+    line = fault.shown
     start = max(min(fault.at - _LINE // 2, len(line) - _LINE), 0)
     return line[start : start + _LINE]
 
