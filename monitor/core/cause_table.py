@@ -60,8 +60,9 @@ class KnownCause:
         """Where in the line it is told, if the entry fits."""
         if self.raised_in and not _compiled(self.raised_in).search(stack):
             return None
-        if words := "|".join(filter(None, [self.pattern, *map(re.escape, self.has)])):
-            return match.start() if (match := _compiled(words).search(line)) else None
+        if self.pattern or self.has:
+            match = _compiled(self.pattern, self.has).search(line)
+            return match.start() if match else None
         return 0 if self.raised_in else None
 
 
@@ -92,8 +93,8 @@ def shipped_causes() -> tuple[KnownCause, ...]:
 
 
 @functools.lru_cache(1024)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+def _compiled(pattern: str, phrases: tuple[str, ...] = ()) -> re.Pattern[str]:
+    return re.compile("|".join(filter(None, [pattern, *map(re.escape, phrases)])), re.IGNORECASE)
 
 
 def look_up(name: str, line: str, stack: str, own: Sequence[KnownCause]) -> tuple[KnownCause, int]:

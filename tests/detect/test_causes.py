@@ -1,5 +1,6 @@
 """Which of a dying job's errors is the cause, whose it is, and what the alert says of it."""
 
+import json
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from monitor.core.cause_table import shipped_causes
 from monitor.core.events import JobAlive, JobExited, JobGone
 from monitor.parse.keys.trainers import known_lines
+from tests.support.corpus import read_log
 from tests.support.job import HOUR, TRACEBACK, Job
 
 SLURM = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00"
@@ -249,6 +251,17 @@ def test_a_root_cause_outranks_its_symptoms(name):
     assert (crash.cause.kind, crash.cause.rank) == (kind, rank)
     assert quote in crash.cause.line
     assert quote in crash.excerpt[1]  # After the last step's line.
+
+
+def test_the_labelled_causes(shared):
+    labels = [json.loads(path.read_text()) for path in shared.glob("cases-3/*/label.json")]
+    wanted = {it["id"]: it["cause"] for it in labels if it.get("cause") and it["incidents"]}
+    assert len(wanted) == 8
+    for name, want in wanted.items():
+        cause = Job().write(read_log(shared, name).decode()).wait(120).alerts[-1].cause
+        assert (name, cause.kind) == (name, want["kind"])
+        assert want["quote"] in cause.line
+        assert want["rank"] in (None, cause.rank)
 
 
 def test_a_cause_in_the_other_file_revises_the_alert():
