@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,7 +21,6 @@ from monitor.cli.options import (
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from multiprocessing.connection import Connection
 
     from monitor.daemon.loaded_config import WatchOptions
@@ -39,6 +39,16 @@ def run(
         typer.Option(
             metavar="KIND,...", help="Kill the job on an alert of these kinds, like stall."
         ),
+    ] = None,
+    restart: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=0, help="Start the job again after a crash or a stall, up to N times."
+        ),
+    ] = 0,
+    resume_with: Annotated[
+        str | None,
+        typer.Option(metavar="ARGS", help="Add these on a restart, like '--resume {checkpoint}'."),
     ] = None,
     config: ConfigOption = None,
     rules: RulesOption = None,
@@ -80,7 +90,7 @@ def run(
     from monitor.settings.config import config_path, load_config, parse_labels
 
     fill_standard_streams()
-    kinds = _kinds(stop_on or [])
+    kinds, arguments = _kinds(stop_on or []), _arguments(resume_with or "", restart)
     flags: dict[str, Any] = {
         "rules": rules,
         "listen": listen,
@@ -119,13 +129,26 @@ def run(
         LoadedConfig(options())  # It takes half a second, and only these leave it a fault to find.
     start = JobStart.now(command)
 
-    def watch(connection: Connection, end_input: Callable[[], None]) -> None:
+    def watch(connection: Connection) -> None:
         from monitor.launch.job_daemon import watch_job
+        from monitor.launch.restarts import Restarts
 
-        watch_job(options(), kinds, start, connection, end_input)
+        watch_job(
+            options(), kinds, Restarts(restart, arguments, kinds, start.folder), start, connection
+        )
 
     # A thread may hang in a write.
     os._exit(Supervisor(watch).run(command, _ENVIRONMENT | {MARK: start.mark}))
+
+
+def _arguments(resume_with: str, restart: int) -> list[str]:
+    """They are split before a checkpoint's path is put in, so that it stays one word."""
+    if resume_with and not restart:
+        raise UserError("--resume-with is for restarts: add --restart N")
+    try:
+        return shlex.split(resume_with)
+    except ValueError as error:
+        raise UserError(f"--resume-with: {str(error).lower()}") from None
 
 
 def _kinds(values: list[str]) -> set[str]:

@@ -103,6 +103,7 @@ class FairScheduler(Generic[Item]):
                 unfinished = {item: left for item, left in self._items.items() if left}
             moving = unfinished.keys() - self.hung(_HUNG / 2)
             if all(time.monotonic() - started > limits[unfinished[item]] for item in moving):
+                self._draining = False
                 return set(unfinished)
             time.sleep(0.01)  # The cycle ends at once if another thread has the only item.
 

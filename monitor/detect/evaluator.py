@@ -156,6 +156,11 @@ class RuleEvaluator:
     def last_checkpoint(self) -> str | None:
         return self._builder.evidence.last_checkpoint
 
+    @property
+    def checkpoints(self) -> Sequence[tuple[int, CheckpointSaved]]:
+        """Each with its step; oldest first."""
+        return self._builder.evidence.checkpoints
+
     def armed(self) -> list[str]:
         """The rules that have what they need to fire."""
         rules = self._rules

@@ -133,9 +133,16 @@ def _dump(process: psutil.Process, deadline: float) -> tuple[list[tuple[str, str
             frames = [(it["name"], it["filename"], it["line"]) for it in main["frames"]]
             return frames[:_MOST_FRAMES], ""
         said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("Error: ")
-        if re.search("permission|not permitted|executable name", said, re.IGNORECASE):
+        if re.search("permission|not permitted", said, re.IGNORECASE) or _is_hidden(process):
             return [], f"it is not permitted. To permit it, {_permission(process)}"
     return [], f"py-spy failed: {said}"
+
+
+def _is_hidden(process: psutil.Process) -> bool:
+    """Raises `FileNotFoundError` if it has ended meanwhile, so that it is left out."""
+    with contextlib.suppress(PermissionError):
+        return not os.readlink(f"/proc/{process.pid}/exe")
+    return True
 
 
 def _permission(process: psutil.Process) -> str:

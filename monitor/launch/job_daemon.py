@@ -2,128 +2,130 @@
 
 import contextlib
 import logging
-import math
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Set
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from monitor.core import clock
-from monitor.core.events import JobAlive, JobGone, JobStopped
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.runs.finish import FinishNotice
-from monitor.daemon.runs.watched_run import Phase, WatchedRun
+from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.daemon.service import Daemon
 from monitor.errors import UserError
-from monitor.launch.beginning import Beginning
+from monitor.launch.attempt import Attempt
 from monitor.launch.files import ChildFiles
 from monitor.launch.job_end import JobEnd
 from monitor.launch.members import GRACE_SECONDS, MARK, Members
+from monitor.launch.messages import CalledOff, Restart
+from monitor.launch.restarts import Restarts
 from monitor.launch.start import JobStart
 from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
 from monitor.settings.config import Config, load_config
-from monitor.sources.joining.curves import TELLING, LoggedValues
-from monitor.sources.pattern import PathPattern
-from monitor.sources.pipe import PipeReader
 
-#: Searches for files are this far apart, or this many times as far as one worked.
-_SEARCH_SECONDS, _DELAY_PER_WORK, _MAX_DELAY = 1.0, 100, 30.0
-#: At the end: for all the output, for its last lines, and for sending.
-_LAST_READ_SECONDS, _SEND_SECONDS = (5, 5), 30
-_MAX_FILES = 256
-_KILLED = [JobStopped(reason="cancelled"), JobGone()]
-_UNHEARD = "the job's output, since `runvitals run` was killed"
+_SEND_SECONDS = 30
+#: What has been killed gets so long to go, as it frees its memory.
+_GONE_SECONDS = 20
 
 
 def watch_job(
     options: WatchOptions,
-    stop_on: Collection[str],
+    stop_on: Set[str],
+    restarts: Restarts,
     start: JobStart,
     connection: Connection,
-    end_input: Callable[[], None],
 ) -> None:
-    """Standard input stays open until `end_input` is called."""
     sending = threading.Lock()
 
-    def tell(message: str | None) -> None:
+    def tell(message: str | Restart | None) -> None:
         with sending, contextlib.suppress(OSError):
             connection.send(message)
 
     logging.getLogger().addHandler(JobConsole(tell))
     log.setLevel(logging.INFO)
     threading.excepthook = lambda fault: log.error("a fault in runvitals", exc_info=fault.exc_value)
-    pid = connection.recv()
+    pid, members = connection.recv(), Members(start.mark)
     config = load_config(options.config, options.flags)
+    members.add(pid)
     end = JobEnd(pid, connection, config.slurm)
     daemon = JobDaemon(options, config.listen, tell)
-    daemon.follow(Members(pid, start.mark), start, end, StopOn(stop_on), end_input)
+    daemon.follow(members, start, end, StopOn(stop_on - restarts.kinds), restarts)
     tell(None)
 
 
 class JobDaemon(Daemon):
-    def __init__(self, options: WatchOptions, listen: str, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, options: WatchOptions, listen: str, tell: Callable[[str | Restart], None]
+    ) -> None:
         options = replace(options, flags={**options.flags, "listen": "off"})
         super().__init__(options, queue.SimpleQueue())
-        self._tell, self._job_over = tell, threading.Event()
+        self._tell = tell
         if listen != "off":
             self._serve(listen)
 
     def follow(
-        self,
-        members: Members,
-        start: JobStart,
-        end: JobEnd,
-        stop_on: StopOn,
-        end_input: Callable[[], None],
+        self, members: Members, start: JobStart, end: JobEnd, stop_on: StopOn, restarts: Restarts
     ) -> None:
         inspector = self._view.inspector
-        self._fleet.screen = lambda run, news: inspector.screen(run, stop_on.screen(run, news))
+        self._fleet.screen = lambda run, changes: inspector.screen(
+            run, restarts.screen(run, stop_on.screen(run, changes))
+        )
         self._start()
         run = self._piped_run()
-        run.job.started(members.first, start.invocation)
         run.job.own_variables = {MARK: start.mark}
         run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
-        run.observe(JobAlive())
-        files = ChildFiles(members, start)
-        searcher = threading.Thread(target=self._search, args=[run, files], daemon=True)
-        searcher.start()
-        while not run.ending:
-            run.ending = _KILLED if stop_on.kind else end.poll(run.observe)
-            run.set_fault(_UNHEARD if end.is_unheard and not run.ending else "")
-        self._job_over.set()
-        searcher.join(2)
-        if end.has_exited:
-            run.tick()
-            end_input()
-            self._read_to_end(run)
+        files, replay = ChildFiles(members, start), self._options.replay
+        attempt = Attempt(self._fleet, run, end, files, replay)
+        while not (attempt.is_over or stop_on.kind or restarts.has_given_up):
+            attempt.poll()
+            if not restarts.is_due(attempt.is_over):
+                continue
+            inspector.wait()
+            may_restart = attempt.end.is_wanted and not stop_on.kind
+            if not (restart := restarts.decide(run, attempt.is_over, may_restart, self._tell)):
+                continue
+            answer = self._restart(run, restart, attempt, members)
+            if isinstance(answer, CalledOff):
+                restarts.call_off(run, answer, self._tell)
+                break
+            members.add(answer)
+            attempt = Attempt(self._fleet, run, attempt.end.next(answer), files, replay)
+            restarts.note_started(run)
+            self._fleet.reading.add(run)
+        restarts.close(run)
         inspector.wait()
+        attempt.note_killed()
         self._fleet.reading.remove(run)
         run.end()
-        if stop_on.kind:
+        if stop_on.kind or restarts.has_given_up:
             how = f"SIGTERM now, and SIGKILL after {GRACE_SECONDS} s"
-            self._tell(f"stopping the job on {stop_on.kind}: {how}")
+            self._tell(f"stopping the job{stop_on.kind and f' on {stop_on.kind}'}: {how}")
             members.stop()
         self._stop(_SEND_SECONDS)
         for line in summary(run.report()):
             self._tell(line)
 
-    def _read_to_end(self, run: WatchedRun) -> None:
-        """After a flood of output, its last lines matter most."""
-        for seconds in _LAST_READ_SECONDS:
-            deadline = time.monotonic() + seconds
-            while run.phase < Phase.ENDED and (left := deadline - time.monotonic()) > 0:
-                output_ended = any(each.source.ended for each in run.inputs)
-                if not self._fleet.reading.finish(left, left) and output_ended:
-                    return
-            for each in run.inputs:
-                if isinstance(each.source, PipeReader):
-                    each.source.hurry()
+    def _restart(
+        self, run: WatchedRun, restart: Restart, attempt: Attempt, members: Members
+    ) -> int | CalledOff:
+        """Ends what is left of the attempt, and gives the id of the next."""
+        attempt.note_killed()
+        members.stop()
+        if not members.wait(_GONE_SECONDS):
+            return CalledOff("a process of the last attempt outlives SIGKILL")
+        while not attempt.is_over:
+            attempt.poll()
+        if not attempt.end.is_wanted:
+            return CalledOff("the job was stopped meanwhile")
+        self._fleet.reading.remove(run)  # The next attempt's first lines must follow its start.
+        self._tell(restart)
+        return attempt.end.answer()
 
     def _serve(self, listen: str) -> None:
         """Another job may have the port, and then any free one will do."""
@@ -153,25 +155,3 @@ class JobDaemon(Daemon):
                 if run.inputs.pipes:
                     return run
             time.sleep(0.01)
-
-    def _search(self, run: WatchedRun, files: ChildFiles) -> None:
-        is_last = False
-        while not is_last:
-            is_last, worked = self._job_over.is_set(), time.thread_time()
-            here = PathPattern(".", self._fleet.loaded.config.exclude)
-            for path, beginning in files.search(lambda: _own_values(run)).items():
-                has_room = len(run.inputs) <= _MAX_FILES and run.phase < Phase.ENDED
-                if has_room and not here.excludes(path):
-                    position, header = Beginning() if self._options.replay else beginning
-                    self._fleet.followed[path] = run
-                    run.add(path, path, position, header)
-            delay = (time.thread_time() - worked) * _DELAY_PER_WORK
-            self._job_over.wait(min(max(delay, _SEARCH_SECONDS), _MAX_DELAY))
-
-
-def _own_values(run: WatchedRun) -> LoggedValues:
-    """What the job is known to have logged."""
-    report = run.report(points=True)
-    curves = {name: report.signals[name].points or [] for name in TELLING if name in report.signals}
-    values = {(name, step): it for name in curves for step, it in curves[name] if math.isfinite(it)}
-    return LoggedValues(values, range(min(report.records, 2)))

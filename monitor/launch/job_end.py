@@ -2,9 +2,13 @@
 
 import math
 import os
+import signal
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import cast
+
+import psutil
 
 from monitor.core.events import STOP_SIGNALS, Event, JobExited, JobGone, JobStopped
 from monitor.detect.causes import is_failing
@@ -12,7 +16,7 @@ from monitor.jobs import slurm
 from monitor.jobs.exits import ExitWatch
 from monitor.jobs.news import JobNews
 from monitor.jobs.processes import describe, is_gone
-from monitor.launch.messages import Exited
+from monitor.launch.messages import CalledOff, Exited
 
 _CHECK_SECONDS = 0.2
 #: A job that ends well this soon after SIGINT or SIGTERM was stopped.
@@ -27,16 +31,26 @@ class JobEnd:
     """Make it while the job lives. `connection` leads to the process that started it."""
 
     def __init__(self, pid: int, connection: Connection, uses_slurm: bool) -> None:
+        self.pid, self._uses_slurm = pid, uses_slurm
         self.has_exited = False  #: So all its output has come.
+        self.output = 0  #: Once it has exited, how many bytes of it there are.
         self.is_unheard = False  #: `run` was killed. The job's output is lost, but its end is not.
         self._connection, self._process = connection, describe(pid)
         self._exit = ExitWatch(self._process) if self._process else None
         self._stop: list[Event] = []
         self._by_slurm: list[Event] = []
-        self._signalled_at = 0.0
+        self._signalled_at = -math.inf
+        self._has_quit = False  # By Ctrl-\.
         self._slurm_id = os.environ.get("SLURM_JOB_ID", "") if uses_slurm else ""
         is_script = os.environ.get("SLURM_TASK_PID") == str(os.getppid())
         self._ask_at = 0.0 if self._slurm_id and not is_script else math.inf
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether `run` is there to start the job again, and nobody has stopped or suspended it."""
+        was_signalled = time.monotonic() - self._signalled_at < _STOP_SECONDS
+        is_ended = self.is_unheard or self._by_slurm or was_signalled or self._has_quit
+        return not is_ended and psutil.Process(os.getppid()).status() != psutil.STATUS_STOPPED
 
     def poll(self, observe: Callable[[Event], None]) -> list[Event]:
         """Waits a little, and gives nothing until it has ended. A signal is observed at once."""
@@ -53,7 +67,8 @@ class JobEnd:
         if isinstance(message, Exited):
             # It may have taken a few steps on its way out. If it then failed, that is news.
             was_stopped = waited < _STOP_SECONDS and not is_failing(message.status)
-            self.has_exited = True
+            self.has_exited, self.output = True, message.output
+            self._has_quit = message.status == -signal.SIGQUIT
             return [*self._stop * was_stopped, *self._by_slurm, JobExited(status=message.status)]
         self._stop = [JobStopped(reason=STOP_SIGNALS[message.number])]
         self._signalled_at = time.monotonic()
@@ -62,6 +77,17 @@ class JobEnd:
         if job and not (job.running or self._by_slurm):
             self._by_slurm = JobNews.of_slurm(job).events()
         return []
+
+    def answer(self) -> int | CalledOff:
+        """Waits for the answer to a `Restart`."""
+        try:
+            return cast(int | CalledOff, self._connection.recv())
+        except (EOFError, OSError):
+            return CalledOff("`runvitals run` was killed")
+
+    def next(self, pid: int) -> "JobEnd":
+        """That of the next attempt."""
+        return JobEnd(pid, self._connection, self._uses_slurm)
 
     def _by_kernel(self) -> list[Event]:
         if self._process and not is_gone(self._process):
@@ -77,4 +103,7 @@ class JobEnd:
         job = slurm.ask_from_inside(self._slurm_id)
         left = job.ends_at - time.time() if job and job.running else -math.inf
         self._ask_at = time.time() + left - _AHEAD_SECONDS if left > 0 else math.inf
-        return JobNews("TIMEOUT", self._slurm_id).events() if abs(left) <= _AHEAD_SECONDS else []
+        if abs(left) > _AHEAD_SECONDS:
+            return []
+        self._by_slurm = JobNews("TIMEOUT", self._slurm_id).events()
+        return self._by_slurm

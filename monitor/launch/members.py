@@ -14,11 +14,15 @@ GRACE_SECONDS = 10
 class Members:
     """psutil never takes a reused id for the same process."""
 
-    def __init__(self, pid: int, mark: str) -> None:
-        self.first, self.pids = pid, {pid}  #: The command's id, and those of all that it has had.
+    def __init__(self, mark: str) -> None:
+        self.pids: set[int] = set()  #: Of all that it has had.
         self._living: set[psutil.Process] = set()
         self._present = {psutil.Process(), *psutil.Process().parents()}
         self._mark = mark
+
+    def add(self, pid: int) -> None:
+        """The command has been started."""
+        self.pids.add(pid)
         with contextlib.suppress(psutil.Error):  # A short job is over by now.
             self._living.add(psutil.Process(pid))
 
@@ -34,10 +38,15 @@ class Members:
         """SIGTERM, and SIGKILL for what outlasts the grace."""
         self._send(signal.SIGTERM)
         self._send(signal.SIGCONT)  # A suspended process acts on no other.
-        deadline = time.monotonic() + GRACE_SECONDS
-        while any(map(_lives, self._living)) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        self.wait(GRACE_SECONDS)
         self._send(signal.SIGKILL)
+
+    def wait(self, seconds: float) -> bool:
+        """Gives whether all have ended."""
+        deadline = time.monotonic() + seconds
+        while (lives := any(map(_lives, self._living))) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return not lives
 
     def _send(self, number: int) -> None:
         self.update()

@@ -28,5 +28,5 @@ class StopOn:
                     f"{resume or 'No checkpoint from before this is known'}"
                 )
                 killed = replace(incident, summary=summary, symptom_of=None)
-                return [*changes[:at], IncidentChange(what, killed)]
+                return [*changes[:at], IncidentChange(what, run.show(killed))]
         return changes

@@ -1,4 +1,4 @@
-"""The job's life: start it, pass signals on, and end with its status."""
+"""The job's life: start it, pass signals on, perhaps start it again, and end with its status."""
 
 import contextlib
 import errno
@@ -7,21 +7,21 @@ import os
 import queue
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from monitor.core.formatting import duration, printable
+from monitor.core.formatting import complain, duration
 from monitor.jobs.processes import ptrace_scope
 from monitor.launch.forwarding import FORWARDED, SignalForwarder
-from monitor.launch.messages import Exited, Signalled
+from monitor.launch.messages import CalledOff, Signalled
 from monitor.launch.output import OutputRelay
 from monitor.launch.tracing import traceable
 from monitor.launch.watcher import Watch, WatcherProcess
 
 #: The longest wait after the job's end: for its output to be judged or its last processes to be
 #: stopped, and for 30 s of sending.
-_FINISH_SECONDS = 50
+_FINISH_SECONDS = 65
+_ENDING = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
@@ -32,6 +32,7 @@ class Supervisor:
         self._watcher = WatcherProcess(watch, lambda line: self._relay.say(line))
         self._relay = OutputRelay(self._watcher.feed)
         self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._ended_by = 0  # A signal that came with no job to end.
 
     def run(self, command: Sequence[str], environment: Mapping[str, str]) -> int:
         """Gives the status to exit with."""
@@ -42,22 +43,67 @@ class Supervisor:
         if ptrace_scope() == 1:
             environment = {**environment, **traceable(environment, self._watcher.pid)}
         try:
-            job = subprocess.Popen(
-                command,
-                stdout=self._relay.stdout,
-                stderr=self._relay.stderr,
-                close_fds=False,
-                env={"PYTHONUNBUFFERED": "1", **environment},
-            )
+            job: subprocess.Popen[bytes] | None = self._start(command, environment)
         except OSError as error:
             self._watcher.kill()
-            return _refuse(command[0], error)
-        started = time.monotonic()
-        self._watcher.start(job.pid)
-        self._relay.start()
-        status = self._wait(job)
-        self._finish(status, time.monotonic() - started)
+            complain(_refusal(command[0], error))
+            return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_RUNNABLE
+        self._watcher.listen()
+        while job:
+            started, status = time.monotonic(), self._wait(job)
+            is_relayed = self._await(self._relay.finish, math.inf)
+            self._relay.say(
+                f"the job {_ending(status)} after {duration(time.monotonic() - started)}"
+            )
+            self._watcher.tell_exit(status)
+            job = self._start_again(command, environment)
+        self._watcher.kill()
+        if is_relayed:
+            self._relay.show_lines(at_once=True)
         return status if status >= 0 else 128 - status
+
+    def _start(
+        self, command: Sequence[str], environment: Mapping[str, str]
+    ) -> "subprocess.Popen[bytes]":
+        job = subprocess.Popen(
+            command,
+            stdout=self._relay.stdout,
+            stderr=self._relay.stderr,
+            close_fds=False,
+            env={"PYTHONUNBUFFERED": "1", **environment},
+        )
+        self._watcher.tell(job.pid)
+        self._relay.start()
+        return job
+
+    def _start_again(
+        self, command: Sequence[str], environment: Mapping[str, str]
+    ) -> "subprocess.Popen[bytes] | None":
+        """None once the watching process has ended, and wants no restart."""
+        while self._await(self._watcher.wait, _FINISH_SECONDS):
+            if not (restart := self._watcher.answers.get()):
+                return None
+            self._await(self._pause, restart.pause)
+            if number := self._ended_by:
+                by_user = number in (signal.SIGINT, signal.SIGQUIT)
+                self._watcher.tell(CalledOff(f"it got {signal.Signals(number).name}", by_user))
+                continue
+            try:
+                self._relay = OutputRelay(self._watcher.feed)
+                return self._start(
+                    [*command, *restart.arguments], {**environment, **restart.variables}
+                )
+            except OSError as error:
+                self._watcher.tell(CalledOff(_refusal(command[0], error)))
+        self._relay.say("not waiting any longer for the watching process; an alert may be lost")
+        return None
+
+    def _pause(self, seconds: float) -> bool:
+        """Gives whether the restart is off."""
+        if self._relay.finish(0):
+            self._relay.show_lines(at_once=True)
+        time.sleep(seconds)
+        return bool(self._ended_by)
 
     def _wait(self, job: "subprocess.Popen[bytes]") -> int:
         forwarder = SignalForwarder()
@@ -77,23 +123,13 @@ class Supervisor:
         forwarder.close()
         return job.returncode
 
-    def _finish(self, status: int, seconds: float) -> None:
-        relay = self._relay
-        is_relayed = self._await(relay.finish, math.inf)
-        relay.say(f"the job {_ending(status)} after {duration(seconds)}")
-        self._watcher.tell(Exited(status))
-        if not self._await(self._watcher.wait, _FINISH_SECONDS):
-            relay.say("not waiting any longer for the watching process; an alert may be lost")
-        self._watcher.kill()
-        if is_relayed:
-            relay.show_lines(at_once=True)
-
     def _await(self, wait: Callable[[float], bool], seconds: float) -> bool:
         """Ctrl-C cuts it short."""
         deadline = time.monotonic() + seconds
         while not wait(0.05):
             with contextlib.suppress(queue.Empty):
                 number = self._signals.get_nowait()
+                self._ended_by = number if number in _ENDING else self._ended_by
                 if number == signal.SIGINT:
                     return False
                 if number == signal.SIGTERM:
@@ -109,10 +145,9 @@ def _ending(status: int) -> str:
     return by_signal if status < 0 else f"exited with status {status}"
 
 
-def _refuse(program: str, error: OSError) -> int:
+def _refusal(program: str, error: OSError) -> str:
     missing = error.errno == errno.ENOENT
     why = "command not found" if missing and "/" not in program else error.strerror
     if missing and "/" in program and os.path.exists(program):
         why = "the interpreter on its first line is missing"
-    print(f"runvitals: cannot start {printable(program)}: {why}", file=sys.stderr)
-    return _NOT_FOUND if missing else _NOT_RUNNABLE
+    return f"cannot start {program}: {why}"

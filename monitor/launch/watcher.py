@@ -6,19 +6,21 @@ It is a process of its own, so that nothing that befalls it can hold up the job'
 import contextlib
 import fcntl
 import os
+import queue
 import signal
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
 from monitor.launch.forwarding import FORWARDED
-from monitor.launch.messages import Exited, Signalled
+from monitor.launch.messages import CalledOff, Exited, Restart, Signalled
 from monitor.launch.output import yield_to_job
 
 _MAX_BACKLOG, _PIPE_BYTES = 16 << 20, 1 << 20
-#: It has the job's output on standard input, which ends once it has called its second argument.
-Watch = Callable[[Connection, Callable[[], None]], None]
+#: It has the output of all the job's attempts on standard input, which never ends.
+Watch = Callable[[Connection], None]
 
 
 class WatcherProcess:
@@ -30,7 +32,7 @@ class WatcherProcess:
         self.pid = os.fork()
         if not self.pid:
             self._connection.close()
-            _become_watcher(watch, other_end, source, output)
+            _become_watcher(watch, other_end, source)
         other_end.close()
         os.close(source)
         os.set_blocking(output, False)
@@ -38,12 +40,13 @@ class WatcherProcess:
             fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._output = open(output, "wb", buffering=0)  # noqa: SIM115
         self._backlog, self._is_behind, self._say = bytearray(), False, say
-        self._listener = threading.Thread(target=self._listen, name="listen", daemon=True)
+        self._written = 0
+        #: What it says once an attempt is over: None if it has ended.
+        self.answers: queue.SimpleQueue[Restart | None] = queue.SimpleQueue()
 
-    def start(self, pid: int) -> None:
+    def listen(self) -> None:
         """The job has started."""
-        self.tell(pid)
-        self._listener.start()
+        threading.Thread(target=self._listen, name="listen", daemon=True).start()
 
     def feed(self, data: bytes) -> None:
         """Never waits, so call it often. Far behind, the oldest output is passed over."""
@@ -54,34 +57,38 @@ class WatcherProcess:
                 self._is_behind = True
                 self._say("the job prints faster than it can be read, so some is not judged")
         try:
-            del self._backlog[: self._output.write(self._backlog[:_PIPE_BYTES]) or 0]
-        except (OSError, ValueError):  # Nothing reads it any more.
+            written = self._output.write(self._backlog[:_PIPE_BYTES]) or 0
+            self._written += written
+            del self._backlog[:written]
+        except OSError:  # Nothing reads it any more.
             self._backlog.clear()
 
     def wait(self, seconds: float) -> bool:
-        """The job's output has ended. Gives whether the process has, too."""
+        """The attempt's output has ended. Gives whether there is one of the `answers`."""
         self.feed(b"")
-        if not self._backlog:
-            self._output.close()
-        self._listener.join(seconds)
-        return not self._listener.is_alive()
+        time.sleep(seconds * self.answers.empty())
+        return not self.answers.empty()
+
+    def tell_exit(self, status: int) -> None:
+        self.tell(Exited(status, self._written + len(self._backlog)))
 
     def kill(self) -> None:
         os.kill(self.pid, signal.SIGKILL)  # Its id is not free, as it is never waited for.
 
-    def tell(self, message: int | Signalled | Exited) -> None:
+    def tell(self, message: int | Signalled | Exited | CalledOff) -> None:
         with contextlib.suppress(OSError):
             self._connection.send(message)
 
     def _listen(self) -> None:
         try:
-            for line in iter(self._connection.recv, None):
-                self._say(line)
+            for message in iter(self._connection.recv, None):
+                (self.answers.put if isinstance(message, Restart) else self._say)(message)
         except (EOFError, OSError):
             self._say("the watching process has died, so the job is no longer watched")
+        self.answers.put(None)
 
 
-def _become_watcher(watch: Watch, connection: Connection, source: int, output: int) -> NoReturn:
+def _become_watcher(watch: Watch, connection: Connection, source: int) -> NoReturn:
     try:
         os.setpgid(0, 0)  # Ctrl-C and Ctrl-Z are for the job.
         yield_to_job()
@@ -91,7 +98,7 @@ def _become_watcher(watch: Watch, connection: Connection, source: int, output: i
         nowhere = os.open(os.devnull, os.O_WRONLY)
         for fd in (1, 2):
             os.dup2(nowhere, fd)
-        watch(connection, lambda: os.close(output))
+        watch(connection)
     except Exception as error:
         why = f"{type(error).__name__}: {error}"
         connection.send(f"a fault in runvitals ({why}), so the job is no longer watched")

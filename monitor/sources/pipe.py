@@ -24,11 +24,12 @@ class PipeReader:
         self.trouble = ""
         self.written_at = time.time()
         self.received = 0  #: In bytes.
+        self.hurries = False  #: A backlog is passed over but for its last lines.
         self._path = path
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=1000)  # `received`, and when.
         self._buffer = bytearray()
         self._room = threading.Condition()
-        self._open, self._hurries = True, False
+        self._open = True
         threading.Thread(target=self._drain, name="pipe", daemon=True).start()
 
     @property
@@ -39,13 +40,9 @@ class PipeReader:
     def ended(self) -> bool:
         return not self._open and not self._buffer
 
-    def hurry(self) -> None:
-        """From now on, a backlog is passed over but for its last lines."""
-        self._hurries = True
-
     def poll(self, may_wait: bool = True) -> Chunk | None:
         with self._room:
-            if self._hurries and len(self._buffer) > 2 * _LAST_BYTES:
+            if self.hurries and len(self._buffer) > 2 * _LAST_BYTES:
                 self._buffer[: self._buffer.find(b"\n", -_LAST_BYTES) + 1] = b"\n"
             given, self.written_at = self.received - len(self._buffer), time.time()
             while self._arrivals and self._arrivals[0][0] <= given:

@@ -96,7 +96,14 @@ def test_a_command_that_cannot_start(jobs, program, status, why):
 
 
 @pytest.mark.parametrize(
-    "flags", [("--stop-on", "crash,nan"), ("--rules", "none.yaml"), ("--name", "{what}")]
+    "flags",
+    [
+        ("--stop-on", "crash,nan"),
+        ("--rules", "none.yaml"),
+        ("--name", "{what}"),
+        ("--resume-with", "-r"),
+        ("--restart=1", "--resume-with", "'"),
+    ],
 )
 def test_bad_settings_are_refused_before_the_job_starts(jobs, flags):
     job = jobs.start("print('started')", *flags)
@@ -268,7 +275,7 @@ def test_a_failing_exit_is_delivered_after_a_flood_and_through_an_outage(jobs):
     job = jobs.start(code, stdout=subprocess.DEVNULL)
     job.communicate(timeout=90)
     (alert,) = jobs.webhook.alerts()
-    assert "(KeyError: 'last') after step 1499999" in alert["annotations"]["summary"]
+    assert re.search("KeyError: 'last'.* after step 1499999", alert["annotations"]["summary"])
 
 
 @pytest.mark.parametrize(

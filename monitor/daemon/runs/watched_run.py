@@ -245,6 +245,12 @@ class WatchedRun:
             if any(change.incident.is_alert for change in changes):
                 self.saver.save_soon(self)
 
+    def show(self, incident: Incident) -> Incident:
+        """Have reports give it in place of the pipeline's own of that id."""
+        self.pipeline.evaluator.amend(incident.id, lambda _: incident)
+        self.mark_changed()
+        return incident
+
     def amend(self, incident_id: str, change: Callable[[Incident], Incident]) -> None:
         """Change an incident as it is shown, and as far as it has yet to be sent."""
         with self.lock:

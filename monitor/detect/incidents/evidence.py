@@ -15,36 +15,37 @@ from monitor.detect.series import Series
 SPARK_POINTS = 40
 _SAMPLE_LINES = 3
 _CHECKPOINTS = 32
+_Checkpoints = list[tuple[int, CheckpointSaved]]  # Each with its step.
 
 
 @stateful
 class Evidence:
     def __init__(self) -> None:
         self.samples: deque[Sample] = deque(maxlen=2 * _SAMPLE_LINES)
-        self._checkpoints: list[tuple[int, str]] = []
+        self.checkpoints: _Checkpoints = []
 
     def on_checkpoint(self, event: CheckpointSaved) -> None:
         """Remember a checkpoint. Older ones are thinned, so a distant onset still finds one."""
         step = event.saved_step or event.step or 0
-        self._checkpoints = [known for known in self._checkpoints if known[0] < step]
-        self._checkpoints.append((step, event.name))
-        if len(self._checkpoints) > _CHECKPOINTS:
-            del self._checkpoints[1 : _CHECKPOINTS // 2 : 2]
+        self.checkpoints = [known for known in self.checkpoints if known[0] < step]
+        self.checkpoints.append((step, event))
+        if len(self.checkpoints) > _CHECKPOINTS:
+            del self.checkpoints[1 : _CHECKPOINTS // 2 : 2]
 
     @property
     def last_checkpoint(self) -> str | None:
-        return _shown(*self._checkpoints[-1]) if self._checkpoints else None
+        return _shown(*self.checkpoints[-1]) if self.checkpoints else None
 
     def checkpoint(self, finding: Finding) -> str | None:
         """The last one before the onset. One at the onset is sound only if the values were."""
-        known = self._checkpoints if finding.onset_step is not None else []
+        known = self.checkpoints if finding.onset_step is not None else []
         if known and finding.advice_tag == "damaged_checkpoint":
             known = _before_damaged(known, finding.lines[0])
-        for step, name in reversed(known):
+        for step, saved in reversed(known):
             if step < (finding.onset_step or 0):
-                return _shown(step, name)
+                return _shown(step, saved)
             if step == finding.onset_step and finding.signal is None:
-                return f"{_shown(step, name)} (no step followed it, so check that it is whole)"
+                return f"{_shown(step, saved)} (no step followed it, so check that it is whole)"
         return None
 
     def lines(self, finding: Finding, series: Series | None) -> tuple[str, ...]:
@@ -67,12 +68,15 @@ class Evidence:
         return tuple(fmean(values[edges[at] : edges[at + 1]]) for at in range(cells))
 
 
-def _before_damaged(known: list[tuple[int, str]], line: str) -> list[tuple[int, str]]:
+def _before_damaged(known: _Checkpoints, line: str) -> _Checkpoints:
     """The damaged one is that which the line names, or else the last. A name may be used again."""
-    named = [it for it in known if it[1] and re.search(rf"{re.escape(it[1])}(?!\w)", line)]
-    step, name = (named or known)[-1]
-    return [each for each in known if each[0] < step and not (name and each[1] == name)]
+    named = [
+        it for it in known if it[1].name and re.search(rf"{re.escape(it[1].name)}(?!\w)", line)
+    ]
+    step, bad = (named or known)[-1]
+    return [it for it in known if it[0] < step and not (bad.name and it[1].name == bad.name)]
 
 
-def _shown(step: int, name: str) -> str:
+def _shown(step: int, saved: CheckpointSaved) -> str:
+    name = saved.name
     return f"the one saved at step {step}" if not name or name.isdigit() else redact(name)[:300]

@@ -1,0 +1,44 @@
+"""The checkpoint to restart from: the last that is whole, from before the trouble, and still there.
+
+Only those that the run itself has told of count. Another in the same folder may be another job's.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitor.core.events import CheckpointSaved
+
+#: A file system that hangs for so long is taken to have them all.
+_LOOK_SECONDS = 2
+
+
+class Checkpoint(NamedTuple):
+    step: int
+    path: str
+
+
+def whole_checkpoints(
+    told: Sequence[tuple[int, CheckpointSaved]], last_step: int, folder: str
+) -> list[Checkpoint]:
+    """One is whole if a step followed it, or it is told of as done. `folder` is the job's."""
+    whole: dict[str, int] = {}
+    for step, saved in told:
+        path = saved.name if "://" in saved.name else os.path.join(folder, saved.name)
+        if is_state := saved.source.endswith("trainer_state.json"):  # It is written last.
+            path = os.path.dirname(saved.source)
+        whole.pop(path, None)  # It has been overwritten.
+        if saved.name and (step < last_step or is_state or re.search("(?i)saved", saved.text)):
+            whole[path] = step
+    return [Checkpoint(step, path) for path, step in whole.items()]
+
+
+def last_before(checkpoints: Sequence[Checkpoint], step: float) -> Checkpoint | None:
+    earlier, missing = [each for each in checkpoints if each.step < step], set[Checkpoint]()
+    gone = (each for each in earlier if "://" not in each.path and not os.path.exists(each.path))
+    looking = threading.Thread(target=missing.update, args=[gone], daemon=True)
+    looking.start()
+    looking.join(_LOOK_SECONDS)
+    return max((each for each in earlier if each not in missing), default=None)
