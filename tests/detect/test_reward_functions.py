@@ -121,6 +121,12 @@ def test_it_recovers_and_follows_the_settings_of_its_kind(after):
     assert not logged(values, FakeRun(reward_collapse={"enabled": False})).incidents
 
 
+def test_the_only_function_is_the_reward_itself():
+    values = CORRECT + [0.0] * 30
+    run = FakeRun().log(reward=values, **{member(COMPONENT, "correct"): values})
+    assert not run.only("reward_collapse").labels
+
+
 def test_a_dead_function_is_never_a_solved_task():
     run = FakeRun().log(
         reward=ramp(1, 2, 100) + [2.0] * 30,

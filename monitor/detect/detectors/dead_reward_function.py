@@ -6,6 +6,7 @@ from statistics import median, median_low
 
 from monitor.core.formatting import number
 from monitor.core.model import Severity
+from monitor.core.signals import COMPONENT, family
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig, next_multiple
@@ -45,7 +46,8 @@ class DeadRewardFunction(Detector):
             return Healthy(_LEVEL)
         if alert.finding and alert.finding.severity == "critical":
             return RELAPSE
-        return _vanished(function, series, missing) or self._fell(series, low) or RELAPSE
+        fell = None if _is_the_total(run, function, series) else self._fell(series, low)
+        return _vanished(function, series, missing) or fell or RELAPSE
 
     def _fell(self, total: Series, low: int) -> Finding | None:
         """A fall that is partial, or of a minor function, may be the price of other rewards."""
@@ -60,6 +62,12 @@ class DeadRewardFunction(Detector):
         summary = f"{function.title} {change}"
         severity: Severity = "critical" if is_dead else "warning"
         return Finding(severity, summary, onset, function.signal, self.best, after, "component")
+
+
+def _is_the_total(run: RunState, function: Series, total: Series) -> bool:
+    """The fall of a run's only function is told once, as that of its reward."""
+    functions = [name for name in run.series[()] if family(name) == COMPONENT]
+    return len(functions) == 1 and max(function.values, default=0) == max(total.values)
 
 
 def _missing(run: RunState, function: Series, total: Series) -> int:
