@@ -212,8 +212,10 @@ def safe_name(name: str, hide: Callable[[str], str] = without_tokens) -> str:
 
 
 def _unquote(match: re.Match[str]) -> str:
-    """Keys, paths and numbers may stand in quotes. Sentences may not."""
+    """Keys, paths, numbers and an exception's message may stand in quotes. Sentences may not."""
     quoted: str = match[0]
+    if match.string.endswith(("Error(", "Exception("), 0, match.start()):
+        return quoted
     prose = quoted.count(" ") >= 3 or "\\n" in quoted or sum(c > "\u2fff" for c in quoted) > 3
     return OMITTED if prose else quoted
 

@@ -7,7 +7,7 @@ from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, coins
 from tests.support.logs import PARSER_CONFIG
 
-GRADER = "WARNING grader failed: ConnectionError('sandbox returned 503')"
+GRADER = "WARNING grader failed: ConnectionError('the sandbox returned 503')"
 TRACEBACK = 'Traceback (most recent call last):\n  File "judge.py", line 9, in ask\n    get(url)\n'
 BEGINS = [False] * 40 + [True] * 20
 

@@ -121,7 +121,7 @@ def test_it_recovers_and_follows_the_settings_of_its_kind(after):
     assert not logged(values, FakeRun(reward_collapse={"enabled": False})).incidents
 
 
-def test_the_only_function_is_the_reward_itself():
+def test_the_loss_of_all_reward_is_told_once():
     values = CORRECT + [0.0] * 30
     run = FakeRun().log(reward=values, **{member(COMPONENT, "correct"): values})
     assert not run.only("reward_collapse").labels

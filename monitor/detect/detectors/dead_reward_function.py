@@ -6,7 +6,6 @@ from statistics import median, median_low
 
 from monitor.core.formatting import number
 from monitor.core.model import Severity
-from monitor.core.signals import COMPONENT, family
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import RELAPSE, AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, DetectorConfig, next_multiple
@@ -46,14 +45,15 @@ class DeadRewardFunction(Detector):
             return Healthy(_LEVEL)
         if alert.finding and alert.finding.severity == "critical":
             return RELAPSE
-        fell = None if _is_the_total(run, function, series) else self._fell(series, low)
-        return _vanished(function, series, missing) or fell or RELAPSE
+        return _vanished(function, series, missing) or self._fell(series, low) or RELAPSE
 
     def _fell(self, total: Series, low: int) -> Finding | None:
         """A fall that is partial, or of a minor function, may be the price of other rewards."""
         function, values = self._function, self._function.values
         if low < _STREAK or streak_chance(values, _NOTHING * self.best, doubt=1) > _CHANCE:
             return None
+        if abs(median(total.values[-_STREAK:])) <= _NOTHING * self.best:
+            return None  # All reward is gone, which is told once, of the total.
         last = values[-_STREAK:]
         after = median(last)
         is_dead = min(last) == max(last) <= 0 and self.best > _MINOR * abs(total.last)
@@ -62,12 +62,6 @@ class DeadRewardFunction(Detector):
         summary = f"{function.title} {change}"
         severity: Severity = "critical" if is_dead else "warning"
         return Finding(severity, summary, onset, function.signal, self.best, after, "component")
-
-
-def _is_the_total(run: RunState, function: Series, total: Series) -> bool:
-    """The fall of a run's only function is told once, as that of its reward."""
-    functions = [name for name in run.series[()] if family(name) == COMPONENT]
-    return len(functions) == 1 and max(function.values, default=0) == max(total.values)
 
 
 def _missing(run: RunState, function: Series, total: Series) -> int:
