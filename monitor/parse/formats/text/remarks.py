@@ -88,6 +88,7 @@ def _event(text: str) -> Event | None:
 class RemarkReader:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
+        self._last_error: tuple[int | None, str] | None = None  # Its step and wording.
         self._eta_was_zero = False
         self._eta_is_of_epoch = False  # It has been zero, and has risen again.
 
@@ -96,12 +97,17 @@ class RemarkReader:
             if isinstance(remark, TimeLeft):
                 self._time_left(remark, numbers, line)
             elif isinstance(remark, ErrorSwallowed):
-                text = raw[: limits.KEPT_TEXT].decode("utf-8", "replace")
-                self._sink.event(remark, line, _BAR.sub("", text))
+                self._error(remark, line, raw)
             elif not isinstance(remark, StatedLength):
                 self._sink.event(remark, line)
             elif 1 < (length := to_float(numbers[remark.place]) or 0) < 1e15:
                 self._sink.event(LengthStated(length=int(length), in_epochs=remark.in_epochs), line)
+
+    def _error(self, error: ErrorSwallowed, line: int, raw: bytes) -> None:
+        """It may come for each sample of a step, and once is enough."""
+        if (said := (self._sink.step, error.wording)) != self._last_error:
+            self._last_error, text = said, raw[: limits.KEPT_TEXT].decode("utf-8", "replace")
+            self._sink.event(error, line, _BAR.sub("", text))
 
     def _time_left(self, eta: TimeLeft, numbers: Numbers, line: int) -> None:
         if self._eta_is_of_epoch:
