@@ -98,9 +98,11 @@ class FileSink:
         return rewrites[self.source].is_new(self._data_entries - 1, values)
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None:
+        """An event may name its own file, where several files are one source."""
+        source, text = event.source or self.source, text or event.text
         if self.observer:
-            self.observer.event(event, text or event.text)
-        self._context.restarts.take(self.source, replace(event, line=line, text=text or event.text))
+            self.observer.event(event, text)
+        self._context.restarts.take(source, replace(event, line=line, text=text))
 
     def skip_message(
         self,

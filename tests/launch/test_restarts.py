@@ -14,10 +14,10 @@ RESUMES = """
 import json
 attempt, checkpoint = os.getenv("RUNVITALS_ATTEMPT"), os.getenv("RUNVITALS_CHECKPOINT")
 with open(sys.argv[0] + ".starts", "a") as starts:
-    print(json.dumps([attempt, checkpoint, *sys.argv[1:]]), file=starts)
-def train(last):
-    for n in range(int(checkpoint.rpartition("-")[2]) + 1 if checkpoint else 1, last + 1):
-        steps(n, n)
+    print(json.dumps([attempt, checkpoint, *sys.argv[2:]]), file=starts)
+def train(last, first=1, loss=None):
+    for n in range(int(checkpoint.rpartition("-")[2]) + 1 if checkpoint else first, last + 1):
+        steps(n, n, loss)
         if n % 10 == 0:
             os.makedirs(path := f"{sys.argv[0][:-3]}/ckpt-{n}", exist_ok=True)
             print("Saving checkpoint to", path)
@@ -58,6 +58,21 @@ CASES = {
         143,
         [("warning", "(1 of 3)"), ("critical", "hung again with no progress, and has killed it")],
     ),
+    "trainer": (
+        f"""
+steps(21 if attempt else 1, 100 if attempt else 30)
+for n in [] if attempt else [10, 20, 30]:
+    os.makedirs(f"{{sys.argv[1]}}/checkpoint-{{n}}")
+    history = [{{"loss": 2 - n / 100, "step": n}} for n in range(1, n + 1)]
+    with open(f"{{sys.argv[1]}}/checkpoint-{{n}}/trainer_state.json", "w") as file:
+        n < 30 and json.dump({{"global_step": n, "log_history": history, "max_steps": 100}}, file)
+attempt or {KILL}""",
+        *(1, 0, [("warning", "from {}/checkpoint-20")]),
+    ),
+    "nan_first": (
+        f"train(100) if attempt else (train(15), train(35, 16, float('nan')), {KILL})",
+        *(1, 0, [("critical", "nan"), ("warning", "from {}/ckpt-10")]),
+    ),
     "no_checkpoint": (
         f"steps(1, 100) if attempt else (steps(1, 5), {KILL})",
         *(1, 0, [("warning", "with no checkpoint known")]),
@@ -85,13 +100,13 @@ def test_what_is_restarted_from_where_and_what_is_told(jobs):
     for run, (code, most, *_) in CASES.items():
         flags = f"--restart={most}", "--resume-with=--resume '{checkpoint}'"
         flags += ("--rules=rules.yaml",) * run.startswith("hangs")
-        started[run] = jobs.start(RESUMES + code, *flags, script=f"{run}.py")
+        started[run] = jobs.start(RESUMES + code, *flags, script=f"{run}.py", arguments=[run])
     for run, (_, _, status, expected) in CASES.items():
         said, told = started[run].communicate(timeout=180)[1].decode(), alerts(jobs, run)
         assert started[run].returncode == status, said
         assert [severity for severity, _ in told] == [severity for severity, _ in expected], said
         for (_, summary), (_, words) in zip(told, expected, strict=True):
-            assert words.format(jobs.folder / run) in summary
+            assert words.format(jobs.folder / run) in summary.replace("NaN", "nan")
         assert len(starts(jobs, run)) == 1 + sum(severity == "warning" for severity, _ in told)
     checkpoint = str(jobs.folder / "killed_while_saving/ckpt-20")
     assert starts(jobs, "killed_while_saving") == [

@@ -34,7 +34,7 @@ class JsonDocumentFormat:
     appendable: ClassVar[bool] = False
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
-        self.name, self._sink = "json", sink
+        self.name, self._sink, self._path = "json", sink, path
         self._begun = False
         self._unread = b""  # An unfinished string.
         self._open = bytearray()  # The brackets around the entry.
@@ -143,7 +143,8 @@ class JsonDocumentFormat:
         found = dict(re.findall(rb'"(global_step|max_steps)": ?(\d{1,15})', frame))
         step, total = int(found.get(b"global_step", 0)), int(found.get(b"max_steps", 0))
         if step and total:
-            self._sink.event(CheckpointSaved(name=f"checkpoint-{step}", saved_step=step))
+            name = f"checkpoint-{step}"
+            self._sink.event(CheckpointSaved(name=name, saved_step=step, source=self._path))
         if step >= (self._sink.step or 0) and step and total:
             self._sink.event(StepsPlanned(total=total, unfinished=step < total))
             if step >= total:
