@@ -31,7 +31,8 @@ bench: $(VENV)/.dev
 
 # Train the shipped weights again, on a GPU if there is one.
 forecaster: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.forecast.rebuild $(DATA)/corpus $(DATA)/corpus-2 $(ARGS)
+	mkdir -p build/field && tar -xf $(DATA)/field/open.tar.xz -C build/field
+	$(BIN)/python -m benchmarks.forecast.rebuild $(DATA)/corpus $(DATA)/corpus-[23] build/field $(ARGS)
 
 # Build the image and scan a log in it; have a real API server accept the manifests.
 check-deploy:

@@ -16,7 +16,7 @@ detectors:
   reward_collapse:
     min_drop: 0.35          # fraction of the best reward that is lost
     min_gain_lost: 0.7      # fraction of the improvement since the start that is lost
-    min_noise_multiple: 3   # size of the drop, in step-to-step standard deviations
+    min_noise_multiple: 3.75  # size of the drop, in step-to-step standard deviations
     false_alarm_rate: 1.0e-6  # probability per step that noise alone causes an alert
   throughput_drop:
     min_drop: 0.25          # fraction of the best speed that is lost

@@ -1,15 +1,17 @@
-"""The labelled runs, as the forecaster's benchmarks need them."""
+"""The labelled runs and the field runs, as the forecaster's benchmarks need them."""
 
 import gzip
 import json
 from pathlib import Path
 from typing import NamedTuple
 
+import monitor
+from benchmarks.detection import field
 from monitor.cli.train import STEPS
 from monitor.forecast.train import examples, training
 from monitor.forecast.weights import Weights
 
-FOLDS = 4
+FOLDS = 2
 MODELS = Path("build/forecast")
 
 
@@ -30,6 +32,10 @@ def read(roots: list[Path]) -> list[LabelledRun]:
         for root in roots
         for label in sorted(root.glob("*/label.json"))
     ]
+    for file, truth in field.load(sorted(run for root in roots for run in root.iterdir())).items():
+        scanned = monitor.scan(file, series=True).runs
+        series = {name: list(it.points) for run in scanned for name, it in run.signals.items()}
+        runs.append(LabelledRun(file.parent, truth["source"]["repo"], series))
     if not runs:
         raise SystemExit(f"no labelled runs in {', '.join(map(str, roots))}")
     return runs

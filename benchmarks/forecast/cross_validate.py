@@ -30,7 +30,7 @@ def report(name: str, parts: list[Result]) -> Result:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("roots", nargs="+", type=Path, help="folders of labelled runs")
+    parser.add_argument("roots", nargs="+", type=Path, help="folders of labelled or field runs")
     parser.add_argument("--reuse", action="store_true", help=f"keep the models in {corpus.MODELS}")
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
     args = parser.parse_args()

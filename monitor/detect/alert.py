@@ -8,8 +8,8 @@ from typing import NamedTuple
 from monitor.core.model import SEVERITY_RANK, Cause, EndReason, Severity
 from monitor.core.snapshot import stateful
 
-#: An episode is a return if it begins this many records after the last, or this many lengths.
-_RETURN_RECORDS, _RETURN_EPISODES = 256, 10
+#: An episode is a return if it begins within so many records of the last, or half the run's age.
+_RETURN_RECORDS = 256
 
 
 @stateful
@@ -69,7 +69,7 @@ class Recurrence(NamedTuple):
 
     def begun(self, finding: Finding, record: int) -> "Recurrence":
         away, moved = record - self.ended_at, abs((finding.before or 0.0) - self.before)
-        soon = away <= max(_RETURN_RECORDS, _RETURN_EPISODES * self.longest)
+        soon = away <= max(_RETURN_RECORDS, record // 2)
         if not soon or max(_size(finding) / 2, moved) > self.size:
             return Recurrence()
         return self._replace(quiet_needed=max(self.quiet_needed, 2 * away) * (self.episodes > 1))

@@ -79,9 +79,9 @@ class Detector:
         """Whether it has what it needs to fire. `series` is its own, which has had a value."""
         return True
 
-    def threshold(self, config: Any, run: RunState, series: Series) -> tuple[float, float] | None:
-        """For early warnings: the usual level, and the level that is an alert if it lasts."""
-        return None
+    def threshold(self, config: Any, series: Series) -> tuple[float, float]:
+        """For early warnings: the best level, and how far below it is an alert if it lasts."""
+        return 0.0, HUGE
 
 
 def review_every(count: int) -> int:

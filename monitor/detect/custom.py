@@ -1,5 +1,6 @@
 """A user's own rule on any logged key: a threshold or a built-in detector, held for a while."""
 
+from statistics import median
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +13,7 @@ from monitor.detect.base import Detector, DetectorConfig
 from monitor.detect.detectors import DETECTORS
 from monitor.detect.run_state import RunState
 from monitor.detect.series import Series
+from monitor.detect.stats import decline_length
 
 
 class CustomConfig(DetectorConfig):
@@ -51,6 +53,7 @@ class Threshold(Detector):
 
     takes_nonfinite = True
     before: float | None = None
+    crossed = onset = count = 0  # Steps, and the values since.
 
     def on_value(
         self, config: CustomConfig, run: RunState, alert: AlertState, series: Series
@@ -59,12 +62,21 @@ class Threshold(Detector):
         if value != value:
             return None
         if config.above is not None and value > config.above:
-            past = f"above {number(config.above)}"
+            sign, past, move = -1, f"above {number(config.above)}", "rise"
         elif config.below is not None and value < config.below:
-            past = f"below {number(config.below)}"
+            sign, past, move = 1, f"below {number(config.below)}", "fall"
         else:
             self.before = value
             return Healthy(config.for_steps)
-        onset = alert.finding.onset_step if alert.finding else series.step
-        summary = f"{series.title} is {number(value)}, and has been {past} since step {onset}"
-        return Finding("warning", summary, onset, series.signal, self.before, value)
+        if not alert.finding:
+            self.crossed, self.onset, self.count = series.step, series.step, 0
+        self.count += 1
+        if self.count == config.for_steps and len(series.values) > self.count:
+            scores = [sign * each for each in series.values]
+            length = decline_length(scores, median(scores[: -self.count]), scores[-self.count])
+            self.onset = min(self.crossed, series.step_back(length))
+        summary = (
+            f"{series.title} is {number(value)}, and has been {past} since step {self.crossed}"
+        )
+        summary += f"; it began to {move} at step {self.onset}" * (self.onset < self.crossed)
+        return Finding("warning", summary, self.onset, series.signal, self.before, value)

@@ -53,7 +53,8 @@ class LevelShift(Detector):
         if not past or sum(min(progress(v), _MOST_EVIDENCE) for v in values[-past:]) < needed:
             return None
         after = median(values[-past:])
-        length = decline_length([-progress(value) for value in values], 0.0, -1.0)
+        sign = -1 if self.rises else 1
+        length = decline_length([sign * value for value in values], sign * best, sign * limit)
         return self._finding(run, series, best, after, series.step_back(length))
 
     def _limit(self, config: Any, series: Series, best: float) -> float:

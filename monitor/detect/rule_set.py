@@ -8,7 +8,7 @@ from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector
 from monitor.detect.detectors.dead_reward_function import DeadRewardFunction
-from monitor.detect.prediction.early_warning import WARNING_RULES, EarlyWarning
+from monitor.detect.prediction.early_warning import EarlyWarning
 from monitor.detect.rules import Rule
 from monitor.detect.series import HUGE, Series
 
@@ -90,13 +90,9 @@ class RuleSet:
             self.on_event = others + [
                 each for each in own.values() if each.detector.listens == signal
             ]
-            for warning in WARNING_RULES.get(signal, ()) if self._predicts else ():
-                if warning.kind in rules:
-                    judge = own.get(warning.kind)
-                    detector = EarlyWarning(
-                        warning, (judge.detector, judge.alert) if judge else None
-                    )
-                    instances.append(self._instance(warning.kind, detector, series))
+            if self._predicts and (judge := own.get("reward_collapse")):
+                warner = EarlyWarning(judge.detector, judge.alert)
+                instances.append(self._instance(judge.rule, warner, series))
         judges = self.judges.setdefault(labels, {})[signal] = SeriesJudges(series, instances)
         if family(signal) in (COMPONENT, "reward") and "reward_collapse" in rules:
             self._watch_functions(series)

@@ -79,11 +79,12 @@ class RunState:
         """From one record to the next, by the log or else by our clock; 0 if neither tells."""
         if times := self.latest("step_time", 3):
             return max(median(times), 0.0) * self.stride
-        if (rate := self.get("throughput")) and rate.count and rate.traits.derived:
-            return self.stride / max(median(rate.values[-3:]), 1e-9)
         # A clock that went back, at midnight or by mistake, counts as no time.
         waits = [max(later - earlier, 0.0) for earlier, later in pairwise(self._stamps)]
-        return median(waits) if len(waits) > 2 else 0.0
+        seconds = median(waits) if len(waits) > 2 else 0.0
+        if (rate := self.get("throughput")) and rate.count and rate.traits.derived:
+            return max(seconds, self.stride / max(median(rate.values[-3:]), 1e-9))
+        return seconds
 
     def records_to_wait(self, usual: int, fewest: int) -> int:
         """Evidence adds up by time too: a log that prints seldom needs fewer records."""

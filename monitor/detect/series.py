@@ -79,6 +79,11 @@ class Series:
         return self.steps[-min(max(count, 1), len(self.steps))]
 
     @property
+    def name(self) -> str:
+        """Its name within a sentence."""
+        return self.title if self.title.startswith("KL") else self.title[0].lower() + self.title[1:]
+
+    @property
     def title(self) -> str:
         """Its name at the start of a sentence, as in "Loss (rank 3)"."""
         labels = ", ".join(

@@ -1,20 +1,13 @@
 """Small statistics that detectors share. Most avoid NumPy, which is slow on a few values."""
 
 import functools
+import math
 from collections.abc import Sequence
 from itertools import accumulate
-from operator import sub
-from statistics import median
 
 import numpy as np
 
 from monitor.core.scipy_special import special
-
-
-def part_means(values: Sequence[float], parts: int) -> list[float]:
-    """The means of equal stretches of `values`."""
-    size = len(values) // parts
-    return [sum(values[at : at + size]) / size for at in range(0, size * parts, size)]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -51,28 +44,28 @@ def change_point(values: Sequence[float], cutoff: float) -> int:
     return totals.index(max(totals)) + 1
 
 
-def successive_noise(values: Sequence[float]) -> float:
-    """The standard deviation, from the median difference of neighbours. No trend adds to it."""
-    differences = list(map(abs, map(sub, values[1:], values)))
-    return median(differences) / 0.954 if differences else 0.0
+def successive_noise(values: Sequence[float], lag: int = 1) -> float:
+    """The standard deviation, by the mean square successive difference. A trend adds little."""
+    return math.dist(values[lag:], values[:-lag]) / math.sqrt(2 * max(len(values) - lag, 1))
 
 
 def decline_length(values: Sequence[float], high: float, low: float) -> int:
     """How many of the last values belong to a decline from `high` to `low`, its first part too.
 
-    From where it is a third of the way down, a straight line is fitted back to the high level, by
-    least absolute deviations. For a sudden fall that line has no length.
+    A broken stick, level and then falling, is fitted by least squares, from the last time that the
+    values were at their peak until they are most of the way down. Of the sticks that fit as well as
+    the noise allows, the shortest counts: that of a sudden fall has no slope.
     """
-    bottom = high - (high - low) / 3
+    size, bottom = max(len(values) // 16, 1), high - (high - low) * 2 / 3
+    means = np.convolve(values, np.ones(size) / size, "valid")[::-1]
+    is_peak = means >= means.max() - abs(means.max() - low) / 16
+    values = values[-size - int(is_peak.argmax()) :]
     end = len(values) - change_point(values, bottom)
     if end < 2:
         return len(values) - end
-    # `high` is the best of many readings, so the usual level before the decline is a little lower.
-    top = max(median(values[max(end - 64, 0) : end]), high - (high - low) / 8)
-    top = min(high, max(top, median(values[: max(end // 4, 1)])))
-    lengths = np.arange(end + 1)[:, None]  # A row for each line.
-    shares = np.maximum(np.arange(1, end + 1) - end + lengths, 0) / (lengths + 1)
-    misfits = np.abs(np.array(values[:end]) - top - (bottom - top) * shares).sum(axis=1)
-    # A slope must fit clearly better than none, or noise would move the onset of a sudden fall.
-    is_slope = misfits[0] - misfits.min() > 3 * successive_noise(values[:end])
-    return len(values) - end + (int(misfits.argmin()) if is_slope else 0)
+    lengths = np.arange(end)[:, None]  # A row for each stick.
+    sticks = np.clip((np.arange(len(values)) + 1 - end + lengths) / (lengths + 1), 0, 1)
+    sticks -= sticks.mean(axis=1, keepdims=True)
+    fits = (sticks @ np.maximum(values, bottom)) ** 2 / (sticks**2).sum(axis=1)
+    slack = 3 * np.median(np.abs(np.diff(values, 2))) ** 2  # About three sigmas, squared.
+    return len(values) - end + int((fits >= fits.max() - slack).argmax())

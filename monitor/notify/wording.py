@@ -217,15 +217,15 @@ def _facts(notice: Notice) -> dict[str, object]:
         facts[seen] = unsaid(primary.step, f"step {primary.step}")
         if primary.before is not None and primary.after is not None:
             values = number(primary.before), number(primary.after)
-            change = "Before → expected" if primary.predicted else "Before → after"
-            facts[change] = unsaid(" → ".join(values), *values)
+            facts["Before → after"] = unsaid(" → ".join(values), *values)
         facts["Last checkpoint before it"] = " ".join((primary.checkpoint or "").split())
     else:
         facts["Until step"] = primary.end_step
     if primary.active and primary.signal is None:
         facts |= _whereabouts(primary, notice.current or CurrentState())
     latest = notice.current.values.get(primary.key) if notice.current else None
-    if latest and notice.reason != "opened" and primary.end_reason in (None, "recovered"):
+    is_later = latest and (notice.reason != "opened" or latest[2] != primary.step)
+    if latest and is_later and primary.end_reason in (None, "recovered"):
         if not primary.active and primary.after is not None:
             facts["At the alert"] = unsaid(number(primary.after), number(primary.after))
         title, value, step = latest

@@ -43,3 +43,28 @@ def test_a_policy_loss_may_rise():
 
 def test_recovery():
     assert judged(TRAINED + [6] * 50 + [3] * 80).only("loss_divergence").end_reason == "recovered"
+
+
+def with_term(total, term):
+    run = FakeRun().start("loss", supervised=True)
+    for whole, part in zip(jittered(total, 0.02), term, strict=True):
+        sample = run.sample({"loss": whole})
+        parts = {} if part is None else {"loss": part}
+        run.feed([sample, sample._replace(values=parts, labels=(("key", "l1_loss"),))])
+    return run
+
+
+@pytest.mark.parametrize("before", [0.0, None])
+def test_a_new_term_is_no_divergence_and_hides_no_later_one(before):
+    total, term = TRAINED + [4.5] * 200, [before] * 300 + [1.5] * 200
+    assert not with_term(total, term).alerts
+    later = with_term(total + [9] * 20, term + [1.5] * 20)
+    assert later.only("loss_divergence").onset_step == 501
+
+
+def test_an_old_term_that_grows_is_a_divergence():
+    with_term(TRAINED + [4.5] * 50, [0.2] * 300 + [1.7] * 50).only("loss_divergence")
+
+
+def test_a_small_rise_that_undoes_the_progress():
+    judged(ramp(2.4, 2.0, 200) + [2.0] * 100 + ramp(2.0, 2.4, 200)).only("loss_divergence")

@@ -1,4 +1,4 @@
-from monitor.core.events import StepsSkipped
+from monitor.core.events import AttemptStarted, StepsSkipped
 from tests.support.detection import NAN, FakeRun
 
 
@@ -83,3 +83,10 @@ def test_recovery_takes_clean_steps():
     skip(run, 8, 65536)
     assert run.steps(20).only("overflow_streak").active
     assert run.steps(40).only("overflow_streak").end_reason == "recovered"
+
+
+def test_the_onset_is_not_a_step_of_the_attempt_before():
+    run = FakeRun().steps(200).event(AttemptStarted()).event(StepsSkipped()).steps(1)
+    for power in range(15, -1, -1):
+        run.event(StepsSkipped(scale=2.0**power))
+    assert run.only("overflow_streak").onset_step == 1

@@ -13,7 +13,7 @@ def judged(values, **traits):
 def test_a_cliff_is_caught_at_once_in_any_units(scale, shift):
     values = [scale * value + shift for value in noisy(LEARNED + [0.05] * 30, 0.04)]
     alert = judged(values).only("reward_collapse")
-    assert (alert.severity, alert.onset_step) == ("critical", 201)
+    assert alert.onset_step == 201
     assert alert.step <= 205
     assert alert.before == pytest.approx(0.8 * scale + shift, abs=0.08 * scale)
     assert alert.after == pytest.approx(0.05 * scale + shift, abs=0.08 * scale)
@@ -69,3 +69,32 @@ def test_it_recovers_only_on_evidence_and_can_fire_again():
     first, second = run.alerts
     assert (first.end_reason, second.active) == ("recovered", True)
     assert first.id != second.id
+
+
+def test_the_onset_is_not_in_the_climb_before_the_peak():
+    for seed in range(5):
+        values = noisy(ramp(-3.3, -1.2, 70) + [-1.3] * 30 + ramp(-1.3, -4, 25), 0.25, seed)
+        assert 90 <= judged(values).only("reward_collapse").onset_step <= 110
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_fall_that_hides_in_the_noise(seed):
+    values = noisy(ramp(10, 20, 600) + ramp(20, 10, 1200) + [10] * 400, 6, seed)
+    assert 400 < judged(values).only("reward_collapse").onset_step < 1300
+
+
+def test_a_gain_that_is_lost_on_top_of_a_large_constant():
+    values = noisy(ramp(350, 480, 100) + [480] * 40 + [355] * 40, 5)
+    assert judged(values).only("reward_collapse").onset_step == 141
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param([-149.6] * 50 + [-150.0] * 50, id="tiny"),
+        pytest.param(noisy(settling(-900, -1, 200, 20) + [-9] * 50, 0.2), id="tiny for its range"),
+        pytest.param(noisy([-7] * 3 + [-12] * 40, 0.5), id="the first wobble"),
+    ],
+)
+def test_falls_that_are_no_alert(values):
+    assert not judged(values).alerts

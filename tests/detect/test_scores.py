@@ -15,7 +15,7 @@ from monitor.forecast import Forecaster
 from tests.support.detection import DEFAULTS
 
 AT_LEAST = {"caught": 59, "on time": 55}
-AT_MOST = {"healthy alarmed": 3, "false alarms": 7, "tolerated": 20, "symptoms": 10, "repeats": 5}
+AT_MOST = {"healthy alarmed": 3, "false alarms": 4, "tolerated": 20, "symptoms": 10, "repeats": 5}
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,13 @@ def test_real_runs(corpus):
     worse = [name for name, least in AT_LEAST.items() if total[name] < least]
     worse += [name for name, most in AT_MOST.items() if total[name] > most]
     assert not worse, "\n".join([score.summary(total), *disagreements])
+
+
+def test_the_deepspeed_chat_collapse(corpus):
+    (run,) = (run for run in corpus if run.label["id"] == "core-deepspeed-chat")
+    (alert,) = (it for it in run.incidents(DEFAULTS) if it.kind == "reward_collapse")
+    assert 85 <= alert.onset_step <= 110
+    assert (alert.step <= 116, alert.severity) == (True, "critical")
 
 
 def test_made_up_cases_through_the_command(shared, runvitals):

@@ -83,3 +83,14 @@ def test_the_good_steps_before_an_alert_are_no_recovery(before):
     assert run.only("throughput_drop").active
     run.log(throughput=jittered([100] * 64, 0.02))
     assert run.only("throughput_drop").end_reason == "recovered"
+
+
+def test_a_speed_that_sinks_through_the_whole_run():
+    run = FakeRun().start("throughput", derived=True)
+    run.log(throughput=jittered(ramp(1100, 650, 300), 0.005))
+    assert run.only("throughput_drop").onset_step < 100
+
+
+def test_a_speed_from_a_clock_that_halves():
+    run = FakeRun().start("throughput", derived=True)
+    run.log(throughput=jittered([10] * 100 + [5] * 60, 0.03)).only("throughput_drop")

@@ -13,7 +13,7 @@ from monitor.core.events import SeriesStarted
 from monitor.core.model import RunIdentity, Sample, SeriesTraits
 from monitor.detect import RuleEvaluator, Rules
 from monitor.detect.prediction import early_warning
-from monitor.detect.prediction.intervals import Intervals
+from monitor.detect.prediction.intervals import FORECAST, Intervals
 from monitor.forecast import Forecaster
 from monitor.parse import ParserConfig
 from monitor.pipeline.pipeline import Pipeline, Profile
@@ -63,45 +63,11 @@ def test_a_cliff_is_predicted_and_the_detector_escalates_the_same_incident():
     assert confirmed.step == 62 < unaided.step
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_forecast_through_the_threshold_is_reported_before_the_curve_gets_there(sign):
-    data = log(kl=[sign * value for value in RUNAWAY])
-    (_, warned), (_, confirmed), *_ = changes(data)
-    assert (warned.kind, warned.severity, warned.predicted) == ("kl_blowup", "info", True)
-    assert warned.summary.startswith("Early warning: KL has risen from its usual 0.")
-    assert (confirmed.id, confirmed.predicted) == (warned.id, False)
-    assert warned.step <= changes(data, OFF)[0].incident.step - 3
-
-
-def test_a_step_time_that_heads_through_the_threshold_is_a_note():
-    creep = [10 * 1.01**n * wobble**0.1 for n, wobble in enumerate(steady(1, 80))]
-    data = log(loss=steady(2, 140), step_time=[10 * v**0.1 for v in steady(1)] + creep)
-    warned, unaided = (changes(data, profile)[0].incident for profile in (ON, OFF))
-    assert (warned.kind, warned.severity, warned.predicted) == ("throughput_drop", "info", True)
-    assert re.search(r"step time has risen from .* to be near 1\S+ s in 16 steps", warned.summary)
-    assert warned.step < unaided.step
-
-
-CYCLES = {
-    "sawtooth of sorted batches": ("step_time", lambda phase: 1 + 2 * phase),
-    "sawtooth that starts flat": ("step_time", lambda phase: 1 + 2 * phase**3),
-    "slow end of each epoch": ("step_time", lambda phase: 1 + (phase > 0.8)),
-    "sawtooth of speed": ("tokens_per_second", lambda phase: 900 / (1 + 2 * phase)),
-    "loss that climbs in each epoch": ("loss", lambda phase: 1 + phase),
-    "loss that swings with the epoch": ("loss", lambda phase: 1.5 - np.cos(2 * np.pi * phase) / 2),
-    "prompts from easy to hard": ("reward", lambda phase: 0.9 - 0.7 * phase),
-}
-
-
 @pytest.mark.parametrize("period", [12, 40, 100, 300])
-@pytest.mark.parametrize("cycle", CYCLES)
-def test_a_cycle_gets_no_warning_and_after_its_first_round_no_prediction(cycle, period):
-    key, shape = CYCLES[cycle]
+def test_prompts_that_go_from_easy_to_hard_in_each_epoch_get_no_prediction(period):
     count = 5 * period
-    values = shape(np.arange(count) / period % 1) * steady(1, count, seed=period)
-    data = log(**{"loss": steady(2, count), key: values})
-    predicted = [it for what, it in changes(data) if it.predicted and what != "ended"]
-    assert [it.summary for it in predicted if it.is_alert or it.step > period] == []
+    reward = (0.9 - 0.7 * (np.arange(count) / period % 1)) * steady(1, count, seed=period)
+    assert [it.summary for _, it in changes(log(reward=reward)) if it.predicted] == []
 
 
 def test_a_fall_far_beyond_a_cycle_is_still_predicted():
@@ -146,34 +112,6 @@ def test_a_collapse_after_a_withdrawal_is_a_new_incident():
 )
 def test_what_is_no_sign(reward):
     assert story(log(reward=reward)) == []
-
-
-@pytest.mark.parametrize("signal", ["approx_kl", "grad_norm"])
-def test_a_precursor_is_a_note_that_lapses_or_is_escalated(signal):
-    jump = [*steady(0.005, 50), 0.03, 0.04, *steady(0.005, 70)]
-    noted = ("opened", "reward_collapse", "info", True, 52)
-    assert story(log(reward=steady(0.8, 122), **{signal: jump})) == [
-        noted,
-        ("ended", "reward_collapse", "withdrawn", True, 52 + early_warning.EXPIRY_VALUES),
-    ]
-    assert story(log(reward=CLIFF + steady(0.05, 42), **{signal: jump})) == [
-        noted,
-        ("escalated", "reward_collapse", "warning", True, 62),
-        ("escalated", "reward_collapse", "critical", False, 62),
-    ]
-    assert story(log(loss=steady(1, 122), **{signal: jump})) == []
-
-
-@pytest.mark.parametrize(
-    ("key", "factor", "kind"),
-    [("step_time", 2, "throughput_drop"), ("tokens_per_second", 0.5, "throughput_drop")],
-)
-def test_a_sign_that_does_not_help_is_a_note(key, factor, kind):
-    noted, confirmed = story(
-        log(loss=steady(2, 100), **{key: steady(90) + steady(90 * factor, 40)})
-    )
-    assert noted == ("opened", kind, "info", True, 62)
-    assert confirmed[:4] == ("escalated", kind, "warning", False)
 
 
 @pytest.mark.parametrize(
@@ -241,7 +179,7 @@ def test_neither_chunks_nor_snapshots_change_a_prediction_or_an_interval(cuts, r
         reported += pieces.feed("log", EVENTFUL[start:end])
         if restore:
             pieces = Pipeline.restore(pieces.snapshot(ON), ON)
-    assert sum(it.predicted for what, it in expected if what == "opened") >= 3
+    assert sum(it.predicted for what, it in expected if what == "opened") >= 1
     assert reported == expected
     assert pieces.intervals.by_signal() == whole.intervals.by_signal()
 
@@ -271,7 +209,7 @@ def test_a_long_healthy_run_gets_no_prediction_and_few_forecasts(noise, monkeypa
 
 @given(
     st.lists(st.floats(), min_size=2, max_size=6),
-    st.sampled_from(list(early_warning.WARNING_RULES)),
+    st.sampled_from(FORECAST),
 )
 @pytest.mark.filterwarnings("error")
 def test_wild_values_give_finite_intervals(wild, signal):

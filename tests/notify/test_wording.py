@@ -71,16 +71,17 @@ def test_an_escalation_does_not_pass_off_its_first_step_as_the_latest():
     assert words(notice(COLLAPSE, reason="escalated")).facts["First seen at step"] == "212"
 
 
-def test_later_messages_give_the_current_value_beside_the_one_at_the_alert():
+def test_messages_give_the_current_value_beside_the_one_at_the_alert():
     current = CurrentState(values={COLLAPSE.key: ("Reward", 0.85, 400)})
-    for reason in ("reminder", "escalated"):
+    for reason in ("opened", "reminder", "escalated"):
         text = words(notice(COLLAPSE, reason=reason, current=current)).plain()
         assert "-1.2" in text
         assert "Now: Reward 0.85 at step 400" in text
     over = words(notice(ended(incident(summary="Reward fell")), current=current)).facts
     assert (over["At the alert"], over["Now"]) == ("-1.2", "Reward 0.85 at step 400")
-    for other in (COLLAPSE, ended(COLLAPSE, "superseded")):
-        assert "Now" not in words(notice(other, current=current)).facts
+    assert "Now" not in words(notice(ended(COLLAPSE, "superseded"), current=current)).facts
+    fresh = CurrentState(values={COLLAPSE.key: ("Reward", -1.2, COLLAPSE.step)})
+    assert "Now" not in words(notice(COLLAPSE, current=fresh)).facts
 
 
 def test_a_crash_shows_its_error_before_the_advice():

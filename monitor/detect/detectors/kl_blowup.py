@@ -55,7 +55,7 @@ class KlBlowup(Detector):
             return _while_firing(config, series, alert.finding)
         if not series.count % _every(series):
             self._read(series)
-        before, cutoff = self.threshold(config, run, series)
+        before, cutoff = self._threshold(config, series)
         if series.count > 2 * _BLOCK + config.for_steps:  # Until then each value moves it.
             self.sleep(next_multiple(series.count, _every(series)), -cutoff, cutoff)
         if abs(series.last) <= cutoff or series.count < config.for_steps:
@@ -70,7 +70,7 @@ class KlBlowup(Detector):
     def armed(self, config: KlConfig, run: RunState, series: Series | None) -> bool:
         return bool(self.readings)
 
-    def threshold(self, config: KlConfig, run: RunState, series: Series) -> tuple[float, float]:
+    def _threshold(self, config: KlConfig, series: Series) -> tuple[float, float]:
         """The earlier reading that sets the lowest threshold, and that threshold.
 
         A policy that drifts steadily from its reference gains KL with the square of its age. One

@@ -1,12 +1,13 @@
 """A supervised loss went up and stayed up, or any loss grew by orders of magnitude."""
 
 import math
+from bisect import bisect_left
 from statistics import fmean, median
 
 from pydantic import Field
 
 from monitor.core.snapshot import stateful
-from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Healthy, Relapse, Verdict
+from monitor.detect.alert import AlertState, Finding, Healthy, Relapse, Verdict
 from monitor.detect.base import (
     DetectorConfig,
     FalseAlarmRate,
@@ -14,22 +15,27 @@ from monitor.detect.base import (
     next_multiple,
     review_every,
 )
-from monitor.detect.decline import BLOCK, LONGEST_WINDOW, REVIEW, Decline
+from monitor.detect.drawdown import Drawdown
+from monitor.detect.overview import Overview
 from monitor.detect.run_state import RunState
 from monitor.detect.series import KEPT_VALUES, Series
-from monitor.detect.stats import decline_length, successive_noise
+from monitor.detect.stats import decline_length
 
 #: Near zero a loss doubles and halves freely, so a rise must also undo this share of the
 #: progress made, or be this large in itself.
 _PROGRESS_SHARE, _LARGE_RISE = 0.1, 0.5
 #: A loss that has made no progress to measure by must rise by this much.
 _SMALL_RISE = 0.1
+#: Among so many first values, a rise must be this many times as large.
+_YOUNG, _WOBBLE = 48, 1.5
 #: One value is a spike, however large.
 _FEWEST = 2
-#: The first values after a resume are a baseline only for a tenfold rise.
-_RESUMED_GAP = math.log(10)
-#: A level from less than a block must be missed by this many times the least gap, and by its error.
-_YOUNG_GAP, _YOUNG_ERRORS = 1.5, 3
+#: A slow rise may be half as large, if it undoes this share of the progress.
+_PROGRESS_LOST = 0.7
+#: A rise is total if the loss is this many times its best, and no better than it began.
+_TOTAL = 4
+#: Values over which a loss that can only explode has a usual size, and after which it is back.
+_BLOCK, _RECOVERY = 8, 32
 #: An explosion is so many values that are this many times the usual size, and as large themselves.
 _HELD, _EXPLOSION = 3, 100
 #: While the usual size is read from the very first values, it takes this many times as much.
@@ -38,17 +44,16 @@ _YOUNG_FACTOR = 10
 
 class LossConfig(DetectorConfig):
     min_rise: float = Field(gt=0)
-    for_steps: int = Field(ge=2, le=LONGEST_WINDOW)
+    for_steps: int = Field(ge=2, le=96)
     false_alarm_rate: FalseAlarmRate
 
 
 @stateful
-class LossDivergence(Decline):
+class LossDivergence(Drawdown):
     Config = LossConfig
     signals = ("loss", "value_loss")
     per_labels = True
 
-    start = 0.0
     signed = False  # A loss that goes below zero has no meaningful ratios.
     usual_size = 0.0  # Of a loss that can only explode: the highest that it has kept up.
 
@@ -58,28 +63,18 @@ class LossDivergence(Decline):
         self.signed |= series.last < 0 and not alert.finding
         if not self._has_level(series):
             return self._explosion(run, alert, series)
-        count, base = series.count, math.log1p(config.min_rise)
-        if count >= self.read_at:
-            self._read_level(series, base, learn=not alert.finding)
-            self.start = self.start or (self.best if self.size else 0.0)
-        if alert.finding:
-            self.sleep(min(self.read_at, next_multiple(count, REVIEW)))
-            if count % REVIEW:
-                return None
-            return HEALTHY if self._is_back(series, base / 2, alert.count) else RELAPSE
-        if not self.size:
+        verdict = super().on_value(config, run, alert, series) if series.last else None
+        if (
+            isinstance(verdict, Finding)
+            and not alert.finding
+            and _has_new_term(run, series, verdict)
+        ):
+            self.overview = Overview()  # It is another loss now.
             return None
-        least = self._least(config, run, series)
-        self.sleep(self.read_at, *self._band(max(least / 2, self._noise_gap(config, BLOCK))))
-        gap = series.last > self.high and self._lasting(config, run, series, _FEWEST, base, least)
-        if not gap:
-            return None
-        return change_of(series, "critical", self.best, self._value(gap), self._onset(series, gap))
+        return verdict
 
     def armed(self, config: LossConfig, run: RunState, series: Series | None) -> bool:
-        """Two values are a baseline only at the very start, where a run can blow up at once."""
-        needed = 2 if run.attempt == 1 else 8
-        return series is not None and self._has_level(series) and self.size >= needed
+        return series is not None and self._has_level(series) and bool(self.overview.kept)
 
     def _has_level(self, series: Series) -> bool:
         """A policy's or a critic's loss, or a part of one, says nothing by its level.
@@ -89,29 +84,33 @@ class LossDivergence(Decline):
         is_main = series.traits.supervised and not series.labels
         return not self.signed and (is_main or series.signal not in self.signals)
 
-    def _least(self, config: LossConfig, run: RunState, series: Series) -> float:
-        progress = self.start - self.best
-        rise = _PROGRESS_SHARE * progress if progress > config.min_rise * self.best else _SMALL_RISE
-        least = math.log1p(max(config.min_rise, min(rise, _LARGE_RISE) / self.best))
-        return least if self.armed(config, run, series) else max(least, _RESUMED_GAP)
+    def _least(self, config: LossConfig, series: Series, slow: bool = False) -> float:
+        best = self._value(self.best)
+        progress = self._value(self.origin) - best
+        rise = _PROGRESS_SHARE * progress if progress > config.min_rise * best else _SMALL_RISE
+        share = config.min_rise * (_WOBBLE if series.count < _YOUNG else 1)
+        sudden = min(rise, _LARGE_RISE) / best
+        if slow:
+            lost = _PROGRESS_LOST * (self._value(self.start) / best - 1)
+            share = min(share, max(share / 2, lost))
+        return math.log1p(max(share, sudden))
 
-    def _widened(self, series: Series, least: float) -> float:
-        return least if self.size == BLOCK else _YOUNG_GAP * least + self._young_error(series)
+    def _waits(self, config: LossConfig, run: RunState, series: Series) -> tuple[int, int]:
+        return _FEWEST, run.records_to_wait(config.for_steps, 3)
 
-    def _is_sound(self, series: Series, gap: float, least: float) -> bool:
-        return not self.size or gap <= max(self._young_error(series), least / 4)
-
-    def _young_error(self, series: Series) -> float:
-        return _YOUNG_ERRORS * successive_noise(self._gaps(series, BLOCK)) / math.sqrt(self.size)
+    def _is_total(self, series: Series, level: float) -> bool:
+        return level < min(self.origin, self.best - math.log(_TOTAL))
 
     def _explosion(self, run: RunState, alert: AlertState, series: Series) -> Verdict:
         count, values = series.count, series.values
         if alert.finding:
             is_back = abs(series.last) < alert.finding.threshold / 10
-            return Healthy(BLOCK) if is_back else Relapse(kept=0.5)
+            return Healthy(_RECOVERY) if is_back else Relapse(kept=0.5)
         # The latest values are not usual yet: they may be the start of the explosion.
         every = review_every(count)
-        if not count % every and (earlier := values[-2 * REVIEW - min(every, BLOCK) : -2 * REVIEW]):
+        if not count % every and (
+            earlier := values[-2 * _BLOCK - min(every, _RECOVERY) : -2 * _BLOCK]
+        ):
             self.usual_size = max(self.usual_size, median(map(abs, earlier)))
         usual = self.usual_size or _YOUNG_FACTOR * max(map(abs, values[:_HELD]))
         limit = _EXPLOSION * max(usual, 1.0)
@@ -126,11 +125,24 @@ class LossDivergence(Decline):
         return finding._replace(threshold=limit)
 
 
+def _has_new_term(run: RunState, series: Series, rise: Finding) -> bool:
+    """Whether a part of the loss that was 0 or absent just before a rise is most of that rise."""
+    at = bisect_left(series.steps, rise.onset_step or 0) - _BLOCK
+    if rise.severity == "critical" or at < max(_BLOCK, len(series.steps) - KEPT_VALUES):
+        return False
+    return any(
+        part.last > ((rise.after or 0.0) - (rise.before or 0.0)) / 2
+        and not any(part.values[: bisect_left(part.steps, series.steps[at])])
+        for part in run.all_series()
+        if part.count and "key" in dict(part.labels)
+    )
+
+
 def _is_explained(run: RunState, series: Series) -> bool:
     """A critic's loss grows with the rewards, and all losses go where the main one does."""
     rewards, main = run.latest("reward", 2 * KEPT_VALUES), run.get("loss")
-    recent, earlier = rewards[-REVIEW:], rewards[:-REVIEW]
-    if earlier and max(recent) > max(earlier) and fmean(recent) > fmean(earlier):
+    recent, earlier = rewards[-_BLOCK:], rewards[:-_BLOCK]
+    if earlier and fmean(recent) > fmean(earlier):
         return True
     if not (series.labels and main and main.count):
         return False

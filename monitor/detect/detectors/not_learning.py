@@ -14,6 +14,7 @@ from monitor.detect.series import Series
 
 _START, _BLOCK = 4, 32
 #: A log whose first step is later than this has missed the start, where a loss falls most.
+#: It is judged only if its first values are exactly equal.
 _LATEST_START = 10
 #: A learning rate that has grown by this factor in a block is still warming up.
 _WARMING = 1.02
@@ -37,7 +38,8 @@ class NotLearning(Detector):
     def on_value(
         self, config: NotLearningConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        if series.count == _START and run.attempt == 1 and series.steps[0] <= _LATEST_START:
+        is_start = run.attempt == 1 and series.steps[0] <= _LATEST_START
+        if series.count == _START and (is_start or len(set(series.values)) == 1):
             self.start, self.first_step = max(fmean(series.values), 0.0), series.steps[0]
         due = next_multiple(series.count, _BLOCK) if self.start else NEVER
         self.sleep(_START if series.count < _START else due)
@@ -51,7 +53,7 @@ class NotLearning(Detector):
         # In a noisy loss, so small a gain could not be seen.
         noise = median(abs(value - level) for value in block) / math.sqrt(_START)
         is_due = series.count >= config.for_steps and series.traits.supervised
-        is_flat = noise <= config.min_change * self.start and min(block) < max(block)
+        is_flat = noise <= config.min_change * self.start
         rates = run.latest("learning_rate", _BLOCK)
         if not (is_due and is_flat) or (rates and rates[-1] > _WARMING * rates[0]):
             return None

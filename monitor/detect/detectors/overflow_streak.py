@@ -97,6 +97,8 @@ class OverflowStreak(Detector):
         now, net_skips = run.steps_done, self._net_skips(run.steps_done)
         if not net_skips and not alert.finding:
             self.onset, self.skipped, self.scale_before = run.step, 0, self.scale
+        elif self.onset and run.step is not None:  # A new attempt's first skip has the old step.
+            self.onset = min(self.onset, run.step)
         if self.settled and self.scale is not None and not self.peak:
             self.peak, self.peak_step = min(self.scale, _USUAL_START), run.step or 0
         taken = max(self.clean_from - now, 0) + (run.stride if self.sampled else count)

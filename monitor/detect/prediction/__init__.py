@@ -1,1 +1,1 @@
-"""Early warnings: forecasts, held against the detectors' thresholds."""
+"""What forecasts are used for: early warnings, and the intervals that are shown."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from monitor.core.model import PredictionInterval
 from monitor.core.snapshot import stateful
-from monitor.detect.prediction.early_warning import WARNING_RULES
 from monitor.detect.run_state import RunState
 from monitor.detect.series import Series
 from monitor.forecast.features import LEVELS, SHORTEST, windows
 
+FORECAST = ("reward", "kl", "approx_kl", "grad_norm", "loss", "throughput", "step_time")
 #: A signal's interval is renewed after this many of its values.
 EVERY = SHORTEST
 #: For a live run, at most once in so many seconds, unless somebody is looking at its page.
@@ -47,7 +47,7 @@ class Intervals:
     def _renew(self) -> bool:
         """Make those that are due, in one batch."""
         forecaster, batch = self._run.forecaster, {}
-        for series in filter(None, map(self._run.get, WARNING_RULES)):
+        for series in filter(None, map(self._run.get, FORECAST)):
             unseen = series.count % EVERY
             basis = series, series.attempt, series.count - unseen
             end = len(series.values) - unseen
