@@ -14,7 +14,7 @@ detectors:
     ceiling: 500            # KL to the reference model above this always alerts
     for_steps: 3
   reward_collapse:
-    min_drop: 0.35          # fraction of the best reward that is lost
+    min_drop: 0.35          # fraction of the best reward that is lost (half that, if slowly)
     min_gain_lost: 0.7      # fraction of the improvement since the start that is lost
     min_noise_multiple: 3.75  # size of the drop, in step-to-step standard deviations
     false_alarm_rate: 1.0e-6  # probability per step that noise alone causes an alert
