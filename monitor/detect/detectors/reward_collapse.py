@@ -8,7 +8,7 @@ from pydantic import Field
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Verdict
 from monitor.detect.base import DetectorConfig, FalseAlarmRate
-from monitor.detect.drawdown import Drawdown
+from monitor.detect.decline.drawdown import Drawdown
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, Series
 from monitor.detect.stats import streak, streak_chance
@@ -47,7 +47,7 @@ class RewardCollapse(Drawdown):
     ) -> Verdict:
         self.noise_multiple = config.min_noise_multiple
         verdict = super().on_value(config, run, alert, series)
-        if verdict or alert.finding or not self.overview.kept:
+        if verdict or alert.finding or not self.sketch.kept:
             return verdict
         # The floor may lie within the band.
         near = self.best * (_NEAR_FLOOR if self.best > 0 else 1 + config.min_drop / 2)
@@ -92,7 +92,7 @@ class RewardCollapse(Drawdown):
         """
         latest = series.values[-_FEWEST:]
         floor = min(latest[0], 0.0) if latest.count(latest[0]) == _FEWEST else 0.0
-        is_floor = floor < self.best and floor <= min(series.values + self.overview.levels)
+        is_floor = floor < self.best and floor <= min(series.values + self.sketch.levels)
         return floor + share * (self.best - floor) if is_floor else -HUGE
 
     def _floor_streak(self, config: RewardConfig, series: Series) -> int:
@@ -102,7 +102,7 @@ class RewardCollapse(Drawdown):
         dip inflates in a short run. A long run has had many chances, and needs a longer streak.
         """
         length = streak(series.values, self.low, HUGE)
-        if not max(_FEWEST, self.overview.fresh // 2) <= length <= _LONGEST_STREAK:
+        if not max(_FEWEST, self.sketch.fresh // 2) <= length <= _LONGEST_STREAK:
             return 0
         low = self._above_floor(series, _NEAR_FLOOR)
         return length * (streak_chance(series.values, low, 1) < config.false_alarm_rate)
