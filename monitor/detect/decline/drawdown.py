@@ -9,7 +9,7 @@ from monitor.core.formatting import number
 from monitor.detect.alert import HEALTHY, RELAPSE, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, change_of, next_multiple
 from monitor.detect.decline.escalation import has_lasted, second_signal
-from monitor.detect.decline.sketch import Sketch
+from monitor.detect.decline.synopsis import Synopsis
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, KEPT_VALUES, Series
 from monitor.detect.stats import decline_length, streak, streak_chance, successive_noise, t_quantile
@@ -18,11 +18,11 @@ from monitor.detect.stats import decline_length, streak, streak_chance, successi
 _WINDOWS = (12, 40)
 #: Noise is read from so many values, between those that lie up to `_LAG` apart.
 NOISE_SPAN, _LAG = 64, 4
-#: A slow fall shows in so many stretches of the sketch, and needs this many values in all.
+#: A slow fall shows in so many stretches of the synopsis, and needs this many values in all.
 LATEST, _SLOW_FROM = 3, 48
 #: It is this many times the *wander*, which is the noise of those stretches.
 _WANDER = 3
-#: The sketch is read seldom, so a streak in it is rare at this chance.
+#: The synopsis is read seldom, so a streak in it is rare at this chance.
 _RARE = 1e-3
 #: A fall of which this share has been made good is on its way back.
 _REVERSING = 0.25
@@ -47,17 +47,17 @@ class Drawdown(Detector):
     longest = 0  #: Values in the longest fall that it has come back from.
 
     def __init__(self) -> None:
-        self.sketch = Sketch()
+        self.synopsis = Synopsis()
 
     def on_value(self, config: Any, run: RunState, alert: AlertState, series: Series) -> Verdict:
-        count, sketch = series.count, self.sketch
-        if is_read := count >= sketch.due and count > self.skip:
-            sketch.add(self._level(series.values[-sketch.fresh :]), series)
+        count, synopsis = series.count, self.synopsis
+        if is_read := count >= synopsis.due and count > self.skip:
+            synopsis.add(self._level(series.values[-synopsis.fresh :]), series)
         if alert.finding and alert.finding.severity != "info":
             every = 4 if count - self.opened_at < KEPT_VALUES else _WINDOWS[0]
-            self.sleep(min(sketch.due, next_multiple(count, every)))
+            self.sleep(min(synopsis.due, next_multiple(count, every)))
             return None if count % every else self._follow(run, series, alert.finding)
-        if not (kept := sketch.kept):
+        if not (kept := synopsis.kept):
             return None
         if is_read:
             self.best, self.noise = max(kept), 0.0
@@ -68,7 +68,7 @@ class Drawdown(Detector):
             bad = streak(series.values[-_WINDOWS[0] :], *self._band(least / 2))
             self.noise = self._noise(series, bad or 1)
         edge = max(least, self.noise_multiple * self.noise)
-        self.sleep(sketch.due, *self._band(edge))
+        self.sleep(synopsis.due, *self._band(edge))
         level = self._sudden(config, run, series, least, edge) if drop > edge else None
         if level is None and is_read:
             level = self._slow(config, run, series)
@@ -77,7 +77,7 @@ class Drawdown(Detector):
         return self._opened(config, run, series, level)
 
     def armed(self, config: Any, run: RunState, series: Series | None) -> bool:
-        return bool(self.sketch.kept)
+        return bool(self.synopsis.kept)
 
     def _least(self, config: Any, series: Series, slow: bool = False) -> float:
         """The smallest fall that is an alert."""
@@ -121,7 +121,7 @@ class Drawdown(Detector):
 
     def _errors(self, config: Any, series: Series, window: int) -> float:
         """Welch's test: how many times the noise so many values fall at the `false_alarm_rate`."""
-        error = math.sqrt(1 / window + 1 / (self.sketch.span * self.sketch.width))
+        error = math.sqrt(1 / window + 1 / (self.synopsis.span * self.synopsis.width))
         return error * t_quantile(config.false_alarm_rate, 2 * min(series.count, NOISE_SPAN))
 
     def _sudden(
@@ -152,8 +152,8 @@ class Drawdown(Detector):
         return None
 
     def _slow(self, config: Any, run: RunState, series: Series) -> float | None:
-        """The latest level of the sketch, if the run had clearly gained, and has lost that."""
-        levels, window = self.sketch.levels, LATEST * self.sketch.width
+        """The latest level of the synopsis, if the run had clearly gained, and has lost that."""
+        levels, window = self.synopsis.levels, LATEST * self.synopsis.width
         level, least = max(levels[-LATEST:]), self._least(config, series, slow=True)
         if self.best - level <= least or series.count < _SLOW_FROM:
             return None
@@ -166,14 +166,14 @@ class Drawdown(Detector):
         return level if is_rare and has_gained and self.best - level > least else None
 
     def _opened(self, config: Any, run: RunState, series: Series, level: float) -> Finding:
-        """The onset is looked for in the latest values, and in the sketch if it lies far back."""
-        scores, sketch = self._scores(series), self.sketch
+        """The onset is looked for in the latest values, and in the synopsis if it lies far back."""
+        scores, synopsis = self._scores(series), self.synopsis
         length = decline_length(scores, self.best, level)
         onset = series.step_back(length)
         is_older = 2 * length > len(scores) or 2 * median(scores[: _WINDOWS[1]]) < self.best + level
         if is_older and series.count > len(series.values):
-            stretches = decline_length([*sketch.levels, *sketch.parts, level], self.best, level)
-            onset = min(onset, [*sketch.steps, *sketch.part_steps, onset][-stretches])
+            stretches = decline_length([*synopsis.levels, *synopsis.parts, level], self.best, level)
+            onset = min(onset, [*synopsis.steps, *synopsis.part_steps, onset][-stretches])
         self.opened_at = self.well_at = series.count
         finding = change_of(series, "warning", self._value(self.best), self._value(level), onset)
         finding = finding._replace(threshold=min(self._least(config, series), self.best - level))
@@ -182,7 +182,7 @@ class Drawdown(Detector):
     def _follow(self, run: RunState, series: Series, finding: Finding) -> Verdict:
         """It is back when it is over halfway up, and in no quarter of a window down again."""
         values = series.count - self.opened_at
-        window = 4 * min(max(self.sketch.width, 4), _WINDOWS[0])
+        window = 4 * min(max(self.synopsis.width, 4), _WINDOWS[0])
         drops = [self.best - level for level in self._quarters(series, window)]
         if values >= window and max(2 * median(drops), *drops) < finding.threshold:
             self.longest, self.well_at = (

@@ -16,7 +16,7 @@ from monitor.detect.base import (
     review_every,
 )
 from monitor.detect.decline.drawdown import Drawdown
-from monitor.detect.decline.sketch import Sketch
+from monitor.detect.decline.synopsis import Synopsis
 from monitor.detect.run_state import RunState
 from monitor.detect.series import KEPT_VALUES, Series
 from monitor.detect.stats import decline_length
@@ -69,12 +69,12 @@ class LossDivergence(Drawdown):
             and not alert.finding
             and _has_new_term(run, series, verdict)
         ):
-            self.sketch = Sketch()  # It is another loss now.
+            self.synopsis = Synopsis()  # It is another loss now.
             return None
         return verdict
 
     def armed(self, config: LossConfig, run: RunState, series: Series | None) -> bool:
-        return series is not None and self._has_level(series) and bool(self.sketch.kept)
+        return series is not None and self._has_level(series) and bool(self.synopsis.kept)
 
     def _has_level(self, series: Series) -> bool:
         """A policy's or a critic's loss, or a part of one, says nothing by its level.

@@ -47,7 +47,7 @@ class RewardCollapse(Drawdown):
     ) -> Verdict:
         self.noise_multiple = config.min_noise_multiple
         verdict = super().on_value(config, run, alert, series)
-        if verdict or alert.finding or not self.sketch.kept:
+        if verdict or alert.finding or not self.synopsis.kept:
             return verdict
         # The floor may lie within the band.
         near = self.best * (_NEAR_FLOOR if self.best > 0 else 1 + config.min_drop / 2)
@@ -92,7 +92,7 @@ class RewardCollapse(Drawdown):
         """
         latest = series.values[-_FEWEST:]
         floor = min(latest[0], 0.0) if latest.count(latest[0]) == _FEWEST else 0.0
-        is_floor = floor < self.best and floor <= min(series.values + self.sketch.levels)
+        is_floor = floor < self.best and floor <= min(series.values + self.synopsis.levels)
         return floor + share * (self.best - floor) if is_floor else -HUGE
 
     def _floor_streak(self, config: RewardConfig, series: Series) -> int:
@@ -102,7 +102,7 @@ class RewardCollapse(Drawdown):
         dip inflates in a short run. A long run has had many chances, and needs a longer streak.
         """
         length = streak(series.values, self.low, HUGE)
-        if not max(_FEWEST, self.sketch.fresh // 2) <= length <= _LONGEST_STREAK:
+        if not max(_FEWEST, self.synopsis.fresh // 2) <= length <= _LONGEST_STREAK:
             return 0
         low = self._above_floor(series, _NEAR_FLOOR)
         return length * (streak_chance(series.values, low, 1) < config.false_alarm_rate)

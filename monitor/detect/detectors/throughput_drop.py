@@ -18,8 +18,8 @@ from monitor.detect.slow_rank import slow_rank_phrase
 _FEWEST = 3
 #: However quick the steps, this many slow ones are enough.
 _ENOUGH = 24
-#: A speed read off a clock includes evaluations and checkpoints, so it must fall further: by default
-#: to about half. It must also stay there twice as long.
+#: A speed read off a clock includes evaluations and checkpoints, so it must fall further: by
+#: default to about half. It must also stay there twice as long.
 _DERIVED_FACTOR, _DERIVED_WAIT = 2.3, 2
 #: Values that make a baseline, unless steps are so long that they are past their warm-up sooner.
 _BASELINE, _LONG_STEP_SECONDS = 12, 10
@@ -55,12 +55,12 @@ class ThroughputDrop(Drawdown):
             self.sleep(next_multiple(series.count, NOISE_SPAN))
             return None
         self.sign = -1 if series.signal == "step_time" else 1
-        is_read = series.count >= self.sketch.due
+        is_read = series.count >= self.synopsis.due
         verdict = super().on_value(config, run, alert, series) if series.last > 0 else None
         is_warned = alert.finding and alert.finding.severity != "info"
-        if verdict or is_warned or not is_read or self.sketch.width == 1:
+        if verdict or is_warned or not is_read or self.synopsis.width == 1:
             return verdict
-        level, note = max(self.sketch.levels[-LATEST:]), -math.log1p(-config.note_drop)
+        level, note = max(self.synopsis.levels[-LATEST:]), -math.log1p(-config.note_drop)
         if (drop := self.best - level) < note / 2:
             return HEALTHY
         if alert.finding or drop < note or drop < _STEADY * self._noise(series, 1):
@@ -68,7 +68,7 @@ class ThroughputDrop(Drawdown):
         return self._opened(config, run, series, level)._replace(severity="info")
 
     def armed(self, config: ThroughputConfig, run: RunState, series: Series | None) -> bool:
-        if not (series and self.sketch.kept) or _is_outranked(run, series):
+        if not (series and self.synopsis.kept) or _is_outranked(run, series):
             return False
         if series.traits.derived:
             seconds = run.records * run.record_seconds()
@@ -90,7 +90,7 @@ class ThroughputDrop(Drawdown):
         return None if is_trail else super()._sudden(config, run, series, least, edge)
 
     def _slow(self, config: ThroughputConfig, run: RunState, series: Series) -> float | None:
-        levels = self.sketch.levels
+        levels = self.synopsis.levels
         level = max(levels[-LATEST:])
         is_old = len(levels) >= _SINKING_STRETCHES and run.records >= _SINKING_RECORDS
         if not is_old or self.best - level < self._least(config, series, slow=True):

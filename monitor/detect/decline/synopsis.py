@@ -14,7 +14,7 @@ _SHARE, _YOUNG_VALUES, _YOUNG_SHARE = 7, 24, 3
 
 
 @stateful
-class Sketch:
+class Synopsis:
     """The levels of equal stretches of `width` values, and the steps at which they begin."""
 
     width = 1
