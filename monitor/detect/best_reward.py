@@ -25,13 +25,13 @@ def shortfall(run: RunState, strict: bool = False) -> str:
         is_function = family(series.signal) == COMPONENT and series.count
         if not (is_function or series is total):
             continue
-        level, best = fmean(series.values[-_LEVEL:]), max(series.values)
+        level, best = fmean(series.values[-_LEVEL:]), series.highest
         if is_function and series.steps[-1] < total.step_back(_LEVEL):
-            return f"{series.title.lower()} gives no value"
+            return f"{series.name} gives no value"
         # Functions are traded against each other, so one of them must have lost half.
         is_low = level < best / 2 > 0 if is_function else not math.isclose(level, best)
         if is_low and (strict or best - level > _margin(series)):
-            return f"{series.title.lower()} is {number(level)}, below its best of {number(best)}"
+            return f"{series.name} is {number(level)}, below its best of {number(best)}"
     return ""
 
 

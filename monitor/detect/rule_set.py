@@ -77,11 +77,11 @@ class RuleSet:
 
     def add(self, rules: Mapping[str, Rule], series: Series) -> SeriesJudges:
         """Those who judged the series that it replaces are dismissed."""
-        signal, labels = series.signal, series.labels
+        signal, labels, asked_as = series.signal, series.labels, family(series.signal)
         own = {
             rule.name: self._instance(rule.name, rule.detector(), series)
             for rule in rules.values()
-            if family(signal) in rule.signals and (rule.per_labels or not labels)
+            if asked_as in rule.signals and (rule.per_labels or not labels)
         }
         instances = list(own.values())
         if not labels:
@@ -94,7 +94,7 @@ class RuleSet:
                 warner = EarlyWarning(judge.detector, judge.alert)
                 instances.append(self._instance(judge.rule, warner, series))
         judges = self.judges.setdefault(labels, {})[signal] = SeriesJudges(series, instances)
-        if family(signal) in (COMPONENT, "reward") and "reward_collapse" in rules:
+        if asked_as in (COMPONENT, "reward") and "reward_collapse" in rules:
             self._watch_functions(series)
         return judges
 

@@ -42,6 +42,7 @@ class Series:
         self.count = self._settled = 0  #: Of finite values.
         self.step = self.record = 0  #: Of `last`. Without a record, this attempt has had no value.
         self.steps, self.values = array("q"), array("d")
+        self._highest = _LOWEST  # Of the values that are no longer kept.
 
     def add(self, step: int, record: int, source: str, value: float) -> int:
         """Gives the new `count`."""
@@ -58,6 +59,7 @@ class Series:
         self.values.append(value)
         if not count % KEPT_VALUES:
             self.settle()
+            self._highest = max(self._highest, max(self.values[:KEPT_VALUES]))
             del self.steps[:-KEPT_VALUES], self.values[:-KEPT_VALUES]
         return count
 
@@ -77,6 +79,11 @@ class Series:
     def step_back(self, count: int) -> int:
         """The step of the first of the last `count` values, or the oldest that is kept."""
         return self.steps[-min(max(count, 1), len(self.steps))]
+
+    @property
+    def highest(self) -> float:
+        """Of this attempt, which must have had a finite value."""
+        return max(self._highest, max(self.values))
 
     @property
     def name(self) -> str:

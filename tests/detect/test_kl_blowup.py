@@ -65,3 +65,18 @@ def test_a_young_run_may_drift_fast_but_not_jump():
     drift = [0.002 * n**2 for n in range(1, 13)]
     assert not FakeRun().log(kl=drift).alerts
     assert FakeRun().log(kl=drift[:6] + [1.5] * 4).only("kl_blowup").onset_step == 7
+
+
+@pytest.mark.parametrize("steps", [5, 200])
+def test_a_sampler_that_runs_away_from_its_trainer(steps):
+    runaway = [0.002 * 200 ** (n / steps) for n in range(1, steps + 1)]
+    gaps = jittered([0.002] * 100 + runaway + [0.4] * 5, 0.2)
+    alert = FakeRun().log(rollout_mismatch=gaps).only("kl_blowup")
+    assert alert.summary.startswith("Rollout mismatch rose from 0.002")
+    assert 95 <= alert.onset_step <= 101 + steps / 2
+    assert "sampler" in alert.advice[0]
+
+
+@pytest.mark.parametrize(("start", "end"), [(0.0005, 0.02), (0.05, 0.2)])
+def test_a_mismatch_may_be_small_or_grow_a_little(start, end):
+    assert not FakeRun().log(rollout_mismatch=jittered(ramp(start, end, 500), 0.2)).incidents

@@ -55,7 +55,7 @@ def test_small_batches_often_give_no_update():
 
 
 def test_it_lasts_until_the_policy_explores_again():
-    run = then(100, entropy=0.001, grad_norm=0.0, reward=0.6)
+    run = then(600, entropy=0.001, grad_norm=0.0, reward=0.6)
     assert collapses(run)[0].active
     (alert,) = collapses(run.log(entropy=[0.4] * 20, grad_norm=[0.4] * 20))
     assert alert.end_reason == "recovered"

@@ -60,8 +60,8 @@ def test_a_solved_task_is_only_a_note(learning):
 
 
 def test_a_reward_below_its_best_is_never_called_solved():
-    rewards = ramp(0.2, 1, 50) + ramp(1, 0.9, 20) + noisy([0.88] * 40, 0.005) + [0.9] * 30
-    (note,) = grpo(rewards, [0.3] * 110 + [0.0] * 30).incidents
+    rewards = ramp(0.2, 1, 50) + ramp(1, 0.9, 20) + noisy([0.88] * 400, 0.005) + [0.9] * 30
+    (note,) = grpo(rewards, [0.3] * 470 + [0.0] * 30).incidents
     assert "stuck at 0.9" in note.summary
     assert "solved" not in note.summary
     assert "harder prompts" not in " ".join(note.advice)

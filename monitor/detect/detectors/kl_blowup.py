@@ -22,6 +22,8 @@ _PLATEAU, _FLAT = 24, 1.5
 _BEGUN = 0.01
 #: From such a level, or for `approx_kl`, which never drifts, it takes a jump of this many times.
 _JUMP_FACTOR = 30
+#: Sampler and trainer are meant to agree, so for their gap this many times its usual level will do.
+_MISMATCH_FACTOR = 10
 #: KL that is this many times past the threshold is critical.
 _CRITICAL_FACTOR = 10
 #: The usual level is at most this many times the median.
@@ -41,7 +43,7 @@ class KlConfig(DetectorConfig):
 @stateful
 class KlBlowup(Detector):
     Config = KlConfig
-    signals = ("kl", "approx_kl")
+    signals = ("kl", "approx_kl", "rollout_mismatch")
     may_recur = True
 
     def __init__(self) -> None:
@@ -84,6 +86,8 @@ class KlBlowup(Detector):
             # The learning rate warms up in the first steps, and KL then grows faster still.
             growth = age**2 * (_CRITICAL_FACTOR if count < _BLOCK else 1)
             thresholds.append((config.factor * max(usual, 2 * config.floor) * growth, usual))
+            if series.signal == "rollout_mismatch":
+                thresholds.append((_MISMATCH_FACTOR * usual, usual))
             if not drifts:
                 thresholds.append((_JUMP_FACTOR * max(usual, 2 * _BEGUN), usual))
             if flat and now - count <= 2 * _BLOCK:

@@ -35,7 +35,7 @@ class PolicyCollapse(Detector):
     def on_value(
         self, config: PolicyCollapseConfig, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
-        peak = max(series.values)
+        peak = series.highest
         if peak <= 0:  # That of continuous actions may be negative, and has no zero.
             self.sleep(NEVER, high=0.0)
             return None
@@ -63,7 +63,7 @@ def _no_update(run: RunState, steps: int, chance: float) -> str:
     """In words, what shows that so many steps have taught it nothing, if anything does."""
     for signal, times, words in _UPDATES:
         if (series := run.get(signal)) and series.count >= (needed := times * steps):
-            low = _NOTHING * min(max(series.values), 1.0)
+            low = _NOTHING * min(series.highest, 1.0)
             if max(series.values[-needed:]) <= low and streak_chance(series.values, low) <= chance:
                 return words
     return ""
