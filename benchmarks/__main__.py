@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import run_overhead, speed
+from benchmarks import history, run_overhead, speed
 from benchmarks.daemon import endurance, fleet, idle, processes
 from benchmarks.speed import growth
 
@@ -13,6 +13,7 @@ PARTS = {
     "growth": growth.rows,
     "idle": idle.rows,
     "fleet": fleet.rows,
+    "history": history.rows,
     "run": run_overhead.rows,
     "processes": processes.rows,
     "endurance": endurance.rows,

@@ -6,6 +6,7 @@ import os
 import pty
 import random
 import subprocess
+import time
 
 import pytest
 
@@ -79,6 +80,18 @@ def test_a_folder_gives_its_runs_and_leaves_the_rest(scan):
     done = scan(files, "jobs", "--json")
     runs = {run["run"]: run["status"] for run in json.loads(done.stdout)["runs"]}
     assert (done.returncode, runs) == (1, {"7": "crashed", "b/train": "running"})
+
+
+def test_a_tree_leads_with_a_table_and_an_old_log_is_not_running(scan, tmp_path):
+    steps = "".join(f"step {n} loss {9 / n}\n" for n in range(1, 40)).encode()
+    scan({"new.log": steps, "old.log": steps, "bad.log": steps + TRACEBACK}, "--help")
+    os.utime(tmp_path / "old.log", (time.time() - 9 * 86400,) * 2)
+    table, *details, _ = scan({}, ".").stdout.split("\n\n")
+    rows = [line.split()[:2] for line in table.splitlines()[1:]]
+    assert rows == [["bad", "crashed"], ["old", "ended"], ["new", "running"]]
+    assert [each.split()[0] for each in details] == ["bad"]
+    runs = json.loads(scan({}, ".", "--since", "7d", "--json").stdout)["runs"]
+    assert [run["run"] for run in runs] == ["bad", "new"]
 
 
 def test_ignored_files_get_a_line_for_each_reason_and_in_json_one_each(scan, tmp_path):

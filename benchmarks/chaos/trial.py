@@ -25,7 +25,7 @@ FAULTS = ("hang", "reset", 429, 500)
 _WRITES, _DOWN = 12, 3
 #: The longest that a kill waits for a request to come to the receiver.
 _REQUEST_SECONDS = 3
-_COMPARED = ("id", "kind", "severity", "step", "record", "line", "end_reason", "end_step")
+_COMPARED = ("kind", "severity", "step", "record", "line", "end_reason", "end_step")
 #: What only the clock raises is off, so that a slow machine gives the same incidents.
 _DETECTORS = {
     "stall": {"enabled": False},
@@ -125,13 +125,14 @@ def trial(logs: dict[str, bytes], kills: int, seed: int, folder: Path, logrotate
 
         try:
             daemon.wait(lambda: {n: run["records"] for n, run in shown().items()} == counts)
-            daemon.wait(lambda: not _differences(expected, shown()) + _unsent(expected, hook))
+            daemon.wait(lambda: not _differences(expected, shown()) + _unsent(shown(), hook))
             daemon.wait(lambda: not jobs.faults(daemon))
         except AssertionError:
             outcome.faults.append("the daemon did not catch up")
         outcome.faults += _differences(expected, shown()) + jobs.faults(daemon)
+        last_shown = shown()
         daemon.stop()
-    outcome.faults += _unsent(expected, hook) + _doubled(hook) + hook.violations
+    outcome.faults += _unsent(last_shown, hook) + _doubled(hook) + hook.violations
     outcome.records = sum(counts.values())
     outcome.alerts = sum(len(_alerts(run)) for run in expected.values())
     outcome.alerts += sum(job.failures.total() for job in jobs.by_run.values())
@@ -194,7 +195,7 @@ def _unsent(expected: dict, hook: Webhook) -> list[str]:
             last = "resolved" if incident["end_reason"] else "firing"
             if statuses[:1] + statuses[-1:] != ["firing", last]:
                 faults.append(f"{name}: {incident['kind']}: the receiver heard {statuses}")
-    return faults + [f"{key} was sent, and scan has no such incident" for key in heard]
+    return faults + [f"{key} was sent, and no run has such an incident" for key in heard]
 
 
 def _doubled(hook: Webhook) -> list[str]:

@@ -12,6 +12,7 @@ import typer
 from monitor.cli.check import check
 from monitor.cli.demo import demo
 from monitor.cli.on_call import ack, alerts, mute, status, unmute
+from monitor.cli.report import report
 from monitor.cli.run import run
 from monitor.cli.scan import scan
 from monitor.cli.stacks import stacks
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, which hold secrets.
 )
 app.command(context_settings={"allow_interspersed_args": False})(run)
-for command in (watch, scan, status, stacks, alerts, ack, mute, unmute, demo, check):
+for command in (watch, scan, status, report, stacks, alerts, ack, mute, unmute, demo, check):
     app.command()(command)
 app.command("test-alert")(send_test_alert)
 app.command()(train)

@@ -23,7 +23,7 @@ def print_alerts(entries: list[ArchivedAlert], since: str) -> None:
     for entry in entries:
         _print_alert(out, entry, in_full=len(entries) <= _MOST_IN_FULL)
     still_open = sum(each.incident.active for each in entries)
-    runs = counted(len({each.run.name for each in entries}), "run")
+    runs = counted(len({(it.run.name, it.run.labels.get("pid")) for it in entries}), "run")
     outcome = f"{counted(len(entries), 'alert')} in {runs}; {still_open:,} still open."
     out.say(outcome if entries else f"No alert in the last {since}.", "bold")
 

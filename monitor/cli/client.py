@@ -2,23 +2,20 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
 from monitor.core.model import Incident, RunIdentity
 from monitor.errors import UserError
 from monitor.notify.archive import ArchivedAlert, DeliveryAttempt
 from monitor.notify.routing import MuteSettings
-from monitor.reports.report import Report, RunReport
+from monitor.reports.report import Report, RunReport, read_run, with_unix_times
 
 Json = dict[str, Any]
-_RUNS = TypeAdapter(list[RunReport], config=ConfigDict(arbitrary_types_allowed=True))
 _INCIDENT = TypeAdapter(Incident)
-_TIMES = ("last_step_at", "started_at", "ended_at", "at")
 
 
 class DaemonClient:
@@ -38,9 +35,13 @@ class DaemonClient:
     def report(self, name: str | None = None) -> Report:
         """Of every run, or of one with its points."""
         data = self.get("runs", name=name)
-        with suppress(KeyError, ValueError):
-            return Report(_runs(data["runs"]), data["errors"], unread=_runs(data["unread"]))
-        raise UserError(f"the daemon at {self._url} is of another release: use its own command")
+        return Report(self._runs(data, "runs"), data["errors"], unread=self._runs(data, "unread"))
+
+    def history(self, since: str) -> list[RunReport]:
+        return self._runs(self.get("history", since=since), "runs")
+
+    def has_alert(self, prefix: str) -> bool:
+        return any(it["id"].startswith(prefix.lower()) for it in self.get("incidents")["incidents"])
 
     def alerts(self, since: str) -> list[ArchivedAlert]:
         return [_entry(each) for each in self.get("incidents", since=since)["incidents"]]
@@ -48,6 +49,11 @@ class DaemonClient:
     def mutes(self) -> dict[str, MuteSettings]:
         """By id."""
         return {each["id"]: read_mute(each) for each in self.get("mutes")["mutes"]}
+
+    def _runs(self, data: Json, key: str) -> list[RunReport]:
+        with suppress(KeyError, ValueError):
+            return list(map(read_run, data[key]))
+        raise UserError(f"the daemon at {self._url} is of another release: use its own command")
 
     def get(self, path: str, **query: str | None) -> Json:
         given = {key: value for key, value in query.items() if value is not None}
@@ -85,17 +91,7 @@ def read_mute(data: Json) -> MuteSettings:
     return MuteSettings(match=data["match"], until=data["until"], comment=data["comment"])
 
 
-def _timed(data: Json) -> Json:
-    """With Unix times in place of those in ISO 8601."""
-    return data | {k: datetime.fromisoformat(data[k]).timestamp() for k in _TIMES if data.get(k)}
-
-
-def _runs(runs: list[Json]) -> list[RunReport]:
-    timed = [_timed(run) | {"incidents": [*map(_timed, run["incidents"])]} for run in runs]
-    return _RUNS.validate_python(timed)
-
-
 def _entry(data: Json) -> ArchivedAlert:
-    incident = _INCIDENT.validate_python(_timed(data))
-    told = tuple(DeliveryAttempt(**_timed(each)) for each in data["told"])
+    incident = _INCIDENT.validate_python(with_unix_times(data))
+    told = tuple(DeliveryAttempt(**with_unix_times(each)) for each in data["told"])
     return ArchivedAlert(RunIdentity(data["run"]), incident, incident.started_at or 0.0, told)

@@ -2,11 +2,13 @@
 
 import os
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from monitor.cli.client import DaemonClient
+from monitor.cli.options import asked_folder
 from monitor.core.address import is_loopback
 from monitor.core.contact import (
     CONTACT_FILE,
@@ -21,17 +23,43 @@ from monitor.errors import UserError
 _MOST_LISTED = 6
 
 
-def connect(state_dir: Path | None, url: str | None, run: str | None = None) -> DaemonClient:
-    """Of several daemons, it is the one that has the `run`."""
-    if url and state_dir:
-        raise UserError("give --state-dir or --url, not both")
+def connect(
+    state_dir: Path | None, url: str | None, knows: Callable[[DaemonClient], object] | None = None
+) -> DaemonClient:
+    """Of several daemons, it is the one that `knows` what is asked for."""
+    folder = asked_folder(state_dir, url)
     if url:
         return _by_url(url if "://" in url else f"http://{url}")
-    folder = os.path.expanduser(state_dir or os.environ.get("RUNVITALS_STATE_DIR", ""))
-    return _by_contact(_in_folder(folder) if folder else _only_one(run), folder)
+    if folder is None:
+        return _by_contact(_only_one(knows))
+    if contact := _in_folder(folder):
+        return _by_contact(contact, folder)
+    raise UserError(
+        f"no daemon is running on {folder}: start one with `runvitals watch PATH --state-dir "
+        f"{folder}`"
+    )
 
 
-def _by_contact(contact: Contact, folder: str = "") -> DaemonClient:
+def reachable(
+    folder: Path | None, url: str | None, problems: list[str]
+) -> list[tuple[str | None, DaemonClient]]:
+    """The daemons that answer, each with its state folder. One that should have adds a problem."""
+    if url:
+        return [(None, connect(None, url))]
+    if folder and not folder.is_dir():
+        raise UserError(f"--state-dir: {folder} is no folder")
+    found = []
+    for contact in filter(None, [_in_folder(folder)] if folder else running_contacts()):
+        if contact.url and contact.host == socket.gethostname():
+            try:
+                (daemon := _by_contact(contact, folder)).get("mutes")
+                found.append((contact.state_dir, daemon))
+            except UserError as error:
+                problems.append(str(error))
+    return found
+
+
+def _by_contact(contact: Contact, folder: Path | None = None) -> DaemonClient:
     if contact.host != socket.gethostname():
         raise UserError(
             f"the daemon runs on {contact.host}: run this there, or give --url and RUNVITALS_TOKEN"
@@ -57,7 +85,7 @@ def _by_url(url: str) -> DaemonClient:
     raise UserError("--url: expected http://HOST:PORT, with any token in RUNVITALS_TOKEN")
 
 
-def _in_folder(folder: str) -> Contact:
+def _in_folder(folder: Path) -> Contact | None:
     try:
         contact = running_contact(Path(folder, CONTACT_FILE))
     except OSError as error:
@@ -66,15 +94,10 @@ def _in_folder(folder: str) -> Contact:
         ) from None
     # A daemon leaves no contact file where someone else's file has that name.
     listed = (each for each in running_contacts() if each.state_dir == os.path.abspath(folder))
-    if contact := contact or next(listed, None):
-        return contact
-    raise UserError(
-        f"no daemon is running on {folder}: start one with `runvitals watch PATH --state-dir "
-        f"{folder}`"
-    )
+    return contact or next(listed, None)
 
 
-def _only_one(run: str | None) -> Contact:
+def _only_one(knows: Callable[[DaemonClient], object] | None) -> Contact:
     """Home folders are often shared, so those of this host come first."""
     every = list(running_contacts())
     found = [each for each in every if each.host == socket.gethostname()] or every[:1]
@@ -83,8 +106,8 @@ def _only_one(run: str | None) -> Contact:
             "no daemon of yours is running here: start one with `runvitals watch PATH`, "
             "or name one with --state-dir or --url"
         )
-    if len(found) > 1 and run:
-        found = [each for each in found if _has_run(each, run)] or found
+    if len(found) > 1 and knows:
+        found = [each for each in found if _does(each, knows)] or found
     if len(found) > 1:
         choices = sorted(
             f"--state-dir {each.state_dir}" if each.state_dir else f"--url {each.url}"
@@ -98,9 +121,9 @@ def _only_one(run: str | None) -> Contact:
     return found[0]
 
 
-def _has_run(contact: Contact, run: str) -> bool:
+def _does(contact: Contact, know: Callable[[DaemonClient], object]) -> bool:
     with suppress(UserError):
-        return bool(_by_contact(contact).get("runs", name=run))
+        return bool(know(_by_contact(contact)))
     return False
 
 

@@ -2,23 +2,15 @@
 
 import glob
 import json
-from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
-from monitor.core.formatting import clock, counted, printable
+from monitor.cli.options import AsJson, AskedStateDir, AskedUrl, SinceOption, asked_folder
+from monitor.core.formatting import clock, complain, counted, printable
 from monitor.errors import UserError
 
-StateDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Ask the daemon with this state folder.")
-]
-Url = Annotated[
-    str | None,
-    typer.Option("--url", metavar="URL", help="Ask the daemon at this URL. Uses RUNVITALS_TOKEN."),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API gives it.")]
 Pattern = Annotated[
     str, typer.Argument(metavar="RUN_PATTERN", help="A run's name, or a quoted pattern: 'ppo/*'.")
 ]
@@ -34,38 +26,41 @@ def status(
     run: Annotated[
         str | None, typer.Argument(metavar="[RUN]", help="A run to show in detail.")
     ] = None,
+    since: SinceOption = "24h",
     as_json: AsJson = False,
-    state_dir: StateDir = None,
-    url: Url = None,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
 ) -> None:
-    """Show the runs that the daemon watches, worst first."""
-    from monitor.cli.finding import connect
+    """Show your runs, worst first: those that are watched, and those that have lately ended."""
+    from monitor.cli.all_jobs import AllJobs
     from monitor.cli.status_table import print_run, print_runs
 
-    daemon = connect(state_dir, url)
+    jobs = AllJobs(asked_folder(state_dir, url), url)
+    report = jobs.report(since) if run is None else jobs.one_run(run)
     if as_json:
-        print(json.dumps(daemon.get("runs", name=run)))
-    elif run is None:
-        print_runs(daemon)
+        print(json.dumps(report.to_json(points=run is not None)))
     else:
-        print_run(daemon, run)
+        (print_runs if run is None else print_run)(jobs, report)
 
 
 def alerts(
-    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back to go.")] = "12h",
+    since: SinceOption = "12h",
     as_json: AsJson = False,
-    state_dir: StateDir = None,
-    url: Url = None,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
 ) -> None:
     """List recent alerts, and which receivers got them."""
     from monitor.cli.alert_list import print_alerts
-    from monitor.cli.finding import connect
+    from monitor.cli.all_jobs import AllJobs
+    from monitor.notify.archive import alerts_json
 
-    daemon = connect(state_dir, url)
+    jobs = AllJobs(asked_folder(state_dir, url), url)
     if as_json:
-        print(json.dumps(daemon.get("incidents", since=since)))
+        print(json.dumps(alerts_json(jobs.alerts(since))))
     else:
-        print_alerts(daemon.alerts(since), since)
+        print_alerts(jobs.alerts(since), since)
+    for problem in jobs.problems:
+        complain(problem)
 
 
 def ack(
@@ -79,8 +74,8 @@ def ack(
     undo: Annotated[
         bool, typer.Option("--undo", help="Take back an acknowledgement or a false alarm.")
     ] = False,
-    state_dir: StateDir = None,
-    url: Url = None,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
 ) -> None:
     """Acknowledge an alert, which stops its reminders."""
     from monitor.cli.finding import connect
@@ -88,7 +83,8 @@ def ack(
     if not (incident_id.isascii() and incident_id.isalnum()):
         raise UserError(f"no alert has the id {incident_id!r}; `runvitals alerts` lists them")
     body = {"undo": True} if undo else {"false_alarm": false_alarm}
-    incident = connect(state_dir, url).send("POST", f"incidents/{incident_id}/ack", body)
+    daemon = connect(state_dir, url, lambda each: each.has_alert(incident_id))
+    incident = daemon.send("POST", f"incidents/{incident_id}/ack", body)
     what = printable(f"{incident['rule']} on {incident['run']} ({incident['id'][:8]})")
     if undo:
         state = "It is open" if incident["state"] == "active" else "It has ended"
@@ -117,8 +113,8 @@ def mute(
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="Only this kind of incident.")
     ] = None,
-    state_dir: StateDir = None,
-    url: Url = None,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
 ) -> None:
     """Mute the alerts of matching runs for a while."""
     from monitor.cli.client import read_mute
@@ -134,7 +130,7 @@ def mute(
         print("It covers no run yet; `runvitals status` lists their names.")
 
 
-def unmute(pattern: Pattern, state_dir: StateDir = None, url: Url = None) -> None:
+def unmute(pattern: Pattern, state_dir: AskedStateDir = None, url: AskedUrl = None) -> None:
     """Remove the mutes that have this pattern, or that name a run which it matches."""
     from monitor.cli.finding import connect
     from monitor.notify.mutes import CONFIG_PREFIX

@@ -7,6 +7,7 @@ from rich.text import Text
 from monitor.cli.terminal import STYLES, Terminal
 from monitor.core.formatting import (
     RESTART,
+    clock,
     counted,
     duration,
     ending,
@@ -35,6 +36,9 @@ def print_facts(out: Terminal, run: RunReport, live: bool) -> None:
         run.last_step is not None and f"last step {steps(run, ' of ')}",
         run.last_step_at and f"logged {duration(max(time.time() - run.last_step_at, 0))} ago",
         run.seconds_left is not None and f"about {duration(run.seconds_left)} left",
+        run.started_at and f"started {clock(run.started_at)}",
+        run.ended_at and f"ended {clock(run.ended_at)}",
+        run.lost_seconds and f"{duration(run.lost_seconds)} lost",
         run.attempts > 1 and counted(run.attempts, "attempt"),
         run.overflows and counted(run.overflows, "skipped step"),
     ]

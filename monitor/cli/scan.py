@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,6 +40,10 @@ def scan(
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
     exclude: ExcludeOption = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Only runs with a file written since, such as 7d."),
+    ] = None,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -47,6 +52,7 @@ def scan(
     ] = None,
 ) -> None:
     """Report on finished logs. Exits 0 if all is well, 1 on alerts, 2 on input it cannot read."""
+    from monitor.notify.durations import parse_duration
     from monitor.parse.limits import explain
     from monitor.scanner import scan_paths
     from monitor.scanner.workers import usable_cores
@@ -59,6 +65,7 @@ def scan(
             rules=rules,
             series=series,
             exclude=exclude or (),
+            since=time.time() - parse_duration(since) if since else 0.0,
             plots=not as_json,
             charts=bool(html),
             progress=progress,
@@ -66,11 +73,7 @@ def scan(
             jobs=jobs or usable_cores(),
         )
     if as_json:
-        data = report.to_json()
-        for run in data["runs"] if not series else ():
-            for signal in run["signals"].values():
-                signal.pop("points", None)
-        print(json.dumps(data, allow_nan=False))
+        print(json.dumps(report.to_json(points=series), allow_nan=False))
     else:
         from monitor.cli.explain import print_explanations
         from monitor.cli.summary import print_report

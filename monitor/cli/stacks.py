@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.on_call import AsJson, StateDir, Url
+from monitor.cli.options import AsJson, AskedStateDir, AskedUrl
 from monitor.core.formatting import complain, printable
 
 
 def stacks(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The name of a live run.")],
     as_json: AsJson = False,
-    state_dir: StateDir = None,
-    url: Url = None,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
 ) -> None:
     """Show where a live run's processes are, grouped by rank, and the state of its GPUs."""
     from pydantic import TypeAdapter
@@ -21,7 +21,9 @@ def stacks(
     from monitor.cli.finding import connect
     from monitor.core.inspection import Inspection
 
-    data = connect(state_dir, url, run).send("POST", "stacks", {"run": run})
+    data = connect(state_dir, url, lambda daemon: daemon.get("runs", name=run)).send(
+        "POST", "stacks", {"run": run}
+    )
     found = TypeAdapter(Inspection).validate_python(data)
     lines = [found.place]
     for group in found.stacks:

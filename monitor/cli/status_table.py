@@ -2,52 +2,47 @@
 
 from contextlib import suppress
 
-from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from monitor.cli.client import DaemonClient
-from monitor.cli.run_text import answers, curve, print_facts, print_incident, print_unjudged, steps
-from monitor.cli.terminal import STYLES, Terminal
-from monitor.core.formatting import clock, counted, duration, number, printable, some
-from monitor.core.signals import SIGNALS
+from monitor.cli.all_jobs import AllJobs
+from monitor.cli.run_table import print_table
+from monitor.cli.run_text import answers, print_facts, print_incident, print_unjudged
+from monitor.cli.terminal import Terminal
+from monitor.core.formatting import clock, counted, printable, some
 from monitor.errors import UserError
 from monitor.notify.routing import MuteSettings
+from monitor.reports.report import Report
 from monitor.reports.unmatched_rules import unmatched_rules
 from monitor.serve.health import RunHealth, beyond, run_health, tally, worst_first
 
 #: On a terminal, so that the worst stay in view. Each curve also costs a request.
 _MOST_ROWS = 25
-_MOST_LINES, _MOST_NAMES, _SPARK = 10, 5, 10
-_HEADINGS = ["run", "state", "step", "left", "signal", ""]
+_MOST_LINES, _MOST_NAMES = 10, 5
+_NO_RUNS = "No runs yet. Start one with `runvitals run -- COMMAND`, or look back with --since 30d."
 
 
-def print_runs(daemon: DaemonClient) -> None:
-    out, report, mutes = Terminal(), daemon.report(), list(daemon.mutes().values())
+def print_runs(jobs: AllJobs, report: Report) -> None:
+    out, mutes = Terminal(), jobs.mutes()
     rows = worst_first(report.runs + report.unread)
     shown = rows[:_MOST_ROWS] if out.is_terminal else rows
-    table = [_cells(row, daemon, place < _MOST_ROWS) for place, row in enumerate(shown)]
-    widths = [max(map(cell_len, column)) for column in zip(_HEADINGS, *table, strict=True)]
-    widths[0] = min(widths[0], max(out.width - sum(widths[1:]) - 10, 12))
-    if rows:
-        _print_cells(out, _HEADINGS, widths, "dim")
+    shown[:_MOST_ROWS] = [_with_points(jobs, row) for row in shown[:_MOST_ROWS]]
     advised: set[str] = set()
-    for row, cells in zip(shown, table, strict=True):
-        _print_cells(out, cells, widths, STYLES.get(row.level, ""))
+    for row in print_table(out, shown):
         _print_trouble(out, row, advised)
         if any(mute.concerns(row.run) for mute in mutes) and not any(i.muted for i in row.open):
             out.say("muted", "dim", 2)
     if more := len(rows) - len(shown):
         out.say(f"… and {more:,} more: runvitals status | less", "dim")
     levels = ", ".join(tally(rows).values())
-    out.say(f"{counted(len(rows), 'run')}: {levels}." if rows else "No runs yet.", "bold")
+    out.say(f"{counted(len(rows), 'run')}: {levels}." if rows else _NO_RUNS, "bold")
     problems = beyond([row.run for row in shown if not row.open], report.errors)
     problems += unmatched_rules(report.runs)
-    _print_footer(out, problems, mutes, daemon.link())
+    _print_footer(out, problems, mutes, [daemon.link() for daemon in jobs.daemons])
 
 
-def print_run(daemon: DaemonClient, name: str) -> None:
-    out, report = Terminal(), daemon.report(name)
+def print_run(jobs: AllJobs, report: Report) -> None:
     run, _, incidents = row = run_health(report.runs[0])
+    out, daemon = Terminal(), jobs.daemon_of(run)
     out.say(run.run, "bold")
     labels = [f"{key}={value}" for key, value in run.labels.items()]
     for title, values in {"files": run.paths, "aliases": run.aliases, "labels": labels}.items():
@@ -58,45 +53,25 @@ def print_run(daemon: DaemonClient, name: str) -> None:
     causes = {each.id for each in row.open if not answers(each)}
     for each in incidents[: len(row.open) + _MOST_NAMES]:
         print_incident(out, run, each, advise=each in row.open and each.symptom_of not in causes)
-    mutes = [mute for mute in daemon.mutes().values() if mute.concerns(run)]
+    mutes = [mute for mute in jobs.mutes() if mute.concerns(run)]
     problems = beyond([run], report.errors) + unmatched_rules([run])
-    _print_footer(out, problems, mutes, daemon.link(run.run))
+    _print_footer(out, problems, mutes, [daemon.link(run.run)] if daemon else [])
 
 
-def _cells(row: RunHealth, daemon: DaemonClient, with_curve: bool) -> list[str]:
-    """The main signal is the one that is in trouble, else the reward, else the loss."""
-    run = row.run
-    with suppress(UserError):  # It has just expired.
-        run = daemon.report(run.run).runs[0] if with_curve else run
-    wanted = [*(each.signal for each in row.open), "reward", "loss", *SIGNALS]
-    name = next((name for name in wanted if name in run.signals), None)
-    return [
-        printable(run.run),
-        row.state,
-        "-" if run.last_step is None else steps(run, "/"),
-        "-" if run.seconds_left is None else duration(run.seconds_left),
-        f"{name} {number(run.signals[name].last)}" if name else "-",
-        curve(run.signals[name], _SPARK) if name else "",
-    ]
-
-
-def _print_cells(out: Terminal, cells: list[str], widths: list[int], style: str) -> None:
-    """A name is never cut, as other commands need it: a long one gets a line of its own."""
-    name, *others = cells
-    if cell_len(name) > widths[0]:
-        out.verbatim(name, style)
-        name = ""
-    padded = (f"{c:{side}{w}}" for c, side, w in zip(others, "<>><<", widths[1:], strict=True))
-    out.verbatim("  ".join([set_cell_size(name, widths[0]), *padded]).rstrip(), style)
+def _with_points(jobs: AllJobs, row: RunHealth) -> RunHealth:
+    if daemon := jobs.daemon_of(row.run):
+        with suppress(UserError):  # It has just expired.
+            return row._replace(run=daemon.report(row.run.run).runs[0])
+    return row
 
 
 def _print_trouble(out: Terminal, row: RunHealth, advised: set[str]) -> None:
     """Its open alerts, or else why it is not judged. No advice is given twice."""
-    for each in row.open:
+    for each in row.open or filter(None, [row.failure]):
         words = [f"{each.id[:8]} {each.severity} {each.rule}", *answers(each, row.run.dormant)]
         line = printable(f"  {', '.join(words)}: {each.summary}")
         out.print(Text(line), no_wrap=True, overflow="ellipsis")
-    if not row.open and (problem := row.run.input_problem):
+    if (problem := row.run.input_problem) and (not row.open or row.run.is_unwatched):
         keys = row.run.unused_keys[:8] if problem.reason in ("no signal", "no steps") else []
         out.say(problem.summary + f" Its keys: {', '.join(keys)}" * bool(keys), "yellow", 2)
         for advice in (each for each in problem.advice if each not in advised):
@@ -104,7 +79,9 @@ def _print_trouble(out: Terminal, row: RunHealth, advised: set[str]) -> None:
         advised.update(problem.advice)
 
 
-def _print_footer(out: Terminal, errors: list[str], mutes: list[MuteSettings], link: str) -> None:
+def _print_footer(
+    out: Terminal, errors: list[str], mutes: list[MuteSettings], links: list[str]
+) -> None:
     problems = [f"Problem: {problem}" for problem in errors]
     muted = [f"Muted until {clock(each.ends_at)}: {each.words}" for each in mutes]
     for lines, style in ((problems, "yellow"), (muted, "")):
@@ -112,4 +89,5 @@ def _print_footer(out: Terminal, errors: list[str], mutes: list[MuteSettings], l
             out.say(line, style)
         if more := lines[_MOST_LINES:]:
             out.say(f"… and {len(more):,} more", style)
-    out.verbatim(f"Page: {link}", "dim")
+    for link in links[:_MOST_LINES]:
+        out.verbatim(f"Page: {link}", "dim")

@@ -2,11 +2,13 @@
 
 from rich.text import Text
 
+from monitor.cli.run_table import print_table
 from monitor.cli.run_text import print_facts, print_incident, print_unjudged
 from monitor.cli.terminal import Terminal
 from monitor.core.formatting import counted, printable
 from monitor.reports.report import Report, RunReport
 from monitor.reports.unmatched_rules import unmatched_rules
+from monitor.serve.health import worst_first
 from monitor.sources.passed_over import summarised
 
 _NOTES_SHOWN = 3
@@ -14,7 +16,12 @@ _NOTES_SHOWN = 3
 
 def print_report(report: Report) -> None:
     out = Terminal(piped_width=120)
-    for run in report.runs + report.unread:
+    shown = report.runs + report.unread
+    if len(shown) > 1:  # Then only those that something is to be done about are shown in full.
+        rows = print_table(out, worst_first(shown))
+        shown = [row.run for row in rows if row.alerts or row.run.input_problem]
+        out.print()
+    for run in shown:
         path = f"  {run.path}" if run.path and run.path != run.run else ""
         out.print(Text.assemble((printable(run.run), "bold"), (printable(path), "dim")))
         if run.records or run.incidents:
@@ -26,7 +33,7 @@ def print_report(report: Report) -> None:
         out.verbatim(f"ignored {line}", "dim")
     for line in unmatched_rules(report.runs):
         out.say(f"note: {line}", "yellow")
-    if report.runs:
+    if report.runs or not (report.unread or report.errors):
         _print_outcome(out, report)
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from monitor.core.formatting import printable
 
-STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "cyan"}
+STYLES = {"critical": "bold red", "warning": "bold yellow", "failed": "red", "info": "cyan"}
 #: The headings of columns that hold numbers.
 _FIGURES = {"times", "rows", "values", "first", "last", "last step"}
 

@@ -33,9 +33,12 @@ class Contact:
     made_token: str | None = field(default=None, repr=False)
 
 
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+
+
 def contacts_folder() -> Path:
-    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(base) / "runvitals-daemons"
+    return state_home() / "runvitals-daemons"
 
 
 def running_contact(path: Path) -> Contact | None:

@@ -30,6 +30,7 @@ class StackGroup:
 class Inspection:
     stacks: tuple[StackGroup, ...] = ()  #: The one that holds up the others is first.
     gpus: tuple[str, ...] = ()
+    gpu_count: int = 0  #: Of those that the job has a process on.
     problems: tuple[str, ...] = ()  #: Which stacks could not be taken, and why.
 
     @property

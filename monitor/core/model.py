@@ -118,6 +118,7 @@ class Incident:
     stacks: tuple[StackGroup, ...] = ()  #: Of a job that hung or was killed; the odd one first.
     observations: tuple[str, ...] = ()  #: Lines on its processes and GPUs, as they were seen.
     checkpoint: str | None = None  #: The last one before the onset.
+    checkpoint_step: int | None = None
     advice: tuple[str, ...] = ()
     symptom_of: str | None = None  #: The id of the incident that this one is a symptom of.
     labels: dict[str, str] = field(default_factory=dict)  #: Of its series, such as a `rank`.

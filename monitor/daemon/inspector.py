@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from monitor.core.inspection import Inspection
@@ -49,6 +49,16 @@ class Inspector:
         """Until no alert is held."""
         with self._changed:
             self._changed.wait_for(lambda: not self._counts["holding"], _SECONDS + 1)
+
+    def count_gpus(self, runs: Iterable[WatchedRun]) -> None:
+        """Ask NVML about one job that is training, since a dead one is on no GPU any more."""
+        for run in runs:
+            job, is_alive = run.job, run.pipeline.evaluator.run.job.alive
+            is_unknown = job.gpus_seen is None and not (job.invocation.gpus or _slurm_id(run))
+            if is_unknown and is_alive and run.pipeline.reader.records:
+                job.note_gpus(self.look(run, wants_stacks=False).gpu_count)
+                run.mark_changed()
+                break
 
     def look(self, run: WatchedRun, wants_stacks: bool = True) -> Inspection:
         """Even starting a program can hang, on the very file system that the job is stuck on."""

@@ -137,6 +137,8 @@ class OnCall:
 
     def _answered(self, entry: ArchivedAlert, what: str) -> ArchivedAlert:
         """Log an answer, and give the alert as it now stands."""
+        for run in self._fleet.named({entry.run.name}):
+            run.answers += 1
         log.info("%s: %s %s", entry.run.name, entry.incident.rule, what)
         entry = self._log.archive.get(entry.incident.id, entry)
         return replace(entry, incident=self._marked(entry.run, entry.incident))

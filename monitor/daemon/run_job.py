@@ -28,6 +28,7 @@ class RunJob:
         self.writers = RunWriters(saved.get("writers", {}))
         self.slurm_id: str = saved.get("slurm_id", "")
         self.invocation = Invocation(*saved.get("invocation", ()))
+        self.gpus_seen: int | None = saved.get("gpus_seen")  #: By NVML, once it has been asked.
         self.step: int | None = None
         self.steps_left = False
         self.own_pid: int | None = None  #: Of the command that `run` has started.
@@ -55,6 +56,10 @@ class RunJob:
         self.own_pid, self.invocation = pid, invocation
         self._store()
 
+    def note_gpus(self, count: int) -> None:
+        self.gpus_seen = count
+        self._store()
+
     def files(self) -> RunFiles:
         files, real = list(self._stored.files.items()), self._real_paths
         return RunFiles(
@@ -76,9 +81,7 @@ class RunJob:
         self.slurm_id = job.id if job else self.slurm_id
         if not self.own_pid:
             invocation = self.writers.invocation or self.invocation
-            self.invocation = (
-                invocation._replace(host=job.nodes) if job and job.nodes else invocation
-            )
+            self.invocation = invocation.in_slurm(job) if job else invocation
         # Of a job that has ended, or that Slurm has yet to tell of, a lack of writers says nothing.
         is_settled = self._latest.is_ending and not (writers and writers.state == "alive")
         if job is None and (is_settled or (self.slurm_id and not slurm_known)):
@@ -121,6 +124,7 @@ class RunJob:
             "writers": old.get("writers", {}) if self._untold else self.writers.saved,
             "slurm_id": self.slurm_id,
             "invocation": self.invocation,
+            "gpus_seen": self.gpus_seen,
             "told": self._told,
             "step": self._told_at_step,
         }

@@ -16,6 +16,7 @@ from monitor.daemon.intake.intake import Intake
 from monitor.daemon.job_watcher import JobWatcher
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.periodic import PeriodicJobs
+from monitor.daemon.report_schedule import ReportSchedule
 from monitor.daemon.runs.watched_run import Phase
 from monitor.daemon.sibling_watcher import SiblingWatcher
 from monitor.daemon.storage.saver import RunSaver
@@ -29,6 +30,8 @@ _MAX_CYCLES = 48
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
 #: At a stop, messages are tried for so long, and again so often.
 _FLUSH_SECONDS, _RETRY_SECONDS = 4.0, 2.5
+#: At a stop, the history gets so long.
+_RECORD_SECONDS = 3.0
 #: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
 _STOP_SECONDS = 25.0
 #: Even a look that finds nothing costs. So for each run, cycles of reading are so much further
@@ -124,6 +127,11 @@ class Daemon:
         if not self._options.own_job:  # Otherwise its exit status is known.
             every(self._jobs.check_jobs, lambda: max(len(fleet.runs) * _CHECK_SECONDS_PER_RUN, 1))
             every(self._jobs.ask_slurm, 1)
+        historian, instance = self._view.historian, fleet.loaded.config.instance
+        every(lambda: self._view.inspector.count_gpus(fleet.everything()), 2)
+        every(historian.write, 1)
+        every(historian.prune, 3600)
+        every(ReportSchedule(historian, self._outbox, instance).send_due, 1)
         every(SiblingWatcher(fleet).compare_when_due, 2)
         # The collector's own threshold is high, so small cycles would pile up for hours.
         every(lambda: gc.collect(1), 20)
@@ -225,10 +233,12 @@ class Daemon:
         self._saver.save_urgent()
         # Cut short any back-off, so that sending goes on while we save.
         self._outbox.senders.flush(0)
+        recorder = _in_thread(self._view.historian.write, _RECORD_SECONDS, True)
         self._saver.save_changed(self._fleet.everything(), max(deadline - time.monotonic() - 2, 1))
         while not self._outbox.senders.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
             pass
         self._outbox.senders.stop()
+        recorder.join(_RECORD_SECONDS)
         self._view.announcer.withdraw()
 
 

@@ -1,12 +1,15 @@
-"""The daemon as the HTTP server sees it. Nothing here waits on a file or a receiver."""
+"""The daemon as the HTTP server sees it. Nothing here waits on a log or a receiver."""
 
 from monitor.core.inspection import Inspection
 from monitor.daemon.announcer import Announcer
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.historian import Historian
 from monitor.daemon.inspector import Inspector
 from monitor.daemon.intake.intake import Intake
 from monitor.daemon.on_call import OnCall
 from monitor.daemon.storage.state import StateStore
+from monitor.history.records import read_history
+from monitor.history.unwatched import as_they_stand
 from monitor.notify.outbox import Outbox
 from monitor.reports.report import RunReport
 from monitor.serve.view import DaemonProblem, DaemonStatus
@@ -21,6 +24,7 @@ class FleetView:
         self.config_problem = ""
         self._fleet, self._intake, self._store, self._outbox = fleet, intake, store, outbox
         self.on_call, self.announcer = OnCall(fleet, outbox), Announcer(store.folder)
+        self.historian = Historian(fleet, self.on_call, store.folder)
         self.inspector = Inspector(lambda: fleet.loaded.config)
 
     def runs(self) -> list[RunReport]:
@@ -38,6 +42,13 @@ class FleetView:
     def run(self, name: str) -> RunReport | None:
         runs = self._fleet.named({name})
         return self.on_call.shown(runs[-1].report(points=True)) if runs else None
+
+    def history(self, since: float) -> list[RunReport]:
+        live = [run for run in self.runs() if run.records or run.incident_counts]
+        folder = self._store.folder
+        past = as_they_stand(read_history(folder, since, []) if folder else [])
+        runs = {run.id: run for run in (*past, *live)}.values()
+        return [run for run in runs if (run.ended_at or run.seen_at or since) >= since]
 
     def inspect(self, name: str) -> Inspection | None:
         runs = self._fleet.named({name})
@@ -60,6 +71,7 @@ class FleetView:
         problems += [DaemonProblem("input", run.trouble) for run in list(self._fleet.runs.values())]
         problems += [
             DaemonProblem("state", self._store.problem),
+            DaemonProblem("state", self.historian.problem),
             DaemonProblem("config", self.config_problem),
         ]
         for receiver, why in self._outbox.senders.failing().items():

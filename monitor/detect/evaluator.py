@@ -27,7 +27,7 @@ from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import NEVER
 from monitor.detect.detectors import CUSTOM
 from monitor.detect.incidents.builder import IncidentBuilder
-from monitor.detect.incidents.store import NOT_IN_LOG
+from monitor.detect.incidents.store import NOT_IN_LOG, IncidentStore
 from monitor.detect.rule_set import RuleInstance, RuleSet, SeriesJudges
 from monitor.detect.rules import Rule, Rules
 from monitor.detect.run_state import RunState
@@ -45,9 +45,10 @@ class RuleEvaluator:
         rules: Rules,
         forecaster: Forecaster | None = None,
         charted: bool = False,
+        launch: str = "",
     ) -> None:
         self.run = RunState(charted)
-        self._builder = IncidentBuilder(identity, rules, self.run)
+        self._builder = IncidentBuilder(IncidentStore(identity, launch), rules, self.run)
         self._store = self._builder.store
         self._rule_set = RuleSet({}, (), False, ())
         self.reconfigure(rules, forecaster)

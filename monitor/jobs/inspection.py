@@ -54,6 +54,7 @@ def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
     return Inspection(
         stacks=tuple(group_stacks(nodes)),
         gpus=tuple(map(redact, gpus[:_MOST_LINES])),
+        gpu_count=sum(it.utilisation is not None for node in nodes for it in node.gpus or ()),
         problems=tuple(map(redact, problems[:_MOST_LINES] * request.wants_stacks)),
     )
 

@@ -2,12 +2,14 @@
 
 import contextlib
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import psutil
 
-from monitor.core.redaction import redact_command
+from monitor.core.redaction import redact_command, without_tokens
+from monitor.jobs.gpu_count import count_gpus
+from monitor.jobs.slurm import SlurmJob
 
 
 class Invocation(NamedTuple):
@@ -16,13 +18,31 @@ class Invocation(NamedTuple):
     command: Sequence[str] = ()
     host: str = ""
     output: str = ""  #: The file that gets the output of `run`.
+    folder: str = ""  #: Its working folder.
+    gpus: int | None = None
 
     @staticmethod
-    def here(command: Sequence[str], output: str = "") -> "Invocation":
-        return Invocation(redact_command(command), socket.gethostname(), output)
+    def here(
+        command: Sequence[str], folder: str, variables: Mapping[str, str], output: str = ""
+    ) -> "Invocation":
+        host, gpus = socket.gethostname(), count_gpus(command, variables)
+        return Invocation(redact_command(command), host, output, without_tokens(folder), gpus)
 
     @staticmethod
     def of_process(pid: int) -> "Invocation | None":
+        """Another user's process shows only its command."""
         with contextlib.suppress(psutil.Error, OSError):
-            return Invocation.here(psutil.Process(pid).cmdline())
+            process = psutil.Process(pid)
+            known = process.as_dict(["cwd", "environ"])
+            return Invocation.here(process.cmdline(), known["cwd"] or "", known["environ"] or {})
         return None
+
+    def in_slurm(self, job: SlurmJob) -> "Invocation":
+        """With what Slurm knows. A job that was not seen is started again by its script."""
+        is_batch = job.script and not self.command
+        return self._replace(
+            command=["sbatch", *redact_command(job.script.split())] if is_batch else self.command,
+            folder=without_tokens(job.folder) if is_batch else self.folder,
+            host=job.nodes or self.host,
+            gpus=job.gpus or self.gpus,
+        )

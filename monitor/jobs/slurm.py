@@ -21,8 +21,9 @@ _REQUEUED_NODE_FAIL = "REQUEUED_NODE_FAIL"  # With `HELD`, a state of our own na
 _ENDING_FOR = {"TimeLimit": "TIMEOUT", "NodeDown": "NODE_FAIL", "Preempted": "PREEMPTED"}
 _DOWN = re.compile(r"\bState=\S*(?:DOWN|NOT_RESPONDING)")
 _ACCOUNTING = "--format=JobIDRaw,State,ExitCode,End"
-_PATH = re.compile(r"^ +(StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
+_PATH = re.compile(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)$", re.MULTILINE)
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)", re.MULTILINE)
+_GPUS = re.compile(r"gres/gpu=(\d+)")
 _SYMBOL = re.compile(r"%(\d?\d?)(.)")
 
 
@@ -44,6 +45,9 @@ class SlurmJob(NamedTuple):
     nodes: str = ""
     restarts: int = 0
     reason: str = ""
+    script: str = ""  #: Of a batch job, with its arguments.
+    folder: str = ""
+    gpus: int = 0
 
     @property
     def running(self) -> bool:
@@ -159,7 +163,8 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
         # Free text, such as a comment, comes after the fields that matter.
         fields = dict(reversed(_FIELD.findall(f"{head}\n{body}"))) | {"JobName": name}
         files = dict(_PATH.findall(body))
-        folder = files.pop("WorkDir", "/")
+        folder, script = files.pop("WorkDir", "/"), files.pop("Command", "")
+        gpus = _GPUS.search(fields.get("AllocTRES") or fields.get("TRES", ""))
         outputs = {os.path.normpath(os.path.join(folder, _fill(f, fields))) for f in files.values()}
         state, code, end = (fields.get(key, "") for key in ("JobState", "ExitCode", "EndTime"))
         never_ran = state == "CANCELLED" and "BatchHost" not in fields
@@ -170,6 +175,9 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
             nodes=fields.get("NodeList") or fields.get("BatchHost", ""),
             restarts=int(restarts) if restarts.isdecimal() else 0,
             reason="Preempted" if fields.get("PreemptTime", "").isdecimal() else reason,
+            script=script * (fields.get("BatchFlag", "0") != "0" and script != "(null)"),
+            folder=folder,
+            gpus=int(gpus[1]) if gpus else 0,
         )
         yield job, set() if never_ran else outputs
 

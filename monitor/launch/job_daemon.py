@@ -77,11 +77,14 @@ class JobDaemon(Daemon):
         )
         self._start()
         run = self._piped_run()
+        run.job.started(end.pid, start.invocation)
         run.job.own_variables = {MARK: start.mark}
         run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
         files, replay = ChildFiles(members, start), self._options.replay
         attempt = Attempt(self._fleet, run, end, files, replay)
+        with run.lock:
+            run.pipeline.timeline.note_start(clock.from_wall(start.at))
         while not (attempt.is_over or stop_on.kind or restarts.has_given_up):
             attempt.poll()
             if not restarts.is_due(attempt.is_over):

@@ -9,9 +9,9 @@ from monitor.core import clock
 from monitor.core.formatting import counted, duration
 from monitor.core.model import Incident, IncidentChange, Severity
 from monitor.core.redaction import redact
+from monitor.daemon.runs.checkpoints import Checkpoint, last_before, whole_checkpoints
 from monitor.daemon.runs.outgoing import shifted
 from monitor.daemon.runs.watched_run import WatchedRun
-from monitor.launch.checkpoints import Checkpoint, last_before, whole_checkpoints
 from monitor.launch.messages import CalledOff, Restart
 
 _KINDS = frozenset({"crash", "stall"})

@@ -33,7 +33,9 @@ class JobStart:
         sizes = {path: status.st_size for path, status in walk(paths, 0, _WALK_SECONDS)}
         output, mark = [os.fstat(1), os.fstat(2)], os.urandom(8).hex()
         files = [os.path.realpath(f"/dev/fd/{fd}") for fd in (2, 1)]
-        invocation = Invocation.here(command, next(filter(os.path.isfile, files), ""))
+        invocation = Invocation.here(
+            command, folder, os.environ, next(filter(os.path.isfile, files), "")
+        )
         return JobStart(
             time.time() - _CLOCK_SECONDS, folder, paths, sizes, output, invocation, mark
         )

@@ -42,20 +42,20 @@ def alert(notice: Notice, incident: Incident, external_url: str | None) -> dict[
 
 
 def finished_alert(notice: Notice, external_url: str | None) -> dict[str, Any]:
-    """A finished job, for the webhook. It is `resolved` from the start, so it opens nothing."""
+    """A finished job or a report, for the webhook. It is `resolved`, so it opens nothing."""
     content, job = render_notice(notice, external_url), notice.finished
     return {
         "status": "resolved",
         "fingerprint": notice.group_id,
-        "labels": {k: printable(v) for k, v in finished_labels(notice.run).items()},
+        "labels": {k: printable(v) for k, v in finished_labels(notice.run, notice.reason).items()},
         "annotations": {
             "title": content.title,
-            "summary": content.lines[0],
+            "summary": content.lines[0] if job else content.title,
             "description": content.plain(),
             "incident": "",
             "step": str(job.step) if job and job.step is not None else "",
             "onset_step": "",
-            "end_reason": "finished",
+            "end_reason": notice.reason,
         },
         "startsAt": time_json(notice.at),
         "endsAt": time_json(notice.at),

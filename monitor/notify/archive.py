@@ -1,11 +1,13 @@
 """The alerts of the last 30 days: what fired, who was told, and what ended."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from monitor.core.model import Incident, RunIdentity
 from monitor.notify.notification import Notification, urgency
 from monitor.notify.table import Table
+from monitor.reports.report import VERSION, incident_json, time_json
 
 KEPT_SECONDS = 30 * 86400
 MOST_ENTRIES = 5000
@@ -27,6 +29,14 @@ class ArchivedAlert:
     at: float  #: When it last opened, escalated or ended.
     told: tuple[DeliveryAttempt, ...] = ()
     undone: int = 0  #: How often a false alarm on it was taken back.
+
+    def to_json(self) -> dict[str, Any]:
+        told = [each._asdict() | {"at": time_json(each.at)} for each in self.told]
+        return {"run": self.run.name} | incident_json(self.incident) | {"told": told}
+
+
+def alerts_json(entries: Iterable[ArchivedAlert]) -> dict[str, Any]:
+    return {"version": VERSION, "incidents": [each.to_json() for each in entries]}
 
 
 class AlertArchive(Table[str, ArchivedAlert]):

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from monitor.core.model import SEVERITY_RANK, Incident, RunIdentity, Severity
 
-Reason = Literal["opened", "escalated", "reminder", "acknowledged", "ended", "finished"]
+Reason = Literal["opened", "escalated", "reminder", "acknowledged", "ended", "finished", "report"]
 
 
 #: The urgencies of an alert, least urgent first, as (predicted, severity).
@@ -61,7 +61,7 @@ class CurrentState:
 class Notice:
     """One change in one alert group: a failure together with its symptoms.
 
-    If it is of a `finished` job, it has no incident, and so no `primary` and no `severity`.
+    That of a `finished` job, and a `report`, have no incident, and so no `primary` or `severity`.
     """
 
     group_id: str  #: The id of the alert group's first incident.
@@ -74,6 +74,7 @@ class Notice:
     reopens: bool = False  #: It is news, though someone has answered what was sent before.
     at: float
     finished: FinishedJob | None = None
+    report: tuple[str, ...] = ()  #: Its title and its lines.
     current: CurrentState | None = None
 
     @property
@@ -120,10 +121,9 @@ def labels_of(run: RunIdentity, incident: Incident) -> dict[str, str]:
     )
 
 
-def finished_labels(run: RunIdentity) -> dict[str, str]:
-    """The same for a job that has finished."""
-    own = {"alertname": "finished", "kind": "finished", "run": run.name, "severity": "info"}
-    return run.labels | own
+def finished_labels(run: RunIdentity, kind: str = "finished") -> dict[str, str]:
+    """The same for a job that has finished, or for a report."""
+    return run.labels | {"alertname": kind, "kind": kind, "run": run.name, "severity": "info"}
 
 
 def run_link(external_url: str | None, run: RunIdentity) -> str | None:

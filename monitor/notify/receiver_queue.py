@@ -143,7 +143,10 @@ class ReceiverQueue:
         return [first, *(position for position, kinds in others if kinds & wanted)]
 
     def _mergeable(self, positions: Iterable[int], rate_limit: RateLimit) -> list[int]:
-        """The first of them that fit in one. A machine gets each alert once, to keep the order."""
+        """The first of them that fit in one.
+
+        A report goes alone. A machine gets each alert once, to keep the order.
+        """
         keys: list[int] = []
         notices: list[Notice] = []
         alerts: set[tuple[str, str]] = set()
@@ -151,7 +154,8 @@ class ReceiverQueue:
             notification = self.notifications[key]
             these = {(n.run.name, i.key) for n in notification.notices for i in n.incidents}
             notices += notification.notices
-            if len(notices) > rate_limit.digest or (these & alerts and not rate_limit.for_people):
+            is_full = len(notices) > rate_limit.digest or notices[0].report or notices[-1].report
+            if is_full or (these & alerts and not rate_limit.for_people):
                 break
             alerts |= these
             keys.append(key)

@@ -13,7 +13,7 @@ from monitor.reports.report import RunReport
 #: Shell-style patterns by label. Every label must match one of its patterns.
 Match = dict[str, Annotated[list[str], BeforeValidator(lambda v: v if type(v) is list else [v])]]
 #: The labels that tell one incident of a run from another.
-_INCIDENT_LABELS = ("kind", "severity", "alertname", "rank")
+_INCIDENT_LABELS = ("kind", "severity", "alertname", "rank", "cause", "component", "trial")
 
 
 class Settings(BaseModel):
@@ -30,6 +30,12 @@ def matches(match: Match, labels: dict[str, str], aliases: Iterable[str] = ()) -
     """`run` may also match one of the run's `aliases`."""
     others = (labels | {"run": alias} for alias in aliases if "run" in match)
     return _matches(match, labels) or any(_matches(match, other) for other in others)
+
+
+def may_match(match: Match, run: RunReport) -> bool:
+    """Whether some incident of the run could."""
+    of_run = {key: each for key, each in match.items() if key not in _INCIDENT_LABELS}
+    return matches(of_run, run.labels | {"run": run.run}, run.aliases)
 
 
 def _matches(match: Match, labels: dict[str, str]) -> bool:
@@ -61,6 +67,4 @@ class MuteSettings(Settings):
         return printable(" ".join(f"{key}={','.join(each)}" for key, each in self.match.items()))
 
     def concerns(self, run: RunReport) -> bool:
-        """Whether some incident of the run could match."""
-        of_run = {key: each for key, each in self.match.items() if key not in _INCIDENT_LABELS}
-        return matches(of_run, run.labels | {"run": run.run}, run.aliases)
+        return may_match(self.match, run)

@@ -80,8 +80,8 @@ class OutboxStore:
 
     def _load(self, db: sqlite3.Connection) -> None:
         for name, table in self._of_log.items():
-            table.update(_read(db, name))
-        for position, message in _read(db, "outbox_messages").items():
+            table.update(read_table(db, name))
+        for position, message in read_table(db, "outbox_messages").items():
             queue = self.queue_of(message.receiver)
             queue.notifications[position], queue.head_tried = message, True
             self.last_position = position
@@ -98,7 +98,7 @@ class OutboxStore:
         return rows
 
 
-def _read(db: sqlite3.Connection, name: str) -> dict[Any, Any]:
+def read_table(db: sqlite3.Connection, name: str) -> dict[Any, Any]:
     rows = db.execute(f"SELECT id, data FROM {name} ORDER BY id")
     return {key: _ROWS[name].validate_python(json.loads(text)) for key, text in rows.fetchall()}
 

@@ -101,6 +101,10 @@ def render(notification: Notification, external_url: str | None) -> Notification
 
 def render_notice(notice: Notice, external_url: str | None) -> NotificationContent:
     job, run = notice.finished, notice.run
+    if notice.report:
+        title, *lines = notice.report
+        lines = [*filter(None, lines)] or ["Nothing ran."]
+        return NotificationContent(title=title, tone="neutral", lines=lines, link=external_url)
     lines, facts = _of_job(job) if job else (_summaries(notice), _facts(notice))
     content = NotificationContent(
         title=f"{_headline(notice)} · {_line(run.name)}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ from monitor.parse.counts import Counts
 from monitor.pipeline import reporting
 from monitor.pipeline.arrivals import Arrivals
 from monitor.pipeline.charts import LIVE, ChartPoints, Retention
+from monitor.pipeline.timeline import Timeline
+from monitor.reports.failures import failures
 from monitor.reports.report import RunReport
 
 if TYPE_CHECKING:
@@ -60,13 +63,19 @@ class Pipeline:
     """
 
     def __init__(
-        self, identity: RunIdentity, profile: Profile, retention: Retention = LIVE
+        self, identity: RunIdentity, profile: Profile, retention: Retention = LIVE, launch: str = ""
     ) -> None:
+        """Incidents of another `launch` have other ids."""
         self.reader = Reader(profile.parser_config, keep_entries=retention.other_points > 0)
         self.evaluator = RuleEvaluator(
-            identity, profile.rules, profile.forecaster, charted=retention.points != 0
+            identity,
+            profile.rules,
+            profile.forecaster,
+            charted=retention.points != 0,
+            launch=launch,
         )
         self.last_step_at: float | None = None
+        self.timeline = Timeline()
         self.charts = ChartPoints(retention)
         self.intervals = Intervals(self.evaluator.run)
         self._unthinned = 0
@@ -81,9 +90,15 @@ class Pipeline:
         items = reader.feed(source, data)
         if now is None:
             return self._evaluate(items, now)
+        self._note_life(now)
         if reader.records != records:
             self.last_step_at, self._counts = now, Counts()
-        elif reader.advances != advances:
+            changes, run = self._evaluate(items, now), self.evaluator.run
+            if not records:  # A log that was there already tells by its pace how old it is.
+                self.timeline.note_start(now - run.records * run.record_seconds())
+            self.timeline.note_step(run.step or 0)
+            return changes
+        if reader.advances != advances:
             self.last_step_at = now
             items.insert(0, Progressed())
         elif counted := isinstance(data, bytes) and self._counts.read(data):
@@ -112,6 +127,8 @@ class Pipeline:
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
         lines = 0 if stray else self.reader.lines
+        if self.evaluator.run.job.alive:
+            self._note_life(now)
         return self._evaluate([ClockTicked(lines=lines)], now)
 
     def resume(self, now: float, after: float | None = None) -> None:
@@ -136,6 +153,9 @@ class Pipeline:
 
         Tell of an ending only once every file has been read to its end.
         """
+        if isinstance(event, JobAlive):
+            self._note_life(now)
+            self.timeline.note_start(now - event.age if math.isfinite(event.age) else now)
         if isinstance(event, JobAlive) or (type(event) is JobExited and event.survivors):
             return self._evaluate([event], now)
         last_lines = self.reader.finish_lines()
@@ -165,7 +185,7 @@ class Pipeline:
         """The run as it stands, with its signals' curves if `points` are asked for."""
         forecasts, charts = self.intervals.by_signal(points), self.charts if points else None
         return reporting.run_report(
-            self.reader, self.evaluator, forecasts, charts, self.last_step_at
+            self.reader, self.evaluator, forecasts, charts, self.last_step_at, self.timeline
         )
 
     def latest_values(self) -> dict[str, tuple[str, float, int | None]]:
@@ -197,8 +217,15 @@ class Pipeline:
         pipeline.evaluator.reconfigure(profile.rules, profile.forecaster, identity)
         return pipeline
 
+    def _note_life(self, now: float) -> None:
+        was_there = self.evaluator.run.job.alive or self.evaluator.status == "running"
+        self.timeline.note_life(now, was_away=not was_there)
+
     def _evaluate(self, items: list[Item], now: float | None) -> list[IncidentChange]:
         changes, run = self.evaluator.feed(items, now), self.evaluator.run
+        if run.attempt != (timeline := self.timeline).attempt:
+            cut_short = (each for each in self.incidents if each.attempt == timeline.attempt)
+            timeline.next_attempt(run.attempt, next(iter(failures(cut_short, "running")), None))
         entries = self.reader.take_entries()
         self.charts.add(entries)
         self._unthinned += max(len(items), len(entries))

@@ -10,6 +10,8 @@ from monitor.detect import RuleEvaluator
 from monitor.detect.series import Series
 from monitor.parse import Reader
 from monitor.pipeline.charts import ChartPoints
+from monitor.pipeline.timeline import Timeline
+from monitor.reports.failures import last_failure
 from monitor.reports.report import RunReport, SignalReport
 
 
@@ -19,6 +21,7 @@ def run_report(
     forecasts: Mapping[str, PredictionInterval],
     charts: ChartPoints | None,
     last_step_at: float | None,
+    timeline: Timeline,
 ) -> RunReport:
     """With `charts`, it has the run's curves."""
     identity, signals = evaluator.identity, _signals(evaluator)
@@ -26,6 +29,9 @@ def run_report(
     unused = [key for key in reader.unused_keys() if key not in shown]
     others = {key: key for key in unused} | rule_keys(evaluator)
     curves = charts.others if charts else {}
+    status, seconds = evaluator.status, timeline.seconds
+    is_over = status not in ("running", "stalled") and not evaluator.run.job.alive
+    lost = timeline.lost_seconds(last_failure(evaluator.incidents, status))
     return RunReport(
         run=identity.name,
         aliases=list(identity.aliases),
@@ -33,13 +39,18 @@ def run_report(
         paths=reader.sources,
         labels=identity.labels,
         format=reader.format,
-        status=evaluator.status,
+        status=status,
         ending=evaluator.ending,
         attempts=reader.attempts,
         records=reader.records,
         last_step=reader.step,
         total_steps=reader.total_steps,
         last_step_at=last_step_at,
+        started_at=timeline.started_at,
+        ended_at=timeline.alive_at if is_over else None,
+        seen_at=timeline.alive_at,
+        run_seconds=round(seconds, 1) if seconds else None,
+        lost_seconds=round(lost, 1) if seconds else None,
         overflows=evaluator.run.skipped,
         signals={
             series.signal: _signal_report(series, forecasts.get(series.signal), charts)

@@ -1,9 +1,12 @@
 """What is known about runs, as typed objects and as the JSON of `scan` and the API."""
 
+import functools
 import math
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
+
+from pydantic import ConfigDict, TypeAdapter
 
 from monitor.core.model import Incident, PredictionInterval, Status
 from monitor.core.run_summary import Sweep
@@ -13,6 +16,9 @@ if TYPE_CHECKING:
     from monitor.parse.explanation import RunExplanation
 
 VERSION = 1
+#: The reason of a run in the history whose daemon has ended before it.
+UNWATCHED = "unwatched"
+TIMES = ("last_step_at", "started_at", "ended_at", "seen_at")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,7 @@ class InputProblem:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunReport:
     run: str
+    id: str | None = None  #: It tells a watched run from others of its name.
     aliases: list[str] = field(default_factory=list)  #: The names of its other files.
     path: str | None = None
     paths: list[str] = field(default_factory=list)
@@ -53,6 +60,15 @@ class RunReport:
     total_steps: int | None = None  #: The last planned step, where the log tells it.
     last_step_at: float | None = None  #: Unix time; None under `scan`.
     seconds_left: float | None = None  #: At its present pace; None under `scan`.
+    started_at: float | None = None  #: As far as is known.
+    ended_at: float | None = None
+    seen_at: float | None = None  #: The last sign of its job.
+    run_seconds: float | None = None  #: Without the time between its attempts.
+    lost_seconds: float | None = None  #: Those of them whose work was not kept.
+    gpus: int | None = None
+    host: str | None = None
+    folder: str | None = None  #: The working folder of its command.
+    checkpoint: str | None = None  #: The path of the one to restart from, once it has failed.
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)
@@ -67,6 +83,10 @@ class RunReport:
     lag_bytes: int = 0
     dormant: bool = False  #: Old history, which `watch` shows but holds back from receivers.
     input_problem: InputProblem | None = None
+
+    @property
+    def is_unwatched(self) -> bool:
+        return self.input_problem is not None and self.input_problem.reason == UNWATCHED
 
     @property
     def unlisted_alerts(self) -> int:
@@ -97,12 +117,12 @@ class Report:
         paths = {run.path for run in self.unread}
         return [line for line in lines if line.partition(": ")[0] not in paths]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, points: bool = True) -> dict[str, Any]:
         """Plain data that is strict JSON."""
         asked = self.explanations
         return {
             "version": VERSION,
-            "runs": [run_json(run) for run in self.runs],
+            "runs": [run_json(run, points) for run in self.runs],
             "errors": self.errors,
             "ignored": self.ignored,
             "unread": [run_json(run) for run in self.unread],
@@ -137,7 +157,7 @@ def incident_json(incident: Incident) -> dict[str, Any]:
     }
 
 
-def _signal_json(signal: SignalReport) -> dict[str, Any]:
+def _signal_json(signal: SignalReport, points: bool) -> dict[str, Any]:
     data: dict[str, Any] = {
         "key": signal.key,
         "count": signal.count,
@@ -150,17 +170,35 @@ def _signal_json(signal: SignalReport) -> dict[str, Any]:
             bound: [number_json(value) for value in getattr(interval, bound)]
             for bound in ("lower", "median", "upper")
         }
-    if signal.points is not None:
+    if points and signal.points is not None:
         data["points"] = [[step, number_json(value)] for step, value in signal.points]
     return data
 
 
-def run_json(run: RunReport) -> dict[str, Any]:
+def run_json(run: RunReport, points: bool = True) -> dict[str, Any]:
     data = {name: getattr(run, name) for name in RunReport.__slots__ if name != "other_curves"}
     problem = run.input_problem
     return data | {
         "input_problem": problem and asdict(problem) | {"advice": list(problem.advice)},
-        "last_step_at": time_json(run.last_step_at),
-        "signals": {name: _signal_json(signal) for name, signal in run.signals.items()},
+        **{name: time_json(data[name]) for name in TIMES},
+        "signals": {name: _signal_json(signal, points) for name, signal in run.signals.items()},
         "incidents": [incident_json(incident) for incident in run.incidents],
     }
+
+
+def read_run(data: dict[str, Any]) -> RunReport:
+    """The reverse of `run_json`. Raises `ValueError` or `LookupError` if it is not that."""
+    incidents = [with_unix_times(each) for each in data["incidents"]]
+    return _run_adapter().validate_python(with_unix_times(data) | {"incidents": incidents})
+
+
+def with_unix_times(data: dict[str, Any]) -> dict[str, Any]:
+    """In place of those in ISO 8601."""
+    names = (name for name in (*TIMES, "at") if data.get(name))
+    return data | {name: datetime.fromisoformat(data[name]).timestamp() for name in names}
+
+
+@functools.cache
+def _run_adapter() -> TypeAdapter[RunReport]:
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return TypeAdapter(RunReport | None, config=config)  # type: ignore[arg-type]

@@ -1,6 +1,8 @@
 """Runs the pipeline over finished logs."""
 
+import math
 import os
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +11,8 @@ from monitor.core.series import PLOT_POINTS
 from monitor.errors import UserError
 from monitor.pipeline.charts import Retention
 from monitor.pipeline.profiles import Profiles
-from monitor.reports.report import Report
-from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path
+from monitor.reports.report import Report, RunReport
+from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path, written_at
 from monitor.scanner.workers import Progress, read_each
 from monitor.settings.config import config_path, load_config
 from monitor.siblings.finished import FinishedRuns
@@ -31,12 +33,13 @@ def scan_paths(
     plots: bool = False,
     charts: bool = False,
     exclude: Iterable[str] = (),
+    since: float = 0.0,
     progress: Progress | None = None,
     explain: bool = False,
     jobs: int = 1,
 ) -> Report:
     """`series` keeps every point of each signal, `plots` enough of them for a sparkline, and
-    `charts` all that a page can show. Up to `jobs` processes read.
+    `charts` all that a page can show. Up to `jobs` processes read the runs written `since`.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     file = config_path(Path(config) if config else None)
@@ -47,6 +50,7 @@ def scan_paths(
         raise UserError("give a log file, a folder, a glob or -, or a config with `runs`")
     others: dict[str, str] = {}
     found, errors = discover(names, settings, passed_over=others)
+    found = [run for run in found if written_at(run) >= since]
     retention = Retention.for_report(len(found)) if charts else Retention(PLOT_POINTS * plots, 0)
     if series:
         retention = retention._replace(points=None)
@@ -58,10 +62,21 @@ def scan_paths(
     jobs = 1 if any(STDIN in run.files for run in found) else jobs
     results = read_each(read, [size_of(run) for run in found], jobs, progress)
     scanned = list(zip(found, results, strict=True))
+    for run, each in scanned:
+        each.report = _dated(each.report, written_at(run), settings.history.older_than_seconds)
     report = _report(scanned, errors, profiles)
     explanations = [each.explanation for each in results if each.explanation] if explain else None
     ignored = report.ignored + each_named(others)
     return replace(report, ignored=ignored, passed_over=others, explanations=explanations)
+
+
+def _dated(run: RunReport, written: float, old_after: float) -> RunReport:
+    """A log that has long been silent is not `running`, though it tells of no end."""
+    if not run.records or math.isinf(written):
+        return run
+    if run.status == "running" and time.time() - written > old_after:
+        run = replace(run, status="ended", ending="no ending in the log")
+    return replace(run, seen_at=written, ended_at=None if run.status == "running" else written)
 
 
 def _report(

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gzip
+import math
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ from monitor.sources.found_run import FoundRun
 from monitor.sources.in_step import in_step
 from monitor.sources.links import open_checked
 from monitor.sources.pattern import STDIN
+from monitor.sources.trackers.base import StoreBusyError
 from monitor.sources.trackers.sources import read_all, row_source
 
 if TYPE_CHECKING:
@@ -98,6 +100,20 @@ def size_of(run: FoundRun) -> int:
             with contextlib.suppress(OSError):
                 size += os.path.getsize(part)
     return size
+
+
+def written_at(run: FoundRun) -> float:
+    """When any of its files last was. Infinite for a pipe, and where that cannot be told."""
+    try:
+        return max(map(_written_at, run.files))
+    except (OSError, StoreBusyError):
+        return math.inf
+
+
+def _written_at(path: str) -> float:
+    if rows := row_source(os.path.abspath(path)):
+        return rows.extent()[1] / 1e9
+    return os.path.getmtime(path) if path != STDIN and os.path.isfile(path) else math.inf
 
 
 def _whole_log(

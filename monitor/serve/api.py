@@ -12,11 +12,11 @@ from werkzeug.wrappers import Response
 
 from monitor.detect.detectors import KINDS
 from monitor.errors import UnknownIdError, UserError
-from monitor.notify.archive import ArchivedAlert
+from monitor.notify.archive import alerts_json
 from monitor.notify.durations import parse_duration
 from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.routing import MuteSettings
-from monitor.reports.report import VERSION, Report, incident_json, time_json
+from monitor.reports.report import VERSION, Report, run_json, time_json
 from monitor.serve.metrics import CONTENT_TYPE, render_metrics
 from monitor.serve.request import DaemonRequest, text
 
@@ -56,10 +56,15 @@ def stacks(request: DaemonRequest) -> Response:
     raise UnknownIdError(_NO_SUCH_RUN)
 
 
+def history(request: DaemonRequest) -> Response:
+    since = time.time() - parse_duration(request.query.get("since", "24h"))
+    return _json({"version": VERSION, "runs": list(map(run_json, request.view.history(since)))})
+
+
 def incidents(request: DaemonRequest) -> Response:
     since = request.query.get("since")
     entries = request.view.on_call.alerts(time.time() - parse_duration(since) if since else 0.0)
-    return _json({"version": VERSION, "incidents": [_entry_json(each) for each in entries]})
+    return _json(alerts_json(entries))
 
 
 def acknowledge(request: DaemonRequest, key: str) -> Response:
@@ -68,7 +73,7 @@ def acknowledge(request: DaemonRequest, key: str) -> Response:
     if body or {type(false_alarm), type(undo)} != {bool}:
         raise UserError('send no body, or the JSON {"false_alarm": true} or {"undo": true}')
     entry = on_call.take_back(key) if undo else on_call.acknowledge(key, false_alarm)
-    return _json(_entry_json(entry))
+    return _json(entry.to_json())
 
 
 def mutes(request: DaemonRequest) -> Response:
@@ -103,11 +108,6 @@ def _body(request: DaemonRequest) -> Json:
         if isinstance(body, dict):
             return body
     raise UserError("the body must be a JSON object")
-
-
-def _entry_json(entry: ArchivedAlert) -> Json:
-    told = [each._asdict() | {"at": time_json(each.at)} for each in entry.told]
-    return {"run": entry.run.name} | incident_json(entry.incident) | {"told": told}
 
 
 def _mute_json(key: str, mute: MuteSettings) -> Json:

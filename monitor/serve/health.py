@@ -5,10 +5,21 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from monitor.core.model import SEVERITY_RANK, Incident
+from monitor.reports.failures import last_failure
 from monitor.reports.report import RunReport
 
 #: Worst first.
-LEVELS = ("critical", "warning", "no data", "no signal", "past alerts", "ok", "history")
+LEVELS = (
+    "critical",
+    "warning",
+    "failed",
+    "no data",
+    "no signal",
+    "no ending",
+    "past alerts",
+    "ok",
+    "history",
+)
 
 
 class RunHealth(NamedTuple):
@@ -23,6 +34,11 @@ class RunHealth(NamedTuple):
     @property
     def open(self) -> list[Incident]:
         return [incident for incident in self.alerts if incident.active]
+
+    @property
+    def failure(self) -> Incident | None:
+        """The one that it has ended with, or is in."""
+        return last_failure(self.run.incidents, self.run.status)
 
     @property
     def state(self) -> str:
@@ -47,20 +63,25 @@ def run_health(run: RunReport) -> RunHealth:
     alerts, problem = [each for each in incidents if each.is_alert], run.input_problem
     if severities := [each.severity for each in alerts if each.active]:
         level: str = "history" if run.dormant else min(severities, key=LEVELS.index)
+    elif run.status == "crashed" or last_failure(run.incidents, run.status):
+        level = "failed"
     elif problem or not run.records:
         level = "no signal" if problem and problem.reason == "no signal" else "no data"
+    elif run.status == "ended":
+        level = "no ending"
     else:
         level = "past alerts" if alerts or run.unlisted_alerts else "ok"
     return RunHealth(run, level, incidents)
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:
-    """Within a level, runs that still hold their machines come before those that have ended."""
+    """Within a level, runs that still hold their machines come first, and then the latest."""
     return sorted(
         map(run_health, runs),
         key=lambda each: (
             LEVELS.index(each.level),
             each.run.status not in ("running", "stalled"),
+            -(each.run.ended_at or 0),
             each.run.run,
         ),
     )

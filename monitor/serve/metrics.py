@@ -35,6 +35,9 @@ HELP = {
     "incident_active": "1 while such an incident is open and is not old history, else 0.",
     "incident_muted": "1 while every such open incident is muted, else 0.",
     "incidents_total": "Incidents that reached warning or critical.",
+    "crashes_total": "Crashes, by their cause.",
+    "lost_seconds": "Time whose work was not kept, over all attempts.",
+    "gpus": "GPUs that the job has, where that is known.",
     "build_info": "Always 1; its label gives the version.",
     "healthy": "1 while the poll loop runs, 0 if it is stuck.",
     "runs": "Runs being watched.",
@@ -43,7 +46,7 @@ HELP = {
     "mutes": "Mutes in force.",
     "outbox_pending": "Messages not yet delivered.",
 }
-_OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason"}
+_OWN_LABELS = {"run", "kind", "severity", "signal", "bound", "format", "status", "reason", "cause"}
 _PROMETHEUS_LABELS = {"job", "le", "quantile"}
 _NOT_FINITE = {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}
 
@@ -111,6 +114,8 @@ def _run_samples(run: RunReport, now: float) -> Iterator[MetricSample]:
         "overflows_total": run.overflows,
         "detectors_armed": len(run.armed),
         "tail_lag_bytes": run.lag_bytes,
+        "lost_seconds": run.lost_seconds,
+        "gpus": run.gpus,
     }
     yield from ((name, "", value) for name, value in figures.items())
     for reason, count in run.skipped_input.items():
@@ -118,6 +123,9 @@ def _run_samples(run: RunReport, now: float) -> Iterator[MetricSample]:
     # Counted from 0, or `increase()` would miss a run's first incident.
     for kind, count in (dict.fromkeys(KINDS, 0) | run.incident_counts).items():
         yield "incidents_total", f',kind="{kind}"', count
+    crashes = (each for each in run.incidents if each.end_reason != "false_alarm")
+    for cause, count in Counter(each.cause.kind for each in crashes if each.cause).items():
+        yield "crashes_total", f',cause="{cause}"', count
     # What the daemon holds back from its own receivers must not page through Prometheus either.
     active = {(i.kind, i.severity) for i in run.incidents if i.active and not run.dormant}
     unmuted = {(i.kind, i.severity) for i in run.incidents if i.active and not i.muted}

@@ -23,6 +23,7 @@ ROUTES = PROBES | {
     "/run": pages.run_page,
     "/sweep": pages.sweep_page,
     "/api/v1/incidents": api.incidents,
+    "/api/v1/history": api.history,
     "/api/v1/mutes": api.mutes,
 }
 _RULES = Map(

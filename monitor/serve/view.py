@@ -47,7 +47,7 @@ class OnCallView(Protocol):
 
 
 class DaemonView(Protocol):
-    """Called from the server's threads. No method may wait on a file or a receiver."""
+    """Called from the server's threads. No method may wait on a log or a receiver."""
 
     @property
     def on_call(self) -> OnCallView: ...
@@ -57,6 +57,9 @@ class DaemonView(Protocol):
 
     def runs(self) -> list[RunReport]:
         """Every run, without points."""
+
+    def history(self, since: float) -> list[RunReport]:
+        """Its runs that were at work since then, also those that it no longer watches."""
 
     def unread(self) -> list[RunReport]:
         """One for each PATH that cannot be read, until it goes blind and is among the runs."""

@@ -61,7 +61,7 @@ def inline_command(tmp_path, monkeypatch):
 
 def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
     command = inline_command
-    assert "runvitals watch" in command("status", fails=True)
+    assert "No runs yet" in command("status")
     (logs := tmp_path / "logs").mkdir()
     for name in "abc":
         append(logs / f"{name}.log", steps(1, 40))
@@ -87,7 +87,7 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
         assert (daemon.state / "token").stat().st_mode & 0o777 == 0o600
 
         daemon.stop(signal.SIGKILL)
-        assert "no daemon" in command("alerts", "--state-dir", daemon.state, fails=True)
+        assert "no daemon" in command("ack", "ab", "--state-dir", daemon.state, fails=True)
         daemon.start()
         daemon.wait(lambda: [daemon.records(name) for name in "abc"] == [43] * 3)
         daemon.process.send_signal(signal.SIGHUP)
@@ -170,11 +170,14 @@ def test_several_daemons_and_one_that_does_not_listen(command, watch, runvitals,
     (folder := tmp_path / "other").mkdir()
     with Watch(runvitals, folder, "logs", "--listen", "off").spawn() as second:
         second.wait((second.state / "daemon.json").exists)
-        several = command("status", fails=True)
+        mute = "mute", "*", "--for", "1h"
+        several = command(*mute, fails=True)
         assert all(f"--state-dir {each.state}" in several for each in (first, second))
-        assert "--listen 127.0.0.1:0" in command("status", "--state-dir", second.state, fails=True)
-    assert "RUNVITALS_TOKEN" in command("status", fails=True)
-    assert "s3cret" not in command("status", RUNVITALS_TOKEN="s3cret")
+        assert "--listen 127.0.0.1:0" in command(*mute, "--state-dir", second.state, fails=True)
+        assert "RUNVITALS_TOKEN" in command("status")
+    shown = command("status", RUNVITALS_TOKEN="s3cret")
+    assert first.url in shown
+    assert "s3cret" not in shown
 
 
 @pytest.mark.parametrize("configured", [None, "s3cret"])

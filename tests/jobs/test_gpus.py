@@ -82,3 +82,14 @@ def test_a_crash_tells_of_the_gpus_that_the_job_could_use(gpus, runvitals, tmp_p
         (alert,) = hook.alerts()
     assert said in alert["annotations"]["description"]
     assert "GPU 0" not in alert["annotations"]["description"]
+
+
+def test_the_gpus_of_a_job_are_counted_while_it_trains(gpus, runvitals, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    gpus("9999998 97 0 0 0", "9999999 100 0 0 0", "0 0 0 0 0")
+    counted = "grep -qs '\"gpus\": 2' runvitals-history/*.json"
+    job = (
+        f"for n in $(seq 600); do echo step $n loss 2.$n; {counted} && exit; sleep .1; done; false"
+    )
+    command = [runvitals, "run", "--listen", "off", "--", "sh", "-c", job]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from monitor.core.events import CheckpointSaved
-from monitor.launch.checkpoints import last_before, whole_checkpoints
+from monitor.daemon.runs.checkpoints import last_before, whole_checkpoints
 from tests.launch.test_run import is_gone, read_until
 
 RESUMES = """

@@ -108,6 +108,9 @@ class FakeDaemon:
             for run in self.reports
         ]
 
+    def history(self, since):
+        return self.runs()
+
     def unread(self):
         return []
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.core.model import Cause
 from monitor.core.signals import SIGNALS
 from monitor.serve.metrics import HELP, LINGER_SECONDS, render_metrics
 from monitor.serve.view import DaemonProblem, DaemonStatus
@@ -43,7 +44,9 @@ def values(run, name, **labels):
 def full():
     run = collapsed()
     signals = {name: signal([1.5]) for name in SIGNALS} | run.signals
-    return replace(run, signals=signals, total_steps=900, skipped_input={"long_line": 2})
+    crash = replace(run.incidents[0], id="c", kind="crash", cause=Cause(kind="disk"))
+    figures = {"total_steps": 900, "skipped_input": {"long_line": 2}, "gpus": 8, "lost_seconds": 9}
+    return replace(run, signals=signals, incidents=[*run.incidents, crash], **figures)
 
 
 def test_promtool_accepts_every_metric_whatever_the_names(program):

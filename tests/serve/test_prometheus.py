@@ -21,6 +21,7 @@ LEVELS = {
     "loss": 0.5,
     "kl": 0.05,
     "approx_kl": 0.002,
+    "rollout_corr/kl": 0.001,
     "entropy": 1.0,
     "grad_norm": 0.8,
     "loss_scale": 4096,
@@ -114,6 +115,8 @@ def test_a_collapse_reaches_a_webhook_and_every_dashboard_query_has_data(
         print("x" * (9 << 20), file=out)  # Too long to read, for the panel of skipped input.
     old = log.with_name("last-month.jsonl")
     train(old, range(1, 260), lambda step: 0.9 * (step < 200))
+    with old.open("a") as out:
+        print("Segmentation fault (core dumped)", file=out)  # For the panel of causes.
     os.utime(old, (time.time() - 30 * 86400,) * 2)
 
     with Stack(tmp_path) as stack, AlertmanagersWebhook() as hook, Webhook() as own:

@@ -1,5 +1,7 @@
 """Keeps the fleet in line with what the PATHs match."""
 
+from secrets import token_hex
+
 from monitor.core import clock
 from monitor.daemon.console import log, rate_limited_log
 from monitor.daemon.fleet import Fleet
@@ -113,7 +115,7 @@ class Intake:
                 if placeholder.name == name:
                     self._set_problem(self.watchers[text], "")
             backfill = BackfillFilter(release_at=None if history and not is_recent else 0.0)
-            stored = StoredRun(found.pattern, seen_at=now, backfill=backfill)
+            stored = StoredRun(found.pattern, seen_at=now, launch=token_hex(8), backfill=backfill)
             run = WatchedRun(fleet.loaded.run_config(found), stored, fleet.saver)
         position = Position(history=history, inode=file.inode, mtime_ns=file.mtime_ns)
         with run.lock:

@@ -51,6 +51,7 @@ def _merged(found: FoundRun, olds: Sequence[WatchedRun]) -> StoredRun:
     return StoredRun(
         found.pattern,
         seen_at=max(run.seen_at for run in runs),
+        launch=(main or olds[0]).stored.launch,
         files={path: at for run in runs for path, at in run.files.items() if path in found.files},
         written_at=max(run.written_at for run in runs),
         compressed=any(run.compressed for run in runs),

@@ -35,7 +35,7 @@ def restore(run: WatchedRun) -> None:
 def read_again(run: WatchedRun, replay: bool = False) -> None:
     """Start from nothing. Unless `replay`, what was read before is history."""
     run.applied, run.snapshot, run.phase = run.config, None, Phase.REREADING
-    run.pipeline = Pipeline(run.identity, run.config.profile)
+    run.pipeline = Pipeline(run.identity, run.config.profile, launch=run.stored.launch)
     run.pipeline.resume(clock.now())
     run.logger.reading_again(replay)
     run.stored.backfill.reading_again(replay)

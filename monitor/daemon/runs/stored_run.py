@@ -27,6 +27,7 @@ class StoredRun:
     is_placeholder: bool = False  #: It stands for a PATH that something is wrong with.
     fault: str = ""  #: Why it cannot be read, where its inputs cannot tell.
     reading: str = ""  #: A digest of the settings under which the log was parsed.
+    launch: str = ""  #: It tells the run from others of its name, in its incidents' ids too.
     # Owned by `RunInputs`:
     #: By absolute path: the name under which the file was found, and how far it has been read.
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)

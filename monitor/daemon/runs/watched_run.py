@@ -71,6 +71,7 @@ class WatchedRun:
         self.inputs, self.job, self.unsaved = RunInputs(stored), RunJob(stored), Unsaved()
         self.trouble = ""  #: Why it cannot be read.
         self.dirty = False
+        self.answers = 0  #: How often the person on call has answered one of its alerts.
         self.silence = 0.0  #: In seconds, when it was last read to its end.
         #: Its PATH also gives runs that have steps, or that may prove to after a restart.
         self.among_logs = bool(stored.files)
@@ -79,7 +80,8 @@ class WatchedRun:
         self.holds = 0  #: Alerts that are being added to. Until they are whole, it is not saved.
         self.saver, self.snapshot = saver, snapshot
         self.applied = config  #: The one that the pipeline is under.
-        self.pipeline = Pipeline(self.identity, config.profile)  #: It is fed only through `apply`.
+        #: It is fed only through `apply`.
+        self.pipeline = Pipeline(self.identity, config.profile, launch=stored.launch)
         self.logger, self.pace = RunLogger(self.name, stored.backfill), Pace()
         self._report: tuple[object, RunReport] | None = None
         self.ticked_at = 0.0

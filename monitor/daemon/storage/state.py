@@ -9,11 +9,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from monitor.core import clock
-from monitor.core.contact import CONTACT_FILE, TOKEN_FILE
+from monitor.core.contact import CONTACT_FILE, TOKEN_FILE, state_home
 from monitor.daemon.runs.stored_run import RunRow
 from monitor.daemon.storage.migrations import MIGRATIONS
 from monitor.errors import UserError
@@ -26,15 +26,16 @@ _DISUSED = 30 * 86400
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def default_base() -> Path:
+    """Where the default folders are."""
+    systemd = os.environ.get("STATE_DIRECTORY")
+    return Path(systemd.split(":")[0]) if systemd else state_home() / "runvitals"
+
+
 def default_folder(instance: str, watched: Iterable[str]) -> Path:
     """A folder of its own for each host and set of paths, since home folders are often shared."""
-    if systemd := os.environ.get("STATE_DIRECTORY"):
-        base = Path(systemd.split(":")[0])
-    else:
-        base = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
-        base /= "runvitals"
     key = hashlib.sha256(os.fsencode("\0".join(sorted(set(watched))))).hexdigest()[:12]
-    return base / f"{instance.replace('/', '_')}-{key}"
+    return default_base() / f"{instance.replace('/', '_')}-{key}"
 
 
 def sweep(base: Path) -> None:
@@ -168,9 +169,22 @@ class StateStore:
             log.warning("%s", self.problem)
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+def copy_of_state(folder: Path, since: float) -> sqlite3.Connection | None:
+    """In memory and in today's form, if it has been saved since then. The file is only read."""
+    path = folder.absolute() / _FILE
+    if not (path.is_file() and path.stat().st_mtime >= since):
+        return None
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as source:
+        return _connect(str(path), source)
+
+
+def _connect(path: str, source: sqlite3.Connection | None = None) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        ":memory:" if source else path, isolation_level=None, check_same_thread=False
+    )
     try:
+        if source:
+            source.backup(db)
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > (latest := max(MIGRATIONS)):
             raise UserError(

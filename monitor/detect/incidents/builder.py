@@ -1,6 +1,6 @@
 """Writes up what detectors and the forecaster conclude as incidents that one can act on."""
 
-from monitor.core.model import SEVERITY_RANK, Incident, Labels, RunIdentity, incident_key
+from monitor.core.model import SEVERITY_RANK, Incident, Labels, incident_key
 from monitor.core.redaction import redact
 from monitor.core.signals import public_name
 from monitor.core.snapshot import stateful
@@ -14,10 +14,10 @@ from monitor.detect.run_state import RunState
 
 @stateful
 class IncidentBuilder:
-    def __init__(self, identity: RunIdentity, rules: Rules, run: RunState) -> None:
+    def __init__(self, store: IncidentStore, rules: Rules, run: RunState) -> None:
         self.rules = rules
         self.run = run
-        self.store = IncidentStore(identity)
+        self.store = store
         self.evidence = Evidence()
 
     def on_finding(
@@ -43,6 +43,7 @@ class IncidentBuilder:
             "fp16" if run.has_loss_scaler else "",
         }
         tips = advice.choose(self.rules.advice[rule.kind], run.trainer, facts)
+        checkpoint_step, checkpoint = evidence.checkpoint(finding)
         incident = Incident(
             id=self.store.open.get(key) or self.store.new_id(key, run),
             kind=rule.kind,
@@ -64,7 +65,8 @@ class IncidentBuilder:
             after=finding.after,
             recent=evidence.recent(finding, series),
             excerpt=evidence.lines(finding, series),
-            checkpoint=evidence.checkpoint(finding),
+            checkpoint=checkpoint,
+            checkpoint_step=checkpoint_step,
             advice=rule.advice or (tips + finding.advice)[: advice.MOST],
         )
         self.store.put(incident)

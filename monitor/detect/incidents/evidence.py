@@ -36,17 +36,18 @@ class Evidence:
     def last_checkpoint(self) -> str | None:
         return _shown(*self.checkpoints[-1]) if self.checkpoints else None
 
-    def checkpoint(self, finding: Finding) -> str | None:
+    def checkpoint(self, finding: Finding) -> tuple[int, str] | tuple[None, None]:
         """The last one before the onset. One at the onset is sound only if the values were."""
         known = self.checkpoints if finding.onset_step is not None else []
         if known and finding.advice_tag == "damaged_checkpoint":
             known = _before_damaged(known, finding.lines[0])
         for step, saved in reversed(known):
             if step < (finding.onset_step or 0):
-                return _shown(step, saved)
+                return step, _shown(step, saved)
             if step == finding.onset_step and finding.signal is None:
-                return f"{_shown(step, saved)} (no step followed it, so check that it is whole)"
-        return None
+                doubt = "no step followed it, so check that it is whole"
+                return step, f"{_shown(step, saved)} ({doubt})"
+        return None, None
 
     def lines(self, finding: Finding, series: Series | None) -> tuple[str, ...]:
         texts = [sample.text for sample in self.samples if sample.text]

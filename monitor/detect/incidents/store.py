@@ -57,8 +57,8 @@ class IncidentStore:
     Changes pile up until they are taken.
     """
 
-    def __init__(self, identity: RunIdentity) -> None:
-        self.identity = identity
+    def __init__(self, identity: RunIdentity, launch: str = "") -> None:
+        self.identity, self._launch = identity, launch
         self.counts: dict[str, int] = {}
         self.open: dict[str, str] = {}  #: Ids, by key.
         self.by_id: dict[str, Incident] = {}  #: Oldest first.
@@ -77,7 +77,7 @@ class IncidentStore:
 
     def new_id(self, key: str, run: RunState) -> str:
         """The same on every reading of the log. Two can open on one record only by the clock."""
-        instance = self.identity.labels.get("instance", "")
+        instance = self.identity.labels.get("instance", "") + self._launch
         return self._unused(f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}")
 
     def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:

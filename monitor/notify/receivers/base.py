@@ -1,5 +1,6 @@
 """The settings that all receivers share, and how a receiver reports a failure."""
 
+import hashlib
 import os
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 from monitor.core.model import SEVERITY_RANK, Incident, RunIdentity
 from monitor.detect.detectors import KINDS
 from monitor.errors import UserError
+from monitor.notify.cron import cron_trigger
 from monitor.notify.notification import FinishedJob, Notification, finished_labels, labels_of
 from monitor.notify.routing import Match, Settings, matches
 
@@ -19,6 +21,11 @@ def _known_kind(kind: str) -> str:
     if kind not in KINDS:
         raise ValueError(f"unknown kind; use {', '.join(KINDS)}")
     return kind
+
+
+def _cron(expression: str) -> str:
+    cron_trigger(expression)
+    return expression
 
 
 Kind = Annotated[str, AfterValidator(_known_kind)]
@@ -77,6 +84,7 @@ class Receiver(Settings):
     send_resolved: bool = True
     send_predicted: bool = True
     send_finished: bool | None = None  #: None: only under `run`, and only if people read it.
+    digest: Annotated[str, AfterValidator(_cron)] | None = None  #: When it gets the report.
     merge_symptoms: bool = True
     remind_seconds: RemindSeconds = 4 * 3600
     timeout_seconds: float = Field(default=15, gt=0, le=600)
@@ -106,6 +114,11 @@ class Receiver(Settings):
         for _, value in self:
             if isinstance(value, Secret):
                 self.read(value)
+
+    def fingerprint(self) -> str:
+        """The same in every daemon that sends the same to the same place."""
+        values = [self.read(value) if isinstance(value, Secret) else value for _, value in self]
+        return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
     def read(self, secret: Secret) -> str:
         """An empty string if it is not set. Only a password may have spaces."""
@@ -150,4 +163,6 @@ class Receiver(Settings):
         for name, value in self:
             if value == Secret() and type(self).model_fields[name].is_required():
                 raise ValueError(_ONE_WAY.format(name))
+        if self.digest and self.alerts_only:
+            raise ValueError("digest: this service takes only alerts, so a report would page")
         return self

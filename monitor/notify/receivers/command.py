@@ -32,7 +32,7 @@ class Command(Receiver):
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         (notice,) = notification.notices
-        primary = None if notice.finished else notice.primary
+        primary = notice.primary if notice.incidents else None
         current = notice.current or CurrentState()
         payload = {
             "version": 1,

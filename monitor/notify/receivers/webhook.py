@@ -58,7 +58,7 @@ class Webhook(BearerAuthReceiver):
         alerts += [
             finished_alert(notice, external_url)
             for notice in notification.notices
-            if notice.finished
+            if not notice.incidents
         ]
         labels = shared([each["labels"] for each in alerts])
         return {

@@ -28,7 +28,7 @@ def whole_checkpoints(
     for step, saved in told:
         path = saved.name if "://" in saved.name else os.path.join(folder, saved.name)
         if is_state := saved.source.endswith("trainer_state.json"):  # It is written last.
-            path = os.path.dirname(saved.source)
+            path = os.path.dirname(os.path.abspath(saved.source))
         whole.pop(path, None)  # It has been overwritten.
         if saved.name and (step < last_step or is_state or re.search("(?i)saved", saved.text)):
             whole[path] = step

@@ -1,0 +1,44 @@
+"""`runvitals report`."""
+
+import json
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from monitor.cli.options import AskedStateDir, AskedUrl, SinceOption, asked_folder
+from monitor.core.formatting import complain
+
+#: On a terminal, so many failed runs are shown in full.
+_MOST_IN_FULL = 5
+
+
+def report(
+    since: SinceOption = "24h",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the runs as JSON.")] = False,
+    state_dir: AskedStateDir = None,
+    url: AskedUrl = None,
+) -> None:
+    """Say what ran, what failed and why, what that cost, and what to restart."""
+    from monitor.history.overview import Overview
+    from monitor.history.records import read_history
+    from monitor.history.unwatched import as_they_stand
+    from monitor.notify.durations import parse_duration
+    from monitor.reports.report import VERSION, run_json
+
+    seconds, folder, problems = parse_duration(since), asked_folder(state_dir, url), list[str]()
+    if url:
+        from monitor.cli.finding import connect
+
+        runs = connect(None, url).history(since)
+    else:
+        runs = as_they_stand(read_history(folder, time.time() - seconds, problems))
+    if as_json:
+        print(json.dumps({"version": VERSION, "runs": list(map(run_json, runs))}, allow_nan=False))
+    else:
+        overview = Overview(runs, seconds)
+        lines = overview.lines(_MOST_IN_FULL if sys.stdout.isatty() else None)
+        print("\n".join([overview.title, *lines]))
+    for problem in problems:
+        complain(problem)

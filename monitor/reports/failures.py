@@ -1,0 +1,31 @@
+"""Which of a run's alerts cost it work, and so how it has turned out."""
+
+from collections.abc import Iterable
+
+from monitor.core.model import Incident, Status
+
+#: An alert with one of these ends was still true when its attempt was over.
+_UNRECOVERED = (None, "superseded", "expired")
+
+
+def failures(incidents: Iterable[Incident], status: Status) -> list[Incident]:
+    """Of each attempt, the first alert that it did not get over, if that was no mere doubt."""
+    first: dict[int, Incident] = {}
+    for each in incidents:
+        was_cut_short = each.end_reason == "superseded" or status == "stopped"
+        is_grave = each.severity == "critical" or each.kind == "crash" or "trial" in each.labels
+        is_grave |= each.kind == "stall" and was_cut_short
+        is_real = each.is_alert and not each.predicted and each.kind != "blind"
+        if is_real and is_grave and each.end_reason in _UNRECOVERED:
+            first.setdefault(each.attempt, each)
+    return list(first.values())
+
+
+def last_failure(incidents: Iterable[Incident], status: Status) -> Incident | None:
+    """The one that the run has ended with, or is in."""
+    lasting = (each for each in incidents if each.end_reason != "superseded")
+    return next(reversed(failures(lasting, status)), None)
+
+
+def cause_of(failure: Incident) -> str:
+    return failure.cause.kind if failure.cause else failure.kind

@@ -1,0 +1,158 @@
+"""`report`, `status` and `alerts` as a user runs them, once jobs and daemons are gone."""
+
+import json
+import os
+import shlex
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import Watch
+
+JOB = """
+import sys, time
+for n in range(1, 61):
+    print(f"step {n}/60 loss {2 + 3 / n:.4f}")
+    if n == 30:
+        print("Saved checkpoint to out/ckpt-30")
+    if n == 40 and sys.argv[1] == "crash":
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+    if n == 40 and sys.argv[1] == "hang":
+        time.sleep(100)
+"""
+STEPS = "".join(f"step {n}/100 loss {2 + 3 / n:.4f}\n" for n in range(1, 41))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("RUNVITALS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("COLUMNS", "120")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def ask(runvitals, home):
+    def run(*arguments):
+        done = subprocess.run([runvitals, *map(str, arguments)], capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, ""), done
+        return json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+    return run
+
+
+def test_three_jobs_that_have_exited_are_shown_with_no_flags(runvitals, ask, tmp_path):
+    (folder := tmp_path / "my\nwork's!").mkdir()
+    (folder / "train.py").write_text(JOB)
+    (folder / "rules.yaml").write_text("detectors: {stall: {min_seconds: 1, factor: 1}}")
+    odd = "it's $(touch pwned) !"
+
+    def start(mode, *flags):
+        command = [runvitals, "run", "--listen", "off", *flags, "--", sys.executable, "train.py"]
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([*command, mode, odd], cwd=folder, **streams)
+
+    with (
+        start("fine") as fine,
+        start("crash", "--label", "gpus=8") as crash,
+        start("hang", "--rules", "rules.yaml") as hang,
+    ):
+        next(line for line in hang.stderr if "FIRING stall" in line)
+        hang.send_signal(signal.SIGINT)
+        for job in (fine, crash, hang):
+            job.communicate(timeout=90)
+
+    runs = {run["command"][2]: run for run in ask("report", "--json")["runs"]}
+    statuses = {mode: run["status"] for mode, run in runs.items()}
+    assert statuses == {"fine": "finished", "crash": "crashed", "hang": "stopped"}
+    assert (runs["crash"]["gpus"], runs["hang"]["gpus"]) == (8, None)
+    assert runs["crash"]["checkpoint"].endswith("work's!/out/ckpt-30")
+    assert runs["fine"]["lost_seconds"] == 0
+    assert runs["hang"]["lost_seconds"] >= 1
+
+    report = ask("report")
+    assert report.startswith("Last 24 h: 3 runs (2 failed, 1 finished)\nLost: ")
+    for part in ("the GPU count of 1 run is unknown", "train: gpu_memory, crashed", "train: stall"):
+        assert part in report
+    assert f"Checkpoint: {shlex.quote(runs['crash']['checkpoint'])}" in report
+    (paste,) = (line for line in report.splitlines() if "train.py crash" in line)
+    (folder / "train.py").write_text("import sys; print(sys.argv[2], end='')")
+    assert subprocess.check_output(["bash", "-c", paste], text=True) == odd
+
+    assert ask("status").splitlines()[-1] == "3 runs: 1 critical, 1 failed, 1 ok."
+    alerts = ask("alerts", "--json")["incidents"]
+    assert sorted(each["kind"] for each in alerts) == ["crash", "stall"]
+
+
+def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals, ask, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "dead.log").write_text(STEPS + "Segmentation fault (core dumped)\n")
+    (logs / "live.log").write_text(STEPS)
+    with Watch(runvitals, tmp_path, "logs").start() as daemon:
+        daemon.wait(lambda: "FIRING crash" in daemon.output)
+        daemon.wait(lambda: "(1 failed, 1 running)" in ask("report"))
+        assert "(1 failed, 1 running)" in ask("report", "--url", daemon.url)
+        assert len(ask("status", "--json")["runs"]) == 2
+    for log in logs.iterdir():
+        log.unlink()
+
+    assert "(1 failed, 1 not known)" in ask("report", "--state-dir", daemon.state)
+    assert "0 runs" in ask("report", "--state-dir", logs)
+    table = ask("status")
+    assert "unwatched" in table
+    assert "running" not in table
+    (dead,) = ask("status", "dead", "--json")["runs"]
+    assert [step for step, _ in dead["signals"]["loss"]["points"]] == list(range(1, 41))
+    assert [each["run"] for each in ask("alerts", "--json")["incidents"]] == ["dead"]
+    (daemon.state / "state.db").unlink()
+    assert [each["run"] for each in ask("alerts", "--json")["incidents"]] == ["dead"]
+
+
+def test_several_daemons_need_no_choice_and_share_no_id(runvitals, ask, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train.log").write_text(STEPS + "step 41/100 loss nan\n" * 9)
+        with open(tmp_path / name / "train.log", "a") as log:
+            log.writelines(f"step {n}/100 loss nan\n" for n in range(42, 60))
+    with (
+        Watch(runvitals, tmp_path / "a", "train.log").start() as first,
+        Watch(runvitals, tmp_path / "b", "train.log").start() as second,
+    ):
+        for daemon in (first, second):
+            daemon.wait(lambda daemon=daemon: "FIRING nonfinite" in daemon.output)
+        assert "2 runs: 2 critical" in ask("status")
+        one, other = (each["id"] for each in ask("alerts", "--json")["incidents"])
+        assert one != other
+        assert "Acknowledged nonfinite" in ask("ack", other[:8])
+        answers = {it["id"]: it["acknowledged"] for it in ask("alerts", "--json")["incidents"]}
+        assert answers == {one: False, other: True}
+
+
+@pytest.mark.parametrize("commit", ["4faae4e", "5027cec"])
+def test_a_releases_alerts_are_read_from_its_state_which_stays_as_it_is(ask, home, commit):
+    script = (Path(__file__).parents[1] / f"daemon/released/{commit}.sql").read_text()
+    (folder := home / "runvitals/node7-0123456789ab").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "state.db")) as db:
+        db.executescript(script)
+        table = "history" if commit == "4faae4e" else "cases"
+        rows = [json.loads(text) for _, text in db.execute(f"SELECT * FROM outbox_{table}")]
+    before = (folder / "state.db").read_bytes()
+    ids = {row["incident"]["id"] if "incident" in row else row["id"] for row in rows}
+    alerts = ask("alerts", "--since", "52w", "--json")["incidents"]
+    assert {each["id"] for each in alerts} == ids != set()
+    assert (folder / "state.db").read_bytes() == before
+
+
+def test_a_damaged_record_is_named_and_hides_no_other(runvitals, home, tmp_path):
+    command = [runvitals, "run", "--listen", "off", "--", "true"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    (home / "runvitals-history/0.json").write_text('{"run": ')
+    done = subprocess.run([runvitals, "report"], capture_output=True, text=True)
+    assert "1 run (1 finished)" in done.stdout
+    assert done.stderr.endswith("0.json: it is damaged\n")
