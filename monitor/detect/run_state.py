@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from monitor.core.events import Event, ReadabilityChanged, StepsSkipped, TrainerRecognised
+from monitor.core.events import (
+    ErrorSwallowed,
+    Event,
+    ReadabilityChanged,
+    StepsSkipped,
+    TrainerRecognised,
+)
 from monitor.core.model import Labels, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.detect.job_state import JobState
@@ -41,6 +47,7 @@ class RunState:
         self.skipped = 0  #: Steps that overflowed, in all attempts.
         self.skipped_at = -2  #: The record of the latest.
         self._has_skip_lines = False
+        self.swallowed: ErrorSwallowed | None = None  #: The latest.
 
     def set_time(self, now: float | None) -> None:
         before, self.now = self.now, now
@@ -106,6 +113,8 @@ class RunState:
             case StepsSkipped():
                 self.skipped, self.skipped_at = self.skipped + event.count, event.record
                 self._has_skip_lines |= not event.from_grad_norm
+            case ErrorSwallowed():
+                self.swallowed = event
             case TrainerRecognised():
                 self.trainer = event.name
 

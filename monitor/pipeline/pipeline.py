@@ -199,6 +199,7 @@ class Pipeline:
             for each in self.incidents
             if (series := known.get((each.signal or "", tuple(each.labels.items()))))
             and series.record
+            and series.step >= (each.onset_step or 0)  # Else it has vanished, and has no latest.
         }
 
     def summary(self) -> RunSummary:

@@ -83,3 +83,4 @@ def test_a_secret_is_not_quoted():
 def test_it_goes_with_the_reward_function_that_it_killed():
     dead, error = incidents(GRADER, values="rewards/correct/mean {}")
     assert (dead.labels, error.symptom_of) == ({"component": "correct"}, dead.id)
+    assert GRADER in dead.excerpt

@@ -74,6 +74,7 @@ def test_a_dead_function_is_named_in_any_kind_of_file(form, after):
     assert (alert.labels, alert.onset_step) == ({"component": "correct"}, 46)
     assert alert.summary.startswith("Reward function correct ")
     assert alert.step <= 52
+    assert (alert.key in pipeline.latest_values()) == (after is not None)
     assert any("correct" in key for key in pipeline.report(points=True).other_curves)
 
 
@@ -125,6 +126,13 @@ def test_the_loss_of_all_reward_is_told_once():
     values = CORRECT + [0.0] * 30
     run = FakeRun().log(reward=values, **{member(COMPONENT, "correct"): values})
     assert not run.only("reward_collapse").labels
+
+
+def test_the_name_is_news_even_after_an_alert_of_the_total():
+    correct = noisy([0.8] * 100, 0.01) + [0.0] * 30
+    total = noisy([1.0] * 96, 0.01) + [0.2] * 34
+    first, named = FakeRun().log(reward=total, **{member(COMPONENT, "correct"): correct}).alerts
+    assert (first.labels, named.labels, named.symptom_of) == ({}, {"component": "correct"}, None)
 
 
 def test_a_dead_function_is_never_a_solved_task():

@@ -45,7 +45,10 @@ class DeadRewardFunction(Detector):
             return Healthy(_LEVEL)
         if alert.finding and alert.finding.severity == "critical":
             return RELAPSE
-        return _vanished(function, series, missing) or self._fell(series, low) or RELAPSE
+        finding = _vanished(function, series, missing) or self._fell(series, low)
+        if finding and (error := run.swallowed) and run.record - error.record <= _STREAK:
+            return finding._replace(lines=(error.text,))  # It may say why.
+        return finding or RELAPSE
 
     def _fell(self, total: Series, low: int) -> Finding | None:
         """A fall that is partial, or of a minor function, may be the price of other rewards."""

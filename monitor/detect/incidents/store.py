@@ -44,7 +44,7 @@ _FOLLOWS = {
     "crash": {"overflow_streak", "nonfinite", "loss_divergence", "kl_blowup", "stall"},
 }
 #: An alert that comes more records than this after another is no symptom of it, unless it is
-#: of the same kind and had begun by then, as one reward function's fall has with the total's.
+#: of the same kind and had begun by then, as the total's fall has with a reward function's.
 _SYMPTOM_RECORDS = 30
 #: The notes of which a `policy_collapse` says all.
 _PARTS_OF_COLLAPSE = ("entropy_collapse", "no_learning_signal")
@@ -174,6 +174,8 @@ class IncidentStore:
         for known in self.open_incidents():
             if not known.is_alert or known.predicted or known.certain:
                 continue
+            if "component" in new.labels and known.key == new.rule:
+                continue  # A reward function explains the total, and its name is news.
             recent = (new.record or 0) - (known.record or 0) <= _SYMPTOM_RECORDS
             recent |= new.kind == known.kind and (new.onset_step or 0) <= (known.step or 0)
             if recent and known.kind in _FOLLOWS.get(new.kind, ()):
