@@ -38,7 +38,7 @@ _ENDINGS = {
     "expired": "{} is no longer watched",
     "false_alarm": "{} closed as a false alarm",
 }
-_LINE = 300
+_LINE, _SUMMARY = 300, 800  # A summary ends with what `run` has done about it.
 _SPARK = 24  # Bars that fit on one line of a phone.
 _DIGEST_EXAMPLES = 3
 _MOST_ALIKE = 8  # Runs whose names leave room for advice and log lines.
@@ -109,7 +109,7 @@ def render_notice(notice: Notice, external_url: str | None) -> NotificationConte
     content = NotificationContent(
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
-        lines=_lines(lines, 13 if job else 8) or [_headline(notice)],
+        lines=_lines(lines, 13 if job else 8, _SUMMARY) or [_headline(notice)],
         facts={name: _line(str(value)) for name, value in facts.items() if value not in (None, "")},
         labels=_labels(run.labels),
         link=run_link(external_url, run),
@@ -161,8 +161,8 @@ def _spark(values: Sequence[float]) -> str:
     return bars if len(set(bars)) > 1 else ""
 
 
-def _lines(texts: Iterable[str], most: int) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(_line, texts))))[:most]
+def _lines(texts: Iterable[str], most: int, limit: int = _LINE) -> list[str]:
+    return list(dict.fromkeys(filter(None, (_line(text, limit) for text in texts))))[:most]
 
 
 def incident_name(incident: Incident) -> str:

@@ -133,3 +133,8 @@ def test_a_digest_counts_a_run_once_and_names_what_is_still_open():
 def test_clipping_counts_as_the_services_do_and_splits_no_character():
     assert clip("😀" * 5, 6) == "😀😀…"
     assert clip("short", 5) == "short"
+
+
+def test_a_long_summary_keeps_the_restart_at_its_end():
+    summary = f"The job died ({'why ' * 70}). runvitals restarts it from /{'long/' * 30}ckpt"
+    assert render(message(notice(replace(COLLAPSE, summary=summary))), None).lines[0] == summary
