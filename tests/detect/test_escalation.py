@@ -4,7 +4,7 @@ import pytest
 
 from monitor.core.events import CheckpointSaved, StepsSkipped
 from monitor.detect import Rules
-from tests.support.detection import FakeRun, jittered, ramp, settling
+from tests.support.detection import FakeRun, jittered, noisy, ramp, settling
 
 #: By signal: 300 healthy values, a bad level, and one at which nothing is left.
 CURVES = {
@@ -79,6 +79,11 @@ def test_a_second_signal_pages_at_once_and_is_named(signal, witness, factor, nam
     (alert,) = (it for it in run.alerts if it.signal == signal)
     assert alert.severity == "critical"
     assert f"; {name} went from " in alert.summary
+
+
+def test_a_reward_that_scatters_around_zero_has_fallen_totally():
+    run = FakeRun().log(reward=noisy(ramp(0, 0.9, 80) + [0.9] * 120 + [0] * 6, 0.02))
+    assert severities(run, "reward") == ["critical"]
 
 
 def test_skipped_steps_confirm_a_rise():

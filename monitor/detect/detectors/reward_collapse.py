@@ -74,7 +74,9 @@ class RewardCollapse(Drawdown):
         return _FEWEST, _FEWEST
 
     def _is_total(self, series: Series, level: float) -> bool:
-        return level <= self._above_floor(series, _TOTAL)
+        """A reward that began at zero or above may scatter around zero when it is gone."""
+        is_zero = max(abs(level), -self.origin) <= _TOTAL * self.best
+        return is_zero or level <= self._above_floor(series, _TOTAL)
 
     def _score(self, value: float) -> float:
         return value
