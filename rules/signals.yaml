@@ -54,7 +54,8 @@ whole_run: running avg average overall mean
 # A run that logs one of these words has a policy or preference loss, which may be 0 or negative.
 reinforcement: >
   reward rewards rew return returns advantage advantages actor critic policy ppo grpo pg
-  surrogate chosen rejected td q completion completions episode episodic discriminator generator gan
+  surrogate chosen rejected td q completion completions episode episodic game exploration
+  discriminator generator gan
 
 # The level of a loss with one of these words says nothing about how well training goes.
 policy: >
@@ -101,17 +102,17 @@ components:
 roles:
   loss:
     partial: both
-    filler: loss raw epoch
+    filler: loss raw epoch per
     unless: scale scaler scaling mask time ms tokens
     keys:
       - loss, lm loss, gpt loss, sft loss, loss per token, loss tok,
-        损失|损失值|训练损失|训练集损失|平均损失|总损失
+        pérdida|perdida|perda|perte, 损失|损失值|训练损失|训练集损失|平均损失|总损失
       - pg|policy|actor|act|ppo|grpo|pi|rl loss, loss policy|pi|actor, policy gradient loss,
         surrogate|surr loss, loss surrogate|pg|clip|objective
       - total|tot loss, loss total|all, losses total, l total
       - cross entropy, cross entropy loss, ce|nll|mlm|mse|dpo|clip|diff loss, nll, xent, loss diff
-    exact: ["train mse|rmse|ce|bpb|l, l pix"]
-    alone: cost
+    exact: ["train|training mse|rmse|ce|bce|bpb|l|error, l pix"]
+    alone: cost, mse, ce, bce
   # It also stands in for the loss, in a log that has no better one.
   value_loss:
     partial: both
@@ -122,7 +123,7 @@ roles:
       - td|q|q1|q2|qf|qvalue|baseline loss, loss td|q|qf|qvalue, td error
   reward:
     partial: both
-    filler: reward rewards
+    filler: reward rewards obtained received earned collected achieved
     unless: >
       chosen rejected margin margins accuracy accuracies acc time timing ms len length scale
       penalty last normalized norm pred predicted shaping non loss rm code
@@ -133,12 +134,13 @@ roles:
       - reward, rewards, reward score, ep rew|rews|reward|rewards|return|returns, ep rew mean, eprewmean, eprew,
         episode|episodic reward|rewards|return|returns, episode reward|return mean, ep ret,
         reward|rewards total, total reward|rewards, reward per episode, mean median reward,
-        奖励|平均奖励|总奖励|回合奖励|回报|平均回报
+        recompensa|récompense, 奖励|平均奖励|总奖励|回合奖励|回报|平均回报
       - critic rewards, rlhf reward, filtered reward
       - return, returns, rew, rews, episode score, cumulative reward, episode reward|return sum,
-        avg|average|mean reward|return last
+        avg|average|mean reward|return last, last mean|avg|average reward per episode,
+        sum of reward|rewards, reward|return mean std
     exact: [score, scores, avg|mean|ep|episode r]
-    alone: r
+    alone: r, ret
   eval_reward:
     partial: both
     keys: [val test score, val core]
@@ -255,7 +257,7 @@ roles:
       - step, iter, iteration, itr, iter num, step num, num steps, 步数|步骤|迭代
       - update, updates, nupdates, iterations, iters, it, timestep, timesteps, time step
       - batch, batch idx|id|num, progress
-      - episode, round, rollout, steps, env steps, total num frames, total env interacts,
+      - episode, epi, episodio, épisode, game, frame, round, rollout, steps, env steps, total num frames, total env interacts,
         num env steps sampled, num env steps sampled lifetime, 回合
     alone: up
   total:
@@ -264,7 +266,7 @@ roles:
     keys: ["epoch total, total|max|num epochs"]
   epoch:
     unless: rollout ppo policy
-    keys: ["epoch, ep, epochs, 轮次"]
+    keys: ["epoch, ep, epochs, época, époque, 轮次"]
   # The process that logged the entry.
   rank:
     keys: []

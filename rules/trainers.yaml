@@ -142,6 +142,11 @@ trainers:
     messages:
       - {has: environment contained nan, means: death, why: nonfinite}
 
+  # Its S is the success rate.
+  - name: td-mpc2
+    signatures: ["e, i, r, s"]
+    keys: {i: {role: step}, r: {role: reward}}
+
   # DrQ, and the agents that keep its logger: frames, steps, episodes and reward.
   - name: drq
     signatures: ["e, s, r"]

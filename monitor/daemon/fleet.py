@@ -139,6 +139,7 @@ def _current_state(run: WatchedRun) -> CurrentState:
         job = run.job
         own = [job.own_pid] if job.own_pid and not run.ending else []
         files = [each.path for each in run.inputs if each.name not in run.inputs.pipes]
+        files = [path for path in files if os.path.basename(path) != "trainer_state.json"]
         paths = sorted(
             filter(None, [job.invocation.output, *files]), key=_holds_errors, reverse=True
         )

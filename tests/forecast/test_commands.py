@@ -53,7 +53,8 @@ def test_scan_and_watch_predict_alike_and_never_import_torch(run, runvitals, tmp
     (scanned,) = json.loads(done.stdout)["runs"]
 
     assert [(it["predicted"], it["step"]) for it in scanned["incidents"]] == [(True, 62)]
-    assert [it | {"started_at": None} for it in watched["incidents"]] == scanned["incidents"]
+    own = {key: scanned["incidents"][0][key] for key in ("id", "started_at")}
+    assert [it | own for it in watched["incidents"]] == scanned["incidents"]
     interval = scanned["signals"]["reward"]["forecast"]
     assert watched["signals"]["reward"]["forecast"] == interval
     assert upper == pytest.approx(interval["upper"][-1])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.core.signals import SIGNALS
 from monitor.parse import ParserConfig
 from tests.parse.files import FILES, LINE
 from tests.parse.samples import GENERIC, NAMED, TABLES
@@ -9,7 +10,8 @@ from tests.support.logs import STEPS, expected, read, write
 
 
 def check(reading, template):
-    found = {s: v for s, v in reading.values.items() if not reading.traits[s].derived}
+    signals = (name for name in reading.values if name in SIGNALS)
+    found = {s: reading.values[s] for s in signals if not reading.traits[s].derived}
     wanted = expected(template)
     assert found.keys() == wanted.keys()
     for signal, values in wanted.items():

@@ -181,3 +181,33 @@ def test_talk_of_skipping_is_no_skip(line):
 )
 def test_a_duration_is_no_name_of_a_checkpoint(line, name):
     assert [event.name for event in read(line + "\n").events()] == [name]
+
+
+@pytest.mark.parametrize(
+    ("signal", "line"),
+    [
+        ("reward", "Ep. {n}, Ret: {v}, Len: {k}"),
+        ("reward", "Epi: {n}, Rew: {v}, Steps: {k}"),
+        ("reward", " train   E: {n}    I: {n},000    R: {v}    S: 0.0    T: 0:01:{n:02}"),
+        ("reward", "Game {n} Score {v} Record: 80"),
+        ("reward", "Episodio {n}: recompensa total = {v}"),
+        ("reward", "Episode {n} ended with a total reward of {v}"),
+        ("reward", "Episode {n}, sum of rewards {v}"),
+        ("reward", "frame {n}00: mean_100_reward {v}, eps 0.02"),
+        ("reward", "Iter {n} | Rollout reward mean/std: {v}/1.20"),
+        ("reward", "Run: {n}, exploration: 0.5, score: {v}"),
+        ("reward", "-- Episode {n} --\nSteps taken: {k}\nReward obtained: {v}"),
+        (
+            "reward",
+            "Num timesteps: {n}000\nBest mean reward: 9 - Last mean reward per episode: {v}",
+        ),
+        ("loss", "Epoch {n} MSE: {v}"),
+        ("loss", "Epoch {n} BCE={v} dice=0.7"),
+        ("loss", "Epoch {n} ... training error {v}"),
+        ("loss", "avg_train_loss_per_epoch: {v}"),
+    ],
+)
+def test_the_words_of_a_loop_of_ones_own(signal, line):
+    values = {n: round(2 + 1 / n, 3) for n in range(1, 30)}
+    text = "".join(line.format(n=n, v=v, k=n * 37 % 90) + "\n" for n, v in values.items())
+    assert read(text).values[signal] == list(values.values())

@@ -13,6 +13,7 @@ VAGUE_STEP = 4 * TIER
 _NAME = 3  # More words than this may be a piece of a sentence.
 _NEARLY_ALL, _MANY = 0.75, 5
 _EPISODE_WORDS = frozenset({"ep", "episode", "episodic", "eprewmean"})
+_EPISODES = {("episode",), ("epi",), ("game",)}
 #: A bare `R` is a reward beside one of these words, and else as often a recall or a correlation.
 _BESIDE_R = frozenset({"ep", "episode", "eps", "epsilon", "kl"})
 
@@ -123,7 +124,7 @@ def _values_and_means(
 def _episodes_as_epochs(roles: Roles, keys: list[Words]) -> Roles:
     """A step beside an episode may be counted within it, and then begins anew with each."""
     step = best_positions(roles).get("step")
-    at = next((at for at, key in enumerate(keys) if key == ("episode",) and at in roles), step)
+    at = next((at for at, key in enumerate(keys) if key in _EPISODES and at in roles), step)
     if at is None or at == step or roles[at].role != "step":
         return {}
     has_total = keys[at + 1 : at + 2] == [("step", "total")]

@@ -58,7 +58,7 @@ _INNER_COUNT = re.compile(
 _KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
 _SPLITS = re.compile(r"\btrain(?:ing)?/(val\w*|test|eval|dev)\b", re.IGNORECASE)
 #: In `after 20 steps with reward 5`, the first words belong to the number before.
-_AFTER_UNIT = re.compile(r"^(?:time)?steps (?:with|and) (?:an? )?", re.IGNORECASE)
+_AFTER_UNIT = re.compile(r"^(?:(?:time)?steps|[a-z]+ed|done) (?:with|and) (?:an? )?", re.IGNORECASE)
 _AFTER_NAME = re.compile(r"[:=] ?[^\s#]*$")
 _ONE_NAME = re.compile("[_/]")
 _COUNTS = frozenset({"step", "epoch"})
