@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core.model import RunIdentity
-from monitor.core.series import Curve, MarkedStep
+from monitor.core.series import Curve, MarkedSteps
 from monitor.pipeline.charts import Retention
 from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.scanner import scan_paths
@@ -46,7 +46,7 @@ VALUES = st.lists(st.sampled_from([*map(float, range(-9, 9)), math.nan, math.inf
 
 @given(VALUES, st.integers(1, 90), st.integers(0, 400))
 def test_a_curve_is_bounded_keeps_the_extremes_and_ignores_batches(values, batch, marked):
-    curve = filled(values, batch, marks=[MarkedStep(1, marked, True)])
+    curve = filled(values, batch, marks=[MarkedSteps(1, marked, marked, True)])
     finite = [value for value in values if math.isfinite(value)]
     assert (curve.count, curve.count_nonfinite()) == (len(values), len(values) - len(finite))
     assert len(curve.values) <= 40
@@ -66,7 +66,7 @@ def test_a_value_that_is_not_finite_hides_no_spike_or_dip_beside_it(bad):
     assert repr([points[step] for step in range(12_345, 12_348)]) == repr([50.0, bad, -50.0])
 
 
-def test_a_live_run_keeps_every_step_around_an_old_incident_and_of_late_in_60_kb():
+def test_a_live_run_keeps_every_step_around_an_old_incident_and_of_late_in_70_kb():
     def signals(step):
         wave = math.sin(step) / 50
         loss = math.nan if 1737 <= step < 1745 else 2 + wave
@@ -77,12 +77,25 @@ def test_a_live_run_keeps_every_step_around_an_old_incident_and_of_late_in_60_kb
     curves = [each.curve for each in run.signals.values()]
     assert len(curves) == 5
     for curve in curves:
-        assert {*range(1697, 1778), *range(5831, 6001)} <= set(curve.steps)
+        assert {*range(1637, 1838), *range(5831, 6001)} <= set(curve.steps)
     assert {*range(1710, 1765)} <= set(run.other_curves["tokens"].steps)
     arrays = [each for curve in curves for each in (curve.steps, curve.values, curve.places())]
-    assert sum(map(sys.getsizeof, arrays)) < 60_000
+    assert sum(map(sys.getsizeof, arrays)) < 70_000
     # A sparkline takes points to be spread evenly.
     assert sum(step > 5400 for step, _ in run.signals["kl"].points) < 50
+
+
+@pytest.mark.parametrize("batch", [40, 4000])
+@pytest.mark.parametrize(("key", "shift"), [("loss", 0.2), ("reward", -0.2)])
+def test_a_turn_for_the_worse_is_kept_whole_without_an_alert(key, shift, batch):
+    def noisy(step):
+        return row(step, **{key: 2 + shift * (step > 2500) + math.sin(step * step) / 4})
+
+    run = watched([noisy(step) for step in range(1, 4001)], batch=batch)
+    assert not any(each.is_alert for each in run.incidents)
+    steps = set(run.signals[key].curve.steps)
+    assert steps > {*range(2401, 2601)}
+    assert len(steps & {*range(2000)}) < 200
 
 
 def test_a_curve_knows_its_attempts_and_keeps_an_incident_of_an_earlier_one():

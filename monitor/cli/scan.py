@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,13 +14,17 @@ import typer
 
 from monitor.cli.options import ConfigOption, ExcludeOption, RulesOption
 from monitor.core.formatting import complain
+from monitor.errors import UserError
 
 if TYPE_CHECKING:
     from monitor.core.output_file import OutputFile
+    from monitor.core.series import MarkedSteps
     from monitor.reports.report import Report
 
 #: Input smaller than this is read before a progress bar could be seen.
 _LONG_INPUT = 8 << 20
+_STEP = r"(\d{1,18}(?:\.\d+)?)([km]?)"
+_UNITS = {"": 1, "k": 10**3, "m": 10**6}
 
 
 def scan(
@@ -39,6 +44,12 @@ def scan(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the report as one web page.")
     ] = None,
+    steps: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIRST-LAST", help="With --html, keep every value of these steps, as 200k-210k."
+        ),
+    ] = None,
     exclude: ExcludeOption = None,
     since: Annotated[
         str | None,
@@ -57,6 +68,8 @@ def scan(
     from monitor.scanner import scan_paths
     from monitor.scanner.workers import usable_cores
 
+    if (whole := list(map(_step_range, steps or ()))) and not html:
+        raise UserError("--steps is for the charts of --html; --json --series has every step")
     page = html and _page_file(html, paths or [])
     with _progress_bar() as progress:
         report = scan_paths(
@@ -68,6 +81,7 @@ def scan(
             since=time.time() - parse_duration(since) if since else 0.0,
             plots=not as_json,
             charts=bool(html),
+            whole=whole,
             progress=progress,
             explain=explained,
             jobs=jobs or usable_cores(),
@@ -88,8 +102,18 @@ def scan(
     for line in (*warnings, *report.errors):
         complain(line)
     if page:
-        _write_page(report, page)
+        _write_page(report, page, whole)
     raise typer.Exit(2 if report.errors else int(bool(report.alerts)))
+
+
+def _step_range(text: str) -> "MarkedSteps":
+    from monitor.core.series import MarkedSteps
+
+    if match := re.fullmatch(f"{_STEP}-{_STEP}", text.lower().replace(",", "")):
+        first, last = (round(float(match[at]) * _UNITS[match[at + 1]]) for at in (1, 3))
+        if first <= last:
+            return MarkedSteps(None, first, last)
+    raise UserError(f"--steps {text}: give the first and the last step, as in 200k-210k")
 
 
 def _page_file(path: Path, inputs: list[str]) -> "OutputFile":
@@ -108,13 +132,13 @@ def _page_file(path: Path, inputs: list[str]) -> "OutputFile":
     return page
 
 
-def _write_page(report: "Report", page: "OutputFile") -> None:
+def _write_page(report: "Report", page: "OutputFile", whole: "list[MarkedSteps]") -> None:
     from monitor.serve.html import render_report
 
     if not report.runs and page.path.is_file() and page.path.stat().st_size:
         complain(f"no run was read, so {page.path} is left as it was")
     else:
-        page.write(render_report(report).encode(errors="replace"))
+        page.write(render_report(report, whole).encode(errors="replace"))
 
 
 @contextlib.contextmanager

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
 from typing import NamedTuple
 
@@ -16,23 +16,26 @@ from monitor.core.snapshot import stateful
 PLOT_POINTS = 512
 #: The starts of so many attempts are remembered, and every value around so many incidents is kept.
 _MOST_ATTEMPTS, _MOST_INCIDENTS = 16, 4
+_ENDLESS = 1 << 62
 
 
-class MarkedStep(NamedTuple):
-    """A step around which every value is kept. A note gets fewer of them than an alert."""
+@stateful
+class MarkedSteps(NamedTuple):
+    """Steps at and around which every value is kept. A note gets fewer around it than an alert."""
 
-    attempt: int
-    step: int
-    is_alert: bool
+    attempt: int | None  #: None stands for every attempt.
+    first: int
+    last: int
+    is_alert: bool = False
 
 
-def marked_steps(incidents: Sequence[Incident]) -> list[MarkedStep]:
+def marked_steps(incidents: Sequence[Incident]) -> list[MarkedSteps]:
     """Where the first alert and the latest ones set in and were reported; then the latest notes."""
     placed = [each for each in incidents if each.step is not None]
     alerts = [each for each in placed if each.is_alert]
     notes = [each for each in placed if not each.is_alert]
     return [
-        MarkedStep(incident.attempt, step, incident.is_alert)
+        MarkedSteps(incident.attempt, step, step, incident.is_alert)
         for incident in (*alerts[:1], *alerts[:0:-1], *notes[::-1])[:_MOST_INCIDENTS]
         for step in {incident.onset_step, incident.step}
         if step is not None
@@ -65,6 +68,16 @@ class Curve:
         self._lost = self._lost_nonfinite = 0
         self._exact: list[tuple[int, int]] = []  # The ranges of places that `thin` last spared.
 
+    @staticmethod
+    def from_outline(points: Sequence[tuple[int, float]], count: int, attempt: int) -> Curve:
+        """What `outline` has left of `count` values."""
+        curve = Curve()
+        curve.extend(attempt, (step for step, _ in points), (value for _, value in points))
+        if count > len(points) > 0:
+            curve._places.extend(at * count // len(points) for at in range(len(points)))
+            curve._lost, curve.width = count - len(points), 2 * count // len(points)
+        return curve
+
     @property
     def count(self) -> int:
         return self._lost + len(self.values)
@@ -86,15 +99,22 @@ class Curve:
         twin.steps, twin.values, twin._places = self.steps[:], self.values[:], self._places[:]
         return twin
 
-    def thin(self, limit: int, marks: Iterable[MarkedStep] = ()) -> None:
-        """Keep up to `limit` values whole. Of more, keep the latest third of `limit`, a twelfth on
+    def thin(self, limit: int, marks: Iterable[MarkedSteps] = (), latest: int = 0) -> None:
+        """Keep up to `limit` values whole. Of more, keep the latest third of `limit`, a fifth on
         either side of each mark, and in the other two thirds the extremes of equal stretches.
+
+        The `latest` values are kept too, if those are more.
         """
         if self.count > limit:
-            exact = [self._around(mark, limit // (12 if mark.is_alert else 48)) for mark in marks]
+            exact = [
+                places
+                for mark in marks
+                for places in self._around(mark, limit // (5 if mark.is_alert else 48))
+            ]
             # An attempt's ends say which steps it covers.
             exact += [(max(start - 1, 0), start + 1) for _, start in self.attempts]
-            self._keep_extremes(self._width_for(limit), self.count - limit // 3, sorted(exact))
+            end = self.count - max(limit // 3, latest)
+            self._keep_extremes(self._width_for(limit), end, sorted(exact))
 
     def outline(self, limit: int | None) -> list[tuple[int, float]]:
         """Steps and values that are spread evenly: the extremes of equal stretches, or all."""
@@ -108,14 +128,19 @@ class Curve:
         """A power of two, so that a wider stretch is made of whole narrower ones."""
         return max(self.width, 1 << ((self.count - 1) // max(limit // 3, 1)).bit_length())
 
-    def _around(self, mark: MarkedStep, reach: int) -> tuple[int, int]:
-        starts = [start for attempt, start in self.attempts if attempt >= mark.attempt]
-        if mark.attempt not in dict(self.attempts):
-            return 0, 0
-        first, end = map(self._position, (*starts, self.count)[:2])
-        at = bisect_left(self.steps, mark.step, first, end)
-        place = self._places[at] if at < len(self._places) else self._lost + at
-        return max(place - reach, 0), place + reach + 1
+    def _around(self, mark: MarkedSteps, reach: int) -> Iterator[tuple[int, int]]:
+        """Ranges of places. They stay the same as the curve grows, so that thinning can go on."""
+        ends = [*(start for _, start in self.attempts[1:]), self.count]
+        for (attempt, start), end in zip(self.attempts, ends, strict=True):
+            within = self._position(start), self._position(end)
+            first = bisect_left(self.steps, mark.first, *within)
+            if mark.attempt in (None, attempt) and first < len(self.steps):
+                after = bisect_right(self.steps, mark.last, *within)
+                stop = self._place(after) + reach if after < len(self.steps) else _ENDLESS
+                yield max(self._place(first) - reach, 0), stop
+
+    def _place(self, at: int) -> int:
+        return self._places[at] if at < len(self._places) else self._lost + at
 
     def _position(self, place: int) -> int:
         """Where the first point at or after a place is in the arrays."""

@@ -8,7 +8,7 @@ from monitor.daemon.inspector import Inspector
 from monitor.daemon.intake.intake import Intake
 from monitor.daemon.on_call import OnCall
 from monitor.daemon.storage.state import StateStore
-from monitor.history.records import read_history
+from monitor.history.records import read_history, with_curves
 from monitor.history.unwatched import as_they_stand
 from monitor.notify.outbox import Outbox
 from monitor.reports.report import RunReport
@@ -49,6 +49,13 @@ class FleetView:
         past = as_they_stand(read_history(folder, since, []) if folder else [])
         runs = {run.id: run for run in (*past, *live)}.values()
         return [run for run in runs if (run.ended_at or run.seen_at or since) >= since]
+
+    def past_run(self, name: str, key: str | None) -> RunReport | None:
+        folder = self._store.folder
+        for record in read_history(folder, 0, [], charts=True) if folder else ():
+            if record.run.id == key if key else name in (record.run.run, *record.run.aliases):
+                return with_curves(*as_they_stand([record]))
+        return None
 
     def inspect(self, name: str) -> Inspection | None:
         runs = self._fleet.named({name})

@@ -29,15 +29,16 @@ class FailedRun(NamedTuple):
 
     @property
     def heading(self) -> str:
+        run = self.run
+        end = f"{run.status} at {clock(run.ended_at)}" if run.ended_at else f"still {run.status}"
+        return f"{run.run}: {cause_of(self.failure)}, {end} {self.host_and_loss}"
+
+    @property
+    def host_and_loss(self) -> str:
         run, cost = self.run, _hours(self.run.lost_seconds or 0)
         if run.gpus:
             cost += f" on {counted(run.gpus, 'GPU')}"
-        facts = (
-            f"{run.status} at {clock(run.ended_at)}" if run.ended_at else f"still {run.status}",
-            f"on {host_of(run, self.failure)}",
-        )
-        lost = f"; {cost} lost" * bool(run.lost_seconds)
-        return f"{run.run}: {cause_of(self.failure)}, {' '.join(facts)}{lost}"
+        return f"on {host_of(run, self.failure)}" + f"; {cost} lost" * bool(run.lost_seconds)
 
     @property
     def next_step(self) -> str:

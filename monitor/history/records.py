@@ -94,6 +94,15 @@ def read_history(
     )
 
 
+def with_curves(run: RunReport) -> RunReport:
+    """To draw one that was read with its `charts`."""
+    signals = {
+        name: replace(it, curve=Curve.from_outline(it.points or [], it.count, run.attempts))
+        for name, it in run.signals.items()
+    }
+    return replace(run, signals=signals)
+
+
 def prune(folders: list[Path]) -> None:
     for entry in _entries(folders):
         with suppress(OSError):

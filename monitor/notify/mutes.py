@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 from monitor.core.model import RunIdentity
 from monitor.errors import UnknownIdError, UserError
-from monitor.notify.routing import MuteSettings, matches
+from monitor.notify.routing import Match, MuteSettings, matches
 from monitor.notify.table import Table
 
 MOST_MUTES = 1000
 CONFIG_PREFIX = "config-"
+
+
+def mute_id(match: Match) -> str:
+    return hashlib.sha256(ascii(sorted(match.items())).encode()).hexdigest()[:12]
 
 
 class Mutes(Table[str, MuteSettings]):
@@ -26,7 +30,7 @@ class Mutes(Table[str, MuteSettings]):
 
     def add(self, mute: MuteSettings) -> str:
         """Gives its id. It replaces a mute with the same `match`."""
-        key = hashlib.sha256(ascii(sorted(mute.match.items())).encode()).hexdigest()[:12]
+        key = mute_id(mute.match)
         if key not in self and len(self) >= MOST_MUTES:
             raise UserError(f"there are {MOST_MUTES} mutes already: end some, and use patterns")
         self.put(key, mute)

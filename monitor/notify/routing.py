@@ -1,5 +1,6 @@
 """Matching incidents by their labels, for routes and for mutes."""
 
+import glob
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
@@ -64,7 +65,18 @@ class MuteSettings(Settings):
 
     @property
     def words(self) -> str:
-        return printable(" ".join(f"{key}={','.join(each)}" for key, each in self.match.items()))
+        """A bracket in a run's name is shown as itself, and not as its pattern `[[]`."""
+        words = " ".join(f"{key}={','.join(each)}" for key, each in self.match.items())
+        return printable(words.replace("[[]", "["))
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it holds back only some of a run's alerts."""
+        return not self.match.keys().isdisjoint(_INCIDENT_LABELS)
+
+    def names_only(self, run: RunReport) -> bool:
+        """Whether it could match no other run."""
+        return {*self.match.get("run", "*")} <= {*map(glob.escape, (run.run, *run.aliases))}
 
     def concerns(self, run: RunReport) -> bool:
         return may_match(self.match, run)

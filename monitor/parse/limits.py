@@ -6,6 +6,8 @@ LINE_BYTES = 1 << 20
 ENTRY_BYTES = 16 << 20
 NESTING = 32
 KEYS = 4096
+#: So many of a run's keys are listed and can be plotted. Signals are read from any key.
+LISTED_KEYS = 500
 #: Of a line that is read, this many bytes are kept to be shown.
 KEPT_TEXT = 4096
 
@@ -23,6 +25,7 @@ EXPLANATIONS = {
     "newest_first": "run of steps that count down; sort the rows oldest first",
     "bad_gzip": "gzip data that is damaged or cut short",
     "binary": "binary data that is no log format",
+    "source": "by its name, it is code, settings or a document, and no log",
 }
 
 

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from monitor.core.model import Incident
-from monitor.core.series import PLOT_POINTS, Curve, marked_steps
+from monitor.core.run_summary import COMPARED
+from monitor.core.series import PLOT_POINTS, Curve, MarkedSteps, marked_steps
 from monitor.core.snapshot import stateful
 from monitor.detect.series import Series
 from monitor.parse.entry import LoggedEntry
+from monitor.parse.limits import LISTED_KEYS
+from monitor.pipeline.turns import LOOK_BACK, Turns
 
-_MOST_KEYS, _FEWEST_POINTS = 256, 96
+_MOST_KEYS, _FEWEST_POINTS = LISTED_KEYS + 56, 96
 #: A key with fewer values than this may have been a stray word, and gives way to a new one.
 _REGULAR = 3
 
@@ -20,6 +23,7 @@ class Retention(NamedTuple):
 
     points: int | None = PLOT_POINTS  #: For each signal. None keeps every value, and 0 none.
     other_points: int = 768  #: For the other keys together. With 0 they are not kept.
+    whole: tuple[MarkedSteps, ...] = ()  #: Steps that are kept whatever the limits.
 
     @staticmethod
     def for_report(runs: int) -> "Retention":
@@ -39,6 +43,7 @@ class ChartPoints:
         self.others: dict[str, Curve] = {}  #: By key.
         self._sources: dict[str, tuple[int, str]] = {}  # The attempt and file of each key's latest.
         self._used: set[str] = set()
+        self._turns: dict[str, Turns] = {}  # By signal.
 
     def leave_out(self, used: set[str]) -> None:
         """These keys feed a signal or count the steps, and need no curve here."""
@@ -71,11 +76,16 @@ class ChartPoints:
 
     def thin(self, signals: Iterable[Series], incidents: Sequence[Incident]) -> None:
         """The incidents must be up to date with the values, so that those around them stay."""
-        marks, (points, other_points) = marked_steps(incidents), self.retention
+        points, other_points, whole = self.retention
+        marks = [*marked_steps(incidents), *whole]
         for series in signals:
             if series.curve and points:
                 series.settle()
-                series.curve.thin(points, marks)
+                if series.signal in COMPARED:
+                    turns = self._turns_of(series.signal, series.curve).marks()
+                    series.curve.thin(points, [*marks, *turns], LOOK_BACK)
+                else:
+                    series.curve.thin(points, marks)
         regular = {key: curve for key, curve in self.others.items() if curve.count >= _REGULAR}
         if len(self.others) >= _MOST_KEYS:
             latest = max(curve.steps[-1] for curve in self.others.values())
@@ -85,3 +95,9 @@ class ChartPoints:
         share = max(other_points // max(len(regular), 2), _FEWEST_POINTS)
         for curve in regular.values():
             curve.thin(min(share, points or share), marks)
+
+    def _turns_of(self, signal: str, curve: Curve) -> Turns:
+        """A signal gets a new curve when another key becomes its source."""
+        if signal not in self._turns or self._turns[signal].curve is not curve:
+            self._turns[signal] = Turns(curve, COMPARED[signal])
+        return self._turns[signal]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from monitor.core.model import PredictionInterval
 from monitor.core.run_summary import RunSummary
 from monitor.core.series import PLOT_POINTS, Curve
-from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS, family, public_name
+from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS, family, member_labels, public_name
 from monitor.detect import RuleEvaluator
 from monitor.detect.series import Series
 from monitor.parse import Reader
@@ -58,6 +58,11 @@ def run_report(
             if series.logged
         },
         unused_keys=unused,
+        reward_functions={
+            dict(member_labels(name))[COMPONENT]: series.traits.key
+            for name, series in evaluator.run.series[()].items()
+            if family(name) == COMPONENT
+        },
         other_curves={name: curves[key].copy() for name, key in others.items() if key in curves},
         armed=evaluator.armed(),
         unmatched_rules=evaluator.unmatched(),

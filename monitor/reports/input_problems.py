@@ -46,7 +46,9 @@ def stepless_problem(
         return InputProblem("empty", "The log is empty.", (advice + buffered,))
     if why := _why_no_text(report, head):
         advice = "Name the job's console log or its metrics file instead, or the folder with both."
-        return InputProblem("unknown format", f"{why[0].upper()}{why[1:]}.", (advice,))
+        script = "To start a script and watch it, use `runvitals run -- python SCRIPT`."
+        tips = (advice, *[script] * ("source" in report.skipped_input))
+        return InputProblem("unknown format", f"{why[0].upper()}{why[1:]}.", tips)
     if trainer and live:
         return InputProblem("starting", f"It looks like {trainer}, before its first step.")
     if trainer:
@@ -101,6 +103,8 @@ def why_unread(report: RunReport, head: bytes) -> str:
 
 
 def _why_no_text(report: RunReport, head: bytes) -> str:
+    if "source" in report.skipped_input:
+        return limits.explain("source")
     if head and TensorBoardFormat.sniff("", head[:HEADER_BYTES], True):
         if not (report.unused_keys or report.skipped_input):
             return "a TensorBoard file with no scalars of training steps"

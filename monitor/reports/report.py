@@ -72,6 +72,8 @@ class RunReport:
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)
+    keys_left_out: int = 0  #: At least so many more keys are logged than are listed.
+    reward_functions: dict[str, str] = field(default_factory=dict)  #: Their keys, by name.
     #: Of keys that feed no signal, to draw, if points are asked for. They are not in the JSON.
     other_curves: dict[str, Curve] = field(default_factory=dict, compare=False, repr=False)
     armed: list[str] = field(default_factory=list)  #: Rules that have what they need to fire.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from monitor.core.series import PLOT_POINTS
+from monitor.core.series import PLOT_POINTS, MarkedSteps
 from monitor.errors import UserError
 from monitor.pipeline.charts import Retention
 from monitor.pipeline.profiles import Profiles
@@ -32,6 +32,7 @@ def scan_paths(
     series: bool = False,
     plots: bool = False,
     charts: bool = False,
+    whole: Iterable[MarkedSteps] = (),
     exclude: Iterable[str] = (),
     since: float = 0.0,
     progress: Progress | None = None,
@@ -39,7 +40,8 @@ def scan_paths(
     jobs: int = 1,
 ) -> Report:
     """`series` keeps every point of each signal, `plots` enough of them for a sparkline, and
-    `charts` all that a page can show. Up to `jobs` processes read the runs written `since`.
+    `charts` all that a page can show, and the `whole` steps unthinned. Up to `jobs` processes read
+    the runs written `since`.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     file = config_path(Path(config) if config else None)
@@ -52,8 +54,7 @@ def scan_paths(
     found, errors = discover(names, settings, passed_over=others)
     found = [run for run in found if written_at(run) >= since]
     retention = Retention.for_report(len(found)) if charts else Retention(PLOT_POINTS * plots, 0)
-    if series:
-        retention = retention._replace(points=None)
+    retention = retention._replace(points=None if series else retention.points, whole=tuple(whole))
 
     def read(index: int, on_read: Callable[[int], None]) -> ScannedRun:
         return scan_run(found[index], profiles.of(found[index]), retention, explain, on_read)

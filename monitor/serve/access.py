@@ -31,11 +31,28 @@ def holds_token(authorization: str, token: str | None) -> bool:
     return bool(token and hmac.compare_digest(given, token.encode(errors="surrogateescape")))
 
 
+def browser_key(token: str) -> str:
+    """What an unlocked browser keeps, in place of the token.
+
+    Whoever listens on the port after the daemon could read it. So it tells nothing of the token,
+    and gives no right to read: it only lets those write who may read already.
+    """
+    return hmac.new(token.encode(errors="surrogateescape"), b"browser", "sha256").hexdigest()
+
+
+def holds_key(request: Request, token: str | None) -> bool:
+    given = request.headers.get("X-Runvitals", "").encode("latin-1")
+    return bool(token and hmac.compare_digest(given, browser_key(token).encode()))
+
+
 def may_write(request: Request, token: str | None) -> bool:
-    """A browser adds its password to any site's request, but only our page can add a header."""
+    """Of a request that may read.
+
+    A browser adds its password to any site's request, but only our page can add a header.
+    """
     authorization = request.headers.get("Authorization", "")
     deliberate = authorization.lower().startswith("bearer ") or "X-Runvitals" in request.headers
-    return deliberate and holds_token(authorization, token)
+    return holds_key(request, token) or (deliberate and holds_token(authorization, token))
 
 
 def from_another_site(request: Request) -> bool:

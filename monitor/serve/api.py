@@ -17,6 +17,7 @@ from monitor.notify.durations import parse_duration
 from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.routing import MuteSettings
 from monitor.reports.report import VERSION, Report, run_json, time_json
+from monitor.serve.access import browser_key
 from monitor.serve.metrics import CONTENT_TYPE, render_metrics
 from monitor.serve.request import DaemonRequest, text
 
@@ -74,6 +75,11 @@ def acknowledge(request: DaemonRequest, key: str) -> Response:
         raise UserError('send no body, or the JSON {"false_alarm": true} or {"undo": true}')
     entry = on_call.take_back(key) if undo else on_call.acknowledge(key, false_alarm)
     return _json(entry.to_json())
+
+
+def unlock(request: DaemonRequest) -> Response:
+    """A page trades the token for the key that its browser keeps."""
+    return _json({"key": browser_key(request.token or "")})
 
 
 def mutes(request: DaemonRequest) -> Response:

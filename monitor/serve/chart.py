@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from monitor.core.formatting import group_steps, number, printable
 from monitor.core.model import Incident
-from monitor.core.series import PLOT_POINTS, Curve, marked_steps
-from monitor.core.signals import RAW_KEY, SIGNALS
+from monitor.core.series import PLOT_POINTS, Curve, MarkedSteps, marked_steps
+from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS
 from monitor.reports.report import RunReport, SignalReport
 
 #: In a report, all signals together have so many points, and all other keys half as many.
@@ -18,6 +18,7 @@ REPORT_POINTS = 1_000_000
 _FEWEST_POINTS, _SKETCH_POINTS = 96, 96
 #: An incident's link shows so many logged steps on either side of it.
 _AROUND = PLOT_POINTS // 13
+_FUNCTION = f"{COMPONENT}:"  # Begins the name of a reward function's chart.
 _NONFINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # As a script reads them.
 
 
@@ -40,6 +41,7 @@ class PointLimits(NamedTuple):
 
     signal: int | None = None
     other_key: int | None = None
+    whole: Sequence[MarkedSteps] = ()
 
 
 def report_limits(runs: Sequence[RunReport], points: int = REPORT_POINTS) -> PointLimits:
@@ -58,41 +60,30 @@ def _fair_share(curves: Sequence[Curve], points: int) -> int | None:
 
 
 def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts | None:
-    """Every signal is shown, those in trouble first, and so is another key that has an incident."""
-    marks = marked_steps(run.incidents)
+    """Signals and reward functions are shown, and another key if it has an incident.
 
-    def points(curve: Curve, limit: int | None) -> dict[str, Any]:
+    Those in trouble come first.
+    """
+    marks, curves = [*marked_steps(run.incidents), *limits.whole], curves_of(run)
+    judged = set(map(chart_name, run.incidents))
+    shown: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
+    for name, curve in curves.items():
+        limit = limits.signal if name in SIGNALS else limits.other_key
         if limit and len(curve.values) > limit:
             curve = curve.copy()
             curve.thin(limit, marks)
-        return _curve_data(curve)
-
-    # Some trainers print a NaN as 0, so its value does not always tell.
-    at_nan = {each.signal for each in run.incidents if each.kind == "nonfinite" and each.active}
-    shown: list[dict[str, Any]] = []
-    others: list[dict[str, Any]] = []
-    curves: dict[str, Curve] = {}
-    for name, about in SIGNALS.items():
-        if (signal := run.signals.get(name)) and signal.curve and signal.curve.count:
-            curves[name] = signal.curve
-            shown.append(
-                points(signal.curve, limits.signal)
-                | {
-                    "name": name,
-                    "title": signal_title(name),
-                    "key": printable(signal.key) if signal.key != name else "",
-                    "stairs": about.powers_of_two,  # It may be logged only when it changes.
-                    "derived": signal.derived,
-                    "forecast": _forecast_data(signal)
-                    if forecasts and name not in at_nan
-                    else None,
-                }
-            )
-    judged = set(map(chart_name, run.incidents))
-    for key, curve in run.other_curves.items():
-        curves[name := RAW_KEY + key] = curve
-        data = points(curve, limits.other_key) | {"name": name, "title": printable(key)}
-        (shown if name in judged else others).append(data)
+        data = curve_data(name, curve) | {"title": chart_title(name)}
+        if name in SIGNALS:
+            signal = run.signals[name]
+            data |= {
+                "key": printable(signal.key) if signal.key != name else "",
+                "stairs": SIGNALS[name].powers_of_two,  # It may be logged only when it changes.
+                "derived": signal.derived,
+                "latest": _value_data(signal.last),  # The history's outline need not end with it.
+                "forecast": forecasts and math.isfinite(latest(run, name)) and _forecast(signal),
+            }
+        (shown if name in judged or not name.startswith(RAW_KEY) else others).append(data)
     if not (shown := shown or others[:1]):
         return None
     troubled = {chart_name(incident) for incident in run.incidents if incident.is_alert}
@@ -108,8 +99,32 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
     return Charts(compact_json(data), sketches)
 
 
-def signal_title(name: str) -> str:
-    return SIGNALS[name].title + " (s)" * SIGNALS[name].in_seconds
+def curves_of(run: RunReport) -> dict[str, Curve]:
+    """By the names of their charts."""
+    signals = {name: run.signals[name].curve for name in SIGNALS if name in run.signals}
+    functions = {key: _FUNCTION + name for name, key in run.reward_functions.items()}
+    others = {functions.get(key, RAW_KEY + key): curve for key, curve in run.other_curves.items()}
+    return {name: curve for name, curve in (signals | others).items() if curve and curve.count}
+
+
+def chart_names(run: RunReport) -> set[str]:
+    """Of all that it logs. They are known without its points."""
+    keys = {*run.unused_keys, *run.other_curves} - set(run.reward_functions.values())
+    functions = (_FUNCTION + name for name in run.reward_functions)
+    return {*run.signals, *functions, *(RAW_KEY + key for key in keys)}
+
+
+def latest(run: RunReport, signal: str) -> float:
+    """Some trainers print a NaN as 0, so the value does not always tell."""
+    last = run.signals[signal].last if signal in run.signals else 0.0
+    alerts = (each for each in run.incidents if each.kind == "nonfinite" and each.active)
+    return math.nan if math.isfinite(last) and any(it.signal == signal for it in alerts) else last
+
+
+def chart_title(name: str) -> str:
+    if name in SIGNALS:
+        return SIGNALS[name].title + " (s)" * SIGNALS[name].in_seconds
+    return printable("Reward: " * name.startswith(_FUNCTION) + name.partition(":")[2])
 
 
 def compact_json(data: Mapping[str, Any]) -> str:
@@ -121,10 +136,11 @@ def differences(numbers: Iterable[int]) -> list[int]:
     return [after - before for before, after in pairwise((0, *numbers))]
 
 
-def _curve_data(curve: Curve) -> dict[str, Any]:
+def curve_data(name: str, curve: Curve) -> dict[str, Any]:
     return {
+        "name": name,
         "steps": differences(curve.steps),
-        "values": [each if math.isfinite(each) else _NONFINITE[str(each)] for each in curve.values],
+        "values": list(map(_value_data, curve.values)),
         "places": differences(curve.places()) if curve.count > len(curve.values) else None,
         "width": curve.width,
         "attempts": curve.attempts,
@@ -132,9 +148,12 @@ def _curve_data(curve: Curve) -> dict[str, Any]:
     }
 
 
-def _forecast_data(signal: SignalReport) -> dict[str, Any] | None:
-    """A forecast knows only finite values, so it says nothing of a signal that is at NaN."""
-    if not (interval := signal.forecast) or not math.isfinite(signal.last):
+def _value_data(value: float) -> float | str:
+    return value if math.isfinite(value) else _NONFINITE[str(value)]
+
+
+def _forecast(signal: SignalReport) -> dict[str, Any] | None:
+    if not (interval := signal.forecast):
         return None
     bounds = {"lower": interval.lower, "median": interval.median, "upper": interval.upper}
     return bounds if all(math.isfinite(sum(each)) for each in bounds.values()) else None
@@ -154,6 +173,8 @@ def _incident_data(incident: Incident) -> dict[str, Any]:
 
 def chart_name(incident: Incident) -> str | None:
     """Of the chart that it happened on. None is for the whole run."""
+    if function := incident.labels.get(COMPONENT):
+        return _FUNCTION + function
     return incident.signal if incident.signal in (*SIGNALS, None) else f"{RAW_KEY}{incident.signal}"
 
 
@@ -163,11 +184,9 @@ def onset(incident: Incident) -> int:
 
 def steps_around(run: RunReport, incident: Incident) -> str:
     """The range of steps that shows an incident, as in a page's URL; empty if no chart does."""
-    curves = {name: each.curve for name, each in run.signals.items() if each.curve}
-    curve = curves.get(incident.signal or "") or max(
-        (*curves.values(), *run.other_curves.values()), key=lambda each: each.count, default=None
-    )
-    if incident.step is None or curve is None or not curve.count:
+    curves = curves_of(run)
+    longest = max(curves.values(), key=lambda each: each.count, default=None)
+    if incident.step is None or not (curve := curves.get(chart_name(incident) or "", longest)):
         return ""
     stride = max(median_low(differences(curve.steps[-16:])[1:] or [1]), 1)
     margin = max(_AROUND * stride, (incident.step - onset(incident)) // 4)

@@ -75,11 +75,12 @@ def run_health(run: RunReport) -> RunHealth:
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:
-    """Within a level, runs that still hold their machines come first, and then the latest."""
+    """Within a level: those with an unanswered alert, those that hold machines, the latest."""
     return sorted(
         map(run_health, runs),
         key=lambda each: (
             LEVELS.index(each.level),
+            all(alert.muted or alert.acknowledged for alert in each.open),
             each.run.status not in ("running", "stalled"),
             -(each.run.ended_at or 0),
             each.run.run,

@@ -22,6 +22,7 @@ ROUTES = PROBES | {
     "/": pages.list_page,
     "/run": pages.run_page,
     "/sweep": pages.sweep_page,
+    "/history": pages.history_page,
     "/api/v1/incidents": api.incidents,
     "/api/v1/history": api.history,
     "/api/v1/mutes": api.mutes,
@@ -30,6 +31,7 @@ _RULES = Map(
     [
         *(Rule(path, methods=["GET"], endpoint=read) for path, read in ROUTES.items()),
         Rule("/api/v1/incidents/<key>/ack", methods=["POST"], endpoint=api.acknowledge),
+        Rule("/unlock", methods=["POST"], endpoint=api.unlock),
         Rule("/api/v1/stacks", methods=["POST"], endpoint=api.stacks),
         Rule("/api/v1/mutes", methods=["POST"], endpoint=api.mute),
         Rule("/api/v1/mutes/<key>", methods=["DELETE"], endpoint=api.unmute),

@@ -1,5 +1,7 @@
 """A sweep's runs side by side, by the same means over steps that they are compared by."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -7,33 +9,75 @@ from typing import Any, NamedTuple
 from monitor.core.formatting import printable
 from monitor.core.model import Incident
 from monitor.core.run_summary import COMPARED, SummaryCurve, Sweep, first_step
-from monitor.serve.chart import Charts, compact_json, differences, signal_title
+from monitor.reports.failures import cause_of
+from monitor.serve import chart
+from monitor.serve.chart import Charts, chart_title, compact_json, differences
 from monitor.serve.health import RunHealth
 
 #: Of a chart. With more, the lines skip bins.
 _MOST_POINTS = 60_000
+#: Names that are no longer than this fit into a chart on a phone.
+_SHORT_NAME = 20
 
 
 class SweepRow(NamedTuple):
     health: RunHealth
-    level: float | None  #: The latest mean of the sweep's first signal.
+    level: float | None  #: The latest mean of the sweep's first signal, unless that is at NaN.
     behind: Incident | None
+
+    @property
+    def failure(self) -> str:
+        """Its cause, or nothing."""
+        if failure := self.health.failure:
+            return cause_of(failure)
+        if not math.isfinite(self.level or 0):
+            return "nonfinite"
+        return "crash" * (self.health.run.status == "crashed")
 
 
 class SweepView(NamedTuple):
     sweep: Sweep
     title: str
     signals: list[str]
-    rows: list[SweepRow]  #: Those that are behind, and then the best first.
+    rows: list[SweepRow]  #: Those that are behind, the others from the best on, and the failed.
+
+    @property
+    def failed(self) -> list[SweepRow]:
+        return [row for row in self.rows if row.failure]
 
     @property
     def behind(self) -> list[SweepRow]:
-        return [row for row in self.rows if row.behind]
+        return [row for row in self.rows if row.behind and not row.failure]
 
-    def charts(self) -> Charts:
+    @property
+    def best(self) -> SweepRow | None:
+        ranked = (row for row in self.rows if not (row.behind or row.failure))
+        return next((row for row in ranked if row.level is not None), None)
+
+    def charts(
+        self,
+        keys: Sequence[str] = (),
+        picked: str | None = None,
+        anchors: Mapping[str, str] | None = None,
+    ) -> Charts:
+        """With the curves of `keys`. A report has all of them already, at the runs' `anchors`."""
+        reports = [row.health.run for row in self.rows]
+        names = {name for run in reports for name in chart.chart_names(run)} - set(self.signals)
+        runs = []
+        for row, run, short in zip(self.rows, reports, _short_names(self.rows), strict=True):
+            kind = "failed" if row.failure else "behind" if row.behind else "sibling"
+            remark = {"failed": f": {row.failure}", "behind": " is behind"}.get(kind, "")
+            curves = [chart.curve_data(*it) for it in chart.curves_of(run).items() if it[0] in keys]
+            runs.append(
+                {"run": printable(run.run), "short": short, "step": run.last_step}
+                | {"kind": kind, "remark": remark}
+                | ({"anchor": anchors[run.run]} if anchors else {"curves": curves})
+            )
         data = {
             "charts": [self._chart(signal) for signal in self.signals],
-            "behind": [printable(row.health.run.run) for row in self.behind],
+            "runs": runs,
+            "keys": sorted((chart_title(name), name) for name in names),
+            "picked": picked and printable(picked),
         }
         return Charts(compact_json(data), [])
 
@@ -48,7 +92,7 @@ class SweepView(NamedTuple):
             }
             for name, curve in curves.items()
         ]
-        return {"name": signal, "title": signal_title(signal), "key": "smoothed", "lines": lines}
+        return {"name": signal, "title": chart_title(signal), "key": "smoothed", "lines": lines}
 
 
 def sweep_views(sweeps: Iterable[Sweep], runs: Iterable[RunHealth]) -> list[SweepView]:
@@ -63,13 +107,18 @@ def _view(sweep: Sweep, runs: Mapping[str, RunHealth]) -> SweepView | None:
     if not signals:
         return None
     names, curves = [each.identity.name for each in sweep.runs], _curves(sweep, signals[0])
-    rows = [
-        SweepRow(runs[name], curves[name].means[-1] if name in curves else None, _note(runs[name]))
-        for name in names
-    ]
-    better = COMPARED[signals[0]]
-    rows.sort(key=lambda row: (not row.behind, row.level is None, -better * (row.level or 0)))
-    return SweepView(sweep, sweep.label or _pattern(names), signals, rows)
+    rows = [_row(runs[name], signals[0], curves.get(name)) for name in names]
+    ranked, better = [row for row in rows if not row.failure], COMPARED[signals[0]]
+    ranked.sort(key=lambda row: (not row.behind, row.level is None, -better * (row.level or 0)))
+    failed = [row for row in rows if row.failure]
+    return SweepView(sweep, sweep.label or _pattern(names), signals, ranked + failed)
+
+
+def _row(run: RunHealth, signal: str, curve: SummaryCurve | None) -> SweepRow:
+    """Means are of finite values only, so they do not show a NaN."""
+    last, mean = chart.latest(run.run, signal), curve.means[-1] if curve else None
+    notes = (each for each in run.incidents if each.kind == "behind_siblings" and each.active)
+    return SweepRow(run, mean if math.isfinite(last) else last, next(notes, None))
 
 
 def _curves(sweep: Sweep, signal: str) -> dict[str, SummaryCurve]:
@@ -77,9 +126,15 @@ def _curves(sweep: Sweep, signal: str) -> dict[str, SummaryCurve]:
     return {name: curve for name, curve in curves.items() if curve and curve.bins}
 
 
-def _note(run: RunHealth) -> Incident | None:
-    notes = (each for each in run.incidents if each.kind == "behind_siblings" and each.active)
-    return next(notes, None)
+def _short_names(rows: Sequence[SweepRow]) -> list[str]:
+    """Long names lose the parts that all of them have."""
+    names = [printable(row.health.run.run) for row in rows]
+    if max(map(len, names)) <= _SHORT_NAME:
+        return names
+    parts = [re.split(r"(?<=[/_,])", name) for name in names]
+    shared = set(parts[0]).intersection(*parts)
+    kept = ("".join("…" if part in shared else part for part in own) for own in parts)
+    return [re.sub("…+", "…", name) for name in kept]
 
 
 def _pattern(names: Sequence[str]) -> str:

@@ -67,6 +67,9 @@ class DaemonView(Protocol):
     def run(self, name: str) -> RunReport | None:
         """One run, with the points of every signal."""
 
+    def past_run(self, name: str, key: str | None) -> RunReport | None:
+        """From the history, with its small charts: the run of that id, or the name's latest."""
+
     def inspect(self, name: str) -> Inspection | None:
         """One run's stacks and GPUs. It takes up to ten seconds."""
 

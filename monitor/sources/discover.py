@@ -25,6 +25,18 @@ from monitor.sources.trackers.sources import describe, row_source
 
 _STREAM_SUFFIXES = (".out", ".err", ".stdout", ".stderr")
 _LONGEST_NAME = 200
+#: What trainers and tools call a file whatever the job, so only its folder tells whose it is.
+_NAMELESS = (
+    "metrics",
+    "log",
+    "logs",
+    "output",
+    "progress",
+    "results",
+    "history",
+    "nohup",
+    "stdout",
+)
 
 
 class _DefaultName(NamedTuple):
@@ -116,12 +128,13 @@ class RunNamer:
         self, pattern: PathPattern, path: str, default: _DefaultName, keep: str | None
     ) -> FoundRun:
         settings = self._settings(path)
+        given = path == pattern.root
         flag = self._name if pattern.text in self._given or not self._given else None
         if template := flag or (settings and settings.name):
             name = printable(fill_template(template, default.name, PurePath(path), default.folder))
             self._taken.setdefault(name := safe_name(name), "")
         else:
-            name = self._claim(default, keep, given=path == pattern.root)
+            name = self._claim(default, keep, given)
         labels = ({"group": default.group} if default.group else {}) | self._labels_of(
             settings, path
         )
@@ -134,6 +147,9 @@ class RunNamer:
             ]
         else:
             aliases = list(default.aliases)
+            # It may have had the bare name before, and mutes and routes may go by that.
+            if given and default.name in _NAMELESS and self._disputed[default.name] <= 1:
+                aliases += {default.name} - {name}
         labels = {key: safe_name(value) for key, value in labels.items()}
         identity = RunIdentity(name, labels, tuple(safe_name(printable(a)) for a in aliases))
         return FoundRun(identity, settings, pattern.text, part=part)
@@ -156,7 +172,8 @@ class RunNamer:
             if given:
                 names = [name for name in names if self._disputed[name] <= 1]
             free = [name for name in names if name not in self._taken]
-            others = (name for name in free if name not in self._reserved)
+            passed_over = {*self._reserved, *(_NAMELESS if given and free[1:] else ())}
+            others = (name for name in free if name not in passed_over)
             name = keep if keep in free else next(others, printable(default.origin))
             self._names[default.origin] = name
             self._taken[name] = default.origin

@@ -106,7 +106,7 @@ def test_a_night_on_call_through_a_kill(inline_command, watch, hook, tmp_path):
             ]
         assert daemon.metric("runvitals_incident_muted", run="b", severity="critical") == 1
         assert daemon.metric("runvitals_incident_active", run="c", severity="critical") == 0
-        assert all("Muted for" in daemon.get(page).text for page in ("/", "/run?name=b"))
+        assert all("Muted until" in daemon.get(page).text for page in ("/", "/run?name=b"))
         table, story = command("status"), command("alerts", "--since", "1h")
         assert re.search(r"a +running +43/1000 .* loss nan", table)
         assert "Muted until" in table

@@ -1,6 +1,7 @@
 """Headless Chromium and Firefox, which reach nothing but 127.0.0.1, and a page in either."""
 
 import os
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from selenium import webdriver
@@ -38,6 +39,27 @@ class Page:
         """Only the last letter is typed, as each key takes a while."""
         self.each("#filter", f"e.value = {text[:-1]!r}")
         self.find("#filter").send_keys(text[-1])
+
+    def enabled(self, within):
+        """The labels of the buttons that can be used."""
+        return self.each(f"{within} [data-path][aria-disabled=false]")
+
+    def press(self, label):
+        """With a double click, which must do no more than one."""
+        xpath = f"//main//button[.='{label}'][@aria-disabled='false']"
+        button = self.browser.find_element("xpath", xpath)
+        actions = webdriver.ActionChains(self.browser, duration=0)
+        actions.scroll_to_element(button).double_click(button).perform()
+
+    @contextmanager
+    def new_tab(self):
+        first = self.browser.current_window_handle
+        self.browser.switch_to.new_window("tab")
+        try:
+            yield
+        finally:
+            self.browser.close()
+            self.browser.switch_to.window(first)
 
     def refresh(self):
         """Have a live page update now, as it does by itself every 2 seconds."""
@@ -108,6 +130,7 @@ class ChromiumPage(Page):
     def reset(self):
         super().reset()
         self.emulate(1280, "light")
+        self.browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": ""})
 
 
 class FirefoxPage(Page):

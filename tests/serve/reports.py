@@ -111,6 +111,9 @@ class FakeDaemon:
     def history(self, since):
         return self.runs()
 
+    def past_run(self, name, key):
+        return None
+
     def unread(self):
         return []
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from monitor.serve.access import from_own_user
+from monitor.serve.access import browser_key, from_own_user
 from monitor.serve.routes import PROBES, ROUTES
 from monitor.serve.server import Server
 from tests.serve.reports import collapsed
@@ -41,14 +41,18 @@ def ask(fake_daemon):
     servers = {}
     with ExitStack() as stack:
 
-        def ask(user, path, header="Host: localhost", listen="127.0.0.1", host="127.0.0.1"):
+        def ask(
+            user, path, header="Host: localhost", listen="127.0.0.1", host="127.0.0.1", method="GET"
+        ):
             if listen not in servers:
                 servers[listen] = Server(f"{listen}:0", fake_daemon)
                 stack.callback(servers[listen].stop)
                 servers[listen].start()
             with socket_of(user, host) as client:
                 client.connect((host, int(servers[listen].address.rpartition(":")[2])))
-                client.sendall(f"GET {path}?name=ppo/train HTTP/1.0\r\n{header}\r\n\r\n".encode())
+                client.sendall(
+                    f"{method} {path}?name=ppo/train HTTP/1.0\r\n{header}\r\n\r\n".encode()
+                )
                 with client.makefile(encoding="utf-8") as reply:
                     return int(reply.readline().split()[1]), reply.read()
 
@@ -71,6 +75,21 @@ def test_the_token_for_writes_lets_another_user_read(ask):
         assert "a private sentence" in ask(OTHER, "/run", f"Authorization: {credentials}")[1]
     for credentials in ("Bearer", "Bearer made", "Basic Og=="):
         assert ask(OTHER, "/run", f"Authorization: {credentials}")[0] == 401
+
+
+@NEEDS_ROOT
+def test_a_browsers_key_is_of_no_use_to_another_user_or_another_site(ask):
+    key = f"X-Runvitals: {browser_key('made-up')}"
+    for user, header, status in (
+        (0, key, 200),
+        (0, f"X-Runvitals: {browser_key('other')}", 401),
+        (0, f"{key}\r\nSec-Fetch-Site: same-site", 403),
+        (0, f"{key}\r\nOrigin: http://127.0.0.1:1", 403),
+        (OTHER, key, 401),
+        (OTHER, f"Authorization: Bearer {browser_key('made-up')}", 401),
+    ):
+        assert ask(user, "/unlock", header, method="POST")[0] == status
+    assert ask(OTHER, "/run", key)[0] == 401
 
 
 @NEEDS_ROOT

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from selenium.webdriver import ActionChains
 
+from monitor.core.inspection import Inspection, StackGroup
 from tests.serve.reports import HTML, all_html, collapsed, report
 from tests.serve.stack import Stack
 from tests.support.daemon import Watch
@@ -16,7 +17,7 @@ def test_the_list_leads_to_a_run_with_its_curve_incident_forecast_and_advice(
     fake_daemon.reports = [report("a/healthy"), collapsed("ppo/train")]
     page.open(url)
     assert [" ".join(text.split()) for text in page.each("tbody tr:last-child td")] == (
-        ["ok", "a/healthy", "running", "200", "5 min ago", "verl", "2 armed"]
+        ["ok", "a/healthy", "running", "200", "\N{EN DASH}", "5 min ago", "verl", "2 armed"]
     )
     page.filter("RL heal")
     assert page.each("tbody tr", "e.checkVisibility()") == [False, True]
@@ -126,29 +127,25 @@ def test_the_real_commands_show_a_crash_whose_name_and_log_are_html(page, runvit
         check()
 
 
-@pytest.mark.parametrize("configured", [None, "s3cret"])
-def test_the_buttons_work_once_they_are_unlocked(page, runvitals, tmp_path, configured):
+def test_a_configured_token_unlocks_the_buttons_as_a_password(page, runvitals, tmp_path):
     lines = (f"step {n} loss {3 - n / 100 if n < 40 else 'nan'}\n" for n in range(44))
-    (tmp_path / "a[1].log").write_text("".join(lines))
-    env = {"RUNVITALS_TOKEN": configured} if configured else {}
-
-    def labels():
-        return page.each("[data-path]:not([hidden])", "e.textContent")
-
-    def press(label, then):
-        page.wait(lambda: label in labels())
-        page.each("button", f"e.textContent === '{label}' && e.click()")
-        page.wait(lambda: then(page.each("main")[0]))
-
-    with Watch(runvitals, tmp_path, ".", env=env).start() as daemon:
+    (tmp_path / "a.log").write_text("".join(lines))
+    with Watch(runvitals, tmp_path, ".", env={"RUNVITALS_TOKEN": "s3cret"}).start() as daemon:
         daemon.wait(lambda: "FIRING" in daemon.output)
-        url = daemon.url.replace("//", "//me:s3cret@" if configured else "//") + "/run?name=a[1]"
-        page.open(url)
-        if not configured:
-            assert labels() == []
-            page.open(f"{url}#token={(daemon.state / 'token').read_text().strip()}")
-        press("Acknowledge", lambda text: "· acknowledged" in text)
-        assert "token" not in page.browser.current_url
-        press("Mute for 2h", lambda text: "· muted" in text)
-        press("Unmute", lambda text: "· muted" not in text)
-        press("False alarm", lambda text: "a false alarm" in text)
+        page.open(daemon.url.replace("//", "//me:s3cret@") + "/run?name=a")
+        page.press("Acknowledge")
+        page.wait(lambda: "· acknowledged" in page.each("main")[0])
+
+
+def test_a_stall_shows_its_stacks_whole_and_once(page, saved):
+    frames = [f"call_{n} (ddp.py:{n})" for n in range(9)]
+    groups = tuple(
+        StackGroup(ranks=(n,), frames=own, who=f"rank {n}", doing="", state="paused", processes=())
+        for n, own in ((1, (HTML, *frames)), (0, ("backward (ddp.py:30)",)))
+    )
+    lines = Inspection(stacks=groups, gpus=("GPU 0: idle",)).lines
+    page.open(saved(collapsed(kind="stall", signal=None, stacks=groups, observations=lines)))
+    assert [text[:6] for text in page.each(".stacks summary")] == ["Rank 1", "Rank 0"]
+    assert page.each(".stacks pre span") == [HTML, *frames, "backward (ddp.py:30)"]
+    assert page.each(".evidence li") == ["GPU 0: idle", "Go back to the last checkpoint."]
+    assert page.each("img, #x, #owned") == page.errors() == []

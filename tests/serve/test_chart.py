@@ -23,7 +23,7 @@ def test_a_report_thins_only_its_longest_curves_and_keeps_their_spikes_and_incid
     alert = incident(signal="loss", onset_step=30_000, step=30_010)
     long = report(signals={"loss": signal(values)}, incidents=[alert])
     short = report(signals={"loss": signal([1.0] * 2000)})
-    assert report_limits([long, short]) == (None, None)
+    assert report_limits([long, short]) == PointLimits()
     limits = report_limits([long, short], points=6000)
     assert len(shown(short, limits)[0]["values"]) == 2000
     (data,) = shown(long, limits)

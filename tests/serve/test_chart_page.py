@@ -153,7 +153,6 @@ def test_after_a_resume_each_attempt_can_be_read_and_has_its_own_incidents(show)
         charts.place("loss", 120)[0], abs=3
     )
 
-    charts.find(".incident summary").click()
     charts.find("a[data-steps]").click()
     assert charts.address["attempt"] == ["1"]
     assert [box["height"] > 100 for box in charts.boxes(".span rect")] == [True]
@@ -249,9 +248,10 @@ def test_a_sweep_is_one_chart_with_the_laggard_marked(page, scanned):
     assert charts.range == pytest.approx([200, 280], abs=1)
     charts.point("reward", 240, down=0.9)
     value, note = charts.readings["reward"]
-    assert float(value.removeprefix("lr/seed2: ")) < float(note.split()[-1]) / 2
+    assert float(value) < float(note.split()[-1]) / 2
+    assert charts.each(".who") == ["lr/seed2"]
     charts.press(Keys.UP)
-    assert not charts.readings["reward"][0].startswith("lr/seed2")
+    assert charts.each(".who")[0] in ("lr/seed0", "lr/seed1", "lr/seed3")
     assert page.errors() == []
 
 
@@ -267,9 +267,9 @@ def test_the_daemon_leads_to_a_sweep_which_updates(page, url, fake_daemon):
     note = incident(kind="behind_siblings", severity="info")
     fake_daemon.reports[2] = report(HTML, incidents=[note])
     page.refresh()
-    assert page.each(".curve", "e.matches('.behind')") == [False, False, True]
+    assert page.each(".curve", "e.matches('.behind')") == [False, True, False]  # b is on top.
     page.find("tbody tr:last-child a").send_keys("")
-    assert page.each("output") == page.each("tbody tr:last-child a")
+    assert page.each(".who") == page.each("tbody tr:last-child a")
     assert page.each("img, #x, #owned") == page.errors() == []
     page.open(url)
     page.follow(".sweeps a")

@@ -1,11 +1,13 @@
 """The list in a browser: its filter, Back, updates in place, and signing in."""
 
+import time
 from dataclasses import replace
 
 import pytest
 from selenium.webdriver import ActionChains
 
-from tests.serve.reports import collapsed, report
+from monitor.serve.server import Server
+from tests.serve.reports import collapsed, incident, report
 
 
 def names(page):
@@ -76,7 +78,7 @@ def test_focus_and_a_selection_stay_on_their_run_while_it_updates(page, fake_dae
     fake_daemon.reports = [(collapsed if name == failing else report)(name) for name in "abc"]
     page.refresh()
     assert names(page)[0] == failing
-    assert page.each("tbody .pill") == ["critical", "ok", "ok"]
+    assert page.each(".health .pill") == ["critical", "ok", "ok"]
     assert page.each(":focus", "[e.innerText, getSelection().toString()]") == [["b", "b"]]
 
 
@@ -90,23 +92,67 @@ def test_an_update_in_the_middle_of_a_click_does_not_swallow_it(page, fake_daemo
     page.wait(lambda: page.each("h1") == ["a"])
 
 
-def test_a_card_stays_folded_and_a_button_never_becomes_another(page, url, fake_daemon):
+def test_a_card_stays_folded(page, url, fake_daemon):
     fake_daemon.reports = [collapsed()]
-    page.open(f"{url}/run?name=ppo/train#token=any")
-    page.each(".incident button", "e.innerText === 'Acknowledge' && e.focus()")
-    assert page.each("button:focus") == ["Acknowledge"]
-    fake_daemon.reports = [collapsed(acknowledged=True)]
-    page.refresh()
-    assert (page.each(".incident button"), page.each("button:focus")) == (["False alarm"], [])
-
-    page.find(".incident button").click()
-    page.wait(lambda: "refuses this browser's token" in page.each("#refused")[0])
-    assert page.each("#offline", "e.hidden") == [True]
-
+    page.open(f"{url}/run?name=ppo/train")
     page.find(".incident summary").click()
     fake_daemon.reports = [replace(collapsed(), last_step=201)]
     page.refresh()
     assert page.each(".incident", "e.open") == [False]
+
+
+def two_alerts(**first):
+    later = incident(id="b", kind="stall", severity="warning", summary="No step for an hour")
+    return report("both", incidents=[incident(**first), later])
+
+
+def test_an_alert_that_nobody_has_answered_comes_first(page, url, fake_daemon):
+    fake_daemon.reports = [collapsed("answered", acknowledged=True), two_alerts(acknowledged=True)]
+    page.open(url)
+    assert names(page) == ["both", "answered"]
+    assert page.each(".name p")[0] == "No step for an hour +1 more"
+
+
+@pytest.mark.parametrize("answer", [{"acknowledged": True}, {"end_reason": "false_alarm"}])
+def test_an_answered_card_keeps_its_place_while_it_is_in_use(page, url, fake_daemon, answer):
+    fake_daemon.reports = [two_alerts()]
+    page.open(f"{url}/run?name=both")
+    page.find(".incident button").send_keys("")
+    fake_daemon.reports = [two_alerts(**answer)]
+    page.refresh()
+    assert page.each(".incident", "e.id") == ["run-3f9c", "run-b"]
+    page.find("h1").click()
+    page.refresh()
+    assert page.each(".incident", "e.id") == ["run-b", "run-3f9c"]
+
+
+def test_an_alerts_advice_stays_in_view_after_it_has_ended(page, url, fake_daemon):
+    fake_daemon.reports = [collapsed(end_reason="recovered", ended_at=time.time() - 3600)]
+    page.open(f"{url}/run?name=ppo/train")
+    (advice,), (charts,) = (
+        page.each(it, "e.checkVisibility() && e.getBoundingClientRect().top")
+        for it in (".incident li", ".charts")
+    )
+    assert 0 < advice < charts
+
+
+def test_an_error_goes_when_its_cause_does(page, server, url, fake_daemon):
+    fake_daemon.reports, fake_daemon.made_token = [collapsed()], lambda: "right"
+    page.open(f"{url}/run?name=ppo/train#token=wrong")
+    page.wait(lambda: "refuses this browser's token" in page.each("#refused")[0])
+    page.refresh()
+    assert page.each(".banners > :not([hidden])", "e.id") == ["refused"]
+    page.open(f"{url}/run?name=ppo/train#token=right")
+    page.wait(lambda: page.enabled(".incident"))
+
+    server.stop()
+    page.press("Acknowledge")
+    page.wait(lambda: page.each(".banners > :not([hidden])", "e.id") == ["offline", "refused"])
+    again = Server(server.address, fake_daemon)
+    again.start()
+    page.refresh()
+    again.stop()
+    assert page.each(".banners > :not([hidden])") == []
 
 
 def test_a_refused_token_is_not_a_dead_daemon_and_one_can_sign_in_again(

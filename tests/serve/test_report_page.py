@@ -5,8 +5,11 @@ import re
 import subprocess
 from dataclasses import replace
 
+import pytest
+
 from monitor.reports.report import Report
 from monitor.serve.notebook import NotebookReport
+from tests.serve.night import lines
 from tests.serve.reports import collapsed, incident, report, signal
 
 
@@ -65,6 +68,40 @@ def test_on_paper_alerts_keep_their_advice_and_charts_their_titles(page, saved, 
     assert page.each(".incident", "e.open") == folded
     page.emulate(1280, "dark", media="print")
     assert page.each("body", "getComputedStyle(e).backgroundColor") == ["rgb(255, 255, 255)"]
+
+
+def test_30_runs_print_on_a_few_sheets_and_a_filter_prints_a_healthy_one(page, saved):
+    def sheets():
+        return len(re.findall(rb"/Type /Page\b", base64.b64decode(page.browser.print_page())))
+
+    names = ["loss", "reward", "kl", "entropy", "grad_norm", "throughput", "response_length"]
+    signals = {name: signal([7.0, 8.0, 6.0], steps=[0, 100, 200]) for name in names}
+    runs = [
+        report(f"run{n:02}", signals=signals, incidents=[incident()] * (n < 6)) for n in range(30)
+    ]
+    page.open(saved(*runs))
+    assert sheets() <= 8
+    page.filter("run29")
+    page.emulate(1280, "light", media="print")
+    assert [
+        name for name in page.each("article h1", "e.checkVisibility() && e.innerText") if name
+    ] == ["run29"]
+
+
+def test_scan_keeps_a_range_of_a_long_run_whole(page, runvitals, tmp_path):
+    (tmp_path / "a.log").write_text(lines(range(1, 70_001), lambda step: 2 + step % 7 / 100))
+    scan = [runvitals, "scan", "a.log", "--html", "a.html", "--steps", "20k-20.5k"]
+    subprocess.run(scan, cwd=tmp_path, check=True, capture_output=True)
+    for steps, remarks in (("20000-20500", [""]), ("30000-30500", ["thinned"])):
+        page.open(f"{(tmp_path / 'a.html').as_uri()}?run-1.steps={steps}")
+        assert page.each(".key") == remarks
+
+
+@pytest.mark.parametrize("more", [["9-1", "--html", "a.html"], ["5", "--html", "a.html"], ["1-9"]])
+def test_steps_that_are_no_range_or_have_no_page_are_refused(runvitals, tmp_path, more):
+    command = [runvitals, "scan", "a.log", "--steps", *more]
+    scan = subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True)
+    assert (scan.returncode, scan.stderr[:18]) == (2, "runvitals: --steps")
 
 
 def test_a_step_is_written_one_way(page, saved):

@@ -94,6 +94,26 @@ def test_buttons_typed_steps_and_the_wheel_zoom_too(page, url, fake_daemon):
     assert 120 < charts.range[0] < charts.range[1] < 200
 
 
+def test_a_typed_step_may_have_a_unit_and_one_step_in_both_boxes_is_that_step(
+    page, url, fake_daemon
+):
+    loss = signal([n / 8 for n in range(2001)], steps=range(0, 2_000_001, 1000))
+    fake_daemon.reports = [report(signals={"loss": loss}, last_step=None)]
+    page.open(f"{url}/run?name=ppo/train")
+    charts = Charts(page)
+
+    def typed(first, last):
+        for box, text in zip(("First", "Last"), (first, last), strict=True):
+            charts.find(f"[aria-label='{box} step']").send_keys(
+                Keys.CONTROL, "a", Keys.NULL, text, Keys.ENTER
+            )
+        return charts.range
+
+    assert typed("200k", "1.5M") == [200_000, 1_500_000]
+    assert typed("3e5", "300,000") == [299_999, 300_001]
+    assert charts.readings == {"loss": ("37.5", "at step 300,000")}
+
+
 def test_an_update_keeps_the_view_the_focus_and_the_cursor(page, url, fake_daemon):
     def grow(steps):
         fake_daemon.reports = [report(signals={"loss": signal([2.5] * steps)}, last_step=steps - 1)]

@@ -60,6 +60,14 @@ def test_a_run_keeps_the_name_it_had():
     assert namer.place("c/train.log") is None
 
 
+def test_a_lone_file_that_any_job_could_have_is_named_after_its_folder_unless_it_is_known():
+    def identity(keep):
+        return RunNamer(["exp7/metrics.csv"], Config()).place("exp7/metrics.csv", keep).identity
+
+    assert identity(None).names == ("exp7/metrics", "metrics")
+    assert identity("metrics").names == ("metrics",)
+
+
 def test_output_and_errors_are_one_run_with_errors_last():
     make("l/job.err", "l/job.out")
     assert runs("l") == runs("l/job.err", "l/job.out") == {"job": ["l/job.out", "l/job.err"]}

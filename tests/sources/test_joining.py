@@ -172,7 +172,7 @@ def test_the_other_names_are_aliases():
 def test_joining_can_be_turned_off_and_named_files_stay_apart():
     files = make(["a/train.log", "a/history.csv"])
     make(["b/train.log", "b/history.csv"])
-    assert set(runs(*files)) == {"train", "history"}
+    assert set(runs(*files)) == {"train", "a/history"}
     assert len(runs("w", join=False)) == 4
     entry = {"paths": ["w/a"], "join": False}
     assert set(runs("w", runs=[entry])) == {"a/train", "a/history", "b/train"}

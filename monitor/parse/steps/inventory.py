@@ -5,10 +5,11 @@ from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import EntrySchema
 from monitor.parse.keys.trainers import Trainer
+from monitor.parse.limits import LISTED_KEYS
 from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.selection import SignalSelector
 
-_MOST_SCHEMAS, _MOST_KEYS, _LONGEST_KEY = 256, 200, 80
+_MOST_SCHEMAS, _LONGEST_KEY = 256, 160
 #: Keys with no signal among them are listed once they have come this often.
 _REGULAR = 3
 
@@ -22,6 +23,7 @@ class KeyInventory:
         self.listed: set[int] = set()  #: The digests of the schemas that have no more to tell.
         self._seen: dict[int, int] = {}
         self._keys: dict[str, None] = {}
+        self.left_out = 0  #: At least so many keys are not listed.
         self._placing: set[str] = set()  # Steps, epochs and times.
 
     def note(self, schema: EntrySchema, is_training: bool) -> None:
@@ -44,8 +46,9 @@ class KeyInventory:
         if schema.reinforcement and is_training:
             self._selector.note_reinforcement()
         for key in schema.keys:
-            if len(self._keys) < _MOST_KEYS and len(key) <= _LONGEST_KEY:
+            if len(self._keys) < LISTED_KEYS and len(key) <= _LONGEST_KEY:
                 self._keys[key] = None
+        self.left_out = max(self.left_out, sum(key not in self._keys for key in schema.keys))
         placing = (key for role, key in schema.names.items() if role not in SIGNALS)
         self._placing.update(key for key in placing if key in self._keys)
 

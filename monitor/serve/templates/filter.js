@@ -22,10 +22,10 @@ if (document.getElementById("filter")) {
   function applyFilter() {
     const [rows, words] = [[...document.querySelectorAll("tr[data-filter]")], wordsOf(input.value)];
     const matches = matching(rows, words);
-    rows.forEach((row, place) => {
-      const section = document.getElementById(row.querySelector("a")?.hash.slice(1)); // In a report.
-      for (const element of section ? [row, section] : [row]) element.hidden = !matches[place];
-    });
+    rows.forEach((row, place) => (row.hidden = !matches[place]));
+    for (const section of document.querySelectorAll("[data-of]")) {
+      section.hidden = document.getElementById(section.dataset.of)?.hidden;
+    }
     const count = matches.filter(Boolean).length;
     const text = words.length ? `${count.toLocaleString("en")} of ${rows.length.toLocaleString("en")}` : "";
     const output = document.getElementById("matches");
@@ -46,6 +46,12 @@ if (document.getElementById("filter")) {
     else url.searchParams.delete("filter");
     // The frame of a notebook has no URL of its own.
     if (url.protocol !== "about:") history.replaceState(history.state, "", url.pathname + url.search + url.hash);
+  });
+  // A link to what the filter hides ends the filter.
+  document.addEventListener("click", ({ target }) => {
+    if (!document.getElementById(target.closest("a")?.hash.slice(1))?.closest("[hidden]")) return;
+    input.value = "";
+    input.dispatchEvent(new Event("input"));
   });
   document.addEventListener("refreshed", applyFilter);
   if (location.protocol !== "about:") addEventListener("popstate", readUrl);

@@ -4,12 +4,23 @@
 const isLive = "live" in document.body.dataset;
 const live = { asked: 0, shown: 0, heardAt: new Date(), title: document.title, took: 0, heldUntil: 0 };
 
+// Unlike a cookie, what is stored goes to no other port. A proxy may have a daemon at each path.
+const KEY_ITEM = `runvitals ${location.pathname.replace(/[^/]*$/, "")}`;
+
 // With this header, a refusal opens no password dialog, behind which the request would hang.
 function askDaemon(path, options = {}) {
-  const headers = { ...options.headers, "X-Runvitals": "1" };
+  const headers = { ...options.headers, "X-Runvitals": storedKey() ?? "1" };
   // `location.href` may hold a password, which `fetch` does not take.
   const url = new URL(path, location.origin + location.pathname);
   return fetch(url, { ...options, headers, signal: AbortSignal.timeout(10000) });
+}
+
+function storedKey() {
+  try {
+    return localStorage.getItem(KEY_ITEM);
+  } catch {
+    return null; // The browser forbids storage, and the page still updates.
+  }
 }
 
 // Gives the page as it now is, or else why not.
@@ -35,7 +46,9 @@ async function refresh() {
   if (page) {
     Object.assign(live, { heardAt: new Date(), title: page.title });
     const focused = document.activeElement;
-    patch(document.querySelector("main"), page.querySelector("main"));
+    showLocalTimes(page);
+    holdPlaces(page);
+    holdButton(() => patch(document.querySelector("main"), page.querySelector("main")));
     if (focused !== document.activeElement) focused?.focus({ preventScroll: true });
     document.dispatchEvent(new Event("refreshed"));
   }

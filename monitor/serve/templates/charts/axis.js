@@ -71,3 +71,10 @@ function tickLabels(values) {
   });
   return largest >= 1e5 && abridged.every((label) => label.length <= 6) ? abridged : values.map(written);
 }
+
+// A step as it is typed, or as an axis labels it: 200,000 or 200k or 2e5. NaN if it is none.
+function readStep(text) {
+  const [, digits, letter] = /^(-?[\d.]+(?:e\d+)?)([kMG]?)$/i.exec(text.replace(/[,\s_]/g, "")) ?? [];
+  const [size] = UNITS.find(([, unit]) => unit.toLowerCase() === letter?.toLowerCase()) ?? [1];
+  return Math.round(digits * size);
+}

@@ -4,11 +4,12 @@ const HAS_ADDRESS = location.protocol !== "about:"; // The frame in a notebook h
 
 // A subclass gives:
 //   load(data)          sets `full`, the first and last step
-//   charts()            what to show: each has a `name`, a `title` and a `key`
+//   offered()           the title and the URL's word of each key that the reader can add
+//   charts()            what to show: each has a `name`, a `title` and a `key`; an added one its `word`
 //   draw(chart, figure) gives its Plot
 //   stops(chart)        the points that the cursor can be on, by step
 //   pick(figure, at)    the cursor for a pointer
-//   read(chart, plot)   the value and the note to show, at the cursor if there is one
+//   read(chart, plot)   the value and the note to show, and `who` it is of, at the cursor if there is one
 class ChartGroup {
   constructor(root) {
     this.root = root;
@@ -18,6 +19,16 @@ class ChartGroup {
     this.find(".charts").replaceChildren();
     this.find(".tools").hidden = false;
     this.readAddress(location.search);
+    this.find(".keys").addEventListener("change", ({ target: { value } }) => this.add(value));
+    root.addEventListener("click", ({ target }) => {
+      const name = target.closest("figure button")?.closest("figure").dataset.signal;
+      if (name) this.show({ key: this.view.key.filter((word) => word !== this.figures.get(name).chart.word) });
+    });
+  }
+
+  add(word) {
+    this.show({ key: [...this.view.key, word] });
+    [...this.figures.values()].at(-1).element.scrollIntoView({ block: "nearest" });
   }
 
   find(selector) {
@@ -36,7 +47,7 @@ class ChartGroup {
   readAddress(search) {
     const own = [...new URLSearchParams(search)].filter(([name]) => name.startsWith(this.prefix));
     const view = new URLSearchParams(own.map(([name, value]) => [name.slice(this.prefix.length), value]));
-    this.view = { steps: view.get("steps"), attempt: view.get("attempt"), key: view.getAll("key") };
+    this.view = { steps: view.get("steps"), attempt: view.get("attempt"), run: view.get("run"), key: view.getAll("key") };
   }
 
   // With `undoable`, Back returns to the view before.
@@ -75,7 +86,8 @@ class ChartGroup {
     return { steps: `${first}-${first + span < high ? first + span : ""}` };
   }
 
-  render() {
+  // `pixels` is the width of each chart, where that cannot be measured.
+  render(pixels = 0) {
     const charts = this.charts();
     const grid = this.find(".charts");
     const old = this.figures;
@@ -85,7 +97,7 @@ class ChartGroup {
       if (grid.children[at] !== element) grid.insertBefore(element, grid.children[at] ?? null);
     });
     this.steps = new Axis(...this.range);
-    const widths = [...grid.children].map((element) => element.querySelector("figcaption").clientWidth || 600);
+    const widths = [...grid.children].map((element) => pixels || element.querySelector("figcaption").clientWidth || 600);
     charts.forEach((chart, at) => {
       const figure = Object.assign(this.figures.get(chart.name), { chart, pixels: widths[at] });
       figure.plot = this.draw(chart, figure);
@@ -94,12 +106,12 @@ class ChartGroup {
     this.showReadings();
   }
 
-  newFigure({ name, title, removable }) {
+  newFigure({ name, title, word }) {
     const element = this.find("template").content.firstElementChild.cloneNode(true);
     const svg = element.querySelector(".plot");
     element.dataset.signal = name;
     Object.assign(element.querySelector("b"), { textContent: title, title }); // A long one is cut short.
-    element.querySelector("button").hidden = !removable;
+    element.querySelector("button").hidden = !word;
     svg.setAttribute("aria-label", `${title} by step`);
     return { element, svg };
   }
@@ -114,6 +126,8 @@ class ChartGroup {
     const whole = first === low && last === high;
     const spent = { earlier: first === low, later: last === high, in: last - first <= 2, out: whole, all: whole };
     for (const button of this.root.querySelectorAll("[data-zoom]")) button.ariaDisabled = spent[button.dataset.zoom];
+    const keys = this.offered().filter(([, word]) => !this.view.key.includes(word));
+    setOptions(this.find(".keys"), [["Plot another key…", ""], ...keys], "");
   }
 
   point(cursor) {
@@ -127,11 +141,12 @@ class ChartGroup {
       plot.overlay.replaceChildren();
       if (this.selection) plot.drawSpan(plot.overlay, "selection", ...this.selection);
       if (this.cursor) plot.drawRule(plot.overlay, "pointer", this.cursor.step);
-      const { value, note } = this.read(chart, plot);
+      const { value, note, who = "" } = this.read(chart, plot);
       const [output, key, where] = ["output", ".key", ".where"].map((selector) => element.querySelector(selector));
       output.ariaLive = this.cursor && svg === document.activeElement ? "polite" : "off";
       setValue(output, value);
       setText(where, note);
+      setText(element.querySelector("bdi"), who);
       setText(key, [...(remarks ?? []), plot.values.base && "log scale", chart.key].filter(Boolean).join(" · "));
     }
   }
@@ -161,4 +176,14 @@ function lowest(items, score) {
 function nearest(points, step) {
   const at = indexAt(points, step);
   return lowest(points.slice(Math.max(at - 1, 0), at + 1), (point) => Math.abs(point.step - step));
+}
+
+// A list that is open stays so, unless its options change.
+function setOptions(select, options, chosen) {
+  if (select.dataset.options !== JSON.stringify(options)) {
+    select.dataset.options = JSON.stringify(options);
+    select.replaceChildren(...options.map(([label, value]) => new Option(label, value)));
+  }
+  if (select.value !== String(chosen)) select.value = chosen;
+  select.hidden = options.length < 2;
 }

@@ -9,15 +9,6 @@ class RunCharts extends ChartGroup {
     this.find(".attempts").addEventListener("change", ({ target }) => {
       this.show({ attempt: Number(target.value) === this.latest ? null : target.value });
     });
-    this.find(".keys").addEventListener("change", ({ target }) => {
-      const key = target.value;
-      this.show({ key: [...this.view.key, key] });
-      this.figures.get(`key:${key}`).element.scrollIntoView({ block: "nearest" });
-    });
-    root.addEventListener("click", ({ target }) => {
-      const name = target.closest("figure button")?.closest("figure").dataset.signal;
-      if (name) this.show({ key: this.view.key.filter((key) => `key:${key}` !== name) });
-    });
   }
 
   load({ shown, others, incidents, attempt, step }) {
@@ -52,7 +43,7 @@ class RunCharts extends ChartGroup {
 
   charts() {
     const added = [...new Set(this.view.key)].filter((key) => this.others.has(key)).map((key) => this.others.get(key));
-    return [...this.shown, ...added.map((data) => (data.curve ??= new Curve({ ...data, removable: true })))];
+    return [...this.shown, ...added.map((data) => (data.curve ??= new Curve({ ...data, word: data.title })))];
   }
 
   // Each attempt's points in and beside the view. A stair goes on to the end of its attempt.
@@ -115,8 +106,10 @@ class RunCharts extends ChartGroup {
     const attempts = [...this.attempts.keys()].sort((a, b) => b - a);
     const label = (attempt) => `Attempt ${attempt}${attempt === this.latest ? " (latest)" : ""}`;
     setOptions(this.find(".attempts"), attempts.map((attempt) => [label(attempt), attempt]), this.chosen);
-    const keys = [...this.others.keys()].filter((key) => !this.view.key.includes(key)).sort();
-    setOptions(this.find(".keys"), [["Plot another key…", ""], ...keys.map((key) => [key, key])], "");
+  }
+
+  offered() {
+    return [...this.others.keys()].sort().map((key) => [key, key]);
   }
 
   // A stair has a value at any step, so the cursor goes by the other signals' steps too.
@@ -154,7 +147,7 @@ class RunCharts extends ChartGroup {
 
   read(curve, plot) {
     const { step, attempt } = this.cursor ?? {};
-    if (!this.cursor) return { value: brief(curve.points.at(-1).value, curve.derived ? 4 : 6), note: "latest" };
+    if (!this.cursor) return { value: brief(Number(curve.latest ?? curve.points.at(-1).value), curve.derived ? 4 : 6), note: "latest" };
     const { point, range, before } = curve.at(step, attempt);
     const note = `at step ${grouped(step)}${this.attempts.size > 1 ? `, attempt ${attempt}` : ""}`;
     if (range) return { value: [...new Set(range.map((end) => brief(end, 4)))].join(" to "), note: `thinned ${note}` };
@@ -162,14 +155,4 @@ class RunCharts extends ChartGroup {
     plot.drawDot(plot.overlay, "read", step, isFinitePoint(point) ? plot.y(point.value) : 100);
     return { value: curve.derived ? brief(point.value, 4) : asLogged(point.value), note };
   }
-}
-
-// A list that is open stays so, unless its options change.
-function setOptions(select, options, chosen) {
-  if (select.dataset.options !== JSON.stringify(options)) {
-    select.dataset.options = JSON.stringify(options);
-    select.replaceChildren(...options.map(([label, value]) => new Option(label, value)));
-  }
-  if (select.value !== String(chosen)) select.value = chosen;
-  select.hidden = options.length < 2;
 }

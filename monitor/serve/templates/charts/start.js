@@ -1,6 +1,7 @@
 // Finds the page's groups of charts, and keeps them up with its data, its address and its size.
 
 const DRAWN_AT_ONCE = 12; // The others of a long report wait until they are scrolled to.
+const PRINTED_WIDTH = 205; // Of a chart, in pixels, at three to a row: see print.css.
 const groups = new Map(); // By their element.
 
 function groupOf(root) {
@@ -55,6 +56,14 @@ addEventListener("popstate", () => {
     if (JSON.stringify(group.view) !== before) group.render();
   }
 });
-addEventListener("beforeprint", () => document.querySelectorAll("[data-charts]").forEach(groupOf));
+// In a report, a run's link to its sweep picks it out there.
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("a[data-compare]");
+  if (link) groupOf(document.querySelector(`${link.hash}-charts`)).show({ run: link.dataset.compare }, false);
+});
+addEventListener("beforeprint", () => {
+  for (const root of document.querySelectorAll("[data-charts]")) groupOf(root).render(PRINTED_WIDTH * ("sweep" in root.dataset ? 3 : 1));
+});
+addEventListener("afterprint", () => groups.forEach((group) => group.render()));
 document.addEventListener("refreshed", findGroups);
 findGroups();

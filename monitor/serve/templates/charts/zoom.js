@@ -154,11 +154,15 @@ class Zoom {
   type(tools) {
     const { group } = this;
     const [first, last] = [...tools.querySelectorAll("input")].map((input, at) => {
-      const typed = parseInt(input.value.replace(/[,\s_]/g, ""), 10);
+      const typed = readStep(input.value);
       input.defaultValue = input.value;
       return clamp(Number.isNaN(typed) ? group.full[at] : typed, ...group.full);
     });
     const [from, to] = group.range;
+    if (first === last) {
+      group.show(group.viewOf(first - 1, first + 1));
+      return group.point({ step: first, attempt: group.chosen });
+    }
     // One end may be typed past the other, which is yet to be changed.
     const ends = first < last ? [first, last] : first === from ? [last - (to - from), last] : [first, first + to - from];
     group.show(group.viewOf(...ends.map((end) => clamp(end, ...group.full))));
