@@ -5,6 +5,7 @@
 #   startup           the problem has been there since the start of the run
 #   kl, approx_kl, rollout_mismatch   the signal that the incident is about
 #   component         it is about one reward function
+#   trial             it is about one trial of several, and the job goes on
 #   negative          the KL estimate is negative
 #   gamed             reward rose while responses shrank
 #   solved            rewards are all equal, and above their minimum
@@ -17,7 +18,7 @@ advice:
   overflow_streak:
     - when: [startup]
       text: Every step so far has overflowed. Check the data and the initial weights for NaN, and run a few steps in fp32.
-    - unless: [startup]
+    - unless: [startup, trial]
       text: Resume from a checkpoint before the onset, with a learning rate at least 10% lower.
     - trainers: [deepspeed, deepspeed-chat, gpt-neox]
       when: [fp16]
@@ -36,6 +37,7 @@ advice:
     - when: [rollout_mismatch]
       text: Check that the sampler gets the new weights after each update, and samples with the settings that the trainer assumes.
     - when: [rollout_mismatch]
+      unless: [trial]
       text: Resume from before the onset with importance-sampling correction, and with the same precision in sampler and trainer.
     - when: [negative]
       text: Check the generation settings first. Anything but plain sampling, such as a minimum length or top-k, drives the estimate negative.
@@ -52,7 +54,8 @@ advice:
       text: Raise the KL penalty (`--algo.kl.init_coef`). If KL comes in spikes, try the k2 estimator (`--algo.kl.estimator k2`).
     - when: [kl]
       text: Read some recent samples. Reward hacking can look fine on the reward curve.
-    - text: Resume from before the onset with a lower learning rate.
+    - unless: [trial]
+      text: Resume from before the onset with a lower learning rate.
     - text: Make fewer updates on each batch of rollouts.
 
   reward_collapse:
@@ -61,6 +64,7 @@ advice:
     - when: [component]
       text: If it works, read those responses. They may be cut off, or no longer in the format that it expects.
     - when: [component]
+      unless: [trial]
       text: Resume from before the onset once it is fixed. Since then, the policy has been trained on the other rewards alone.
     - text: Go back to the best checkpoint before the onset, not the latest, and lower the learning rate.
     - trainers: [verl]
@@ -85,6 +89,8 @@ advice:
     - text: Check the data loader and the file system, and whether host memory is growing. Restarting from a checkpoint often fixes a gradual slowdown.
 
   nonfinite:
+    - when: [trial]
+      text: The other trials go on. If more fail like this, narrow the range of the learning rate, or prune a trial whose loss diverges.
     - when: [startup]
       unless: [rl]
       text: The loss has been invalid since the first step. Check that truncation or a wrong response marker has not masked every label.
@@ -92,8 +98,9 @@ advice:
       trainers: [verl]
       text: Check that the micro-batch is no larger than each GPU's share of the mini-batch.
     - when: [startup]
+      unless: [trial]
       text: Stop the job, and run a few steps in fp32 to tell a data fault from a precision fault.
-    - unless: [startup]
+    - unless: [startup, trial]
       text: Stop the job, as it is no longer learning. Resume from before the onset with a lower learning rate.
     - when: [fp16]
       text: If the GPUs support it, train in bf16.
@@ -101,9 +108,12 @@ advice:
       text: Turn off the NaN filter (`logging_nan_inf_filter=False`), so that the log shows the true loss.
     - trainers: [stable-baselines3]
       text: Wrap the environment in `VecCheckNan` to find the first NaN.
-    - text: If it recurs on the same step, inspect that batch. If not, suspect a GPU; `TORCH_NCCL_NAN_CHECK=1` names the rank.
+    - unless: [trial]
+      text: If it recurs on the same step, inspect that batch. If not, suspect a GPU; `TORCH_NCCL_NAN_CHECK=1` names the rank.
 
   loss_divergence:
+    - when: [trial]
+      text: The other trials go on. If more fail like this, narrow the range of the learning rate, or prune a trial whose loss diverges.
     - text: If the loss is not back within a few dozen steps, resume from before the onset with a lower learning rate.
     - trainers: [megatron]
       text: Skip the batches around the onset (`--iterations-to-skip`).
@@ -192,6 +202,7 @@ advice:
 
   no_learning_signal:
     - when: [solved]
+      unless: [trial]
       text: If this is the highest reward there is, stop the job or give it harder prompts.
     - when: [startup]
       text: Run the reward function on a few responses by hand. An answer format that it cannot parse scores every one the same.
@@ -202,8 +213,9 @@ advice:
 
   policy_collapse:
     - when: [startup]
+      unless: [trial]
       text: Stop the job, and start again with a far lower learning rate, a warm-up and gradient clipping. Its first updates destroyed the policy.
-    - unless: [startup]
+    - unless: [startup, trial]
       text: Stop the job, as it is no longer learning. Resume from before the onset with a lower learning rate.
     - text: Add an entropy bonus, or raise the KL penalty.
     - text: Check that responses are sampled, with a temperature above 0.
@@ -218,7 +230,8 @@ advice:
     - text: Lower the entropy bonus, or raise the KL penalty.
 
   overfitting:
-    - text: Keep the checkpoint with the best evaluation, and stop the job unless another metric is still improving.
+    - unless: [trial]
+      text: Keep the checkpoint with the best evaluation, and stop the job unless another metric is still improving.
     - text: Train for fewer epochs, or add data, augmentation or weight decay.
 
   not_learning:

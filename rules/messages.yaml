@@ -63,6 +63,12 @@ fragments:
   FAILED: '(?:errors?|exception|fail(?:ed|ure)|timed out|timeout|refused|unable to|could not)'
   # So many words of a line come before its level, or before what failed.
   FEW_WORDS: '[^a-z]*+(?!(?:the|an?|this|that|it|i|we|you|if|no)\b)(?:[\w./#-]++[^a-z]++){0,3}?'
+  # Before and after the heading of a trial.
+  ABOUT_TO: '^[^\w''"]*+(?:(?:start|runn|train|begin|process)\w*+ (?:[\w#-]++ ){0,3}?|cv )?'
+  NO_RESULT:
+    - '(?:\W*+(?:(?:training|start\w*+)\W*+)?$|\W++(?:epoch|step|iter\w*+)\W{1,3}#|(?!.*(?:<SCORE>'
+    - '|<OVER>|reward|return|best|mean|time))(?: ?[:,(|]| -) ?(?P<params>(?:[\w.#]++ ?[=:] ?'
+    - '[^ ,)]++[, |]*+)++)\W*+$)'
 
 messages:
   # Python

@@ -18,10 +18,11 @@ from monitor.core.formatting import (
 )
 from monitor.core.model import Incident
 from monitor.core.signals import SIGNALS
+from monitor.core.trials import TrialReport
 from monitor.reports.report import RunReport, SignalReport
 from monitor.serve.health import run_health
 
-_KEYS_SHOWN = 24
+_KEYS_SHOWN, _TRIALS_SHOWN = 24, 20
 
 
 def print_facts(out: Terminal, run: RunReport, live: bool) -> None:
@@ -39,13 +40,18 @@ def print_facts(out: Terminal, run: RunReport, live: bool) -> None:
         run.started_at and f"started {clock(run.started_at)}",
         run.ended_at and f"ended {clock(run.ended_at)}",
         run.lost_seconds and f"{duration(run.lost_seconds)} lost",
-        run.attempts > 1 and counted(run.attempts, "attempt"),
+        run.attempts > 1 and not run.trials and counted(run.attempts, "attempt"),
         run.overflows and counted(run.overflows, "skipped step"),
     ]
     out.say(", ".join(str(fact) for fact in facts if fact), indent=2)
     width = max(out.width // 3 - 10, 8)
     rows = [_signal_row(name, run.signals[name], width) for name in SIGNALS if name in run.signals]
     out.table(("signal", "key", "values", "first", "last", ""), rows)
+    if run.trials:
+        shown = run.trials[-_TRIALS_SHOWN:]
+        out.table(("trial", "status", "best", "parameters"), list(map(_trial_row, shown)))
+    for line in run.trial_outcome:
+        out.say(line, indent=2)
 
 
 def print_unjudged(out: Terminal, run: RunReport) -> None:
@@ -63,7 +69,7 @@ def print_incident(out: Terminal, run: RunReport, incident: Incident, advise: bo
     facts = [
         incident.started_at and f"id {incident.id[:8]}",  # Only a daemon can be asked about it.
         incident.step is not None and f"step {incident.step}",
-        run.attempts > 1 and f"attempt {incident.attempt}",
+        run.attempts > 1 and not run.trials and f"attempt {incident.attempt}",
         incident.line is not None and f"line {incident.line}",
         not incident.active and ending(incident.end_reason),
     ]
@@ -100,6 +106,11 @@ def steps(run: RunReport, between: str) -> str:
 
 def curve(signal: SignalReport, width: int) -> str:
     return sparkline([value for _, value in signal.points or ()], width)
+
+
+def _trial_row(trial: TrialReport) -> tuple[str | Text, ...]:
+    best = "-" if trial.best is None else number(trial.best)
+    return printable(trial.trial), trial.status, best, printable(trial.params)
 
 
 def _signal_row(name: str, signal: SignalReport, width: int) -> tuple[str | Text, ...]:

@@ -14,6 +14,20 @@ StopReason = Literal[
 ]
 BY_USER: tuple[StopReason, ...] = ("interrupted", "cancelled")
 STOP_SIGNALS: dict[float, StopReason] = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated"}
+TrialNews = Literal[
+    "study",
+    "new study",
+    "begins",
+    "next",
+    "first",
+    "heading",
+    "params",
+    "fails",
+    "fails last",
+    "failed",
+    "pruned",
+    "finished",
+]
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -59,7 +73,22 @@ class TraitsChanged(Event):
 
 @_event
 class AttemptStarted(Event):
-    """The job was restarted. It comes before the new attempt's first sample."""
+    """Its steps begin anew. It comes before the new attempt's first sample."""
+
+    is_restart: bool = True  #: Otherwise the job has only gone on to its next trial.
+    renumbers: bool = True  #: Otherwise only a line has said so, and its steps are yet to come.
+
+
+@_event
+class TrialLogged(Event):
+    """A line about one of several models that the job trains. See `rules/trials.yaml`."""
+
+    says: TrialNews
+    noun: str = "trial"
+    name: str = ""
+    params: str = ""
+    value: float | None = None  #: Its result, by the study's own measure.
+    best: str = ""  #: The name of the best trial so far.
 
 
 @_event

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from monitor.core.inspection import StackGroup
 from monitor.core.snapshot import stateful
+from monitor.core.trials import TRIAL
 
 #: What tells apart the series of one signal, such as `(("rank", "3"),)`. Sorted by name.
 Labels = tuple[tuple[str, str], ...]
@@ -127,8 +128,14 @@ class Incident:
 
     @property
     def key(self) -> str:
-        """A run has at most one open incident for each key."""
-        return incident_key(self.rule, self.labels.items())
+        """A run has at most one open incident for each key, beside those of its past trials."""
+        return incident_key(self.rule, (it for it in self.labels.items() if it[0] != TRIAL))
+
+    @property
+    def is_of_trial_alone(self) -> bool:
+        """Whether it is a trial's, and does not say that the whole job has died or hung."""
+        is_death = self.kind == "crash" and (self.certain or self.severity == "critical")
+        return TRIAL in self.labels and not (is_death or self.kind == "stall")
 
     @property
     def active(self) -> bool:

@@ -51,6 +51,12 @@ def reading_order(path: str) -> list[str | int]:
     return [holds_errors(path), stage, -path.count("/"), *numbered]
 
 
+def trial_folder(path: str) -> str:
+    """The innermost folder of the path whose name is a number, as `multirun/DAY/TIME/3`; or ''."""
+    match = re.match(r"(?:.*/)?\d{1,6}(?=/)", path)
+    return match[0] if match else ""
+
+
 def rotation(path: str) -> tuple[str, tuple[int, str]] | None:
     """For `train.log.2.gz` or `0.log.20270115-080000`: the live file, and a key, oldest first."""
     match = _ROTATED.fullmatch(path)

@@ -49,6 +49,8 @@ SIGNALS = {
     ),
     "learning_rate": Signal("Learning rate", "Latest learning rate.", auxiliary=True),
 }
+#: The signals that tell how a job did, and whether more is better (1) or less (-1).
+RESULTS = {"loss": -1, "eval_loss": -1, "reward": 1, "eval_reward": 1}
 #: A logged key that a user's rule asks for travels as a signal with this prefix.
 RAW_KEY = "key:"
 #: The time that one rank took for a part of its step travels as a signal with this prefix.

@@ -28,7 +28,7 @@ Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
-_READER_RULES = ("signals.yaml", "trainers.yaml", "messages.yaml", "causes.yaml")
+_READER_RULES = ("signals.yaml", "trainers.yaml", "messages.yaml", "trials.yaml", "causes.yaml")
 _SCALARS = frozenset({type(None), bool, int, float, str})
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "list": list,

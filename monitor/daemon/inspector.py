@@ -120,7 +120,9 @@ def _is_reachable(run: WatchedRun) -> bool:
 def _with(incident: Incident, found: Inspection, run: WatchedRun) -> Incident:
     """The place of a hang leads its summary, and replaces the advice on how to find that."""
     was_placed = bool(incident.stacks)
-    incident = replace(incident, stacks=found.stacks, observations=found.lines)
+    of_trials = incident.observations if incident.is_of_trial_alone else run.report().trial_outcome
+    lines = (*of_trials, *found.lines)
+    incident = replace(incident, stacks=found.stacks, observations=lines)
     if incident.kind != "stall" or was_placed or not found.stacks:
         return incident
     odd, tips = found.stacks[0], run.config.profile.rules.advice["stall"]

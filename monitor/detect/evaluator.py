@@ -32,6 +32,8 @@ from monitor.detect.rule_set import RuleInstance, RuleSet, SeriesJudges
 from monitor.detect.rules import Rule, Rules
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE
+from monitor.detect.trials.alerts import TrialAlerts
+from monitor.detect.trials.judge import TrialJudge
 from monitor.forecast import Forecaster
 
 
@@ -50,6 +52,8 @@ class RuleEvaluator:
         self.run = RunState(charted)
         self._builder = IncidentBuilder(IncidentStore(identity, launch), rules, self.run)
         self._store = self._builder.store
+        self._alerts = TrialAlerts(self._builder)
+        self.trials = TrialJudge(self._builder, self._alerts)
         self._rule_set = RuleSet({}, (), False, ())
         self.reconfigure(rules, forecaster)
 
@@ -72,7 +76,8 @@ class RuleEvaluator:
         stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
         for item in items:
             if not isinstance(item, Sample):
-                self._on_event(item)
+                for event in self.trials.screen(item):
+                    self._on_event(event)
                 stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
                 continue
             step, record, line, values, _, labels, source, clock = item
@@ -93,7 +98,7 @@ class RuleEvaluator:
             while woken:
                 if self._on_value(woken.pop(0), rules, line):
                     stepping = self._rule_set.of_run
-        return self._store.take()
+        return self._alerts.take()
 
     def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
         """What the log does not show stays open until its detector finds the run well."""
@@ -113,13 +118,14 @@ class RuleEvaluator:
 
     def amend(self, incident_id: str, change: Callable[[Incident], Incident]) -> None:
         """Add to an incident what only the caller can know."""
-        if incident := self._store.by_id.get(incident_id):
-            self._store.by_id[incident_id] = change(incident)
+        self._store.amend(incident_id, change)
 
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)
         self._arrange(())
         self._end_unfounded("expired")
+        for each in sorted(self._store.lasting):
+            self._store.close(each, "expired", self.run)
         return self._store.take()
 
     @property
@@ -239,10 +245,11 @@ class RuleEvaluator:
         if isinstance(event, CheckpointSaved):
             self._builder.evidence.on_checkpoint(event)
         elif isinstance(event, AttemptStarted):  # The detectors have seen the attempt that ends.
+            self.trials.turn()
             looping = run.job.loop
             self._arrange(each for each in self._rule_set if looping and each.rule == "crash")
             self._end_unfounded("superseded")
-            run.restart()
+            run.restart(event.renumbers)
             self._builder.evidence.samples.clear()
 
     def _start_series(self, event: SeriesStarted) -> SeriesJudges:
@@ -258,7 +265,7 @@ class RuleEvaluator:
             self._on_value(replaying, rules, None, replay=True)
         for each in own:
             if each.alert.is_open and (finding := each.alert.finding):
-                self._builder.on_finding(rules[each.rule], each.labels, finding, event.line)
+                self._alerts.on_finding(rules[each.rule], each.labels, finding, event.line)
         self._end_unfounded("superseded")
         return judges
 
@@ -280,7 +287,9 @@ class RuleEvaluator:
         if replay or not news:
             return
         if isinstance(news, Finding):
-            self._builder.on_finding(rule, instance.labels, news, line, instance.predicts)
+            self._alerts.on_finding(rule, instance.labels, news, line, instance.predicts)
+            if rule.kind == "crash":
+                self.trials.add_outcome()
         elif (incident := self._store.current(instance.key)) and not self._is_upheld(incident):
             self._store.end(incident.key, news, self.run)
 

@@ -155,7 +155,7 @@ class JobState:
                 self.counted_at = now or 0.0
             case CheckpointSaved():
                 self.on_work()
-            case AttemptStarted():
+            case AttemptStarted(is_restart=True):
                 self.loop.remember(self.errors.summary)
                 self._count_death(bool(self.errors), now)
             case JobAlive():

@@ -118,9 +118,9 @@ class RunState:
             case TrainerRecognised():
                 self.trainer = event.name
 
-    def restart(self) -> None:
-        """Begin a new attempt, in which nothing is compared with the last."""
-        self.attempt += 1
+    def restart(self, renumbers: bool) -> None:
+        """Begin a new attempt or trial, in which nothing is compared with the last."""
+        self.attempt += renumbers
         self.records = self.steps_done = 0
         self.job.resume()
         for series in self.all_series():

@@ -18,6 +18,7 @@ class StopOn:
             return []
         for at, (what, incident) in enumerate(changes):
             is_confirmed = incident.is_alert and incident.active and not incident.predicted
+            is_confirmed &= not incident.is_of_trial_alone
             if is_confirmed and incident.kind in self._kinds and not run.ending:
                 run.job.is_doomed = True
                 self.kind, step = incident.kind, run.report().last_step

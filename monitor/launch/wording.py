@@ -46,7 +46,7 @@ def summary(report: RunReport) -> list[str]:
     alerts = [incident for incident in report.incidents if incident.is_alert]
     count = len(alerts) + report.unlisted_alerts
     facts.append(f"{count or 'no'} alert{'s' * (count > 1)}")
-    lines = [f"{report.run}: {', '.join(facts)}"]
+    lines = [f"{report.run}: {', '.join(facts)}", *(f"  {it}" for it in report.trial_outcome)]
     for alert in alerts[-_ALERTS_SHOWN:]:
         recovered = " (recovered)" * (alert.end_reason == "recovered")
         lines.append(f"  {alert.severity} {alert.rule}{recovered}: {alert.summary}")

@@ -41,7 +41,9 @@ class FinishedJob:
     checkpoint: str | None
     notes: tuple[str, ...]
     alerts: int
-    still_open: tuple[str, ...]
+    still_open: tuple[str, ...]  #: Alerts that have not recovered.
+    trials: tuple[str, ...] = ()  #: How many have failed, which, and the best.
+    has_failed_trials: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,6 +82,11 @@ class Notice:
     @property
     def active(self) -> list[Incident]:
         return [incident for incident in self.incidents + self.others if incident.active]
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it says more than a line of a digest could: a report, or a study's outcome."""
+        return bool(self.report or (self.finished and self.finished.trials))
 
     @property
     def primary(self) -> Incident:

@@ -145,7 +145,7 @@ class ReceiverQueue:
     def _mergeable(self, positions: Iterable[int], rate_limit: RateLimit) -> list[int]:
         """The first of them that fit in one.
 
-        A report goes alone. A machine gets each alert once, to keep the order.
+        A long one goes alone. A machine gets each alert once, to keep the order.
         """
         keys: list[int] = []
         notices: list[Notice] = []
@@ -154,7 +154,7 @@ class ReceiverQueue:
             notification = self.notifications[key]
             these = {(n.run.name, i.key) for n in notification.notices for i in n.incidents}
             notices += notification.notices
-            is_full = len(notices) > rate_limit.digest or notices[0].report or notices[-1].report
+            is_full = len(notices) > rate_limit.digest or notices[0].is_long or notices[-1].is_long
             if is_full or (these & alerts and not rate_limit.for_people):
                 break
             alerts |= these

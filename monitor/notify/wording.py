@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 
 from monitor.core.formatting import RESTART, counted, duration, number, printable, some, sparkline
 from monitor.core.model import Incident
+from monitor.core.trials import TRIAL
 from monitor.notify.notification import (
     CurrentState,
     FinishedJob,
@@ -133,11 +134,11 @@ def _labels(labels: dict[str, str]) -> str:
 
 def _of_job(job: FinishedJob) -> tuple[list[str], dict[str, object]]:
     """Its lines and its facts."""
-    lines = [_finished_summary(job)]
+    lines = [_finished_summary(job), *job.trials[1:]]
     for title, last, best, step in job.values:
         at_best = "" if best is None else f", best {number(best)} at step {step}"
         lines.append(f"{title}: final {number(last)}{at_best}")
-    lines += [f"Still open: {summary}" for summary in job.still_open]
+    lines += [f"Not recovered: {summary}" for summary in job.still_open]
     lines += [f"Note: {summary}" for summary in job.notes]
     return lines, {"Last checkpoint": job.checkpoint, "Alerts": job.alerts or None}
 
@@ -146,7 +147,7 @@ def _finished_summary(job: FinishedJob) -> str:
     text = f"Finished after {'' if job.seen_from_start else 'at least '}{duration(job.seconds)}"
     if job.step is not None:
         text += f", at step {job.step}" + f" of {job.total_steps}" * bool(job.total_steps)
-    return text
+    return ". ".join([text, *job.trials[:1]])
 
 
 def _line(text: str, limit: int = _LINE) -> str:
@@ -172,11 +173,15 @@ def incident_name(incident: Incident) -> str:
 
 
 def _headline(notice: Notice) -> str:
+    if notice.finished and notice.finished.has_failed_trials:
+        return f"Finished: {notice.finished.trials[0].partition(',')[0]}"
     if notice.finished:
         return "Finished, but not all is well" if notice.finished.still_open else "Finished"
     primary = notice.primary
     if _tone(notice) == "good":
         return f"Resolved: {incident_name(primary)}"
+    if primary.end_reason == "superseded" and primary.is_of_trial_alone:
+        return f"{incident_name(primary)} closed, as its trial is over"
     if primary.end_reason:
         return _ENDINGS[primary.end_reason].format(incident_name(primary))
     state: str = "predicted" if primary.predicted else primary.severity
@@ -190,8 +195,8 @@ def _headline(notice: Notice) -> str:
 
 
 def _tone(notice: Notice) -> Tone:
-    if notice.finished:
-        return "neutral" if notice.finished.still_open else "good"
+    if job := notice.finished:
+        return "warning" if job.has_failed_trials else "neutral" if job.still_open else "good"
     if notice.active:
         return "critical" if notice.severity == "critical" else "warning"
     endings = {incident.end_reason for incident in notice.incidents} - {"withdrawn"}
@@ -225,9 +230,10 @@ def _facts(notice: Notice) -> dict[str, object]:
         facts["Last checkpoint before it"] = " ".join((primary.checkpoint or "").split())
     else:
         facts["Until step"] = primary.end_step
-    if primary.active and primary.signal is None:
+    if primary.active and primary.signal is None and not primary.is_of_trial_alone:
         facts |= _whereabouts(primary, notice.current or CurrentState())
     latest = notice.current.values.get(primary.key) if notice.current else None
+    latest = None if TRIAL in primary.labels else latest  # It may be of the next trial by now.
     is_later = latest and (notice.reason != "opened" or latest[2] != primary.step)
     if latest and is_later and primary.end_reason in (None, "recovered"):
         if not primary.active and primary.after is not None:
@@ -237,7 +243,7 @@ def _facts(notice: Notice) -> dict[str, object]:
     if primary.started_at and notice.reason in ("reminder", "ended"):
         facts["Open for"] = duration(max(0.0, (primary.ended_at or notice.at) - primary.started_at))
     return facts | {
-        "Attempt": primary.attempt if primary.attempt > 1 else None,
+        "Attempt": primary.attempt if primary.attempt > 1 and TRIAL not in primary.labels else None,
         "To acknowledge": f"runvitals ack {primary.id[:8]}" if primary.active else None,
     }
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from monitor.core.events import Item
+from monitor.core.naming import trial_folder
 from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import LoggedEntry
@@ -10,6 +11,7 @@ from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
 from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.formats.wandb import WandbFormat
+from monitor.parse.keys.schema import LOOSE
 from monitor.parse.sink import FileSink, Observer, ParseContext
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.stream import Stream
@@ -38,6 +40,14 @@ class Reader:
             self._sources[source] = RowsFormat(sink) if is_rows else FileDecoder(source, sink)
             self.main_source = self.main_source or source
         return self._read(source, piece, False)
+
+    def _repeats_console(self, source: str) -> bool:
+        """A trial's own files are not read if the sweep's console shows the training too."""
+        console = self._progress.study_console
+        if console is None or trial_folder(source) in ("", trial_folder(console)):
+            return False
+        assigner = self._context.assigners.get(console)
+        return any(stream.kind >= LOOSE for stream in assigner.streams) if assigner else False
 
     def restart(self, source: str, rotated: bool = False, rerun: bool = False) -> list[Item]:
         """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
@@ -74,6 +84,8 @@ class Reader:
         return FileSink(source, self._context, self.observers(source) if self.observers else None)
 
     def _read(self, source: str, piece: bytes | Rows, last: bool) -> list[Item]:
+        if self._repeats_console(source):
+            return []
         reader, place = self._sources[source], (self.records, self.step)
         if isinstance(reader, FileDecoder) and not isinstance(piece, Rows):
             reader.feed(piece, last)
@@ -136,6 +148,10 @@ class Reader:
             isinstance(each, RowsFormat) or isinstance(each.format, WandbFormat)
             for each in self._sources.values()
         )
+
+    @property
+    def is_sweep(self) -> bool:
+        return self._progress.study_console is not None
 
     @property
     def records(self) -> int:

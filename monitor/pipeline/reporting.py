@@ -32,6 +32,7 @@ def run_report(
     status, seconds = evaluator.status, timeline.seconds
     is_over = status not in ("running", "stalled") and not evaluator.run.job.alive
     lost = timeline.lost_seconds(last_failure(evaluator.incidents, status))
+    trials, trial_outcome, lost_in_trials = evaluator.trials.shown(status)
     return RunReport(
         run=identity.name,
         aliases=list(identity.aliases),
@@ -50,7 +51,9 @@ def run_report(
         ended_at=timeline.alive_at if is_over else None,
         seen_at=timeline.alive_at,
         run_seconds=round(seconds, 1) if seconds else None,
-        lost_seconds=round(lost, 1) if seconds else None,
+        lost_seconds=round(min(lost + lost_in_trials, seconds), 1) if seconds else None,
+        trials=trials,
+        trial_outcome=trial_outcome,
         overflows=evaluator.run.skipped,
         signals={
             series.signal: _signal_report(series, forecasts.get(series.signal), charts)

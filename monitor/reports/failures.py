@@ -13,9 +13,10 @@ def failures(incidents: Iterable[Incident], status: Status) -> list[Incident]:
     first: dict[int, Incident] = {}
     for each in incidents:
         was_cut_short = each.end_reason == "superseded" or status == "stopped"
-        is_grave = each.severity == "critical" or each.kind == "crash" or "trial" in each.labels
+        is_grave = each.severity == "critical" or each.kind == "crash"
         is_grave |= each.kind == "stall" and was_cut_short
         is_real = each.is_alert and not each.predicted and each.kind != "blind"
+        is_real &= not each.is_of_trial_alone  # The job went on, and its trials tell of that.
         if is_real and is_grave and each.end_reason in _UNRECOVERED:
             first.setdefault(each.attempt, each)
     return list(first.values())

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, TypeAdapter
 from monitor.core.model import Incident, PredictionInterval, Status
 from monitor.core.run_summary import Sweep
 from monitor.core.series import Curve
+from monitor.core.trials import TrialReport
 
 if TYPE_CHECKING:
     from monitor.parse.explanation import RunExplanation
@@ -69,6 +70,9 @@ class RunReport:
     host: str | None = None
     folder: str | None = None  #: The working folder of its command.
     checkpoint: str | None = None  #: The path of the one to restart from, once it has failed.
+    trials: list[TrialReport] = field(default_factory=list)  #: Oldest first; a bounded number.
+    #: In sentences: how many of them have failed, which, and the best.
+    trial_outcome: list[str] = field(default_factory=list)
     overflows: int = 0  #: Skipped steps.
     signals: dict[str, SignalReport] = field(default_factory=dict)
     unused_keys: list[str] = field(default_factory=list)
@@ -89,6 +93,10 @@ class RunReport:
     @property
     def is_unwatched(self) -> bool:
         return self.input_problem is not None and self.input_problem.reason == UNWATCHED
+
+    @property
+    def has_failed_trials(self) -> bool:
+        return any(each.status == "failed" for each in self.trials)
 
     @property
     def unlisted_alerts(self) -> int:
@@ -183,6 +191,7 @@ def run_json(run: RunReport, points: bool = True) -> dict[str, Any]:
     return data | {
         "input_problem": problem and asdict(problem) | {"advice": list(problem.advice)},
         **{name: time_json(data[name]) for name in TIMES},
+        "trials": [asdict(each) | {"best": number_json(each.best)} for each in run.trials],
         "signals": {name: _signal_json(signal, points) for name, signal in run.signals.items()},
         "incidents": [incident_json(incident) for incident in run.incidents],
     }

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from monitor.core.events import Event
-from monitor.core.naming import holds_errors
+from monitor.core.naming import holds_errors, trial_folder
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.sources.joining.parts import Part, PartKind, kind_of
 
@@ -51,7 +51,7 @@ def _lane(file: str) -> str:
         return "errors"
     if part.kind is PartKind.EVENTS:  # The folder of a resume differs in its numbers alone.
         return re.sub(r"\d+", "#", part.folder) + str(part.rank)
-    return f"{part.family} {part.rank}"
+    return f"{part.family} {part.rank} {trial_folder(path) == part.folder}"
 
 
 def _timed(

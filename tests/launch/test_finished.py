@@ -27,3 +27,15 @@ def test_a_command_gets_the_process_and_the_slurm_id(jobs):
     output, _ = jobs.start(code, "--config", "config.yaml").communicate(timeout=120)
     heard = json.loads((jobs.folder / "heard").read_text())
     assert (heard["pids"], heard["slurm_id"]) == ([int(output.split()[0])], "77")
+
+
+def test_an_alert_that_new_steps_only_cut_short_leaves_no_green_tick(jobs):
+    with Slack() as slack:
+        slack.gap = 0
+        code = "steps(1, 50); steps(51, 100, float('nan')); steps(1, 100); wait_for('told')"
+        job = jobs.start(code, "--slack", slack.url)
+        slack.wait(lambda: len(slack.accepted) > 1, 120)
+        (jobs.folder / "told").touch()
+        job.communicate(timeout=120)
+        assert "⚪ Finished, but not all is well" in slack.texts()[-1]
+        assert "Not recovered: Loss has been NaN" in slack.accepted[-1].text

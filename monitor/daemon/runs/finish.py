@@ -3,14 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from monitor.core.signals import SIGNALS
+from monitor.core.model import Incident
+from monitor.core.signals import RESULTS, SIGNALS
 from monitor.notify.notification import FinalValue, FinishedJob
 from monitor.pipeline.pipeline import Pipeline
+from monitor.reports.report import RunReport
 
-#: The signals that tell how a job did, and whether more is better (1) or less (-1).
-_RESULTS = {"loss": -1, "eval_loss": -1, "reward": 1, "eval_reward": 1}
 #: A last evaluation and a last checkpoint get so long to be logged.
 _QUIET_SECONDS = 3.0
+#: And so long is given to the next trial of a study whose process is not seen.
+_NEXT_TRIAL_SECONDS = 120
 _NEWS_SECONDS = 86400
 
 
@@ -36,7 +38,9 @@ class FinishNotice:
     ) -> FinishedJob | None:
         """Gives it once for an attempt. The run has been read to its end, or has `ended`."""
         evaluator, since, quiet = pipeline.evaluator, self.working_since, now - written_at
-        if since is None or (not ended and (own_job or quiet < _QUIET_SECONDS)):
+        may_go_on = evaluator.trials.is_study and not evaluator.run.job.gone
+        wait = _NEXT_TRIAL_SECONDS if may_go_on else _QUIET_SECONDS
+        if since is None or (not ended and (own_job or quiet < wait)):
             return None
         if evaluator.status != "finished" or not (pipeline.reader.records or own_job):
             return None
@@ -46,7 +50,7 @@ class FinishNotice:
         self.told = True
         report = pipeline.report(points=True)
         values = []
-        for name, sign in _RESULTS.items():
+        for name, sign in () if report.trials else RESULTS.items():
             if signal := report.signals.get(name):
                 points = [point for point in signal.points or () if math.isfinite(point[1])]
                 series = evaluator.run.get(name)
@@ -54,16 +58,28 @@ class FinishNotice:
                     points = []  # A lower policy loss is no better.
                 best = max(points, key=lambda point: sign * point[1], default=(None, None))
                 values.append(FinalValue(SIGNALS[name].title, signal.last, best[1], best[0]))
-        notes = (each for each in report.incidents if not each.is_alert)
+        notes = (each for each in report.incidents if not (each.is_alert or report.trials))
         return FinishedJob(
             own_job=own_job,
             seconds=max((now if own_job else written_at) - since, 0.0),
             seen_from_start=self.seen_from_start,
-            step=report.last_step if report.records else None,
+            step=report.last_step if report.records and not report.trials else None,
             total_steps=report.total_steps,
             values=tuple(values),
             checkpoint=evaluator.last_checkpoint,
             notes=tuple(each.summary for each in notes if each.end_reason != "withdrawn")[-5:],
             alerts=sum(report.incident_counts.values()),
-            still_open=tuple(i.summary for i in report.incidents if i.is_alert and i.active)[:3],
+            still_open=tuple(each.summary for each in _unrecovered(report))[:3],
+            trials=tuple(report.trial_outcome),
+            has_failed_trials=report.has_failed_trials,
         )
+
+
+def _unrecovered(report: RunReport) -> list[Incident]:
+    """A restart gets over a crash or a hang, but what else it cuts short may be another model."""
+    return [
+        each
+        for each in report.incidents
+        if each.is_alert and not (each.is_of_trial_alone and report.has_failed_trials)
+        if each.active or (each.end_reason == "superseded" and each.signal and not each.predicted)
+    ]

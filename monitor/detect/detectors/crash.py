@@ -13,8 +13,8 @@ from monitor.core.events import (
     InputEnded,
     Progressed,
 )
-from monitor.core.model import Cause
-from monitor.core.redaction import redact
+from monitor.core.model import Cause, Restart
+from monitor.core.redaction import excerpt, redact
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import HEALTHY, AlertState, Finding, Verdict
 from monitor.detect.base import Detector, DetectorConfig
@@ -99,27 +99,37 @@ def _unexplained(job: JobState) -> Errors:
 
 def _finding(run: RunState, errors: Errors) -> Finding:
     job, fault = run.job, errors.cause
-    known, deaths = fault.known, job.loop.alike(errors.summary)
+    summary, restart = _summary(run, errors, fault), fault.known.restart
+    if (deaths := job.loop.alike(errors.summary)) > 1:
+        summary += f". It is a crash loop: {deaths} deaths of this cause, with no progress"
+        restart = "no"
+    finding = Finding(job.ending.severity or "critical", summary, run.step, certain=job.is_dead)
+    return _explained(finding, errors, restart)
+
+
+def trial_finding(errors: Errors, line: str, step: int | None) -> Finding:
+    """A trial has died, and the job has not. If it has no errors, only its `line` says why."""
+    when = "" if step is None else f" after step {step}"
+    if not errors:
+        return Finding("warning", f"It failed{when}: {excerpt(line)}", step, lines=(line,))
+    fault = errors.cause
+    summary = f"It {fault.words}{f' in {fault.where}' * bool(fault.where)}{when}"
+    return _explained(Finding("warning", summary, step), errors, fault.known.restart)
+
+
+def _explained(finding: Finding, errors: Errors, restart: Restart) -> Finding:
+    fault = errors.cause
+    known = fault.known
     cause = Cause(
         kind=known.kind,
         line=_quoted(fault) or None,
         rank=fault.rank,
         host=fault.host and redact(fault.host),
         where=None if known.kind == "peer" else fault.where and redact(fault.where),
-        restart="no" if deaths > 1 else known.restart,
+        restart=restart,
     )
-    summary = _summary(run, errors, fault)
-    if deaths > 1:
-        summary += f". It is a crash loop: {deaths} deaths of this cause, with no progress"
-    return Finding(
-        job.ending.severity or "critical",
-        summary,
-        run.step,
-        advice_tag=known.name,
-        advice=known.advice,
-        lines=_lines(errors, fault),
-        certain=job.is_dead,
-        cause=cause,
+    return finding._replace(
+        advice_tag=known.name, advice=known.advice, lines=_lines(errors, fault), cause=cause
     )
 
 

@@ -1,11 +1,12 @@
 """The life of a run's incidents: opening once, escalating, grouping and ending."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from monitor.core.model import SEVERITY_RANK, EndReason, Incident, IncidentChange, RunIdentity
 from monitor.core.snapshot import stateful
+from monitor.core.trials import TRIAL
 from monitor.detect.run_state import RunState
 
 #: Incidents kept for reports. Open ones always stay, and notes go first.
@@ -13,7 +14,7 @@ MOST_KEPT = 50
 #: The kinds that the clock, the process or the scheduler may raise. Reading again cannot.
 NOT_IN_LOG = frozenset({"stall", "crash", "blind"})
 
-_TRAINING_FAILURES = {
+TRAINING_FAILURES = {
     "overflow_streak",
     "nonfinite",
     "loss_divergence",
@@ -26,10 +27,10 @@ _TRAINING_FAILURES = {
 }
 #: The kinds that each kind can be a symptom of. A slowdown explains nothing else.
 _FOLLOWS = {
-    **dict.fromkeys(_TRAINING_FAILURES, _TRAINING_FAILURES),
+    **dict.fromkeys(TRAINING_FAILURES, TRAINING_FAILURES),
     **dict.fromkeys(
         ("reward_collapse", "no_learning_signal", "repeated_error"),
-        _TRAINING_FAILURES | {"repeated_error"},
+        TRAINING_FAILURES | {"repeated_error"},
     ),
     "throughput_drop": {
         "nonfinite",
@@ -61,12 +62,13 @@ class IncidentStore:
         self.identity, self._launch = identity, launch
         self.counts: dict[str, int] = {}
         self.open: dict[str, str] = {}  #: Ids, by key.
+        self.lasting: set[str] = set()  #: Ids of the alerts of past trials. No detector ends them.
         self.by_id: dict[str, Incident] = {}  #: Oldest first.
-        self._changes: list[IncidentChange] = []
+        self.changes: list[IncidentChange] = []
         self._used: set[str] = set()  # The ids that an earlier reading of the log gave out.
 
     def take(self) -> list[IncidentChange]:
-        changes, self._changes = self._changes, []
+        changes, self.changes = self.changes, []
         return changes
 
     def current(self, key: str) -> Incident | None:
@@ -87,6 +89,7 @@ class IncidentStore:
         else by rule. One that matches none must not have a `used` id, or it would not be sent.
         """
         self._used = used | set(sent.values())
+        sent, known = self._adopt_lasting(sent, known)
         unmatched = {key: id_ for key, id_ in sent.items() if key not in self.open}
         names = {}
         for incident in self.open_incidents():
@@ -108,6 +111,22 @@ class IncidentStore:
                 self.counts[old.kind] = self.counts.get(old.kind, 0) + (old.id not in self.by_id)
                 self.open[old.key], self.by_id[old.id] = old.id, old
 
+    def _adopt_lasting(
+        self, sent: Mapping[str, str], known: Sequence[Incident]
+    ) -> tuple[dict[str, str], list[Incident]]:
+        """Those of past trials match by their trial too. Gives the others."""
+        ours = {
+            (it.key, it.labels.get(TRIAL)): it.id
+            for it in map(self.by_id.__getitem__, self.lasting)
+        }
+        names = {
+            new: old.id for old in known if (new := ours.get((old.key, old.labels.get(TRIAL))))
+        }
+        self._rename(names)
+        past = self.lasting | {it.id for it in known if it.is_of_trial_alone and it.kind == "crash"}
+        others = [each for each in known if each.id not in past]
+        return {key: id_ for key, id_ in sent.items() if id_ not in past}, others
+
     def _rename(self, names: Mapping[str, str]) -> None:
         """An ended incident gives way if it has one of the new ids."""
         taken = set(names.values())
@@ -119,6 +138,7 @@ class IncidentStore:
             for each in kept
         }
         self.open = {key: names.get(id_, id_) for key, id_ in self.open.items()}
+        self.lasting = {names.get(id_, id_) for id_ in self.lasting}
 
     def _unused(self, text: str) -> str:
         while True:
@@ -137,7 +157,7 @@ class IncidentStore:
                 del self.by_id[self.open.pop(key)]
         if incident.is_alert and not (old and old.is_alert):
             self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
-            incident = replace(incident, symptom_of=self._root(incident))
+            incident = replace(incident, symptom_of=incident.symptom_of or self._root(incident))
         elif old:
             incident = replace(
                 incident,
@@ -156,18 +176,48 @@ class IncidentStore:
         is_alike = old and (old.certain, old.severity) == (incident.certain, incident.severity)
         if is_alike and incident.cause:
             change = IncidentChange("revised", incident)
-        self._changes.append(change)
+        self.changes.append(change)
+        self._make_room()
+
+    def amend(self, id_: str, change: Callable[[Incident], Incident]) -> None:
+        """Also in the changes that have not been taken."""
+        if incident := self.by_id.get(id_):
+            self.by_id[id_] = change(incident)
+        self.changes = [
+            IncidentChange(what, change(it) if it.id == id_ else it) for what, it in self.changes
+        ]
+
+    def set_aside(self, key: str) -> None:
+        """The trial of an open alert is over. The alert lasts, and its key is free again."""
+        if self.by_id[self.open[key]].is_alert:
+            self.lasting.add(self.open.pop(key))
+
+    def add_lasting(self, incident: Incident, run: RunState) -> None:
+        """One that no detector has raised. A note ends at once."""
+        self.by_id[incident.id] = incident
+        self.changes.append(IncidentChange("opened", incident))
+        if incident.is_alert:
+            self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
+            self.lasting.add(incident.id)
+        else:
+            self.close(incident.id, "superseded", run)
+        self._make_room()
+
+    def _make_room(self) -> None:
         if len(self.by_id) > MOST_KEPT:
             ended = [known for known in self.by_id.values() if not known.active]
             if ended:
                 del self.by_id[min(ended, key=lambda known: known.is_alert).id]
 
     def end(self, key: str, reason: EndReason, run: RunState) -> None:
-        if incident := self.current(key):
-            del self.open[key]
-            ended = replace(incident, end_reason=reason, end_step=run.step, ended_at=run.now)
-            self.by_id[ended.id] = ended
-            self._changes.append(IncidentChange("ended", ended))
+        if key in self.open:
+            self.close(self.open.pop(key), reason, run)
+
+    def close(self, id_: str, reason: EndReason, run: RunState) -> None:
+        self.lasting.discard(id_)
+        ended = replace(self.by_id[id_], end_reason=reason, end_step=run.step, ended_at=run.now)
+        self.by_id[id_] = ended
+        self.changes.append(IncidentChange("ended", ended))
 
     def _root(self, new: Incident) -> str | None:
         """The incident that `new` is a symptom of, if there is one."""

@@ -77,6 +77,12 @@ class Message(_Data):
         return "|".join(map(re.escape, (self.has,) if isinstance(self.has, str) else self.has))
 
 
+class TrialLine(Message):
+    """`rules/trials.yaml` explains the fields."""
+
+    says: events.TrialNews
+
+
 class Trainer(_Data):
     """`rules/trainers.yaml` explains the fields."""
 
@@ -98,6 +104,7 @@ class KnownLines(_Data):
     fragments: dict[str, Expression]
     messages: tuple[Message, ...]
     remarks: tuple[Message, ...]
+    trials: tuple[TrialLine, ...]
     no_ending: Expression
     eta: Expression
     length: Expression
@@ -106,6 +113,7 @@ class KnownLines(_Data):
 @functools.cache
 def known_lines() -> KnownLines:
     data: dict[str, Any] = read_yaml(shipped_rules("trainers.yaml"))
+    data |= read_yaml(shipped_rules("trials.yaml"))
     path = shipped_rules("messages.yaml")
     return validate(KnownLines, data | read_yaml(path), path.parent)
 

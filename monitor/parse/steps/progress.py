@@ -12,6 +12,7 @@ from monitor.core.events import (
     Progressed,
     StepsPlanned,
     TrackerEnded,
+    TrialLogged,
 )
 from monitor.core.model import Labels, Sample
 from monitor.core.snapshot import stateful
@@ -25,6 +26,8 @@ def is_ending(event: object) -> bool:
     """After a doubtful ending, a lower step may still be just the next epoch's."""
     if isinstance(event, JobFinished):
         return event.certain
+    if isinstance(event, TrialLogged):
+        return event.says in ("begins", "next", "failed", "pruned", "finished")
     return isinstance(event, ErrorLogged | JobStopped | TrackerEnded)
 
 
@@ -49,6 +52,7 @@ class RunProgress:
         self._failed_in: str | None = None  # The file of a failure or a stop since the last record,
         self._steps_since: set[int] = set()  # and its steps since.
         self.endings = EndingFilter()
+        self.study_console: str | None = None  #: The file in which a library began its trials.
         self.lines = 0
         self.skipped: dict[str, int] = {}
 
@@ -105,6 +109,8 @@ class RunProgress:
             if self._finished_at == self.records and self.ended:
                 return  # Every rank says so, and so does the bar.
             self._finished_at = self.records
+        if isinstance(event, TrialLogged) and event.says in ("study", "new study"):
+            self.study_console = self.source
         if is_ending(event):
             self.ended = self.may_have_ended = True
             self._failed_in = self.source if isinstance(event, ErrorLogged | JobStopped) else None

@@ -19,6 +19,7 @@ class LoggedValues:
     written_at: float = field(default=0.0, compare=False)
     #: Its steps are the trainer's own, and not epochs, rows or those of a bar, which shows means.
     is_exact: bool = True
+    is_sweep: bool = False  #: It is the console of a job that runs trials in turn.
 
     def agrees(self, other: "LoggedValues") -> bool | None:
         """Whether any signal has the same values at the same steps; None if that cannot be told.

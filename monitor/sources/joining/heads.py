@@ -54,7 +54,9 @@ class Heads:
     def read(self, root: str | None = None) -> bool:
         """Read what is newly asked for, and what has grown under `root`. Returns if any is news."""
         news = False
-        for name, (part, files) in list(self._asked.items()):
+        # Consoles come last, so that each has all that a log below it has.
+        asked = sorted(self._asked.items(), key=lambda each: -each[1][0].path.count("/"))
+        for name, (part, files) in asked:
             if name not in self._heads or root == part.root:
                 old = self._heads.get(name, _UNREAD)
                 self._heads[name] = new = _read(files, old)
@@ -87,7 +89,8 @@ def first_values(paths: Sequence[str], written_at: float = 0) -> LoggedValues:
                 values.setdefault((signal, sample.step), value)
     counted_by = reader.main_stream.id.name if reader.main_stream else ""
     first_steps = list(dict.fromkeys(steps))[:8]
-    return LoggedValues(values, first_steps, written_at, not counted_by.startswith("["))
+    is_exact = not counted_by.startswith("[")
+    return LoggedValues(values, first_steps, written_at, is_exact, reader.is_sweep)
 
 
 def _samples(reader: Reader, paths: Sequence[str]) -> Iterator[Sample]:

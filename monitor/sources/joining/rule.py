@@ -10,10 +10,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from monitor.core.naming import reading_order, trial_folder
 from monitor.sources.joining.curves import LoggedValues
 from monitor.sources.joining.parts import Part, PartKind, holds_logs, is_plain
 
 _Item = TypeVar("_Item")
+_YOUNG_STEPS = 8
 
 
 class Launch(NamedTuple):
@@ -53,7 +55,8 @@ class JoinRule:
     def join(self, parts: Iterable[Part]) -> list[list[Part]]:
         """The parts of each job, first the one that it is named after."""
         jobs = self._by_name(sorted(parts, key=self._precedence))
-        self._by_folder(jobs)
+        self._by_sweep(jobs)
+        self._by_folder(_left(jobs))
         self._by_writer(_left(jobs))
         return [sorted(job.parts, key=self._precedence) for job in _left(jobs)]
 
@@ -61,7 +64,7 @@ class JoinRule:
         return part.precedence[:2], part.name not in self._consoles, part.precedence
 
     def _take(self, job: _Job, others: Iterable[_Job]) -> None:
-        """Every join is made here, so none is made against the evidence."""
+        """No join is made against the evidence."""
         for other in others:
             if other is not job and not self._conflict(job, other):
                 job.parts, other.parts = job.parts + other.parts, []
@@ -101,6 +104,37 @@ class JoinRule:
         for streams in _grouped((j for j in _left(jobs) if j.is_log), lambda it: it.first.streams):
             self._take(streams[0], (job for job in streams if job.first.holds_errors))
         return _left(jobs)
+
+    def _by_sweep(self, jobs: list[_Job]) -> None:
+        """Numbered folders go to the one console above them that shows their first trial too."""
+        sweeps = {job: folder for job in jobs if (folder := _sweep_folder(job.first))}
+        logs = [job for job in jobs if job.is_log and job not in sweeps]
+        for trials in _grouped(sweeps, sweeps.get):
+            above = (
+                log for log in logs if f"{sweeps[trials[0]]}/".startswith(f"{_home(log.first)}/")
+            )
+            consoles = [log for log in above if self._shows(log, trials)]
+            if consoles[1:]:  # A sweep that is run again may have the same values.
+                writers = {launch.id for job in trials if (launch := self._launch(job))}
+                consoles = [
+                    it for it in consoles if (own := self._launch(it)) and own.id in writers
+                ]
+            for job in trials if len(consoles) == 1 else ():
+                consoles[0].parts, job.parts = consoles[0].parts + job.parts, []
+
+    def _shows(self, console: _Job, trials: list[_Job]) -> bool:
+        """It is taken to at first, since a trial may fail before its values can be compared."""
+        shown = self._curve(console.first)
+        logs = [job for job in trials if job.is_log] if shown.is_sweep else []
+        logs.sort(key=lambda job: reading_order(job.first.path))
+        begun = (job for job in logs if self._curve(job.first).has_begun)
+        if not (shown.has_begun and (first := next(begun, None))):
+            return bool(logs) and all(map(self._is_young, begun))
+        agrees = self._agree(console.first, first.first)
+        return self._is_young(first) if agrees is None else agrees
+
+    def _is_young(self, log: _Job) -> bool:
+        return len(self._curve(log.first).steps) < _YOUNG_STEPS
 
     def _by_folder(self, jobs: list[_Job]) -> None:
         """From the deepest up, so that a file goes to the nearest console log above it."""
@@ -210,6 +244,12 @@ class JoinRule:
 
 def _home(log: Part) -> str:
     return os.path.dirname(log.folder) if holds_logs(log.folder) else log.folder
+
+
+def _sweep_folder(part: Part) -> str:
+    """The folder that holds the numbered one in which it lies, if its PATH found that."""
+    trial = trial_folder(part.path)
+    return os.path.dirname(trial) if len(trial) > len(part.root) else ""
 
 
 def _way(folder: str, part: Part) -> str:

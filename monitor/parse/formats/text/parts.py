@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.core.events import Event
+from monitor.core.events import Event, TrialNews
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header
@@ -85,6 +85,11 @@ class EventMatch(NamedTuple):
     name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
 
 
+class TrialMatch(NamedTuple):
+    says: TrialNews
+    groups: dict[str, tuple[str, int]]  #: The masked text of each, and its first number.
+
+
 class TimeLeft(NamedTuple):
     places: range  #: Of an ETA's numbers.
 
@@ -125,6 +130,7 @@ LinePart = (
     ValuesPart
     | Ambiguous
     | EventMatch
+    | TrialMatch
     | KeyValueRow
     | Header
     | Heading

@@ -50,7 +50,8 @@ class _Cues:
         phrases = list(config.phrases())
         telling = {words for words, role in phrases if role in SIGNALS or role in ("epoch", "")}
         name = any_of(words for words, _ in phrases if words not in telling)  # Of a step or a time.
-        patterns = [*(pattern for pattern, _ in config.event_patterns), *known_lines().remarks]
+        known = known_lines()
+        patterns = [*(each for each, _ in config.event_patterns), *known.remarks, *known.trials]
         #: None stands for a key that makes any line worth reading.
         self.words: Prefilter[Message | None] = Prefilter(
             [(any_of(telling), None), *((each.prefilter, each) for each in patterns)]

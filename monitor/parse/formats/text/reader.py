@@ -26,12 +26,14 @@ from monitor.parse.formats.text.parts import (
     ListedValue,
     SourceCode,
     TooManyKeys,
+    TrialMatch,
     ValuesPart,
 )
 from monitor.parse.formats.text.refusals import verdict
 from monitor.parse.formats.text.remarks import RemarkReader
 from monitor.parse.formats.text.table import BORDER_MARKS, Columns, Header, cut_bar
 from monitor.parse.formats.text.template import template_of, with_key_digits
+from monitor.parse.formats.text.trials import TrialReader
 from monitor.parse.formats.values import PREAMBLE, EntryBuilder, parse_json
 
 _ESCAPES = re.compile(
@@ -54,6 +56,7 @@ class TextFormat:
         self._buffer = LineBuffer(sink)
         self._events = EventReader(sink)
         self._remarks = RemarkReader(sink)
+        self._trials = TrialReader(sink)
         self._blocks = Blocks(sink)
         self._outline = Outline(sink.config)
         self._context = LineContext(sink)
@@ -199,6 +202,8 @@ class TextFormat:
                 self._json(raw, line)
             case EventMatch():
                 self._events.read(part, numbers, line, text)
+            case TrialMatch():
+                self._trials.read(part, numbers, line, text)
             case Header(delimiter, names):
                 header = unmask(*names, numbers) if names else raw.decode(errors="replace")
                 columns = Columns(header.rstrip("\r"), delimiter, bool(names), self._config)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from monitor.parse import limits
-from monitor.parse.formats.text import bars, prefixes, prose, remarks
+from monitor.parse.formats.text import bars, prefixes, prose, remarks, trials
 from monitor.parse.formats.text.bar_parts import titled_bar, untitled_bar
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import find_heading
@@ -107,6 +107,8 @@ def make_template(
         return template
     _fill(NewLine(config, line, cleaned, template, key_digits))
     template.remarks = remarks.find(line, text, template)
+    if template.refusal != "source code" and (trial := trials.find(line, text)):
+        template.parts = (trial, *template.parts)  # Any values on the line are that trial's.
     template.active = bool(template.parts or template.opens)
     return template
 

@@ -14,7 +14,7 @@ _FRAME = re.compile(
     r"(?P<name>[^\s│]{1,80})"
 )
 _NOT_OWN = re.compile(r"-packages/|/lib(?:64)?/python|/Lib/|torchinductor|/bin/[^/]*$|(?<!\.py)$")
-_EXCEPTION = re.compile("(?:Error|Exception):")
+_EXCEPTION = re.compile("(?:Error|Exception)(?::|$)")
 #: The tags that tell whose line it is, where several processes write one file.
 _WRITER = re.compile(r"\[(?:rank|default)\d+\]|pid=\d+|^ *\d+: ")
 #: A traceback may go on within so many lines: in a chain, under Ray, or as that of another rank.

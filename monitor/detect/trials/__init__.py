@@ -1,0 +1,1 @@
+"""A job that trains several models in turn: which trial it is in, and what becomes of failures."""
