@@ -15,7 +15,9 @@
 causes:
   # These quote another error, or guess at it, so their words do not count.
   - name: wrapped
-    pattern: 'RayTaskError|ProcessRaisedException|Error: Caught \w+ in |CheckpointException'
+    pattern:
+      - 'RayTaskError|ProcessRaisedException|Error: Caught \w+ in |CheckpointException'
+      - '|See root cause above'
     weight: echo
     kind: code
     restart: once
@@ -24,7 +26,7 @@ causes:
   - name: worker_died
     pattern:
       - 'RayActorError|Actor(?:Died|Unavailable)Error|WorkerCrashedError|BrokenProcessPool'
-      - '|EngineDeadError|NodeDiedError|OwnerDiedError'
+      - '|EngineDeadError|NodeDiedError|OwnerDiedError|ObjectLostError|ObjectReconstructionFailed'
     weight: echo
     kind: peer
     restart: once
@@ -95,7 +97,9 @@ causes:
     advice: ["Exclude the node, and have its operators check `nvidia-fabricmanager`."]
   - name: gpu_failed
     has: invalid access of peer gpu memory
-    pattern: 'CUDA.{0,12}(?:error|failure).{0,20}unknown|launch timed out and was terminated'
+    pattern:
+      - 'CUDA.{0,12}(?:error|failure).{0,20}unknown|CUDA unknown error'
+      - '|launch timed out and was terminated'
     weight: error
     kind: hardware
     restart: once
@@ -134,7 +138,7 @@ causes:
       - killed due to memory pressure
     pattern:
       - 'DefaultCPUAllocator|^(?!.*ibv_).*can(?:no|.)t allocate memory|bad_alloc'
-      - '|(?-i:\b_?(?:Array|Arrow)?MemoryError)'
+      - '|(?-i:\b_?(?:Array|Arrow)?MemoryError)|ObjectStoreFullError'
       - '|ray\..{0,30}OutOfMemoryError|OOM when allocating.*allocator cpu|paging file is too small'
     weight: root
     kind: host_memory
@@ -288,8 +292,8 @@ causes:
       - To get every rank's stack next time, set `stall.min_seconds` below the timeout of the job's collectives.
   - name: timeout
     pattern:
-      - 'Timed out waiting \d+ms for|monitoredBarrier|store based barrier'
-      - '|(?:c10d|Dist\w+Error).*(?:wait|socket) timeout|Error: Socket Timeout'
+      - 'Timed out waiting \d+ms for|monitoredBarrier|store based barrier|Barrier timed out'
+      - '|(?:c10d|Dist\w+Error).*(?:wait|socket) timeout|Error: Socket Timeout|Termination timeout for'
     weight: vague
     kind: peer
     restart: once
@@ -378,6 +382,8 @@ causes:
       - 'Connection(?:Refused|Aborted)?Error|(?:Connect|Read)(?:Timeout|Error)|MaxRetryError|gaierror'
       - '|IncompleteRead|ChunkedEncodingError|SSLError|URLError|RateLimitError|errors\.CommError'
       - '|(?:429|50[0234]) (?:Client|Server) Error|Connection timed out|name resolution'
+      - '|Error code: (?:429|50[0234])|InternalServerError|Service ?Unavailable|StatusCode\.UNAVAILABLE'
+      - '|Server ?Disconnected|ClientConnector\w*Error|RemoteProtocolError|\(SlowDown\)|InactiveRpcError'
     weight: error
     kind: network
     restart: once
@@ -400,7 +406,7 @@ causes:
   - name: nonfinite
     has: probability tensor contains either
     pattern:
-      - '[\s(:`/](?<!\w/)(?:nans?|infs?)(?=/(?:nan|inf)|[\s),.`!]|$)|non-?finite|not finite|infinite or'
+      - '[\s(:`/](?<!\w/)(?:nans?|infs?)(?=/(?:nan|inf)|[\s),.`!]|$)|\bnon-?finite|not finite|infinite or'
       - '|FloatingPointError|Expected parameter .* to satisfy the constraint|invalid numeric entries'
     weight: root
     kind: numerics
@@ -445,7 +451,7 @@ causes:
     says: died of an NCCL error ({})
     advice: ['Run it with `NCCL_DEBUG=WARN`, so that NCCL says what failed.']
   - name: no_answer
-    pattern: 'Timeout(?:Error|Expired)\b|socket\.timeout'
+    pattern: 'Timeout(?:Error|Expired)\b(?!'')|socket\.timeout'
     weight: error
     restart: once
     says: timed out ({})

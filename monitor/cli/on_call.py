@@ -79,12 +79,24 @@ def ack(
 ) -> None:
     """Acknowledge an alert, which stops its reminders."""
     from monitor.cli.finding import connect
+    from monitor.history.records import read_history
+    from monitor.history.unwatched import left_with_alert
 
     if not (incident_id.isascii() and incident_id.isalnum()):
         raise UserError(f"no alert has the id {incident_id!r}; `runvitals alerts` lists them")
     body = {"undo": True} if undo else {"false_alarm": false_alarm}
-    daemon = connect(state_dir, url, lambda each: each.has_alert(incident_id))
-    incident = daemon.send("POST", f"incidents/{incident_id}/ack", body)
+    try:
+        daemon = connect(state_dir, url, lambda each: each.has_alert(incident_id))
+        incident = daemon.send("POST", f"incidents/{incident_id}/ack", body)
+    except UserError:
+        left = not url and left_with_alert(read_history(state_dir, 0, []), incident_id.lower())
+        if not left:
+            raise
+        name = printable(left.run.run)
+        if not left.is_own_job:
+            raise UserError(f"the daemon that watched {name} has ended: start it again") from None
+        print(f"{name} has ended, and its `run` too. No reminder follows, so no answer is needed.")
+        return
     what = printable(f"{incident['rule']} on {incident['run']} ({incident['id'][:8]})")
     if undo:
         state = "It is open" if incident["state"] == "active" else "It has ended"

@@ -20,10 +20,11 @@ _RANK = re.compile(
     r"|^\[\d+,(\d{1,6})\]<",
     re.IGNORECASE,
 )
-#: Where it happened, as NCCL, Slurm and Ray say it.
+#: Where it happened, as NCCL, Slurm, Ray, Megatron and DeepSpeed's pdsh say it.
 _HOST = re.compile(
     r"(?<![\w.-])([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\]|srun: error: ([\w.-]{1,80}): task"
     r"|Node failure on (\S{1,80})|\bip=([\d.]{7,15})"
+    r"|Rank \d+, node ([\w.-]{1,80}),|^([a-z][\w.-]{0,80}): \[rank\d"
 )
 #: What stands before a message, in the order in which it is taken off.
 _OPENINGS = [

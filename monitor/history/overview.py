@@ -14,10 +14,13 @@ _DAY = 86400
 _MOST_NAMES, _SUMMARY = 6, 240
 #: Worst first.
 _OUTCOMES = ("failed", "not known", "with an alert", "stopped", "running", "finished")
+#: By a crash's `restart`, or else by the alert's kind. What else has failed is the learning.
 _RESTART = {
-    "no": "A restart will not help until something is changed",
-    "elsewhere": "Restart it on another machine",
-    "once": "Restart it once",
+    "no": "a restart will not help until something is changed",
+    "elsewhere": "restart it on another machine",
+    "once": "restart it once",
+    "yes": "restart it",
+    "stall": "restart it",
 }
 
 
@@ -46,9 +49,9 @@ class FailedRun(NamedTuple):
         run, cause = self.run, self.failure.cause
         if self.relaunched_at:
             return f"It was started again at {clock(self.relaunched_at)}."
-        advice = _RESTART.get(cause.restart if cause else "", "Restart it")
-        if not run.ended_at:
-            advice = f"Stop it. {advice}"
+        key = cause.restart if cause else self.failure.kind
+        advice = _RESTART.get(key, "find the cause before you restart it")
+        advice = advice.capitalize() if run.ended_at else f"Stop it first; {advice}"
         checkpoint = quoted(run.checkpoint) if run.checkpoint else self.failure.checkpoint
         where = f"Checkpoint: {checkpoint}" if checkpoint else "No checkpoint is known."
         return f"{advice}. " + "Its command is not known. " * (not run.command) + where
@@ -105,7 +108,7 @@ class Overview:
     def others(self) -> list[str]:
         """The names of the runs that have not failed."""
         return [
-            f"{outcome.capitalize()}: {_ranked(run.run for run in runs)}"
+            f"{outcome.capitalize()}: {_ranked(map(_with_restarts, runs))}"
             for outcome, runs in self.by_outcome.items()
             if runs and outcome != "failed"
         ]
@@ -142,6 +145,12 @@ def _outcome(run: RunReport) -> str:
     if run.status in ("ended", "stalled", "crashed") or run.is_unwatched or is_unseen:
         return "not known"
     return "with an alert" if any(i.is_alert and i.active for i in run.incidents) else run.status
+
+
+def _with_restarts(run: RunReport) -> str:
+    """Its name, and what it has been started again after."""
+    causes = dict.fromkeys(map(cause_of, failures(run.incidents, run.status)))
+    return run.run + f" (restarted after {' and '.join(causes)})" * bool(causes)
 
 
 def _launch(run: RunReport) -> tuple[str | None, ...]:

@@ -1,6 +1,6 @@
 """A run whose daemon has ended before it did is not known to be running."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from monitor.core.contact import running_contacts
@@ -12,13 +12,19 @@ _ADVICE = "Start `runvitals watch` on its log again, or check it with `runvitals
 
 
 def as_they_stand(records: Iterable[RunRecord]) -> list[RunReport]:
+    is_watched = _has_daemon()
+    return [it.run if it.run.ended_at or is_watched(it) else _unwatched(it) for it in records]
+
+
+def left_with_alert(records: Iterable[RunRecord], prefix: str) -> RunRecord | None:
+    """The run with an alert whose id starts so, if it is the only one and its daemon has ended."""
+    found = [it for it in records if any(i.id.startswith(prefix) for i in it.run.incidents)]
+    return found[0] if len(found) == 1 and not _has_daemon()(found[0]) else None
+
+
+def _has_daemon() -> Callable[[RunRecord], bool]:
     daemons = {(each.host, each.pid, each.state_dir) for each in running_contacts()}
-    return [
-        each.run
-        if each.run.ended_at or (each.host, each.pid, each.state_dir) in daemons
-        else _unwatched(each)
-        for each in records
-    ]
+    return lambda record: (record.host, record.pid, record.state_dir) in daemons
 
 
 def _unwatched(record: RunRecord) -> RunReport:

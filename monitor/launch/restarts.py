@@ -70,7 +70,10 @@ class Restarts:
                 restart, words = self._plan(run, incident, alerts)
                 self.has_given_up = not (restart or has_ended) and incident.kind in self._kills
                 words += ", and has killed it" * self.has_given_up
-                say(words.removeprefix("runvitals "))
+                say(
+                    words.removeprefix("runvitals ")
+                    + ", so it is sent as a warning" * bool(restart)
+                )
                 self._decided.add(incident.id)
                 decided = _with_words(incident, words, "warning" if restart else "critical")
                 run.amend(incident.id, lambda it: _with_words(it, words, decided.severity))
@@ -89,13 +92,18 @@ class Restarts:
             run.show(promised)
 
     def call_off(self, run: WatchedRun, reason: CalledOff, say: Say) -> None:
-        """A warning has said that the job would be back, so that it is not is a page."""
+        """A warning has said that the job would be back, so that it is not is a page.
+
+        Not so if its user has stopped it, and knows.
+        """
         say(f"the restart is off: {reason.why}")
         with run.lock:
-            promised = self._promised
-            if promised and not reason.by_user:
-                failed = _with_words(promised, f"That did not happen: {reason.why}", "critical")
-                sent = shifted(run.show(failed), clock.lead())
+            assert self._promised
+            severity: Severity = "warning" if reason.by_user else "critical"
+            words = f"That did not happen: {reason.why}"
+            failed = run.show(_with_words(self._promised, words, severity))
+            if not reason.by_user:
+                sent = shifted(failed, clock.lead())
                 run.unsaved.changes.append(IncidentChange("escalated", sent))
                 run.saver.save_soon(run)
 

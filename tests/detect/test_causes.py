@@ -97,6 +97,17 @@ ERRORS = [
     ("=>> PBS: job killed: walltime 3620 exceeded limit 3600\n", "time_limit yes more time"),
     (raised("requests.exceptions.ReadTimeout: timed out"), "network once service"),
     (raised("RuntimeError: closed", LIBRARY + "httpx/_client.py:send"), "network once service"),
+    (raised("aiohttp.ServerDisconnectedError: Server disconnected"), "network once service"),
+    (raised("openai.InternalServerError: Error code: 503"), "network once service"),
+    (raised("ClientError: An error occurred (SlowDown) when calling Put"), "network once service"),
+    (raised("ClientError: An error occurred (NoSuchKey) when calling Get"), "code no NoSuchKey"),
+    (raised("XlaRuntimeError: DEADLINE_EXCEEDED: Barrier timed out."), "peer once victim"),
+    (raised("ray.exceptions.ObjectLostError: All copies are lost"), "peer once own log"),
+    (raised("ray.exceptions.ObjectStoreFullError: It is full"), "host_memory no RAM"),
+    (raised("RuntimeError: Engine core failed. See root cause above."), "code once passes on"),
+    (raised("RuntimeError: CUDA unknown error - this may be"), "hardware once Xid"),
+    (raised("AttributeError: 'module' has no attribute 'TimeoutError'"), "code no Fix the code"),
+    (raised("TypeError: unexpected keyword argument 'error_if_nonfinite'"), "code no Fix the code"),
     (raised("api.RendezvousTimeoutError"), "network once MASTER_ADDR"),
     (raised("DistNetworkError: could not listen, name: EADDRINUSE"), "environment once port"),
     (raised("ImportError: a.so: undefined symbol: f"), "environment no driver"),
@@ -280,6 +291,18 @@ def test_a_warning_explains_a_silent_death_and_is_none_by_itself():
     job = Job().train(20).write(PORT).wait(120)
     assert not job.alerts
     assert job.observe(JobGone()).alerts[0].cause.host == "n3"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"n2: {line}\n" for line in on_rank(5, GPU).splitlines()),
+        raised("RuntimeError: Rank 5, node n2, device 5, iteration 21: Unexpected result nan"),
+    ],
+)
+def test_the_host_is_that_which_the_error_names(text):
+    cause = crash_of(text).cause
+    assert (cause.rank, cause.host) == (5, "n2")
 
 
 def test_the_frame_is_the_users_innermost_on_the_rank_that_failed():

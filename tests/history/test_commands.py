@@ -88,6 +88,7 @@ def test_three_jobs_that_have_exited_are_shown_with_no_flags(runvitals, ask, tmp
     assert ask("status").splitlines()[-1] == "3 runs: 1 critical, 1 failed, 1 ok."
     alerts = ask("alerts", "--json")["incidents"]
     assert sorted(each["kind"] for each in alerts) == ["crash", "stall"]
+    assert "No reminder follows" in ask("ack", alerts[0]["id"][:8])
 
 
 def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals, ask, tmp_path):
@@ -110,6 +111,8 @@ def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals,
     (dead,) = ask("status", "dead", "--json")["runs"]
     assert [step for step, _ in dead["signals"]["loss"]["points"]] == list(range(1, 41))
     assert [each["run"] for each in ask("alerts", "--json")["incidents"]] == ["dead"]
+    command = [runvitals, "ack", dead["incidents"][0]["id"]]
+    assert b"watched dead has ended" in subprocess.run(command, capture_output=True).stderr
     (daemon.state / "state.db").unlink()
     assert [each["run"] for each in ask("alerts", "--json")["incidents"]] == ["dead"]
 

@@ -48,6 +48,16 @@ def test_a_crash_loses_the_time_since_its_checkpoint_and_none_after_it(saves, lo
     assert (report.started_at, report.ended_at) == (1000, 21_060)
 
 
+@pytest.mark.parametrize(("verb", "step"), [("Saving", 100), ("Saved", 150)])
+def test_a_checkpoint_that_a_death_may_have_cut_short_is_not_gone_back_to(verb, step):
+    job = Job()
+    job.train(1, 150, [100])
+    job.pipeline.feed("a.log", f"{verb} checkpoint to out/ckpt-150\n".encode(), job.now)
+    report = job.exit(1)
+    assert report.incidents[0].checkpoint == f"out/ckpt-{step}"
+    assert report.lost_seconds == pytest.approx(10 * (150 - step), abs=1)
+
+
 def test_a_nan_loses_what_came_after_the_checkpoint_before_it():
     job = Job()
     job.train(1, 150, [100])

@@ -40,7 +40,20 @@ def test_a_week_has_its_costs_causes_hosts_and_productive_share():
         "Failures by host: node3 (2), node1",
     ]
     assert Overview(runs, 24 * HOUR).totals() == week.totals()[:1]
-    assert week.lines(1)[-2:] == ["Also failed: b", "Finished: c, d"]
+    assert week.lines(1)[-2:] == ["Also failed: b", "Finished: c (restarted after stall), d"]
+
+
+@pytest.mark.parametrize(
+    ("alert", "ended_at", "advice"),
+    [
+        (OOM, NOW, "A restart will not help until something is changed."),
+        (incident(kind="nonfinite"), NOW, "Find the cause before you restart it."),
+        (incident(kind="stall"), None, "Stop it first; restart it."),
+    ],
+)
+def test_the_next_step_fits_the_failure(alert, ended_at, advice):
+    (told,) = Overview([run("a", "crashed", [alert], ended_at=ended_at)], HOUR).failed
+    assert told.next_step.startswith(advice)
 
 
 def test_a_command_that_was_started_again_is_not_to_be_restarted():

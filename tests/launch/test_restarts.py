@@ -145,7 +145,7 @@ def test_a_signal_in_the_pause_calls_the_restart_off(jobs, number, severities):
     read_until(job.stderr.fileno(), b"restarts it in")
     jobs.webhook.wait(jobs.fired)
     job.send_signal(number)
-    job.communicate(timeout=60)
+    assert b"That did not happen" in job.communicate(timeout=60)[1]
     assert (job.returncode, len(starts(jobs, "train"))) == (137, 1)
     assert [severity for severity, _ in alerts(jobs, "train")] == severities
 

@@ -4,12 +4,12 @@ Only those that the run itself has told of count. Another in the same folder may
 """
 
 import os
-import re
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.core.events import CheckpointSaved
+from monitor.detect.incidents.evidence import is_done
 
 #: A file system that hangs for so long is taken to have them all.
 _LOOK_SECONDS = 2
@@ -27,10 +27,10 @@ def whole_checkpoints(
     whole: dict[str, int] = {}
     for step, saved in told:
         path = saved.name if "://" in saved.name else os.path.join(folder, saved.name)
-        if is_state := saved.source.endswith("trainer_state.json"):  # It is written last.
+        if saved.source.endswith("trainer_state.json"):
             path = os.path.dirname(os.path.abspath(saved.source))
         whole.pop(path, None)  # It has been overwritten.
-        if saved.name and (step < last_step or is_state or re.search("(?i)saved", saved.text)):
+        if saved.name and (step < last_step or is_done(saved)):
             whole[path] = step
     return [Checkpoint(step, path) for path, step in whole.items()]
 

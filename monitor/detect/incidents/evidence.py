@@ -37,14 +37,15 @@ class Evidence:
         return _shown(*self.checkpoints[-1]) if self.checkpoints else None
 
     def checkpoint(self, finding: Finding) -> tuple[int, str] | tuple[None, None]:
-        """The last one before the onset. One at the onset is sound only if the values were."""
+        """The last one before the onset. One at the onset needs sound values, and to be whole."""
         known = self.checkpoints if finding.onset_step is not None else []
         if known and finding.advice_tag == "damaged_checkpoint":
             known = _before_damaged(known, finding.lines[0])
         for step, saved in reversed(known):
-            if step < (finding.onset_step or 0):
+            is_at_onset = step == finding.onset_step and finding.signal is None
+            if step < (finding.onset_step or 0) or (is_at_onset and is_done(saved)):
                 return step, _shown(step, saved)
-            if step == finding.onset_step and finding.signal is None:
+            if is_at_onset and step == known[0][0]:  # There is no other.
                 doubt = "no step followed it, so check that it is whole"
                 return step, f"{_shown(step, saved)} ({doubt})"
         return None, None
@@ -76,6 +77,11 @@ def _before_damaged(known: _Checkpoints, line: str) -> _Checkpoints:
     ]
     step, bad = (named or known)[-1]
     return [it for it in known if it[0] < step and not (bad.name and it[1].name == bad.name)]
+
+
+def is_done(saved: CheckpointSaved) -> bool:
+    """Whether it is told of as whole. A `trainer_state.json` is written last."""
+    return saved.source.endswith("trainer_state.json") or "saved" in saved.text.lower()
 
 
 def _shown(step: int, saved: CheckpointSaved) -> str:
