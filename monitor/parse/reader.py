@@ -97,6 +97,10 @@ class Reader:
             self.main_source = source
         return self._progress.drain()
 
+    @property
+    def keys_left_out(self) -> int:
+        return self._context.recorder.inventory.left_out
+
     def unused_keys(self) -> list[str]:
         return self._context.recorder.inventory.unused()
 

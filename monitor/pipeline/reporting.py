@@ -61,6 +61,7 @@ def run_report(
             if series.logged
         },
         unused_keys=unused,
+        keys_left_out=reader.keys_left_out,
         reward_functions={
             dict(member_labels(name))[COMPONENT]: series.traits.key
             for name, series in evaluator.run.series[()].items()

@@ -19,6 +19,7 @@ RULES = """
 version: 1
 detectors: {crash: {wait_seconds: 0}, stall: {enabled: false}, blind: {enabled: false}}
 """
+ERROR = 'Traceback (most recent call last):\n  File "cv.py", line 9, in fit\nKeyError: 7\n'
 SCRIPT = 'step = 0\nloss = 0.0\nfor step in range(1000):\n    print(f"step {step} loss {loss}")\n'
 
 
@@ -42,6 +43,12 @@ def rl(step):
     return {"step": step, "reward": round(sum(parts.values()), 4), "kl": 0.02} | keys
 
 
+def fold(number):
+    """The second dies, and the job goes on."""
+    heading = f"Fold {number}/3: lr=0.{number}\n"
+    return heading + lines(range(1, 41), lambda step: number + 9 / step) + ERROR * (number == 2)
+
+
 def jumping(step):
     """It is so noisy that the alert comes over 1,000 steps after the jump."""
     level = 2 + 4 * math.exp(-step / 3000) + 0.7 * (step > 20_000)
@@ -58,6 +65,7 @@ def logs():
         "train.py": SCRIPT,
         "notes.md": "Last night's run began so:\n\n" + lines(range(1, 4)),
         "exp7/metrics.jsonl": log_text({"step": n, "loss": 9 / n} | wide for n in range(1, 9)),
+        "folds.log": "".join(map(fold, range(1, 4))),
         "grpo.jsonl": log_text(map(rl, range(1, 161))),
         **{f"{SWEEP.format(seed)}.jsonl": log_text(sibling(seed)) for seed in range(1, 5)},
     }

@@ -120,7 +120,7 @@ def seconds_apart(*moments):
 def test_a_link_unlocks_the_browser_which_keeps_no_token(any_page, daemon, url):
     page, stored = any_page, "return [document.cookie, ...Object.values(localStorage)].join('')"
     page.open(daemon.url + BR)
-    page.browser.execute_script("localStorage.clear()")
+    page.browser.execute_script("localStorage.clear(), sessionStorage.clear()")
     page.refresh()
     assert (page.enabled("main .actions"), len(page.each("#locked"))) == ([], 1)
     unlock(page, daemon, "/")  # The link that `status` prints.
@@ -253,7 +253,7 @@ def test_the_history_has_a_run_whose_log_is_gone_with_its_cause_and_chart(any_pa
     page.open(daemon.url)
     assert "gone" not in names(page)
     page.find("nav [href=history]").click()
-    page.wait(lambda: page.each("h1")[0].startswith("Last 24 h: 11 runs"))
+    page.wait(lambda: page.each("h1")[0].startswith("Last 24 h: 12 runs"))
     page.follow(".periods a:nth-child(2)")
     assert "Failures by cause: " in page.each("main")[0]
     page.filter("oom")
@@ -286,6 +286,16 @@ def test_each_reward_function_has_a_chart_and_the_dead_one_its_incident(page, da
     assert (shaded["Reward: accuracy_reward"], shaded["Reward: format_reward"]) == (True, False)
 
 
+def test_a_job_of_several_trials_lists_them_and_each_leads_to_its_alert(page, daemon):
+    page.open(daemon.url)
+    assert "1 of 3 folds failed" in row(page, "folds")
+    page.follow("tbody a[href$=folds]")
+    assert page.each(".trials .pill") == ["finished", "failed", "running"]
+    assert page.each(".trials tbody tr")[0].split() == ["1", "finished", "1.225", "lr=0.1"]
+    page.find(".trials a").click()
+    assert page.each(".incident:target summary p")[0].startswith("Fold 2 (lr=0.2)")
+
+
 def test_a_lone_metrics_file_is_named_after_its_folder_and_says_which_keys_it_drops(
     page, daemon, write
 ):
@@ -295,3 +305,4 @@ def test_a_lone_metrics_file_is_named_after_its_folder_and_says_which_keys_it_dr
     page.follow("a[href*=exp7]")
     Select(page.find(".keys")).select_by_value("layer_450/act")
     assert Charts(page).readings["key:layer_450/act"][0] == "1.5"
+    assert page.each(".left-out")[0].startswith("At least 100 more of its keys cannot be plotted")
