@@ -24,7 +24,7 @@ from monitor.parse.keys.context import (
     is_episodic,
     is_reinforcement,
 )
-from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, KeyRules, words
+from monitor.parse.keys.roles import TIER, VALUE_AS_LOSS, KeyRole, key_rules, words
 from monitor.parse.keys.schema import (
     BAR,
     COUNTER,
@@ -72,9 +72,6 @@ class Cache(dict[Any, Any]):
         return value
 
 
-@functools.cache
-def _key_rules() -> KeyRules:
-    return KeyRules()
 
 
 def _compile(pattern: str) -> Any:
@@ -121,7 +118,7 @@ class ParserConfig:
         for signal in signals:
             if signal not in _MAPPABLE:
                 raise UserError(f"signals.{signal}: not one of {', '.join(_MAPPABLE)}")
-        self.key_rules = _key_rules()
+        self.key_rules = key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self.trainers = {trainer.name: trainer for trainer in trainers}
         self.event_patterns: list[tuple[Message, Trainer | None]] = [

@@ -1,14 +1,14 @@
 """What a format is, and where it puts what it reads."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol
 
 from monitor.core.events import Event, StepsSkipped
 from monitor.parse.config import ParserConfig
 from monitor.parse.entry import Entry
 from monitor.parse.keys.trainers import Trainer
 
-Piece = TypeVar("Piece", contravariant=True)
 
 
 class LineObserver(Protocol):
@@ -59,32 +59,31 @@ class Sink(Protocol):
         """So many more lines or records were read, whatever they held."""
 
 
-class Format(Protocol[Piece]):
-    """Reads one source, piece by piece. How the pieces are cut must change nothing."""
+class FileFormat(ABC):
+    """Reads one file, piece by piece. How the pieces are cut must change nothing."""
 
     name: str  #: Shown as the run's `format`, unless its trainer is known.
-
-    def feed(self, piece: Piece) -> None: ...
-
-    def close(self) -> None:
-        """No more will come."""
-
-
-class FileFormat(Format[bytes], Protocol):
-    """A format whose source is a stream of bytes. It is chosen by the file's beginning."""
-
     #: It is given the file's own bytes. Any other is given UTF-8.
-    binary: ClassVar[bool]
+    binary: ClassVar[bool] = False
     #: A file that takes over after a rotation simply continues it.
-    appendable: ClassVar[bool]
+    appendable: ClassVar[bool] = False
 
+    @abstractmethod
     def __init__(self, path: str, sink: Sink, previous: "FileFormat | None") -> None:
         """`previous` read the file that was at this path before."""
 
     @staticmethod
+    @abstractmethod
     def sniff(path: str, head: bytes, complete: bool) -> bool | None:
         """Whether a file is of this format; None if more of it is needed, until `complete`."""
 
     @staticmethod
     def source(path: str) -> str:
         """Files with the same source are copies of one another, or continue one another."""
+        return path
+
+    @abstractmethod
+    def feed(self, piece: bytes) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """No more will come. Half an entry is dropped: the writer may finish it in a next copy."""

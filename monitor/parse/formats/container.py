@@ -18,11 +18,10 @@ _CRI_LINE = re.compile(_CRI)
 
 
 @stateful
-class ContainerFormat:
+class ContainerFormat(FileFormat):
     """The runtime splits long lines, and may put the other stream's lines between the pieces."""
 
-    binary: ClassVar[bool] = False
-    appendable: ClassVar[bool] = True
+    appendable = True
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self._sink, self._text = sink, TextFormat(path, sink, None)
@@ -34,10 +33,6 @@ class ContainerFormat:
     @staticmethod
     def sniff(path: str, head: bytes, complete: bool) -> bool | None:
         return bool(_START.match(head))
-
-    @staticmethod
-    def source(path: str) -> str:
-        return path
 
     def feed(self, piece: bytes) -> None:
         for lines in self._outer.feed(piece):

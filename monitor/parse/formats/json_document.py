@@ -27,11 +27,9 @@ _LIST_NAME = re.compile(rb'"([^"]{1,80})"[\s|]*+:[\s|]*+$')
 
 
 @stateful
-class JsonDocumentFormat:
+class JsonDocumentFormat(FileFormat):
     """An entry is an object in a list. The rest of the document is read when it closes."""
 
-    binary: ClassVar[bool] = False
-    appendable: ClassVar[bool] = False
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink, self._path = "json", sink, path
@@ -78,9 +76,6 @@ class JsonDocumentFormat:
         self._unread = data[end:]
         if len(self._unread) > limits.ENTRY_BYTES:
             self._unread, self._too_large = b'"', True
-
-    def close(self) -> None:
-        """Half an entry is dropped: the writer may finish it in the next copy."""
 
     def _bracket(self, mark: int) -> int:
         """Follow a bracket of the frame. Returns 0 if it begins an entry, else 1."""

@@ -64,6 +64,3 @@ class RowsFormat:
             return scalar
         self._unnumbered[scalar.key] = -1 if scalar.step else count + 1
         return scalar._replace(step=scalar.step or count)
-
-    def close(self) -> None:
-        pass

@@ -12,11 +12,10 @@ from monitor.parse.formats.tfrecord import FOOTER_BYTES, HEADER_BYTES
 
 
 @stateful
-class TensorBoardFormat:
+class TensorBoardFormat(FileFormat):
     """Cuts one file into records, and verifies them. After damage it finds the next record."""
 
-    binary: ClassVar[bool] = True
-    appendable: ClassVar[bool] = False
+    binary = True
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink = "tensorboard", sink
@@ -61,9 +60,6 @@ class TensorBoardFormat:
                     put_scalar(self._sink, self._key(tag), step, value, time)
             at = end
         self._unread = unread[at:]
-
-    def close(self) -> None:
-        """Half a record is dropped."""
 
     def _key(self, tag: str) -> str:
         """The tag, with what the folder's name says about it. `add_scalars` has one in a file."""

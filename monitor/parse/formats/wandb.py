@@ -21,11 +21,10 @@ _LARGEST_STEP = 2**62
 
 
 @stateful
-class WandbFormat:
+class WandbFormat(FileFormat):
     """The captured console is a second copy of the values, so it only explains a failure."""
 
-    binary: ClassVar[bool] = True
-    appendable: ClassVar[bool] = False
+    binary = True
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink = "wandb", sink
@@ -59,9 +58,6 @@ class WandbFormat:
             for output in (record.output, record.output_raw):
                 if output.line and not output.is_stdout:
                     self._stderr = (self._stderr + output.line)[-limits.KEPT_TEXT :]
-
-    def close(self) -> None:
-        """Half a record is dropped."""
 
     def _history(self, history: Any) -> None:
         row: dict[str, float] = {}

@@ -1,11 +1,12 @@
 """What one logged key means, by the ranked phrases of `rules/signals.yaml`."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator
 
 from monitor.core.yaml_files import read_yaml, shipped_rules, validate
 
@@ -54,46 +55,24 @@ class KeyRole(NamedTuple):
     policy: bool = False
 
 
-class _Role(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+_Words = Annotated[frozenset[str], BeforeValidator(str.split)]
+
+
+class _Role(BaseModel, extra="forbid"):
     keys: list[str]
     exact: list[str] = []  # Ranked last, and never with unknown words.
     alone: str = ""
     partial: Literal["section", "before", "both"] | None = None
-    filler: str = ""
-    unless: str = ""
+    filler: _Words = frozenset()
+    unless: _Words = frozenset()
     smoothed: str = ""
 
 
-class _Components(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Components(BaseModel, extra="forbid"):
     named: re.Pattern[str]
     guessed: list[re.Pattern[str]]
-    filler: str
-    unless: str
-
-
-class _File(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    version: Literal[1]
-    evaluation: str
-    never: str
-    spreads: str
-    qualifiers: str
-    totals: str
-    policy: str
-    kl_terms: str
-    other_ranks: str
-    filler: str
-    smoothed: str
-    whole_run: str
-    reinforcement: str
-    preference: str
-    asides: str
-    not_metrics: str
-    settings: str
-    components: _Components
-    roles: dict[str, _Role]
+    filler: _Words
+    unless: _Words
 
 
 class _Phrase(NamedTuple):
@@ -129,45 +108,60 @@ def _expand(phrases: str) -> Iterator[tuple[str, ...]]:
         yield from itertools.product(*(word.split("|") for word in phrase.split()))
 
 
-class KeyRules:
-    """The shipped word lists and phrases."""
+class KeyRules(BaseModel, extra="forbid"):
+    """The shipped word lists and phrases. `rules/signals.yaml` explains the fields."""
 
-    def __init__(self) -> None:
-        path = shipped_rules("signals.yaml")
-        file = validate(_File, read_yaml(path), path)
-        self.evaluation = frozenset(file.evaluation.split())
-        self.reinforcement = frozenset(file.reinforcement.split())
-        self.preference = frozenset(file.preference.split())
-        self.asides = frozenset(file.asides.split())
-        self.not_metrics = frozenset(file.not_metrics.split()) | self.asides
-        self.settings = frozenset(file.settings.split())
-        self.kl_terms = frozenset(file.kl_terms.split())
-        self.other_ranks = frozenset(file.other_ranks.split())
-        self._spreads = frozenset(file.spreads.split())
-        self._never = frozenset(file.never.split()) | self._spreads
-        self._qualifiers = frozenset(file.qualifiers.split())
-        self.totals = frozenset(file.totals.split())
-        self._policy = frozenset(file.policy.split())
-        self._smoothed = frozenset(file.smoothed.split())
-        self._whole_run = frozenset(file.whole_run.split())
-        self._components = parts = file.components
-        self._nameless = self._smoothed.union(file.filler.split(), parts.filler.split())
-        self._no_component = self._never.union(parts.unless.split()) - self._nameless
-        self._phrases: dict[tuple[str, ...], _Phrase] = {}
-        #: Words that have a role only as a whole key, in an entry that has a step or a loss.
-        self.alone: dict[tuple[str, ...], KeyRole] = {}
-        for name, role in file.roles.items():
-            filler = frozenset(f"{file.filler} {role.filler}".split())
-            last = KeyRole(name, len(role.keys + role.exact) * TIER)
-            self.alone |= dict.fromkeys(_expand(role.alone), last)
-            unless, smoothed = frozenset(role.unless.split()), set(_expand(role.smoothed))
+    version: Literal[1]
+    evaluation: _Words
+    never: _Words
+    spreads: _Words
+    qualifiers: _Words
+    totals: _Words
+    policy: _Words
+    kl_terms: _Words
+    other_ranks: _Words
+    filler: _Words
+    smoothed: _Words
+    whole_run: _Words
+    reinforcement: _Words
+    preference: _Words
+    asides: _Words
+    not_metrics: _Words
+    settings: _Words
+    components: _Components
+    roles: dict[str, _Role]
+
+    def model_post_init(self, context: object) -> None:
+        self.never |= self.spreads
+        self.not_metrics |= self.asides
+
+    @functools.cached_property
+    def alone(self) -> dict[tuple[str, ...], KeyRole]:
+        """Words that have a role only as a whole key, in an entry that has a step or a loss."""
+        return {
+            key: KeyRole(name, len(role.keys + role.exact) * TIER)
+            for name, role in self.roles.items()
+            for key in _expand(role.alone)
+        }
+
+    @functools.cached_property
+    def _phrases(self) -> dict[tuple[str, ...], _Phrase]:
+        known = {}
+        for name, role in self.roles.items():
+            filler, smoothed = self.filler | role.filler, set(_expand(role.smoothed))
             for tier, phrases in enumerate(role.keys + role.exact):
                 partial = role.partial if tier < len(role.keys) else None
-                for phrase in _expand(phrases):
-                    rolls = phrase in smoothed
-                    self._phrases[phrase] = _Phrase(name, tier, partial, filler, unless, rolls)
-        self._first_words = frozenset(phrase[0] for phrase in self._phrases)
-        self._last_words = frozenset(phrase[-1] for phrase in self._phrases)
+                for each in _expand(phrases):
+                    known[each] = _Phrase(name, tier, partial, filler, role.unless, each in smoothed)
+        return known
+
+    @functools.cached_property
+    def _first_words(self) -> frozenset[str]:
+        return frozenset(phrase[0] for phrase in self._phrases)
+
+    @functools.cached_property
+    def _last_words(self) -> frozenset[str]:
+        return frozenset(phrase[-1] for phrase in self._phrases)
 
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """Each that has a role wherever it stands, with that role."""
@@ -197,18 +191,18 @@ class KeyRules:
         """The name of the one reward function that a key is the mean of, if it is."""
         if "reward" not in key.lower():
             return None
-        named, guessed = self._components.named.search(key), self._components.guessed
-        found = named or next(filter(None, (it.search(key) for it in guessed)), None)
+        parts, named = self.components, self.components.named.search(key)
+        found = named or next(filter(None, (it.search(key) for it in parts.guessed)), None)
         if not found:
             return None
-        name = set(words(found[1]))
+        name = set(words(found[1])) - self.smoothed - self.filler - parts.filler
         # In a section of rewards, `valid_json` is a name. Elsewhere it may be a validation.
         section = key[: found.start(1)]
         before = words(section if "reward" in section.lower() else key)
-        is_total = name & self.totals and name - self.totals <= self._nameless
+        is_total = name <= self.totals and not self.totals.isdisjoint(words(found[1]))
         if is_total or not self.evaluation.isdisjoint(before):
             return None
-        is_name = named or (name - self._nameless and name.isdisjoint(self._no_component))
+        is_name = named or (name and name.isdisjoint(self.never | parts.unless))
         return found[1] if is_name else None
 
     def _role(self, sections: list[list[str]]) -> KeyRole | None:
@@ -216,11 +210,11 @@ class KeyRules:
         if len(key) > _LONGEST_KEY:
             return None
         starts = {0, *itertools.accumulate(map(len, sections))}
-        end = next((at for at, word in enumerate(key) if at and word in self._qualifiers), None)
+        end = next((at for at, word in enumerate(key) if at and word in self.qualifiers), None)
         found = self._longest_phrase(key[:end], starts)
         if found is None or end is None:
             return found
-        if found.role in _PLACING or not self._spreads.isdisjoint(key[end:]):
+        if found.role in _PLACING or not self.spreads.isdisjoint(key[end:]):
             return None
         role = found.role
         if role == "approx_kl" and not _REFERENCE.isdisjoint(key[end:]):
@@ -254,12 +248,12 @@ class KeyRules:
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
             after -= _SECONDS.keys()
         others = before | after
-        if not (others.isdisjoint(self._never) and others.isdisjoint(phrase.unless)):
+        if not (others.isdisjoint(self.never) and others.isdisjoint(phrase.unless)):
             return None
-        if role == "throughput" and not others.isdisjoint(self._whole_run):
+        if role == "throughput" and not others.isdisjoint(self.whole_run):
             role = "mean_speed"
-        rolling = not others.isdisjoint(self._smoothed)
-        known = phrase.filler if role in _PLACING else phrase.filler | self._smoothed
+        rolling = not others.isdisjoint(self.smoothed)
+        known = phrase.filler if role in _PLACING else phrase.filler | self.smoothed
         section = max(at for at in sections if at <= start)
         if others <= known:
             tier = ROLLING * rolling
@@ -271,9 +265,15 @@ class KeyRules:
             return None
         whole = tier > PARTIAL and role in _EVALUATED and not self.totals.isdisjoint(key)
         tier = DESCRIBED if whole else tier + phrase.tier
-        policy = role == "value_loss" or (role == "loss" and not self._policy.isdisjoint(key))
+        policy = role == "value_loss" or (role == "loss" and not self.policy.isdisjoint(key))
         rank = tier * TIER + min(len(others), TIER - 1)
         return KeyRole(role, rank, scale, phrase.smoothed or rolling, policy)
+
+
+@functools.cache
+def key_rules() -> KeyRules:
+    path = shipped_rules("signals.yaml")
+    return validate(KeyRules, read_yaml(path), path)
 
 
 def _unglue(key: tuple[str, ...]) -> list[str]:
