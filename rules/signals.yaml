@@ -66,9 +66,6 @@ policy: >
 kl_terms: >
   recon recons reconstruction rec elbo vae latent mel kd distill distillation teacher student
 
-# Beside one of these words, a `rank` is that of a matrix or of a search result.
-other_ranks: lora mrr hits recall ndcg r1
-
 # Beside one of these words, a plain KL is a baseline of a preference loss, and no drift.
 preference: chosen rejected
 
@@ -270,7 +267,7 @@ roles:
   # The process that logged the entry.
   rank:
     keys: []
-    alone: rank, local|global|world|dp rank, rank|worker|gpu id, process index, worker, gpu
+    alone: rank, local|global|world|dp rank, rank|worker|gpu id, process index, worker
   # Seconds, either of this step or since the start: its values tell which.
   time:
     unless: data policy actor env rollout optim model

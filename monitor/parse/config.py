@@ -72,8 +72,6 @@ class Cache(dict[Any, Any]):
         return value
 
 
-
-
 def _compile(pattern: str) -> Any:
     """RE2 is linear in time whatever the pattern, unlike `re`."""
     options = re2.Options()

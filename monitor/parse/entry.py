@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import EntrySchema
 
 #: An entry's attempt, source and step, and its keys and numbers.
 LoggedEntry = tuple[int, str, int, tuple[str, ...], Sequence[float | None]]
 
 
+@stateful
 @dataclass(slots=True)
 class Entry:
     """Keys and numbers that were logged together: a line, a row, a dict or one scalar."""

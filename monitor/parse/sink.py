@@ -39,7 +39,7 @@ class ParseContext:
         self.config = config
         self.progress = RunProgress()
         self.recorder = Recorder(self.progress)
-        self.restarts = RestartFilter(config, self.progress, self.recorder)
+        self.restarts = RestartFilter(self.progress, self.recorder)
         self.bars = Bars()  # A job's bar is often in another file than its values.
         self.assigners: dict[str, StepAssigner] = {}  #: By source.
         self.rewrites: dict[str, SeenEntries] = {}  #: By source.

@@ -29,6 +29,8 @@ HABITS = [
     "Loss after $samples examples: $loss",
     "step $step loss_ema $x loss_raw $loss",
     "[test_run] step $step loss $loss",
+    "step $step pg_loss $x rl_loss $y tot_loss $loss",
+    '{"step": $step, "loss": $loss, "rank": 8, "lora_alpha": 16}',
     "step $step pg_loss $x\nstep $step total_loss $loss",
     "step $step total_loss $x\nstep $step pg_loss $loss\nstep $step value_loss $y",
     "step $step episodic_return $reward\nstep $step value_loss $loss\nstep $step kl $akl",

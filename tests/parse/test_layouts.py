@@ -55,11 +55,6 @@ def test_a_number_with_no_name_is_the_step_once_it_rises(form):
     assert column("\n".join(map(form.format, [5] * 6)), "step") == []
 
 
-def test_a_batch_that_follows_its_epoch():
-    log = "\n".join(f"Batch {epoch}/{batch} loss 2.5" for epoch in (0, 1) for batch in (0, 100))
-    assert [(it["epoch"], it["step"]) for it in roles(log)[1:]] == [(0, 100), (1, 0), (1, 100)]
-
-
 @pytest.mark.parametrize(
     "log",
     [

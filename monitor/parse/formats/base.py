@@ -10,7 +10,6 @@ from monitor.parse.entry import Entry
 from monitor.parse.keys.trainers import Trainer
 
 
-
 class LineObserver(Protocol):
     def lines(
         self, lines: Iterable[tuple[bytes, bytes]], verdict: Callable[[bytes], tuple[bool, str]]

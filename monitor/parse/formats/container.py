@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import ClassVar
 
 from monitor.core.snapshot import stateful
 from monitor.parse.decode.line_buffer import LineBuffer

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePath
-from typing import Any, ClassVar
+from typing import Any
 
 from monitor.core.events import CheckpointSaved, JobFinished, StepsPlanned
 from monitor.core.snapshot import stateful
@@ -29,7 +29,6 @@ _LIST_NAME = re.compile(rb'"([^"]{1,80})"[\s|]*+:[\s|]*+$')
 @stateful
 class JsonDocumentFormat(FileFormat):
     """An entry is an object in a list. The rest of the document is read when it closes."""
-
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink, self._path = "json", sink, path

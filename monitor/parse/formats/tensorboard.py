@@ -1,7 +1,6 @@
 """Reads TensorBoard event files, in which each value comes alone, with a step of its own."""
 
 from pathlib import PurePath
-from typing import ClassVar
 
 from monitor.core.snapshot import stateful
 from monitor.parse import limits

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Any, ClassVar
+from typing import Any
 
 from monitor.core.events import JobStopped, TrackerEnded
 from monitor.core.snapshot import stateful

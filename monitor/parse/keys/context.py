@@ -41,14 +41,11 @@ def apply_context(
     if not sure and len(every_word & rules.settings) >= 2 + ("step" in best):
         return {}
     roles = roles | (_values_and_means(roles, keys, rules, mapped) if "avg" in every_word else {})
-    if "time" in every_word and "step_time" not in mapped:
-        roles |= _timed_step(roles, keys)
     if not best.keys().isdisjoint(("step", "epoch", "loss", "value_loss")):
         for at, key in enumerate(keys):
             # A word that comes twice is a unit, as in `10 sec: 5, 60 sec: 6`.
             if (alone := rules.alone.get(key)) and alone.role not in mapped and keys.count(key) < 2:
                 roles.setdefault(at, alone)
-        roles = _without_false_ranks(roles, keys, rules)
         if "r" in every_word and every_word.isdisjoint(_BESIDE_R):
             roles = {at: it for at, it in roles.items() if keys[at] != ("r",) or it.rank < TIER}
     if "epoch" not in best and "epoch" not in mapped and "reward" in best:
@@ -69,7 +66,7 @@ def apply_context(
             return {}  # Among nothing but unknown keys, as in a profile, it names a piece of code.
     if style == "group":
         roles |= _among_evaluations(roles, keys, rules)
-    roles |= _beside_a_policy_loss(roles, keys, rules)
+    roles |= _beside_a_policy_loss(roles, keys)
     if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):
         roles = {at: it for at, it in roles.items() if it.role != "kl" or it.rank == USER_RANK}
     # A bare `score` is as often an accuracy or a BLEU as a reward.
@@ -146,46 +143,16 @@ def _among_evaluations(roles: Roles, keys: list[Words], rules: KeyRules) -> Role
     }
 
 
-def _timed_step(roles: Roles, keys: list[Words]) -> Roles:
-    """Among other `time_*` keys, and beside another counter, `time_step` is a duration."""
-    counters = [at for at, it in roles.items() if it.role == "step"]
-    if len(counters) < 2 or sum(len(key) > 1 and key[0] == "time" for key in keys) < 2:
-        return {}
-    timed = (at for at in counters if keys[at] == ("time", "step") and roles[at].rank != USER_RANK)
-    return dict.fromkeys(timed, KeyRole("step_time", TIER))
-
-
-def _beside_a_policy_loss(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
-    """`loss_value` is the critic's. A total ranks first unless it holds the critic's loss too."""
+def _beside_a_policy_loss(roles: Roles, keys: list[Words]) -> Roles:
+    """There, `loss_value` is the critic's."""
     losses = {at: it for at, it in roles.items() if it.role == "loss" and it.rank != USER_RANK}
     if not any(it.policy for it in losses.values()):
         return {}
-    changed = {
+    return {
         at: it._replace(role="value_loss", policy=True)
         for at, it in losses.items()
         if keys[at][-2:] == ("loss", "value")
     }
-    first = min(losses.values(), key=lambda it: it.rank)
-    if changed or not first.policy or any(it.role == "value_loss" for it in roles.values()):
-        return changed
-    return {
-        at: it._replace(rank=first.rank - 1, policy=True)
-        for at, it in losses.items()
-        if it is not first and not rules.totals.isdisjoint(keys[at]) and first.rank > 0
-    }
-
-
-def _without_false_ranks(roles: Roles, keys: list[Words], rules: KeyRules) -> Roles:
-    """A bare `gpu` or `worker` names a process only in front of the values; later it is a load."""
-    if "rank" not in [it.role for it in roles.values()]:
-        return roles
-    other = any(not rules.other_ranks.isdisjoint(key) for key in keys)
-    first = min((at for at, it in roles.items() if it.role in SIGNALS), default=0)
-
-    def is_false(at: int) -> bool:
-        return other if keys[at] == ("rank",) else len(keys[at]) == 1 and at > first
-
-    return {at: it for at, it in roles.items() if it.role != "rank" or not is_false(at)}
 
 
 def _is_score(key_role: KeyRole, key: Words) -> bool:

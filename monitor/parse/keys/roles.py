@@ -119,7 +119,6 @@ class KeyRules(BaseModel, extra="forbid"):
     totals: _Words
     policy: _Words
     kl_terms: _Words
-    other_ranks: _Words
     filler: _Words
     smoothed: _Words
     whole_run: _Words
@@ -152,7 +151,9 @@ class KeyRules(BaseModel, extra="forbid"):
             for tier, phrases in enumerate(role.keys + role.exact):
                 partial = role.partial if tier < len(role.keys) else None
                 for each in _expand(phrases):
-                    known[each] = _Phrase(name, tier, partial, filler, role.unless, each in smoothed)
+                    known[each] = _Phrase(
+                        name, tier, partial, filler, role.unless, each in smoothed
+                    )
         return known
 
     @functools.cached_property

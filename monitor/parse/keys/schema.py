@@ -49,12 +49,14 @@ class KeyMatch(NamedTuple):
         return self.tier < 0
 
 
+@stateful
 class Candidate(NamedTuple):
     position: int
     scale: float
     match: KeyMatch
 
 
+@stateful
 @dataclass(frozen=True, slots=True)
 class EntrySchema:
     keys: tuple[str, ...]

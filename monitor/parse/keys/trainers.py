@@ -3,11 +3,13 @@
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from monitor.core import events
+from monitor.core.snapshot import stateful
 from monitor.core.yaml_files import read_yaml, shipped_rules, validate
 from monitor.parse.keys.roles import KeyRole
 
@@ -64,8 +66,8 @@ class Message(_Data):
         """None for a line that only looks like training values."""
         if not self.means:
             return None
-        make, field = _EVENTS[self.means]
-        return make(**{field: self.why}) if self.why else make()
+        make, name = _EVENTS[self.means]
+        return make(**{name: self.why}) if self.why else make()
 
     @functools.cached_property
     def regex(self) -> re.Pattern[str]:
@@ -83,12 +85,17 @@ class TrialLine(Message):
     says: events.TrialNews
 
 
-class Trainer(_Data):
+@stateful
+@dataclass(frozen=True)
+class Trainer:
     """`rules/trainers.yaml` explains the fields."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
+    TRANSIENT = ("keys", "messages")  # Only the config reads them, and it is never saved.
 
     name: str
     signatures: tuple[str, ...] = ()
-    keys: dict[str, KeyRole | None] = {}
+    keys: dict[str, KeyRole | None] = field(default_factory=dict)
     closing: str = ""
     messages: tuple[Message, ...] = ()
     scale_floor: float | None = None

@@ -64,6 +64,10 @@ class StepAssigner:
         self._headings = Headings()
         self._epochs = lengths.Epochs()
 
+    @property
+    def streams(self) -> list[Stream]:
+        return [row.stream for row in self._rows.values()]
+
     def place(self, entry: Entry, places: dict[str, float]) -> PlacedEntry | None:
         """None for a copy of a step that has passed, or a bar that is not the training loop's."""
         style, epoch = entry.schema.style, places.get("epoch")

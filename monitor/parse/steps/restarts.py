@@ -5,16 +5,11 @@ comes from its file is held. It is let go once the old count resumes, or the new
 """
 
 import math
-from dataclasses import fields
 from itertools import pairwise
-from operator import attrgetter
-from typing import Any, NamedTuple
 
 from monitor.core.events import Event, StepsPlanned
 from monitor.core.snapshot import stateful
-from monitor.parse.config import ParserConfig
-from monitor.parse.entry import Entry
-from monitor.parse.keys.schema import BAR, COUNTER, Style
+from monitor.parse.keys.schema import BAR, COUNTER
 from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage
@@ -25,31 +20,16 @@ _ROWS = 8
 #: A step that is this many strides ahead is believed only if the next one follows it.
 _LEAP = 100
 _MOST_HELD = 2048
-#: What a placed entry has besides its stream and its entry.
-_PLACE = attrgetter(*(each.name for each in fields(PlacedEntry)[2:]))
 
 Input = PlacedEntry | SkipMessage | Event
 
 
 @stateful
-class _HeldEntry(NamedTuple):
-    """A placed entry as plain data. Its schema is looked up again."""
-
-    keys: tuple[str, ...]
-    style: Style
-    numbers: list[float | None]
-    line: int | None
-    text: str
-    stream: Stream
-    place: tuple[Any, ...]
-
-
-@stateful
 class RestartFilter:
-    def __init__(self, config: ParserConfig, progress: RunProgress, recorder: Recorder) -> None:
-        self._config, self._progress, self._recorder = config, progress, recorder
+    def __init__(self, progress: RunProgress, recorder: Recorder) -> None:
+        self._progress, self._recorder = progress, recorder
         self._stream: Stream | None = None  # The one whose count broke.
-        self._held: list[_HeldEntry | SkipMessage | Event] = []
+        self._held: list[Input] = []
         self._steps: list[int] = []  # Of its rows since.
         self._nonfinite = 0
         self._inner_loop = 0  # The most rows after which the old count has resumed.
@@ -108,39 +88,23 @@ class RestartFilter:
         return None
 
     def _hold(self, item: Input) -> None:
-        if not isinstance(item, PlacedEntry):
-            return self._held.append(item)
-        stream, entry, schema = item.stream, item.entry, item.entry.schema
-        numbers, place = list(entry.numbers), _PLACE(item)
-        self._held.append(
-            _HeldEntry(schema.keys, schema.style, numbers, entry.line, entry.text, stream, place)
-        )
-        if stream is self._stream and item.begins_row:
+        self._held.append(item)
+        if isinstance(item, PlacedEntry) and item.stream is self._stream and item.begins_row:
             self._steps.append(item.step)
             if len(self._steps) == _ROWS and all(a > b for a, b in pairwise(self._steps)):
                 self._progress.skip("newest_first")
             self._nonfinite += not math.isfinite(item.entry.values().get("loss", 0.0))
-        return None
 
     def _release(self, keep_rows: bool) -> None:
-        stream, held = self._stream, self._held
+        stream, (first, *rest) = self._stream, self._held
         self._stream, self._held, self._steps, self._nonfinite = None, [], [], 0
         assert stream is not None
-        first, *rest = (self._unpack(item) for item in held)
         if keep_rows:
             self._progress.source = stream.id.source
             self._apply(first)
         for item in rest:  # The new count may have breaks of its own.
             if keep_rows or not (isinstance(item, PlacedEntry) and item.stream is stream):
                 self.take(stream.id.source, item)
-
-    def _unpack(self, item: _HeldEntry | SkipMessage | Event) -> Input:
-        if not isinstance(item, _HeldEntry):
-            return item
-        entry = Entry(
-            self._config.schema(item.keys, item.style), item.numbers, item.line, item.text
-        )
-        return PlacedEntry(item.stream, entry, *item.place)
 
     def _apply(self, item: Input) -> None:
         recorder = self._recorder

@@ -98,6 +98,7 @@ class Stream:
         return self.series.get(key)
 
 
+@stateful
 @dataclass(slots=True)
 class PlacedEntry:
     """An entry with its place in its own stream."""

@@ -9,7 +9,6 @@ from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.numbers import Numbers, read_entry
 from monitor.parse.formats.text.parts import (
     Ambiguous,
-    BatchValues,
     EpochLine,
     Estimates,
     EvaluationBar,
@@ -61,8 +60,6 @@ class LineContext:
         self._list_until = self._source_until = self._statements = 0
         self._has_steps = False  #: A line has given a training loss or reward with its step.
         self._labels = BareNumber()
-        self._batch: tuple[float, float] | None = None
-        self._batch_has_epoch = False
         self._epoch: list[float] = []  # With the number of epochs, if that is told.
         self._bar: tuple[float, float | None] | None = None  # The count and total in this epoch.
         self._bar_is_over = False
@@ -88,11 +85,6 @@ class LineContext:
             case LabelledValues(label, unknown, as_step, as_rank):
                 role = self._labels.role(to_float(numbers[label]) or 0.0, _RISES if as_rank else 1)
                 values = as_step if role == "step" else (role and as_rank) or unknown
-            case BatchValues(first, of_total, in_epoch):
-                self._see_batch(
-                    to_float(numbers[first]) or 0.0, to_float(numbers[first + 1]) or 0.0
-                )
-                values = in_epoch if self._batch_has_epoch else of_total
             case Estimates(step, whole, evaluation):
                 values = whole if to_float(numbers[step]) and not self._has_steps else evaluation
             case EvaluationBar(counted):
@@ -109,14 +101,6 @@ class LineContext:
             case UntitledBar():
                 return self._untitled_bar(part, numbers, line, text)
         return read_entry(values, numbers, line, text) if values else None
-
-    def _see_batch(self, first: float, second: float) -> None:
-        """Of the two, the batch is the one that rises while the other stays."""
-        last, self._batch = self._batch, (first, second)
-        if last and first == last[0] and second > last[1]:
-            self._batch_has_epoch = True
-        elif last and first > last[0] and second == last[1]:
-            self._batch_has_epoch = False
 
     def _untitled_bar(
         self, bar: UntitledBar, numbers: Numbers, line: int, text: str

@@ -33,14 +33,6 @@ class LabelledValues(NamedTuple):
     as_rank: ValuesPart | None  #: None if ranks are not written like this.
 
 
-class BatchValues(NamedTuple):
-    """Values after `batch 3/100`, which may also be an epoch and a batch."""
-
-    first: int
-    of_total: ValuesPart
-    in_epoch: ValuesPart
-
-
 class Estimates(NamedTuple):
     """A step, a training loss and a validation loss, which may be all that the job prints."""
 
@@ -123,9 +115,7 @@ class TooManyKeys(NamedTuple):
 
 
 #: Values whose meaning depends on the lines before them.
-Ambiguous = (
-    LabelledValues | BatchValues | Estimates | EvaluationBar | EpochLine | ListedValue | UntitledBar
-)
+Ambiguous = LabelledValues | Estimates | EvaluationBar | EpochLine | ListedValue | UntitledBar
 LinePart = (
     ValuesPart
     | Ambiguous

@@ -55,25 +55,27 @@ _TYPE_NAME = re.compile(
     + _WRAPPED_NUMBER,
     re.IGNORECASE,
 )
-#: Each choice begins with a plain character, so that the search can skip to them.
-_NOISE = re.compile(
-    r"\[#(?:;#){0,4}m"  # A colour code whose escape character was lost in pasting.
-    r"|, (?:device='[\w:#]{1,12}'|dtype=[\w.#]{1,20}|grad_fn=<[\w#]{1,60}>)"
-    r"|\[(?<=[:=] \[)\(#, (?='?(?:#|nan)'?\))"  # The first policy's value, in a list of pairs.
-    r"|\((?<= is \()# (?:sec|min): "  # The span that a mean is taken over.
-    r"|<tf\.Tensor: [^>]{0,80}?numpy="
-    r"|\[repeated #x across cluster\].{0,400}",
-    re.IGNORECASE,
-)
-#: Python's, which may break into a line of values.
-_WARNING = re.compile(r"(?<=[| ] )/\S{1,300}\.py:#: \w{0,40}Warning: .*")
-_WINDOW = re.compile(r" \(?(?:(?:over|of|in|for) )?(?:the )?last #(?: [a-z]+)?\)?(?= ?[:=]| is)")
-_BOLD = re.compile(r"\*(?<!\*\*)\*(?!\*)")
-#: Before the level stands the name of the job, and `vit_test` is no evaluation.
-_JOB_NAME = re.compile(
-    r"\b(?:[\w#]{1,40}_(?:test|dev)|(?:test|dev)_[\w#]{1,40})\b(?=[^=]{0,40}\bINFO\b)"
-)
-_POSSESSIVE = re.compile(r"(?<=[\w#])'s(?= \w)")
+#: What says nothing wherever it stands, by a piece of text that it is never found without.
+_NOISE = {
+    "**": re.compile(r"\*(?<!\*\*)\*(?!\*)"),  # Bold type.
+    "[#": re.compile(r"\[#(?:;#){0,4}m"),  # A colour code that lost its escape character.
+    "=": re.compile(r", (?:device='[\w:#]{1,12}'|dtype=[\w.#]{1,20}|grad_fn=<[\w#]{1,60}>)"),
+    # The first policy's value, in a list of pairs.
+    "[(#, ": re.compile(r"\[(?<=[:=] \[)\(#, (?='?(?:#|nan)'?\))", re.IGNORECASE),
+    " is (#": re.compile(r"\((?<= is \()# (?:sec|min): "),  # The span that a mean is taken over.
+    "<tf.": re.compile(r"<tf\.Tensor: [^>]{0,80}?numpy="),
+    "[repeated": re.compile(r"\[repeated #x across cluster\].{0,400}"),
+    # Python's, which may break into a line of values.
+    "Warning: ": re.compile(r"(?<=[| ] )/\S{1,300}\.py:#: \w{0,40}Warning: .*"),
+    "last #": re.compile(
+        r" \(?(?:(?:over|of|in|for) )?(?:the )?last #(?: [a-z]+)?\)?(?= ?[:=]| is)"
+    ),
+    "'s ": re.compile(r"(?<=[\w#])'s(?= \w)"),
+    # Before the level stands the name of the job, and `vit_test` is no evaluation.
+    "INFO": re.compile(
+        r"\b(?:[\w#]{1,40}_(?:test|dev)|(?:test|dev)_[\w#]{1,40})\b(?=[^=]{0,40}\bINFO\b)"
+    ),
+}
 _STRING = re.compile(r"""(?<![\w#])(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(?P<key> ?:)?""")
 _KEPT_STRING = re.compile(r"""['"](?:[-+]?(?:#(?:/#|:#:#)?|nan|inf)|eval|val|valid\w*|test)['"]""")
 _DICT = re.compile(r"""[\w#)]['"]: """ r"""|\{ ?['"][\w/ #-]{1,80}['"]:""")
@@ -115,18 +117,9 @@ def clean(masked_line: str) -> Cleaned:
     text = masked_line
     if "(" in text and _IN_BRACKETS.search(text):
         text = _TYPE_NAME.sub(_spaces, text)
-    if "**" in text:
-        text = _BOLD.sub("  ", text)
-    if "(" in text or "[" in text or "=" in text:
-        text = _NOISE.sub(_spaces, text)
-    if "Warning: " in text:
-        text = _WARNING.sub(_spaces, text)
-    if "last #" in text:
-        text = _WINDOW.sub(_spaces, text)
-    if "'s " in text:
-        text = _POSSESSIVE.sub("  ", text)
-    if "INFO" in text and "_" in text:
-        text = _JOB_NAME.sub(_spaces, text, 1)
+    for cue, noise in _NOISE.items():
+        if cue in text:
+            text = noise.sub(_spaces, text)
     rank = clock = label = None
     end = 0
     while prefix := _PREFIX.match(text, end):

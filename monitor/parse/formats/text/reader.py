@@ -1,7 +1,6 @@
 """Reads a stream of lines: text logs, JSON Lines and tables, in any mixture."""
 
 import re
-from typing import ClassVar
 
 from monitor.core.events import JobStarting
 from monitor.core.signals import SIGNALS
@@ -47,9 +46,8 @@ _SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
 
 
 @stateful
-class TextFormat:
-    binary: ClassVar[bool] = False
-    appendable: ClassVar[bool] = True
+class TextFormat(FileFormat):
+    appendable = True
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self._sink, self._config = sink, sink.config
@@ -72,10 +70,6 @@ class TextFormat:
         """Anything is text, once a whole line has shown that it is no JSON document."""
         content = PREAMBLE.sub(b"", head, 1).lstrip(_OPENERS)
         return complete or b"\n" in content or b"\r" in content or None
-
-    @staticmethod
-    def source(path: str) -> str:
-        return path
 
     def feed(self, piece: bytes) -> None:
         for lines in self._buffer.feed(piece):

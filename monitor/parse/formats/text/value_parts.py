@@ -11,7 +11,6 @@ from monitor.parse.formats.text import fields, prefixes
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.new_line import NewLine
 from monitor.parse.formats.text.parts import (
-    BatchValues,
     EpochLine,
     Estimates,
     LabelledValues,
@@ -20,7 +19,6 @@ from monitor.parse.formats.text.parts import (
     TooManyKeys,
     ValuesPart,
 )
-from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import COUNTER, GROUP, LOOSE, NONE, STEPPED, EntrySchema
 
 #: `100 loss: 2.5`, `i=100 loss=2.5`, `after 100 steps, loss 2.5`
@@ -96,11 +94,6 @@ def _readings(line: NewLine, values: ValuesPart, found: list[Field]) -> LinePart
         return _labelled(line, values, found)
     if schema.keys == _ESTIMATES and not any(item.joined for item in found) and found[0].terms:
         return Estimates(found[0].terms[0][0], values, line.values(found[2:], "line"))
-    if roles[:2] == ["step", "total"] and "epoch" not in roles and "batch" in words(found[0].key):
-        first, second, *rest = found
-        swapped = [first._replace(key="epoch"), second._replace(key=first.key), *rest]
-        in_epoch = replace(line.values(swapped, "line"), tag=values.tag)
-        return BatchValues(first.terms[0][0], values, in_epoch) if first.terms else values
     return values
 
 
