@@ -13,7 +13,15 @@ from monitor.reports.report import RunReport
 _DAY = 86400
 _MOST_NAMES, _SUMMARY = 6, 240
 #: Worst first.
-_OUTCOMES = ("failed", "not known", "with an alert", "stopped", "running", "finished")
+_OUTCOMES = (
+    "failed",
+    "with failed trials",
+    "not known",
+    "with an alert",
+    "stopped",
+    "running",
+    "finished",
+)
 #: By a crash's `restart`, or else by the alert's kind. What else has failed is the learning.
 _RESTART = {
     "no": "a restart will not help until something is changed",
@@ -110,7 +118,7 @@ class Overview:
         return [
             f"{outcome.capitalize()}: {_ranked(map(_with_restarts, runs))}"
             for outcome, runs in self.by_outcome.items()
-            if runs and outcome != "failed"
+            if runs and outcome not in ("failed", "with failed trials")
         ]
 
     def lines(self, most: int | None) -> list[str]:
@@ -121,9 +129,19 @@ class Overview:
             summary = summary if len(summary) <= _SUMMARY else f"{summary[:_SUMMARY]}…"
             lines += ["", each.heading, f"  {summary}", f"  {each.next_step}"]
             lines += [f"    {each.command}"] if each.command else []
-        rest = [it.run.run for it in self.failed[most:]] if most else []
+        studies = self.by_outcome["with failed trials"]
+        for run in studies[:most]:
+            tally, *details = run.trial_outcome
+            lines += ["", f"{run.run}: {run.status}, {tally}", *(f"  {it}" for it in details)]
+        rest = (
+            [it.run for it in (*(f.run for f in self.failed[most:]), *studies[most:])]
+            if most
+            else []
+        )
         others = [f"Also failed: {_ranked(rest)}"] * bool(rest) + self.others()
-        return list(map(printable, lines + [""] * bool(others and self.failed) + others))
+        return list(
+            map(printable, lines + [""] * bool(others and (self.failed or studies)) + others)
+        )
 
 
 def host_of(run: RunReport, failure: Incident) -> str:
@@ -144,6 +162,8 @@ def _outcome(run: RunReport) -> str:
     is_unseen = run.status == "running" and run.input_problem and not run.records
     if run.status in ("ended", "stalled", "crashed") or run.is_unwatched or is_unseen:
         return "not known"
+    if run.has_failed_trials:
+        return "with failed trials"
     return "with an alert" if any(i.is_alert and i.active for i in run.incidents) else run.status
 
 

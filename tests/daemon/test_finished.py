@@ -110,3 +110,13 @@ def test_reading_again_with_fewer_attempts_neither_repeats_nor_loses_a_finish(ha
     assert harness.cycle().cycle().sent() == FINISHED
     harness.write("a.log", steps(1, 100))
     assert harness.cycle().cycle().sent() == 2 * FINISHED
+
+
+def test_a_pause_between_two_folds_is_not_the_end_of_the_job(harness):
+    harness.write("a.log", b"Fold 1/2\n")
+    start(harness)
+    harness.write("a.log", steps(1, 100))
+    assert harness.cycle(1).cycle(30).cycle(1).sent() == []
+    harness.write("a.log", b"Fold 2/2\n", steps(1, 100))
+    assert harness.cycle(1).cycle(200).cycle(1).sent() == FINISHED
+    assert "None of 2 folds failed" in harness.hook.alerts()[0]["annotations"]["summary"]

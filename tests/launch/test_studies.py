@@ -79,6 +79,9 @@ def test_run_tells_of_each_failed_trial_once_and_lets_the_study_go_on(jobs, name
         f"Failed: trial 1 ({lr}=0.9), trial 2 ({lr}=0.03)",
         f"Best: trial 3 ({lr}=0.01), with 0.035",
     ]
+    report = subprocess.check_output([COMMAND, "report"], env=jobs.env, text=True)
+    assert "2 of 4 trials failed" in report
+    assert "train.py" not in report  # There is nothing to restart.
 
 
 @pytest.mark.parametrize("name", STUDIES)

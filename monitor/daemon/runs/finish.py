@@ -38,8 +38,7 @@ class FinishNotice:
     ) -> FinishedJob | None:
         """Gives it once for an attempt. The run has been read to its end, or has `ended`."""
         evaluator, since, quiet = pipeline.evaluator, self.working_since, now - written_at
-        may_go_on = evaluator.trials.is_study and not evaluator.run.job.gone
-        wait = _NEXT_TRIAL_SECONDS if may_go_on else _QUIET_SECONDS
+        wait = _NEXT_TRIAL_SECONDS if evaluator.trials.may_go_on else _QUIET_SECONDS
         if since is None or (not ended and (own_job or quiet < wait)):
             return None
         if evaluator.status != "finished" or not (pipeline.reader.records or own_job):
