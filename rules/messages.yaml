@@ -244,7 +244,8 @@ messages:
   - has: [error, exception, stopiteration, timeout, notfound, 'failed: ', unsupported, .empty, .bad,
           incompleteread, brokenprocesspool]
     pattern:
-      - '^ *+(?:[\w.#]{0,120}(?:Error|Exception|StopIteration)|[a-z_][\w.#]{1,120}\.\w{0,40}'
+      - '^ *+(?:[\w.#]{0,120}(?:Error|Exception|StopIteration'
+      - '|\.(?:errors?|exceptions|errorfactory)\.(?-i:[A-Z])[\w#]{1,60})|[a-z_][\w.#]{1,120}\.\w{0,40}'
       - '(?:(?-i:Timeout\w{0,10}|NotFound|Failed|Unsupported|Empty|Bad\w{1,10}|IncompleteRead'
       - '|BrokenProcessPool)|(?<=socket\.)timeout))(?:\([\w.]{1,80}\))?(?::|$)'
     means: error

@@ -106,8 +106,9 @@ def _only_one(knows: Callable[[DaemonClient], object] | None) -> Contact:
             "no daemon of yours is running here: start one with `runvitals watch PATH`, "
             "or name one with --state-dir or --url"
         )
-    if len(found) > 1 and knows:
-        found = [each for each in found if _does(each, knows)] or found
+    if len(found) > 1 and knows:  # If none does, one says so: first one that cannot be asked.
+        any_one = min(found, key=lambda each: bool(each.url))
+        found = [each for each in found if _does(each, knows)] or [any_one]
     if len(found) > 1:
         choices = sorted(
             f"--state-dir {each.state_dir}" if each.state_dir else f"--url {each.url}"

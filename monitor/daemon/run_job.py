@@ -17,6 +17,8 @@ from monitor.jobs.writers import RunFiles, RunWriters
 _LAST_LINES_SECONDS = 2.0
 #: A file that is written so long after a job's end is another job's.
 _REUSED_SECONDS = 60.0
+#: After a restart, the first news of a job that was alive is awaited for up to so long.
+_DOUBT_SECONDS = 10.0
 _MOST_UNTOLD = 16
 
 
@@ -41,6 +43,7 @@ class RunJob:
         self._told_at_step: int | None = saved.get("step")
         self._untold: deque[tuple[float, JobNews]] = deque(maxlen=_MOST_UNTOLD)  # With when due.
         self._repeat = False
+        self._doubted_until = time.monotonic() + _DOUBT_SECONDS * self.is_alive
 
     @property
     def slurm_ended(self) -> bool:
@@ -50,6 +53,11 @@ class RunJob:
     @property
     def is_alive(self) -> bool:
         return self._told.state == "alive"
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It was alive when the daemon stopped, and may have ended long since."""
+        return self.is_alive and time.monotonic() < self._doubted_until
 
     def started(self, pid: int, invocation: Invocation) -> None:
         """`run` has started its command."""
@@ -90,6 +98,8 @@ class RunJob:
             wait = _LAST_LINES_SECONDS if news.failed or (job and not job.running) else 0.0
             self._untold.append((time.monotonic() + wait, news))
             self._latest = news
+        if news and news.state == "alive":
+            self._doubted_until = 0.0
         return self._store()
 
     def before_reading(self, draining: bool) -> int:

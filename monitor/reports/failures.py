@@ -9,7 +9,10 @@ _UNRECOVERED = (None, "superseded", "expired")
 
 
 def failures(incidents: Iterable[Incident], status: Status) -> list[Incident]:
-    """Of each attempt, the first alert that it did not get over, if that was no mere doubt."""
+    """Of each attempt, the first alert that it did not get over, if that was no mere doubt.
+
+    A critical one comes before a warning, such as that of a restart which never got to a step.
+    """
     first: dict[int, Incident] = {}
     for each in incidents:
         was_cut_short = each.end_reason == "superseded" or status == "stopped"
@@ -18,7 +21,8 @@ def failures(incidents: Iterable[Incident], status: Status) -> list[Incident]:
         is_real = each.is_alert and not each.predicted and each.kind != "blind"
         is_real &= not each.is_of_trial_alone  # The job went on, and its trials tell of that.
         if is_real and is_grave and each.end_reason in _UNRECOVERED:
-            first.setdefault(each.attempt, each)
+            known = first.get(each.attempt, each)
+            first[each.attempt] = max(known, each, key=lambda it: it.severity == "critical")
     return list(first.values())
 
 

@@ -68,6 +68,8 @@ def crash_of(text):
 ERRORS = [
     (raised("KeyError: 'x'"), "code no (KeyError: 'x') in <module> (train.py:9) after step 20"),
     (raised("gym.error.NameNotFound: no Pong"), "code no NameNotFound: no Pong"),
+    (raised("triton.errors.OutOfResources: Required: 9, limit: 8"), "code no 8) in <module>"),
+    (raised("google.exceptions.ServiceUnavailable: 503 Try again"), "network once service"),
     (raised("TypeError: ufunc 'isnan' not supported"), "code no Fix the code"),
     (raised("FileNotFoundError: No such file: '/runs/inf/a.yaml'"), "code no a.yaml"),
     (raised(GPU), "gpu_memory no micro-batch"),

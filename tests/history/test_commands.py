@@ -135,6 +135,8 @@ def test_several_daemons_need_no_choice_and_share_no_id(runvitals, ask, tmp_path
         assert "Acknowledged nonfinite" in ask("ack", other[:8])
         answers = {it["id"]: it["acknowledged"] for it in ask("alerts", "--json")["incidents"]}
         assert answers == {one: False, other: True}
+        unknown = subprocess.run([runvitals, "ack", "0" * 16], capture_output=True)
+        assert b"no alert has the id" in unknown.stderr
 
 
 @pytest.mark.parametrize("commit", ["4faae4e", "5027cec"])

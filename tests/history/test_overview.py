@@ -56,6 +56,12 @@ def test_the_next_step_fits_the_failure(alert, ended_at, advice):
     assert told.next_step.startswith(advice)
 
 
+def test_a_job_that_hung_on_its_restart_has_failed_of_that():
+    restarted, hung = incident(kind="crash", severity="warning"), incident(kind="stall")
+    (told,) = Overview([run("a", "crashed", [restarted, ended(hung, "expired")])], HOUR).failed
+    assert told.failure.kind == "stall"
+
+
 def test_a_command_that_was_started_again_is_not_to_be_restarted():
     failed = run("a", "crashed", [OOM], command=["python", "a.py"], ended_at=NOW - HOUR)
     assert Overview([failed], HOUR).failed[0].command == "python a.py"

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -97,6 +98,26 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
         expected = dict.fromkeys(JOBS, "running") | dict.fromkeys([*dead, "meanwhile"], "crashed")
         expected |= dict.fromkeys(["unplanned", "trial"], "finished") | {"terminated": "stopped"}
         assert statuses(daemon) == expected
+
+
+def test_a_job_that_died_while_nothing_watched_it_has_not_hung(runvitals, tmp_path, shell):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text("{}")
+    job, arguments = shell(f"exec {TRAIN} 120 exit > a.log"), ("a.log", "--rules", rules)
+    with Webhook() as hook, Watch(runvitals, tmp_path, *arguments, "--webhook", hook.url) as daemon:
+        daemon.start().wait(lambda: daemon.runs()["a"]["command"])
+        seen = daemon.records("a")
+        daemon.wait(lambda: daemon.records("a") > seen + 10)
+        daemon.stop()
+        job.kill()
+        job.wait()
+        died_at = time.time()
+        rules.write_text("{detectors: {stall: {min_seconds: 0.1, factor: 1}}}")
+        time.sleep(1)
+        daemon.start().wait(hook.alerts)
+        assert [each["labels"]["kind"] for each in hook.alerts()] == ["crash"]
+        ended_at = datetime.fromisoformat(daemon.runs()["a"]["ended_at"]).timestamp()
+        assert ended_at < died_at + 1
 
 
 def test_a_job_that_hangs_is_told_of_however_old_its_log_is(runvitals, tmp_path, shell):

@@ -87,7 +87,8 @@ def _at_end(run: WatchedRun, news: int, now: float, draining: bool) -> None:
     is_stepping = now - (pipeline.last_step_at or 0) < _STEPPING_SECONDS and not run.trouble
     every = _SELDOM_SECONDS if is_stepping else _TICK_SECONDS
     # Runs tick together, and so alert together.
-    if now // every != run.ticked_at // every or run.phase is Phase.CATCHING_UP:
+    is_due = now // every != run.ticked_at // every or run.phase is Phase.CATCHING_UP
+    if is_due and not run.job.is_in_doubt:
         run.tick()
         run.phase = Phase.LIVE
         run.pace.sample(pipeline.reader.step, pipeline.last_step_at)
