@@ -24,9 +24,9 @@ class Reader:
     TRANSIENT = ("observers",)
 
     def __init__(self, config: ParserConfig, keep_entries: bool = False) -> None:
-        self._context = ParseContext(config)
+        self.config, self._context = config, ParseContext(config)
         self._context.recorder.logged = [] if keep_entries else None
-        self._progress = self._context.progress
+        self.progress, self.inventory = self._context.progress, self._context.recorder.inventory
         self._sources: dict[str, FileDecoder | RowsFormat] = {}
         self._was_rewritten = False  # Any of its files.
         self.main_source: str | None = None  #: The file of the latest record.
@@ -43,7 +43,7 @@ class Reader:
 
     def _repeats_console(self, source: str) -> bool:
         """A trial's own files are not read if the sweep's console shows the training too."""
-        console = self._progress.study_console
+        console = self.progress.study_console
         if console is None or trial_folder(source) in ("", trial_folder(console)):
             return False
         assigner = self._context.assigners.get(console)
@@ -58,11 +58,11 @@ class Reader:
         old = self._sources.get(source)
         if not rotated:
             # What it held was lost to a reading again. The first such file begins the attempt.
-            self._progress.may_have_ended |= old is None and not self._was_rewritten
+            self.progress.may_have_ended |= old is None and not self._was_rewritten
             self._was_rewritten = True
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
             self._sources[source] = FileDecoder(source, self._sink(source), old.format)
-            self._progress.may_have_ended |= not rotated
+            self.progress.may_have_ended |= not rotated
             if rerun and isinstance(old.format, TextFormat) and source in self._context.rewrites:
                 self._context.rewrites[source].expect_rerun()
         return []
@@ -75,7 +75,7 @@ class Reader:
         for each in self._sources.values():
             if isinstance(each, FileDecoder) and isinstance(each.format, TextFormat):
                 each.format.close()
-        return self._progress.drain()
+        return self.progress.drain()
 
     def close_all(self) -> list[Item]:
         return [item for source in self._sources for item in self.close(source)]
@@ -95,18 +95,7 @@ class Reader:
             self._context.restarts.flush()
         if (self.records, self.step) != place:
             self.main_source = source
-        return self._progress.drain()
-
-    @property
-    def keys_left_out(self) -> int:
-        return self._context.recorder.inventory.left_out
-
-    def unused_keys(self) -> list[str]:
-        return self._context.recorder.inventory.unused()
-
-    def used_keys(self) -> set[str]:
-        """Those that feed a signal, or give a step, an epoch or a time."""
-        return self._context.recorder.inventory.used()
+        return self.progress.drain()
 
     def take_entries(self) -> list[LoggedEntry]:
         """With `keep_entries`: all that has been logged since the last call."""
@@ -114,10 +103,6 @@ class Reader:
         if entries := recorder.logged:
             recorder.logged = []
         return entries or []
-
-    @property
-    def config(self) -> ParserConfig:
-        return self._context.config
 
     @property
     def main_stream(self) -> Stream | None:
@@ -134,7 +119,7 @@ class Reader:
 
     @property
     def trainer(self) -> str | None:
-        return self._context.recorder.inventory.trainer
+        return self.inventory.trainer
 
     @property
     def format(self) -> str | None:
@@ -155,44 +140,26 @@ class Reader:
 
     @property
     def is_sweep(self) -> bool:
-        return self._progress.study_console is not None
+        return self.progress.study_console is not None
 
     @property
     def records(self) -> int:
-        return self._progress.records
+        return self.progress.records
 
     def note_job_ended(self) -> list[Item]:
         """The job's process has ended, so a lower step from now on is a new attempt's."""
         self._context.restarts.flush()
-        self._progress.ended = self._progress.may_have_ended = True
-        return self._progress.drain()
-
-    @property
-    def advances(self) -> int:
-        """How often the training loop's progress bar has moved."""
-        return self._progress.advances
-
-    @property
-    def rows(self) -> int:
-        """How often any count of any file has moved."""
-        return self._progress.rows
+        self.progress.ended = self.progress.may_have_ended = True
+        return self.progress.drain()
 
     @property
     def attempts(self) -> int:
-        return self._progress.attempts
+        return self.progress.attempts
 
     @property
     def step(self) -> int | None:
-        return self._progress.step
-
-    @property
-    def total_steps(self) -> int | None:
-        return self._progress.length.total
-
-    @property
-    def lines(self) -> int:
-        return self._progress.lines
+        return self.progress.step
 
     @property
     def skipped(self) -> dict[str, int]:
-        return self._progress.skipped
+        return self.progress.skipped

@@ -86,7 +86,7 @@ class Pipeline:
     ) -> list[IncidentChange]:
         """Read the next piece of a source. `now` is when it was written, as far as is known."""
         reader = self.reader
-        records, advances, rows = reader.records, reader.advances, reader.rows
+        records, advances, rows = reader.records, reader.progress.advances, reader.progress.rows
         items = reader.feed(source, data)
         if now is None:
             return self._evaluate(items, now)
@@ -98,12 +98,12 @@ class Pipeline:
                 self.timeline.note_start(now - run.records * run.record_seconds())
             self.timeline.note_step(run.step or 0)
             return changes
-        if reader.advances != advances:
+        if reader.progress.advances != advances:
             self.last_step_at = now
             items.insert(0, Progressed())
         elif counted := isinstance(data, bytes) and self._counts.read(data):
             items.insert(0, counted)
-        elif reader.rows != rows:
+        elif reader.progress.rows != rows:
             items.insert(0, Counted(towards_total=False))
         return self._evaluate(items, now)
 
@@ -126,7 +126,7 @@ class Pipeline:
 
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
-        lines = 0 if stray else self.reader.lines
+        lines = 0 if stray else self.reader.progress.lines
         if self.evaluator.run.job.alive:
             self._note_life(now)
         return self._evaluate([ClockTicked(lines=lines)], now)
@@ -233,7 +233,7 @@ class Pipeline:
         if self._unthinned >= _THIN_EVERY:
             self._unthinned = 0
             watched = reporting.rule_keys(self.evaluator).values()
-            self.charts.leave_out(self.reader.used_keys().difference(watched))
+            self.charts.leave_out(self.reader.inventory.used().difference(watched))
             self.charts.thin(run.series[()].values(), self.incidents)
         if run.now is not None:
             self.intervals.keep_fresh(run.now)

@@ -26,7 +26,7 @@ def run_report(
     """With `charts`, it has the run's curves."""
     identity, signals = evaluator.identity, _signals(evaluator)
     shown = {series.traits.key for series in signals}  # A source may have changed.
-    unused = [key for key in reader.unused_keys() if key not in shown]
+    unused = [key for key in reader.inventory.unused() if key not in shown]
     others = {key: key for key in unused} | rule_keys(evaluator)
     curves = charts.others if charts else {}
     status, seconds = evaluator.status, timeline.seconds
@@ -45,7 +45,7 @@ def run_report(
         attempts=reader.attempts,
         records=reader.records,
         last_step=reader.step,
-        total_steps=reader.total_steps,
+        total_steps=reader.progress.length.total,
         last_step_at=last_step_at,
         started_at=timeline.started_at,
         ended_at=timeline.alive_at if is_over else None,
@@ -61,7 +61,7 @@ def run_report(
             if series.logged
         },
         unused_keys=unused,
-        keys_left_out=reader.keys_left_out,
+        keys_left_out=reader.inventory.left_out,
         reward_functions={
             dict(member_labels(name))[COMPONENT]: series.traits.key
             for name, series in evaluator.run.series[()].items()
@@ -83,9 +83,9 @@ def run_summary(reader: Reader, evaluator: RuleEvaluator) -> RunSummary:
         for series in signals
         if series.means and (series.signal != "loss" or series.traits.supervised)
     }
-    keys = (*(series.traits.key for series in signals), *reader.unused_keys())
+    keys = (*(series.traits.key for series in signals), *reader.inventory.unused())
     path = reader.main_source or ""
-    return RunSummary(evaluator.identity, path, keys, reader.total_steps, curves)
+    return RunSummary(evaluator.identity, path, keys, reader.progress.length.total, curves)
 
 
 def rule_keys(evaluator: RuleEvaluator) -> dict[str, str]:

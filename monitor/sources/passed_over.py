@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from monitor.core.formatting import some
+
 #: So many files are named for each reason, and the rest are counted.
 _NAMED = 20
 
@@ -13,16 +15,13 @@ def each_named(reasons: Mapping[str, str]) -> list[str]:
     for why, files in _by_reason(reasons).items():
         lines += [f"{file}: {why}" for file in files[:_NAMED]]
         if len(files) > _NAMED:
-            lines.append(f"{files[_NAMED]}{_more(len(files) - _NAMED - 1)}: {why}")
+            lines.append(f"{some(files[_NAMED:], 1)}: {why}")
     return lines
 
 
 def summarised(reasons: Mapping[str, str], named: int = 3) -> list[str]:
     """A line for each reason."""
-    return [
-        f"{', '.join(files[:named])}{_more(len(files) - named)}: {why}"
-        for why, files in _by_reason(reasons).items()
-    ]
+    return [f"{some(files, named)}: {why}" for why, files in _by_reason(reasons).items()]
 
 
 def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
@@ -33,7 +32,3 @@ def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     ):
         files[reasons[file]].append(file)
     return files
-
-
-def _more(count: int) -> str:
-    return f" and {count:,} more" if count > 0 else ""

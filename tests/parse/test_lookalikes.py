@@ -67,7 +67,7 @@ def test_a_duration_told_once_does_not_hide_the_time_stamps():
 def test_a_better_key_that_comes_late_takes_the_signal_over():
     reading = read("step 1 box_loss 9\nstep 2 box_loss 8 loss 2\nstep 3 box_loss 7 loss 1\n")
     assert (reading.traits["loss"].key, reading.values["loss"]) == ("loss", [2, 1])
-    assert reading.reader.unused_keys() == ["box_loss"]
+    assert reading.reader.inventory.unused() == ["box_loss"]
 
 
 def test_traits_tell_a_supervised_loss_from_a_policy_loss():

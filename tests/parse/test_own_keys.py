@@ -18,7 +18,7 @@ from tests.support.logs import expected, read, write
 def test_a_mapped_key_is_the_only_one_for_its_signal(line):
     reading = read(write(line), config=ParserConfig.load({"reward": "env/wins2"}))
     assert reading.values == expected(line)
-    assert "reward" in reading.reader.unused_keys()
+    assert "reward" in reading.reader.inventory.unused()
 
 
 def test_an_evaluation_key_may_be_mapped():

@@ -47,7 +47,7 @@ def test_a_dict_takes_its_step_from_the_bar_that_it_is_glued_to():
     reading = read(write(bar + "{'loss': $loss, 'learning_rate': 0.1, 'epoch': $part}"))
     assert reading.steps() == list(range(10, 601, 10))
     assert reading.values["throughput"][-1] == 0.5
-    assert reading.reader.total_steps == 600
+    assert reading.reader.progress.length.total == 600
     assert reading.events(JobFinished)
 
 

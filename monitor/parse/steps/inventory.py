@@ -65,6 +65,7 @@ class KeyInventory:
             self._selector.note_floor(trainer.scale_floor)
 
     def used(self) -> set[str]:
+        """Those that feed a signal, or give a step, an epoch or a time."""
         return self._placing | self._selector.keys_in_use
 
     def unused(self) -> list[str]:

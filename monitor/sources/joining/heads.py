@@ -15,7 +15,7 @@ from monitor.parse.decode.encodings import GzipCutter
 from monitor.sources.handle import FileHandle
 from monitor.sources.joining.curves import TELLING, LoggedValues
 from monitor.sources.joining.parts import Part
-from monitor.sources.trackers.sources import row_source
+from monitor.sources.trackers.sources import extent_of, row_source
 
 _PIECE, _MOST_BYTES = 1 << 13, 1 << 19
 _MOST_VALUES, _MOST_FILES = 64, 8
@@ -72,9 +72,9 @@ class Heads:
 def _read(files: Sequence[str], old: _Head) -> _Head:
     paths = [os.path.abspath(file) for file in sorted(files, key=reading_order)[:_MOST_FILES]]
     with contextlib.suppress(OSError):
-        sizes, times = zip(*map(_extent, paths), strict=True)
+        sizes, times = zip(*map(extent_of, paths), strict=True)
         if not old.is_current(sum(sizes)):
-            return _Head(first_values(paths, max(times)), sum(sizes))
+            return _Head(first_values(paths, max(times) / 1e9), sum(sizes))
     return old
 
 
@@ -100,14 +100,6 @@ def _samples(reader: Reader, paths: Sequence[str]) -> Iterator[Sample]:
         except Exception:  # A fault of ours on this file, which its own run will report.
             return
         yield from (item for item in items if isinstance(item, Sample) and not item.labels)
-
-
-def _extent(path: str) -> tuple[int, float]:
-    if rows := row_source(path):
-        extent = rows.extent()
-        return extent.size, extent.mtime_ns / 1e9
-    status = os.stat(path)
-    return status.st_size, status.st_mtime
 
 
 def _pieces(path: str) -> Iterator[bytes | Rows]:

@@ -1,5 +1,6 @@
 """What is known of a tracker's run, and how one that is no byte stream is read."""
 
+import os
 from typing import NamedTuple, Protocol
 
 from monitor.core.events import Event, TrackerEnded
@@ -25,6 +26,11 @@ class Extent(NamedTuple):
 
     size: int
     mtime_ns: int
+
+
+def file_extent(path: str) -> Extent:
+    status = os.stat(path)
+    return Extent(status.st_size, status.st_mtime_ns)
 
 
 class Batch(NamedTuple):

@@ -19,6 +19,7 @@ from monitor.sources.trackers.base import (
     Batch,
     Extent,
     TrackedRun,
+    file_extent,
     has_ended,
     mlflow_group,
     mlflow_rows,
@@ -78,17 +79,17 @@ class FileRun:
         return TrackedRun(self._folder, os.path.basename(self._folder), _name(self._folder), group)
 
     def extent(self) -> Extent:
-        return _total(_extent(self._meta), self._metrics(), self._status())
+        return _total(file_extent(self._meta), self._metrics(), self._status())
 
     def changed(self) -> bool:
-        if self._seen is None or self._seen[0] != _extent(self._meta):
+        if self._seen is None or self._seen[0] != file_extent(self._meta):
             return True
         return time.monotonic() >= self._look_at and self._seen[1] != self._metrics()
 
     def read(self, cursor: str) -> Batch:
         offsets, told = json.loads(cursor or '[{}, ""]')
         # The status is read first, so that no value can be missed before an ending.
-        meta, status, metrics = _extent(self._meta), self._status(), self._metrics()
+        meta, status, metrics = file_extent(self._meta), self._status(), self._metrics()
         offsets = {
             key: at if (at := offsets.get(key, 0)) <= file.size else 0
             for key, file in metrics.items()
@@ -128,7 +129,7 @@ class FileRun:
         metrics = {}
         for key, path in sorted(self._walk())[: limits.KEYS]:
             with contextlib.suppress(FileNotFoundError):
-                metrics[key] = _extent(path)
+                metrics[key] = file_extent(path)
         return metrics
 
     def _lines(self, key: str, offset: int, size: int) -> Iterator[_Line]:
@@ -158,11 +159,6 @@ def _scalar(key: str, line: bytes) -> Scalar | None:
 def _total(meta: Extent, metrics: dict[str, Extent], status: str) -> Extent:
     size = sum(file.size for file in metrics.values()) + has_ended(status)
     return Extent(size, max(file.mtime_ns for file in (meta, *metrics.values())))
-
-
-def _extent(path: str) -> Extent:
-    status = os.stat(path)
-    return Extent(status.st_size, status.st_mtime_ns)
 
 
 def _raise_unless_missing(error: OSError) -> None:

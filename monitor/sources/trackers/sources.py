@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from monitor.parse import Rows
 from monitor.sources.trackers import files, mlflow_database, mlflow_files
-from monitor.sources.trackers.base import RowSource, StoreBusyError, TrackedRun
+from monitor.sources.trackers.base import Extent, RowSource, StoreBusyError, TrackedRun, file_extent
 
 _Result = TypeVar("_Result")
 _BUSY_TRIES, _BUSY_PAUSE = 30, 0.05
@@ -24,6 +24,11 @@ def row_source(path: str) -> RowSource | None:
     if mlflow_files.is_run(path):
         return mlflow_files.FileRun(path)
     return mlflow_database.DatabaseRun(path) if mlflow_database.is_run(path) else None
+
+
+def extent_of(path: str) -> Extent:
+    """Of a file, or of the run that an absolute path stands for. Raises `OSError`."""
+    return rows.extent() if (rows := row_source(path)) else file_extent(path)
 
 
 def describe(path: str) -> TrackedRun | None:
