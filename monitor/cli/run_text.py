@@ -66,12 +66,13 @@ def print_unjudged(out: Terminal, run: RunReport) -> None:
 
 
 def print_incident(out: Terminal, run: RunReport, incident: Incident, advise: bool) -> None:
+    is_past_trial = incident.end_reason == "superseded" and incident.is_of_trial_alone
     facts = [
         incident.started_at and f"id {incident.id[:8]}",  # Only a daemon can be asked about it.
         incident.step is not None and f"step {incident.step}",
         run.attempts > 1 and not run.trials and f"attempt {incident.attempt}",
         incident.line is not None and f"line {incident.line}",
-        not incident.active and ending(incident.end_reason),
+        not incident.active and ending("over" if is_past_trial else incident.end_reason),
     ]
     where = ", ".join(str(fact) for fact in (*answers(incident, run.dormant), *facts) if fact)
     if incident.end_step is not None:

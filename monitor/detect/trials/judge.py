@@ -56,19 +56,20 @@ class TrialJudge:
         self._builder = builder
         self._death: _Death | None = None
         self._job_died = False  # And its study has been started again.
-        self._excuses_exit = self._has_ended = False
+        self._excuses_exit = self._was_seen = False
         self._began_at: float | None = None  # Of the current trial.
         self._former = 0.0, 0  # When its attempt before this one ended, and with how many records.
 
     @property
     def may_go_on(self) -> bool:
-        """Whether it is a study that was not seen to end, whatever its last trial has said."""
-        return self._study.is_known and not self._has_ended
+        """Whether it is a study of which only the log is known, whatever that has said last."""
+        return self._study.is_known and not self._was_seen
 
     def screen(self, event: Event) -> list[Event]:
         """What the detectors are to learn instead. After an `AttemptStarted`, call `turn`."""
         run, study, death = self._run, self._study, self._death
         self._began_at = self._began_at or run.now
+        self._was_seen |= bool(run.job.alive or run.job.gone)
         match event:
             case TrialLogged():
                 return self._on_line(event)
@@ -169,7 +170,7 @@ class TrialJudge:
     def turn(self) -> None:
         """The detectors have seen the last of a trial, or of one of its own attempts."""
         run, study, trial = self._run, self._study, self._study.current
-        self._job_died = self._excuses_exit = self._has_ended = False
+        self._job_died = self._excuses_exit = False
         self._former = run.now or 0.0, 0 if study.has_next else run.records
         if trial and (study.is_known or study.has_next):
             study.is_known = True
@@ -189,7 +190,6 @@ class TrialJudge:
         study, status = self._study, event.status if isinstance(event, JobExited) else None
         if status == 0 and study.current and not (study.current.is_over or self._run.job.done):
             self._take_errors(study.current, event)
-        self._has_ended = True
         is_excused = status == 1 and self._excuses_exit and not self._run.job.errors
         self._tell_death()
         if not (isinstance(event, JobExited) and event.survivors):
