@@ -16,12 +16,12 @@ from monitor.core.formatting import counted, some
 from monitor.core.inspection import Inspection
 from monitor.core.redaction import redact
 from monitor.jobs.gpus import GpuState, describe_gpus
-from monitor.jobs.probe import NodeState, ProbeRequest, ProcessStack
+from monitor.jobs.probe import MODULE, NodeState, ProbeRequest, ProcessStack
 from monitor.jobs.slurm import ask_from_inside
 from monitor.jobs.stacks import group_stacks
 
 _SECONDS, _MOST_LINES = 7.5, 5
-_PROBE = (sys.executable, "-P", "-m", "monitor.jobs.probe")
+_PROBE = (sys.executable, "-P", "-m", MODULE)
 #: One task on each node, beside the job's own. srun cuts long lines, and labels each piece.
 _SRUN = (
     *("srun", "--overlap", "--ntasks-per-node=1", "--label", "--job-name=runvitals", "--time=1"),

@@ -23,6 +23,7 @@ import psutil
 from monitor.jobs.gpus import GpuState, read_gpus
 from monitor.jobs.processes import describe, is_gone, ptrace_scope, world
 
+MODULE = "monitor.jobs.probe"
 _SECONDS, _MOST_FRAMES = 5.0, 200
 _SAMPLES, _SAMPLE_SECONDS = 5, 0.04
 #: The first of these that is set is the rank. A launcher's outranks the scheduler's.
@@ -88,11 +89,16 @@ def _members(request: ProbeRequest) -> list[psutil.Process]:
                 process.pid in request.pids
                 or process.info["ppid"] in members
                 or (worlds and world(process.pid) in worlds)
-                or (request.variables and request.variables.items() <= process.environ().items())
+                or (request.variables and _has(process, request.variables))
             )
             if is_member and process.pid != os.getpid():
                 members[process.pid] = process
     return list(members.values())
+
+
+def _has(process: psutil.Process, variables: dict[str, str]) -> bool:
+    """Another probe has the job's variables from srun, and a rank too, but is no part of it."""
+    return variables.items() <= process.environ().items() and MODULE not in process.cmdline()
 
 
 def _is_python(process: psutil.Process) -> bool:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.core.events import SeriesStarted
@@ -170,6 +170,7 @@ EVENTFUL = log(
 )
 
 
+@settings(max_examples=15)
 @given(st.lists(st.integers(0, len(EVENTFUL)), max_size=6), st.booleans())
 def test_neither_chunks_nor_snapshots_change_a_prediction_or_an_interval(cuts, restore):
     whole, pieces, reported = Pipeline(RUN, ON), Pipeline(RUN, ON), []

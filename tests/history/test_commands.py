@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import Watch
+from tests.support.runs import FATAL
 
 JOB = """
 import sys, time
@@ -93,7 +94,7 @@ def test_three_jobs_that_have_exited_are_shown_with_no_flags(runvitals, ask, tmp
 
 def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals, ask, tmp_path):
     (logs := tmp_path / "logs").mkdir()
-    (logs / "dead.log").write_text(STEPS + "Segmentation fault (core dumped)\n")
+    (logs / "dead.log").write_bytes(STEPS.encode() + FATAL)
     (logs / "live.log").write_text(STEPS)
     with Watch(runvitals, tmp_path, "logs").start() as daemon:
         daemon.wait(lambda: "FIRING crash" in daemon.output)

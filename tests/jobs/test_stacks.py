@@ -142,3 +142,12 @@ def test_a_refusal_says_what_would_permit_it(start, program):
 def test_the_one_that_holds_up_the_others_leads(processes, place):
     stacks = [ProcessStack(*ids, "sleeping", frames, "") for *ids, frames in processes]
     assert Inspection(stacks=group_stacks([NodeState("node", 1, stacks, [])])).place == place
+
+
+def test_a_second_probe_is_not_taken_for_a_rank(start):
+    start("JOB_MARK=7 SLURM_PROCID=0 DO=spin", "spin")
+    other = [sys.executable, "-c", "import time; time.sleep(60)", "monitor.jobs.probe"]
+    with subprocess.Popen(other, env={"JOB_MARK": "7", "SLURM_PROCID": "0"}) as probe:
+        found = inspect_job(ProbeRequest([], {"JOB_MARK": "7"}, True), "")
+        probe.kill()
+    assert [group.ranks for group in found.stacks] == [(0,)]
