@@ -49,8 +49,7 @@ class Restarts:
                 it for it in changes if not it.incident.active and it.incident.id != promised.id
             ]
         for _, incident in changes if self._is_on else ():
-            is_new = incident.active and incident.id not in self._decided and not self._held
-            if is_new and incident.kind in _KINDS and incident.severity == "critical":
+            if self._is_undecided(incident) and not self._held:
                 self._held, run.job.is_doomed = incident, True
                 self._due_at = time.monotonic() + _DYING_SECONDS * incident.certain
                 run.holds += 1
@@ -62,21 +61,32 @@ class Restarts:
     def decide(
         self, run: WatchedRun, has_ended: bool, may_restart: bool, say: Say
     ) -> Restart | None:
-        """Lets the held alert go, with what is done about it."""
+        """Lets the held alert go, with what is done about it.
+
+        A crash and a stall that come together are one failure, which the crash speaks for.
+        """
         with run.lock:
             alerts = {each.id: each for each in run.pipeline.incidents if each.active}
             restart = None
-            if self._held and may_restart and (incident := alerts.get(self._held.id)):
+            due = sorted(filter(self._is_undecided, alerts.values()), key=lambda it: not it.cause)
+            if may_restart and due:
+                incident = due[0]
                 restart, words = self._plan(run, incident, alerts)
-                self.has_given_up = not (restart or has_ended) and incident.kind in self._kills
+                must_end = any(each.kind in self._kills for each in due)
+                self.has_given_up = must_end and not (restart or has_ended)
                 words += ", and has killed it" * self.has_given_up
                 say(
                     words.removeprefix("runvitals ")
                     + ", so it is sent as a warning" * bool(restart)
                 )
-                self._decided.add(incident.id)
+                self._decided.update(each.id for each in due)
                 decided = _with_words(incident, words, "warning" if restart else "critical")
                 run.amend(incident.id, lambda it: _with_words(it, words, decided.severity))
+                for each in due[1:]:
+                    run.amend(
+                        each.id,
+                        lambda it: replace(it, severity=decided.severity, symptom_of=decided.id),
+                    )
                 self._promised = decided if restart or self.has_given_up else None
             self._release(run)
         return restart
@@ -112,6 +122,10 @@ class Restarts:
         with run.lock:
             self._is_on = False
             self._release(run)
+
+    def _is_undecided(self, incident: Incident) -> bool:
+        is_grave = incident.kind in _KINDS and incident.severity == "critical"
+        return is_grave and incident.active and incident.id not in self._decided
 
     def _release(self, run: WatchedRun) -> None:
         run.holds -= bool(self._held)

@@ -9,6 +9,7 @@ import pytest
 from monitor.core.events import CheckpointSaved
 from monitor.daemon.runs.checkpoints import last_before, whole_checkpoints
 from tests.launch.test_run import is_gone, read_until
+from tests.support.job import TRACEBACK
 
 RESUMES = """
 import json
@@ -117,6 +118,21 @@ def test_what_is_restarted_from_where_and_what_is_told(jobs):
     latest = {it["annotations"]["incident"]: it for it in jobs.webhook.alerts()}
     still_open = [it["labels"]["run"] for it in latest.values() if it["status"] == "firing"]
     assert sorted(still_open) == sorted(run for run in CASES if CASES[run][2])
+
+
+def test_a_job_that_hangs_after_its_error_is_dealt_with_once(jobs):
+    rules = "{version: 1, detectors: {stall: {min_seconds: 3, factor: 4}}}"
+    (jobs.folder / "rules.yaml").write_text(rules)
+    hang = f"train(25), print({TRACEBACK!r} + sys.argv[1] + ': no'), time.sleep(100)"
+    code = f"{RESUMES}train(100) if attempt else ({hang})"
+    bug, outage = (
+        jobs.start(code, "--restart=1", "--rules=rules.yaml", script=f"{it}.py", arguments=[it])
+        for it in ("KeyError", "ConnectionError")
+    )
+    assert b"would not help, and has killed it" in bug.communicate(timeout=90)[1]
+    outage.communicate(timeout=90)
+    assert (bug.returncode, outage.returncode) == (143, 0)
+    assert {severity for severity, _ in alerts(jobs, "ConnectionError")} == {"warning"}
 
 
 def test_what_is_left_is_ended_first_and_nothing_else(jobs):
