@@ -61,6 +61,15 @@ def test_a_snapshot_carries_on_as_if_nothing_had_happened(name):
 
 
 @pytest.mark.parametrize("name", TEXTS)
+def test_a_snapshot_keeps_the_entries_that_may_be_of_a_restart(name):
+    log, reader = EVERY[f"{name} text"](25), Reader(PARSER_CONFIG)
+    again = write(TEXTS[name][1], steps=3)
+    items = reader.feed("log", log + again)
+    items += snapshot.load(saved(reader), SHARED).close_all()
+    assert same(items, read(log + again).items)
+
+
+@pytest.mark.parametrize("name", TEXTS)
 def test_junk_between_steps_changes_no_value(name):
     head, step = TEXTS[name]
     chance, pieces = random.Random(0), write(step + "\n\0", head).split(b"\0\n")

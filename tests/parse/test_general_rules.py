@@ -78,6 +78,11 @@ def test_epochs_of_different_lengths_whose_bars_are_never_drawn_full():
     assert (len(reading.values["loss"]), reading.reader.attempts) == (91, 1)
 
 
+def test_a_bar_that_is_drawn_seldom_keeps_its_rate_in_later_epochs():
+    text = "".join(bar(f"Epoch {e}", n, 600) for e in range(1, 9) for n in (1, 200, 400, 600))
+    assert read(text).values["throughput"] == [9.5] * 32
+
+
 def test_values_on_an_outer_bar():
     text = "".join(bar("Episode [1/20]", n, 240) + "\n" for n in range(1, 31))
     assert read(text).steps() == list(range(1, 31))

@@ -110,6 +110,15 @@ def test_a_long_inner_loop_is_mistaken_for_a_restart_only_once():
     assert read("".join(epochs)).reader.attempts == 2
 
 
+def test_a_loop_with_the_same_words_at_the_end_of_each_epoch_is_no_restart():
+    log = "".join(
+        f"epoch {epoch} step {step} loss 1.{step}\n"
+        for epoch in range(1, 5)
+        for step in (*range(1, 21), *range(1, 4))
+    )
+    assert read(log).steps()[:80] == list(range(1, 81))
+
+
 def test_after_an_error_a_lower_step_is_a_restart_at_once():
     reader = Reader(PARSER_CONFIG)
     reader.feed("log", (lines(range(1, 31)) + "Killed\n" + lines([1])).encode())

@@ -61,7 +61,7 @@ class Bars:
         self._other = None
         self.restarts += move is BACK
         if move is not STAYS:
-            self._read_rate(values, count - before if count > before > 0 else count)
+            self._read_rate(values, count, before)
         return move
 
     def _goes_on(
@@ -100,10 +100,10 @@ class Bars:
         main.counter.has_entries = True
         return max(main.counter.step, 0)
 
-    def _read_rate(self, values: dict[str, float], jump: int) -> None:
-        if self._jump > _RESUME_JUMP * jump:
+    def _read_rate(self, values: dict[str, float], count: int, before: int) -> None:
+        if count > before and self._jump > _RESUME_JUMP * (count - max(before, 0)):
             self._unsettled = _RESUME_DRAWINGS
-        self._jump = jump
+        self._jump = count - before if count > before > 0 else count
         if self._unsettled:
             self._unsettled -= 1
         pace = values.get("pace")
