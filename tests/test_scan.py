@@ -94,6 +94,12 @@ def test_a_tree_leads_with_a_table_and_an_old_log_is_not_running(scan, tmp_path)
     assert [run["run"] for run in runs] == ["bad", "new"]
 
 
+def test_advice_on_files_with_no_step_is_given_once(scan):
+    files = {"a.log": GOOD} | {f"{name}.log": b"Loading the data set\n" for name in "bcd"}
+    text = scan(files, *files).stdout
+    assert (text.count("no steps"), text.count("NO STEPS")) == (3, 1)
+
+
 def test_ignored_files_get_a_line_for_each_reason_and_in_json_one_each(scan, tmp_path):
     files = {f"job/model-{n}.safetensors": b"" for n in range(9)} | {"job/train.log": GOOD}
     (line,) = (each for each in scan(files, "job").stdout.splitlines() if "ignored" in each)
@@ -120,7 +126,8 @@ def test_long_input_shows_progress_on_a_terminal(scan):
     done = scan({"a.log": text}, "a.log", stderr=theirs, env=os.environ | {"TERM": "xterm"})
     os.close(theirs)
     assert done.returncode == 0
-    assert b"Reading" in os.read(ours, 1 << 16)
+    shown = os.read(ours, 1 << 16)
+    assert shown.index(b"Finding logs") < shown.index(b"Reading")
     os.close(ours)
 
 

@@ -151,10 +151,10 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
     columns = (*Progress.get_default_columns(), DownloadColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading", visible=False)
+        task = bar.add_task("Finding logs", total=None)
 
         def show(done: int, total: int) -> None:
-            long = max(done, total) > _LONG_INPUT
-            bar.update(task, completed=done, total=total if total >= done else None, visible=long)
+            long, known = max(done, total) > _LONG_INPUT, total if total >= done else None
+            bar.update(task, description="Reading", completed=done, total=known, visible=long)
 
         yield show

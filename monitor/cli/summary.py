@@ -17,9 +17,10 @@ _NOTES_SHOWN = 3
 def print_report(report: Report) -> None:
     out = Terminal(piped_width=120)
     shown = report.runs + report.unread
-    if len(shown) > 1:  # Then only those that something is to be done about are shown in full.
-        rows = print_table(out, worst_first(shown))
-        shown = [row.run for row in rows if row.alerts or row.run.input_problem]
+    if len(shown) > 1:  # In full: those with alerts, and one for each reason not to be judged.
+        rows = list(print_table(out, worst_first(shown)))
+        unjudged = {it.reason: row.run for row in rows[::-1] if (it := row.run.input_problem)}
+        shown = [row.run for row in rows if row.alerts or row.run in unjudged.values()]
         out.print()
     for run in shown:
         path = f"  {run.path}" if run.path and run.path != run.run else ""
