@@ -20,6 +20,8 @@ from monitor.notify.archive import KEPT_SECONDS
 from monitor.reports.report import VERSION, RunReport, read_run, run_json
 
 _CHART_POINTS = 96
+_TIMES = ("started_at", "ended_at", "run_seconds", "lost_seconds")
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +45,7 @@ def history_folders(state_dir: Path | None) -> list[Path]:
 
 def write_record(folder: Path, record: RunRecord) -> None:
     """Raises `OSError`, and then leaves the run's earlier record as it was."""
-    run = record.run
+    run = _with_known_times(record.run, folder)
     signals = {
         name: replace(it, forecast=None, points=(it.curve or Curve()).outline(_CHART_POINTS))
         for name, it in run.signals.items()
@@ -58,6 +60,16 @@ def write_record(folder: Path, record: RunRecord) -> None:
         print(json.dumps(charts), file=file)
     os.utime(new, (record.at, record.at))
     new.replace(new.with_suffix(".json"))
+
+
+def _with_known_times(run: RunReport, folder: Path) -> RunReport:
+    """The log of an ended run that is read again, as after an upgrade, no longer tells them."""
+    with suppress(*_UNREADABLE):
+        if run.ended_at and (old := _read(f"{folder}/{run.id}.json", False).run).ended_at:
+            knows_more = (old.run_seconds or 0) > (run.run_seconds or 0)
+            if knows_more and old.last_step == run.last_step:
+                return replace(run, **{name: getattr(old, name) for name in _TIMES})
+    return run
 
 
 def read_records(folders: list[Path], since: float) -> list[RunRecord]:
@@ -75,7 +87,7 @@ def _read_all(
                 records.append(_read(entry.path, charts))
         except FileNotFoundError:
             continue  # It has just expired.
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except _UNREADABLE as error:
             problems.append(f"{entry.path}: {getattr(error, 'strerror', 'it is damaged')}")
     return sorted(records, key=lambda each: -each.at)
 
