@@ -89,6 +89,7 @@ def test_a_tree_leads_with_a_table_and_an_old_log_is_not_running(scan, tmp_path)
     table, *details, _ = scan({}, ".").stdout.split("\n\n")
     rows = [line.split()[:2] for line in table.splitlines()[1:]]
     assert rows == [["bad", "crashed"], ["old", "ended"], ["new", "running"]]
+    assert table.splitlines()[1].endswith("  crash")
     assert [each.split()[0] for each in details] == ["bad"]
     runs = json.loads(scan({}, ".", "--since", "7d", "--json").stdout)["runs"]
     assert [run["run"] for run in runs] == ["bad", "new"]

@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 
 from monitor.cli.run_text import curve, steps
 from monitor.cli.terminal import STYLES, Terminal
-from monitor.core.formatting import clock, duration, number, printable
+from monitor.core.formatting import clock, duration, number, printable, some
 from monitor.core.signals import SIGNALS
 from monitor.serve.health import RunHealth
 
@@ -14,14 +14,21 @@ _SPARK = 10
 _HEADINGS = ["run", "state", "step", "ends", "signal", ""]
 
 
-def print_table(out: Terminal, rows: Sequence[RunHealth]) -> Iterator[RunHealth]:
-    """Gives each row once its line is printed, so that more can be said below that."""
+def print_table(
+    out: Terminal, rows: Sequence[RunHealth], kinds: bool = False
+) -> Iterator[RunHealth]:
+    """Gives each row once its line is printed, so that more can be said below that.
+
+    With `kinds`, the line of a run that has alerts ends with those, in place of its curve.
+    """
     table = list(map(_cells, rows))
     widths = [max(map(cell_len, column)) for column in zip(_HEADINGS, *table, strict=True)]
     widths[0] = min(widths[0], max(out.width - sum(widths[1:]) - 10, 12))
     if rows:
         _print_cells(out, _HEADINGS, widths, "dim")
     for row, cells in zip(rows, table, strict=True):
+        if kinds and row.alerts:
+            cells[-1] = some(list(dict.fromkeys(each.kind for each in row.alerts)), 2)
         _print_cells(out, cells, widths, STYLES.get(row.level, ""))
         yield row
 

@@ -18,7 +18,7 @@ def print_report(report: Report) -> None:
     out = Terminal(piped_width=120)
     shown = report.runs + report.unread
     if len(shown) > 1:  # In full: those with alerts, and one for each reason not to be judged.
-        rows = list(print_table(out, worst_first(shown)))
+        rows = list(print_table(out, worst_first(shown), kinds=True))
         unjudged = {it.reason: row.run for row in rows[::-1] if (it := row.run.input_problem)}
         shown = [row.run for row in rows if row.alerts or row.run in unjudged.values()]
         out.print()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from monitor.core.formatting import clock, counted, duration, number, printable, some
 from monitor.core.model import Incident
 from monitor.reports.failures import cause_of, failures, last_failure
-from monitor.reports.report import RunReport
+from monitor.reports.report import CHECKPOINT_MARK, RunReport
 
 _DAY = 86400
 _MOST_NAMES, _SUMMARY = 6, 240
@@ -71,7 +71,9 @@ class FailedRun(NamedTuple):
         if self.relaunched_at or not run.command:
             return ""
         there = f"cd {quoted(run.folder)} && " if run.folder else ""
-        return there + " ".join(map(quoted, run.command))
+        path = run.checkpoint
+        resume = [word.replace(CHECKPOINT_MARK, path) for word in run.resume_with] if path else []
+        return there + " ".join(map(quoted, run.command + resume))
 
 
 class Overview:

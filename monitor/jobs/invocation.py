@@ -20,6 +20,7 @@ class Invocation(NamedTuple):
     output: str = ""  #: The file that gets the output of `run`.
     folder: str = ""  #: Its working folder.
     gpus: int | None = None
+    resume_with: Sequence[str] = ()  #: The arguments that make it go on from a checkpoint.
 
     @staticmethod
     def here(

@@ -11,6 +11,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from monitor.core import clock
+from monitor.core.redaction import redact_command
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
 from monitor.daemon.runs.finish import FinishNotice
@@ -77,7 +78,8 @@ class JobDaemon(Daemon):
         )
         self._start()
         run = self._piped_run()
-        run.job.started(end.pid, start.invocation)
+        resume_with = redact_command(restarts.resume_with)
+        run.job.started(end.pid, start.invocation._replace(resume_with=resume_with))
         run.job.own_variables = {MARK: start.mark}
         run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)

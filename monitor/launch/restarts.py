@@ -13,9 +13,9 @@ from monitor.daemon.runs.checkpoints import Checkpoint, last_before, whole_check
 from monitor.daemon.runs.outgoing import shifted
 from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.launch.messages import CalledOff, Restart
+from monitor.reports.report import CHECKPOINT_MARK
 
 _KINDS = frozenset({"crash", "stall"})
-_PLACEHOLDER = "{checkpoint}"
 _FIRST_PAUSE, _LONGEST_PAUSE = 5, 300
 #: A job that has said that it dies gets so long to say why, and to exit.
 _DYING_SECONDS = 5
@@ -32,7 +32,7 @@ class Restarts:
     ) -> None:
         self.has_given_up = False  #: On a job that still lives, and is to be killed.
         self.kinds = _KINDS if most else frozenset()  #: Of the alerts that are for it to act on.
-        self._most, self._resume_with, self._folder = most, resume_with, folder
+        self._most, self.resume_with, self._folder = most, resume_with, folder
         self._kills = {"stall", *stop_on}
         self._is_on, self._count = most > 0, 0
         self._held: Incident | None = None
@@ -150,7 +150,7 @@ class Restarts:
             trouble = self._resumed_from.step  # It could not be loaded.
         whole = whole_checkpoints(evaluator.checkpoints, step, self._folder)
         checkpoint = last_before(whole, trouble)
-        needs_one = any(_PLACEHOLDER in word for word in self._resume_with)
+        needs_one = any(CHECKPOINT_MARK in word for word in self.resume_with)
         reasons = (
             cause and _IN_VAIN.get(cause.restart),
             not cause and step <= self._stalled_at and "it hung again with no progress",
@@ -163,10 +163,12 @@ class Restarts:
         self._count, self._resumed_from = self._count + 1, checkpoint
         self._stalled_at = -1 if cause else step
         variables = {"RUNVITALS_ATTEMPT": str(self._count + 1)}
-        arguments, how = [] if needs_one else list(self._resume_with), "with no checkpoint known"
+        arguments, how = [] if needs_one else list(self.resume_with), "with no checkpoint known"
         if checkpoint:
             variables["RUNVITALS_CHECKPOINT"] = checkpoint.path
-            arguments = [word.replace(_PLACEHOLDER, checkpoint.path) for word in self._resume_with]
+            arguments = [
+                word.replace(CHECKPOINT_MARK, checkpoint.path) for word in self.resume_with
+            ]
             how = ("from " if needs_one else "with RUNVITALS_CHECKPOINT=") + redact(checkpoint.path)
         words = f"runvitals restarts it in {duration(pause)} ({self._count} of {self._most}), {how}"
         return Restart(pause, arguments, variables), words

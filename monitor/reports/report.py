@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 VERSION = 1
 #: The reason of a run in the history whose daemon has ended before it.
 UNWATCHED = "unwatched"
+#: What stands for a checkpoint's path in `resume_with`.
+CHECKPOINT_MARK = "{checkpoint}"
 TIMES = ("last_step_at", "started_at", "ended_at", "seen_at")
 
 
@@ -68,6 +70,7 @@ class RunReport:
     lost_seconds: float | None = None  #: Those of them whose work was not kept.
     gpus: int | None = None
     host: str | None = None
+    resume_with: list[str] = field(default_factory=list)  #: As `run` was given it.
     folder: str | None = None  #: The working folder of its command.
     checkpoint: str | None = None  #: The path of the one to restart from, once it has failed.
     trials: list[TrialReport] = field(default_factory=list)  #: Oldest first; a bounded number.

@@ -47,14 +47,21 @@ def test_a_week_has_its_costs_causes_hosts_and_productive_share():
 @pytest.mark.parametrize(
     ("alert", "ended_at", "advice"),
     [
-        (OOM, NOW, "A restart will not help until something is changed."),
-        (incident(kind="nonfinite"), NOW, "Find the cause before you restart it."),
+        (OOM, 9, "A restart will not help until something is changed."),
+        (incident(kind="nonfinite"), 9, "Find the cause before you restart it."),
         (incident(kind="stall"), None, "Stop it first; restart it."),
     ],
 )
 def test_the_next_step_fits_the_failure(alert, ended_at, advice):
     (told,) = Overview([run("a", "crashed", [alert], ended_at=ended_at)], HOUR).failed
     assert told.next_step.startswith(advice)
+
+
+def test_the_command_resumes_if_it_is_known_how():
+    how = {"command": ["python", "a.py"], "resume_with": ["--resume={checkpoint}"]}
+    runs = [run("a", "crashed", [OOM], checkpoint=path, **how) for path in ("my out/40", None)]
+    commands = [each.command for each in Overview(runs, HOUR).failed]
+    assert commands == ["python a.py '--resume=my out/40'", "python a.py"]
 
 
 def test_a_job_that_hung_on_its_restart_has_failed_of_that():

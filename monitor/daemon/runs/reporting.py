@@ -46,6 +46,7 @@ def report_of(
         path=report.path if report.path in names else next(iter(names), None),
         paths=names,
         command=list(invocation.command) or None,
+        resume_with=list(invocation.resume_with),
         folder=invocation.folder or None,
         host=invocation.host or None,
         gpus=int(gpus)
