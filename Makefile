@@ -14,12 +14,13 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.run
 	@set -f; exec $(BIN)/runvitals $(if $(LOGS),watch $(LOGS),demo) $(ARGS)
 
+# Many tests wait for processes, so there are more workers than CI has cores.
 test: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 2 $(ARGS)
+	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 # Replay recorded jobs under the daemon, with their processes seen and unseen. It needs root.
 replay: $(VENV)/.dev

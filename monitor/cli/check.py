@@ -67,10 +67,10 @@ def check(
 
 def _try_rules(runs: "list[FoundRun]", profiles: "Profiles") -> list[str]:
     """Reads the runs that are listed, until each custom rule has found its key."""
+    from monitor.core.naming import STDIN
     from monitor.pipeline.charts import Retention
     from monitor.reports.unmatched_rules import unmatched_rules
     from monitor.scanner.one_run import scan_run
-    from monitor.sources.pattern import STDIN
 
     reports = []
     for run in (each for each in runs[:_MOST_RUNS] if STDIN not in each.files):

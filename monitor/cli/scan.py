@@ -118,10 +118,11 @@ def _step_range(text: str) -> "MarkedSteps":
 
 def _page_file(path: Path, inputs: list[str]) -> "OutputFile":
     """It is checked before anything is read, as reading may take long."""
+    from monitor.core.naming import STDIN
     from monitor.core.output_file import OutputFile
     from monitor.parse.file_types import might_be_log
     from monitor.serve.html import is_report
-    from monitor.sources.pattern import STDIN, PathPattern
+    from monitor.sources.pattern import PathPattern
 
     page = OutputFile(path, "report", is_report)
     page.check(0 if each == STDIN else each for each in inputs)

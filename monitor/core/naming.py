@@ -6,6 +6,8 @@ import string
 from collections.abc import Mapping
 from pathlib import PurePath
 
+#: The name of standard input, which under `run` is the job's own output.
+STDIN = "-"
 _FIELDS = ("run", "parent", "stem", "file", "namespace", "pod", "container")
 #: A suffix has a letter first, so `lr0.001` and `job.12345` keep their ends.
 _SUFFIX = re.compile(r"(?<=[^/.])(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")

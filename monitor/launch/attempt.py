@@ -11,6 +11,7 @@ from monitor.launch.beginning import Beginning
 from monitor.launch.files import ChildFiles
 from monitor.launch.job_end import JobEnd
 from monitor.sources.joining.curves import TELLING, LoggedValues
+from monitor.sources.joining.parts import PartKind, kind_of
 from monitor.sources.pattern import PathPattern
 from monitor.sources.pipe import PipeReader
 
@@ -78,7 +79,8 @@ class Attempt:
         while not is_last:
             is_last, worked = self.is_over, time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
-            for path, beginning in self._files.search(lambda: _own_values(run)).items():
+            found = self._files.search(lambda: _own_values(run), lambda it: _must_wait(run, it))
+            for path, beginning in found.items():
                 if run.phase < Phase.ENDED and not here.excludes(path) and self._make_room():
                     position, header = Beginning() if self._replay else beginning
                     self._fleet.followed[path] = run
@@ -93,6 +95,12 @@ class Attempt:
         if len(inputs) > _MAX_FILES and states:
             self._fleet.drop(self._run, states[0])
         return len(inputs) <= _MAX_FILES
+
+
+def _must_wait(run: WatchedRun, path: str) -> bool:
+    """After an error, a copy of the output such as `tee` makes would pass for a new start."""
+    has_failed = run.pipeline.reader.records and run.pipeline.evaluator.run.job.errors
+    return bool(has_failed) and kind_of(path, False) in (PartKind.LOG, PartKind.TEXT)
 
 
 def _own_values(run: WatchedRun) -> LoggedValues:

@@ -52,8 +52,10 @@ class ChildFiles:
         self._trainers: set[int] = set()  # Other jobs' processes.
         self._settled: set[str] = set()  # Given, or refused for good.
 
-    def search(self, own_values: Callable[[], LoggedValues]) -> dict[str, Beginning]:
-        """The files that have not been given before."""
+    def search(
+        self, own_values: Callable[[], LoggedValues], must_wait: Callable[[str], bool]
+    ) -> dict[str, Beginning]:
+        """The files that have not been given before, but for those that `must_wait`."""
         # Before the writers are looked for, or a file that is opened in between would have none.
         walked = list(walk(self._start.paths, self._start.at, _WALK_SECONDS))
         own_values, opened, found = functools.cache(own_values), self._note_claims(), {}
@@ -61,7 +63,7 @@ class ChildFiles:
             with contextlib.suppress(OSError):
                 is_ours = path in opened or writer_of_events(path) in self._members.pids
                 is_ours = is_ours or self._is_claimed(path, own_values)
-                if is_ours and (at := beginning(path, self._start)):
+                if is_ours and not must_wait(path) and (at := beginning(path, self._start)):
                     found[path] = at
         self._settled.update(found)
         return found

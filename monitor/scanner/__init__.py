@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from monitor.core.naming import STDIN
 from monitor.core.series import PLOT_POINTS, MarkedSteps
 from monitor.errors import UserError
 from monitor.pipeline.charts import Retention
@@ -19,7 +20,6 @@ from monitor.siblings.finished import FinishedRuns
 from monitor.sources.discover import discover
 from monitor.sources.found_run import FoundRun
 from monitor.sources.passed_over import each_named
-from monitor.sources.pattern import STDIN
 
 PathLike = str | os.PathLike[str]
 

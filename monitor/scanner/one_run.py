@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from monitor.core.naming import STDIN
 from monitor.core.run_summary import RunSummary
 from monitor.parse import Rows
 from monitor.parse.decode.encodings import GZIP_MAGIC, GzipCutter
@@ -26,7 +27,6 @@ from monitor.reports.report import RunReport
 from monitor.sources.found_run import FoundRun
 from monitor.sources.in_step import in_step
 from monitor.sources.links import open_checked
-from monitor.sources.pattern import STDIN
 from monitor.sources.trackers.base import StoreBusyError
 from monitor.sources.trackers.sources import read_all, row_source
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from monitor.core.formatting import printable
 from monitor.core.model import RunIdentity
-from monitor.core.naming import fill_template, pod_labels, reading_order, without_suffix
+from monitor.core.naming import STDIN, fill_template, pod_labels, reading_order, without_suffix
 from monitor.core.redaction import safe_name
 from monitor.parse.file_types import run_file
 from monitor.settings.config import Config, RunSettings
 from monitor.sources.found_run import FoundRun
 from monitor.sources.joining.joiner import read_and_join
 from monitor.sources.joining.parts import Part, kind_of
-from monitor.sources.pattern import STDIN, PathPattern
+from monitor.sources.pattern import PathPattern
 from monitor.sources.search import LogSearch, split_rotated
 from monitor.sources.trackers.base import TrackedRun
 from monitor.sources.trackers.files import TooEarlyError

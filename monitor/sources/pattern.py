@@ -8,12 +8,12 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from monitor.core.naming import STDIN
 from monitor.parse.file_types import NOT_A_LOG, might_be_log
 from monitor.sources.links import check
 from monitor.sources.trackers import mlflow_database
 from monitor.sources.trackers.sources import sources_in
 
-STDIN = "-"
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
 _NOT_RUNS = frozenset({"__pycache__", "lost+found", "node_modules", "site-packages"})
 

@@ -6,9 +6,9 @@ import threading
 import time
 from collections import deque
 
+from monitor.core.naming import STDIN
 from monitor.sources.chunk import CHUNK, Chunk
 from monitor.sources.links import open_checked
-from monitor.sources.pattern import STDIN
 
 _BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
 #: What arrives within one such span of time is given out together.

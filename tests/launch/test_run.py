@@ -389,3 +389,19 @@ def test_a_pipe_into_watch_that_ends_short_of_the_plan_is_a_crash(jobs, last, fi
         [COMMAND, "watch", "-"], input=log.encode(), env=jobs.env, timeout=60, check=True
     )
     assert jobs.fired() == fired
+
+
+def test_a_copy_of_the_output_that_is_found_after_the_death_is_no_second_one(jobs):
+    code = """
+        import io
+        print("Loading checkpoint shards: 100%", file=(text := io.StringIO()))
+        steps(1, 30, file=text); print("RuntimeError: CUDA error: out of memory", file=text)
+        print(text.getvalue(), flush=True); wait_for("go")
+        copy = open("train.log", "w"); print(text.getvalue(), file=copy, flush=True)
+        time.sleep(3); sys.exit(1)
+    """
+    (jobs.folder / "rules.yaml").write_text("detectors: {crash: {wait_seconds: 1}}")
+    job = jobs.start(code, "--rules", "rules.yaml")
+    read_until(job.stderr.fileno(), b"FIRING crash")
+    (jobs.folder / "go").touch()
+    assert b"1 alert\n" in job.communicate(timeout=60)[1]

@@ -216,7 +216,7 @@ def test_code_and_notes_are_not_ok_on_the_page_in_status_or_in_scan(
     status = subprocess.check_output(command, text=True, env=daemon.env)
     assert len(re.findall(r"^(train|notes) +unknown format", status, re.MULTILINE)) == 2
     assert "2 with no data" in status
-    assert (scanned.returncode, scanned.stdout.count("UNKNOWN FORMAT")) == (2, 2)
+    assert (scanned.returncode, scanned.stdout.count("unknown format")) == (2, 2)
 
 
 def test_the_list_marks_muted_runs_and_filters_by_status_and_cause(page, daemon, write):

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 
+from monitor.core.naming import STDIN
 from monitor.daemon.console import log
 from monitor.daemon.loaded_config import LoadedConfig
 from monitor.daemon.runs.stored_run import RunRow, StoredRun
@@ -16,7 +17,6 @@ from monitor.daemon.storage.state import (
     sweep,
 )
 from monitor.notify.outbox import Outbox
-from monitor.sources.pattern import STDIN
 
 
 def open_state(loaded: LoadedConfig) -> tuple[StateStore, Outbox, list[tuple[RunRow, StoredRun]]]:

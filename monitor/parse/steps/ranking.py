@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
+from monitor.core.naming import STDIN
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import (
@@ -133,7 +134,7 @@ def _is_new_attempt(stream: Stream, main: Stream, same_log: bool, attempts: int)
         return False
     if stream.id.source == main.id.source:
         return stream.streak >= (_OTHER_LOG if stream.began_after_ending else _UNEXPLAINED)
-    if stream.follows:
+    if stream.follows or main.id.source == STDIN:  # A job's own output shows its restarts itself.
         return False
     if stream.restarts >= attempts:  # It has seen a restart that the main stream has not.
         return stream.streak >= _OTHER_LOG // 4 and stream.rows == stream.streak
