@@ -95,6 +95,12 @@ def test_a_tree_leads_with_a_table_and_an_old_log_is_not_running(scan, tmp_path)
     assert [run["run"] for run in runs] == ["bad", "new"]
 
 
+def test_a_log_that_was_saved_as_a_document_is_read(scan):
+    text = "".join(f"step {n} loss {9 / n}\n" for n in range(1, 40)).encode() + TRACEBACK
+    (run,) = json.loads(scan({"run.md": text}, "run.md", "--json").stdout)["runs"]
+    assert (run["last_step"], run["status"], list(run["signals"])) == (39, "crashed", ["loss"])
+
+
 def test_advice_on_files_with_no_step_is_given_once(scan):
     files = {"a.log": GOOD} | {f"{name}.log": b"Loading the data set\n" for name in "bcd"}
     text = scan(files, *files).stdout

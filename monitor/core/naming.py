@@ -8,6 +8,8 @@ from pathlib import PurePath
 
 #: The name of standard input, which under `run` is the job's own output.
 STDIN = "-"
+#: Of code, settings and documents.
+SOURCE_SUFFIXES = "py ipynb sh sbatch cu cpp c h js css html md rst yaml yml toml ini cfg conf"
 _FIELDS = ("run", "parent", "stem", "file", "namespace", "pod", "container")
 #: A suffix has a letter first, so `lr0.001` and `job.12345` keep their ends.
 _SUFFIX = re.compile(r"(?<=[^/.])(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
@@ -97,3 +99,8 @@ def fill_template(template: str, run: str, file: PurePath, folder: PurePath) -> 
         "file": file.name,
     }
     return template.format_map(fields).strip("/") or run
+
+
+def is_source(path: str) -> bool:
+    """Whether, by its name, a person wrote it."""
+    return PurePath(path).suffix[1:].lower() in SOURCE_SUFFIXES.split()

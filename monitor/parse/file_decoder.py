@@ -2,7 +2,7 @@
 
 from monitor.core.snapshot import stateful
 from monitor.parse.decode import encodings
-from monitor.parse.file_types import is_binary, is_source
+from monitor.parse.file_types import is_binary
 from monitor.parse.formats import FILE_FORMATS
 from monitor.parse.formats.base import FileFormat
 from monitor.parse.sink import FileSink
@@ -25,7 +25,7 @@ class FileDecoder:
         self._gunzip: encodings.Gunzip | None = None
         self._inflated = False  # Whether we know if it is gzip.
         self._transcoder: encodings.Transcoder | None = None
-        self._is_no_log = self._encoded = False
+        self._unknown_binary = self._encoded = False
         self._probe: bytes | None = b""
 
     @property
@@ -52,19 +52,17 @@ class FileDecoder:
                 self.format.close()
 
     def _decode(self, data: bytes, last: bool) -> None:
-        if not (self._transcoder or self.format or self._is_no_log):
+        if not (self._transcoder or self.format or self._unknown_binary):
             data, self._head = self._head + data, b""
             if len(data) < _SIGNATURE and not last:
                 self._head = data
                 return
             is_known = self._choose(data[:_SIGNATURE], True, binary=True)
             if not is_known and is_binary(data[:_SIGNATURE]):
-                self._give_up("binary")
-            elif not is_known and is_source(self._path):
-                self._give_up("source")
+                self._give_up()
             elif not is_known:
                 self._transcoder, self._encoded = encodings.Transcoder(), data[:1] >= b"\xef"
-        if self._is_no_log:
+        if self._unknown_binary:
             self._sink.count_lines(data.count(b"\n"))
         elif self._transcoder:
             room = _PROBE - len(self._probe) if self._probe is not None else len(data)
@@ -80,11 +78,11 @@ class FileDecoder:
         """Data with no signature may still be no text, which takes more bytes to tell."""
         self._probe = head if len(head) < _PROBE else None
         if len(head) == _PROBE and is_binary(head) and self._sink.step is None:
-            self._give_up("binary")
+            self._give_up()
 
-    def _give_up(self, reason: str) -> None:
-        self._is_no_log = True
-        self._sink.unreadable(reason)
+    def _give_up(self) -> None:
+        self._unknown_binary = True
+        self._sink.unreadable("binary")
 
     def _read_text(self, data: bytes, last: bool) -> None:
         if self.format is None:

@@ -6,14 +6,13 @@ from pathlib import Path, PurePath
 
 import webencodings
 
+from monitor.core.naming import SOURCE_SUFFIXES
 from monitor.parse.decode import encodings
 from monitor.parse.formats import tfrecord, wandb_records
 
 NOT_A_LOG = "by its name, it holds weights, settings, code or data"
-#: Text that people write. The numbers in it are no training steps, even if it is named as a PATH.
-_SOURCE_SUFFIXES = "py ipynb sh sbatch cu cpp c h js css html md rst yaml yml toml ini cfg conf"
 _ARTEFACT_SUFFIXES = f"""
-    {_SOURCE_SUFFIXES}
+    {SOURCE_SUFFIXES}
     bin pt pth ckpt safetensors distcp gguf onnx h5 hdf5 pb msgpack npy npz pkl pickle joblib model
     arrow parquet idx index metadata db sqlite sqlite3 db-journal sqlite3-journal db-wal db-shm
     lock pid tmp swp
@@ -40,10 +39,6 @@ _ROTATED = re.compile(r"\.\d{8}-\d{6}(?:\.gz)?$")  # The kubelet's name for a fu
 def might_be_log(name: str) -> bool:
     """By its name alone, so that a file of weights is never even opened."""
     return "tfevents" in name or not (_ARTEFACT_NAME.search(name) or _ROTATED.search(name))
-
-
-def is_source(path: str) -> bool:
-    return PurePath(path).suffix[1:].lower() in _SOURCE_SUFFIXES.split()
 
 
 def is_binary(head: bytes) -> bool:

@@ -25,7 +25,6 @@ EXPLANATIONS = {
     "newest_first": "run of steps that count down; sort the rows oldest first",
     "bad_gzip": "gzip data that is damaged or cut short",
     "binary": "binary data that is no log format",
-    "source": "by its name, it is code, settings or a document, and no log",
 }
 
 

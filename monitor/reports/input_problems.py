@@ -3,6 +3,7 @@
 import errno
 import os
 
+from monitor.core.naming import is_source
 from monitor.core.signals import SIGNALS
 from monitor.parse import limits
 from monitor.parse.decode.encodings import GZIP_MAGIC
@@ -47,7 +48,7 @@ def stepless_problem(
     if why := _why_no_text(report, head):
         advice = "Name the job's console log or its metrics file instead, or the folder with both."
         script = "To start a script and watch it, use `runvitals run -- python SCRIPT`."
-        tips = (advice, *[script] * ("source" in report.skipped_input))
+        tips = (advice, *[script] * is_source(report.path or ""))
         return InputProblem("unknown format", f"{why[0].upper()}{why[1:]}.", tips)
     if trainer and live:
         return InputProblem("starting", f"It looks like {trainer}, before its first step.")
@@ -103,8 +104,8 @@ def why_unread(report: RunReport, head: bytes) -> str:
 
 
 def _why_no_text(report: RunReport, head: bytes) -> str:
-    if "source" in report.skipped_input:
-        return limits.explain("source")
+    if is_source(report.path or ""):
+        return "by its name, it is code, settings or a document, and it has no run of steps"
     if head and TensorBoardFormat.sniff("", head[:HEADER_BYTES], True):
         if not (report.unused_keys or report.skipped_input):
             return "a TensorBoard file with no scalars of training steps"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from monitor.core.naming import STDIN
+from monitor.core.naming import STDIN, is_source
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.roles import words
 from monitor.parse.keys.schema import (
@@ -28,6 +28,8 @@ ESTABLISHED = 3
 #: Rows in a row that show a stream to carry on from one that is silent: if it is the same log
 #: from another rank or file, if it is another log, and if it begins lower and nothing says why.
 _SAME_LOG, _OTHER_LOG, _UNEXPLAINED = 3, 50, 500
+#: Code and documents have a few lines that look like steps. With so many, one is a saved log.
+_IN_SOURCE = 8
 #: A better key holds its signal for at least so many values of another.
 _STRAY = 12
 #: Of two equal streams, the main one stays until the other has this many times its rows.
@@ -102,6 +104,8 @@ def takeover(
 
 def _rows_to_count(stream: Stream) -> float:
     """A bare count may be any loop's, and one object with no loss or reward holds settings."""
+    if stream.rows < _IN_SOURCE and is_source(stream.id.source):
+        return _IN_SOURCE
     if stream.kind <= COUNTER:
         return ESTABLISHED + is_bar(stream) if stream.kind is COUNTER else math.inf
     return 1 + (stream.style == "data" and stream.kind < LOOSE)
