@@ -24,6 +24,7 @@ test: $(VENV)/.dev
 
 # Replay recorded jobs under the daemon, with their processes seen and unseen. It needs root.
 replay: $(VENV)/.dev
+	export XDG_STATE_HOME=$$(mktemp -d); trap 'rm -r "$$XDG_STATE_HOME"' EXIT; \
 	$(REPLAY) & seen=$$!; $(REPLAY) --unseen; unseen=$$?; wait $$seen && exit $$unseen
 
 # Speed and cost against their targets. It needs mtail. ARGS may name parts, such as `speed`.

@@ -28,7 +28,7 @@ class Historian:
         #: Of each run when it was last written: its news, the last sign of its job, and the time.
         self._written: dict[WatchedRun, tuple[object, float | None, float]] = {}
 
-    def write(self, seconds: float = 0.2, is_last: bool = False) -> None:
+    def write(self, seconds: float = 0.05, is_last: bool = False) -> None:
         """Runs with news first, for up to so many `seconds` of processor time."""
         with self._writing:
             self._write_changed(seconds, is_last)
@@ -43,6 +43,7 @@ class Historian:
                 urgent.append(run)
             elif alive_at != run.pipeline.timeline.alive_at:
                 stale += [run] * (is_last or time.monotonic() - at > _REFRESH_SECONDS)
+        urgent.sort(key=lambda run: not (run.over or run.pipeline.evaluator.counts))
         stale.sort(key=lambda run: self._written[run][2])
         for queue, limit in ((urgent, seconds), (stale, seconds if is_last else _REFRESH_FOR)):
             for run in queue:
@@ -98,4 +99,5 @@ def _news(run: WatchedRun) -> object:
     """Incidents are replaced when they change, so equal ones are compared by identity alone."""
     evaluator = run.pipeline.evaluator
     state = evaluator.status, evaluator.run.attempt, evaluator.run.job.alive, len(run.inputs)
-    return (*state, run.job.invocation, run.job.gpus_seen, evaluator.incidents, run.answers)
+    alerts = [each for each in evaluator.incidents if each.is_alert] if evaluator.counts else []
+    return (*state, run.job.invocation, run.job.gpus_seen, alerts, run.answers)

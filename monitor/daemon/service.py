@@ -35,7 +35,7 @@ _RECORD_SECONDS = 3.0
 #: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
 _STOP_SECONDS = 25.0
 #: Even a look that finds nothing costs. So for each run, cycles of reading are so much further
-#: apart, up to a second, and so are the checks of processes.
+#: apart, up to a second, and so are the checks of processes and of news for the history.
 _READ_SECONDS_PER_RUN, _CHECK_SECONDS_PER_RUN = 0.0008, 0.002
 #: A cycle that is so late shows that the daemon itself was held up, as by Ctrl-Z or swapping.
 _PAUSE_SECONDS = 2.0
@@ -125,11 +125,11 @@ class Daemon:
         every(self._view.on_call.prune, 60)
         every(self._intake.clean_up, 2)
         if not self._options.own_job:  # Otherwise its exit status is known.
-            every(self._jobs.check_jobs, lambda: max(len(fleet.runs) * _CHECK_SECONDS_PER_RUN, 1))
+            every(self._jobs.check_jobs, self._check_seconds)
             every(self._jobs.ask_slurm, 1)
         historian, instance = self._view.historian, fleet.loaded.config.instance
         every(lambda: self._view.inspector.count_gpus(fleet.everything()), 2)
-        every(historian.write, 1)
+        every(historian.write, self._check_seconds)
         every(historian.prune, 3600)
         every(ReportSchedule(historian, self._outbox, instance).send_due, 1)
         every(SiblingWatcher(fleet).compare_when_due, 2)
@@ -137,6 +137,9 @@ class Daemon:
         every(lambda: gc.collect(1), 20)
         every(lambda: self._saver.save_changed(fleet.everything(), _SAVE_FOR), _SAVE_EVERY)
         self._periodic.start()
+
+    def _check_seconds(self) -> float:
+        return max(len(self._fleet.runs) * _CHECK_SECONDS_PER_RUN, 1)
 
     def _read_seconds(self) -> float:
         for_many = min(len(self._fleet.runs) * _READ_SECONDS_PER_RUN, 1.0)

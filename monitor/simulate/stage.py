@@ -42,6 +42,7 @@ class DemoDaemon(Daemon):
             "slurm": False,
         }
         super().__init__(WatchOptions(paths=[str(self.logs)], flags=flags), queue.SimpleQueue())
+        del self._view.historian.folders[0]  # Made-up runs are no part of the user's history.
 
     @contextmanager
     def watching(self) -> Iterator[str]:

@@ -31,9 +31,12 @@ def demo(runvitals, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_four_jobs_fail_one_finishes_and_nobody_real_is_paged(demo):
+def test_four_jobs_fail_one_finishes_and_nobody_real_is_paged(demo, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
     with Slack() as slack:
-        done = subprocess.run(**demo("--speed", "20", RUNVITALS_SLACK=slack.url), timeout=120)
+        variables = {"RUNVITALS_SLACK": slack.url, "XDG_STATE_HOME": str(home)}
+        done = subprocess.run(**demo("--speed", "20", **variables), timeout=120)
+    assert list(home.rglob("*.json")) == []
     assert done.returncode == 0, done.stdout
     assert "These trainers are simulated" in done.stdout
     assert [name for name in HEADLINES if f"{name} (" not in done.stdout] == []
