@@ -81,6 +81,13 @@ def test_a_second_signal_pages_at_once_and_is_named(signal, witness, factor, nam
     assert f"; {name} went from " in alert.summary
 
 
+@pytest.mark.parametrize(("level", "severity"), [(4.2, "warning"), (6.0, "critical")])
+def test_a_loss_that_triples_to_worse_than_its_start_is_total(level, severity):
+    losses = jittered(settling(3, 2, 300, 30) + [level] * 8, 0.02)
+    run = FakeRun().start("loss", supervised=True).log(loss=losses)
+    assert severities(run, "loss") == [severity]
+
+
 def test_a_reward_that_scatters_around_zero_has_fallen_totally():
     run = FakeRun().log(reward=noisy(ramp(0, 0.9, 80) + [0.9] * 120 + [0] * 6, 0.02))
     assert severities(run, "reward") == ["critical"]

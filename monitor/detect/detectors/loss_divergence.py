@@ -33,7 +33,7 @@ _FEWEST = 2
 #: A slow rise may be half as large, if it undoes this share of the progress.
 _PROGRESS_LOST = 0.7
 #: A rise is total if the loss is this many times its best, and no better than it began.
-_TOTAL = 4
+_TOTAL = 2.5
 #: Values over which a loss that can only explode has a usual size, and after which it is back.
 _BLOCK, _RECOVERY = 8, 32
 #: An explosion is so many values that are this many times the usual size, and as large themselves.
