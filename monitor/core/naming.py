@@ -102,5 +102,6 @@ def fill_template(template: str, run: str, file: PurePath, folder: PurePath) -> 
 
 
 def is_source(path: str) -> bool:
-    """Whether, by its name, a person wrote it."""
-    return PurePath(path).suffix[1:].lower() in SOURCE_SUFFIXES.split()
+    """Whether, by its name, a person wrote it. MLflow's `meta.yaml` stands for a run's values."""
+    file = PurePath(path)
+    return file.suffix[1:].lower() in SOURCE_SUFFIXES.split() and file.name != "meta.yaml"
