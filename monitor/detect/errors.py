@@ -121,7 +121,10 @@ class Errors:
     @property
     def summary(self) -> str:
         """What tells this death from another; empty if there is no error."""
-        return f"{self.cause.words} {self.cause.where}" if self else ""
+        if not self:
+            return ""
+        cause = self.cause
+        return f"{cause.words} {cause.where}"
 
     @property
     def suspects(self) -> list[int]:
