@@ -129,7 +129,7 @@ class Fleet:
         return found
 
 
-def _holds_errors(path: str) -> tuple[bool, bool]:
+def _log_priority(path: str) -> tuple[bool, bool]:
     return path.endswith("err"), path.endswith(("out", ".log", ".txt"))
 
 
@@ -141,7 +141,7 @@ def _current_state(run: WatchedRun) -> CurrentState:
         files = [each.path for each in run.inputs if each.name not in run.inputs.pipes]
         files = [path for path in files if os.path.basename(path) != "trainer_state.json"]
         paths = sorted(
-            filter(None, [job.invocation.output, *files]), key=_holds_errors, reverse=True
+            filter(None, [job.invocation.output, *files]), key=_log_priority, reverse=True
         )
         return CurrentState(
             values=run.pipeline.latest_values() if run.has_caught_up else {},
