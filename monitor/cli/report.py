@@ -21,6 +21,7 @@ def report(
     url: AskedUrl = None,
 ) -> None:
     """Say what ran, what failed and why, what that cost, and what to restart."""
+    from monitor.history.failed_run import usable_checkpoint
     from monitor.history.overview import Overview
     from monitor.history.records import read_history
     from monitor.history.unwatched import as_they_stand
@@ -35,7 +36,8 @@ def report(
     else:
         runs = as_they_stand(read_history(folder, time.time() - seconds, problems))
     if as_json:
-        print(json.dumps({"version": VERSION, "runs": list(map(run_json, runs))}, allow_nan=False))
+        listed = [run_json(run) | {"checkpoint": usable_checkpoint(run)} for run in runs]
+        print(json.dumps({"version": VERSION, "runs": listed}, allow_nan=False))
     else:
         overview = Overview(runs, seconds)
         lines = overview.lines(_MOST_IN_FULL if sys.stdout.isatty() else None)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
+import sys
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 #: As it was given: the job must not inherit what we set for ourselves.
 _ENVIRONMENT = dict(os.environ)
+_URL_FLAGS = ("--slack", "--webhook")
 
 
 def run(
@@ -127,7 +131,7 @@ def run(
         from monitor.daemon.loaded_config import LoadedConfig
 
         LoadedConfig(options())  # It takes half a second, and only these leave it a fault to find.
-    start = JobStart.now(command)
+    start = JobStart.now(command, _without_urls(sys.argv[2 : -len(command)]))
 
     def watch(connection: Connection) -> None:
         from monitor.launch.job_daemon import watch_job
@@ -139,6 +143,19 @@ def run(
 
     # A thread may hang in a write.
     os._exit(Supervisor(watch).run(command, _ENVIRONMENT | {MARK: start.mark}))
+
+
+def _without_urls(options: list[str]) -> list[str]:
+    """A receiver's URL is a secret, whatever it looks like."""
+    from monitor.core.redaction import HIDDEN
+
+    return [
+        HIDDEN
+        if before in _URL_FLAGS
+        else re.sub(f"^({'|'.join(_URL_FLAGS)})=.*", rf"\1={HIDDEN}", word, flags=re.DOTALL)
+        for before, word in pairwise(["", *options])
+        if word != "--"
+    ]
 
 
 def _arguments(resume_with: str, restart: int) -> list[str]:

@@ -73,6 +73,10 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def hours(seconds: float) -> str:
+    return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else duration(seconds)
+
+
 def sparkline(values: Sequence[float], width: int = 40) -> str:
     """One bar for each stretch of values, at its mean; `!` where nothing in it is finite."""
     cells = min(width, len(values))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from monitor.core.formatting import number, some
@@ -21,6 +21,9 @@ class TrialReport:
     params: str  #: As `lr=0.01 layers=2`; empty if the log has none.
     status: TrialStatus
     best: float | None  #: The study's value for it, or else its best evaluation, reward or loss.
+    #: These two are for its charts, and are not in the JSON.
+    noun: str = field(default="trial", compare=False)
+    attempt: int | None = field(default=None, compare=False)  #: Its last, if it has steps.
 
 
 def title(noun: str, name: str, params: str) -> str:

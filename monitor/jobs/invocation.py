@@ -21,6 +21,7 @@ class Invocation(NamedTuple):
     folder: str = ""  #: Its working folder.
     gpus: int | None = None
     resume_with: Sequence[str] = ()  #: The arguments that make it go on from a checkpoint.
+    run_options: Sequence[str] | None = None  #: Those of `runvitals run`, if that started it.
 
     @staticmethod
     def here(

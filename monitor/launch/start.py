@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.core.redaction import redact_command
 from monitor.jobs.invocation import Invocation
 from monitor.launch.command import output_paths
 from monitor.launch.walk import walk
@@ -26,7 +27,7 @@ class JobStart:
     mark: str  #: The value of `members.MARK`.
 
     @staticmethod
-    def now(command: Sequence[str]) -> "JobStart":
+    def now(command: Sequence[str], run_options: Sequence[str]) -> "JobStart":
         folder, paths = "/", set[str]()
         with contextlib.suppress(OSError):  # The working folder may have been deleted.
             paths = output_paths(command, folder := os.getcwd())
@@ -35,7 +36,7 @@ class JobStart:
         files = [os.path.realpath(f"/dev/fd/{fd}") for fd in (2, 1)]
         invocation = Invocation.here(
             command, folder, os.environ, next(filter(os.path.isfile, files), "")
-        )
+        )._replace(run_options=redact_command(run_options))
         return JobStart(
             time.time() - _CLOCK_SECONDS, folder, paths, sizes, output, invocation, mark
         )

@@ -71,6 +71,8 @@ class RunReport:
     gpus: int | None = None
     host: str | None = None
     resume_with: list[str] = field(default_factory=list)  #: As `run` was given it.
+    #: Those of `runvitals run`, with no secret in them; None if that did not start it.
+    run_options: list[str] | None = None
     folder: str | None = None  #: The working folder of its command.
     checkpoint: str | None = None  #: The path of the one to restart from, once it has failed.
     trials: list[TrialReport] = field(default_factory=list)  #: Oldest first; a bounded number.
@@ -194,7 +196,15 @@ def run_json(run: RunReport, points: bool = True) -> dict[str, Any]:
     return data | {
         "input_problem": problem and asdict(problem) | {"advice": list(problem.advice)},
         **{name: time_json(data[name]) for name in TIMES},
-        "trials": [asdict(each) | {"best": number_json(each.best)} for each in run.trials],
+        "trials": [
+            {
+                "trial": it.trial,
+                "params": it.params,
+                "status": it.status,
+                "best": number_json(it.best),
+            }
+            for it in run.trials
+        ],
         "signals": {name: _signal_json(signal, points) for name, signal in run.signals.items()},
         "incidents": [incident_json(incident) for incident in run.incidents],
     }

@@ -11,6 +11,7 @@ from monitor.core.formatting import group_steps, number, printable
 from monitor.core.model import Incident
 from monitor.core.series import PLOT_POINTS, Curve, MarkedSteps, marked_steps
 from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS
+from monitor.core.trials import TRIAL
 from monitor.reports.report import RunReport, SignalReport
 
 #: In a report, all signals together have so many points, and all other keys half as many.
@@ -93,6 +94,9 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
         "others": [each for each in others if each is not shown[0]],
         "incidents": [_incident_data(each) for each in run.incidents if each.step is not None],
         "attempt": run.attempts,
+        "trials": {
+            it.attempt: printable(f"{it.noun} {it.trial}") for it in run.trials if it.attempt
+        },
         "step": run.last_step,
     }
     sketches = [_sketch(each["title"], curves[each["name"]]) for each in shown]
@@ -165,6 +169,7 @@ def _incident_data(incident: Incident) -> dict[str, Any]:
         "severity": incident.severity,
         "summary": group_steps(incident.summary),
         "attempt": incident.attempt,
+        "ofTrial": TRIAL in incident.labels,  # Then its summary names that.
         "onset": onset(incident),
         "step": incident.step,
         "end": None if incident.active else max(incident.step or 0, incident.end_step or 0),

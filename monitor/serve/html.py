@@ -17,7 +17,7 @@ from monitor.core import formatting
 from monitor.core.model import Incident
 from monitor.core.series import MarkedSteps
 from monitor.core.version import __version__
-from monitor.history.overview import quoted
+from monitor.history.failed_run import quoted
 from monitor.notify.mutes import CONFIG_PREFIX
 from monitor.notify.routing import MuteSettings
 from monitor.notify.wording import incident_name

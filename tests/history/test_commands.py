@@ -13,13 +13,15 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import Watch
+from tests.support.receivers import Webhook
 from tests.support.runs import FATAL
 
 JOB = """
-import sys, time
+import os, sys, time
 for n in range(1, 61):
     print(f"step {n}/60 loss {2 + 3 / n:.4f}")
     if n == 30:
+        os.makedirs("out/ckpt-30", exist_ok=True)
         print("Saved checkpoint to out/ckpt-30")
     if n == 40 and sys.argv[1] == "crash":
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
@@ -84,12 +86,36 @@ def test_three_jobs_that_have_exited_are_shown_with_no_flags(runvitals, ask, tmp
     assert f"Checkpoint: {shlex.quote(runs['crash']['checkpoint'])}" in report
     (paste,) = (line for line in report.splitlines() if "train.py crash" in line)
     (folder / "train.py").write_text("import sys; print(sys.argv[2], end='')")
-    assert subprocess.check_output(["bash", "-c", paste], text=True) == odd
+    assert " && runvitals run --listen off --label gpus=8 -- " in paste
 
     assert ask("status").splitlines()[-1] == "3 runs: 1 critical, 1 failed, 1 ok."
     alerts = ask("alerts", "--json")["incidents"]
     assert sorted(each["kind"] for each in alerts) == ["crash", "stall"]
     assert "No reminder follows" in ask("ack", alerts[0]["id"][:8])
+
+    path = f"{os.path.dirname(runvitals)}:{os.environ['PATH']}"
+    assert (
+        subprocess.check_output(["bash", "-c", paste], env=os.environ | {"PATH": path})
+        == odd.encode()
+    )
+    assert "It was started again" in ask("report")
+
+
+def test_a_checkpoint_that_was_deleted_is_not_in_the_json(runvitals, ask, tmp_path):
+    command = [runvitals, "run", "--listen", "off", "--", sys.executable, "-u", "-c", JOB, "crash"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True)
+    Path(ask("report", "--json")["runs"][0]["checkpoint"]).rmdir()
+    assert ask("report", "--json")["runs"][0]["checkpoint"] is None
+
+
+def test_the_command_to_paste_has_no_receivers_url(runvitals, ask, home, tmp_path):
+    with Webhook() as hook:
+        url = f"http://127.0.0.1:{hook.port}/plain-words"
+        options = ["--listen", "off", f"--slack={url}", "--webhook", url, "--label", "token=abc"]
+        subprocess.run([runvitals, "run", *options, "false"], cwd=tmp_path, capture_output=True)
+    hidden = "'--slack=[redacted]' --webhook '[redacted]' --label 'token=[redacted]'"
+    assert f"runvitals run --listen off {hidden} -- false" in ask("report")
+    assert not any(b"plain-words" in it.read_bytes() for it in home.rglob("*") if it.is_file())
 
 
 def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals, ask, tmp_path):

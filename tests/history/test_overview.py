@@ -1,6 +1,7 @@
 """What the report makes of runs, and which records count."""
 
 import os
+import socket
 import time
 from dataclasses import replace
 
@@ -62,6 +63,36 @@ def test_the_command_resumes_if_it_is_known_how():
     runs = [run("a", "crashed", [OOM], checkpoint=path, **how) for path in ("my out/40", None)]
     commands = [each.command for each in Overview(runs, HOUR).failed]
     assert commands == ["python a.py '--resume=my out/40'", "python a.py"]
+
+
+def failed(**fields):
+    one = run("a", "crashed", [OOM], command=["python", "a.py"], **fields)
+    return Overview([one], HOUR).failed[0]
+
+
+def test_a_command_that_does_not_name_the_checkpoint_says_so():
+    assert "does not name" in failed(checkpoint="out/40").next_step
+    assert (
+        "does not name" not in failed(checkpoint="out/40", resume_with=["{checkpoint}"]).next_step
+    )
+    assert failed(resume_with=["--resume"]).command == "python a.py --resume"
+
+
+def test_a_checkpoint_is_not_offered_once_this_machine_can_tell_that_it_is_gone(tmp_path):
+    (path := tmp_path / "40").touch()
+    how = {"checkpoint": str(path), "resume_with": ["{checkpoint}"], "host": socket.gethostname()}
+    assert failed(**how).command.endswith("/40")
+    path.unlink()
+    assert failed(**how).command == "python a.py"
+    assert "no longer exists" in failed(**how).next_step
+    for unseen in ({"host": "another-node"}, {"folder": str(tmp_path / "in-a-container")}):
+        assert failed(**how | unseen).command.endswith("/40")
+
+
+def test_a_job_that_was_resumed_as_offered_is_not_offered_again():
+    told = failed(checkpoint="out/40", resume_with=["{checkpoint}"], ended_at=NOW - HOUR)
+    again = run("b", command=told.command.split(), started_at=NOW - 60)
+    assert Overview([told.run, again], HOUR).failed[0].command == ""
 
 
 def test_a_job_that_hung_on_its_restart_has_failed_of_that():

@@ -10,11 +10,13 @@ import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from monitor.core.model import PredictionInterval
+from monitor.core.model import PredictionInterval, RunIdentity
 from monitor.core.series import PLOT_POINTS
+from monitor.pipeline.pipeline import Pipeline
 from monitor.serve.view import DaemonStatus
 from tests.serve.charts import Charts, collapsing, log_text, watched
 from tests.serve.reports import HTML, collapsed, curve, incident, report, signal, sweep
+from tests.support.job import PROFILE
 from tests.support.sweeps import lines, rewards
 
 
@@ -159,6 +161,16 @@ def test_after_a_resume_each_attempt_can_be_read_and_has_its_own_incidents(show)
     assert charts.readings["loss"][1].endswith("attempt 1")
     Select(charts.find(".attempts")).select_by_visible_text("Attempt 2 (latest)")
     assert charts.each(".span", "e.matches('.redone')") == [True]
+
+
+def test_the_curves_of_trials_have_their_names(show):
+    steps = "".join(f"step {n}/40 loss {1 + 1 / n}\n" for n in range(1, 41))
+    pipeline = Pipeline(RunIdentity("run"), PROFILE)
+    pipeline.feed("log", "".join(f"Fold {n}\n{steps}" for n in range(3)).encode())
+    charts = show(pipeline.report(points=True))
+    assert charts.each(".attempts option") == ["Fold 2 (latest)", "Fold 1", "Fold 0"]
+    charts.point("loss", 20, 0.9)
+    assert charts.readings["loss"][1] == "at step 20, fold 2"
 
 
 def test_an_incident_is_shaded_on_its_own_signal_which_comes_first(show):

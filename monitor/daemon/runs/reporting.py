@@ -47,6 +47,7 @@ def report_of(
         paths=names,
         command=list(invocation.command) or None,
         resume_with=list(invocation.resume_with),
+        run_options=None if invocation.run_options is None else list(invocation.run_options),
         folder=invocation.folder or None,
         host=invocation.host or None,
         gpus=int(gpus)

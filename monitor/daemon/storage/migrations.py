@@ -86,4 +86,5 @@ def _to_version_11(db: sqlite3.Connection) -> None:
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {
     10: _to_version_10,
     11: _to_version_11,
+    12: lambda db: None,  # An invocation may have the options of `run`.
 }

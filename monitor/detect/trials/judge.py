@@ -215,7 +215,8 @@ class TrialJudge:
 
     def _as_it_stands(self, trial: Trial, status: Status) -> tuple[Trial, int]:
         """A copy of the current trial, and whether more of its `best` is better (1) or less."""
-        run, now = self._run, replace(trial, step=self._run.step if self._run.records else None)
+        run = self._run
+        now = replace(trial, step=run.step if run.records else None, attempt=run.attempt)
         is_short = run.job.plan.is_short and not run.job.closing if run.records else run.record > 0
         crash = self._store.current("crash")
         if self._alerts.has_failure(trial) or (crash and crash.labels.get(TRIAL) == trial.name):

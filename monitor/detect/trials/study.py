@@ -33,8 +33,9 @@ class Trial:
     alert: str = ""  #: The id of its latest such alert that was no symptom.
     is_told: bool | None = None  #: Whether its alerts are sent; None until it has one.
 
-    def report(self) -> TrialReport:
-        return TrialReport(self.name, self.params, self.status, self.best)
+    def report(self, noun: str) -> TrialReport:
+        attempt = None if self.step is None else self.attempt
+        return TrialReport(self.name, self.params, self.status, self.best, noun, attempt)
 
 
 @stateful
@@ -194,10 +195,12 @@ class Study:
 
     def shown(self, current: Trial, sign: int) -> tuple[list[TrialReport], list[str]]:
         """Its trials and its outcome, with the `current` trial as it stands by now."""
-        trials = [(current if each is self.current else each).report() for each in self.trials]
+        trials = [
+            (current if each is self.current else each).report(self.noun) for each in self.trials
+        ]
         counts = Counter(self._dropped) + Counter(each.status for each in trials)
         best = self.better(current, sign)
-        return trials, outcome(self.noun, trials, counts, best.report() if best else None)
+        return trials, outcome(self.noun, trials, counts, best.report(self.noun) if best else None)
 
 
 def _plain(params: str) -> str:

@@ -11,11 +11,12 @@ class RunCharts extends ChartGroup {
     });
   }
 
-  load({ shown, others, incidents, attempt, step }) {
+  load({ shown, others, incidents, attempt, trials, step }) {
     this.shown = shown.map((data) => new Curve(data));
     this.others = new Map(others.map((data) => [data.title, data]));
     this.incidents = incidents;
     this.latest = attempt;
+    this.trials = trials;
     this.attempts = new Map(); // The first and last step of each.
     const cover = (attempt, first, last) => {
       const [low, high] = this.attempts.get(attempt) ?? [first, last];
@@ -27,6 +28,15 @@ class RunCharts extends ChartGroup {
     if (step !== null) cover(attempt, step, step);
     const ends = [...this.attempts.values()].flat();
     this.full = [Math.min(...ends), Math.max(...ends)];
+  }
+
+  // As "attempt 2", or as "fold 3" if it is a trial's.
+  nameOf(attempt) {
+    return this.trials[attempt] ?? `attempt ${attempt}`;
+  }
+
+  titleOf(attempt) {
+    return this.nameOf(attempt).replace(/^./, (letter) => letter.toUpperCase());
   }
 
   // The attempt that is drawn in colour.
@@ -88,13 +98,13 @@ class RunCharts extends ChartGroup {
   }
 
   // It is shaded only over the curve that it happened to. The other charts mark its onset.
-  drawIncident(plot, { attempt, severity, summary, onset, step, end }, isOwn) {
+  drawIncident(plot, { attempt, ofTrial, severity, summary, onset, step, end }, isOwn) {
     const redone = this.redoneFrom(attempt);
     const isPast = onset >= redone;
     end ??= this.attempts.get(attempt)?.[1] ?? step;
     if (end < this.steps.low || onset > this.steps.high || !(isOwn || (severity !== "info" && !isPast))) return;
     const group = shape(plot.back, "g", { class: `${isOwn ? "span" : "elsewhere"} ${isPast ? "redone" : severity}` });
-    shape(group, "title", {}, isPast ? `Attempt ${attempt}: ${summary}` : summary);
+    shape(group, "title", {}, isPast && !ofTrial ? `${this.titleOf(attempt)}: ${summary}` : summary);
     if (!isPast) plot.drawRule(group, "onset", onset);
     if (!isOwn) return;
     plot.drawSpan(group, "", onset, isPast ? end : Math.min(end, redone), isPast ? 3 : "100%");
@@ -104,7 +114,7 @@ class RunCharts extends ChartGroup {
   showTools() {
     super.showTools();
     const attempts = [...this.attempts.keys()].sort((a, b) => b - a);
-    const label = (attempt) => `Attempt ${attempt}${attempt === this.latest ? " (latest)" : ""}`;
+    const label = (attempt) => `${this.titleOf(attempt)}${attempt === this.latest ? " (latest)" : ""}`;
     setOptions(this.find(".attempts"), attempts.map((attempt) => [label(attempt), attempt]), this.chosen);
   }
 
@@ -149,7 +159,7 @@ class RunCharts extends ChartGroup {
     const { step, attempt } = this.cursor ?? {};
     if (!this.cursor) return { value: brief(Number(curve.latest ?? curve.points.at(-1).value), curve.derived ? 4 : 6), note: "latest" };
     const { point, range, before } = curve.at(step, attempt);
-    const note = `at step ${grouped(step)}${this.attempts.size > 1 ? `, attempt ${attempt}` : ""}`;
+    const note = `at step ${grouped(step)}${this.attempts.size > 1 ? `, ${this.nameOf(attempt)}` : ""}`;
     if (range) return { value: [...new Set(range.map((end) => brief(end, 4)))].join(" to "), note: `thinned ${note}` };
     if (!point) return { value: "not logged", note: before ? `${note} (${brief(before.value, 4)} at ${grouped(before.step)})` : note };
     plot.drawDot(plot.overlay, "read", step, isFinitePoint(point) ? plot.y(point.value) : 100);
