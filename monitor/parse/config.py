@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, TypeVar
 
 import re2
 
@@ -44,6 +44,7 @@ from monitor.parse.keys.trainers import Message, Trainer, known_lines
 from monitor.parse.prefilter import Prefilter
 
 ReadKey = tuple[tuple[str, ...], KeyRole | None]
+Value = TypeVar("Value")
 
 _NUMBER = re.compile(r"(?:(?<![a-z\d])[-+])?\d+(?:\.\d+)*")
 _MAPPABLE = (*SIGNALS, "step", "epoch")
@@ -54,14 +55,14 @@ _CACHED_BYTES = 1 << 19
 _WILDCARD = re.compile(r"[*?]")
 
 
-class Cache(dict[Any, Any]):
+class Cache(dict[object, Value]):
     """When it is full, what it holds is set aside, and only what is asked for again comes back."""
 
     def __init__(self) -> None:
         self._size = 0
-        self._aside: dict[Any, Any] = {}
+        self._aside: dict[object, Value] = {}
 
-    def make(self, key: Any, size: int, maker: Callable[[], Any]) -> Any:
+    def make(self, key: object, size: int, maker: Callable[[], Value]) -> Value:
         """The value for a key that it lacks."""
         value = self._aside.get(key) or maker()
         self._size += size + 64
@@ -118,7 +119,7 @@ class ParserConfig:
                 raise UserError(f"signals.{signal}: not one of {', '.join(_MAPPABLE)}")
         self.key_rules = key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
-        self.trainers = {trainer.name: trainer for trainer in trainers}
+        self._trainers = trainers
         self.event_patterns: list[tuple[Message, Trainer | None]] = [
             *((pattern, trainer) for trainer in trainers for pattern in trainer.messages),
             *((pattern, None) for pattern in known_lines().messages),
@@ -126,14 +127,13 @@ class ParserConfig:
         ]
         self.event_prefilter = Prefilter((it[0].prefilter, it) for it in self.event_patterns)
         self._signatures = [(_key_set(keys), t) for t in trainers for keys in t.signatures]
-        self._signature_keys = frozenset().union(*(keys for keys, _ in self._signatures))
         self._closings = [_key_set(trainer.closing) for trainer in trainers if trainer.closing]
-        self.templates = Cache()  #: Of text lines, by masked line.
+        self.templates = Cache[Any]()  #: Of text lines, by masked line.
         self._mapped = {words(key): signal for signal, key in signals.items()}
         self._globs = sorted(filter(_WILDCARD.search, raw_keys))
         self._raw = {words(key): RAW_KEY + key for key in raw_keys if key not in self._globs}
-        self._schemas = Cache()
-        self._key_roles = Cache()
+        self._schemas = Cache[EntrySchema]()
+        self._key_roles = Cache[ReadKey]()
 
     @classmethod
     def load(
@@ -151,7 +151,7 @@ class ParserConfig:
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """The words of every key that we know, with its role; with none, it is wanted as it is."""
         yield from self.key_rules.phrases()
-        for trainer in self.trainers.values():
+        for trainer in self._trainers:
             yield from ((tuple(key.split()), it.role) for key, it in trainer.keys.items() if it)
         yield from ((tuple(key.split()), "") for keys in self._closings for key in keys)
         yield from ((spelled, "") for spelled in (*self._mapped, *self._raw))
@@ -159,10 +159,9 @@ class ParserConfig:
 
     def read_key(self, key: str) -> ReadKey:
         """A key's words, and what it means wherever it stands."""
-        known: ReadKey = self._key_roles.get(key) or self._key_roles.make(
+        return self._key_roles.get(key) or self._key_roles.make(
             key, len(key), lambda: self._read_key(key)
         )
-        return known
 
     def _read_key(self, key: str) -> ReadKey:
         spelled = words(key)
@@ -197,10 +196,9 @@ class ParserConfig:
                 yield member(RAW_KEY + glob, name)
 
     def schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
-        schema: EntrySchema = self._schemas.get((keys, style)) or self._schemas.make(
+        return self._schemas.get((keys, style)) or self._schemas.make(
             (keys, style), sum(map(len, keys)), lambda: self._make_schema(keys, style)
         )
-        return schema
 
     def _make_schema(self, keys: tuple[str, ...], style: Style) -> EntrySchema:
         read, keys = list(map(self.read_key, keys)), tuple(map(_shown, keys))
@@ -258,10 +256,8 @@ class ParserConfig:
         )
 
     def _trainer(self, phrases: set[str], style: Style) -> Trainer | None:
-        for keys, trainer in () if phrases.isdisjoint(self._signature_keys) else self._signatures:
-            if keys <= phrases and not (style == "line" and trainer.in_dicts):
-                return trainer
-        return None
+        signed = (trainer for keys, trainer in self._signatures if keys <= phrases)
+        return next((it for it in signed if not (style == "line" and it.in_dicts)), None)
 
     def _stand_in_loss(self, roles: Roles, best: dict[str, int]) -> list[tuple[int, KeyRole]]:
         """A value loss is the loss too, unless the entry has a whole or a policy loss."""
@@ -285,8 +281,9 @@ class ParserConfig:
 
     def _match(self, key: str, it: KeyRole, loose: bool) -> KeyMatch:
         total = it.role == "loss" and not self.key_rules.totals.isdisjoint(self.read_key(key)[0])
-        tier = it.rank // TIER
-        return KeyMatch(it.role, key, tier, loose, it.smoothed, policy=it.policy, total=total)
+        return KeyMatch(
+            it.role, key, it.rank // TIER, loose, it.smoothed, policy=it.policy, total=total
+        )
 
 
 def _entry_kind(roles: Iterable[str], style: Style) -> EntryKind:

@@ -3,8 +3,9 @@
 from monitor.core.snapshot import stateful
 from monitor.parse.decode import encodings
 from monitor.parse.file_types import is_binary
-from monitor.parse.formats import FILE_FORMATS
+from monitor.parse.formats import BINARY_FORMATS, TEXT_FORMATS
 from monitor.parse.formats.base import FileFormat
+from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.sink import FileSink
 
 #: Enough bytes for any signature or byte order mark.
@@ -23,82 +24,79 @@ class FileDecoder:
         self.format: FileFormat | None = None
         self._head = b""
         self._gunzip: encodings.Gunzip | None = None
-        self._inflated = False  # Whether we know if it is gzip.
         self._transcoder: encodings.Transcoder | None = None
-        self._unknown_binary = self._encoded = False
+        self._is_noise = self._is_utf8 = False
         self._probe: bytes | None = b""
 
     @property
     def appendable(self) -> bool:
-        """Whether another file like this one could be appended to it."""
-        return bool(self.format and self.format.appendable and not (self._gunzip or self._encoded))
+        """Whether a file that takes over after a rotation simply continues it."""
+        return isinstance(self.format, TextFormat) and self._is_utf8 and not self._gunzip
 
     def feed(self, data: bytes, last: bool = False) -> None:
-        if not self._inflated:
-            data, self._head = self._head + data, b""
-            if len(data) < len(encodings.GZIP_MAGIC) and not last:
-                self._head = data
-                return
-            self._inflated = True
-            if data.startswith(encodings.GZIP_MAGIC):
-                self._gunzip = encodings.Gunzip(self._sink)
-        for piece in self._gunzip.feed(data) if self._gunzip else (data,):
-            self._decode(piece, False)
+        self._inflate(data)
         if last:
             self._decode(b"", True)
-            if self._gunzip:
-                self._gunzip.close()
+            if self._gunzip and self._gunzip.in_member and not self._gunzip.is_broken:
+                self._sink.unreadable("bad_gzip")
             if self.format:
                 self.format.close()
 
+    def _inflate(self, data: bytes) -> None:
+        if self._gunzip is None:
+            self._decode(data, False)
+        elif not self._gunzip.is_broken:
+            for piece, _ in self._gunzip.feed(data):
+                self._decode(piece, False)
+            if self._gunzip.is_broken:
+                self._sink.unreadable("bad_gzip")
+
     def _decode(self, data: bytes, last: bool) -> None:
-        if not (self._transcoder or self.format or self._unknown_binary):
+        if not (self._transcoder or self.format or self._is_noise):
             data, self._head = self._head + data, b""
             if len(data) < _SIGNATURE and not last:
                 self._head = data
                 return
-            is_known = self._choose(data[:_SIGNATURE], True, binary=True)
-            if not is_known and is_binary(data[:_SIGNATURE]):
-                self._give_up()
-            elif not is_known:
-                self._transcoder, self._encoded = encodings.Transcoder(), data[:1] >= b"\xef"
-        if self._unknown_binary:
+            if data.startswith(encodings.GZIP_MAGIC) and not self._gunzip:
+                self._gunzip = encodings.Gunzip()
+                self._inflate(data)
+                return
+            self._begin(data[:_SIGNATURE])
+        if self._is_noise:
             self._sink.count_lines(data.count(b"\n"))
-        elif self._transcoder:
-            room = _PROBE - len(self._probe) if self._probe is not None else len(data)
-            self._read_text(self._transcoder.feed(data[:room], last), last)
-            if self._probe is not None:
-                self._look_for_noise(self._probe + data[:room])
-                if data[room:]:
-                    self._decode(data[room:], last)
-        elif self.format:
-            self.format.feed(data)
+        elif self._transcoder and self._probe is not None:
+            room = _PROBE - len(self._probe)
+            self._probe += data[:room]
+            self._read(data[:room], last)
+            if len(self._probe) == _PROBE:
+                # Data with no signature may still be no text, which takes more bytes to tell.
+                if self._sink.step is None:
+                    self._look_for_noise(self._probe)
+                self._probe = None
+                self._decode(data[room:], last)
+        else:
+            self._read(data, last)
+
+    def _begin(self, signature: bytes) -> None:
+        if known := next((it for it in BINARY_FORMATS if it.sniff(signature)), None):
+            self.format = known(self._path, self._sink, self._previous)
+        else:
+            self._transcoder, self._is_utf8 = encodings.Transcoder(), signature < b"\xef"
+            self._look_for_noise(signature)
 
     def _look_for_noise(self, head: bytes) -> None:
-        """Data with no signature may still be no text, which takes more bytes to tell."""
-        self._probe = head if len(head) < _PROBE else None
-        if len(head) == _PROBE and is_binary(head) and self._sink.step is None:
-            self._give_up()
+        if is_binary(head):
+            self._is_noise = True
+            self._sink.unreadable("binary")
 
-    def _give_up(self) -> None:
-        self._unknown_binary = True
-        self._sink.unreadable("binary")
-
-    def _read_text(self, data: bytes, last: bool) -> None:
+    def _read(self, data: bytes, last: bool) -> None:
+        data = self._transcoder.feed(data, last) if self._transcoder else data
         if self.format is None:
             data, self._head = self._head + data, b""
-            if not self._choose(data[:_HEAD], last or len(data) >= _HEAD, binary=False):
+            known = next((it for it in TEXT_FORMATS if it.sniff(data[:_HEAD])), None)
+            if not (known or last or len(data) >= _HEAD):
                 self._head = data
-        if self.format:
-            self.format.feed(data)
-
-    def _choose(self, head: bytes, complete: bool, binary: bool) -> bool:
-        for candidate in (each for each in FILE_FORMATS if each.binary == binary):
-            if (fits := candidate.sniff(self._path, head, complete)) is None:
-                break
-            if fits:
-                self._sink.source = candidate.source(self._path)
-                self.format = candidate(self._path, self._sink, self._previous)
-                self._previous = None
-                break
-        return self.format is not None
+                return
+            self.format = (known or TextFormat)(self._path, self._sink, self._previous)
+        self._previous = None
+        self.format.feed(data)

@@ -5,7 +5,7 @@ gains a column.
 """
 
 import math
-import struct
+from array import array
 from zlib import crc32
 
 from monitor.core.snapshot import stateful
@@ -19,7 +19,7 @@ class SeenEntries:
 
     def __init__(self) -> None:
         self._count = 0
-        self._latest = bytearray()  # Four bytes for each of the last entries.
+        self._latest = array("I")  # The checksums of the last entries.
         self._marks, self._stride = bytearray(), 1  # One byte for every `_stride`th entry.
         self._first_nonfinite: int | None = None
         self._first = 0  # The checksum of the first entry of the latest copy,
@@ -33,7 +33,7 @@ class SeenEntries:
     def is_new(self, index: int, values: dict[str, float]) -> bool:
         """`index` counts the entries of this copy from 0."""
         numbers = _telling(values)
-        checksum = crc32(struct.pack(f"{len(numbers)}d", *numbers))
+        checksum = crc32(array("d", numbers))
         if index == 0:
             self._begin_copy(checksum)
         place = self._start + index
@@ -46,26 +46,25 @@ class SeenEntries:
         return True
 
     def _begin_copy(self, checksum: int) -> None:
-        if checksum != self._first:
-            latest = [each for (each,) in struct.iter_unpack("I", self._latest)]
-            if checksum in latest:
-                self._start = self._count - len(latest) + latest.index(checksum)
-            else:
-                self._start = 0
-                self._forget_from(0)
-        elif self._rerun:
-            self._forget_from(self._start)
+        if checksum == self._first:
+            if self._rerun:
+                self._forget_from(self._start)
+        elif checksum in self._latest:
+            self._start = self._count - len(self._latest) + self._latest.index(checksum)
+        else:
+            self._start = 0
+            self._forget_from(0)
         self._first, self._rerun = checksum, False
 
     def _agrees(self, place: int, checksum: int, finite: bool) -> bool:
-        if (at := len(self._latest) - 4 * (self._count - place)) >= 0:
-            return self._latest[at : at + 4] == struct.pack("I", checksum)
+        if self._count - place <= len(self._latest):
+            return self._latest[place - self._count] == checksum
         if not place % self._stride:
             return self._marks[place // self._stride] == checksum & 0xFF
         return finite or (self._first_nonfinite is not None and self._first_nonfinite <= place)
 
     def _forget_from(self, place: int) -> None:
-        del self._latest[max(len(self._latest) - 4 * (self._count - place), 0) :]
+        del self._latest[max(len(self._latest) - (self._count - place), 0) :]
         del self._marks[-(-place // self._stride) :]
         self._count, self._stride = place, self._stride if place else 1
         if (self._first_nonfinite or 0) >= place:
@@ -78,8 +77,8 @@ class SeenEntries:
             self._marks.append(checksum & 0xFF)
             if len(self._marks) > _MOST_ENTRY_MARKS:
                 self._marks, self._stride = self._marks[::2], 2 * self._stride
-        self._latest += struct.pack("I", checksum)
-        del self._latest[: -4 * _LATEST_ENTRIES]
+        self._latest.append(checksum)
+        del self._latest[:-_LATEST_ENTRIES]
         self._count += 1
 
 

@@ -106,7 +106,7 @@ def why_unread(report: RunReport, head: bytes) -> str:
 def _why_no_text(report: RunReport, head: bytes) -> str:
     if is_source(report.path or ""):
         return "by its name, it is code, settings or a document, and it has no run of steps"
-    if head and TensorBoardFormat.sniff("", head[:HEADER_BYTES], True):
+    if head and TensorBoardFormat.sniff(head[:HEADER_BYTES]):
         if not (report.unused_keys or report.skipped_input):
             return "a TensorBoard file with no scalars of training steps"
     elif report.skipped_input.keys() & {"binary"} or (

@@ -6,12 +6,9 @@ from collections.abc import Iterator
 import webencodings
 
 from monitor.core.snapshot import stateful
-from monitor.parse.limits import SkipCounter
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
-_GZIP = 16 + zlib.MAX_WBITS
-_PIECE = 1 << 20
-_CUT = 1 << 17
+_PIECE = 1 << 17
 _KEPT = 4
 
 
@@ -31,8 +28,7 @@ class Transcoder:
             self._decoder.decode(self._read)
         read = self._read + data
         self._read = read[:_KEPT] + read[max(len(read) // 2 * 2 - _KEPT, _KEPT) :]
-        text: str = self._decoder.decode(data, last)
-        return text.encode().replace(b"\0", b"")
+        return str(self._decoder.decode(data, last)).encode().replace(b"\0", b"")
 
 
 @stateful
@@ -44,63 +40,40 @@ class Gunzip:
 
     TRANSIENT = ("_inflater",)
 
-    def __init__(self, counter: SkipCounter) -> None:
-        self._counter = counter
+    def __init__(self) -> None:
         self._inflater: zlib._Decompress | None = None
-        self._in_member = self._broken = False
+        self.in_member = self.is_broken = False
 
-    def feed(self, data: bytes) -> Iterator[bytes]:
-        while not self._broken:
-            if not self._in_member:
+    def feed(self, data: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """Each piece, with what is then left of `data`. It stops for good at any damage."""
+        self.is_broken |= self.in_member and self._inflater is None
+        while not self.is_broken:
+            if not (self.in_member and self._inflater):
                 if not (data := data.lstrip(b"\0")):
                     return
-                self._inflater, self._in_member = zlib.decompressobj(_GZIP), True
-            if (inflater := self._inflater) is None:
-                return self._give_up()
+                self._inflater = zlib.decompressobj(16 + zlib.MAX_WBITS)
             try:
-                piece = inflater.decompress(data, _PIECE)
+                piece = self._inflater.decompress(data, _PIECE)
             except zlib.error:
-                return self._give_up()
-            yield piece
-            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-            self._in_member = not inflater.eof
+                self.is_broken = True
+                return
+            self.in_member = not self._inflater.eof
+            data = self._inflater.unconsumed_tail if self.in_member else self._inflater.unused_data
+            yield piece, data
             if not data and len(piece) < _PIECE:
                 return
 
-    def close(self) -> None:
-        if self._in_member and not self._broken:
-            self._give_up()
 
-    def _give_up(self) -> None:
-        self._broken = True
-        self._counter.unreadable("bad_gzip")
-
-
-class GzipCutter:
+class GzipCutter(Gunzip):
     """Cuts a file's bytes into pieces that each inflate to little. Gzip can grow a thousandfold."""
-
-    def __init__(self) -> None:
-        self._inflater: zlib._Decompress | None = None
 
     def cut(self, data: bytes) -> Iterator[bytes]:
         """The next bytes of the file, unchanged. What is not gzip stays in one piece."""
-        while data:
-            rest = self._after_piece(data)
-            yield data[: len(data) - len(rest)]
-            data = rest
-
-    def _after_piece(self, data: bytes) -> bytes:
-        rest, size = data, 0
-        while rest and (size < _CUT or len(rest) == len(data)):
-            if self._inflater is None or self._inflater.eof:
-                if not (rest := rest.lstrip(b"\0")) or not GZIP_MAGIC.startswith(rest[:3]):
-                    return b""
-                self._inflater = zlib.decompressobj(_GZIP)
-            inflater = self._inflater
-            try:
-                size += len(inflater.decompress(rest, _CUT))
-            except zlib.error:
-                self._inflater = None
-                return b""
-            rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        return rest
+        size = 0
+        for piece, rest in self.feed(data):
+            size += len(piece)
+            if size >= _PIECE and len(rest) < len(data):
+                yield data[: len(data) - len(rest)]
+                data, size = rest, 0
+        if data:
+            yield data

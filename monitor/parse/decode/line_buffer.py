@@ -17,32 +17,22 @@ class LineBuffer:
     def __init__(self, counter: SkipCounter, returns: bool = True) -> None:
         self._counter = counter
         self._other_end = b"\r" if returns else b"\n"
-        self._rest = bytearray()
-        self._dropping = False
+        self._rest: bytearray | None = bytearray()  # None while a long line is dropped.
 
     def feed(self, data: bytes) -> Iterator[bytes]:
         for start in range(0, len(data), _BLOCK):
             piece = data[start : start + _BLOCK]
-            end = max(piece.rfind(b"\n"), piece.rfind(self._other_end)) + 1
-            if not end:
-                self._hold(piece)
-                continue
-            lines = piece[:end]
-            if self._rest or self._dropping:
-                ends = lines.find(b"\n"), lines.find(self._other_end)
-                first = min(at for at in ends if at >= 0)
-                self._hold(lines[:first])
-                lines, self._dropping = bytes(self._rest) + lines[first:], False
-            self._rest = bytearray(piece[end:])
-            yield lines
+            head = piece.partition(b"\n")[0].partition(self._other_end)[0]
+            if self._rest is not None:
+                self._rest += head
+                if len(self._rest) > limits.LINE_BYTES:
+                    self._counter.unreadable("long_line")
+                    self._rest = None
+            if end := max(piece.rfind(b"\n"), piece.rfind(self._other_end)) + 1:
+                lines = bytes(self._rest or b"") + piece[len(head) : end]
+                self._rest = bytearray(piece[end:])
+                yield lines
 
     def close(self) -> bytes:
-        rest, self._rest, self._dropping = self._rest, bytearray(), False
+        rest, self._rest = self._rest, bytearray()
         return bytes(rest) + b"\r" if rest else b""
-
-    def _hold(self, piece: bytes) -> None:
-        if not self._dropping:
-            self._rest += piece
-            if len(self._rest) > limits.LINE_BYTES:
-                self._counter.unreadable("long_line")
-                self._rest, self._dropping = bytearray(), True

@@ -7,11 +7,7 @@ from monitor.parse.formats.tensorboard import TensorBoardFormat
 from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.formats.wandb import WandbFormat
 
-#: A file has the first format that recognises it. Binary ones are asked first.
-FILE_FORMATS: tuple[type[FileFormat], ...] = (
-    TensorBoardFormat,
-    WandbFormat,
-    ContainerFormat,
-    JsonDocumentFormat,
-    TextFormat,
-)
+#: A file has the first format that recognises it. These are asked first, and get its own bytes.
+BINARY_FORMATS: tuple[type[FileFormat], ...] = (TensorBoardFormat, WandbFormat)
+#: These get UTF-8.
+TEXT_FORMATS: tuple[type[FileFormat], ...] = (ContainerFormat, JsonDocumentFormat, TextFormat)

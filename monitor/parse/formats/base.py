@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from monitor.core.events import Event, StepsSkipped
 from monitor.parse.config import ParserConfig
@@ -24,6 +24,9 @@ class Sink(Protocol):
     """Takes what is read from one file. Formats know nothing of records, attempts or signals."""
 
     config: ParserConfig
+    #: The path, unless the format says otherwise. Files with the same source are copies of one
+    #: another, or continue one another.
+    source: str
 
     @property
     def observer(self) -> LineObserver | None:
@@ -62,10 +65,6 @@ class FileFormat(ABC):
     """Reads one file, piece by piece. How the pieces are cut must change nothing."""
 
     name: str  #: Shown as the run's `format`, unless its trainer is known.
-    #: It is given the file's own bytes. Any other is given UTF-8.
-    binary: ClassVar[bool] = False
-    #: A file that takes over after a rotation simply continues it.
-    appendable: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, path: str, sink: Sink, previous: "FileFormat | None") -> None:
@@ -73,13 +72,8 @@ class FileFormat(ABC):
 
     @staticmethod
     @abstractmethod
-    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
-        """Whether a file is of this format; None if more of it is needed, until `complete`."""
-
-    @staticmethod
-    def source(path: str) -> str:
-        """Files with the same source are copies of one another, or continue one another."""
-        return path
+    def sniff(head: bytes) -> bool:
+        """Whether a file is of this format, if its first bytes are enough to tell."""
 
     @abstractmethod
     def feed(self, piece: bytes) -> None: ...

@@ -8,49 +8,44 @@ from monitor.parse.decode.line_buffer import LineBuffer
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.text.reader import TextFormat
 
-_CRI = (
+_CRI = re.compile(
     rb"\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-]\d\d:\d\d) (stdout|stderr) ([FP])(?::\w{0,20})?(?: |$)"
 )
 #: How such a log begins.
-_START = re.compile(_CRI + rb'|\{"log":"(?:[^"\\\n]|\\.)*+","stream":"std')
-_CRI_LINE = re.compile(_CRI)
+_START = re.compile(_CRI.pattern + rb'|\{"log":"(?:[^"\\\n]|\\.)*+","stream":"std')
 
 
 @stateful
-class ContainerFormat(FileFormat):
+class ContainerFormat(TextFormat):
     """The runtime splits long lines, and may put the other stream's lines between the pieces."""
 
-    appendable = True
-
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
-        self._sink, self._text = sink, TextFormat(path, sink, None)
-        self.name = self._text.name
-        self._outer = LineBuffer(sink, returns=False)
+        super().__init__(path, sink, None)
+        self._buffer = LineBuffer(sink, returns=False)
         self._streams = {"stdout": LineBuffer(sink), "stderr": LineBuffer(sink)}
         self._line = 0
 
     @staticmethod
-    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+    def sniff(head: bytes) -> bool:
         return bool(_START.match(head))
 
     def feed(self, piece: bytes) -> None:
-        for lines in self._outer.feed(piece):
+        for lines in self._buffer.feed(piece):
             for line in lines.split(b"\n")[:-1]:
                 self._unwrap(line)
 
     def close(self) -> None:
-        if rest := self._outer.close():
+        if rest := self._buffer.close():
             self._unwrap(rest[:-1])
         for stream in self._streams.values():
-            self._text.read(stream.close(), self._line)
-        self._text.close()
-        self.name = self._text.name
+            self.read(stream.close(), self._line)
+        super().close()
 
     def _unwrap(self, line: bytes) -> None:
         self._line += 1
         self._sink.count_lines(1)
         stream, content = "stdout", line + b"\n"
-        if cri := _CRI_LINE.match(line):
+        if cri := _CRI.match(line):
             stream, content = cri[1].decode(), line[cri.end() :] + b"\n" * (cri[2] == b"F")
         elif line.startswith(b'{"log":"'):
             try:
@@ -61,5 +56,4 @@ class ContainerFormat(FileFormat):
                 self._sink.unreadable("bad_json")
                 return
         for lines in self._streams[stream].feed(content):
-            self._text.read(lines, self._line)
-        self.name = self._text.name
+            self.read(lines, self._line)

@@ -1,6 +1,7 @@
 """Reads a JSON document entry by entry, so that half of one is as good as its entries so far."""
 
 import re
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
@@ -21,8 +22,9 @@ _START = re.compile(
     rb'|\{ ?"[^"\n]{1,80}": ?\{ ?"\d+": ?[^{}\n]*+\}, ?"[^"\n]{1,80}": ?\{ ?"\d+":'
     rb'|\{[^\n\[]*?"' + _LISTS + rb'": ?\[ ?\{)'
 )
-#: A string ends at its line's end at the latest, so that one stray quote spoils no more.
-_TOKEN = re.compile(rb'[\[\]{}]|"(?:[^"\\\n]|\\.)*+(?P<end>"|\\?\n)?')
+#: The text up to a bracket, or else up to an unfinished string or the end. A string ends at its
+#: line's end at the latest, so that one stray quote spoils no more.
+_STRETCH = re.compile(rb'((?:[^"\[\]{}]++|"(?:[^"\\\n]|\\.)*+(?:"|\\?\n))*+)([\[\]{}]?)')
 _LIST_NAME = re.compile(rb'"([^"]{1,80})"[\s|]*+:[\s|]*+$')
 
 
@@ -32,101 +34,81 @@ class JsonDocumentFormat(FileFormat):
 
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink, self._path = "json", sink, path
+        sink.source = PurePath(path).name  # Each checkpoint has a copy.
         self._begun = False
         self._unread = b""  # An unfinished string.
         self._open = bytearray()  # The brackets around the entry.
         self._depth = 0  # Inside the entry.
         self._entry = bytearray()
         self._frame = bytearray()
-        self._too_large = False
         self._list = ""
-        self._entries = 0
+        self._has_entries = False
 
     @staticmethod
-    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+    def sniff(head: bytes) -> bool:
         return bool(_START.match(PREAMBLE.sub(b"", head, 1)))
 
-    @staticmethod
-    def source(path: str) -> str:
-        return PurePath(path).name  # Each checkpoint has a copy.
-
     def feed(self, piece: bytes) -> None:
-        if not self._begun:
-            piece, self._begun = PREAMBLE.sub(b"", piece, 1), True
-        data, self._unread = self._unread + piece, b""
-        done, end = 0, len(data)
-        for token in _TOKEN.finditer(data):
-            start = token.start()
-            mark = data[start]
-            if mark == ord('"'):
-                if token["end"] is None:
-                    end = start
-                    break
-            elif self._depth:
-                self._depth += 1 if mark in b"[{" else -1
-                if not self._depth:
-                    self._keep(self._entry, data[done : start + 1])
-                    done = start + 1
-                    self._guarded(self._entry, True)
-            else:
-                self._keep(self._frame, data[done:start])
-                done = start + self._bracket(mark)
-        self._keep(self._entry if self._depth else self._frame, data[done:end])
-        self._unread = data[end:]
+        data = self._unread + piece if self._begun else PREAMBLE.sub(b"", piece, 1)
+        self._begun = True
+        for stretch in _STRETCH.finditer(data):
+            text, bracket = stretch.groups()
+            is_gap = self._has_entries and not (self._depth or text.strip(b", \t\r\n|"))
+            if self._open and not is_gap:
+                self._keep(text)
+            if not bracket:
+                self._unread = data[stretch.end() :]
+                break
+            self._follow(bracket)
         if len(self._unread) > limits.ENTRY_BYTES:
-            self._unread, self._too_large = b'"', True
+            self._keep(self._unread)
+            self._unread = b'"'
 
-    def _bracket(self, mark: int) -> int:
-        """Follow a bracket of the frame. Returns 0 if it begins an entry, else 1."""
-        if mark == ord("{") and self._open.endswith(b"["):
-            self._depth = 1
-            return 0
-        if mark == ord("["):
-            name = _LIST_NAME.search(self._frame[-160:])
-            self._list = name[1].decode(errors="replace") if name else ""
-        if not self._open:
-            self._frame.clear()
-        self._keep(self._frame, bytes([mark]))
-        if mark in b"[{":
+    def _follow(self, bracket: bytes) -> None:
+        if self._depth or (bracket == b"{" and self._open.endswith(b"[")):
+            self._depth += bracket in b"[{"
+            self._keep(bracket)
+            self._depth -= bracket in b"]}"
+            if not self._depth:
+                self._finish(self._entry, self._read_entry)
+        elif bracket in b"[{":
+            if bracket == b"[":
+                name = _LIST_NAME.search(self._frame[-160:])
+                self._list = name[1].decode(errors="replace") if name else ""
+            self._keep(bracket)
             if len(self._open) < limits.ENTRY_BYTES:
-                self._open.append(mark)
+                self._open += bracket
         elif self._open:
+            self._keep(bracket)
             self._open.pop()
             if not self._open:
-                self._guarded(self._frame, False)
-        return 1
+                read = self._read_ending if self._has_entries else self._read_whole
+                self._finish(self._frame, read)
+                self._has_entries = False
 
-    def _keep(self, piece: bytearray, data: bytes) -> None:
-        if piece is self._frame and data not in (b"[", b"{"):
-            between_entries = self._entries and not data.strip(b", \t\r\n|")
-            if between_entries or not self._open:
-                return
-        if len(piece) + len(data) > limits.ENTRY_BYTES:
-            self._too_large = True
-        else:
+    def _keep(self, data: bytes) -> None:
+        """What is past the limit grows no more."""
+        piece = self._entry if self._depth else self._frame
+        if len(piece) <= limits.ENTRY_BYTES:
             piece += data
 
-    def _guarded(self, piece: bytearray, is_entry: bool) -> None:
+    def _finish(self, piece: bytearray, read: Callable[[bytearray], None]) -> None:
         try:
-            if self._too_large:
+            if len(piece) > limits.ENTRY_BYTES:
                 raise limits.SkippedError("large_entry")
-            if is_entry:
-                self._entries += 1
-                self._sink.count_lines(1)
-                self._put(parse_json(piece))
-            elif self._entries:
-                self._read_ending(piece)
-            else:
-                self._read_whole(parse_json(piece))
+            read(piece)
         except limits.SkippedError as error:
             self._sink.unreadable(error.args[0])
         piece.clear()
-        self._too_large = False
+
+    def _read_entry(self, entry: bytearray) -> None:
+        self._has_entries = True
+        self._sink.count_lines(1)
+        self._put(parse_json(entry))
 
     def _put(self, data: dict[str, Any], alone: bool = False) -> None:
         """An object that is `alone` holds settings, unless it has a step and a loss or reward."""
-        entry = EntryBuilder()
-        entry.kind = self._list
+        entry = EntryBuilder(kind=self._list)
         entry.add_json(data)
         built = entry.build(self._sink.config, "data")
         if not alone or built.schema.kind is STEPPED:
@@ -136,18 +118,18 @@ class JsonDocumentFormat(FileFormat):
         """The Hugging Face Trainer's state says how far the run is, of how many steps."""
         found = dict(re.findall(rb'"(global_step|max_steps)": ?(\d{1,15})', frame))
         step, total = int(found.get(b"global_step", 0)), int(found.get(b"max_steps", 0))
-        if step and total:
-            name = f"checkpoint-{step}"
-            self._sink.event(CheckpointSaved(name=name, saved_step=step, source=self._path))
-        if step >= (self._sink.step or 0) and step and total:
+        if not (step and total):
+            return
+        name = f"checkpoint-{step}"
+        self._sink.event(CheckpointSaved(name=name, saved_step=step, source=self._path))
+        if step >= (self._sink.step or 0):
             self._sink.event(StepsPlanned(total=total, unfinished=step < total))
             if step >= total:
                 self._sink.event(JobFinished(reason="the last planned step"))
-        self._entries = 0
 
-    def _read_whole(self, data: Any) -> None:
+    def _read_whole(self, frame: bytearray) -> None:
         """With no list of entries, there is a list for each key, an entry for each step, or one."""
-        if not isinstance(data, dict):
+        if not isinstance(data := parse_json(frame), dict):
             return
         self._list = ""
         if data and all(key.isdecimal() and len(key) < 16 for key in data):

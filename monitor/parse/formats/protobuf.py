@@ -3,22 +3,24 @@
 import functools
 from typing import Any
 
+from monitor.parse.limits import SkippedError
+
 #: By message: each field's name, number, type, and whether it repeats. Others are skipped.
 Schema = dict[str, list[tuple[str, int, str, bool]]]
 
 
 class MessageType:
-    def __init__(self, schema: Schema, name: str) -> None:
-        self._schema, self._name = schema, name
+    def __init__(self, schema: Schema, name: str, damage: str) -> None:
+        """`damage` is the reason under which a payload is skipped that is no such message."""
+        self._schema, self._name, self._damage = schema, name, damage
 
     def parse(self, payload: bytes) -> Any:
-        """Raises ValueError if it is no such message."""
         from google.protobuf.message import DecodeError
 
         try:
             return self._class.FromString(payload)
-        except DecodeError as error:
-            raise ValueError(error) from None
+        except DecodeError:
+            raise SkippedError(self._damage) from None
 
     @functools.cached_property
     def _class(self) -> Any:

@@ -38,7 +38,7 @@ _SCHEMA: Schema = {
         ("summary", 5, "Summary", False),
     ],
 }
-_EVENT = MessageType(_SCHEMA, "Event")
+_EVENT = MessageType(_SCHEMA, "Event", damage="bad_checksum")
 
 
 def checksum(data: bytes) -> int:
@@ -80,7 +80,7 @@ def _scalar(tensor: Any) -> float | None:
 
 
 def scalars(payload: bytes) -> list[tuple[str, int, float, float]]:
-    """Tag, step, value and time of each scalar in an event. Raises ValueError if it is none."""
+    """Tag, step, value and time of each scalar in an event. It is skipped if it is none."""
     event, found = _EVENT.parse(payload), []
     for value in event.summary.value:
         number = value.simple or (0.0 if value.HasField("simple") else _scalar(value.tensor))

@@ -83,15 +83,13 @@ def _written_number(text: str, decimal_comma: bool) -> float | None:
 class EntryBuilder:
     """Keys and numbers, being gathered."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str = "") -> None:
         self.keys: list[str] = []
         self.numbers: list[float] = []
-        self.kind = ""
+        self.kind = kind
         self.unread: list[str] = []  #: Keys whose text has digits, but is no number.
 
     def add(self, key: str, number: float) -> None:
-        if len(self.keys) >= limits.KEYS:
-            raise limits.SkippedError("many_keys")
         self.keys.append(key)
         self.numbers.append(number)
 
@@ -108,41 +106,36 @@ class EntryBuilder:
             self.unread.append(key)
 
     def add_cells(self, row: dict[str, str], decimal_comma: bool) -> None:
-        """Its table has no more columns than an entry may have keys."""
-        keys, numbers = self.keys, self.numbers
         for key, cell in row.items():
             if cell:
                 try:
-                    numbers.append(float(cell))
-                    keys.append(key)
+                    self.numbers.append(float(cell))
+                    self.keys.append(key)
                 except ValueError:
                     self.add_text(key, cell, decimal_comma)
 
     def add_json(self, data: dict[str, Any], prefix: str = "", depth: int = 1) -> None:
         if depth > limits.NESTING:
             raise limits.SkippedError("deep_nesting")
-        keys, numbers = self.keys, self.numbers
         for key, value in name_value(data).items():
             kind = type(value)
             if kind is list and len(value) == 1 and type(value[0]) is float:
                 kind, value = float, value[0]
             if kind is float or (kind is int and abs(value) < 1e300):
-                keys.append(prefix + key)
-                numbers.append(float(value))
+                self.keys.append(prefix + key)
+                self.numbers.append(float(value))
             elif kind is str:
                 self.add_text(prefix + key, value)
             elif kind is dict:
                 self.add_json(value, f"{prefix}{key}/", depth + 1)
-        if len(keys) > limits.KEYS:
-            raise limits.SkippedError("many_keys")
 
     def build(
         self, config: ParserConfig, style: Style, line: int | None = None, text: str = ""
     ) -> Entry:
-        keys = self.keys
-        if self.kind:
-            kind = config.key_rules.evaluation.intersection(config.read_key(self.kind)[0])
-            keys = [f"{min(kind)} {key}" for key in keys] if kind else keys
+        if len(self.keys) > limits.KEYS:
+            raise limits.SkippedError("many_keys")
+        kind = self.kind and config.key_rules.evaluation.intersection(config.read_key(self.kind)[0])
+        keys = [f"{min(kind)} {key}" for key in self.keys] if kind else self.keys
         return Entry(config.schema(tuple(keys), style), self.numbers, line, text)
 
 

@@ -13,8 +13,10 @@ from monitor.parse.formats.values import parse_json
 from monitor.parse.formats.wandb_records import MAGIC, RecordReader
 
 #: Keys that hold the trainer's own step, best first, as their words.
-_GLOBAL_STEP = re.compile(r"(?:\w+ )?global steps?")
-_STEP_KEYS = (_GLOBAL_STEP, re.compile(r"(?:train(?:ing|er)? )?(?:step|iter|iteration)"))
+_STEP_KEYS = (
+    re.compile(r"(?:\w+ )?global steps?"),
+    re.compile(r"(?:train(?:ing|er)? )?(?:step|iter|iteration)"),
+)
 _EXCEPTION = re.compile(r"^(?:\[rank\d+\]: )?[\w.]{0,120}(?:Error|Exception)\b.*", re.MULTILINE)
 _INTERRUPTED = (255, 130)  # What W&B records for Ctrl-C, and what a shell does.
 _LARGEST_STEP = 2**62
@@ -24,10 +26,9 @@ _LARGEST_STEP = 2**62
 class WandbFormat(FileFormat):
     """The captured console is a second copy of the values, so it only explains a failure."""
 
-    binary = True
-
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self.name, self._sink = "wandb", sink
+        sink.source = "wandb"  # A resumed run continues in a new file.
         self._records = RecordReader()
         self._stderr = b""  # Its end, since the last values.
         self._own_step: int | None = None
@@ -36,12 +37,8 @@ class WandbFormat(FileFormat):
         self._has_own_step: dict[str, bool] = {}
 
     @staticmethod
-    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+    def sniff(head: bytes) -> bool:
         return head.startswith(MAGIC)
-
-    @staticmethod
-    def source(path: str) -> str:
-        return "wandb"  # A resumed run continues in a new file.
 
     def feed(self, piece: bytes) -> None:
         for record in self._records.feed(piece, self._sink):

@@ -11,7 +11,6 @@ from monitor.parse.formats.protobuf import MessageType, Schema
 
 MAGIC = b":W&B\xe1\xbe"
 BLOCK_BYTES = 1 << 15
-_FILE_HEADER_BYTES = len(MAGIC) + 1  # And a version.
 _HEADER = struct.Struct("<IHB")
 _FULL, _FIRST, _MIDDLE, _LAST = _TYPES = range(1, 5)
 
@@ -43,7 +42,7 @@ _SCHEMA: Schema = {
         ("preempting", 23, "bytes", False),
     ],
 }
-_RECORD = MessageType(_SCHEMA, "Record")
+_RECORD = MessageType(_SCHEMA, "Record", damage="bad_record")
 
 
 @stateful
@@ -53,7 +52,7 @@ class RecordReader:
     def __init__(self) -> None:
         self._unread = bytearray()
         self._offset = 0  # In the file, of the first unread byte.
-        self._next = _FILE_HEADER_BYTES  # In the file, of the next fragment.
+        self._next = len(MAGIC) + 1  # In the file, of the next fragment. A version comes first.
         self._begun: bytearray | None = None  # A record whose last fragment is yet to come.
 
     def feed(self, piece: bytes, skipped: limits.SkipCounter | None = None) -> Iterator[Any]:
@@ -63,8 +62,7 @@ class RecordReader:
             try:
                 if (fragment := self._fragment()) is None:
                     break
-                if (payload := self._join(*fragment)) is not None:
-                    yield _parse(payload)
+                yield from self._join(*fragment)
             except limits.SkippedError as error:
                 self._begun = None
                 if skipped:
@@ -92,22 +90,14 @@ class RecordReader:
         self._next += room
         raise limits.SkippedError("bad_record")
 
-    def _join(self, kind: int, data: bytes) -> bytes | None:
+    def _join(self, kind: int, data: bytes) -> Iterator[Any]:
         if kind in (_FULL, _FIRST):
             self._begun = bytearray()
         if self._begun is None:  # The rest of a record that was skipped.
-            return None
+            return
         self._begun += data
         if len(self._begun) > limits.ENTRY_BYTES:
             raise limits.SkippedError("large_entry")
-        if kind in (_FIRST, _MIDDLE):
-            return None
-        payload, self._begun = bytes(self._begun), None
-        return payload
-
-
-def _parse(payload: bytes) -> Any:
-    try:
-        return _RECORD.parse(payload)
-    except ValueError:
-        raise limits.SkippedError("bad_record") from None
+        if kind in (_FULL, _LAST):
+            yield _RECORD.parse(bytes(self._begun))
+            self._begun = None

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from monitor.parse.formats import event_folders, tfrecord, wandb_records
+from monitor.parse.limits import SkippedError
 from monitor.sources.handle import read_head
 from monitor.sources.trackers.base import TrackedRun
 
@@ -53,7 +54,7 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
         return above
     payloads = list(tfrecord.payloads(head))
     for payload in payloads:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(SkippedError):
             tags.update(tag for tag, *_ in tfrecord.scalars(payload))
     if len(tags) == 1 and (curve := event_folders.curve(str(folder), *tags)):
         run = folder.parents[curve.depth - 1]

@@ -47,8 +47,6 @@ _SECOND_HEADERS = 1  # A row of units may stand between a header and its values.
 
 @stateful
 class TextFormat(FileFormat):
-    appendable = True
-
     def __init__(self, path: str, sink: Sink, previous: FileFormat | None) -> None:
         self._sink, self._config = sink, sink.config
         self._buffer = LineBuffer(sink)
@@ -66,10 +64,10 @@ class TextFormat(FileFormat):
             sink.event(JobStarting())
 
     @staticmethod
-    def sniff(path: str, head: bytes, complete: bool) -> bool | None:
+    def sniff(head: bytes) -> bool:
         """Anything is text, once a whole line has shown that it is no JSON document."""
         content = PREAMBLE.sub(b"", head, 1).lstrip(_OPENERS)
-        return complete or b"\n" in content or b"\r" in content or None
+        return b"\n" in content or b"\r" in content
 
     def feed(self, piece: bytes) -> None:
         for lines in self._buffer.feed(piece):
