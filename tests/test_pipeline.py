@@ -14,6 +14,7 @@ from monitor.forecast import Forecaster
 from monitor.pipeline.pipeline import Pipeline, Profile
 from monitor.reports.report import Report
 from monitor.simulate.trainers import TRAINERS
+from monitor.simulate.training import KINDS
 from tests.support.corpus import read_log
 from tests.support.detection import DEFAULTS
 from tests.support.logs import PARSER_CONFIG
@@ -42,7 +43,7 @@ def test_how_the_bytes_are_chunked_changes_nothing(trainer, failure, shares, res
     cuts = sorted(int(share * len(text)) for share in shares)
     pieces = [text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
     changes, report = outcome([text])
-    assert failure in report["incident_counts"]
+    assert KINDS.get(failure, failure) in report["incident_counts"]
     assert outcome(pieces, restart) == (changes, report)
 
 

@@ -29,7 +29,7 @@ def demo(
         bool, typer.Option("--keep-running", help="Start the runs again and again, until stopped.")
     ] = False,
 ) -> None:
-    """Watch five simulated jobs: four fail and raise alerts, and one finishes quietly."""
+    """Watch six simulated jobs: five fail and raise alerts, and one finishes quietly."""
     from monitor.core.address import parse_listen
     from monitor.simulate.demo import Demo
 

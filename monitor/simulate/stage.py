@@ -1,16 +1,20 @@
-"""What the demo plays on: a real daemon, and a webhook for its alerts."""
+"""What the demo plays on: a real daemon, a webhook for its alerts, and the ranks of one job."""
 
 import logging
 import os
 import queue
 import secrets
+import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from werkzeug.serving import make_server
@@ -18,6 +22,7 @@ from werkzeug.wrappers import Request, Response
 
 from monitor.daemon.loaded_config import WatchOptions
 from monitor.daemon.service import Daemon
+from monitor.launch.tracing import traceable
 
 Alert = dict[str, Any]
 
@@ -25,20 +30,22 @@ Alert = dict[str, Any]
 class DemoDaemon(Daemon):
     """That of `watch`, on a thread of the demo's own process."""
 
-    def __init__(self, folder: Path, listen: str, webhook: str) -> None:
+    def __init__(self, folder: Path, listen: str, webhook: str, stall_seconds: float) -> None:
         # The user's own settings stay out: a simulated failure must not page anyone.
         for name in list(os.environ):
             if name.startswith(("RUNVITALS_", "NOTIFY_SOCKET")):
                 del os.environ[name]
         logging.getLogger("monitor").addHandler(logging.NullHandler())
         self.logs = folder / "logs"
+        rules = folder / "rules.yaml"
+        rules.write_text(f"detectors: {{stall: {{min_seconds: {stall_seconds}}}}}")
         flags = {
             "listen": listen,
             "state_dir": folder / "state",
             "labels": {"simulated": "true"},
             "interval": 0.2,
             "webhook": webhook,
-            "processes": False,
+            "rules": rules,
             "slurm": False,
         }
         super().__init__(WatchOptions(paths=[str(self.logs)], flags=flags), queue.SimpleQueue())
@@ -59,6 +66,28 @@ class DemoDaemon(Daemon):
 
     def has_finished(self, run: str) -> bool:
         return any((each.run, each.status) == (run, "finished") for each in self._view.runs())
+
+
+@contextmanager
+def ranks(log: Path, count: int, hang_at: int) -> Iterator[list[subprocess.Popen[bytes]]]:
+    """Real processes that have `log` open, so that there are stacks to take. See `rank.py`."""
+    with ExitStack() as stack, log.open("w") as output:
+        folder = stack.enter_context(TemporaryDirectory(prefix="runvitals-demo-"))
+        shutil.copy(Path(__file__).with_name("rank.py"), Path(folder, "train.py"))
+        variables = os.environ | traceable(os.environ, os.getpid()) | {"WORLD_SIZE": str(count)}
+        processes = (
+            subprocess.Popen(
+                [sys.executable, "train.py", str(hang_at)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                cwd=folder,
+                env=variables | {"RANK": str(rank)},
+                start_new_session=True,  # Ctrl-C is for the demo, which then ends them.
+            )
+            for rank in range(count)
+        )
+        yield [stack.enter_context(process) for process in processes]
 
 
 @contextmanager

@@ -22,7 +22,7 @@ TRAINERS: dict[str, tuple[Failure, ...]] = {
     "jsonl": ("kl_blowup", "reward_collapse", "throughput_drop", "nonfinite"),
     "megatron": ("overflow_streak", "throughput_drop", "nonfinite", "loss_divergence", "crash"),
     "transformers": ("nonfinite", "loss_divergence", "crash"),
-    "trl": ("kl_blowup", "reward_collapse", "throughput_drop", "crash"),
+    "trl": ("kl_blowup", "reward_collapse", "dead_reward_function", "throughput_drop", "crash"),
     "verl": ("kl_blowup", "reward_collapse", "throughput_drop", "crash"),
 }
 _CRASH = (

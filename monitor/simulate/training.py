@@ -10,11 +10,15 @@ Failure = Literal[
     "overflow_streak",
     "kl_blowup",
     "reward_collapse",
+    "dead_reward_function",
     "throughput_drop",
     "nonfinite",
     "loss_divergence",
     "crash",
 ]
+
+#: The kind of alert that a failure raises, if it is not named after that.
+KINDS = {"dead_reward_function": "reward_collapse"}
 
 _SAVE_EVERY = 50
 _START = datetime(2026, 3, 4, 5, 6, 7)
@@ -80,6 +84,7 @@ def steps(
             "loss": loss,  # A supervised loss.
             "policy_loss": rng.gauss(0, 0.02),
             "reward": min(1.0, max(0.0, rng.gauss(reward, 0.025))),
+            "grader_is_dead": fault == "dead_reward_function",
             "kl": kl,
             "entropy": about(0.9 - 0.4 * learnt, 0.03),
             "grad_norm": grad_norm,

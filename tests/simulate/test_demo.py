@@ -7,11 +7,12 @@ import subprocess
 import threading
 
 import httpx
+import psutil
 import pytest
 
 from tests.support.receivers import Slack
 
-HEADLINES = ("Throughput drop", "KL blow-up", "Reward collapse", "Overflow streak")
+HEADLINES = ("Stall", "Throughput drop", "KL blow-up", "Reward collapse", "Overflow streak")
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def demo(runvitals, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_four_jobs_fail_one_finishes_and_nobody_real_is_paged(demo, tmp_path_factory):
+def test_five_jobs_fail_one_finishes_and_nobody_real_is_paged(demo, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with Slack() as slack:
         variables = {"RUNVITALS_SLACK": slack.url, "XDG_STATE_HOME": str(home)}
@@ -40,6 +41,9 @@ def test_four_jobs_fail_one_finishes_and_nobody_real_is_paged(demo, tmp_path_fac
     assert done.returncode == 0, done.stdout
     assert "These trainers are simulated" in done.stdout
     assert [name for name in HEADLINES if f"{name} (" not in done.stdout] == []
+    assert "Rank 1 is in load_batch (train.py:" in done.stdout
+    assert "ranks 0, 2 and 3 are in all_reduce" in done.stdout
+    assert "Reward function unit_tests fell" in done.stdout
     assert "Resolved: Throughput drop" in done.stdout
     assert "simulated/sft-llama has finished" in done.stdout
     assert "healthy, and no alert; finished" in done.stdout
@@ -55,14 +59,17 @@ def test_it_can_keep_running_and_takes_its_daemon_with_it(demo):
             page = next(
                 found[1] for line in lines if (found := re.match("Status page: (.+)", line))
             )
-            streaks = (line for line in lines if "Overflow streak (" in line and "now" not in line)
-            assert [next(streaks), next(streaks)]
+            stalls = (line for line in lines if "Stall (critical)" in line)
+            assert [next(stalls), next(stalls)]
+            ranks = psutil.Process(process.pid).children()
             runs = httpx.get(f"{page}/api/v1/runs", trust_env=False, timeout=30).json()["runs"]
         finally:
             process.terminate()
             process.communicate()
             deadline.cancel()
-    assert [run["labels"]["simulated"] for run in runs] == ["true"] * 5
+    assert [run["labels"]["simulated"] for run in runs] == ["true"] * 6
+    assert len(ranks) >= 4
+    assert psutil.wait_procs(ranks, timeout=10)[1] == []
     assert process.returncode == 0
     with pytest.raises(httpx.ConnectError):
         httpx.get(page, trust_env=False)

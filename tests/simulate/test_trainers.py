@@ -4,6 +4,7 @@ import pytest
 
 import monitor
 from monitor.simulate.trainers import TRAINERS, log
+from monitor.simulate.training import KINDS
 
 FAILING = [(name, failure) for name, shows in TRAINERS.items() for failure in shows]
 
@@ -32,7 +33,7 @@ def test_a_healthy_log_is_read_whole_and_raises_no_alert(tmp_path, trainer):
 @pytest.mark.parametrize(("trainer", "failure"), FAILING)
 def test_a_failure_is_the_first_alert_and_comes_soon(tmp_path, trainer, failure):
     _, alerts = scanned(tmp_path, trainer, steps=160, failure=failure, onset=110)
-    assert [alert.kind for alert in alerts[:1]] == [failure]
+    assert [alert.kind for alert in alerts[:1]] == [KINDS.get(failure, failure)]
     assert 108 <= alerts[0].step <= 150
 
 
