@@ -4,10 +4,12 @@ import os
 import sqlite3
 import time
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 
 from monitor.cli.client import DaemonClient
 from monitor.cli.finding import reachable
+from monitor.cli.options import asked_folder
 from monitor.core.model import RunIdentity
 from monitor.daemon.storage.state import copy_of_state, default_base
 from monitor.errors import UserError
@@ -25,24 +27,20 @@ class AllJobs:
 
     def __init__(self, state_dir: Path | None, url: str | None) -> None:
         self.problems: list[str] = []
-        self._state_dir, self._url = state_dir, url
-        self._daemons = reachable(state_dir, url, self.problems)  # By state folder.
-        self._owners: dict[str | None, DaemonClient] = {}  # By the id of a run.
-
-    @property
-    def daemons(self) -> list[DaemonClient]:
-        return [daemon for _, daemon in self._daemons]
+        self._state_dir, self._url = asked_folder(state_dir, url), url
+        self.daemons = reachable(self._state_dir, url, self.problems)  #: With their state folders.
+        self.owners: dict[str | None, DaemonClient] = {}  #: Of runs that are still watched, by id.
 
     def report(self, since: str) -> Report:
         """Those that a daemon still watches, and those that were at work since then."""
-        runs = {(run.id, run.run): run for run in self._past(parse_duration(since))}
-        errors, unread = list(self.problems), list[RunReport]()
-        for daemon in self.daemons:
-            live = daemon.report()
-            runs |= {(run.id, run.run): run for run in live.runs}
-            self._owners |= {run.id: daemon for run in live.runs}
-            errors, unread = errors + live.errors, unread + live.unread
-        return Report(sorted(runs.values(), key=lambda run: run.run), errors, unread=unread)
+        past, live = self._past(parse_duration(since)), {it: it.report() for it in self.daemons}
+        self.owners = {run.id: daemon for daemon, each in live.items() for run in each.runs}
+        runs = {(run.id, run.run): run for run in chain(past, *(it.runs for it in live.values()))}
+        return Report(
+            sorted(runs.values(), key=lambda run: run.run),
+            self.problems + [error for each in live.values() for error in each.errors],
+            unread=[run for each in live.values() for run in each.unread],
+        )
 
     def one_run(self, name: str) -> Report:
         """The latest of that name, with its points."""
@@ -50,16 +48,12 @@ class AllJobs:
         for daemon in self.daemons:
             with suppress(UserError):
                 reports.append(daemon.report(name))
-                self._owners[reports[-1].runs[0].id] = daemon
+                self.owners[reports[-1].runs[0].id] = daemon
         past = (run for run in self._past(KEPT_SECONDS) if name in (run.run, *run.aliases))
-        reports += [Report([run], self.problems) for run in past if run.id not in self._owners]
+        reports += [Report([run], self.problems) for run in past if run.id not in self.owners]
         if not reports:
             raise UserError("no run has that name; `runvitals status` lists them")
         return max(reports, key=lambda each: each.runs[0].ended_at or each.runs[0].seen_at or 0)
-
-    def daemon_of(self, run: RunReport) -> DaemonClient | None:
-        """The one that still watches it."""
-        return self._owners.get(run.id)
 
     def mutes(self) -> list[MuteSettings]:
         return [mute for daemon in self.daemons for mute in daemon.mutes().values()]
@@ -72,7 +66,7 @@ class AllJobs:
         folders = {Path(each.state_dir) for each in records if each.state_dir}
         if not self._url:
             folders.update([self._state_dir] if self._state_dir else default_base().glob("*"))
-        known = {folder for folder, _ in self._daemons if folder}
+        known = set(self.daemons.values()) - {None}
         for folder in sorted(set(map(os.path.abspath, folders)) - known):
             if (stored := self._stored_alerts(Path(folder), start)) is not None:
                 alerts += stored
@@ -103,6 +97,6 @@ class AllJobs:
 
     def _past(self, seconds: float) -> list[RunReport]:
         if self._url:
-            return self.daemons[0].history(f"{seconds:.0f}s")
+            return next(iter(self.daemons)).history(f"{seconds:.0f}s")
         since = time.time() - seconds
         return as_they_stand(read_history(self._state_dir, since, self.problems, charts=True))

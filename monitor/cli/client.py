@@ -30,7 +30,9 @@ class DaemonClient:
     def link(self, run: str | None = None) -> str:
         """To a page, with its buttons unlocked. A browser asks for a configured token itself."""
         page = "" if run is None else f"run?name={quote(run, safe='', errors='surrogateescape')}"
-        return f"{self._url}/{page}" + f"#token={self._token}" * (self._made and bool(self._token))
+        return f"{self._url}/{page}" + (
+            f"#token={self._token}" if self._made and self._token else ""
+        )
 
     def report(self, name: str | None = None) -> Report:
         """Of every run, or of one with its points."""

@@ -29,7 +29,7 @@ def connect(
     """Of several daemons, it is the one that `knows` what is asked for."""
     folder = asked_folder(state_dir, url)
     if url:
-        return _by_url(url if "://" in url else f"http://{url}")
+        return _by_url(url)
     if folder is None:
         return _by_contact(_only_one(knows))
     if contact := _in_folder(folder):
@@ -42,18 +42,18 @@ def connect(
 
 def reachable(
     folder: Path | None, url: str | None, problems: list[str]
-) -> list[tuple[str | None, DaemonClient]]:
+) -> dict[DaemonClient, str | None]:
     """The daemons that answer, each with its state folder. One that should have adds a problem."""
     if url:
-        return [(None, connect(None, url))]
+        return {_by_url(url): None}
     if folder and not folder.is_dir():
         raise UserError(f"--state-dir: {folder} is no folder")
-    found = []
-    for contact in filter(None, [_in_folder(folder)] if folder else running_contacts()):
-        if contact.url and contact.host == socket.gethostname():
+    found = {}
+    for contact in [_in_folder(folder)] if folder else running_contacts():
+        if contact and contact.url and contact.host == socket.gethostname():
             try:
                 (daemon := _by_contact(contact, folder)).get("mutes")
-                found.append((contact.state_dir, daemon))
+                found[daemon] = contact.state_dir
             except UserError as error:
                 problems.append(str(error))
     return found
@@ -71,14 +71,14 @@ def _by_contact(contact: Contact, folder: Path | None = None) -> DaemonClient:
         )
     if contact.has_token:
         token = _given_token() or _read(contact.token_file) or _token_in(contact.config)
-        return DaemonClient(contact.url, token)
-    token = contact.made_token or _read(Path(folder or contact.state_dir or "", TOKEN_FILE))
-    return DaemonClient(contact.url, token, made=True)
+    else:
+        token = contact.made_token or _read(Path(folder or contact.state_dir or "", TOKEN_FILE))
+    return DaemonClient(contact.url, token, made=not contact.has_token)
 
 
 def _by_url(url: str) -> DaemonClient:
     with suppress(ValueError):
-        parts = urlsplit(url)
+        parts = urlsplit(url if "://" in url else f"http://{url}")
         if parts.scheme in ("http", "https") and parts.hostname and "@" not in parts.netloc:
             base = f"{parts.scheme}://{parts.netloc}{parts.path}"
             return DaemonClient(base, _given_token(), local=is_loopback(parts.hostname))
@@ -109,17 +109,16 @@ def _only_one(knows: Callable[[DaemonClient], object] | None) -> Contact:
     if len(found) > 1 and knows:  # If none does, one says so: first one that cannot be asked.
         any_one = min(found, key=lambda each: bool(each.url))
         found = [each for each in found if _does(each, knows)] or [any_one]
-    if len(found) > 1:
-        choices = sorted(
-            f"--state-dir {each.state_dir}" if each.state_dir else f"--url {each.url}"
-            for each in found
-            if each.state_dir or each.url
-        )
-        raise UserError(
-            f"{len(found)} daemons of yours are running: "
-            f"pick one with {some(choices, _MOST_LISTED)}"
-        )
-    return found[0]
+    if len(found) == 1:
+        return found[0]
+    choices = sorted(
+        f"--state-dir {each.state_dir}" if each.state_dir else f"--url {each.url}"
+        for each in found
+        if each.state_dir or each.url
+    )
+    raise UserError(
+        f"{len(found)} daemons of yours are running: pick one with {some(choices, _MOST_LISTED)}"
+    )
 
 
 def _does(contact: Contact, know: Callable[[DaemonClient], object]) -> bool:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from monitor.cli.options import AsJson, AskedStateDir, AskedUrl, SinceOption, asked_folder
+from monitor.cli.options import AsJson, AskedStateDir, AskedUrl, SinceOption
 from monitor.core.formatting import clock, complain, counted, printable
 from monitor.errors import UserError
 
@@ -35,7 +35,7 @@ def status(
     from monitor.cli.all_jobs import AllJobs
     from monitor.cli.status_table import print_run, print_runs
 
-    jobs = AllJobs(asked_folder(state_dir, url), url)
+    jobs = AllJobs(state_dir, url)
     report = jobs.report(since) if run is None else jobs.one_run(run)
     if as_json:
         print(json.dumps(report.to_json(points=run is not None)))
@@ -54,7 +54,7 @@ def alerts(
     from monitor.cli.all_jobs import AllJobs
     from monitor.notify.archive import alerts_json
 
-    jobs = AllJobs(asked_folder(state_dir, url), url)
+    jobs = AllJobs(state_dir, url)
     if as_json:
         print(json.dumps(alerts_json(jobs.alerts(since))))
     else:

@@ -36,13 +36,17 @@ def print_runs(jobs: AllJobs, report: Report) -> None:
     levels = ", ".join(tally(rows).values())
     out.say(f"{counted(len(rows), 'run')}: {levels}." if rows else _NO_RUNS, "bold")
     problems = beyond([row.run for row in shown if not row.open], report.errors)
-    problems += unmatched_rules(report.runs)
-    _print_footer(out, problems, mutes, [daemon.link() for daemon in jobs.daemons])
+    _print_footer(
+        out,
+        problems + unmatched_rules(report.runs),
+        mutes,
+        [daemon.link() for daemon in jobs.daemons],
+    )
 
 
 def print_run(jobs: AllJobs, report: Report) -> None:
     run, _, incidents = row = run_health(report.runs[0])
-    out, daemon = Terminal(), jobs.daemon_of(run)
+    out, daemon = Terminal(), jobs.owners.get(run.id)
     out.say(run.run, "bold")
     labels = [f"{key}={value}" for key, value in run.labels.items()]
     for title, values in {"files": run.paths, "aliases": run.aliases, "labels": labels}.items():
@@ -59,7 +63,7 @@ def print_run(jobs: AllJobs, report: Report) -> None:
 
 
 def _with_points(jobs: AllJobs, row: RunHealth) -> RunHealth:
-    if daemon := jobs.daemon_of(row.run):
+    if daemon := jobs.owners.get(row.run.id):
         with suppress(UserError):  # It has just expired.
             return row._replace(run=daemon.report(row.run.run).runs[0])
     return row

@@ -20,8 +20,9 @@ def send_test_alert(
     ] = False,
 ) -> None:
     """Send a test alert to every receiver, and report whether each accepted it."""
-    from monitor.core.model import RunIdentity
-    from monitor.notify.sample import SAMPLE_RUN, send_sample
+    from concurrent.futures import ThreadPoolExecutor
+
+    from monitor.notify.sample import send_sample
     from monitor.settings.config import load_config
 
     settings = load_config(config, {"slack": slack, "webhook": webhook})
@@ -33,13 +34,11 @@ def send_test_alert(
     if unknown := [name for name in receiver or () if name not in known]:
         raise UserError(f"no receiver is named {unknown[0]}; there are: {', '.join(known)}")
     chosen = [each for name, each in known.items() if not receiver or name in receiver]
-    run = RunIdentity(SAMPLE_RUN, {"instance": settings.instance} | settings.labels)
-    failed = False
-    for each, failure in zip(
-        chosen, send_sample(chosen, run, settings.external_url, resolve), strict=True
-    ):
+    labels, link = {"instance": settings.instance} | settings.labels, settings.external_url
+    with ThreadPoolExecutor(len(chosen)) as pool:
+        failures = list(pool.map(lambda each: send_sample(each, labels, link, resolve), chosen))
+    for each, failure in zip(chosen, failures, strict=True):
         print(f"{each.name} ({each.type}): {f'failed: {failure}' if failure else 'sent'}")
-        failed |= bool(failure)
-        if each.type in ("pagerduty", "alertmanager") and not (failure or resolve):
+        if each.alerts_only and not (failure or resolve):
             print("  It stays open there: end it with the same command and --resolve.")
-    raise typer.Exit(int(failed))
+    raise typer.Exit(any(failures))

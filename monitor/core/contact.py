@@ -43,18 +43,16 @@ def contacts_folder() -> Path:
 
 def running_contact(path: Path) -> Contact | None:
     """None unless the daemon that wrote the file still runs: its port may be another's by now."""
-    try:
-        with path.open("rb") as file:
-            data = json.load(file)
-            contact = Contact(**{each.name: data[each.name] for each in fields(Contact)})
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return contact
-            except OSError:  # A file system without locks.
-                return contact if os.path.exists(f"/proc/{contact.pid}") else None
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, LookupError):
-        pass
+    unusable = (FileNotFoundError, NotADirectoryError, ValueError, TypeError, LookupError)
+    with suppress(*unusable), path.open("rb") as file:
+        data = json.load(file)
+        contact = Contact(**{each.name: data[each.name] for each in fields(Contact)})
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return contact
+        except OSError:  # A file system without locks.
+            return contact if os.path.exists(f"/proc/{contact.pid}") else None
     return None
 
 
@@ -97,12 +95,10 @@ class ContactFiles:
         for path in self._paths:
             with suppress(OSError):
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                old, self._held[path] = (
-                    self._held.get(path),
-                    _write_locked(path, json.dumps(asdict(contact))),
-                )
-                if old is not None:
-                    os.close(old)
+                descriptor = _write_locked(path, json.dumps(asdict(contact)))
+                if path in self._held:
+                    os.close(self._held[path])
+                self._held[path] = descriptor
 
     def withdraw(self) -> None:
         while self._held:

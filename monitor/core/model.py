@@ -170,3 +170,7 @@ class PredictionInterval(NamedTuple):
     lower: tuple[float, ...]
     median: tuple[float, ...]
     upper: tuple[float, ...]
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, ...]]:
+        return {"lower": self.lower, "median": self.median, "upper": self.upper}

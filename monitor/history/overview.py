@@ -39,7 +39,12 @@ class Overview:
             self.by_outcome["failed" if failure else _outcome(run)].append(run)
             if failure:
                 self.failed.append(FailedRun(run, failure, _relaunched_at(run, started)))
-        self.failed.sort(key=lambda it: (bool(it.relaunched_at), -_cost(it.run)))
+        self.failed.sort(
+            key=lambda it: (
+                bool(it.relaunched_at),
+                -(it.run.lost_seconds or 0) * (it.run.gpus or 1),
+            )
+        )
         if counts := [f"{len(its):,} {outcome}" for outcome, its in self.by_outcome.items() if its]:
             self.title += f" ({', '.join(counts)})"
 
@@ -61,14 +66,6 @@ class Overview:
             lines.append(f"Failures by host: {_ranked(host_of(*each) for each in every)}")
         return lines
 
-    def others(self) -> list[str]:
-        """The names of the runs that have not failed."""
-        return [
-            f"{outcome.capitalize()}: {_ranked(map(_with_restarts, runs))}"
-            for outcome, runs in self.by_outcome.items()
-            if runs and outcome not in ("failed", "with failed trials")
-        ]
-
     def lines(self, most: int | None) -> list[str]:
         """All but the title, with up to `most` failed runs in full. Each is printable."""
         lines = self.totals()
@@ -81,15 +78,16 @@ class Overview:
         for run in studies[:most]:
             tally, *details = run.trial_outcome
             lines += ["", f"{run.run}: {run.status}, {tally}", *(f"  {it}" for it in details)]
-        rest = (
-            [it.run for it in (*(f.run for f in self.failed[most:]), *studies[most:])]
-            if most
-            else []
-        )
-        others = [f"Also failed: {_ranked(rest)}"] * bool(rest) + self.others()
-        return list(
-            map(printable, lines + [""] * bool(others and (self.failed or studies)) + others)
-        )
+        rest = [each.run for each in self.failed[most:]] + studies[most:] if most else []
+        others = [f"Also failed: {_ranked(run.run for run in rest)}"] if rest else []
+        # The names of those that have not failed.
+        others += [
+            f"{outcome.capitalize()}: {_ranked(map(_with_restarts, runs))}"
+            for outcome, runs in self.by_outcome.items()
+            if runs and outcome not in ("failed", "with failed trials")
+        ]
+        gap = [""] if others and (self.failed or studies) else []
+        return list(map(printable, lines + gap + others))
 
 
 def _outcome(run: RunReport) -> str:
@@ -115,10 +113,6 @@ def _relaunched_at(run: RunReport, started: dict[tuple[str | None, ...], float])
     ways = ((), resume_words(run, run.checkpoint))
     latest = max(started.get((run.folder, *run.command, *added), 0.0) for added in ways)
     return latest if latest > run.ended_at else None
-
-
-def _cost(run: RunReport) -> float:
-    return (run.lost_seconds or 0) * (run.gpus or 1)
 
 
 def _ranked(names: Iterable[str]) -> str:

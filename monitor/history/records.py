@@ -8,7 +8,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -76,34 +76,30 @@ def read_records(folders: list[Path], since: float) -> list[RunRecord]:
     return _without_copies(_read_all(folders, since, [], False))
 
 
-def _read_all(
-    folders: list[Path], since: float, problems: list[str], charts: bool
-) -> list[RunRecord]:
-    """Those with news since then, latest first. A file that cannot be read adds to `problems`."""
-    records = []
-    for entry in _entries(folders):
-        try:
-            if entry.name.endswith(".json") and entry.stat().st_mtime >= since:
-                records.append(_read(entry.path, charts))
-        except FileNotFoundError:
-            continue  # It has just expired.
-        except _UNREADABLE as error:
-            problems.append(f"{entry.path}: {getattr(error, 'strerror', 'it is damaged')}")
-    return sorted(records, key=lambda each: -each.at)
-
-
 def read_history(
     state_dir: Path | None, since: float, problems: list[str], charts: bool = False
 ) -> list[RunRecord]:
     """All of the user's, or else those that were watched with that state."""
     only = state_dir and os.path.realpath(state_dir)
     return _without_copies(
-        [
-            each
-            for each in _read_all(history_folders(state_dir), since, problems, charts)
-            if not only or (each.state_dir and os.path.realpath(each.state_dir) == only)
-        ]
+        each
+        for each in _read_all(history_folders(state_dir), since, problems, charts)
+        if not only or (each.state_dir and os.path.realpath(each.state_dir) == only)
     )
+
+
+def _read_all(
+    folders: list[Path], since: float, problems: list[str], charts: bool
+) -> Iterator[RunRecord]:
+    """Those with news since then. A file that cannot be read adds to `problems`."""
+    for entry in _entries(folders):
+        try:
+            if entry.name.endswith(".json") and entry.stat().st_mtime >= since:
+                yield _read(entry.path, charts)
+        except FileNotFoundError:
+            continue  # It has just expired.
+        except _UNREADABLE as error:
+            problems.append(f"{entry.path}: {getattr(error, 'strerror', 'it is damaged')}")
 
 
 def with_curves(run: RunReport) -> RunReport:
@@ -143,19 +139,22 @@ def _read(path: str, charts: bool) -> RunRecord:
     return RunRecord(**{name: head[name] for name in RunRecord.__slots__})
 
 
-def _without_copies(records: list[RunRecord]) -> list[RunRecord]:
+def _without_copies(records: Iterable[RunRecord]) -> list[RunRecord]:
     """Two daemons may have watched one file at one time, and a run may have joined another.
 
     The record of `run` knows most, then the one with most files, and then the latest.
+    What is left is in order, latest first.
     """
     spans: dict[tuple[str, str], list[tuple[float, float]]] = {}
-    copies = set()
-    for record in sorted(records, key=lambda each: (not each.is_own_job, -len(each.files))):
+    kept = []
+    for record in sorted(
+        records, key=lambda each: (not each.is_own_job, -len(each.files), -each.at)
+    ):
         first, last = min(record.run.started_at or record.at, record.at), record.at
         of_files = [spans.setdefault((record.host, path), []) for path in record.files]
         overlaps = any(a <= last and first <= b for known in of_files for a, b in known)
-        if overlaps and not record.is_own_job:
-            copies.add(record.run.id)
+        if record.is_own_job or not overlaps:
+            kept.append(record)
         for known in of_files:
             known.append((first, last))
-    return [record for record in records if record.run.id not in copies]
+    return sorted(kept, key=lambda each: -each.at)

@@ -86,9 +86,6 @@ class AlertArchive(Table[str, ArchivedAlert]):
 
     def prune(self, now: float) -> None:
         """Open alerts stay: they end when their run expires, if not before."""
-        ended = [(each.at, key) for key, each in self.items() if not each.incident.active]
-        excess = len(self) - MOST_ENTRIES
-        for place, (at, key) in enumerate(sorted(ended)):
-            if place >= excess and at >= now - KEPT_SECONDS:
-                break
-            self.remove(key)
+        ended = sorted((each.at, key) for key, each in self.items() if not each.incident.active)
+        expired = sum(at < now - KEPT_SECONDS for at, _ in ended)
+        self.remove(*(key for _, key in ended[: max(expired, len(self) - MOST_ENTRIES)]))

@@ -100,11 +100,9 @@ class NotificationLog:
 
     def group_of(self, incident: Incident) -> str:
         """An incident stays with the group it first came in; a symptom joins its cause's."""
-        for member in filter(None, (incident.id, incident.symptom_of)):
-            for group in self.groups.values():
-                if member in group.active:
-                    return group.id
-        return incident.symptom_of or incident.id
+        members = filter(None, (incident.id, incident.symptom_of))
+        homes = (key for it in members for key, group in self.groups.items() if it in group.active)
+        return next(homes, incident.symptom_of or incident.id)
 
     def news(self, group: AlertGroup, receiver: Receiver, now: float) -> GroupNews:
         return GroupNews(group, receiver, self.archive, self.mutes, self.groups.changed, now)
@@ -144,20 +142,17 @@ class NotificationLog:
 
     def _apply(self, key: str, run: RunIdentity, incident: Incident) -> bool:
         """Whether it is new. A log that is read again brings the earlier changes back."""
-        known = self.groups[key].active.get(incident.id) if key in self.groups else None
+        group = self.groups.get(key) or AlertGroup(key, run)
+        known = group.active.get(incident.id)
         if not incident.active:
             self.ended.put(incident.id, run.name)
-            if not known:
-                return False
-            del self.groups[key].active[incident.id]
-        elif known and not _says_more(incident, known):
-            return False
-        else:
-            if known:
-                incident = replace(incident, started_at=known.started_at or incident.started_at)
-            self.groups.setdefault(key, AlertGroup(key, run)).active[incident.id] = incident
-        self.groups.changed.add(key)
-        return True
+            is_new = group.active.pop(incident.id, None) is not None
+        elif is_new := not known or _says_more(incident, known):
+            started_at = (known and known.started_at) or incident.started_at
+            group.active[incident.id] = replace(incident, started_at=started_at)
+        if is_new:
+            self.groups.put(key, group)
+        return is_new
 
 
 def _says_more(new: Incident, old: Incident) -> bool:

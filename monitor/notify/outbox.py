@@ -62,7 +62,6 @@ class Outbox:
                 self.store.queues[notification.receiver].append(
                     self.store.last_position, notification, time.monotonic(), self.poll_seconds
                 )
-            if owed:
                 self.store.lock.notify_all()
             if db:
                 self.store.write(db)

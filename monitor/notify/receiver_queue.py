@@ -58,10 +58,11 @@ class ReceiverQueue:
 
     def drop_stale(self, wall_time: float, now: float) -> None:
         """The wall clock tells the age of a message once, when it is new or has been loaded."""
-        for position, notification in self.notifications.items():
-            if position not in self._give_up_at:
-                age = max(wall_time - notification.notices[-1].at, 0.0)
-                self._give_up_at[position] = now + max(GIVE_UP_SECONDS - age, LAST_CHANCE_SECONDS)
+        self._give_up_at = {
+            position: self._give_up_at.get(position) or now + _time_left(notification, wall_time)
+            for position, notification in self.notifications.items()
+        }
+        self._held_until = {position: at for position, at in self._held_until.items() if at > now}
         stale = [position for position, at in self._give_up_at.items() if at < now]
         self._drop(stale, f"not delivered in {GIVE_UP_SECONDS // 86400} days")
 
@@ -87,18 +88,15 @@ class ReceiverQueue:
         """The message to send now. A digest replaces its parts for good, so that its id lasts."""
         position, waiting = next(iter(self.notifications)), len(self.notifications)
         too_slow = rate_limit.gap and now + (waiting - 1) * rate_limit.gap > self.finish_by
-        crowded = waiting > DIGEST_ABOVE or self._in_burst(rate_limit, now)
-        if not self.head_tried:
-            keys = self._mergeable(
-                self.notifications if crowded or too_slow else self._alike(), rate_limit
-            )
-            if len(keys) > 1:
-                parts = [self.notifications[key] for key in keys]
-                notices = tuple(notice for part in parts for notice in part.notices)
-                key = notification_id(*(part.id for part in parts))
-                self.notifications.put(position, Notification(key, self.name, notices))
-                self._give_up_at[position] = self._give_up_at.get(keys[-1], now + GIVE_UP_SECONDS)
-                self._remove(keys[1:])
+        crowded = too_slow or waiting > DIGEST_ABOVE or self._in_burst(rate_limit, now)
+        keys = self._mergeable(self.notifications if crowded else self._alike(), rate_limit)
+        if len(keys) > 1 and not self.head_tried:
+            parts = [self.notifications[key] for key in keys]
+            notices = tuple(notice for part in parts for notice in part.notices)
+            key = notification_id(*(part.id for part in parts))
+            self.notifications.put(position, Notification(key, self.name, notices))
+            self._give_up_at[position] = self._give_up_at.get(keys[-1], now + GIVE_UP_SECONDS)
+            self.notifications.remove(*keys[1:])
         self.head_tried = True
         return position, self.notifications[position]
 
@@ -125,7 +123,7 @@ class ReceiverQueue:
             self._back_off_until = now + longest * random.uniform(0.7, 1)
             self._failures += 1
         else:
-            self._remove([position])
+            self.notifications.remove(position)
             self._failures, self.head_tried = 0, False
         return outcome
 
@@ -151,9 +149,9 @@ class ReceiverQueue:
         notices: list[Notice] = []
         alerts: set[tuple[str, str]] = set()
         for key in positions:
-            notification = self.notifications[key]
-            these = {(n.run.name, i.key) for n in notification.notices for i in n.incidents}
-            notices += notification.notices
+            more = self.notifications[key].notices
+            these = {(notice.run.name, each.key) for notice in more for each in notice.incidents}
+            notices += more
             is_full = len(notices) > rate_limit.digest or notices[0].is_long or notices[-1].is_long
             if is_full or (these & alerts and not rate_limit.for_people):
                 break
@@ -166,10 +164,9 @@ class ReceiverQueue:
             if self.counts["failed"] % 1000 == 0 or len(self.notifications) <= MAX_QUEUED:
                 log.warning("receiver %s: dropping messages: %s", self.name, why)
             self.counts["failed"] += len(positions)
-            self._remove(positions)
+            self.notifications.remove(*positions)
 
-    def _remove(self, positions: list[int]) -> None:
-        for position in positions:
-            self._give_up_at.pop(position, None)
-            self._held_until.pop(position, None)
-        self.notifications.remove(*positions)
+
+def _time_left(notification: Notification, wall_time: float) -> float:
+    age = max(wall_time - notification.notices[-1].at, 0.0)
+    return max(GIVE_UP_SECONDS - age, LAST_CHANCE_SECONDS)

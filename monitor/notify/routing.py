@@ -28,24 +28,23 @@ class Settings(BaseModel):
 
 
 def matches(match: Match, labels: dict[str, str], aliases: Iterable[str] = ()) -> bool:
-    """`run` may also match one of the run's `aliases`."""
-    others = (labels | {"run": alias} for alias in aliases if "run" in match)
-    return _matches(match, labels) or any(_matches(match, other) for other in others)
+    """A missing label counts as empty, and `run` may also match one of the run's `aliases`.
+
+    A value with brackets in it also matches itself.
+    """
+    return all(
+        any(
+            value in patterns or any(fnmatchcase(value, pattern) for pattern in patterns)
+            for value in (labels.get(name, ""), *(aliases if name == "run" else ()))
+        )
+        for name, patterns in match.items()
+    )
 
 
 def may_match(match: Match, run: RunReport) -> bool:
     """Whether some incident of the run could."""
     of_run = {key: each for key, each in match.items() if key not in _INCIDENT_LABELS}
     return matches(of_run, run.labels | {"run": run.run}, run.aliases)
-
-
-def _matches(match: Match, labels: dict[str, str]) -> bool:
-    """A label that is missing counts as empty. A value with brackets in it also matches itself."""
-    return all(
-        labels.get(name) in patterns
-        or any(fnmatchcase(labels.get(name, ""), pattern) for pattern in patterns)
-        for name, patterns in match.items()
-    )
 
 
 def _zoned(moment: datetime) -> datetime:

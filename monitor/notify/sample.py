@@ -2,8 +2,6 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from monitor.core.model import Incident, RunIdentity
 from monitor.errors import UserError
@@ -12,27 +10,19 @@ from monitor.notify.notification import Notice, Notification, Reason, notificati
 from monitor.notify.receivers.base import DeliveryError, Receiver
 from monitor.notify.wording import TEST_RULE
 
-SAMPLE_RUN = "runvitals-test"
-
 
 def send_sample(
-    receivers: Sequence[Receiver], run: RunIdentity, external_url: str | None, resolve: bool
-) -> Iterator[str | None]:
-    """One attempt for each, all at once. Gives the failure of each, if it had one."""
-    now = time.time()
-
-    def send(receiver: Receiver) -> str | None:
-        try:
-            receiver.check()
-        except UserError as error:
-            return str(error).removeprefix(f"receiver {receiver.name}: ")
-        notice = _notice(run, now, resolve)
-        notification = Notification(notification_id(receiver.name, now), receiver.name, (notice,))
-        result = attempt(receiver, notification, external_url)
-        return str(result) if isinstance(result, DeliveryError) else None
-
-    with ThreadPoolExecutor(len(receivers)) as pool:
-        yield from pool.map(send, receivers)
+    receiver: Receiver, labels: dict[str, str], external_url: str | None, resolve: bool
+) -> str | None:
+    """One attempt. Gives its failure, if it had one."""
+    try:
+        receiver.check()
+    except UserError as error:
+        return str(error).removeprefix(f"receiver {receiver.name}: ")
+    notice = _notice(RunIdentity("runvitals-test", labels), time.time(), resolve)
+    notification = Notification(notification_id(receiver.name, notice.at), receiver.name, (notice,))
+    result = attempt(receiver, notification, external_url)
+    return str(result) if isinstance(result, DeliveryError) else None
 
 
 def _notice(run: RunIdentity, now: float, resolve: bool) -> Notice:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Literal, TypeVar
 
 from monitor.core.formatting import RESTART, counted, duration, number, printable, some, sparkline
-from monitor.core.model import Incident
+from monitor.core.model import Cause, Incident
 from monitor.core.trials import TRIAL
 from monitor.notify.notification import (
     CurrentState,
@@ -106,7 +106,10 @@ def render_notice(notice: Notice, external_url: str | None) -> NotificationConte
         title, *lines = notice.report
         lines = [*filter(None, lines)] or ["Nothing ran."]
         return NotificationContent(title=title, tone="neutral", lines=lines, link=external_url)
-    lines, facts = _of_job(job) if job else (_summaries(notice), _facts(notice))
+    lines = _job_lines(job) if job else _summaries(notice)
+    facts = (
+        {"Last checkpoint": job.checkpoint, "Alerts": job.alerts or None} if job else _facts(notice)
+    )
     content = NotificationContent(
         title=f"{_headline(notice)} · {_line(run.name)}",
         tone=_tone(notice),
@@ -132,15 +135,18 @@ def _labels(labels: dict[str, str]) -> str:
     return _line(", ".join(f"{name}={value}" for name, value in labels.items()), 1000)
 
 
-def _of_job(job: FinishedJob) -> tuple[list[str], dict[str, object]]:
-    """Its lines and its facts."""
-    lines = [_finished_summary(job), *job.trials[1:]]
-    for title, last, best, step in job.values:
-        at_best = "" if best is None else f", best {number(best)} at step {step}"
-        lines.append(f"{title}: final {number(last)}{at_best}")
-    lines += [f"Not recovered: {summary}" for summary in job.still_open]
-    lines += [f"Note: {summary}" for summary in job.notes]
-    return lines, {"Last checkpoint": job.checkpoint, "Alerts": job.alerts or None}
+def _job_lines(job: FinishedJob) -> list[str]:
+    return [
+        _finished_summary(job),
+        *job.trials[1:],
+        *(
+            f"{title}: final {number(last)}"
+            + ("" if best is None else f", best {number(best)} at step {step}")
+            for title, last, best, step in job.values
+        ),
+        *(f"Not recovered: {summary}" for summary in job.still_open),
+        *(f"Note: {summary}" for summary in job.notes),
+    ]
 
 
 def _finished_summary(job: FinishedJob) -> str:
@@ -184,14 +190,14 @@ def _headline(notice: Notice) -> str:
         return f"{incident_name(primary)} closed, as its trial is over"
     if primary.end_reason:
         return _ENDINGS[primary.end_reason].format(incident_name(primary))
-    state: str = "predicted" if primary.predicted else primary.severity
-    if notice.reason == "reminder":
-        state = f"still {state}"
-    elif notice.reason == "escalated" and state == "critical":
-        state = "now critical"
-    elif notice.reason == "escalated" and state == "warning" and notice.previous:
-        state = "warning, as predicted"  # Only a prediction is less urgent than a warning.
-    return f"{incident_name(primary)} ({state})"
+    state = "predicted" if primary.predicted else primary.severity
+    changed = {
+        ("reminder", state): f"still {state}",
+        ("escalated", "critical"): "now critical",
+        # Only a prediction is less urgent than a warning.
+        ("escalated", "warning"): "warning, as predicted" if notice.previous else state,
+    }
+    return f"{incident_name(primary)} ({changed.get((notice.reason, state), state)})"
 
 
 def _tone(notice: Notice) -> Tone:
@@ -215,7 +221,7 @@ def _summaries(notice: Notice) -> list[str]:
 
 def _facts(notice: Notice) -> dict[str, object]:
     """What the summary has not said already: a phone shows little. None is left out."""
-    primary = notice.primary
+    primary, current = notice.primary, notice.current or CurrentState()
 
     def unsaid(value: object, *words: str) -> object:
         return None if all(_mentions(primary.summary, each) for each in words) else value
@@ -228,12 +234,12 @@ def _facts(notice: Notice) -> dict[str, object]:
             values = number(primary.before), number(primary.after)
             facts["Before → after"] = unsaid(" → ".join(values), *values)
         facts["Last checkpoint before it"] = " ".join((primary.checkpoint or "").split())
+        if primary.signal is None and not primary.is_of_trial_alone:
+            facts |= _whereabouts(primary.cause, current)
     else:
         facts["Until step"] = primary.end_step
-    if primary.active and primary.signal is None and not primary.is_of_trial_alone:
-        facts |= _whereabouts(primary, notice.current or CurrentState())
-    latest = notice.current.values.get(primary.key) if notice.current else None
-    latest = None if TRIAL in primary.labels else latest  # It may be of the next trial by now.
+    # A trial's signal may be of the next trial by now.
+    latest = None if TRIAL in primary.labels else current.values.get(primary.key)
     is_later = latest and (notice.reason != "opened" or latest[2] != primary.step)
     if latest and is_later and primary.end_reason in (None, "recovered"):
         if not primary.active and primary.after is not None:
@@ -248,9 +254,8 @@ def _facts(notice: Notice) -> dict[str, object]:
     }
 
 
-def _whereabouts(incident: Incident, job: CurrentState) -> dict[str, object]:
+def _whereabouts(cause: Cause | None, job: CurrentState) -> dict[str, object]:
     """What it takes to go to a job that has died or hung, and to start it again."""
-    cause = incident.cause
     return {
         "A restart": cause and RESTART[cause.restart],
         "Host": (cause and cause.host) or job.host,
@@ -267,9 +272,8 @@ def _mentions(text: str, words: str) -> bool:
 def _example(notice: Notice) -> str:
     """What is still wrong with the run, or else what was."""
     if notice.finished:
-        return _line(f"• {notice.run.name}: {_finished_summary(notice.finished)}")
-    worst = max(notice.active or [notice.primary], key=urgency)
-    return _line(f"• {notice.run.name}: {worst.summary}")
+        return _finished_summary(notice.finished)
+    return max(notice.active or [notice.primary], key=urgency).summary
 
 
 def _digest(notices: Sequence[Notice], external_url: str | None) -> NotificationContent:
@@ -280,7 +284,9 @@ def _digest(notices: Sequence[Notice], external_url: str | None) -> Notification
     lines, names = [], []
     for heading, runs in groups.items():
         lines.append(f"{heading}: {counted(len(runs), 'run')}")
-        lines += [_example(notice) for notice in islice(runs.values(), _DIGEST_EXAMPLES)]
+        lines += [
+            _line(f"• {name}: {_example(runs[name])}") for name in islice(runs, _DIGEST_EXAMPLES)
+        ]
         if more := list(runs)[_DIGEST_EXAMPLES:]:
             names.append(f"{heading}, also: {', '.join(map(_line, more))}")
     counts = {

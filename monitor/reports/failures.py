@@ -14,16 +14,25 @@ def failures(incidents: Iterable[Incident], status: Status) -> list[Incident]:
     A critical one comes before a warning, such as that of a restart which never got to a step.
     """
     first: dict[int, Incident] = {}
-    for each in incidents:
-        was_cut_short = each.end_reason == "superseded" or status == "stopped"
-        is_grave = each.severity == "critical" or each.kind == "crash"
-        is_grave |= each.kind == "stall" and was_cut_short
-        is_real = each.is_alert and not each.predicted and each.kind != "blind"
-        is_real &= not each.is_of_trial_alone  # The job went on, and its trials tell of that.
-        if is_real and is_grave and each.end_reason in _UNRECOVERED:
-            known = first.get(each.attempt, each)
-            first[each.attempt] = max(known, each, key=lambda it: it.severity == "critical")
+    for each in (each for each in incidents if _has_cost_work(each, status)):
+        known = first.get(each.attempt, each)
+        first[each.attempt] = max(known, each, key=lambda it: it.severity == "critical")
     return list(first.values())
+
+
+def _has_cost_work(alert: Incident, status: Status) -> bool:
+    was_cut_short = alert.end_reason == "superseded" or status == "stopped"
+    return (
+        alert.is_alert
+        and alert.end_reason in _UNRECOVERED
+        and not (alert.predicted or alert.kind == "blind")
+        and not alert.is_of_trial_alone  # The job went on, and its trials tell of that.
+        and (
+            alert.severity == "critical"
+            or alert.kind == "crash"
+            or (alert.kind == "stall" and was_cut_short)
+        )
+    )
 
 
 def last_failure(incidents: Iterable[Incident], status: Status) -> Incident | None:

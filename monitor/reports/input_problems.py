@@ -14,7 +14,6 @@ from monitor.parse.formats.wandb_records import MAGIC as WANDB_MAGIC
 from monitor.reports.report import InputProblem, RunReport
 
 _KEYS_SHOWN = 8
-_EMPTY = "the file is empty"
 #: How the faults of a path end when nothing is there.
 _NOT_THERE = (
     *map(os.strerror, (errno.ENOENT, errno.ENOTDIR)),
@@ -42,26 +41,30 @@ def stepless_problem(
 ) -> InputProblem:
     """For a log in which no step was recognised. `head` is its beginning, if that is at hand."""
     if empty:
-        advice = "Check that the job has started and writes to this file."
-        buffered = " Python holds its output back unless `PYTHONUNBUFFERED=1` is set."
-        return InputProblem("empty", "The log is empty.", (advice + buffered,))
+        advice = (
+            "Check that the job has started and writes to this file. "
+            "Python holds its output back unless `PYTHONUNBUFFERED=1` is set."
+        )
+        return InputProblem("empty", "The log is empty.", (advice,))
     if why := _why_no_text(report, head):
         advice = "Name the job's console log or its metrics file instead, or the folder with both."
         script = "To start a script and watch it, use `runvitals run -- python SCRIPT`."
-        tips = (advice, *[script] * is_source(report.path or ""))
+        tips = (advice, script) if is_source(report.path or "") else (advice,)
         return InputProblem("unknown format", f"{why[0].upper()}{why[1:]}.", tips)
     if trainer and live:
         return InputProblem("starting", f"It looks like {trainer}, before its first step.")
     if trainer:
-        summary = f"It looks like {trainer}, but has no training step."
-        advice = "Look at the end of the log for why the job did not get that far."
-        return InputProblem("no steps", summary, (advice, _EXPLAIN))
-    summary = (
-        "No training step is recognised: the job is still starting, or its format is unknown."
-        if live
-        else "No training step is recognised: the job never reached one, or its format is unknown."
+        return InputProblem(
+            "no steps",
+            f"It looks like {trainer}, but has no training step.",
+            ("Look at the end of the log for why the job did not get that far.", _EXPLAIN),
+        )
+    doubt = "is still starting" if live else "never reached one"
+    return InputProblem(
+        "no steps",
+        f"No training step is recognised: the job {doubt}, or its format is unknown.",
+        (_EXPLAIN, _MAP) if report.unused_keys else (_EXPLAIN,),
     )
-    return InputProblem("no steps", summary, (_EXPLAIN, *(_MAP,) * bool(report.unused_keys)))
 
 
 def signal_problem(report: RunReport) -> InputProblem | None:
@@ -92,7 +95,7 @@ def is_empty(report: RunReport, head: bytes) -> bool:
 
 def why_unread(report: RunReport, head: bytes) -> str:
     """What `scan` says of a log without steps, in one line that may name its keys."""
-    if why := _EMPTY if is_empty(report, head) else _why_no_text(report, head):
+    if why := "the file is empty" if is_empty(report, head) else _why_no_text(report, head):
         return why
     why = "no training steps recognised"
     if skipped := ", ".join(map(limits.explain, report.skipped_input)):
@@ -107,13 +110,11 @@ def _why_no_text(report: RunReport, head: bytes) -> str:
     if is_source(report.path or ""):
         return "by its name, it is code, settings or a document, and it has no run of steps"
     if head and TensorBoardFormat.sniff(head[:HEADER_BYTES]):
-        if not (report.unused_keys or report.skipped_input):
-            return "a TensorBoard file with no scalars of training steps"
-    elif report.skipped_input.keys() & {"binary"} or (
-        is_binary(head) and not (report.unused_keys or head.startswith(WANDB_MAGIC))
-    ):
-        if head.startswith(GZIP_MAGIC) and "bad_gzip" in report.skipped_input:
-            return limits.explain("bad_gzip")
-        if not head.startswith(GZIP_MAGIC):
-            return limits.explain("binary")
-    return ""
+        has_values = report.unused_keys or report.skipped_input
+        return "" if has_values else "a TensorBoard file with no scalars of training steps"
+    looks_binary = is_binary(head) and not (report.unused_keys or head.startswith(WANDB_MAGIC))
+    if not (looks_binary or "binary" in report.skipped_input):
+        return ""
+    if head.startswith(GZIP_MAGIC):
+        return limits.explain("bad_gzip") if "bad_gzip" in report.skipped_input else ""
+    return limits.explain("binary")

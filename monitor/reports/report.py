@@ -173,18 +173,16 @@ def incident_json(incident: Incident) -> dict[str, Any]:
 
 
 def _signal_json(signal: SignalReport, points: bool) -> dict[str, Any]:
+    forecast = signal.forecast
     data: dict[str, Any] = {
         "key": signal.key,
         "count": signal.count,
         "first": number_json(signal.first),
         "last": number_json(signal.last),
-        "forecast": None,
+        "forecast": forecast
+        and {"step": forecast.step}
+        | {name: list(map(number_json, values)) for name, values in forecast.bounds.items()},
     }
-    if interval := signal.forecast:
-        data["forecast"] = {"step": interval.step} | {
-            bound: [number_json(value) for value in getattr(interval, bound)]
-            for bound in ("lower", "median", "upper")
-        }
     if points and signal.points is not None:
         data["points"] = [[step, number_json(value)] for step, value in signal.points]
     return data

@@ -12,7 +12,7 @@ from monitor.core.model import Incident
 from monitor.core.series import PLOT_POINTS, Curve, MarkedSteps, marked_steps
 from monitor.core.signals import COMPONENT, RAW_KEY, SIGNALS
 from monitor.core.trials import TRIAL
-from monitor.reports.report import RunReport, SignalReport
+from monitor.reports.report import RunReport
 
 #: In a report, all signals together have so many points, and all other keys half as many.
 REPORT_POINTS = 1_000_000
@@ -66,32 +66,24 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
     Those in trouble come first.
     """
     marks, curves = [*marked_steps(run.incidents), *limits.whole], curves_of(run)
+    if not curves:
+        return None
     judged = set(map(chart_name, run.incidents))
-    shown: list[dict[str, Any]] = []
-    others: list[dict[str, Any]] = []
-    for name, curve in curves.items():
-        limit = limits.signal if name in SIGNALS else limits.other_key
+    troubled = {chart_name(incident) for incident in run.incidents if incident.is_alert}
+    shown = [name for name in curves if name in judged or not name.startswith(RAW_KEY)]
+    shown = sorted(shown, key=lambda name: name not in troubled) or [next(iter(curves))]
+
+    def chart(name: str) -> dict[str, Any]:
+        curve, limit = curves[name], limits.signal if name in SIGNALS else limits.other_key
         if limit and len(curve.values) > limit:
             curve = curve.copy()
             curve.thin(limit, marks)
-        data = curve_data(name, curve) | {"title": chart_title(name)}
-        if name in SIGNALS:
-            signal = run.signals[name]
-            data |= {
-                "key": printable(signal.key) if signal.key != name else "",
-                "stairs": SIGNALS[name].powers_of_two,  # It may be logged only when it changes.
-                "derived": signal.derived,
-                "latest": _value_data(signal.last),  # The history's outline need not end with it.
-                "forecast": forecasts and math.isfinite(latest(run, name)) and _forecast(signal),
-            }
-        (shown if name in judged or not name.startswith(RAW_KEY) else others).append(data)
-    if not (shown := shown or others[:1]):
-        return None
-    troubled = {chart_name(incident) for incident in run.incidents if incident.is_alert}
-    shown.sort(key=lambda each: each["name"] not in troubled)
+        of_signal = _signal_data(run, name, forecasts) if name in SIGNALS else {}
+        return curve_data(name, curve) | {"title": chart_title(name)} | of_signal
+
     data = {
-        "shown": shown,
-        "others": [each for each in others if each is not shown[0]],
+        "shown": list(map(chart, shown)),
+        "others": [chart(name) for name in curves if name not in shown],
         "incidents": [_incident_data(each) for each in run.incidents if each.step is not None],
         "attempt": run.attempts,
         "trials": {
@@ -99,8 +91,7 @@ def run_charts(run: RunReport, limits: PointLimits, forecasts: bool) -> Charts |
         },
         "step": run.last_step,
     }
-    sketches = [_sketch(each["title"], curves[each["name"]]) for each in shown]
-    return Charts(compact_json(data), sketches)
+    return Charts(compact_json(data), [_sketch(chart_title(name), curves[name]) for name in shown])
 
 
 def curves_of(run: RunReport) -> dict[str, Curve]:
@@ -156,11 +147,17 @@ def _value_data(value: float) -> float | str:
     return value if math.isfinite(value) else _NONFINITE[str(value)]
 
 
-def _forecast(signal: SignalReport) -> dict[str, Any] | None:
-    if not (interval := signal.forecast):
-        return None
-    bounds = {"lower": interval.lower, "median": interval.median, "upper": interval.upper}
-    return bounds if all(math.isfinite(sum(each)) for each in bounds.values()) else None
+def _signal_data(run: RunReport, name: str, forecasts: bool) -> dict[str, Any]:
+    signal = run.signals[name]
+    bounds = signal.forecast.bounds if forecasts and signal.forecast else {}
+    is_finite = all(map(math.isfinite, (latest(run, name), *map(sum, bounds.values()))))
+    return {
+        "key": printable(signal.key) if signal.key != name else "",
+        "stairs": SIGNALS[name].powers_of_two,  # It may be logged only when it changes.
+        "derived": signal.derived,
+        "latest": _value_data(signal.last),  # The history's outline need not end with it.
+        "forecast": bounds if bounds and is_finite else None,
+    }
 
 
 def _incident_data(incident: Incident) -> dict[str, Any]:

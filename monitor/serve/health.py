@@ -60,18 +60,21 @@ def run_health(run: RunReport) -> RunHealth:
             -(each.record or 0),
         ),
     )
-    alerts, problem = [each for each in incidents if each.is_alert], run.input_problem
+    return RunHealth(run, _level(run), incidents)
+
+
+def _level(run: RunReport) -> str:
+    alerts, problem = [each for each in run.incidents if each.is_alert], run.input_problem
     if severities := [each.severity for each in alerts if each.active]:
-        level: str = "history" if run.dormant else min(severities, key=LEVELS.index)
-    elif run.status == "crashed" or last_failure(run.incidents, run.status):
-        level = "failed"
-    elif problem or not run.records:
-        level = "no signal" if problem and problem.reason == "no signal" else "no data"
-    elif run.status == "ended":
-        level = "no ending"
-    else:
-        level = "past alerts" if alerts or run.unlisted_alerts else "ok"
-    return RunHealth(run, level, incidents)
+        return "history" if run.dormant else min(severities, key=LEVELS.index)
+    applies = {
+        "failed": run.status == "crashed" or last_failure(run.incidents, run.status),
+        "no signal": problem and problem.reason == "no signal",
+        "no data": problem or not run.records,
+        "no ending": run.status == "ended",
+        "past alerts": alerts or run.unlisted_alerts,
+    }
+    return next(filter(applies.get, applies), "ok")
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:

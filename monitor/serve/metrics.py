@@ -139,9 +139,10 @@ def _run_samples(run: RunReport, now: float) -> Iterator[MetricSample]:
     if running or now - (run.last_step_at or 0) < LINGER_SECONDS:
         for name, signal in run.signals.items():
             yield _SIGNAL_METRICS[name], "", signal.last
-            for bound in ("lower", "median", "upper") if running and signal.forecast else ():
-                labels = f',signal="{name}",bound="{bound}"'
-                yield "forecast", labels, getattr(signal.forecast, bound)[-1]
+            for bound, values in (
+                signal.forecast.bounds.items() if running and signal.forecast else ()
+            ):
+                yield "forecast", f',signal="{name}",bound="{bound}"', values[-1]
 
 
 def _daemon_samples(
@@ -149,14 +150,15 @@ def _daemon_samples(
 ) -> Iterator[MetricSample]:
     yield "build_info", _label("version", __version__), 1
     yield "healthy", "", int(healthy)
-    statuses = Counter(run.status for run in runs)
     for name in get_args(Status):
-        yield "runs", _label("status", name), statuses[name]
-    areas = Counter(problem.area for problem in status.problems)
+        yield "runs", _label("status", name), sum(run.status == name for run in runs)
     for area in get_args(Area):
-        yield "problems", _label("area", area), areas[area]
+        yield "problems", _label("area", area), sum(each.area == area for each in status.problems)
     for (receiver, outcome), count in status.notifications.items():
-        labels = _label("receiver", receiver) + _label("outcome", outcome)
-        yield "notifications_total", labels, count
+        yield (
+            "notifications_total",
+            _label("receiver", receiver) + _label("outcome", outcome),
+            count,
+        )
     yield "mutes", "", len(status.mutes)
     yield "outbox_pending", "", status.outbox_pending

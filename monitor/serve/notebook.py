@@ -2,8 +2,7 @@
 
 import html
 import re
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 from monitor.reports.report import Report, RunReport
 
@@ -21,10 +20,14 @@ class NotebookReport(Report):
     def of(plotted: Report, keep_points: bool) -> "NotebookReport":
         """It draws the curves of `plotted`, even if its own signals are to have no points."""
         runs = [_without_curves(run, keep_points) for run in plotted.runs]
-        values: dict[str, Any] = {
-            each.name: getattr(plotted, each.name) for each in fields(plotted)
-        }
-        report = replace(NotebookReport(**values), runs=runs, sweeps=[])
+        report = NotebookReport(
+            runs,
+            plotted.errors,
+            plotted.ignored,
+            plotted.explanations,
+            plotted.unread,
+            passed_over=plotted.passed_over,
+        )
         vars(report)["_plotted"] = plotted
         return report
 

@@ -1,9 +1,9 @@
 """A sweep's runs side by side, by the same means over steps that they are compared by."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from monitor.core.formatting import printable
@@ -139,8 +139,7 @@ def _short_names(rows: Sequence[SweepRow]) -> list[str]:
 
 def _pattern(names: Sequence[str]) -> str:
     """What the names begin with, as in `ppo/lr-*`."""
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
-    start = "".join(letter for letter, _ in pairs).rstrip("0123456789.")
+    start = os.path.commonprefix(names).rstrip("0123456789.")  # noqa: RUF071
     return f"{start}*" if start else f"{min(names)} and others"
 
 

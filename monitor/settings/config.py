@@ -1,5 +1,7 @@
 """Typed settings. Flags beat `RUNVITALS_*` variables, which beat the config file."""
 
+# ruff: noqa: RUF012 (pydantic copies a default for each instance)
+
 import os
 import re
 import socket
@@ -9,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     Field,
     SecretStr,
@@ -83,11 +84,7 @@ Text = Annotated[str, Field(min_length=1)]
 Seconds = Annotated[float, Field(ge=0)]
 
 
-class _Section(BaseModel):
-    model_config = Settings.model_config
-
-
-class RunSettings(_Section):
+class RunSettings(Settings):
     """An entry of `runs`: what to watch, and how to name, read and judge it."""
 
     paths: Annotated[list[Text], Field(min_length=1)]
@@ -99,19 +96,19 @@ class RunSettings(_Section):
     join: bool | None = None  #: None: as the config's own `join`.
 
 
-class ForecasterSettings(_Section):
+class ForecasterSettings(Settings):
     enabled: bool = True
     model: Path | None = None
 
 
-class HistorySettings(_Section):
+class HistorySettings(Settings):
     #: What a file that turns up already holds is history if it was written longer ago than this.
     older_than_seconds: Seconds = 3600
     #: What is still wrong in history is sent if the file was written this recently.
     send_within_seconds: Seconds = 3600
 
 
-class Config(_Section):
+class Config(Settings):
     version: Literal[1] = 1
     listen: Annotated[str, BeforeValidator(_check_listen)] = "127.0.0.1:9779"
     state_dir: Path | None = None
@@ -159,13 +156,10 @@ class Config(_Section):
 
 def parse_labels(pairs: Iterable[str], origin: str) -> dict[str, str]:
     """Labels from `KEY=VALUE` texts."""
-    labels = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise UserError(f"{origin}: expected KEY=VALUE, not {pair!r}")
-        labels[key.strip()] = value.strip()
-    return labels
+    parts = [pair.partition("=") for pair in pairs]
+    if bare := [key for key, equals, _ in parts if not equals]:
+        raise UserError(f"{origin}: expected KEY=VALUE, not {bare[0]!r}")
+    return {key.strip(): value.strip() for key, _, value in parts}
 
 
 def config_path(path: Path | None) -> Path | None:
@@ -191,32 +185,25 @@ def load_config(path: Path | None = None, flags: Mapping[str, Any] | None = None
     return config
 
 
-def _anchored(data: Any, folder: Path) -> Any:
+def _anchored(data: Any, folder: Path, key: object = None) -> Any:
     """Files that the config names are found from its own folder. Logs are not among them."""
-    if isinstance(data, list):
+    if isinstance(data, str) and (key in _FILE_KEYS or str(key).endswith("_file")):
+        return str(folder / os.path.expanduser(os.path.expandvars(data)))
+    if isinstance(data, list) and key == "receivers":
         return [_anchored(item, folder) for item in data]
-    if not isinstance(data, dict):
-        return data
-    anchored = dict(data)
-    for key, value in data.items():
-        if key in ("forecaster", "receivers"):
-            anchored[key] = _anchored(value, folder)
-        elif isinstance(value, str) and (key in _FILE_KEYS or str(key).endswith("_file")):
-            anchored[key] = str(folder / os.path.expanduser(os.path.expandvars(value)))
-    return anchored
+    if isinstance(data, dict) and key in (None, "forecaster"):
+        return {name: _anchored(value, folder, name) for name, value in data.items()}
+    return data
 
 
 def _override(config: Config, key: str, value: Any, origin: str) -> Config:
-    update: dict[str, Any]
     if key in ("slack", "webhook"):
         from monitor.notify.settings import receiver
 
-        added = receiver(key, value, origin)
-        update = {"receivers": [*(r for r in config.receivers if r.name != key), added]}
-    else:
-        update = {key: getattr(validate(Config, {key: value}, origin), key)}
-    if key == "labels":
-        update[key] = config.labels | update[key]
-    elif key in ("token", "token_file"):
-        update = {"token": None, "token_file": None} | update
-    return config.model_copy(update=update)
+        others = [each for each in config.receivers if each.name != key]
+        return config.model_copy(update={"receivers": [*others, receiver(key, value, origin)]})
+    value = getattr(validate(Config, {key: value}, origin), key)
+    update = {"token": None, "token_file": None} if key in ("token", "token_file") else {}
+    return config.model_copy(
+        update=update | {key: config.labels | value if key == "labels" else value}
+    )

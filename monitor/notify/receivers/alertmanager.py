@@ -36,13 +36,11 @@ class Alertmanager(BearerAuthReceiver):
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         now = time.time()
-        body = encode(_alerts(notification, external_url, now))
-        reply = self.post(body, self.authorization())
-        if reply.clock is None or now - _MARGIN / 2 <= reply.clock <= now + _LEASE / 4:
-            return reply.wait
-        # The clocks differ, so it may have ignored an ending, or taken a lease for expired.
-        body = encode(_alerts(notification, external_url, reply.clock))
-        return self.post(body, self.authorization()).wait
+        reply = self.post(encode(_alerts(notification, external_url, now)))
+        if reply.clock is not None and not now - _MARGIN / 2 <= reply.clock <= now + _LEASE / 4:
+            # The clocks differ, so it may have ignored an ending, or taken a lease for expired.
+            reply = self.post(encode(_alerts(notification, external_url, reply.clock)))
+        return reply.wait
 
 
 def _alerts(notification: Notification, link: str | None, now: float) -> list[dict[str, Any]]:
@@ -56,12 +54,8 @@ def _alerts(notification: Notification, link: str | None, now: float) -> list[di
             sent["cause"] = notice.previous_cause
         if notice.previous and sent != item["labels"]:
             # The labels are an alert's identity, so the one that was sent with others has to end.
-            old = {
-                "labels": sent,
-                "annotations": item["annotations"] | {"end_reason": "escalated"},
-                "endsAt": past,
-            }
-            alerts.append(item | old)
+            why = item["annotations"] | {"end_reason": "escalated"}
+            alerts.append(item | {"labels": sent, "annotations": why, "endsAt": past})
         end = min(item["endsAt"], past) if item["endsAt"] else time_json(now + _LEASE)
         alerts.append(item | {"endsAt": end})
     return alerts

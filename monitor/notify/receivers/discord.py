@@ -1,7 +1,7 @@
 """Discord webhooks."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
 from monitor.notify.notification import Notification
@@ -35,16 +35,15 @@ class Discord(ChatReceiver):
             [{"name": "What to try", "value": advice}],
             [{"name": "Log", "value": f"```\n{log}\n```"}],
         )
-        embed: dict[str, Any] = {
+        embed = {
             "title": _literal([content.heading], 256),
             "description": _literal([*content.lines, content.spark], 1900 if fields else 4096),
             "color": _COLOURS[content.tone],
             "fields": fields,
+            # A footer takes no markup.
+            **({"footer": {"text": clip(content.labels, 400)}} if content.labels else {}),
+            **({"url": content.link} if content.link else {}),
         }
-        if content.labels:
-            embed["footer"] = {"text": clip(content.labels, 400)}  # A footer takes no markup.
-        if content.link:
-            embed["url"] = content.link
         return self.post(encode({"embeds": [embed], "allowed_mentions": {"parse": []}})).wait
 
 

@@ -80,8 +80,9 @@ class Email(Receiver):
             "Subject": f"[runvitals] {clip(content.title, 200)}".replace("=?", "= ?"),
             "Date": formatdate(notification.notices[-1].at),
             "Auto-Submitted": "auto-generated",
+            **self._thread_headers(notification),
         }
-        for name, value in (headers | self._thread_headers(notification)).items():
+        for name, value in headers.items():
             message[name] = value
         message.set_content(f"{content.heading}\n\n{content.plain()}\n", cte="quoted-printable")
         return message
@@ -98,14 +99,16 @@ class Email(Receiver):
         if any(each.group_id != notice.group_id for each in notification.notices):
             return {"Message-ID": own}
         # All refer to one id, so the thread holds even if its first message went in a digest.
-        references = [message_id(notice.group_id)]
-        for incident in notice.incidents + notice.others:
-            if incident.id == notice.group_id:
-                references.append(message_id(incident.id, incident.started_at))
-                if notice.reason == "opened":
-                    return {"Message-ID": references[1], "References": references[0]}
-        reply = {"In-Reply-To": references[-1]} if notice.reason != "opened" else {}
-        return {"Message-ID": own, "References": " ".join(references)} | reply
+        thread, incidents = message_id(notice.group_id), notice.incidents + notice.others
+        opening = [message_id(it.id, it.started_at) for it in incidents if it.id == notice.group_id]
+        if notice.reason == "opened":
+            return {"Message-ID": opening[0] if opening else own, "References": thread}
+        references = [thread, *opening]
+        return {
+            "Message-ID": own,
+            "References": " ".join(references),
+            "In-Reply-To": references[-1],
+        }
 
     def _submit(self, message: EmailMessage, deadline: Deadline) -> dict[str, tuple[int, bytes]]:
         """Gives the recipients that were refused, if others were not."""

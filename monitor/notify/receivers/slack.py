@@ -1,5 +1,6 @@
 """Slack incoming webhooks. All text is `plain_text`, so none of it can ping, format or link."""
 
+import html
 import re
 from typing import Any, Literal
 
@@ -27,8 +28,7 @@ class Slack(ChatReceiver):
 
 
 def _escaped(text: str, limit: int) -> str:
-    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _CUT_ENTITY.sub("…", clip(text, limit))
+    return _CUT_ENTITY.sub("…", clip(html.escape(text, quote=False), limit))
 
 
 def _plain(text: str, limit: int = _SECTION) -> dict[str, Any]:

@@ -37,9 +37,9 @@ class BearerAuthReceiver(WebReceiver):
 
     token: Secret = Secret()
 
-    def authorization(self) -> dict[str, str]:
-        token = self.read(self.token)
-        return {"authorization": f"Bearer {token}"} if token else {}
+    def post(self, body: bytes, headers: dict[str, str] | None = None) -> Reply:
+        bearer = {"authorization": f"Bearer {self.read(self.token)}"} if self.token.key else {}
+        return super().post(body, bearer | (headers or {}))
 
 
 class ChatReceiver(WebReceiver):

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import time
+from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 from monitor.notify.alerts import alert, finished_alert
@@ -27,7 +28,7 @@ class Webhook(BearerAuthReceiver):
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         body, now = encode(self._payload(notification, external_url)), str(int(time.time()))
-        headers = self.authorization() | {"webhook-id": notification.id, "webhook-timestamp": now}
+        headers = {"webhook-id": notification.id, "webhook-timestamp": now}
         if key := self._key():
             headers["webhook-signature"] = signature(key, notification.id, now, body)
         return self.post(body, headers).wait
@@ -39,13 +40,11 @@ class Webhook(BearerAuthReceiver):
     def _key(self) -> bytes:
         secret = self.read(self.secret)
         text = secret.removeprefix("whsec_").rstrip("=")
-        try:
+        with suppress(ValueError):
             key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
-        except ValueError:
-            key = b""
-        if secret and len(key) < 24:
-            raise self.fault("secret", "expected whsec_ and the base64 of at least 24 bytes")
-        return key
+            if len(key) >= 24 or not secret:
+                return key
+        raise self.fault("secret", "expected whsec_ and the base64 of at least 24 bytes")
 
     def _payload(self, notification: Notification, external_url: str | None) -> dict[str, Any]:
         alerts: list[dict[str, Any]] = [
