@@ -6,13 +6,13 @@ from monitor.core.events import Item
 from monitor.core.naming import trial_folder
 from monitor.core.snapshot import stateful
 from monitor.parse.config import ParserConfig
-from monitor.parse.entry import LoggedEntry
 from monitor.parse.file_decoder import FileDecoder
 from monitor.parse.formats.scalars import Rows, RowsFormat
 from monitor.parse.formats.text.reader import TextFormat
 from monitor.parse.formats.wandb import WandbFormat
 from monitor.parse.keys.schema import LOOSE
 from monitor.parse.sink import FileSink, Observer, ParseContext
+from monitor.parse.steps.progress import RunProgress
 from monitor.parse.steps.ranking import Source
 from monitor.parse.steps.stream import Stream
 
@@ -24,9 +24,9 @@ class Reader:
     TRANSIENT = ("observers",)
 
     def __init__(self, config: ParserConfig, keep_entries: bool = False) -> None:
-        self.config, self._context = config, ParseContext(config)
-        self._context.recorder.logged = [] if keep_entries else None
-        self.progress, self.inventory = self._context.progress, self._context.recorder.inventory
+        self.config, self.progress = config, RunProgress(keep_entries)
+        self._context = ParseContext(config, self.progress)
+        self.inventory = self._context.recorder.inventory
         self._sources: dict[str, FileDecoder | RowsFormat] = {}
         self._was_rewritten = False  # Any of its files.
         self.main_source: str | None = None  #: The file of the latest record.
@@ -47,7 +47,9 @@ class Reader:
         if console is None or trial_folder(source) in ("", trial_folder(console)):
             return False
         assigner = self._context.assigners.get(console)
-        return any(stream.kind >= LOOSE for stream in assigner.streams) if assigner else False
+        return (
+            any(row.stream.kind >= LOOSE for row in assigner.rows.values()) if assigner else False
+        )
 
     def restart(self, source: str, rotated: bool = False, rerun: bool = False) -> list[Item]:
         """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
@@ -96,13 +98,6 @@ class Reader:
         if (self.records, self.step) != place:
             self.main_source = source
         return self.progress.drain()
-
-    def take_entries(self) -> list[LoggedEntry]:
-        """With `keep_entries`: all that has been logged since the last call."""
-        recorder = self._context.recorder
-        if entries := recorder.logged:
-            recorder.logged = []
-        return entries or []
 
     @property
     def main_stream(self) -> Stream | None:

@@ -35,9 +35,8 @@ class Observer(LineObserver, Protocol):
 class ParseContext:
     """What the files of one run have in common."""
 
-    def __init__(self, config: ParserConfig) -> None:
-        self.config = config
-        self.progress = RunProgress()
+    def __init__(self, config: ParserConfig, progress: RunProgress) -> None:
+        self.config, self.progress = config, progress
         self.recorder = Recorder(self.progress)
         self.restarts = RestartFilter(self.progress, self.recorder)
         self.bars = Bars()  # A job's bar is often in another file than its values.
@@ -67,13 +66,13 @@ class FileSink:
     def entry(self, entry: Entry) -> None:
         context, source, schema = self._context, self.source, entry.schema
         placed = None
-        if context.recorder.has_no_use_for(schema) and not self.observer:
+        is_wanted = not schema.is_idle or self.observer or self._progress.logged is not None
+        if not is_wanted and context.recorder.inventory.is_settled(schema):
             return
         if schema.style != "data" or self._is_new(entry):
-            if (assigner := context.assigners.get(source)) is None:
-                assigner = StepAssigner(source, self._progress, context.bars)
-                context.assigners[source] = assigner
-            placed = assigner.place(entry, entry.places())
+            if source not in context.assigners:
+                context.assigners[source] = StepAssigner(source, self._progress, context.bars)
+            placed = context.assigners[source].place(entry, entry.places())
             if not placed:
                 self._dropped += schema.kind is BAR
             else:
@@ -117,9 +116,10 @@ class FileSink:
             self.observer.event(event, text)
         if trainer:
             self._context.recorder.inventory.note_trainer(trainer, by_keys=False)
-        event = replace(event, line=line, text=text)
         counts = not trainer or trainer.counts_skipped_steps
-        message = SkipMessage(self.source, event, numbers, every_line, counts)
+        message = SkipMessage(
+            self.source, replace(event, line=line, text=text), numbers, every_line, counts
+        )
         self._context.restarts.take(self.source, message)
 
     def unreadable(self, reason: str) -> None:

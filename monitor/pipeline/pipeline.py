@@ -227,9 +227,10 @@ class Pipeline:
         if run.attempt != (timeline := self.timeline).attempt:
             cut_short = (each for each in self.incidents if each.attempt == timeline.attempt)
             timeline.next_attempt(run.attempt, next(iter(failures(cut_short, "running")), None))
-        entries = self.reader.take_entries()
+        entries = self.reader.progress.logged or []
         self.charts.add(entries)
         self._unthinned += max(len(items), len(entries))
+        entries.clear()
         if self._unthinned >= _THIN_EVERY:
             self._unthinned = 0
             watched = reporting.rule_keys(self.evaluator).values()

@@ -3,7 +3,7 @@
 import math
 
 from monitor.core.snapshot import stateful
-from monitor.parse.steps.counter import BACK, STAYS, Move, StepCounter, whole
+from monitor.parse.steps.counter import Move, StepCounter, whole
 from monitor.parse.steps.stream import Stream, StreamId
 
 #: A bar that moved this many times as far as it does next has skipped the steps before a resume.
@@ -46,7 +46,7 @@ class Bars:
         if main is None or main.counter.total != total:
             if main and self._goes_on(main.counter, total, count, shows_loss):
                 main.counter.total = total
-            elif self._gives_way(main, epoch, ended, shows_loss):
+            elif main is None or self._gives_way(main.counter, epoch, ended, shows_loss):
                 main = self._adopt(source, total, shows_loss)
             else:
                 self._other = total, count
@@ -55,12 +55,12 @@ class Bars:
             return None
         counter, self._shows_loss = main.counter, self._shows_loss or shows_loss
         if not count and counter.printed:  # A bar that has just been drawn has not moved yet.
-            return STAYS
+            return "stays"
         before = counter.printed
         move = counter.move(count, epoch, ended, wraps=True)
         self._other = None
-        self.restarts += move is BACK
-        if move is not STAYS:
+        self.restarts += move == "back"
+        if move != "stays":
             self._read_rate(values, count, before)
         return move
 
@@ -72,13 +72,12 @@ class Bars:
         is_next = 1 < counter.printed < count <= counter.printed + 2 * max(counter.stride, 1)
         return is_new and is_next and shows_loss == self._shows_loss
 
-    def _gives_way(self, main: Stream | None, epoch: float | None, ended: bool, loss: bool) -> bool:
+    def _gives_way(
+        self, counter: StepCounter, epoch: float | None, ended: bool, loss: bool
+    ) -> bool:
         """To another bar, which may show a `loss`. An epoch's last drawing is often missing."""
-        if main is None:
-            return True
-        if self.is_proven or (self._shows_loss and not loss):
+        if counter.has_entries or (self._shows_loss and not loss):
             return False
-        counter = main.counter
         is_over = counter.printed < 1 or counter.printed == counter.total or ended
         near_end = counter.printed >= _NEARLY_FULL * (counter.total or math.inf)
         return is_over or (loss and (not self._shows_loss or near_end or epoch != counter.epoch))
@@ -104,15 +103,14 @@ class Bars:
         if count > before and self._jump > _RESUME_JUMP * (count - max(before, 0)):
             self._unsettled = _RESUME_DRAWINGS
         self._jump = count - before if count > before > 0 else count
-        if self._unsettled:
-            self._unsettled -= 1
+        self._unsettled = max(self._unsettled - 1, 0)
         pace = values.get("pace")
         self.rate = None if self._unsettled else 1 / pace if pace else values.get("rate")
 
     def _adopt(self, source: str, total: int | None, shows_loss: bool) -> Stream:
         """A bar of losses with a new total, as for the next epoch, carries on from the last."""
         if self.main is None or not (shows_loss and self._shows_loss):
-            self.main = Stream(StreamId(source, "[progress bar]"), StepCounter())
+            self.main = Stream(StreamId(source, "[progress bar]"))
         elif self.main.counter.printed >= _NEARLY_FULL * (self.main.counter.total or math.inf):
             self.main.counter.next_epoch()
         self.main.counter.total, self.rate, self._other = total, None, None

@@ -2,30 +2,21 @@
 
 import copy
 import math
-from enum import Enum, auto
+from typing import Literal
 
 from monitor.core.snapshot import stateful
 
-LARGEST = 2.0**53
 #: Ranks print out of turn, so a step that lies this few back may be a slow rank's copy.
 _LAG = 3
 
-
-class Move(Enum):
-    ON = auto()
-    STAYS = auto()
-    LAGS = auto()
-    BACK = auto()
-
-
-ON, STAYS, LAGS, BACK = Move
+Move = Literal["on", "stays", "lags", "back"]
 
 
 def whole(value: float | None) -> int | None:
     """A count, if `value` can be one."""
-    if value is not None and 0.0 <= value < LARGEST and value.is_integer():
-        return int(value)
-    return None
+    return (
+        int(value) if value is not None and 0.0 <= value < 2.0**53 and value.is_integer() else None
+    )
 
 
 @stateful
@@ -47,24 +38,22 @@ class StepCounter:
         """`ended`: the job has said it is over. `wraps`: reaching the total ends an epoch."""
         if (former := self._former) and self._resumes(former, printed, epoch):
             vars(self).update(vars(former), advances=self.advances)
-        last, move = self.printed, ON
+        last, went_back = self.printed, False
         epochs_back = 0 if epoch == self.epoch else self._epochs_back(epoch)
         if printed > last and not epochs_back:
             if last < 0:
                 self.first = printed
             else:
                 self.stride = printed - last
-                if self.epoch is not None and not self.spans_epochs:
-                    self.spans_epochs = int(epoch or 0) > int(self.epoch)
+                self.spans_epochs |= self.epoch is not None and int(epoch or 0) > int(self.epoch)
         elif self._is_next_epoch(printed, epoch, wraps and not ended):
             self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
-            self._offset += self._epoch_length
-            self._offset = max(self._offset, self.step + 1 - printed)
+            self._offset = max(self._offset + self._epoch_length, self.step + 1 - printed)
         elif printed == last and not epochs_back:
             self._copies = True
-            return STAYS
+            return "stays"
         elif self._copies and not ended and 0 < last - printed <= _LAG * self.stride < last:
-            return LAGS
+            return "lags"
         else:
             self._former = None if ended else self._former or copy.copy(self)
             self._offset = max(self._offset - epochs_back * self._epoch_length, 0)
@@ -72,13 +61,13 @@ class StepCounter:
                 self._offset = 0
             if not self._offset:
                 self.first, self.stride = printed, 0
-            move = BACK
+            went_back = True
         self.printed, self.epoch = printed, epoch
         self.step = self._offset + printed
         self.advances += 1
         if self._former and self.step >= self._former.step:
             self._former = None
-        return move
+        return "back" if went_back else "on"
 
     def next_epoch(self) -> None:
         """What is printed next counts on from here."""
@@ -108,9 +97,8 @@ class StepCounter:
 
     def at_total(self) -> bool:
         """Whether no further step will be logged before the total."""
-        if not self.total or self.printed > self.total:
-            return False
-        return self.printed + (self.stride or 1) + (self.first == 0) > self.total
+        room = (self.stride or 1) + (self.first == 0)
+        return 0 <= self.total - self.printed < room if self.total else False
 
     @property
     def wrapped(self) -> bool:

@@ -2,40 +2,21 @@
 
 from collections.abc import Sequence
 
+from monitor.core.events import StepsPlanned
 from monitor.core.snapshot import stateful
 from monitor.parse.entry import Entry
 from monitor.parse.steps.bars import Bars
 from monitor.parse.steps.counter import StepCounter, whole
+from monitor.parse.steps.lengths import Epochs
 from monitor.parse.steps.progress import RunProgress
-
-#: A count heads a block of values if it stands at most this many lines above them.
-_HEADING_REACH = 40
-#: Of counts on lines this close together, the first is the heading.
-_SAME_HEADING = 3
-
-
-@stateful
-class Headings:
-    """The count of a file that moved last, and so may head the next block of values."""
-
-    def __init__(self) -> None:
-        self._counter: StepCounter | None = None
-        self._line = 0
-
-    def note(self, counter: StepCounter, line: int | None) -> None:
-        if line is not None and (self._counter is None or line - self._line >= _SAME_HEADING):
-            self._counter, self._line = counter, line
-
-    def above(self, line: int | None) -> StepCounter | None:
-        return self._counter if line is not None and line - self._line <= _HEADING_REACH else None
 
 
 @stateful
 class StepInference:
     """For one stream."""
 
-    def __init__(self, bars: Bars, headings: Headings) -> None:
-        self._bars, self._headings = bars, headings
+    def __init__(self, source: str, bars: Bars) -> None:
+        self._source, self._bars = source, bars
         self.step = 0
         self.is_counted = False  #: The step is only the count of rows, so far.
         self.heading: StepCounter | None = None  #: The count that heads every block.
@@ -53,9 +34,13 @@ class StepInference:
         return self.heading is not None and self.heading.advances != self._heading_moves
 
     def advance(
-        self, source: str, entry: Entry, values: dict[str, float], progress: RunProgress
+        self,
+        entry: Entry,
+        values: dict[str, float],
+        above: StepCounter | None,
+        progress: RunProgress,
     ) -> bool:
-        """Find the step of a new row. False if the entry is only another rank's copy."""
+        """Find the step of a new row, which may have a count `above` it. False for a copy."""
         is_copy, self._last = entry.numbers == self._last, entry.numbers
         style, epoch, before = entry.schema.style, values.get("epoch"), self._epoch
         went_back = epoch is not None and before is not None and epoch < before
@@ -65,7 +50,7 @@ class StepInference:
         by_epoch = epoch is not None and self._epoch_is_step
         # A dict with an epoch is a whole record, whatever else mentions a step.
         if not (self.heading or (style == "group" and epoch is not None)):
-            self.heading = self._headings.above(entry.line)
+            self.heading = above
         self.is_counted = False
         if self.heading:
             is_new = self.has_new_heading or not is_copy
@@ -73,7 +58,7 @@ class StepInference:
             return is_new
         self._rows = 1 if went_back else self._rows + 1
         in_text = style != "data" and not (by_epoch and style == "line")
-        if in_text and (step := self._bars.step_of_entry(source, progress.ended)) is not None:
+        if in_text and (step := self._bars.step_of_entry(self._source, progress.ended)) is not None:
             if is_copy and step == self._bar_step:
                 return False
             self._follow_bar(step, went_back, values, progress.length.total)
@@ -85,17 +70,14 @@ class StepInference:
             self.is_counted, self._unmoved = True, self._unmoved + 1
         return True
 
-    @property
-    def is_by_epoch(self) -> bool:
-        """Whether there is one row for each epoch."""
-        return self._epoch is not None and self._epoch_is_step
-
-    @property
-    def bar_is_full(self) -> bool:
+    def plan(self, epochs: Epochs) -> tuple[StepsPlanned | None, bool]:
+        """What a row tells of the length of the run, and whether it is the last."""
+        if self.heading and self.heading.total:
+            return epochs.plan_for(self.heading, bool(epochs.left), self.heading.at_total())
+        if self._epoch is not None and self._epoch_is_step:
+            return epochs.plan(), epochs.left == 0
         bar = self._bars.main.counter if self._bars.main else None
-        return (
-            bar is not None and bar.printed == bar.total and not (bar.wrapped or self.is_by_epoch)
-        )
+        return None, bar is not None and bar.printed == bar.total and not bar.wrapped
 
     def _follow_bar(
         self, step: int, went_back: bool, values: dict[str, float], total: int | None

@@ -66,8 +66,12 @@ class KeySeries:
             return self.match.signal not in _NEVER_CONSTANT or self.match.tier >= BAR_TIER
         return not (self.accumulates and self.match.signal == "step_time")
 
-    def scale_for(self, number: float | None, scale: float) -> float:
-        """Entropy begins above 0, so an `entropy_loss` that begins below is its negative."""
+    def prepare(self, number: float | None, scale: float) -> float:
+        """Have it reviewed at its next value, and give the factor for its numbers.
+
+        Entropy begins above 0, so an `entropy_loss` that begins below is its negative.
+        """
+        self.due = 0
         if not self.sign:
             is_loss = self.match.signal == "entropy" and "loss" in self.match.key.lower()
             self.sign = -1.0 if is_loss and (number or 0.0) * scale < 0 < scale else 1.0

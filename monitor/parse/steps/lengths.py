@@ -6,6 +6,9 @@ from monitor.core.events import StepsPlanned
 from monitor.core.snapshot import stateful
 from monitor.parse.steps.counter import StepCounter
 
+#: Most steps tell the same plan as the one before.
+_plan = functools.lru_cache(maxsize=256)(StepsPlanned)
+
 
 @stateful
 class Epochs:
@@ -13,7 +16,6 @@ class Epochs:
 
     def __init__(self) -> None:
         self.current: float | None = None
-        self.is_whole = False  #: It counts epochs, and is not a fraction that grows with the step.
         #: Epochs after this one. A count from 0 is taken to end one short of its total.
         self.left: int | None = None
         self._total: float | None = None
@@ -21,35 +23,35 @@ class Epochs:
 
     def note(self, epoch: float, total: float | None) -> None:
         total = self._total if total is None else total
-        if epoch == self.current and total == self._total:
-            return
-        self.current, self._total, self.is_whole = epoch, total, epoch.is_integer()
-        self._from_zero |= epoch == 0
-        if total and 0 <= epoch <= total < 1e9:
-            self.left = max(int(total - epoch) - self._from_zero, 0)
-        else:
+        if epoch != self.current or total != self._total:
+            self.current, self._total = epoch, total
+            self._from_zero |= epoch == 0
             self.left = None
+            if total and 0 <= epoch <= total < 1e9:
+                self.left = max(int(total - epoch) - self._from_zero, 0)
 
+    def divide(self, counter: StepCounter) -> bool:
+        """Whether a count starts anew in each. One that has gone on into a second does not.
 
-def whole_run(counter: StepCounter, full: bool) -> tuple[StepsPlanned, bool]:
-    """The plan, and whether this is its last step, for a total that may be the run's."""
-    if counter.wrapped:
-        return _plan(None, not full, False), False
-    return _plan(counter.total, not full, False), full
+        Nor does one beside a fraction of an epoch, which grows with the step.
+        """
+        is_whole = self.current is not None and self.current.is_integer()
+        return is_whole and (counter.wrapped or not counter.spans_epochs)
 
+    def plan(self) -> StepsPlanned | None:
+        """With no total of steps."""
+        return None if self.left is None else _plan(total=None, more_epochs=self.left > 0)
 
-def each_epoch(counter: StepCounter, epochs: Epochs) -> tuple[StepsPlanned, bool]:
-    """The same for a count that starts anew in each epoch."""
-    left, full, total = epochs.left, counter.at_total(), None
-    if left is not None and counter.total and counter.printed <= counter.total:
-        total = counter.step - counter.printed + (left + 1) * counter.total
-    return _plan(total, bool(counter.total) and not full, bool(left)), left == 0 and full
-
-
-def only_epochs(epochs: Epochs) -> StepsPlanned:
-    return _plan(None, False, bool(epochs.left))
-
-
-@functools.lru_cache(maxsize=256)
-def _plan(total: int | None, unfinished: bool, more_epochs: bool) -> StepsPlanned:
-    return StepsPlanned(total=total, unfinished=unfinished, more_epochs=more_epochs)
+    def plan_for(
+        self, counter: StepCounter, is_per_epoch: bool, is_full: bool
+    ) -> tuple[StepsPlanned, bool]:
+        """The plan by a count's total, and whether this is its last step."""
+        if not is_per_epoch:
+            total = None if counter.wrapped else counter.total
+            return _plan(total=total, unfinished=not is_full), is_full and not counter.wrapped
+        left, total = self.left, None
+        if left is not None and counter.total and counter.printed <= counter.total:
+            total = counter.step - counter.printed + (left + 1) * counter.total
+        unfinished = bool(counter.total) and not is_full
+        plan = _plan(total=total, unfinished=unfinished, more_epochs=bool(left))
+        return plan, left == 0 and is_full

@@ -14,8 +14,8 @@ from monitor.core.events import (
     TrackerEnded,
     TrialLogged,
 )
-from monitor.core.model import Labels, Sample
 from monitor.core.snapshot import stateful
+from monitor.parse.entry import LoggedEntry
 from monitor.parse.steps.endings import EndingFilter
 
 #: Steps that show that a job has got over a failure. Other ranks may log one or two after it.
@@ -33,8 +33,10 @@ def is_ending(event: object) -> bool:
 
 @stateful
 class RunProgress:
-    def __init__(self) -> None:
+    def __init__(self, keep_entries: bool) -> None:
         self.out: list[Item] = []
+        #: The main rank's entries, for whoever takes them from here.
+        self.logged: list[LoggedEntry] | None = [] if keep_entries else None
         self.attempts = 1
         self.records = 0
         self.attempt_records = 0
@@ -74,7 +76,7 @@ class RunProgress:
                 self.emit(Progressed())
 
     def new_attempt(self, line: int | None) -> None:
-        self.emit(AttemptStarted(), line)
+        self.emit(AttemptStarted(line=line))
         self.attempts += 1
         self.endings.on_attempt()
         self.attempt_records = self.stride = 0
@@ -84,23 +86,12 @@ class RunProgress:
         self.records += attempt_records - self.attempt_records
         self.attempt_records, self.stride, self.step = attempt_records, 0, None
 
-    def sample(
-        self,
-        values: dict[str, float],
-        step: int,
-        line: int | None = None,
-        text: str = "",
-        labels: Labels = (),
-        clock: float | None = None,
-    ) -> None:
-        self.out.append(Sample(step, self.records, line, values, text, labels, self.source, clock))
-
     def plan(self, length: StepsPlanned) -> None:
         known, self.length = self.length, length
         if length != known:
             self.emit(length)
 
-    def emit(self, event: Event, line: int | None = None, text: str = "") -> None:
+    def emit(self, event: Event) -> None:
         """Give out an event, at the run's present place."""
         between_launches = self.may_have_ended or self.attempt_records < 2
         if not self.endings.passes(event, self.records, between_launches):
@@ -115,10 +106,7 @@ class RunProgress:
             self.ended = self.may_have_ended = True
             self._failed_in = self.source if isinstance(event, ErrorLogged | JobStopped) else None
             self._steps_since = set()
-        step, record, text = self.step, self.records, text or event.text
-        self.out.append(
-            replace(event, step=step, record=record, source=self.source, line=line, text=text)
-        )
+        self.out.append(replace(event, step=self.step, record=self.records, source=self.source))
 
     def skip(self, reason: str) -> None:
         """Count a piece of input that was not read."""

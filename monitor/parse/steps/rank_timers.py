@@ -16,13 +16,15 @@ _NOT_OWN = re.compile(r"comm|sync|barrier|reduce|allreduce|gather|recv|send|per|
 
 @functools.lru_cache(maxsize=256)
 def _places(keys: tuple[str, ...]) -> tuple[tuple[str, int], ...]:
-    places = []
-    for position, key in enumerate(keys):
-        words = [word.lower() for word in _WORD.findall(key)]
-        time, work, other = (any(map(each.fullmatch, words)) for each in (_TIME, _WORK, _NOT_OWN))
-        if time and work and not other:
-            places.append((RANK_TIMER + key, position))
-    return tuple(places[:_MOST_TIMERS])
+    return tuple((RANK_TIMER + key, at) for at, key in enumerate(keys) if _is_timer(key))[
+        :_MOST_TIMERS
+    ]
+
+
+def _is_timer(key: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(key)]
+    time, work, other = (any(map(each.fullmatch, words)) for each in (_TIME, _WORK, _NOT_OWN))
+    return time and work and not other
 
 
 def rank_timers(entry: Entry, known: set[str]) -> dict[str, float]:

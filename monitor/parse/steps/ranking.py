@@ -3,8 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Mapping
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from monitor.core.naming import STDIN, is_source
 from monitor.core.snapshot import stateful
@@ -64,10 +63,9 @@ class _Standing(NamedTuple):
     grade: int
 
 
-class Takeover(Enum):
-    REPLACES = auto()  #: What was counted so far were not the training steps.
-    CONTINUES = auto()  #: It goes on where the other left off.
-    RESTARTS = auto()  #: It is the log of a new attempt.
+#: What was counted so far were not the training steps; or the stream goes on where the other left
+#: off; or it is the log of a new attempt.
+Takeover = Literal["replaces", "continues", "restarts"]
 
 
 def takeover(
@@ -77,29 +75,29 @@ def takeover(
     if stream.rows < _rows_to_count(stream):
         return None
     if main is None:
-        return Takeover.REPLACES
+        return "replaces"
     ours, theirs = _standing(stream), _standing(main)
     same_log = stream.id.name == main.id.name and stream.digest == main.digest
     is_behind = stream.step < main.step and ours.grade >= theirs.grade
     if is_behind and _is_new_attempt(stream, main, same_log, attempts):
-        return Takeover.RESTARTS
+        return "restarts"
     if theirs.is_established and main.has_loss and main.kind >= GROUP and not stream.has_loss:
         return None  # An actor's episodes go on while its learner hangs.
     by_file = stream.id.source != main.id.source and theirs.has_values and theirs.is_established
-    if not by_file and ours > theirs:
-        return Takeover.REPLACES
-    if not by_file and (ours.grade < theirs.grade or not _has_signal(stream, sources)):
-        return None
-    if not by_file and ours == theirs and not _has_signal(main, sources):
-        return Takeover.REPLACES
+    if not by_file:
+        is_rival = ours.grade >= theirs.grade and _has_signal(stream, sources)
+        if ours > theirs or (is_rival and ours == theirs and not _has_signal(main, sources)):
+            return "replaces"
+        if not is_rival:
+            return None
     # Among equals, and among files, the main one stays until another is past it by a margin.
     margin = _SAME_LOG if same_log or by_file else _OTHER_LOG
     # A file that is written in bursts repeats many steps, so only its new ones count.
     rows = stream.rows_after(main.step) if by_file else stream.streak
     if stream.step > main.step and rows >= margin and (ours.has_values or not by_file):
-        return Takeover.CONTINUES if theirs.is_established else Takeover.REPLACES
+        return "continues" if theirs.is_established else "replaces"
     is_beside = not by_file and stream.step >= main.step and stream.id.rank == main.id.rank
-    return Takeover.REPLACES if is_beside and stream.rows > _OFTENER * main.rows + 1 else None
+    return "replaces" if is_beside and stream.rows > _OFTENER * main.rows + 1 else None
 
 
 def _rows_to_count(stream: Stream) -> float:
@@ -113,15 +111,12 @@ def _rows_to_count(stream: Stream) -> float:
 
 def _has_signal(stream: Stream, sources: Mapping[str, Source]) -> bool:
     """Whether it has the key of the loss or of the reward, if the run has either."""
-    if stream.kind <= SIDE_STEP:
-        return True
-    has_either = False
-    for name in _CENTRAL:
-        if (source := sources.get(name)) and source.series.count > ESTABLISHED:
-            if (name, source.series.match.key) in stream.series:
-                return True
-            has_either = True
-    return not has_either
+    keys = [
+        (name, source.series.match.key)
+        for name in _CENTRAL
+        if (source := sources.get(name)) and source.series.count > ESTABLISHED
+    ]
+    return stream.kind <= SIDE_STEP or not keys or not stream.series.keys().isdisjoint(keys)
 
 
 def is_bar(stream: Stream) -> bool:
@@ -143,9 +138,13 @@ def _is_new_attempt(stream: Stream, main: Stream, same_log: bool, attempts: int)
     if stream.restarts >= attempts:  # It has seen a restart that the main stream has not.
         return stream.streak >= _OTHER_LOG // 4 and stream.rows == stream.streak
     resumed = stream.first_step > main.first_step and stream.streak >= _SAME_LOG
-    if stream.style == "data" and main.style != "data":  # A table lags behind its console.
-        return False
-    return same_log and stream.rows == stream.streak and (stream.began_after_ending or resumed)
+    lags = stream.style == "data" and main.style != "data"  # As a table does behind its console.
+    return (
+        not lags
+        and same_log
+        and stream.rows == stream.streak
+        and (stream.began_after_ending or resumed)
+    )
 
 
 def outranks(
@@ -206,13 +205,9 @@ def _rank(
 def is_same_series(new: Source, old: Source) -> bool:
     """Whether `new` has the values of `old`, as another rank, file or attempt logs them."""
     ours, theirs = new.stream.id, old.stream.id
-    if is_numbered_now(new, old):
-        return _same_key(new.series, old.series)
-    if old.series.count <= ESTABLISHED or new.stream is old.stream:
-        return False
-    if ours.source == theirs.source and ours.name != theirs.name:
-        return False
-    return _same_key(new.series, old.series)
+    is_other_count = ours.source == theirs.source and ours.name != theirs.name
+    is_copy = old.series.count > ESTABLISHED and new.stream is not old.stream and not is_other_count
+    return (is_copy or is_numbered_now(new, old)) and _same_key(new.series, old.series)
 
 
 def is_numbered_now(new: Source, old: Source) -> bool:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from monitor.core.events import Event, StepsPlanned
 from monitor.core.snapshot import stateful
-from monitor.parse.keys.schema import BAR, COUNTER
+from monitor.parse.keys.schema import BAR
 from monitor.parse.steps.progress import RunProgress, is_ending
 from monitor.parse.steps.recorder import Recorder
 from monitor.parse.steps.skips import SkipMessage
@@ -41,28 +41,25 @@ class RestartFilter:
         self._progress.source = source
         if self._stream and source == self._stream.id.source:
             self._take_during_break(self._stream, item)
-        elif type(item) is not PlacedEntry:
+        elif type(item) is not PlacedEntry or not self._breaks(item):
             self._apply(item)
-        elif not (item.stream is self._recorder.main and self._breaks(item)):
-            self._recorder.take(item)
         else:
             self._stream = item.stream
             self._hold(item)
             if self._progress.may_have_ended and item.step < item.stream.step:
-                self._release(keep_rows=True)
+                self._release(item.stream, keep_rows=True)
 
     def flush(self) -> None:
         """No more rows can be waited for."""
         while stream := self._stream:
             leapt = self._steps[0] > stream.step
-            self._release(keep_rows=leapt or len(self._steps) > max(self._inner_loop, 1))
+            self._release(stream, keep_rows=leapt or len(self._steps) > max(self._inner_loop, 1))
 
     def _breaks(self, placed: PlacedEntry) -> bool:
         stream, stride = placed.stream, self._progress.stride
-        if placed.renumbers:
-            stream.step = min(stream.step, placed.step)
         jump = placed.step - stream.step
-        if jump == stride or placed.renumbers or not placed.begins_row:
+        is_main_row = stream is self._recorder.main and placed.begins_row
+        if jump == stride or placed.renumbers or not is_main_row:
             return False
         if 0 < placed.step - self._given_up_at < jump:  # It was a long inner loop after all.
             self._inner_loop, self._given_up_at = max(self._inner_loop, stream.rows), -1
@@ -77,15 +74,15 @@ class RestartFilter:
             if old <= step < latest or latest < old < step:
                 if latest < old:
                     self._inner_loop = max(self._inner_loop, len(self._steps))
-                self._release(keep_rows=False)
-                return self._apply(item)
+                self._release(stream, keep_rows=False)
+                self._apply(item)
+                return
         self._hold(item)
         rows = len(self._steps)
         caught_up = rows > 1 and self._steps[-1] >= stream.step
         went_on = rows > self._inner_loop and (rows >= _ROWS or self._nonfinite > 1)
         if caught_up or went_on or len(self._held) >= _MOST_HELD:
-            self._release(keep_rows=True)
-        return None
+            self._release(stream, keep_rows=True)
 
     def _hold(self, item: Input) -> None:
         self._held.append(item)
@@ -95,10 +92,9 @@ class RestartFilter:
                 self._progress.skip("newest_first")
             self._nonfinite += not math.isfinite(item.entry.values().get("loss", 0.0))
 
-    def _release(self, keep_rows: bool) -> None:
-        stream, (first, *rest) = self._stream, self._held
+    def _release(self, stream: Stream, keep_rows: bool) -> None:
+        first, *rest = self._held
         self._stream, self._held, self._steps, self._nonfinite = None, [], [], 0
-        assert stream is not None
         if keep_rows:
             self._progress.source = stream.id.source
             self._apply(first)
@@ -113,19 +109,12 @@ class RestartFilter:
             if item.renumbers:
                 stream.step = min(stream.step, item.step)
             if item.step < stream.step and stream is recorder.main and item.begins_row:
-                self._go_back(stream, item.entry.line)
+                recorder.go_back(stream, item.entry.line)
+                self._given_up_at = stream.step if recorder.main else self._given_up_at
             recorder.take(item)
         elif isinstance(item, SkipMessage):
             recorder.skips.message(item)
         elif isinstance(item, StepsPlanned):
             self._progress.plan(item)
         else:
-            self._progress.emit(item, item.line, item.text)
-
-    def _go_back(self, stream: Stream, line: int | None) -> None:
-        """A count with no values, as of a bar, may be any loop's. One lone row was a stray."""
-        if stream.kind <= COUNTER or (stream.rows < 2 and not self._progress.ended):
-            self._recorder.forget_main()
-        else:
-            self._given_up_at = stream.step
-            self._recorder.new_attempt(line)
+            self._progress.emit(item)

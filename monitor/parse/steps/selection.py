@@ -1,7 +1,7 @@
 """Keeps the source of each signal up to date, and tells the detectors when it changes."""
 
 from monitor.core.events import SeriesStarted, TraitsChanged
-from monitor.core.model import Labels, SeriesTraits
+from monitor.core.model import Labels, Sample, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
 from monitor.parse.steps import ranking
@@ -71,15 +71,14 @@ class SignalSelector:
             if not usable:
                 self._drop(signal)
             return usable
-        if not usable:
-            return False
-        if old:
-            progress, has_critic = self._progress, "value_loss" in self.sources
-            attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
-            if not ranking.outranks(stream, series, old, main, attempt, has_critic):
-                return False
-        self._change(Source(stream, series), old)
-        return True
+        progress, has_critic = self._progress, "value_loss" in self.sources
+        attempt = progress.attempts if progress.attempt_records > _GRACE_RECORDS else None
+        wins = usable and (
+            not old or ranking.outranks(stream, series, old, main, attempt, has_critic)
+        )
+        if wins:
+            self._change(Source(stream, series), old)
+        return wins
 
     def note_reinforcement(self) -> None:
         if not self._reinforcement:
@@ -91,7 +90,7 @@ class SignalSelector:
             self._floor = floor
             self._refresh("loss_scale")
 
-    def traits(self, match: KeyMatch) -> SeriesTraits:
+    def _traits(self, match: KeyMatch) -> SeriesTraits:
         return SeriesTraits(
             match.key,
             supervised=match.signal == "loss" and not (self._reinforcement or match.policy),
@@ -126,8 +125,10 @@ class SignalSelector:
     def _change(self, new: Source, old: Source | None) -> None:
         """A new source brings the values that it had before its latest one."""
         series, progress = new.series, self._progress
-        signal, earlier = series.match.signal, list(zip(series.steps, series.values, strict=True))
-        earlier.pop()
+        signal, earlier = (
+            series.match.signal,
+            tuple(zip(series.steps, series.values, strict=True))[:-1],
+        )
         if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
         if old:
@@ -136,20 +137,20 @@ class SignalSelector:
         self.sources[signal] = new
         self._note_sources()
         if old and ranking.is_same_series(new, old):
-            known = old.series.steps[-1] if old.series.attempt == series.attempt else -1
-            if ranking.is_numbered_now(new, old):
-                known = -1  # Each line went to one of the two.
-            for step, value in earlier:
-                if step > known:
-                    progress.sample({signal: value}, step)
+            # If its lines are numbered now, each of them went to only one of the two.
+            overlap = old.series.attempt == series.attempt and not ranking.is_numbered_now(new, old)
+            progress.out += [
+                Sample(step, progress.records, None, {signal: value}, source=progress.source)
+                for step, value in earlier
+                if not overlap or step > old.series.steps[-1]
+            ]
             return
-        traits, count = self.traits(series.match), series.count - 1
         progress.emit(
             SeriesStarted(
                 signal=signal,
-                traits=traits,
-                history=tuple(earlier),
-                count=count,
+                traits=self._traits(series.match),
+                history=earlier,
+                count=series.count - 1,
                 first=series.first,
             )
         )
@@ -159,11 +160,12 @@ class SignalSelector:
 
     def _drop(self, signal: str) -> None:
         series = self.sources.pop(signal).series
-        series.feeds, traits = "", self.traits(series.match)
+        series.feeds, traits = "", self._traits(series.match)
         self._note_sources()
         self._progress.emit(SeriesStarted(signal=signal, traits=traits))
 
     def _refresh(self, signal: str) -> None:
         if source := self.sources.get(signal):
-            traits = self.traits(source.series.match)
-            self._progress.emit(TraitsChanged(signal=signal, traits=traits))
+            self._progress.emit(
+                TraitsChanged(signal=signal, traits=self._traits(source.series.match))
+            )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitor.core.events import StepsSkipped
 from monitor.core.snapshot import stateful
+from monitor.parse.entry import Entry
 from monitor.parse.steps.progress import RunProgress
 
 _REMEMBERED = 256
@@ -26,59 +27,50 @@ class Skips:
     def __init__(self, progress: RunProgress) -> None:
         self._progress = progress
         self._record = -1  # The messages below came after this record.
-        self._event_patterns: list[tuple[float | None, float | None]] = []
+        self._changes: list[tuple[float | None, float | None]] = []  # Each old and new scale.
         self._counted = 0
         self._speaker: tuple[str, float | None] | None = None
         self._told = False
         self._so_far: float | None = None
 
-    def _catch_up(self) -> None:
-        if self._record != self._progress.records:
-            self._record, self._event_patterns, self._counted = self._progress.records, [], 0
-            self._speaker = None
-
     def message(self, message: SkipMessage) -> None:
         source, event, numbers, every_line, counts_skipped_steps = message
-        # If every step is logged, all messages until the next are about it.
-        one_step_ahead = counts_skipped_steps and self._progress.stride == 1
-        self._catch_up()
-        self._told = True
-        old, scale = numbers.get("old"), numbers.get("scale")
+        progress, old, scale = self._progress, numbers.get("old"), numbers.get("scale")
         speaker = source, numbers.get("rank") if every_line else None
-        self._speaker = self._speaker or speaker
+        if self._record != progress.records:
+            self._record, self._changes, self._counted = progress.records, [], 0
+            self._speaker = speaker
+        self._told = True
         # The same change of scale cannot happen twice in a row, unless the scale is stuck.
         stuck = every_line and old == scale
-        if speaker != self._speaker or ((old, scale) in self._event_patterns and not stuck):
+        if speaker != self._speaker or ((old, scale) in self._changes and not stuck):
             return
-        self._event_patterns = [*self._event_patterns[-_REMEMBERED:], (old, scale)]
+        self._changes = [*self._changes[-_REMEMBERED:], (old, scale)]
         if (new := old if scale is None else scale) is not None:
-            self._progress.announced_scale = new
-        # A second message in a step is another model's. After that, steps are going unlogged.
-        if not (one_step_ahead and len(self._event_patterns) == 2):
+            progress.announced_scale = new
+        # If every step is logged, a second message in one is another model's. After that, steps
+        # are going unlogged.
+        if not (counts_skipped_steps and progress.stride == 1 and len(self._changes) == 2):
             self._counted += 1
-            self._progress.emit(replace(event, scale=scale), event.line, event.text)
+            progress.emit(replace(event, scale=scale))
 
-    def read(self, places: dict[str, float], opens: bool, line: int | None, text: str) -> None:
-        """An entry has a count of skipped steps."""
+    def read(self, places: dict[str, float], opens: bool, entry: Entry) -> None:
+        """An entry says how many steps were skipped since the one before it, or in all."""
         if opens and "skips" in places:
-            self._count(places["skips"], line, text)
-        if "skips_so_far" in places:
-            self._total(places["skips_so_far"], line, text)
+            self._told = True
+            counted = self._counted if self._record == self._progress.records else 0
+            self._emit(places["skips"] - counted, entry)
+        if (so_far := places.get("skips_so_far")) is not None:
+            # Those of the first total may have been skipped before this job resumed.
+            if not self._told and self._so_far is not None:
+                self._emit(so_far - self._so_far, entry)
+            self._so_far = max(so_far, self._so_far or 0.0)
 
-    def _count(self, count: float, line: int | None, text: str) -> None:
-        """An entry says how many steps were skipped since the one before it."""
-        self._catch_up()
-        self._told = True
-        if self._counted < count < _MOST_AT_ONCE and int(count) > self._counted:
-            self._progress.emit(StepsSkipped(count=int(count) - self._counted), line, text)
+    def _emit(self, count: float, entry: Entry) -> None:
+        if 1 <= count < _MOST_AT_ONCE:
+            self._progress.emit(StepsSkipped(count=int(count), line=entry.line, text=entry.text))
 
-    def _total(self, so_far: float, line: int | None, text: str) -> None:
-        """An entry says how many were skipped in all, perhaps before this job resumed."""
-        before, self._so_far = self._so_far, max(so_far, self._so_far or 0.0)
-        if not self._told and before is not None and 1 <= so_far - before < _MOST_AT_ONCE:
-            self._progress.emit(StepsSkipped(count=int(so_far - before)), line, text)
-
-    def gradient(self, loss: float, line: int | None, text: str) -> None:
+    def gradient(self, loss: float, entry: Entry) -> None:
         """A gradient norm is not finite. With a sound loss, that is torch's scaler skipping."""
         if not self._told and loss and math.isfinite(loss):
-            self._progress.emit(StepsSkipped(from_grad_norm=True), line, text)
+            self._progress.emit(StepsSkipped(from_grad_norm=True, line=entry.line, text=entry.text))

@@ -1,6 +1,7 @@
 """Works out the current speed from what logs give instead: clocks and means since the start."""
 
 import math
+from dataclasses import dataclass, field
 
 from monitor.core.snapshot import stateful
 from monitor.parse.keys.schema import KeyMatch
@@ -21,63 +22,58 @@ _DAY = 86400.0
 Speed = tuple[KeyMatch, float] | None
 
 
-def _resolution(value: float, finest: float) -> float:
-    """The last decimal place that values have used so far."""
-    while finest > 1e-9 and abs(value / finest - round(value / finest)) > 1e-4:
-        finest /= 10
-    return finest
+@dataclass
+class _Meter:
+    """Measures the steps per second since the last time that enough had passed."""
 
-
-@stateful
-class _Stretch:
-    """Steps per second since the last time that enough had passed."""
-
-    def __init__(self) -> None:
-        self.start: tuple[int, float] | None = None
-
-    def rate(self, step: int, seconds: float, resolution: float) -> float | None:
-        if self.start is None or step < self.start[0] or seconds < self.start[1] - resolution:
-            self.start = step, seconds
-            return None
-        steps, passed = step - self.start[0], seconds - self.start[1]
-        if not steps or passed < _RESOLUTIONS * resolution:
-            return None
-        self.start = step, seconds
-        return steps / passed
-
-
-@stateful
-class TimeKey:
-    """A key like `time` or `elapsed`: a step's duration in one log, and a clock in the next."""
-
-    def __init__(self, key: str) -> None:
-        self.key = key
-        self.is_clock: bool | None = None
-        self._behaviour = Behaviour()
-        self._resolution = 1.0
-        self._stretch = _Stretch()
+    key: str
+    place: float = 1.0  #: The last decimal place that its values have used so far.
+    passed: float = 0.0  #: The latest reading of its clock, where that is worked out.
+    start: tuple[int, float] | None = None  #: Of the stretch: a step, and its time.
 
     def restart(self) -> None:
         """A new epoch or attempt may set a clock back."""
-        self._behaviour.last = self._stretch.start = None
+        self.passed, self.start = 0.0, None
+
+    def note_digits(self, value: float) -> None:
+        while self.place > 1e-9 and abs(math.remainder(value / self.place, 1)) > 1e-4:
+            self.place /= 10
+
+    def measure(self, step: int, seconds: float, error: float, title: str, tier: int) -> Speed:
+        if self.start is None or step < self.start[0] or seconds < self.start[1] - error:
+            self.start = step, seconds
+        steps, passed = step - self.start[0], seconds - self.start[1]
+        if not steps or passed < _RESOLUTIONS * error:
+            return None
+        self.start = step, seconds
+        return KeyMatch("throughput", f"{title} {self.key}", tier, derived=True), steps / passed
+
+
+@stateful
+@dataclass
+class _TimeKey(_Meter):
+    """A key like `time` or `elapsed`: a step's duration in one log, and a clock in the next."""
+
+    is_clock: bool | None = None
+    seen: Behaviour = field(default_factory=Behaviour)
+
+    def restart(self) -> None:
+        self.seen.last = self.start = None
 
     def read(self, step: int, value: float) -> Speed:
         if not 0 <= value < 1e15:
             return None
-        if value > 1000 * _UNIX_TIME:
-            value /= 1000
+        value = value / 1000 if value > 1000 * _UNIX_TIME else value
         self.is_clock = value > _UNIX_TIME or self._classify(value)
         if self.is_clock is False:
             return KeyMatch("step_time", self.key, _TIME_TIER), value
-        self._resolution = _resolution(value % 1000, self._resolution)
-        rate = self._stretch.rate(step, value, max(self._resolution, 1e-3))
-        if rate is None or not self.is_clock:
-            return None
-        return KeyMatch("throughput", f"steps over {self.key}", _TIME_TIER, derived=True), rate
+        self.note_digits(value % 1000)
+        speed = self.measure(step, value, max(self.place, 1e-3), "steps over", _TIME_TIER)
+        return speed if self.is_clock else None
 
     def _classify(self, value: float) -> bool | None:
         """A clock may be set back, as after a warm-up, but only a duration falls often."""
-        seen, had_climbed = self._behaviour, self._behaviour.rises >= _RISES_OF_A_CLOCK
+        seen, had_climbed = self.seen, self.seen.rises >= _RISES_OF_A_CLOCK
         falls = value < (seen.last or 0.0)
         seen.add(value)
         if falls:
@@ -88,101 +84,72 @@ class TimeKey:
 
 
 @stateful
-class MeanKey:
+@dataclass
+class _MeanKey(_Meter):
     """A speed since the start. Steps over it is the time that has passed, and that is a clock."""
 
-    def __init__(self, key: str) -> None:
-        self.key = key
-        self._is_current = False
-        self._passed = 0.0
-        self._step: int | None = None
-        self._slack = 0
-        self._resolution = 1000.0
-        self._stretch = _Stretch()
-
-    def restart(self) -> None:
-        self._passed, self._stretch.start = 0.0, None
+    is_current: bool = False
+    step: int | None = None
+    slack: int = 0
 
     def read(self, step: int, value: float, exact: bool) -> Speed:
         """Unless `exact`, the speed was printed somewhere between `step` and the next one."""
         if not 1e-9 < value < 1e15:
             return None
-        self._resolution = _resolution(value, self._resolution)
+        self.note_digits(value)
+        if not exact and self.step is not None:
+            self.slack = max(self.slack, step - self.step)
         passed = step / value
-        if not exact and self._step is not None:
-            self._slack = max(self._slack, step - self._step)
-        self._step = step
-        error = passed * max(self._resolution / value, 1e-6) + self._slack / value
+        error = passed * max(self.place / value, 1e-6) + self.slack / value
         # Time never runs backwards, so a speed that says it does is no mean since the start.
-        self._is_current |= passed < self._passed - 2 * error
-        self._passed = passed
-        if self._is_current:
+        self.is_current |= passed < self.passed - 2 * error
+        self.step, self.passed = step, passed
+        if self.is_current:
             return KeyMatch("throughput", self.key, _TIME_TIER), value
-        rate = self._stretch.rate(step, passed, error or math.inf)
-        if rate is None:
-            return None
-        return KeyMatch("throughput", f"change in {self.key}", _MEAN_TIER, derived=True), rate
+        return self.measure(step, passed, error or math.inf, "change in", _MEAN_TIER)
 
 
 @stateful
-class Stamps:
+class _Stamps(_Meter):
     """The times of day at the start of lines."""
-
-    _CLAIM = KeyMatch("throughput", "steps over time stamps", _STAMP_TIER, derived=True)
-
-    def __init__(self) -> None:
-        self.now: float | None = None
-        self._time_of_day: float | None = None
-        self._resolution = 1.0
-        self._stretch = _Stretch()
-
-    def restart(self) -> None:
-        self._stretch.start = None
 
     def read(self, step: int, time_of_day: float) -> Speed:
         if not 0 <= time_of_day <= _DAY:
             return None
-        last, self._time_of_day = self._time_of_day, time_of_day
-        passed = 0.0 if last is None else (time_of_day - last) % _DAY
-        if passed > _DAY / 2:  # More likely, the clock was set back.
-            passed, self._stretch.start = 0.0, None
-        self.now = (self.now or 0.0) + passed
-        self._resolution = _resolution(time_of_day % 1, self._resolution)
+        # It is taken to be on the day that brings it nearest to the one before.
+        self.passed = time_of_day + _DAY * round((self.passed - time_of_day) / _DAY)
+        self.note_digits(time_of_day % 1)
         # Lines are stamped when they are printed, which is a little off when steps end.
-        rate = self._stretch.rate(step, self.now, max(self._resolution, 0.05))
-        return None if rate is None else (self._CLAIM, rate)
+        return self.measure(step, self.passed, max(self.place, 0.05), "steps over", _STAMP_TIER)
 
 
 @stateful
 class Speedometer:
     def __init__(self) -> None:
-        self.time: TimeKey | None = None
-        self.mean: MeanKey | None = None
-        self.stamps = Stamps()
-        self._entries = 0  # Those that had the key which is followed.
+        self._time: _TimeKey | None = None
+        self._mean: _MeanKey | None = None
+        self._stamps = _Stamps("time stamps")
+        self._entries = 0  # Those that had the key of `_time`.
 
     def restart(self) -> None:
-        for meter in (self.time, self.mean, self.stamps):
-            if meter:
-                meter.restart()
+        for meter in filter(None, (self._time, self._mean, self._stamps)):
+            meter.restart()
 
     def read(
         self, step: int, names: dict[str, str], values: dict[str, float], exact: bool
     ) -> Speed:
         """The best speed that this entry gives. Of each kind, one key is followed."""
+        is_timed = self._entries >= _REGULAR
         if "time" in values:
             # A duration that was told once, as of loading the model, is not worth following.
-            stray = exact and self._entries < _REGULAR
-            if not self.time or (stray and self.time.key != names["time"]):
-                self.time, self._entries = TimeKey(names["time"]), 0
-            if self.time.key == names["time"]:
+            if not self._time or (exact and not is_timed and self._time.key != names["time"]):
+                self._time, self._entries = _TimeKey(names["time"]), 0
+            if self._time.key == names["time"]:
                 self._entries += 1
-                return self.time.read(step, values["time"])
-        timed = self._entries >= _REGULAR
-        if "mean_speed" in values and not timed:
-            self.mean = self.mean or MeanKey(names["mean_speed"])
-            if self.mean.key == names["mean_speed"]:
-                return self.mean.read(step, values["mean_speed"], exact)
-        if "stamp" in values and not (timed or self.mean):
-            return self.stamps.read(step, values["stamp"])
-        return None
+                return self._time.read(step, values["time"])
+        if "mean_speed" in values and not is_timed:
+            self._mean = self._mean or _MeanKey(names["mean_speed"], place=1000.0)
+            if self._mean.key == names["mean_speed"]:
+                return self._mean.read(step, values["mean_speed"], exact)
+        by_stamps = "stamp" in values and not (is_timed or self._mean)
+        return self._stamps.read(step, values["stamp"]) if by_stamps else None

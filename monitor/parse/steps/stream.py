@@ -11,7 +11,7 @@ from monitor.parse.steps.counter import StepCounter
 from monitor.parse.steps.key_series import KeySeries
 
 _KIND_MEMORY = 50  # In rows.
-_MOST_SERIES = 320
+_MOST_SERIES, _MOST_SLOTS = 320, 16
 
 
 @stateful
@@ -22,24 +22,16 @@ class StreamId(NamedTuple):
     rank: int | None = None
 
 
-@stateful
-class Plan(NamedTuple):
-    """What is done with the numbers of one schema's entries, while the main stream stays."""
-
-    #: Each key that could feed a signal: its position, its scale, and where its values go.
-    slots: tuple[tuple[int, float, KeySeries], ...]
-    shares_step: bool  #: It takes the main stream's step, as a line of the same file does.
-    is_main_rank: bool
-    counts_once: bool  #: Its values yield to those that the record already has.
-    duration: KeySeries | None  #: Its key for a step's time.
+#: Each key of an entry that could feed a signal: its position, its scale, and where its values go.
+Slots = tuple[tuple[int, float, KeySeries], ...]
 
 
 @stateful
 class Stream:
     """A *row* is one step of the stream. It may be printed over several entries."""
 
-    def __init__(self, id: StreamId, counter: StepCounter) -> None:
-        self.id, self.counter = id, counter
+    def __init__(self, id: StreamId) -> None:
+        self.id, self.counter = id, StepCounter()
         self.kind = NONE  #: The best of its recent entries.
         self._kind_row = 0
         self.digest = 0  #: Of the keys of its latest row's first entry.
@@ -55,8 +47,8 @@ class Stream:
         self.streak, self.streak_since = 0, -1
         self.began_after_ending = False
         self.follows = False  #: Its step went back for an attempt that another file had begun.
-        self.plans: dict[int, Plan] = {}  #: By the digest of a schema.
-        self.planned_for = 0  #: Which of the run's main streams those are for.
+        #: By the digest of a schema, and how many main streams the run had had.
+        self.slots: dict[tuple[int, int], Slots] = {}
 
     def note(self, kind: EntryKind) -> None:
         """One stray loss does not make it a stream of losses for good."""
@@ -89,6 +81,17 @@ class Stream:
     def rows_after(self, step: int) -> int:
         """How many of its latest rows are past a step of another stream."""
         return min(self.streak, -((step - self.step) // max(self.counter.stride, 1)))
+
+    def find_slots(self, key: tuple[int, int], entry: Entry) -> Slots:
+        """Each of the entry's keys is reviewed at its next value."""
+        if len(self.slots) >= _MOST_SLOTS:
+            self.slots.clear()
+        self.slots[key] = tuple(
+            (position, series.prepare(entry.numbers[position], scale), series)
+            for position, scale, match in entry.schema.candidates
+            if (series := self.series_of(match))
+        )
+        return self.slots[key]
 
     def series_of(self, match: KeyMatch) -> KeySeries | None:
         key = match.signal, match.key
