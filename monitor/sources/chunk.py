@@ -18,3 +18,8 @@ class Chunk(NamedTuple):
     position: Position | None = None  #: After it, in a file.
     rotated: bool = False  #: It is the first of a file that has taken over from another.
     rerun: bool = False  #: It is the first of a file that was cut back, and is another job's.
+
+
+def trouble_of(error: OSError) -> str:
+    is_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+    return GONE if is_gone else error.strerror or "it cannot be read"

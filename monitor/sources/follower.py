@@ -5,18 +5,18 @@ the start of what was read gets a while to become whole, since a copy may be und
 """
 
 import contextlib
-import errno
 import os
 import resource
 import time
 from collections.abc import Callable
 
 from monitor.core import clock
-from monitor.sources.chunk import CHUNK, GONE, Chunk
+from monitor.sources.chunk import CHUNK, GONE, Chunk, trouble_of
 from monitor.sources.handle import FileHandle
+from monitor.sources.patience import patiently
 from monitor.sources.position import Position
 from monitor.sources.reread import Reread
-from monitor.sources.rotated import find_moved, find_next, was_copied_away
+from monitor.sources.rotated import DISTURBED, Siblings
 
 #: Seconds to wait for NULs to turn into data, for a copy to end, and for a stale size to catch up.
 NUL_WAIT_SECONDS, COPY_WAIT_SECONDS, SIZE_WAIT_SECONDS = 5, 30, 90
@@ -63,17 +63,24 @@ class Follower:
         """The next bytes, if any. It may block. Without `may_wait`, stale ones are taken too."""
         self._may_wait = may_wait
         try:
-            live = self._open()
-            chunk = self._reread(self._past, live) if self._past else self._poll(live)
+            return patiently(self._poll, DISTURBED, retries=4)
         except _RetryLater:
-            return None
+            pass
+        except DISTURBED:  # With trouble, a run would go on without the rest of its past.
+            self.trouble = "" if self._past else "It is being rotated or replaced"
         except OSError as error:  # Such as a stale handle: the next poll starts from the path.
-            self._held, self.trouble = None, error.strerror or "it cannot be read"
-            if error.errno != errno.EAGAIN:  # What was given cannot be given twice.
-                self._past = None
-            elif self._past:  # With trouble, the run would go on without the rest of its past.
-                self.trouble = ""
-            return None
+            self._held = self._past = None  # What was given cannot be given twice.
+            self.trouble = trouble_of(error)
+        return None
+
+    def rewind(self, history: bool) -> None:
+        """Give again all that was read and is still there. The position does not move meanwhile."""
+        self._past = Reread(self.path, self.position, history)
+        self.lag = max(self.position.length, 1)
+
+    def _poll(self) -> Chunk | None:
+        live = self._open()
+        chunk = self._reread(self._past, live) if self._past else self._follow(live)
         held = self._held
         if held and not chunk and (held.deleted or (live and live.inode == held.inode)):
             patience = _HOLD_DELETED if held.deleted else _HOLD
@@ -82,19 +89,13 @@ class Follower:
             self.trouble = ""
         return chunk
 
-    def rewind(self, history: bool) -> None:
-        """Give again all that was read and is still there. The position does not move meanwhile."""
-        self._past = Reread(self.path, self.position, history)
-        self.lag = max(self.position.length, 1)
-
     def _open(self) -> FileHandle | None:
         try:
             live = FileHandle(self.path, (), self._held)
+        except BlockingIOError:
+            raise
         except OSError as error:
-            if self._past and error.errno == errno.EAGAIN:
-                raise
-            gone = error.errno in (errno.ENOENT, errno.ENOTDIR)
-            self.trouble = GONE if gone else error.strerror or "it cannot be opened"
+            self.trouble = trouble_of(error)
             with contextlib.suppress(OSError):
                 self.written_at = os.stat(self.path).st_mtime
             return None
@@ -118,12 +119,12 @@ class Follower:
             if position.is_in(in_place):
                 self._waiting_since = None
                 return in_place
-        holder = find_moved(self.path, position)
+        holder = Siblings(self.path, position).holder()
         if in_place and not holder:
             self._wait_for_copy(in_place)
         return holder
 
-    def _poll(self, live: FileHandle | None) -> Chunk | None:
+    def _follow(self, live: FileHandle | None) -> Chunk | None:
         old = self._held if self._held and not (live and live.inode == self._held.inode) else None
         if old:
             old.refresh()
@@ -142,7 +143,7 @@ class Follower:
         in_place = live is not None and live.inode == position.inode
         if live and self._resumed:
             changed = in_place and live.mtime_ns != position.mtime_ns
-            if changed and was_copied_away(self.path, position, live):
+            if changed and Siblings(self.path, position).was_copied_away(live):
                 self.position = position = position._replace(cut=True)
             self._resumed = False
         if live and position.length and not position.cut:
@@ -153,7 +154,7 @@ class Follower:
             and position.inode
             and (position.length or not in_place)
         ):
-            old = find_moved(self.path, position)
+            old = Siblings(self.path, position).holder()
         # Under a new inode, it goes on only if the old file is no longer there to go on in.
         if live and holds and (in_place or not old or old.deleted or old.inode != position.inode):
             return self._deliver(live, before, data, live)
@@ -179,7 +180,7 @@ class Follower:
         start, data = _beginning(live) if live else (0, b"")
         untouched = live and (live.inode, live.mtime_ns) == (old.inode, old.mtime_ns)
         new_here = not old.inode or (untouched and not old.length)
-        kept, copy = (False, None) if new_here else find_next(self.path, old, live)
+        kept, copy = (False, None) if new_here else Siblings(self.path, old).next_copy(live)
         if copy:
             self._held, (start, data) = copy, _beginning(copy)
         file = copy or live

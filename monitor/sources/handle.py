@@ -16,18 +16,17 @@ _HOLE = bytes(16)
 class FileHandle:
     """A regular file, with what `fstat` last said of it. It is open while it is referred to."""
 
-    __slots__ = ("deleted", "device", "fd", "inode", "mtime_ns", "size", "stamp")
-
     def __init__(
         self, path: str, makers: tuple[User, ...] = (), held: "FileHandle | None" = None
     ) -> None:
         """A file that is `held` open is ours to read, so its links are not checked again."""
         # Without O_NONBLOCK, a pipe put in a log's place would block for ever.
         self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        status = os.fstat(self.fd)
-        if not (held and held.inode == status.st_ino and held.device == status.st_dev):
+        status = self.refresh()
+        if not (held and held.inode == self.inode and held.device == self.device):
             check_opened(self.fd, status, path, makers)
-        self._note(status)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file")
 
     def __del__(self) -> None:
         try:  # noqa: SIM105  # Each poll closes a file, and `suppress` costs more than that does.
@@ -35,15 +34,12 @@ class FileHandle:
         except (OSError, AttributeError):  # A stale NFS handle, or the file was never opened.
             pass
 
-    def refresh(self) -> None:
-        self._note(os.fstat(self.fd))
-
-    def _note(self, status: os.stat_result) -> None:
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "Not a regular file")
+    def refresh(self) -> os.stat_result:
+        status = os.fstat(self.fd)
         self.device, self.inode, self.size = status.st_dev, status.st_ino, status.st_size
         self.mtime_ns, self.deleted = status.st_mtime_ns, not status.st_nlink
         self.stamp = (self.inode, self.size, self.mtime_ns, status.st_ctime_ns)
+        return status
 
     def read(self, offset: int, size: int) -> bytes:
         """No further than the known size, so that the bytes and `mtime_ns` agree."""

@@ -1,9 +1,9 @@
 """Names the files that are not read, in a bounded number of lines."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from monitor.core.formatting import some
+from monitor.core.grouping import grouped
 
 #: So many files are named for each reason, and the rest are counted.
 _NAMED = 20
@@ -26,9 +26,5 @@ def summarised(reasons: Mapping[str, str], named: int = 3) -> list[str]:
 
 def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     """Text files come first, since one of those is likeliest to be missed."""
-    files = defaultdict(list)
-    for file in sorted(
-        reasons, key=lambda f: (not f.endswith((".log", ".txt", ".csv", ".jsonl")), f)
-    ):
-        files[reasons[file]].append(file)
-    return files
+    files = sorted(reasons, key=lambda f: (not f.endswith((".log", ".txt", ".csv", ".jsonl")), f))
+    return grouped(files, reasons.__getitem__)

@@ -10,10 +10,10 @@ from zlib import crc32
 
 from monitor.sources import marks as checksums
 from monitor.sources.handle import FileHandle
+from monitor.sources.marks import WINDOW
 
 _OPENING = 8
 _HEAD = 1024
-TAIL = checksums.WINDOW
 #: Control codes, gzip's mark, or a lone NUL as in UTF-16. A run of NULs may be a hole in text.
 _NOT_TEXT = re.compile(rb"[\x01-\x06\x10-\x1a\x1f]|[^\0]\0[^\0]")
 
@@ -47,12 +47,12 @@ class Position(NamedTuple):
 
     def around(self, file: FileHandle, limit: int) -> tuple[bytes, bytes]:
         """The bytes before and after the offset, in one read, so that they are of one version."""
-        known = min(self.length, TAIL)
+        known = min(self.length, WINDOW)
         data = file.read(self.offset - known, known + limit)
         return data[:known], data[known:]
 
     def is_tail(self, before: bytes) -> bool:
-        return len(before) == min(self.length, TAIL) and crc32(before) == self.tail
+        return len(before) == min(self.length, WINDOW) and crc32(before) == self.tail
 
     def is_in(self, file: FileHandle) -> bool:
         """Whether `file` holds what was read."""
@@ -64,9 +64,7 @@ class Position(NamedTuple):
         size = file.size - start
         if size >= _OPENING and crc32(file.read(start, _OPENING)) != self.opening:
             return 0, False
-        repeated, agrees = checksums.compare(
-            self.marks, lambda at, n: file.read(start + at, n), size
-        )
+        repeated, agrees = checksums.compare(self.marks, file, start)
         return repeated, agrees and size < self.length
 
     def goes_on_in(self, data: bytes) -> bool:
@@ -78,7 +76,7 @@ class Position(NamedTuple):
 
     def is_binary(self, data: bytes) -> bool:
         """Whether the content is not plain text, given that `data` comes next."""
-        return self.binary or (self.length < TAIL and bool(_NOT_TEXT.search(data, 0, TAIL)))
+        return self.binary or (self.length < WINDOW and bool(_NOT_TEXT.search(data, 0, WINDOW)))
 
     def after(self, before: bytes, data: bytes, file: FileHandle) -> "Position":
         """The position once `data` has been read from `file`."""
@@ -91,7 +89,7 @@ class Position(NamedTuple):
             file.mtime_ns,
             crc32(data[: _OPENING - length], self.opening) if length < _OPENING else self.opening,
             crc32(data[: _HEAD - length], self.head) if length < _HEAD else self.head,
-            crc32((before + data[-TAIL:])[-TAIL:]),
+            crc32((before + data[-WINDOW:])[-WINDOW:]),
             self.is_binary(data),
             former_ns=self.former_ns,
             marks=checksums.extended(self.marks, length, before, data),

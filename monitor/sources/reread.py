@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from monitor.sources.chunk import CHUNK, Chunk
 from monitor.sources.handle import FileHandle, GzipFileHandle
-from monitor.sources.position import TAIL, Position
-from monitor.sources.rotated import find_next
+from monitor.sources.marks import WINDOW
+from monitor.sources.position import Position
+from monitor.sources.rotated import Siblings
 
 
 class Reread:
@@ -38,24 +39,22 @@ class Reread:
         return None
 
     def _move_on(self, holder: FileHandle | None) -> None:
-        _, copy = find_next(self._path, self._at, holder)
-        if copy and copy.mtime_ns <= self._end.latest_ns and not self._has_end(copy):
+        end = self._end
+        _, copy = Siblings(self._path, self._at).next_copy(holder)
+        # By its content, since the holder may have been compressed since it was found.
+        has_end = copy and end.length and copy.mtime_ns >= end.mtime_ns and end.is_in(copy)
+        if copy and copy.mtime_ns <= end.latest_ns and not has_end:
             self._file, start = copy, copy.content_start()
         else:
-            self._file, start, self._is_at_holder = holder, self._end.start, True
+            self._file, start, self._is_at_holder = holder, end.start, True
         at = Position(start, start, inode=copy.inode if copy else 0)
         self._former, self._at, self._before = self._at, at, b""
         self._holder, self.has_begun = holder, True
 
-    def _has_end(self, copy: FileHandle) -> bool:
-        """By its content, since the holder may have been compressed since it was found."""
-        end = self._end
-        return bool(end.length) and copy.mtime_ns >= end.mtime_ns and end.is_in(copy)
-
     def _chunk(self, data: bytes, file: FileHandle) -> Chunk:
         rotated = bool(self._former.length) and not self._at.length
         self._at = self._at.after(self._before, data, file)
-        self._before = (self._before + data)[-TAIL:]
+        self._before = (self._before + data)[-WINDOW:]
         # With the end of the log lost, the last copy must not make the job look silent.
         is_dated = not self._is_at_holder and (self._holder or not self._end.length)
         written_at = (file if is_dated else self._end).mtime_ns / 1e9

@@ -10,12 +10,13 @@ from monitor.core.naming import rotation
 from monitor.parse.file_types import why_no_log
 from monitor.sources import data_files
 from monitor.sources.handle import read_head
+from monitor.sources.patience import patiently
 from monitor.sources.pattern import PathListing, PathPattern
 from monitor.sources.trackers import mlflow_database, mlflow_files
 from monitor.sources.trackers.base import StoreBusyError
 from monitor.sources.trackers.files import TooEarlyError
 from monitor.sources.trackers.mlflow_database import Database, NoStoreError
-from monitor.sources.trackers.sources import describe, patiently
+from monitor.sources.trackers.sources import describe
 
 _HEAD = 4096
 _NO_VALUE = "it holds no value yet"

@@ -1,13 +1,16 @@
 """What is known of a tracker's run, and how one that is no byte stream is read."""
 
+import json
 import os
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from monitor.core.events import Event, TrackerEnded
 from monitor.parse import Rows
 from monitor.parse.formats.scalars import Scalar
+from monitor.sources.position import Position
 
-_ENDINGS: dict[str, Event] = {
+ENDINGS: dict[str, Event] = {
     "FINISHED": TrackerEnded(status="closed"),
     "FAILED": TrackerEnded(status="failed", text="MLflow's status is FAILED"),
     "KILLED": TrackerEnded(status="interrupted"),
@@ -35,13 +38,11 @@ def file_extent(path: str) -> Extent:
 
 class Batch(NamedTuple):
     rows: Rows
-    cursor: str  #: Where to go on. It is stored.
-    offset: int  #: The same place, on the scale of `Extent.size`.
-    extent: Extent
+    position: Position  #: After them. Its offset is on the scale of `Extent.size`.
     lag: int  #: What is left to read, on that scale.
 
 
-class StoreBusyError(OSError):
+class StoreBusyError(BlockingIOError):
     """The trainer is writing. Try again later."""
 
 
@@ -52,27 +53,38 @@ class RowSource(Protocol):
 
     def extent(self) -> Extent: ...
 
-    def changed(self) -> bool:
-        """Whether there may be more since the last read. It is cheap."""
-
     def read(self, cursor: str) -> Batch:
         """A bounded number of the rows after `cursor`, which is empty at the start."""
 
+    def changed(self) -> bool:
+        """Whether there may be more since the last read. It is cheap."""
 
-def has_ended(status: str) -> bool:
-    return status in _ENDINGS
 
+def mlflow_batch(
+    scalars: Sequence[Scalar | None],
+    *,
+    place: Sequence[object],
+    offset: int,
+    has_more: bool,
+    status: str,
+    extent: Extent,
+    told: str,
+) -> Batch:
+    """An ending follows all values. A cursor is the store's `place`, and the ending last `told`.
 
-def mlflow_rows(
-    scalars: list[Scalar], damaged: int, status: str, told: str, more: bool
-) -> tuple[Rows, str]:
-    """The rows to feed, and the ending that has then been `told`. An ending follows all values."""
+    A scalar that is damaged is None.
+    """
     # MLflow's own figures of the host have a clock of their own, and go on while a job hangs.
-    items: list[Scalar | Event] = [it for it in scalars if not it.key.startswith("system/")]
-    ending = status if has_ended(status) and not more else ""
+    items: list[Scalar | Event] = [it for it in scalars if it and not it.key.startswith("system/")]
+    ending = status if status in ENDINGS and not has_more else ""
     if ending and (items or ending != told):
-        items.append(_ENDINGS[ending])
-    return Rows("mlflow", items, damaged), ending
+        items.append(ENDINGS[ending])
+    offset, cursor = offset + bool(ending), json.dumps([*place, ending])
+    return Batch(
+        Rows("mlflow", items, scalars.count(None)),
+        Position(offset, mtime_ns=extent.mtime_ns, cursor=cursor),
+        max(extent.size - offset, 1) if has_more else 0,
+    )
 
 
 def mlflow_group(parent: object, experiment: object) -> str:

@@ -2,7 +2,7 @@
 
 import time
 
-from monitor.sources.chunk import GONE, Chunk
+from monitor.sources.chunk import Chunk, trouble_of
 from monitor.sources.position import Position
 from monitor.sources.trackers.base import RowSource, StoreBusyError
 
@@ -31,24 +31,22 @@ class RowFollower:
         try:
             if not (self.trouble or self._source.changed()):
                 return None
-            batch = self._source.read(old.cursor)
+            rows, new, lag = self._source.read(old.cursor)
         except StoreBusyError as error:
             self._busy_since = self._busy_since or time.monotonic()
             if time.monotonic() - self._busy_since > _BUSY_SECONDS:
                 self.trouble = str(error.strerror)
             return None
         except OSError as error:
-            gone = isinstance(error, FileNotFoundError)
-            self.trouble = GONE if gone else error.strerror or "it cannot be read"
+            self.trouble = trouble_of(error)
             return None
-        self.trouble, self._busy_since, self.lag = "", None, batch.lag
-        if batch.cursor == old.cursor:
+        self.trouble, self._busy_since, self.lag = "", None, lag
+        if new.cursor == old.cursor:
             return None
-        history = old.history if batch.lag else min(old.history, batch.offset)
-        mtime_ns = batch.extent.mtime_ns
-        self.position = Position(batch.offset, 0, history, mtime_ns=mtime_ns, cursor=batch.cursor)
-        if not (batch.rows.items or batch.rows.damaged or batch.lag):
+        self.position = new._replace(history=old.history if lag else min(old.history, new.offset))
+        if not (rows.items or rows.damaged or lag):
             return None
-        self.written_at = mtime_ns / 1e9
-        was_there = old.offset < old.history
-        return Chunk(batch.rows, self.written_at, history=was_there, position=self.position)
+        self.written_at = new.mtime_ns / 1e9
+        return Chunk(
+            rows, self.written_at, history=old.offset < old.history, position=self.position
+        )

@@ -19,13 +19,13 @@ from monitor.parse.formats.scalars import Scalar
 from monitor.sources import links
 from monitor.sources.handle import FileHandle
 from monitor.sources.trackers.base import (
+    ENDINGS,
     Batch,
     Extent,
     StoreBusyError,
     TrackedRun,
-    has_ended,
+    mlflow_batch,
     mlflow_group,
-    mlflow_rows,
 )
 from monitor.sources.trackers.mlflow_files import RUN_ID
 
@@ -35,6 +35,7 @@ _RUNS = 200
 _BUSY_SECONDS = 0.05
 _WAL = b"\x02"  # In the header's byte 18.
 _LAST_ROW = "(SELECT max(rowid) FROM metrics WHERE run_uuid = runs.run_uuid)"
+_TAG = "SELECT value FROM tags WHERE run_uuid = ? AND key = ?"
 _IN_USE: "weakref.WeakValueDictionary[str, Database]" = weakref.WeakValueDictionary()
 _OPENING = threading.Lock()
 
@@ -50,11 +51,8 @@ class Database:
         self.path = path
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
-        self._inode = 0
+        self._inode, self._is_wal = 0, False
         self._listed: tuple[object, list[str]] = (None, [])
-
-    def __del__(self) -> None:
-        self._close()
 
     @staticmethod
     def at(path: str) -> "Database":
@@ -84,31 +82,30 @@ class Database:
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
+            if (inode := os.stat(self.path).st_ino) != self._inode:
+                self._close()
+                self._inode = inode
             try:
-                if (inode := os.stat(self.path).st_ino) != self._inode:
-                    self._close()
-                    self._inode = inode
-                connection = self._connection or self._connect()
-                try:
-                    return connection.execute(sql, values).fetchall()
-                finally:
-                    if connection is not self._connection:
-                        connection.close()
+                self._connection = self._connection or self._connect()
+                return self._connection.execute(sql, values).fetchall()
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 self._close()
                 raise _os_error(error) from None
+            finally:
+                if self._is_wal:  # There, even an idle connection holds a lock.
+                    self._close()
 
     def _connect(self) -> sqlite3.Connection:
         file = FileHandle(self.path)
-        wal, checked = file.read(18, 1) == _WAL, os.fstat(file.fd)
+        self._is_wal, checked = file.read(18, 1) == _WAL, os.fstat(file.fd)
         del file  # Closing it later would drop SQLite's locks.
         real = os.path.realpath(self.path)
         for suffix in ("-wal", "-journal"):
             with contextlib.suppress(FileNotFoundError):
                 links.check(real + suffix)
         # To read a WAL database that nobody has open, SQLite would make files beside it.
-        mode = "immutable=1" if wal and not os.path.exists(f"{self.path}-wal") else "mode=ro"
-        uri = f"{Path(self.path).as_uri()}?{mode}"
+        is_shut = self._is_wal and not os.path.exists(f"{self.path}-wal")
+        uri = Path(self.path).as_uri() + ("?immutable=1" if is_shut else "?mode=ro")
         connection, is_checked = links.opening(
             lambda: sqlite3.connect(uri, _BUSY_SECONDS, uri=True, check_same_thread=False), checked
         )
@@ -116,13 +113,14 @@ class Database:
             connection.close()
             raise StoreBusyError(errno.EBUSY, "it was replaced while it was being opened")
         connection.text_factory = lambda data: data.decode(errors="replace")
-        self._connection = None if wal else connection  # There, even an idle one holds a lock.
         return connection
 
     def _close(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
+
+    __del__ = _close
 
 
 def _os_error(error: Exception) -> OSError:
@@ -146,7 +144,7 @@ class DatabaseRun:
         self._seen: object = None
 
     def describe(self) -> TrackedRun:
-        parent = self._tag(self._id, "mlflow.parentRunId")
+        parent = self._text(_TAG, self._id, "mlflow.parentRunId")
         (experiment,) = self._run(
             "(SELECT name FROM experiments e WHERE e.experiment_id = runs.experiment_id)"
         )
@@ -170,13 +168,17 @@ class DatabaseRun:
             self._id,
             row,
         )
-        scalars = [scalar for each in found if (scalar := _scalar(*each[1:]))]
         row, time = (found[-1][0], found[-1][-1]) if found else (row, time)
-        more = len(found) == _ROWS
-        rows, told = mlflow_rows(scalars, len(found) - len(scalars), status, told, more)
-        self._seen = None if more else stamp
-        lag = max(extent.size - row, 1) if more else 0
-        return Batch(rows, json.dumps([row, time, told]), row + bool(told), extent, lag)
+        self._seen = None if len(found) == _ROWS else stamp
+        return mlflow_batch(
+            [_scalar(*each[1:]) for each in found],
+            place=[row, time],
+            offset=row,
+            has_more=len(found) == _ROWS,
+            status=status,
+            extent=extent,
+            told=told,
+        )
 
     def _find_again(self, row: int, time: int) -> int:
         """The last row that was read. A vacuum or an upgrade of the store numbers rows anew."""
@@ -192,10 +194,10 @@ class DatabaseRun:
         )
         # A trainer may give its values any time. The file's is right for the last one to write.
         mtime_ns = self._database.stamp()[0]
-        if has_ended(status) or last != newest:
+        if status in ENDINGS or last != newest:
             times = [time for time in (ended, written) if isinstance(time, int)]
             mtime_ns = min(max([0, *times]) * 10**6, mtime_ns)
-        return status, Extent((last or 0) + has_ended(status), mtime_ns)
+        return status, Extent((last or 0) + (status in ENDINGS), mtime_ns)
 
     def _run(self, columns: str) -> Any:
         found = self._database.query(f"SELECT {columns} FROM runs WHERE run_uuid = ?", self._id)
@@ -204,12 +206,11 @@ class DatabaseRun:
         return found[0]
 
     def _name(self, run: str) -> str:
-        found = self._database.query("SELECT name FROM runs WHERE run_uuid = ?", run)
-        return str(found[0][0]) if found and found[0][0] else self._tag(run, "mlflow.runName")
+        name = self._text("SELECT name FROM runs WHERE run_uuid = ?", run)
+        return name or self._text(_TAG, run, "mlflow.runName")
 
-    def _tag(self, run: str, key: str) -> str:
-        sql = "SELECT value FROM tags WHERE run_uuid = ? AND key = ?"
-        return next((str(value or "") for (value,) in self._database.query(sql, run, key)), "")
+    def _text(self, sql: str, *values: str) -> str:
+        return next((str(value or "") for (value,) in self._database.query(sql, *values)), "")
 
 
 def _scalar(key: object, step: object, value: object, is_nan: object, time: int) -> Scalar | None:

@@ -7,7 +7,8 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import NamedTuple
 
 import yaml
 
@@ -20,9 +21,8 @@ from monitor.sources.trackers.base import (
     Extent,
     TrackedRun,
     file_extent,
-    has_ended,
+    mlflow_batch,
     mlflow_group,
-    mlflow_rows,
 )
 
 META = "meta.yaml"
@@ -68,14 +68,14 @@ class FileRun:
 
     def has_begun(self) -> bool:
         """Whether it has a metric or has failed. A sweep's parent run has neither."""
-        return bool(next(self._walk(), None)) or self._status() == "FAILED"
+        return bool(self._metrics()) or self._status() == "FAILED"
 
     def describe(self) -> TrackedRun:
         experiment = os.path.dirname(self._folder)
-        parent = _head(f"{self._folder}/tags/mlflow.parentRunId").decode(errors="replace")
+        parent = _tag(self._folder, "parentRunId")
         if RUN_ID.fullmatch(parent):
             parent = _name(f"{experiment}/{parent}") or parent
-        group = mlflow_group(parent, _yaml(f"{experiment}/{META}").get("name"))
+        group = mlflow_group(parent, _meta(experiment, "name"))
         return TrackedRun(self._folder, os.path.basename(self._folder), _name(self._folder), group)
 
     def extent(self) -> Extent:
@@ -100,36 +100,34 @@ class FileRun:
         # Beyond the last line of a file that has more, the order of time is not yet known.
         cut = [k for k in grown if files[k] and metrics[k].size > offsets[k] + share]
         horizon = min((files[key][-1].time for key in cut), default=float("inf"))
-        scalars, damaged = [], 0
-        for line in heapq.merge(*files.values(), key=_order):
-            if line.time > horizon:
-                break
-            offsets[line.key] = line.end
-            scalars += [line.scalar] if line.scalar else []
-            damaged += not line.scalar
-        rows, told = mlflow_rows(scalars, damaged, status, told, more=bool(cut))
+        in_order = heapq.merge(*files.values(), key=_order)
+        lines = list(takewhile(lambda line: line.time <= horizon, in_order))
+        offsets |= {line.key: line.end for line in lines}
         self._seen = None if cut else (meta, metrics)
-        self._look_at = time.monotonic() + (_ENDED_SECONDS if told else 0)
-        extent, offset = _total(meta, metrics, status), sum(offsets.values()) + bool(told)
-        lag = max(extent.size - offset, 1) if cut else 0
-        return Batch(rows, json.dumps([offsets, told]), offset, extent, lag)
+        self._look_at = time.monotonic() + (_ENDED_SECONDS if status else 0)
+        return mlflow_batch(
+            [line.scalar for line in lines],
+            place=[offsets],
+            offset=sum(offsets.values()),
+            has_more=bool(cut),
+            status=status,
+            extent=_total(meta, metrics, status),
+            told=told,
+        )
 
     def _status(self) -> str:
+        """Empty until it has ended."""
         found = _STATUS.search(_head(self._meta))
         return _STATUSES.get(found[1], "") if found else ""
 
-    def _walk(self) -> Iterator[tuple[str, str]]:
-        """The key and the path of each metric. A key's slashes are folders."""
-        root = f"{self._folder}/metrics"
-        for folder, _, names in os.walk(root, onerror=_raise_unless_missing):
-            for name in names:
-                yield f"{folder}/{name}"[len(root) + 1 :], f"{folder}/{name}"
-
     def _metrics(self) -> dict[str, Extent]:
-        metrics = {}
-        for key, path in sorted(self._walk())[: limits.KEYS]:
+        """By key. A key's slashes are folders."""
+        root, metrics = f"{self._folder}/metrics/", {}
+        walk = os.walk(root, onerror=_raise_unless_missing)
+        paths = sorted(os.path.join(folder, name) for folder, _, names in walk for name in names)
+        for path in paths[: limits.KEYS]:
             with contextlib.suppress(FileNotFoundError):
-                metrics[key] = file_extent(path)
+                metrics[path.removeprefix(root)] = file_extent(path)
         return metrics
 
     def _lines(self, key: str, offset: int, size: int) -> Iterator[_Line]:
@@ -157,7 +155,7 @@ def _scalar(key: str, line: bytes) -> Scalar | None:
 
 
 def _total(meta: Extent, metrics: dict[str, Extent], status: str) -> Extent:
-    size = sum(file.size for file in metrics.values()) + has_ended(status)
+    size = sum(file.size for file in metrics.values()) + bool(status)
     return Extent(size, max(file.mtime_ns for file in (meta, *metrics.values())))
 
 
@@ -173,15 +171,18 @@ def _head(path: str) -> bytes:
         return b""
 
 
-def _yaml(path: str) -> dict[str, Any]:
-    """Its plain values, as text. Empty while it is half written."""
-    try:
-        data = yaml.load(_head(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        return {}
-    return {k: v for k, v in data.items() if isinstance(v, str)} if isinstance(data, dict) else {}
+def _meta(folder: str, key: str) -> str:
+    """Empty while the file is half written."""
+    with contextlib.suppress(yaml.YAMLError, RecursionError):
+        data = yaml.load(_head(f"{folder}/{META}"), yaml.BaseLoader)
+        if isinstance(data, dict) and isinstance(value := data.get(key), str):
+            return value
+    return ""
 
 
-def _name(folder: str) -> str:
-    tagged = _head(f"{folder}/tags/mlflow.runName").decode(errors="replace")
-    return str(_yaml(f"{folder}/{META}").get("run_name") or tagged)
+def _tag(run: str, key: str) -> str:
+    return _head(f"{run}/tags/mlflow.{key}").decode(errors="replace")
+
+
+def _name(run: str) -> str:
+    return _meta(run, "run_name") or _tag(run, "runName")

@@ -1,16 +1,14 @@
 """What a path is to the trackers."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from monitor.parse import Rows
+from monitor.sources.patience import patiently
+from monitor.sources.position import Position
 from monitor.sources.trackers import files, mlflow_database, mlflow_files
-from monitor.sources.trackers.base import Extent, RowSource, StoreBusyError, TrackedRun, file_extent
-
-_Result = TypeVar("_Result")
-_BUSY_TRIES, _BUSY_PAUSE = 30, 0.05
+from monitor.sources.trackers.base import Extent, RowSource, TrackedRun, file_extent
 
 
 def sources_in(folder: str) -> list[str] | None:
@@ -42,18 +40,7 @@ def describe(path: str) -> TrackedRun | None:
 
 
 def read_all(source: RowSource) -> Iterator[Rows]:
-    batch = patiently(source.read, "")
-    yield batch.rows
-    while batch.lag:
-        batch = patiently(source.read, batch.cursor)
-        yield batch.rows
-
-
-def patiently(read: Callable[..., _Result], *arguments: object) -> _Result:
-    """For a read that cannot be put off: wait a few seconds for a store that is busy."""
-    for _ in range(_BUSY_TRIES):
-        try:
-            return read(*arguments)
-        except StoreBusyError:
-            time.sleep(_BUSY_PAUSE)
-    return read(*arguments)
+    position, lag = Position(), 1
+    while lag:
+        rows, position, lag = patiently(partial(source.read, position.cursor))
+        yield rows
