@@ -79,8 +79,11 @@ class Follower:
         self.lag = max(self.position.length, 1)
 
     def _poll(self) -> Chunk | None:
-        live = self._open()
-        chunk = self._reread(self._past, live) if self._past else self._follow(live)
+        live, held = self._open(), self._held
+        old = held if held and not (live and live.inode == held.inode) else None
+        if old:
+            old.refresh()
+        chunk = self._reread(self._past, live, old) if self._past else self._follow(live, old)
         held = self._held
         if held and not chunk and (held.deleted or (live and live.inode == held.inode)):
             patience = _HOLD_DELETED if held.deleted else _HOLD
@@ -102,75 +105,80 @@ class Follower:
         self.trouble, self.device = "", live.device
         return live
 
-    def _reread(self, past: Reread, live: FileHandle | None) -> Chunk | None:
+    def _reread(
+        self, past: Reread, live: FileHandle | None, old: FileHandle | None
+    ) -> Chunk | None:
         if self.trouble not in ("", GONE) and not past.has_begun:
             return None
-        chunk = past.read(lambda: self._holder(live))
+        holder = self._holder(live, old) if self.position.length else None
+        if holder:  # Without one, each chunk would wait anew.
+            self._waiting_since = None
+        chunk = past.read(holder)
+        self._held = holder if chunk or holder is not live else None
         self._past, self.lag = (past, max(self.lag - CHUNK, 1)) if chunk else (None, 0)
         return chunk
 
-    def _holder(self, live: FileHandle | None) -> FileHandle | None:
-        """The file that holds what was read."""
-        position, in_place = self.position, None if self.position.cut else live
-        if not position.length:
-            return None
-        if in_place:
-            in_place.refresh()
-            if position.is_in(in_place):
-                self._waiting_since = None
-                return in_place
-        holder = Siblings(self.path, position).holder()
-        if in_place and not holder:
-            self._wait_for_copy(in_place)
-        return holder
-
-    def _follow(self, live: FileHandle | None) -> Chunk | None:
-        old = self._held if self._held and not (live and live.inode == self._held.inode) else None
-        if old:
-            old.refresh()
+    def _follow(self, live: FileHandle | None, old: FileHandle | None) -> Chunk | None:
         state = (live and live.stamp, old and old.stamp)
         if state == self._idle:
             return None
-        chunk, position = self._read(live, old), self.position
+        chunk, position = self._read(live, self._holder(live, old)), self.position
         self._waiting_since = None
         # A log that was simply read to its end has no more until it changes.
         plain = live and not old and (position.inode, position.offset) == (live.inode, live.size)
         self._idle = state if not chunk or (plain and not position.cut) else None
         return chunk
 
-    def _read(self, live: FileHandle | None, old: FileHandle | None) -> Chunk | None:
-        position, holds = self.position, False
-        in_place = live is not None and live.inode == position.inode
-        if live and self._resumed:
-            changed = in_place and live.mtime_ns != position.mtime_ns
-            if changed and Siblings(self.path, position).was_copied_away(live):
-                self.position = position = position._replace(cut=True)
-            self._resumed = False
-        if live and position.length and not position.cut:
-            before, data = position.around(live, CHUNK)
-            holds = position.is_tail(before) and position.same_head(live)
+    def _holder(self, live: FileHandle | None, old: FileHandle | None) -> FileHandle | None:
+        """The file that holds what was read: the one at the path, the `old` one, or a sibling."""
+        position, in_place = self.position, live and live.inode == self.position.inode
+        changed = live and in_place and live.mtime_ns != position.mtime_ns
         if (
-            not (old or (holds and in_place))
-            and position.inode
-            and (position.length or not in_place)
+            live
+            and changed
+            and self._resumed
+            and Siblings(self.path, position).was_copied_away(live)
         ):
-            old = Siblings(self.path, position).holder()
+            self.position = position = position._replace(cut=True)
+        self._resumed &= not live
+        live = live if position.length and not position.cut else None
+        holds = live and position.is_in(live)
+        if holds and in_place:
+            return live
+        if not (old and position.is_still_in(old)):
+            may_have_moved = position.inode and (position.length or not in_place)
+            old = Siblings(self.path, position).holder() if may_have_moved else None
         # Under a new inode, it goes on only if the old file is no longer there to go on in.
-        if live and holds and (in_place or not old or old.deleted or old.inode != position.inode):
-            return self._deliver(live, before, data, live)
-        if live and position.length and not position.cut:
-            if in_place and not old and b"\0" in before and not position.binary:
-                self._wait_on_nuls(live)
-            if not old or (old.deleted and old.size <= position.offset):
-                self._wait_for_copy(live)
-            if in_place:  # A file that has stayed empty is no copy, so nothing in it will repeat.
-                marks = position.marks if live.size else ""
-                self.position = position._replace(cut=True, marks=marks)
-        if old:
-            self._held = old
-            before, data = position.around(old, CHUNK)
-            if position.is_tail(before) and (chunk := self._deliver(old, before, data, live)):
-                return chunk
+        if holds and (not old or old.deleted or old.inode != position.inode):
+            return live
+        if live:
+            self._give_up(live, old)
+        self._held = old or self._held
+        return old
+
+    def _give_up(self, live: FileHandle, old: FileHandle | None) -> None:
+        """The file at the path is not the one that was read, unless it soon becomes that again.
+
+        A copy is waited for even at a stop: the next start can tell what became of it.
+        """
+        position, in_place = self.position, live.inode == self.position.inode
+        if in_place and not (old or position.binary) and b"\0" in position.around(live, 0)[0]:
+            self._wait_on_nuls(live)
+        has_no_more = not old or (old.deleted and old.size <= position.offset)
+        if has_no_more and position.compare(live)[1]:
+            is_stale = live.mtime_ns <= position.mtime_ns
+            self._wait_up_to(SIZE_WAIT_SECONDS if is_stale else COPY_WAIT_SECONDS)
+        if in_place:  # A file that has stayed empty is no copy, so nothing in it will repeat.
+            self.position = position._replace(cut=True, marks=position.marks if live.size else "")
+
+    def _read(self, live: FileHandle | None, holder: FileHandle | None) -> Chunk | None:
+        if holder:
+            before, data = self.position.around(holder, CHUNK)
+            if self.position.is_tail(before):
+                chunk = self._deliver(holder, before, data, live)
+                return chunk if chunk or holder is live else self._move_on(live)
+            if holder is live:  # It has changed since it was found to hold what was read.
+                raise BlockingIOError
         return self._move_on(live)
 
     def _move_on(self, live: FileHandle | None) -> Chunk | None:
@@ -241,12 +249,6 @@ class Follower:
     def _wait_on_nuls(self, file: FileHandle) -> None:
         if self._may_wait and time.time() - file.mtime_ns / 1e9 < _SETTLED:
             self._wait_up_to(NUL_WAIT_SECONDS)
-
-    def _wait_for_copy(self, live: FileHandle) -> None:
-        """Even at a stop: the next start can tell what became of it."""
-        if self.position.compare(live)[1]:
-            is_stale = live.mtime_ns <= self.position.mtime_ns
-            self._wait_up_to(SIZE_WAIT_SECONDS if is_stale else COPY_WAIT_SECONDS)
 
     def _wait_up_to(self, seconds: float) -> None:
         if self._waiting_since is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from monitor.sources import marks as checksums
-from monitor.sources.handle import FileHandle
+from monitor.sources.handle import FileHandle, GzipFileHandle
 from monitor.sources.marks import WINDOW
 
 _OPENING = 8
@@ -57,6 +57,10 @@ class Position(NamedTuple):
     def is_in(self, file: FileHandle) -> bool:
         """Whether `file` holds what was read."""
         return self.same_head(file) and self.is_tail(self.around(file, 0)[0])
+
+    def is_still_in(self, file: FileHandle) -> bool:
+        """A compressed copy never changes, and to go back in it would mean starting again."""
+        return isinstance(file, GzipFileHandle) or self.is_in(file)
 
     def compare(self, file: FileHandle) -> tuple[int, bool]:
         """How many of the bytes that were read `file` repeats, and whether it is their start."""

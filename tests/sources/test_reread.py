@@ -71,7 +71,12 @@ def test_a_copy_over_the_log_meanwhile_is_waited_for(log):
     assert read + log.tail.read() == b"".join(PARTS) + LIVE
 
 
-def test_a_rerun_is_waited_for_once_and_not_for_each_copy(log):
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_rerun_is_waited_for_once_and_not_for_each_copy(log, in_place):
+    if not in_place:
+        log.path.rename(log.path.parent.with_suffix(".moved"))
+        log.tail = log.tail.restarted()
+        log.tail.follower.rewind(history=True)
     log.path.write_bytes(LIVE[:1000])
     assert log.tail.read() == b""
     log.tail.now += COPY_WAIT_SECONDS

@@ -46,6 +46,14 @@ def test_copytruncate_that_regrows_past_the_offset(log, tail):
     assert tail.read() == lines(200, 900)
 
 
+@pytest.mark.parametrize("then", [os.unlink, lambda log: log.rename(sibling(log, ".1"))])
+def test_the_copy_is_finished_though_the_truncated_file_is_then_taken_away(log, tail, then):
+    append(log, lines(200, 210))
+    copytruncate(log, ".2")
+    then(log)
+    assert tail.read() == lines(200, 210)
+
+
 def test_a_line_torn_by_rotation_is_whole(log, tail):
     append(log, b"200 step loss 0.")
     copytruncate(log)
