@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from monitor.core.fallback import fallback
 from monitor.errors import UserError
 
 #: An empty file with such a name may be the log of a job that has yet to print.
@@ -61,7 +62,7 @@ class OutputFile:
             return ""
         if stat.S_ISDIR(status.st_mode):
             return "it is a folder; name a file"
-        if any(_is_same(status, each) for each in inputs):
+        if any(is_same_file(status, each) for each in inputs):
             return f"it is one of the inputs; give the {self.what} a name of its own"
         if stat.S_ISFIFO(status.st_mode):
             return ""
@@ -97,8 +98,6 @@ def replace_file(path: Path, data: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _is_same(status: os.stat_result, other: str | Path | int) -> bool:
-    try:
-        return os.path.samestat(status, os.stat(other))
-    except (OSError, ValueError):
-        return False
+@fallback(False, ValueError)
+def is_same_file(status: os.stat_result, other: str | Path | int) -> bool:
+    return os.path.samestat(status, os.stat(other))

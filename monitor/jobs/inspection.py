@@ -1,6 +1,5 @@
 """Looks at a live job's stacks and GPUs: on this machine, or through Slurm on all its nodes."""
 
-import contextlib
 import ctypes
 import json
 import os
@@ -11,12 +10,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import psutil
+from pydantic import TypeAdapter
 
+from monitor.core.fallback import fallback
 from monitor.core.formatting import counted, some
+from monitor.core.grouping import grouped
 from monitor.core.inspection import Inspection
 from monitor.core.redaction import redact
-from monitor.jobs.gpus import GpuState, describe_gpus
-from monitor.jobs.probe import MODULE, NodeState, ProbeRequest, ProcessStack
+from monitor.jobs.gpus import describe_gpus
+from monitor.jobs.probe import MODULE, NodeState, ProbeRequest
 from monitor.jobs.slurm import ask_from_inside
 from monitor.jobs.stacks import group_stacks
 
@@ -34,7 +36,7 @@ _NOT_PASSED = re.compile("SLURM_(?!CONF)|SRUN_|RUNVITALS_")
 def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
     """Slurm is used for a job that has no process here, or has `srun`."""
     command: Sequence[str] = _PROBE
-    is_spread = slurm_id and (not request.pids or _has_srun(request.pids))
+    is_spread = slurm_id and (not request.pids or any(map(_has_srun, request.pids)))
     if is_spread and (job := ask_from_inside(slurm_id)):
         command = [*_SRUN, f"--jobid={slurm_id}", f"--nodelist={job.nodes}", *_PROBE]
         request = request._replace(
@@ -59,19 +61,15 @@ def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
     )
 
 
-def _has_srun(pids: Sequence[int]) -> bool:
-    for pid in pids:
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if any(each.name() == "srun" for each in (process, *process.children(recursive=True))):
-                return True
-    return False
+@fallback(False, psutil.Error)
+def _has_srun(pid: int) -> bool:
+    process = psutil.Process(pid)
+    return any(each.name() == "srun" for each in (process, *process.children(recursive=True)))
 
 
+@fallback(False)
 def _has_driver() -> bool:
-    with contextlib.suppress(OSError):
-        return bool(ctypes.CDLL("libnvidia-ml.so.1"))
-    return False
+    return bool(ctypes.CDLL("libnvidia-ml.so.1"))
 
 
 def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
@@ -90,15 +88,9 @@ def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
         output, said = error.stdout or b"", b"no answer came in time"
     except OSError as error:
         output, said = b"", f"{command[0]}: {error.strerror}".encode()
-    by_task: dict[bytes, bytes] = defaultdict(bytes)
-    for task, piece in re.findall(rb"(?m)^( *\d+: )?(.+)", output):
-        by_task[task] += piece
-    nodes = []
-    for text in by_task.values():
-        with contextlib.suppress(ValueError):
-            host, asked, processes, gpus = json.loads(text)
-            states = gpus and list(map(GpuState._make, gpus))
-            nodes.append(NodeState(host, asked, list(map(ProcessStack._make, processes)), states))
+    by_task = grouped(re.findall(rb"(?m)^( *\d+: )?(.+)", output), lambda line: line[0])
+    texts = (b"".join(piece for _, piece in lines) for lines in by_task.values())
+    nodes = list(filter(None, map(_node, texts)))
     if nodes and len(nodes) == nodes[0].nodes:
         return nodes, ""
     why = said.decode(errors="replace").strip().rpartition("\n")[2]
@@ -107,3 +99,8 @@ def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
         f" from {counted(nodes[0].nodes - len(nodes), 'node')} (all but {hosts})" if nodes else ""
     )
     return nodes, f"No stacks{which}: {why}"
+
+
+@fallback(None, ValueError)
+def _node(answer: bytes) -> NodeState:
+    return TypeAdapter(NodeState).validate_python(json.loads(answer))

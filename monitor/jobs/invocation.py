@@ -1,12 +1,12 @@
 """How and where a job was started, as an alert may show it."""
 
-import contextlib
 import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import psutil
 
+from monitor.core.fallback import fallback
 from monitor.core.redaction import redact_command, without_tokens
 from monitor.jobs.gpu_count import count_gpus
 from monitor.jobs.slurm import SlurmJob
@@ -31,13 +31,12 @@ class Invocation(NamedTuple):
         return Invocation(redact_command(command), host, output, without_tokens(folder), gpus)
 
     @staticmethod
-    def of_process(pid: int) -> "Invocation | None":
+    @fallback(None, psutil.Error)
+    def of_process(pid: int) -> "Invocation":
         """Another user's process shows only its command."""
-        with contextlib.suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            known = process.as_dict(["cwd", "environ"])
-            return Invocation.here(process.cmdline(), known["cwd"] or "", known["environ"] or {})
-        return None
+        process = psutil.Process(pid)
+        known = process.as_dict(["cwd", "environ"])
+        return Invocation.here(process.cmdline(), known["cwd"] or "", known["environ"] or {})
 
     def in_slurm(self, job: SlurmJob) -> "Invocation":
         """With what Slurm knows. A job that was not seen is started again by its script."""

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from monitor.core.fallback import fallback
 from monitor.jobs.gpus import GpuState, read_gpus
 from monitor.jobs.processes import describe, is_gone, ptrace_scope, world
 
@@ -84,30 +85,30 @@ def _members(request: ProbeRequest) -> list[psutil.Process]:
     worlds, members = set(map(world, request.pids)) - {""}, dict[int, psutil.Process]()
     everyone = psutil.process_iter(["ppid", "create_time"])
     for process in sorted(everyone, key=lambda each: (each.info["create_time"] or 0, each.pid)):
-        with contextlib.suppress(psutil.Error, OSError):
-            is_member = (
-                process.pid in request.pids
-                or process.info["ppid"] in members
-                or (worlds and world(process.pid) in worlds)
-                or (request.variables and _has(process, request.variables))
-            )
-            if is_member and process.pid != os.getpid():
-                members[process.pid] = process
+        is_member = (
+            process.pid in request.pids
+            or process.info["ppid"] in members
+            or (worlds and world(process.pid) in worlds)
+            or (request.variables and _has(process, request.variables))
+        )
+        if is_member and process.pid != os.getpid():
+            members[process.pid] = process
     return list(members.values())
 
 
+@fallback(False, psutil.Error)
 def _has(process: psutil.Process, variables: dict[str, str]) -> bool:
     """Another probe has the job's variables from srun, and a rank too, but is no part of it."""
     return variables.items() <= process.environ().items() and MODULE not in process.cmdline()
 
 
+@fallback(False, psutil.Error)
 def _is_python(process: psutil.Process) -> bool:
     """A process may have given itself any name, and another user's program cannot be seen."""
-    with contextlib.suppress(psutil.Error):
-        known, path = describe(process.pid), process.as_dict(["exe"])["exe"]
-        if known and known.may_be_job and not is_gone(known):
-            return "python" in os.path.basename(path or known.name)
-    return False
+    known, path = describe(process.pid), process.as_dict(["exe"])["exe"]
+    if not known or not known.may_be_job or is_gone(known):
+        return False
+    return "python" in os.path.basename(path or known.name)
 
 
 def _stack(process: psutil.Process, deadline: float) -> ProcessStack:

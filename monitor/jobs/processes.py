@@ -11,11 +11,14 @@ import os
 import stat
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from monitor.core.fallback import fallback
+from monitor.core.grouping import grouped
 
 #: Programs that handle a job's files, or write them on behalf of others, and are not the job.
 _NOT_JOBS = frozenset(
@@ -94,11 +97,8 @@ class OpenFiles:
         latest_first = sorted(self._known.values(), key=lambda each: -each.started)
         self._firsts = {self._worlds.get(process.pid): process for process in latest_first}
         self.all = list(writers)
-        self._by_path: dict[str, list[Writer]] = defaultdict(list)
-        self._by_inode: dict[tuple[int, str], list[Writer]] = defaultdict(list)
-        for writer in self.all:
-            self._by_path[writer.path].append(writer)
-            self._by_inode[writer.inode, os.path.basename(writer.path)].append(writer)
+        self._by_path = grouped(self.all, lambda it: it.path)
+        self._by_inode = grouped(self.all, lambda it: (it.inode, os.path.basename(it.path)))
 
     def writers(self, path: str, inode: int = 0) -> list[Writer]:
         """Who has this file open. `path` is absolute, and best free of symbolic links.
@@ -184,20 +184,18 @@ def scan() -> OpenFiles:
     return OpenFiles(writers, known, taken_at, worlds)
 
 
+@fallback("", psutil.Error)
 def world(pid: int) -> str:
     """What the ranks of one job have in common, if only their parent; empty for other processes."""
-    with contextlib.suppress(psutil.Error, OSError):
-        process = psutil.Process(pid)
-        variables, command, parent = process.environ(), process.cmdline(), process.ppid()
-        if "LOCAL_RANK" in variables:
-            variables.setdefault("WORLD_SIZE", "unknown")
-        for size, *shared in _RANK_VARIABLES:
-            if variables.get(size, "1") != "1":
-                return " ".join(variables.get(each, "") for each in shared).strip() or str(parent)
-        is_worker = "TORCHELASTIC_RUN_ID" in variables or "--multiprocessing-fork" in command
-        if is_worker or command == psutil.Process(parent).cmdline():
-            return str(parent)
-    return ""
+    process = psutil.Process(pid)
+    variables, command, parent = process.environ(), process.cmdline(), process.ppid()
+    if "LOCAL_RANK" in variables:
+        variables.setdefault("WORLD_SIZE", "unknown")
+    for size, *shared in _RANK_VARIABLES:
+        if variables.get(size, "1") != "1":
+            return " ".join(variables.get(each, "") for each in shared).strip() or str(parent)
+    is_worker = "TORCHELASTIC_RUN_ID" in variables or "--multiprocessing-fork" in command
+    return str(parent) if is_worker or command == psutil.Process(parent).cmdline() else ""
 
 
 def still_open(writer: Writer) -> bool:
@@ -223,9 +221,7 @@ def is_gone(process: Process) -> bool:
 
 def ptrace_scope() -> int:
     """How far Yama limits which processes may read another's memory. 0 where there is no Yama."""
-    with contextlib.suppress(OSError):
-        return int(Path("/proc/sys/kernel/yama/ptrace_scope").read_text())
-    return 0
+    return int(_setting("yama/ptrace_scope") or 0)
 
 
 def uptime() -> float:
@@ -238,50 +234,48 @@ def pid_scope() -> str:
     """Names the boot and the namespace in which process ids hold. Empty if none can be seen."""
     if _link("/proc/self") != str(os.getpid()):
         return ""
-    boot = ""
-    with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     first = describe(1)  # The number of a namespace is used again once it has ended.
-    return f"{boot} {_link('/proc/self/ns/pid')} {first.started if first else ''}"
+    boot, namespace = _setting("random/boot_id"), _link("/proc/self/ns/pid")
+    return f"{boot} {namespace} {first.started if first else ''}"
 
 
-def _outputs(pid: int) -> Iterator[tuple[int, str]]:
+@fallback(())  # It has ended, or is another user's.
+def _outputs(pid: int) -> list[tuple[int, str]]:
     """Each file that is open for writing, and each such pipe among the standard streams."""
-    with contextlib.suppress(OSError):  # It has ended, or is another user's.
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            path = f"/proc/{pid}/fd/{name}"
-            link, fd = _link(path), int(name)
-            is_file = link.startswith("/") and not link.startswith(_NOT_FILES)
-            with contextlib.suppress(FileNotFoundError):
-                is_wanted = is_file or (fd in (1, 2) and link.startswith("pipe:"))
-                if is_wanted and os.lstat(path).st_mode & stat.S_IWUSR:
-                    yield fd, link
+    links = {int(fd): _link(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd")}
+    return [(fd, link) for fd, link in links.items() if _is_output(pid, fd, link)]
 
 
-def describe(pid: int) -> Process | None:
-    try:
-        found = psutil.Process(pid)
-        with found.oneshot():
-            return Process(pid, _started(found), found.name(), found.ppid())
-    except (psutil.Error, OSError):
-        return None
+@fallback(False)
+def _is_output(pid: int, fd: int, link: str) -> bool:
+    is_file = link.startswith("/") and not link.startswith(_NOT_FILES)
+    is_wanted = is_file or (fd in (1, 2) and link.startswith("pipe:"))
+    return is_wanted and bool(os.lstat(f"/proc/{pid}/fd/{fd}").st_mode & stat.S_IWUSR)
+
+
+@fallback(None, psutil.Error)
+def describe(pid: int) -> Process:
+    found = psutil.Process(pid)
+    with found.oneshot():
+        return Process(pid, _started(found), found.name(), found.ppid())
 
 
 def _started(process: psutil.Process) -> float:
     return round(process.create_time() - psutil.boot_time(), 2)
 
 
+@fallback("")
 def _link(path: str) -> str:
-    try:
-        return os.readlink(path)
-    except OSError:
-        return ""
+    return os.readlink(path)
 
 
+@fallback("")
+def _setting(name: str) -> str:
+    return Path("/proc/sys/kernel", name).read_text().strip()
+
+
+@fallback(0, IndexError, ValueError)
 def _inode(pid: int, fd: int) -> int:
     """Linux tells it from 5.14."""
-    try:
-        with open(f"/proc/{pid}/fdinfo/{fd}", "rb", buffering=0) as info:
-            return int(info.read(256).partition(b"\nino:")[2].split()[0])
-    except (OSError, IndexError, ValueError):
-        return 0
+    with open(f"/proc/{pid}/fdinfo/{fd}", "rb", buffering=0) as info:
+        return int(info.read(256).partition(b"\nino:")[2].split()[0])

@@ -1,6 +1,5 @@
 """What Slurm says of the jobs whose output files are watched."""
 
-import contextlib
 import os
 import re
 import subprocess
@@ -8,6 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
+
+from monitor.core.fallback import fallback
 
 _TIMEOUT_SECONDS = 20
 _RUNNING = frozenset({"RUNNING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT"})
@@ -112,12 +113,10 @@ def ask(
     return answer
 
 
-def ask_from_inside(job_id: str) -> SlurmJob | None:
+@fallback(None, SlurmError, StopIteration)
+def ask_from_inside(job_id: str) -> SlurmJob:
     """The job that we are part of. While it is being ended, it has the state that it will get."""
-    try:
-        job, _ = next(parse_jobs(_run("scontrol", "show", "job", job_id)))
-    except (SlurmError, StopIteration):
-        return None
+    job, _ = next(parse_jobs(_run("scontrol", "show", "job", job_id)))
     if job.state != "COMPLETING":
         return job
     otherwise = "CANCELLED" if job.ends_at else "REQUEUED"
@@ -140,18 +139,18 @@ def _after_requeue(job: SlurmJob, before: SlurmJob | None) -> SlurmJob:
 def _lost_node(job: SlurmJob, nodes: str) -> bool:
     starts = _accounts([job.id], "--duplicates")
     states = [each.state for each in starts if each.ended or each.state == "REQUEUED"]
-    with contextlib.suppress(SlurmError):
-        if nodes and not states and _DOWN.search(_run("scontrol", "show", "node", nodes)):
-            return True
-    return states[-1:] == ["NODE_FAIL"] or job.reason == "NodeDown"
+    is_lost = states[-1] == "NODE_FAIL" if states else bool(nodes) and _is_down(nodes)
+    return is_lost or job.reason == "NodeDown"
 
 
+@fallback(False, SlurmError)
+def _is_down(nodes: str) -> bool:
+    return bool(_DOWN.search(_run("scontrol", "show", "node", nodes)))
+
+
+@fallback((), SlurmError)  # Many clusters have no accounting.
 def _accounts(ids: list[str], *flags: str) -> list[SlurmJob]:
-    """Many clusters have no accounting."""
-    try:
-        text = _run("sacct", "-nXP", *flags, _ACCOUNTING, "--jobs=" + ",".join(ids)) if ids else ""
-    except SlurmError:
-        return []
+    text = _run("sacct", "-nXP", *flags, _ACCOUNTING, "--jobs=" + ",".join(ids)) if ids else ""
     return [_job(*cells) for row in text.splitlines() if len(cells := row.split("|")) == 4]
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from monitor.core.fallback import fallback
 from monitor.parse.decode.encodings import GZIP_MAGIC
 from monitor.sources.handle import FileHandle
 
@@ -18,13 +19,11 @@ _LOG_NAME = re.compile(
 _LOG_TEXT = re.compile(rb"(?s)(?:loss|reward|step|epoch|iter).{0,400}?\d|traceback \(most")
 
 
+@fallback(True)  # Whoever reads it will say why it cannot be read.
 def may_be_log(file: str) -> bool:
     """By its name, or by the text at its start and its end."""
     if _LOG_NAME.search(file.rpartition("/")[2].lower()):
         return True
-    try:
-        opened = FileHandle(file)
-        text = opened.read(0, _ENDS) + opened.read(max(opened.size - _ENDS, _ENDS), _ENDS)
-    except OSError:
-        return True  # Whoever reads it will say why it cannot be read.
+    opened = FileHandle(file)
+    text = opened.read(0, _ENDS) + opened.read(max(opened.size - _ENDS, _ENDS), _ENDS)
     return text.startswith(GZIP_MAGIC) or bool(_LOG_TEXT.search(text.replace(b"\0", b"").lower()))

@@ -9,13 +9,15 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from monitor.core.formatting import printable
+from monitor.core.grouping import grouped
 from monitor.core.model import RunIdentity
 from monitor.core.naming import STDIN, fill_template, pod_labels, reading_order, without_suffix
 from monitor.core.redaction import safe_name
 from monitor.parse.file_types import run_file
 from monitor.settings.config import Config, RunSettings
 from monitor.sources.found_run import FoundRun
-from monitor.sources.joining.joiner import read_and_join
+from monitor.sources.joining.heads import Heads
+from monitor.sources.joining.joiner import joined
 from monitor.sources.joining.parts import Part, kind_of
 from monitor.sources.pattern import PathPattern
 from monitor.sources.search import LogSearch, split_rotated
@@ -62,21 +64,17 @@ class RunNamer:
     ) -> None:
         self._config, self._name, self._labels = config, name, dict(labels or {})
         self._given = set(paths)
-        self._run_settings = [
-            (PathPattern(path, config.exclude), run) for run in config.runs for path in run.paths
-        ]
-        everything = [PathPattern(path, config.exclude) for path in paths]
-        everything += [pattern for pattern, _ in self._run_settings]
+        texts = [*paths, *(path for run in config.runs for path in run.paths)]
         #: Those of the command line, then those of the config.
-        self.patterns = {pattern.text: pattern for pattern in everything}
-        self._plain = {p.root: p for p in reversed(everything) if not p.parts and p.text != STDIN}
-        self._globs = [pattern for pattern in self.patterns.values() if pattern.parts]
-        self._rank = {text: rank for rank, text in enumerate(self.patterns)}
+        self.patterns = {text: PathPattern(text, config.exclude) for text in texts}
+        self._run_settings = [(self.patterns[p], run) for run in config.runs for p in run.paths]
+        of_files = [pattern for pattern in self.patterns.values() if pattern.text != STDIN]
+        self._by_root = grouped(enumerate(of_files), lambda ranked: ranked[1].root)
         self._names: dict[str, str] = {}  # By origin.
-        self._taken: dict[str, str] = {}  # The origin of each name.
+        self._taken: set[str] = set()
         self._reserved: set[str] = set()
         # `a/train.log b/train.log` gives `a/train` and `b/train`: neither has the better claim.
-        named = {d.origin: d for d in (_default(root, ()) for root in self._plain)}
+        named = {d.origin: d for d in (_default(p.root, ()) for p in of_files if not p.parts)}
         self._disputed = Counter(name for d in named.values() for name in _candidates(d))
 
     def place(self, file: str, keep: str | None = None) -> FoundRun | None:
@@ -85,13 +83,11 @@ class RunNamer:
         `keep` is the name that the file's run had earlier.
         """
         if file == STDIN:
-            pattern = self.patterns.get(STDIN)
-            default = _DefaultName("stdin", STDIN, PurePath())
-            return self._run(pattern, STDIN, default, keep) if pattern else None
+            stdin, default = self.patterns.get(STDIN), _DefaultName("stdin", STDIN, PurePath())
+            return self._run(stdin, STDIN, default, keep) if stdin else None
         path = os.path.abspath(file)
-        holders = (path, *map(str, PurePath(path).parents))
-        likely = [self._plain[holder] for holder in holders if holder in self._plain] + self._globs
-        for pattern in sorted(likely, key=lambda pattern: self._rank[pattern.text]):
+        roots = (path, *map(str, PurePath(path).parents))
+        for _, pattern in sorted(each for root in roots for each in self._by_root.get(root, ())):
             below = pattern.below(path)
             if below is not None and not pattern.excludes(path):
                 return self._run(pattern, path, _default(path, below), keep)
@@ -102,14 +98,13 @@ class RunNamer:
         settings = next((run for p, run in self._run_settings if p.text == pattern.text), None)
         settings = settings or self._settings(pattern.root)
         name = printable(pattern.text)
-        if name in self._taken:
-            name += "/"
+        name += "/" if name in self._taken else ""
         return FoundRun(RunIdentity(name, self._labels_of(settings, "")), settings, pattern.text)
 
     def place_again(self, files: Iterable[str], name: str) -> dict[str, FoundRun]:
         """By file: the run that each of a known run's files is in alone. One gets its `name`."""
         # A tracker's run could have any name, so it gets this one only if no other file does.
-        ordered = sorted(files, key=lambda file: file.endswith(".wandb") or bool(row_source(file)))
+        ordered = sorted(files, key=_is_tracked)
         return {file: found for file in ordered if (found := self.place(file, keep=name))}
 
     @contextmanager
@@ -121,44 +116,41 @@ class RunNamer:
 
     def keep_only(self, names: Container[str]) -> None:
         """All other names are free again."""
-        self._taken = {name: origin for name, origin in self._taken.items() if name in names}
+        self._taken = {name for name in self._taken if name in names}
         self._names = {origin: name for origin, name in self._names.items() if name in names}
 
     def _run(
         self, pattern: PathPattern, path: str, default: _DefaultName, keep: str | None
     ) -> FoundRun:
-        settings = self._settings(path)
-        given = path == pattern.root
+        settings, given = self._settings(path), path == pattern.root
         flag = self._name if pattern.text in self._given or not self._given else None
         if template := flag or (settings and settings.name):
-            name = printable(fill_template(template, default.name, PurePath(path), default.folder))
-            self._taken.setdefault(name := safe_name(name), "")
+            file = PurePath(path)
+            name = _shown(fill_template(template, default.name, file, default.folder))
+            aliases = [fill_template(template, each, file, file.parent) for each in default.aliases]
+            self._taken.add(name)
         else:
-            name = self._claim(default, keep, given)
-        labels = ({"group": default.group} if default.group else {}) | self._labels_of(
-            settings, path
-        )
-        joins = settings.join if settings and settings.join is not None else self._config.join
-        part = _part(name, path, default, pattern) if joins and path != STDIN else None
-        if template:
-            aliases = [
-                fill_template(template, a, PurePath(path), PurePath(path).parent)
-                for a in default.aliases
-            ]
-        else:
-            aliases = list(default.aliases)
+            name, aliases = self._claim(default, keep, given), list(default.aliases)
             # It may have had the bare name before, and mutes and routes may go by that.
             if given and default.name in _NAMELESS and self._disputed[default.name] <= 1:
                 aliases += {default.name} - {name}
-        labels = {key: safe_name(value) for key, value in labels.items()}
-        identity = RunIdentity(name, labels, tuple(safe_name(printable(a)) for a in aliases))
+        group = {"group": default.group} if default.group else {}
+        labels = {k: safe_name(v) for k, v in (group | self._labels_of(settings, path)).items()}
+        joins = settings.join if settings and settings.join is not None else self._config.join
+        # A file that was named by itself joins no other.
+        part = (
+            _part(name, path, default, pattern) if joins and not given and path != STDIN else None
+        )
+        identity = RunIdentity(name, labels, tuple(map(_shown, aliases)))
         return FoundRun(identity, settings, pattern.text, part=part)
 
     def _settings(self, path: str) -> RunSettings | None:
-        for pattern, settings in self._run_settings:
-            if path == pattern.text or pattern.below(path) is not None:
-                return settings
-        return None
+        matching = (
+            settings
+            for pattern, settings in self._run_settings
+            if path == pattern.text or pattern.below(path) is not None
+        )
+        return next(matching, None)
 
     def _labels_of(self, settings: RunSettings | None, path: str) -> dict[str, str]:
         labels = {"instance": self._config.instance, **self._config.labels, **pod_labels(path)}
@@ -169,14 +161,13 @@ class RunNamer:
             names = list(map(safe_name, _candidates(default)))
             if default.run_id and keep:  # It may have been renamed in the tracker.
                 names.append(keep)
-            if given:
-                names = [name for name in names if self._disputed[name] <= 1]
-            free = [name for name in names if name not in self._taken]
+            undisputed = (name for name in names if not given or self._disputed[name] <= 1)
+            free = [name for name in undisputed if name not in self._taken]
             passed_over = {*self._reserved, *(_NAMELESS if given and free[1:] else ())}
             others = (name for name in free if name not in passed_over)
             name = keep if keep in free else next(others, printable(default.origin))
             self._names[default.origin] = name
-            self._taken[name] = default.origin
+            self._taken.add(name)
         return self._names[default.origin]
 
 
@@ -207,15 +198,11 @@ def _folder_name(folder: PurePath, file: PurePath, below: tuple[str, ...]) -> st
     return "/".join(folder.parts[-max(depth, 1) :])
 
 
-def _part(name: str, path: str, default: _DefaultName, pattern: PathPattern) -> Part | None:
-    """None for a file that was named by itself."""
-    if path == pattern.root:
-        return None
+def _part(name: str, path: str, default: _DefaultName, pattern: PathPattern) -> Part:
     folder = default.folder
     if default.run_id:  # It lies where its store does: `wandb/ID`, `X.db/ID` or `mlruns/N/ID`.
-        in_files = path.endswith("meta.yaml")
-        folder = PurePath(default.origin).parent.parent
-        folder = folder.parent if in_files else folder
+        store = PurePath(default.origin).parent
+        folder = store.parent.parent if path.endswith("meta.yaml") else store.parent
     return Part(name, path, kind_of(path, bool(default.run_id)), str(folder), pattern.root)
 
 
@@ -223,10 +210,16 @@ def _tracked(path: str) -> TrackedRun | None:
     try:
         return describe(path)
     except (OSError, TooEarlyError):
-        file = PurePath(path)
-        if row_source(path) or file.suffix == ".wandb":
-            return TrackedRun(path, without_suffix(file.name))
-        return None
+        name = without_suffix(os.path.basename(path))
+        return TrackedRun(path, name) if _is_tracked(path) else None
+
+
+def _is_tracked(path: str) -> bool:
+    return path.endswith(".wandb") or bool(row_source(path))
+
+
+def _shown(name: str) -> str:
+    return safe_name(printable(name))
 
 
 def _candidates(default: _DefaultName) -> Iterator[str]:
@@ -255,16 +248,12 @@ def discover(
     """
     namer = RunNamer(paths, config, name, labels)
     listings = [LogSearch(namer.patterns[text]).run() for text in paths or namer.patterns]
-    files: dict[str, str] = {}
-    for listing in listings:
-        for file in sorted(listing.files, key=reading_order):
-            files.setdefault(os.path.abspath(file), file)
+    found = (file for listing in listings for file in sorted(listing.files, key=reading_order))
+    files = {path: names[0] for path, names in grouped(found, os.path.abspath).items()}
     live = split_rotated(list(files.values()))
-    runs = read_and_join({file: found for file in live if (found := namer.place(file))})
+    runs = joined({file: run for file in live if (run := namer.place(file))}, Heads(waits=True))
     runs = [replace(run, rotated={f: live[f] for f in run.files if live[f]}) for run in runs]
     if passed_over is not None:
-        for listing in listings:
-            others = listing.passed_over.items()
-            passed_over |= {file: why for file, why in others if os.path.abspath(file) not in files}
-    problems = dict.fromkeys(error for listing in listings for error in listing.errors)
-    return runs, list(problems)
+        others = (each for listing in listings for each in listing.passed_over.items())
+        passed_over |= {file: why for file, why in others if os.path.abspath(file) not in files}
+    return runs, list(dict.fromkeys(error for listing in listings for error in listing.errors))

@@ -5,8 +5,10 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from monitor.core.events import Event
+from monitor.core.grouping import grouped
 from monitor.core.naming import holds_errors, trial_folder
 from monitor.parse import ParserConfig, Reader, Rows
 from monitor.sources.joining.parts import Part, PartKind, kind_of
@@ -32,16 +34,11 @@ def in_step(
 
     What comes after a file's last step, such as an error, waits for all steps of the others.
     """
-    lanes: dict[str, list[str]] = {}
-    for file in files:
-        lanes.setdefault(_lane(file), []).append(file)
+    lanes = grouped(files, _lane)
     if len(lanes.keys() - {"errors"}) < 2:
-        for file in files:
-            yield from ((file, piece) for piece in pieces(file))
-            yield file, None
-        return
+        return ((file, piece) for file in files for piece in chain(pieces(file), [None]))
     timed = [_timed(lane, pieces, config) for lane in lanes.values()]
-    yield from (piece for _, piece in heapq.merge(*timed, key=lambda each: each[0]))
+    return (piece for _, piece in heapq.merge(*timed, key=lambda each: each[0]))
 
 
 def _lane(file: str) -> str:
@@ -62,8 +59,7 @@ def _timed(
         if kind is PartKind.CHECKPOINTS or holds_errors(file):
             saved = _CHECKPOINT.search(file)
             when = (int(saved[1]) if saved else math.inf, 4 if holds_errors(file) else 1)
-            yield from ((when, (file, piece)) for piece in pieces(file))
-            yield when, (file, None)
+            yield from ((when, (file, piece)) for piece in chain(pieces(file), [None]))
             continue
         reader, step, size = Reader(config), -1, 0
         held: list[Piece] = []  # From the latest piece with a step, which may also hold the end.
@@ -78,11 +74,10 @@ def _timed(
             held.append(piece)
             size += len(piece) if isinstance(piece, bytes) else len(piece.items)
         last = (math.inf if is_last else step, 2 * is_text)
-        for piece in held:
-            if isinstance(piece, Rows) and any(isinstance(i, Event) for i in piece.items):
+        for rest in (*held, None):
+            if isinstance(rest, Rows) and any(isinstance(i, Event) for i in rest.items):
                 last = (last[0], 3)  # A tracker's status says less than the console does.
-            yield last, (file, piece)
-        yield last, (file, None)
+            yield last, (file, rest)
 
 
 def _cut(file: str, pieces: Iterator[Piece]) -> Iterator[Piece]:

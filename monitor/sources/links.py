@@ -11,6 +11,8 @@ import stat
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from monitor.core.fallback import fallback
+from monitor.core.output_file import is_same_file
 from monitor.sources.permissions import READ, SEARCH, User, allows, writers
 
 _MOST_LINKS = 40  # As in the kernel.
@@ -66,16 +68,8 @@ def opening(call: Callable[[], _Result], file: os.stat_result) -> tuple[_Result,
     Descriptors are handed out lowest first. Another thread can make the answer a wrong no.
     """
     with contextlib.ExitStack() as stack:
-        free = []
-        for _ in range(8):
-            free.append(os.open(os.devnull, os.O_RDONLY))
-            stack.callback(os.close, free[-1])
-    result = call()
-    for fd in free:
-        with contextlib.suppress(OSError):
-            if os.path.samestat(os.fstat(fd), file):
-                return result, True
-    return result, False
+        free = [stack.enter_context(open(os.devnull, "rb", 0)).fileno() for _ in range(8)]
+    return call(), any(is_same_file(file, fd) for fd in free)
 
 
 def resolve(path: str, makers: tuple[User, ...] = ()) -> Resolved:
@@ -147,19 +141,15 @@ def _has_other_names(status: os.stat_result) -> bool:
     return status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
 
 
+@fallback(False)
 def _lies_at(fd: int, path: str) -> bool:
     """Whether the kernel knows the open file by this path, so that no link was followed."""
-    try:
-        return os.readlink(f"/proc/self/fd/{fd}") == os.path.abspath(path)
-    except OSError:
-        return False
+    return os.readlink(f"/proc/self/fd/{fd}") == os.path.abspath(path)
 
 
+@fallback(False)
 def _is_in_proc(status: os.stat_result) -> bool:
-    try:
-        return status.st_dev == os.lstat("/proc/self").st_dev
-    except OSError:
-        return False
+    return status.st_dev == os.lstat("/proc/self").st_dev
 
 
 def _names(path: str) -> list[str]:

@@ -1,17 +1,18 @@
 """A PATH as the user gave it: a file, a folder, a glob or `-`."""
 
 import fnmatch
-import functools
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from monitor.core.fallback import fallback
 from monitor.core.naming import STDIN
 from monitor.parse.file_types import NOT_A_LOG, might_be_log
 from monitor.sources.links import check
-from monitor.sources.trackers import mlflow_database
+from monitor.sources.trackers.mlflow_database import SUFFIXES
 from monitor.sources.trackers.sources import sources_in
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
@@ -49,7 +50,7 @@ class PathPattern:
         if not path.startswith(prefix):
             return None
         parts = tuple(path[len(prefix) :].split("/"))
-        return parts if _matches(self.parts, parts, whole=False) else None
+        return parts if _matches(self.parts, parts) else None
 
     def excludes(self, path: str) -> str:
         """The glob of `exclude` that takes in this file or a folder above it, if one does.
@@ -61,10 +62,12 @@ class PathPattern:
         path = os.path.abspath(path)
         whole = tuple(path.split("/")[1:])
         below = tuple(path.removeprefix(self.root).split("/")[1:]) or whole[-1:]
-        for glob, (anywhere, absolute) in self._exclude.items():
-            if _matches(anywhere, below, whole=False) or _matches(absolute, whole, whole=False):
-                return glob
-        return ""
+        matching = (
+            glob
+            for glob, (anywhere, absolute) in self._exclude.items()
+            if _matches(anywhere, below) or _matches(absolute, whole)
+        )
+        return next(matching, "")
 
     def asks_for(self, path: str) -> bool:
         """Whether the user chose this file by name or suffix, and not only its folder."""
@@ -78,100 +81,86 @@ class PathPattern:
         if self.text == STDIN:
             return PathListing([STDIN], is_stream=True)
         mode = os.stat(self.root).st_mode
-        listing = PathListing()
-        if stat.S_ISDIR(mode):
-            listing.files += self._kept(self._walk(self.base, self.parts, set(), listing), listing)
-        elif not self.parts:
-            listing.files += self._kept([self.base], listing)
-            listing.is_stream = stat.S_ISFIFO(mode)
+        listing = PathListing(is_stream=stat.S_ISFIFO(mode) and not self.parts)
+        named = [] if self.parts else [self.base]
+        found = self._walk(self.base, self.parts, set(), listing) if stat.S_ISDIR(mode) else named
+        listing.files = [file for file in found if not self._passes_over(file, listing)]
         return listing
 
-    def _kept(self, paths: Iterable[str], listing: PathListing) -> Iterator[str]:
-        for path in paths:
-            if glob := self.excludes(path):
-                listing.passed_over[path] = f"excluded by {glob}"
-            else:
-                yield path
+    def _passes_over(self, path: str, listing: PathListing) -> bool:
+        if glob := self.excludes(path):
+            listing.passed_over[path] = f"excluded by {glob}"
+        return bool(glob)
 
     def _walk(
         self, folder: str, parts: tuple[str, ...], links: set[str], listing: PathListing
     ) -> Iterator[str]:
         """What matches `parts` in a folder; with no parts left, every likely log below it."""
-        prefix, errors = os.path.join(folder, ""), listing.errors
-        if self._exclude and folder != self.base and not any(self._kept([folder], listing)):
+        if folder != self.base and self._passes_over(folder, listing):
             return
         takes_all = parts in ((), ("*",), ("**",), ("**", "*"))
         if takes_all and (sources := sources_in(folder)) is not None:
-            for path in sources:
-                if path.endswith(".wandb"):
-                    listing.passed_over[prefix + "files"] = "W&B's copies, and its own logs"
+            if any(path.endswith(".wandb") for path in sources):
+                listing.passed_over[os.path.join(folder, "files")] = (
+                    "W&B's copies, and its own logs"
+                )
             yield from sources
             return
-        if parts and not _WILDCARD.search(parts[0]):
-            path = prefix + parts[0]
-            try:
-                mode = os.stat(path).st_mode
-            except (FileNotFoundError, NotADirectoryError):
-                return
-            except OSError as error:
-                errors.append(f"{path}: {error.strerror}")
-                return
-            if stat.S_ISDIR(mode):
-                yield from self._walk(path, parts[1:], links, listing)
-            elif len(parts) == 1 and stat.S_ISREG(mode):
-                yield path
-            return
+        prefix, rest = os.path.join(folder, ""), parts[1:]
         deep = not parts or parts[0] == "**"
-        if deep and len(parts) > 1:
-            yield from self._walk(folder, parts[1:], links, listing)
-        for entry, is_folder in _entries(folder, "*" if deep else parts[0], errors):
-            path = prefix + entry.name
-            if not is_folder:
-                by_suffix = not deep and not parts[0].endswith("*")
-                likely = might_be_log(entry.name) or entry.name.endswith(mlflow_database.SUFFIXES)
-                if len(parts) <= 1 and (by_suffix or likely):
-                    yield path
-                elif len(parts) <= 1:
-                    listing.passed_over[path] = NOT_A_LOG
-            elif not deep:
-                yield from self._walk(path, parts[1:], links, listing)
-            elif entry.name in _NOT_RUNS:
+        if deep and rest:
+            yield from self._walk(folder, rest, links, listing)
+        glob = "*" if deep else parts[0]
+        for name, is_folder in _entries(folder, glob, listing.errors):
+            path = prefix + name
+            if is_folder and not deep:
+                yield from self._walk(path, rest, links, listing)
+            elif is_folder and name in _NOT_RUNS:
                 listing.passed_over[path] = "such a folder holds no runs"
-            elif not _loops(entry, links):
+            elif is_folder and not _loops(path, links):
                 yield from self._walk(path, parts, links, listing)
+            elif is_folder or rest:
+                continue
+            elif not glob.endswith("*") or might_be_log(name) or name.endswith(SUFFIXES):
+                yield path
+            else:
+                listing.passed_over[path] = NOT_A_LOG
 
 
-def _entries(folder: str, glob: str, errors: list[str]) -> Iterator[tuple[os.DirEntry[str], bool]]:
-    """The folders and regular files whose names match, each with whether it is a folder."""
+def _entries(folder: str, glob: str, errors: list[str]) -> list[tuple[str, bool]]:
+    """The names of the folders and regular files that match, each with whether it is a folder."""
+    is_name = not _WILDCARD.search(glob)
+    path = os.path.join(folder, glob) if is_name else folder or "."
     try:
-        check(folder or ".")
-        with os.scandir(folder or ".") as scan:
-            entries = [entry for entry in scan if _name_matches(entry.name, glob)]
-    except FileNotFoundError:
-        return
+        if is_name:  # The folder may be huge, or not ours to list.
+            mode = os.stat(path).st_mode
+            return [(glob, stat.S_ISDIR(mode))] if stat.S_ISDIR(mode) or stat.S_ISREG(mode) else []
+        check(path)
+        with os.scandir(path) as scan:
+            return [
+                (it.name, it.is_dir())
+                for it in scan
+                if _name_matches(it.name, glob) and _is_wanted(it)
+            ]
     except OSError as error:
-        errors.append(f"{folder or '.'}: {error.strerror}")
-        return
-    for entry in entries:
-        try:
-            is_folder = entry.is_dir()
-            wanted = is_folder or entry.is_file()
-        except OSError:  # A link that leads nowhere.
-            continue
-        if wanted:
-            yield entry, is_folder
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            errors.append(f"{path}: {error.strerror}")
+        return []
 
 
-def _loops(entry: os.DirEntry[str], links: set[str]) -> bool:
+@fallback(False)  # A link that leads nowhere.
+def _is_wanted(entry: os.DirEntry[str]) -> bool:
+    return entry.is_file() or entry.is_dir()
+
+
+def _loops(folder: str, links: set[str]) -> bool:
     """Whether a folder is a link back up, or to where another link has led already."""
-    if not entry.is_symlink():
+    if not os.path.islink(folder):
         return False
-    target = os.path.join(os.path.realpath(entry.path), "")
+    target = os.path.realpath(folder)
     seen = target in links
     links.add(target)
-    return seen or os.path.join(os.path.realpath(os.path.dirname(entry.path)), "").startswith(
-        target
-    )
+    return seen or Path(folder).parent.resolve().is_relative_to(target)
 
 
 def _exclusion(glob: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -180,16 +169,12 @@ def _exclusion(glob: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return ("**", *glob.rstrip("/").split("/")), tuple(absolute.split("/")[1:])
 
 
-@functools.cache
-def _compiled(glob: str) -> re.Pattern[str]:
-    return re.compile(("" if glob.startswith(".") else r"(?!\.)") + fnmatch.translate(glob))
-
-
 def _name_matches(name: str, glob: str) -> bool:
-    return _compiled(glob).match(name) is not None
+    """As in a shell, a wildcard does not match the dot that hides a name."""
+    return (glob.startswith(".") or not name.startswith(".")) and fnmatch.fnmatchcase(name, glob)
 
 
-def _matches(globs: tuple[str, ...], names: tuple[str, ...], whole: bool) -> bool:
+def _matches(globs: tuple[str, ...], names: tuple[str, ...], whole: bool = False) -> bool:
     """Whether `globs` match all of `names` or, unless `whole`, a folder at their start."""
     if not globs:
         return not (whole and names)

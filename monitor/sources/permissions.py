@@ -7,6 +7,8 @@ import struct
 import time
 from typing import NamedTuple
 
+from monitor.core.fallback import fallback
+
 READ, _WRITE, SEARCH = 4, 2, 1
 _NAMED_USER, _OWN_GROUP, _NAMED_GROUP = 2, 4, 8  # Tags in an access list.
 _GROUPS_SECONDS = 60  # For which a user's groups are remembered.
@@ -57,11 +59,7 @@ def _rights(fd: int, status: os.stat_result) -> list[tuple[User, int]]:
 
 
 @functools.lru_cache(1024)
+@fallback((), KeyError)
 def _groups(uid: int | None, period: float) -> list[int]:
-    if uid is None:
-        return []
-    try:
-        entry = pwd.getpwuid(uid)
-        return os.getgrouplist(entry.pw_name, entry.pw_gid)
-    except (KeyError, OSError):
-        return []
+    entry = None if uid is None else pwd.getpwuid(uid)
+    return os.getgrouplist(entry.pw_name, entry.pw_gid) if entry else []

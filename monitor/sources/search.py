@@ -1,11 +1,11 @@
 """Searching one PATH for logs, again and again, without opening a file twice."""
 
-import contextlib
 import os
 from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
+from monitor.core.fallback import fallback
 from monitor.core.naming import rotation
 from monitor.parse.file_types import why_no_log
 from monitor.sources import data_files
@@ -116,12 +116,11 @@ class LogSearch:
         return direct != path and self.pattern.below(direct) is not None
 
 
+@fallback((0.0, 0))
 def _extent(file: str) -> tuple[float, int]:
     """When it was written, and its size."""
-    with contextlib.suppress(OSError):
-        status = os.stat(file)
-        return status.st_mtime, status.st_size
-    return 0.0, 0
+    status = os.stat(file)
+    return status.st_mtime, status.st_size
 
 
 def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, list[str]]:
@@ -129,15 +128,11 @@ def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, 
 
     Copies of a file in `followed` are left out, even while that file itself is missing.
     """
-    present = set(files)
-    live: dict[str, list[str]] = {}
-    copies = []
-    for file in files:
-        rotated = rotation(file)
-        if rotated and rotated[0] in present and not rotation(rotated[0]):
-            copies.append((rotated[1], file, rotated[0]))
-        elif not rotated or os.path.abspath(rotated[0]) not in followed:
-            live[file] = []
-    for _, file, of in sorted(copies):
-        live[of].append(file)
+    live: dict[str, list[str]] = {file: [] for file in files}
+    for (of, _), file in sorted((found, file) for file in files if (found := rotation(file))):
+        if of in live and not rotation(of):
+            live[of].append(file)
+        elif os.path.abspath(of) not in followed:
+            continue
+        live.pop(file, None)
     return live

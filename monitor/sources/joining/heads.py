@@ -37,14 +37,17 @@ _UNREAD = _Head(LoggedValues(), 0)
 
 
 class Heads:
-    """`curve` never waits for a file: it answers with what `read` has found so far."""
+    """Unless it `waits` for files, `curve` answers with what `read` has found so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, waits: bool = False) -> None:
+        self._waits = waits
         self._heads: dict[str, _Head] = {}  # These are by the part's name.
         self._asked: dict[str, tuple[Part, Sequence[str]]] = {}
 
     def curve(self, part: Part, files: Sequence[str]) -> LoggedValues:
         self._asked[part.name] = part, files
+        if self._waits and part.name not in self._heads:
+            self._heads[part.name] = _read(files, _UNREAD)
         return self._heads.get(part.name, _UNREAD).curve
 
     @property

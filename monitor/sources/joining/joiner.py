@@ -1,9 +1,9 @@
 """From files, each placed by its name, to the runs that they make together."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from monitor.core.grouping import grouped
 from monitor.core.model import RunIdentity
 from monitor.core.naming import reading_order
 from monitor.sources.found_run import FoundRun
@@ -20,13 +20,11 @@ def joined(
     writers: Mapping[str, Launch] | None = None,
     consoles: Collection[str] = (),
 ) -> list[FoundRun]:
-    """The runs, with their files. Reads no file. The arguments are by file, as in `placed`."""
-    files: dict[str, list[str]] = defaultdict(list)
-    for file, found in placed.items():
-        files[found.identity.name].append(file)
+    """The runs, with their files. The arguments are by file, as in `placed`."""
+    names = {file: found.identity.name for file, found in placed.items()}
+    files = grouped(placed, names.__getitem__)
     alone = {name: min((placed[f] for f in own), key=_precedence) for name, own in files.items()}
     heads.keep(alone)
-    names = {file: found.identity.name for file, found in placed.items()}
     rule = JoinRule(
         lambda part: heads.curve(part, files[part.name]),
         {names[file]: writer for file, writer in (writers or {}).items() if file in names},
@@ -51,16 +49,6 @@ def as_one(placed: Mapping[str, FoundRun], name: str) -> FoundRun | None:
     return _run([replace(job[0], identity=replace(job[0].identity, name=name)), *job[1:]], placed)
 
 
-def read_and_join(placed: Mapping[str, FoundRun]) -> list[FoundRun]:
-    heads = Heads()
-    runs = joined(placed, heads)
-    for _ in range(MOST_READINGS):
-        if not heads.read():
-            break
-        runs = joined(placed, heads)
-    return runs
-
-
 def _precedence(found: FoundRun) -> tuple[object, ...]:
     return found.part.precedence if found.part else ()
 
@@ -68,18 +56,14 @@ def _precedence(found: FoundRun) -> tuple[object, ...]:
 def _by_settings(job: list[FoundRun]) -> list[list[FoundRun]]:
     """Files that two entries of `runs` speak of are two runs."""
     first = next((found.settings for found in job if found.settings), None)
-    entries = defaultdict(list)
-    for found in job:
-        entries[id(found.settings or first)].append(found)
-    return list(entries.values())
+    return list(grouped(job, lambda found: id(found.settings or first)).values())
 
 
 def _run(job: list[FoundRun], placed: Mapping[str, FoundRun]) -> FoundRun:
     main = job[0]
     configured = next((found for found in job if found.settings), main)
-    labels: dict[str, str] = {}
-    for found in (*reversed(job), configured):
-        labels |= found.identity.labels
+    by_weight = (*reversed(job), configured)
+    labels = {key: value for found in by_weight for key, value in found.identity.labels.items()}
     names = {name for found in placed.values() for name in found.identity.names}
     aliases = tuple(sorted(names - {main.identity.name}))
     return replace(

@@ -49,7 +49,10 @@ class PartKind(IntEnum):
     TEXT = 6  #: Text that is not named as a log. It is one if it has steps.
 
 
-@dataclass(frozen=True)
+_NAMED_BY_LIBRARY = (PartKind.TRACKER, PartKind.CHECKPOINTS, PartKind.EVENTS)
+
+
+@dataclass
 class Part:
     """Files that are one run by their name alone, such as those of a TensorBoard folder."""
 
@@ -59,17 +62,21 @@ class Part:
     folder: str  #: Where it lies. For a tracker's run, where its store does.
     root: str  #: The fixed part of the PATH that found it.
 
-    @cached_property
-    def stem(self) -> str:
-        """Empty where the file's name is not the user's choice."""
-        chosen = self.kind not in (PartKind.TRACKER, PartKind.CHECKPOINTS, PartKind.EVENTS)
-        return without_suffix(os.path.basename(self.path)) if chosen else ""
-
-    @cached_property
-    def is_plain(self) -> bool:
-        """Whether its name leaves it to the folder to say which job it is of."""
-        is_job_id = self.kind is PartKind.LOG and self.stem.isdigit()
-        return (is_plain(self.stem) and not is_job_id) or self.stem == os.path.basename(self.folder)
+    def __post_init__(self) -> None:
+        kind, file = self.kind, os.path.basename(self.path)
+        self.words = _WORD.findall(file.lower())
+        self.holds_errors = not {"e", "err", "error", "errors", "stderr"}.isdisjoint(self.words)
+        #: Empty where the file's name is not the user's choice.
+        self.stem = "" if kind in _NAMED_BY_LIBRARY else without_suffix(file)
+        is_generic = is_plain(self.stem) and not (kind is PartKind.LOG and self.stem.isdigit())
+        #: Its name leaves it to the folder to say which job it is of. A job's id does not.
+        self.is_plain = is_generic or self.stem == os.path.basename(self.folder)
+        #: What a job's output and errors have in common.
+        self.streams = f"{self.folder}/{_STREAM.sub('*', file)}"
+        match = None if kind is PartKind.TRACKER else _RANK.search(self._below(self.path))
+        self.rank = int(match[match.lastindex or 0]) if match else None
+        #: A node or a GPU may as well have a job of its own.
+        self.names_a_rank = bool(match and not match["place"])
 
     @cached_property
     def family(self) -> str:
@@ -82,46 +89,20 @@ class Part:
         return "wandb" if self.path.endswith(".wandb") else self.kind.name
 
     @cached_property
-    def rank(self) -> int | None:
-        match = _RANK.search(self._below) if self.kind is not PartKind.TRACKER else None
-        return int(match[match.lastindex or 0]) if match else None
-
-    @cached_property
-    def names_a_rank(self) -> bool:
-        """A node or a GPU may as well have a job of its own."""
-        match = _RANK.search(self._below) if self.rank is not None else None
-        return bool(match and not match["place"])
-
-    @cached_property
-    def words(self) -> list[str]:
-        return _WORD.findall(os.path.basename(self.path).lower())
-
-    @cached_property
     def launch(self) -> str:
         """What the ranks of one launch have in common."""
-        where = self._below if self.stem else self.folder.removeprefix(self.root).lower()
+        where = self._below(self.path if self.stem else self.folder)
         return f"{self.root}\0{_STREAM.sub('*', _RANK.sub('*', where))}\0{self.stem and 'file'}"
-
-    @cached_property
-    def streams(self) -> str:
-        """What a job's output and errors have in common."""
-        return f"{self.folder}/{_STREAM.sub('*', os.path.basename(self.path))}"
-
-    @property
-    def holds_errors(self) -> bool:
-        return not {"e", "err", "error", "errors", "stderr"}.isdisjoint(self.words)
 
     @cached_property
     def precedence(self) -> tuple[int, bool, int, int, int, str]:
         """A sort key under which the part that names a run comes first."""
         likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in self.words), 99)
         kind = PartKind.RANK if self.kind is PartKind.LOG and self.rank is not None else self.kind
-        depth = self.path.count("/")
-        return kind, self.holds_errors, depth, self.rank or 0, likely, self.path
+        return kind, self.holds_errors, self.path.count("/"), self.rank or 0, likely, self.path
 
-    @property
-    def _below(self) -> str:
-        return self.path.removeprefix(self.root).lower()
+    def _below(self, path: str) -> str:
+        return path.removeprefix(self.root).lower()
 
 
 def kind_of(path: str, is_tracked: bool) -> PartKind:

@@ -8,13 +8,13 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from monitor.core.grouping import grouped
 from monitor.core.naming import reading_order, trial_folder
 from monitor.sources.joining.curves import LoggedValues
 from monitor.sources.joining.parts import Part, PartKind, holds_logs, is_plain
 
-_Item = TypeVar("_Item")
 _YOUNG_STEPS = 8
 
 
@@ -93,15 +93,14 @@ class JoinRule:
     def _by_name(self, parts: list[Part]) -> list[_Job]:
         """Output with errors, and rank with rank."""
         jobs = [_Job([part], part.kind is PartKind.LOG) for part in parts]
-        for ranks in _grouped(
-            (j for j in jobs if j.first.rank is not None), lambda it: it.first.launch
-        ):
+        ranked = (job for job in jobs if job.first.rank is not None)
+        for ranks in grouped(ranked, lambda job: job.first.launch).values():
             # Ranks count from 0: `rank8` and `rank16` are settings of LoRA.
-            if ranks[0].first.names_a_rank and all(job.first.rank for job in ranks):
-                continue
-            self._take(ranks[0], ranks)
-            ranks[0].is_log &= not (ranks[0].first.names_a_rank or ranks[0].parts[1:])
-        for streams in _grouped((j for j in _left(jobs) if j.is_log), lambda it: it.first.streams):
+            if not (ranks[0].first.names_a_rank and all(job.first.rank for job in ranks)):
+                self._take(ranks[0], ranks)
+                ranks[0].is_log &= not (ranks[0].first.names_a_rank or ranks[0].parts[1:])
+        logs = (job for job in _left(jobs) if job.is_log)
+        for streams in grouped(logs, lambda job: job.first.streams).values():
             self._take(streams[0], (job for job in streams if job.first.holds_errors))
         return _left(jobs)
 
@@ -109,10 +108,8 @@ class JoinRule:
         """Numbered folders go to the one console above them that shows their first trial too."""
         sweeps = {job: folder for job in jobs if (folder := _sweep_folder(job.first))}
         logs = [job for job in jobs if job.is_log and job not in sweeps]
-        for trials in _grouped(sweeps, sweeps.get):
-            above = (
-                log for log in logs if f"{sweeps[trials[0]]}/".startswith(f"{_home(log.first)}/")
-            )
+        for folder, trials in grouped(sweeps, sweeps.__getitem__).items():
+            above = (log for log in logs if f"{folder}/".startswith(f"{_home(log.first)}/"))
             consoles = [log for log in above if self._shows(log, trials)]
             if consoles[1:]:  # A sweep that is run again may have the same values.
                 writers = {launch.id for job in trials if (launch := self._launch(job))}
@@ -150,7 +147,7 @@ class JoinRule:
     def _by_writer(self, jobs: list[_Job]) -> None:
         """What one launch has open is one job, unless it is a sweep or a collector of logs."""
         launches = {job: launch.id for job in jobs if (launch := self._launch(job))}
-        for together in _grouped(launches, launches.get):
+        for together in grouped(launches, launches.get).values():
             logs = [job for job in together if job.is_log]
             seen = sum(any(part.name in self._consoles for part in job.parts) for job in logs)
             agree = (self._agree(a.first, b.first) for a, b in itertools.combinations(logs, 2))
@@ -209,12 +206,14 @@ class JoinRule:
     def _trials(self, jobs: list[_Job], log: _Job | None) -> set[_Job]:
         """Those that are one of several of a family, and are not known to be of one job."""
         members = [(j, p) for j in jobs for p in (j.parts[:1] if j.is_log else j.parts)]
-        trials: set[_Job] = set()
-        for kin in _grouped(members, lambda each: self._family(each[1], log)) if jobs[1:] else ():
-            rivals = dict(reversed(kin))
-            if len(rivals) > 1:
-                trials |= rivals.keys() - self._attempts(rivals, log)
-        return trials
+        families = grouped(members if jobs[1:] else (), lambda each: self._family(each[1], log))
+        kin = (dict(reversed(family)) for family in families.values())
+        return {
+            job
+            for rivals in kin
+            if len(rivals) > 1
+            for job in rivals.keys() - self._attempts(rivals, log)
+        }
 
     def _attempts(self, rivals: dict[_Job, Part], log: _Job | None) -> list[_Job]:
         """Of several of a family, those that are the log's job: all, if each resumes the last."""
@@ -265,10 +264,3 @@ def _is_plain_way(folder: str, part: Part) -> bool:
 
 def _left(jobs: Iterable[_Job]) -> list[_Job]:
     return [job for job in jobs if job.parts]
-
-
-def _grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> Iterable[list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups.values()

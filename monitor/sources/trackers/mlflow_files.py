@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import yaml
 
+from monitor.core.fallback import fallback
 from monitor.parse import limits
 from monitor.parse.formats.scalars import Scalar
 from monitor.sources.chunk import CHUNK
@@ -43,15 +44,16 @@ class _Line(NamedTuple):
     scalar: Scalar | None  #: None if it is damaged.
 
 
+@fallback(None)
 def runs_in(folder: str) -> list[str] | None:
     """For the folder of an experiment or of a run, what stands for its runs. Else None."""
     name, meta = os.path.basename(os.path.abspath(folder)), os.path.join(folder, META)
     if RUN_ID.fullmatch(name) and b"run_id:" in _head(meta):
         return [meta]
     if name.isdigit() and b"artifact_location:" in _head(meta):
-        with contextlib.suppress(OSError):
-            runs = filter(RUN_ID.fullmatch, os.listdir(folder))
-            return [os.path.join(folder, run, META) for run in runs]
+        return [
+            os.path.join(folder, run, META) for run in os.listdir(folder) if RUN_ID.fullmatch(run)
+        ]
     return None
 
 
@@ -147,11 +149,10 @@ def _order(line: _Line) -> tuple[float, int]:
     return line.time, line.scalar.step if line.scalar else 0
 
 
+@fallback(None, ValueError)
 def _scalar(key: str, line: bytes) -> Scalar | None:
-    if fields := _LINE.fullmatch(line):
-        with contextlib.suppress(ValueError):
-            return Scalar(key, int(fields[3] or 0), float(fields[2]), int(fields[1]) / 1000)
-    return None
+    fields = _LINE.fullmatch(line)
+    return fields and Scalar(key, int(fields[3] or 0), float(fields[2]), int(fields[1]) / 1000)
 
 
 def _total(meta: Extent, metrics: dict[str, Extent], status: str) -> Extent:
@@ -164,20 +165,15 @@ def _raise_unless_missing(error: OSError) -> None:
         raise error
 
 
+@fallback(b"")
 def _head(path: str) -> bytes:
-    try:
-        return read_head(path, _META_BYTES)
-    except OSError:
-        return b""
+    return read_head(path, _META_BYTES)
 
 
+@fallback("", yaml.YAMLError, RecursionError)  # It may be half written.
 def _meta(folder: str, key: str) -> str:
-    """Empty while the file is half written."""
-    with contextlib.suppress(yaml.YAMLError, RecursionError):
-        data = yaml.load(_head(f"{folder}/{META}"), yaml.BaseLoader)
-        if isinstance(data, dict) and isinstance(value := data.get(key), str):
-            return value
-    return ""
+    data = yaml.load(_head(f"{folder}/{META}"), yaml.BaseLoader)
+    return data[key] if isinstance(data, dict) and isinstance(data.get(key), str) else ""
 
 
 def _tag(run: str, key: str) -> str:
