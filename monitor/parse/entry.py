@@ -26,18 +26,16 @@ class Entry:
 
     def values(self) -> dict[str, float]:
         """By role, from the best key for each."""
-        numbers, values = self.numbers, {}
-        for role, at, scale in self.schema.slots:
-            if (number := numbers[at]) is not None:
-                values[role] = number * scale
-        if self.context:
-            values.update(self.context)
-        return values
+        return self._by_role(self.schema.slots, dict(self.context or ()))
 
     def places(self) -> dict[str, float]:
         """Those of its values that place it in the run: its step, epoch, rank and time."""
-        numbers, places = self.numbers, self.context or {}
-        for role, at, scale in self.schema.places:
-            if role not in places and (number := numbers[at]) is not None:
-                places[role] = number * scale
-        return places
+        return self._by_role(self.schema.places, self.context or {})
+
+    def _by_role(
+        self, slots: tuple[tuple[str, int, float], ...], known: dict[str, float]
+    ) -> dict[str, float]:
+        for role, at, scale in slots:
+            if role not in known and (number := self.numbers[at]) is not None:
+                known[role] = number * scale
+        return known

@@ -38,7 +38,7 @@ class ContainerFormat(TextFormat):
         if rest := self._buffer.close():
             self._unwrap(rest[:-1])
         for stream in self._streams.values():
-            self.read(stream.close(), self._line)
+            self.read(stream.close(), counts=False)
         super().close()
 
     def _unwrap(self, line: bytes) -> None:
@@ -56,4 +56,4 @@ class ContainerFormat(TextFormat):
                 self._sink.unreadable("bad_json")
                 return
         for lines in self._streams[stream].feed(content):
-            self.read(lines, self._line)
+            self.read(lines, counts=False)

@@ -126,7 +126,7 @@ class EntryBuilder:
                 self.numbers.append(float(value))
             elif kind is str:
                 self.add_text(prefix + key, value)
-            elif kind is dict:
+            elif kind is dict and "_type" not in value:  # W&B's images and tables are no metrics.
                 self.add_json(value, f"{prefix}{key}/", depth + 1)
 
     def build(

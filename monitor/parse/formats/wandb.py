@@ -9,7 +9,7 @@ from monitor.core.snapshot import stateful
 from monitor.parse import limits
 from monitor.parse.formats.base import FileFormat, Sink
 from monitor.parse.formats.scalars import put_scalar
-from monitor.parse.formats.values import parse_json
+from monitor.parse.formats.values import EntryBuilder, parse_json
 from monitor.parse.formats.wandb_records import MAGIC, RecordReader
 
 #: Keys that hold the trainer's own step, best first, as their words.
@@ -57,13 +57,14 @@ class WandbFormat(FileFormat):
                     self._stderr = (self._stderr + output.line)[-limits.KEPT_TEXT :]
 
     def _history(self, history: Any) -> None:
-        row: dict[str, float] = {}
-        media = set()  # The keys of images and tables, whose sizes are no metrics.
-        for item in history.item:
-            key = (item.key or b"/".join(item.nested_key)).decode(errors="replace")
-            _add(row, key, _value(item), 1)
-            if key.endswith("/_type"):
-                media.add(key.removesuffix("/_type"))
+        data = {_key(item): _value(item) for item in history.item}
+        # Of images and tables, whose sizes are no metrics.
+        media = {key.removesuffix("/_type") for key in data if key.endswith("/_type")}
+        entry = EntryBuilder()
+        entry.add_json(data)
+        row = dict(zip(entry.keys, entry.numbers, strict=True))
+        if len(row) > limits.KEYS:
+            raise limits.SkippedError("many_keys")
         calls = row.get("_step", history.step.num)  # Of `log`, unless it was given a step.
         calls = int(calls) if abs(calls) < _LARGEST_STEP else -1
         time = row.get("_timestamp", 0.0)
@@ -112,26 +113,14 @@ class WandbFormat(FileFormat):
             self._sink.event(TrackerEnded(status="failed", cause=cause), None, text)
 
 
+def _key(item: Any) -> str:
+    return str(item.key or b"/".join(item.nested_key), errors="replace")
+
+
 def _value(item: Any) -> object:
     if not (text := item.value_json or item.json):
         return next((getattr(item, k) for k in ("number", "integer") if item.HasField(k)), None)
     try:
         return float(text)
     except ValueError:
-        if text.startswith(b"{"):
-            return parse_json(text)
-        return text.strip(b'"').decode(errors="replace")
-
-
-def _add(row: dict[str, float], key: str, value: object, depth: int) -> None:
-    if depth > limits.NESTING:
-        raise limits.SkippedError("deep_nesting")
-    if isinstance(value, dict):
-        for inner, item in () if "_type" in value else value.items():
-            _add(row, f"{key}/{inner}", item, depth + 1)
-    elif value in ("NaN", "Infinity", "-Infinity"):
-        row[key] = float(str(value))
-    elif type(value) is float or (type(value) is int and abs(value) < 1e300):
-        row[key] = float(value)
-    if len(row) > limits.KEYS:
-        raise limits.SkippedError("many_keys")
+        return parse_json(text)

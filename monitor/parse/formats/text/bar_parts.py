@@ -1,7 +1,5 @@
 """What a progress bar gives: its count, its speed and the values that it shows."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 
@@ -15,10 +13,10 @@ from monitor.parse.keys.schema import BAR
 
 
 def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[LinePart]:
-    start, end = bar.span("postfix")
-    message = line.event_match(start, end)  # A callback may print in the middle of it.
-    found = _shown(line, start, message[1] if message else end)
-    parts: list[LinePart] = [message[0]] if message else []
+    # A callback may print in the middle of it.
+    message, end = line.find_message(*bar.span("postfix"))
+    found = _shown(line, bar.start("postfix"), end)
+    parts: list[LinePart] = [message] if message else []
     if not any(item.joined for item in found):
         return parts + line.refuse("a progress bar of something else than training")
     values = line.values(found + _count(line, bar), "bar")
@@ -28,37 +26,35 @@ def untitled_bar(line: NewLine, bar: re.Match[str]) -> list[LinePart]:
 
 
 def titled_bar(line: NewLine, bar: re.Match[str], start: int) -> list[LinePart]:
-    event_match = line.event_match(start, bar.end())
-    if event_match and event_match[0].pattern.event is None:
+    message, _ = line.find_message(start, bar.end())
+    if message and message.message.event is None:
         return line.refuse("known to hold no training values")
     title = set(words(line.cleaned.text[start : bar.start()]))
     unit, _, per = (bar["unit"] or "it").strip().lower().partition("/")
     in_title = _shown(line, start, bar.start())
     found = in_title + _shown(line, *bar.span("postfix"))
     # A title may show a `val_loss`. Only what comes before its values names the task.
-    valued = (item for item in in_title if line.config.role_of(item.key) in SIGNALS)
-    task_end = next((start + item.span[0] for item in valued), bar.start())
-    if not line.config.key_rules.evaluation.isdisjoint(words(line.cleaned.text[start:task_end])):
+    valued = (item.start for item in in_title if line.config.role_of(item.key) in SIGNALS)
+    task = words(line.cleaned.text[start : next(valued, bar.start())])
+    if not line.config.key_rules.evaluation.isdisjoint(task):
         found = [item for item in found if line.config.role_of(item.key) not in ("epoch", "epochs")]
         if bar["total"] and any(item.joined for item in found):
             return [EvaluationBar(line.number(bar.start("n")), _evaluation(line, found))]
         return line.refuse("a progress bar of evaluation")
     values = line.values(found + _count(line, bar), "bar")
-    if values.schema.kind is not BAR:
-        other_task = bars.OTHER_TASKS.search(" ".join(title)) or (
-            title and title.isdisjoint(bars.TRAINING_TITLES)
-        )
-        if other_task or bars.STEP_UNITS.isdisjoint((unit, per)):
-            return line.refuse("a progress bar of something else than training")
-    if values.schema.trainer and values.schema.trainer.bar_shows_mean:
-        if "passed" in bar.re.groupindex:
-            places = range(bar.start("passed"), bar.end("passed"), 2)
-            terms = tuple((line.number(at), 60.0 ** ((places[-1] - at) // 2)) for at in places)
-            values = replace(values, context=(*values.context, ("stamp", Field("", terms))))
-    elif bar["rate"]:
-        rate = "pace" if unit == "s" else "rate", line.field("", bar.start("rate"))
-        values = replace(values, context=(*values.context, rate))
-    return [replace(values, clock=None)]
+    other_task = bars.OTHER_TASKS.search(" ".join(title)) or (
+        title and title.isdisjoint(bars.TRAINING_TITLES)
+    )
+    if values.schema.kind is not BAR and (other_task or bars.STEP_UNITS.isdisjoint((unit, per))):
+        return line.refuse("a progress bar of something else than training")
+    shows_mean = values.schema.trainer and values.schema.trainer.bar_shows_mean
+    context = values.context
+    if shows_mean and "passed" in bar.re.groupindex:
+        terms = tuple((line.number(at), by) for at, by in fields.clock_terms(*bar.span("passed")))
+        context += (("stamp", Field("", terms)),)
+    elif bar["rate"] and not shows_mean:
+        context += (("pace" if unit == "s" else "rate", line.field("", bar.start("rate"))),)
+    return [replace(values, context=context, clock=None)]
 
 
 def _evaluation(line: NewLine, found: list[Field]) -> ValuesPart:

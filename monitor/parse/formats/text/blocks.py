@@ -2,7 +2,7 @@
 
 from monitor.core.snapshot import stateful
 from monitor.parse.formats.base import Sink
-from monitor.parse.formats.text.numbers import Numbers, field_value
+from monitor.parse.formats.text.numbers import Numbers, add_fields
 from monitor.parse.formats.text.parts import KeyValueRow, LineTemplate
 from monitor.parse.formats.values import EntryBuilder
 
@@ -15,12 +15,14 @@ class Blocks:
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self.open = False
+        self._reset()
+
+    def _reset(self) -> None:
+        self.open = self._not_metrics = False
         self._entry = EntryBuilder()
         self._group = ""
         self._braces: list[str] = []
         self._lines = 0
-        self._not_metrics = False
 
     def row(self, row: KeyValueRow, numbers: Numbers, line: int) -> None:
         """A row of a table. Stable-Baselines3 indents rows under the name of their group."""
@@ -31,8 +33,8 @@ class Blocks:
         self._lines += 1
         if row.field is None:
             self._group = row.key
-        elif (number := field_value(row.field, numbers)) is not None:
-            self._entry.add(key, number)
+        else:
+            add_fields(self._entry, [row.field], numbers, key)
 
     def take(self, template: LineTemplate, numbers: Numbers, line: int) -> bool:
         """Look at a line that opens a dict, or at any while a block is open. True if ours."""
@@ -46,10 +48,9 @@ class Blocks:
             self.open, self._not_metrics = True, template.not_metrics
         self._lines += 1
         prefix = "".join(f"{name}/" for name in self._braces if name)
-        for field in template.fields:
-            number = field_value(field, numbers)
-            if number is not None and len(self._entry.keys) < _MOST_LINES:
-                self._entry.add(prefix + field.key, number)
+        add_fields(
+            self._entry, template.fields[: _MOST_LINES - len(self._entry.keys)], numbers, prefix
+        )
         del self._braces[max(len(self._braces) - template.closes, 0) :]
         self._braces += template.opens
         if len(self._braces) > 8:  # Only settings nest like that.
@@ -67,7 +68,3 @@ class Blocks:
             shown = (f"{names[role]}: {value:.10g}" for role, value in built.values().items())
             built.text = ", ".join(shown)
             self._sink.entry(built)
-
-    def _reset(self) -> None:
-        self.open = self._not_metrics = False
-        self._entry, self._group, self._braces, self._lines = EntryBuilder(), "", [], 0

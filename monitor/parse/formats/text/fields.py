@@ -1,17 +1,14 @@
 """Finds the keys and values in a masked line, in any of the ways that people print them."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from monitor.core.redaction import HIDDEN, redact
 from monitor.core.signals import SIGNALS
+from monitor.parse.config import ParserConfig
+from monitor.parse.formats.text import prefixes
 from monitor.parse.keys.roles import KeyRules, words
-
-if TYPE_CHECKING:
-    from monitor.parse.config import ParserConfig
 
 _LOOK_BACK = 160  # A key ends within this many characters of its value.
 
@@ -52,7 +49,7 @@ _BEHIND = re.compile(
 _COUNT = r"(?:(?:global|mini)[ _-]?)?(?:step|iter|iteration|batch|epoch|episode|update)"
 _INNER_COUNT = re.compile(
     rf"(?<=\w) ++(?:at|after|on|in|of|for|@) (?:(?P<before>{_COUNT})[ ~]{{1,12}}+(?P<n>#)(?:/#)?"
-    rf"|(?P<m>#) (?P<after>{_COUNT}|example|sample)e?s)(?=(?: ?[:=]| is:?) *+(?:#|nan|inf))",
+    rf"|(?P<m>#) (?:(?P<after>{_COUNT})|example|sample)e?s)(?=(?: ?[:=]| is:?) *+(?:#|nan|inf))",
     re.IGNORECASE,
 )
 _KEY_AFTER = re.compile(r" ((?:avg |mean )?(?:loss|reward))(?= ?[,|;]|$)", re.IGNORECASE)
@@ -66,13 +63,16 @@ _PLACING = frozenset({"step", "epoch", "total", "time"})
 _SEPARATORS = " \t|,;:-[](){}'\""
 _TRAIN_WORDS = frozenset({"train", "training"})
 
+#: A value is the sum of these numbers, each given by its place in the line and a factor.
+Terms = tuple[tuple[int, float], ...]
+RoleOf = Callable[[str], str | None]
+
 
 class Field(NamedTuple):
     key: str
-    #: The value is the sum of these numbers, each given by its place in the line and a factor.
-    terms: tuple[tuple[int, float], ...]
+    terms: Terms
     constant: float = 0.0
-    span: tuple[int, int] = (0, 0)  #: Of the key.
+    start: int = 0  #: Of the key.
     joined: bool = True  #: By `:` or `=`, and not by a mere space.
 
 
@@ -91,7 +91,7 @@ def scan(text: str, config: ParserConfig) -> Scan:
     other_words, not_metrics, context, valued = 0, False, "", False
     taken: set[str] = set()
     subject, warned = "", False
-    for field, between in _with_inner_count(text, role):
+    for field, between in _fields(text, role):
         if spoken := words(between) if between.strip(_SEPARATORS) else ():
             other_words += len(spoken)
             # A script that has not set its logger's level logs its steps as warnings.
@@ -136,126 +136,110 @@ def _sets_scene(key: str, own: tuple[str, ...], config: ParserConfig) -> bool:
     return counts or (rest is None and not _ONE_NAME.search(key))
 
 
-def as_evaluation(found: list[Field], key_rules: KeyRules) -> list[Field]:
+def as_evaluation(found: Iterable[Field], key_rules: KeyRules) -> list[Field]:
     """The same fields, each with a word for evaluation in its key."""
     unmarked = key_rules.evaluation.isdisjoint
     return [it._replace(key=f"eval {it.key}") if unmarked(words(it.key)) else it for it in found]
 
 
-def _with_inner_count(
-    text: str, role: Callable[[str], str | None]
-) -> Iterator[tuple[Field | None, str]]:
-    inner = (
-        _INNER_COUNT.search(text) if "oss " in text or "ost " in text or "ard " in text else None
-    )
-    if inner:
-        key = inner["before"] or inner["after"]
-        place = inner.start("n" if inner["n"] else "m")
-        key = "batch" if key.lower().endswith("batch") else key
-        key = "progress" if key.lower().endswith("ample") else key
-        yield Field(key, ((place, 1.0),), span=(inner.start(), inner.start())), ""
-        text = text[: inner.start()] + " " * len(inner[0]) + text[inner.end() :]
-    yield from _fields(text, role)
+def clock_terms(start: int, end: int) -> Terms:
+    """The seconds in the `#:#` or `#:#:#` between these places."""
+    return tuple((at, 60.0 ** ((end - at) // 2)) for at in range(start, end, 2))
 
 
-def _fields(text: str, role: Callable[[str], str | None]) -> Iterator[tuple[Field | None, str]]:
+def _fields(text: str, role: RoleOf) -> Iterator[tuple[Field | None, str]]:
     """Each field, with the text between the one before it and its key."""
+    if ("oss " in text or "ost " in text or "ard " in text) and (it := _INNER_COUNT.search(text)):
+        key = it["before"] or it["after"] or "progress"
+        key = "batch" if key.lower().endswith("batch") else key
+        yield Field(key, ((it.start("n" if it["n"] else "m"), 1.0),), start=it.start()), ""
+        text = prefixes.blank(text, *it.span())
     done = 0
     for begins in _VALUE_START.finditer(text):
         if (start := begins.start()) < done or not (value := _VALUE.match(text, start)):
             continue
-        end = value.end()
         behind = _BEHIND.match(text[max(done, start - _LOOK_BACK) : start][::-1])
         assert behind  # Every part of the pattern is optional.
-        key, span = _without_secret(text, *_key(behind, start))
+        key, at = _key(text, behind, start)
         if value["word"] and not key:
             continue
         joined = behind["joint"] in (":", "=", ",", "\uff1a")
-        between = text[done : span[0]]
-        if (indexed := _INDEXED.match(text, end)) and role(key) in SIGNALS:
+        between = text[done:at]
+        if (indexed := _INDEXED.match(text, value.end())) and role(key) in SIGNALS:
             value = indexed  # `throughput: 0: 2775.7` begins with the number of a policy.
-            start, end = indexed.end(1), indexed.end()
-        done = end
+            start = indexed.end(1)
+        done = end = value.end()
         if "[" in behind["open"] and text[end : end + 1] in (",", " ") and joined:
             key = ""  # The first of a list.
         if value["word"]:
-            yield Field(key, (), float(value["word"].replace(".", "")), span, joined), between
-            continue
-        if span_of_time := _SPAN.match(text, start):
-            done, units = span_of_time.end(), _SPAN_UNIT.finditer(text, start, span_of_time.end())
-            terms = tuple((unit.start(), _SECONDS[unit[1]]) for unit in units)
-            yield Field(key if role(key) in _TIMES else "", terms, 0.0, span, joined), between
-            continue
-        if value["clock"]:
-            places = range(start, end, 2)
-            terms = tuple((at, 60.0 ** ((end - at) // 2)) for at in places)
-            yield Field(key if role(key) == "time" else "", terms, 0.0, span, joined), between
-            continue
-
-        scale = 1.0
-        if total := _FRACTION.match(text, end):
-            done = total.end()
-        elif unit := _UNIT.match(text, end):
-            done = unit.end()
-            scale = _SIZES.get(unit["size"] or unit["short"], 1.0)
-            if unit[0] == "%" and role(key) in _SHARES:
-                scale = 0.01
-            elif unit["rate"]:
-                key = f"{key} {unit['rate']}" if joined and not role(key) else unit["rate"]
-            elif unit["time"] and not key and text[start - 1 : start] in " (":
-                key = f"time ({unit['time']})"
-            elif unit["time"] not in (None, "s") and role(key) in ("time", "step_time"):
-                key = f"{key} ({unit['time']})"
-            elif role(key) in ("step", "epoch") and scale == 1:
-                key = ""  # A duration or a share, as in `step: 2.6ms`.
+            yield Field(key, (), float(value["word"].replace(".", "")), at, joined), between
+        elif span := _SPAN.match(text, start):
+            done = span.end()
+            terms = [(it.start(), _SECONDS[it[1]]) for it in _SPAN_UNIT.finditer(text, start, done)]
+            yield Field(key if role(key) in _TIMES else "", (*terms,), 0.0, at, joined), between
+        elif value["clock"]:
+            key = key if role(key) == "time" else ""
+            yield Field(key, clock_terms(start, end), 0.0, at, joined), between
         elif _DECIMALS.match(text, end) and role(key) in SIGNALS:
             done = end + 2
-            yield Field(key, ((start, 1.0), (end + 1, DECIMALS)), 0.0, span, joined), between
-            continue
-        elif not key and (named := _KEY_AFTER.match(text, end)):
-            key, done = named[1], named.end()
-        if total and (splits := _SPLITS.search(key)):  # `train/val loss: 2.5/2.7`
+            yield Field(key, ((start, 1.0), (end + 1, DECIMALS)), 0.0, at, joined), between
+        elif (total := _FRACTION.match(text, end)) and (splits := _SPLITS.search(key)):
+            done = total.end()  # `train/val loss: 2.5/2.7`
             for name, place in ("train", start), (splits[1], done - 1):
-                yield Field(key.replace(splits[0], name), ((place, 1.0),), 0.0, span, joined), ""
-            continue
-        if not text.endswith("% (", 0, start):  # What a share is made of is no progress.
-            key = _place(key, text, done, bool(total), behind["open"], role)
-        yield Field(key, ((start, scale),), 0.0, span, joined), between
-        if total and (counted := role(key)) in ("step", "epoch"):
-            yield Field(f"{counted} total", ((done - 1, 1.0),), span=(done, done)), ""
+                yield Field(key.replace(splits[0], name), ((place, 1.0),), 0.0, at, joined), ""
+        else:
+            scale = 1.0
+            if total:
+                done = total.end()
+            elif unit := _UNIT.match(text, end):
+                done = unit.end()
+                key, scale = _with_unit(key, unit, joined, role)
+            elif not key and (named := _KEY_AFTER.match(text, end)):
+                key, done = named[1], named.end()
+            # What a share is made of is no progress.
+            if role(key) is None and not text.endswith("% (", 0, start):
+                key = _place(key, text, done, bool(total), behind["open"])
+            yield Field(key, ((start, scale),), 0.0, at, joined), between
+            if total and (counted := role(key)) in _COUNTS:
+                yield Field(f"{counted} total", ((done - 1, 1.0),), start=done), ""
     yield None, text[done:]
 
 
-def _key(behind: re.Match[str], end: int) -> tuple[str, tuple[int, int]]:
-    raw = (behind["key"] or "")[::-1]
-    end -= behind.start("key") if raw else 0
-    key = _AFTER_UNIT.sub("", raw.lstrip("#-./@ "))
-    if not key or key.endswith(".."):
-        return "", (end, end)
-    return key, (end - len(key), end)
-
-
-def _without_secret(text: str, key: str, span: tuple[int, int]) -> tuple[str, tuple[int, int]]:
-    """Keys are shown, and in `API_KEY=abc tokens/s 5` the secret reads as a key's first word."""
+def _key(text: str, behind: re.Match[str], value_start: int) -> tuple[str, int]:
+    """The key before a value, and where it begins."""
+    end = value_start - max(behind.start("key"), 0)
+    key = _AFTER_UNIT.sub("", (behind["key"] or "")[::-1].lstrip("#-./@ "))
+    key = "" if key.endswith("..") else key
     first, _, rest = key.partition(" ")
-    if not rest:
-        return key, span
-    before = text[max(span[0] - _LOOK_BACK, 0) : span[0]]
-    if _AFTER_NAME.search(before) and redact(before + first).endswith(HIDDEN):
-        return rest, (span[1] - len(rest), span[1])
-    return key, span
+    # Keys are shown, and in `API_KEY=abc tokens/s 5` the secret reads as a key's first word.
+    before = text[max(end - len(key) - _LOOK_BACK, 0) : end - len(key)]
+    if rest and _AFTER_NAME.search(before) and redact(before + first).endswith(HIDDEN):
+        key = rest
+    return key, end - len(key)
+
+
+def _with_unit(key: str, unit: re.Match[str], joined: bool, role: RoleOf) -> tuple[str, float]:
+    """The key and the factor of a number that this unit follows."""
+    scale = _SIZES.get(unit["size"] or unit["short"], 1.0)
+    if unit[0] == "%" and role(key) in _SHARES:
+        scale = 0.01
+    elif unit["rate"]:
+        key = f"{key} {unit['rate']}" if joined and not role(key) else unit["rate"]
+    elif unit["time"] and not key and unit.string[unit.start() - 2 : unit.start() - 1] in " (":
+        key = f"time ({unit['time']})"
+    elif unit["time"] not in (None, "s") and role(key) in _TIMES:
+        key = f"{key} ({unit['time']})"
+    elif role(key) in _COUNTS and scale == 1:
+        key = ""  # A duration or a share, as in `step: 2.6ms`.
+    return key, scale
 
 
 _THEN_FRACTION = re.compile(r"[\]):, ]{0,4}[\[( ] {0,8}# {0,8}/ {0,8}#")
 _PAIR = re.compile(r" *+\[ {0,8}(?P<epoch>#), {0,8}(?P<progress>#)\] [A-Za-z]")
 
 
-def _place(
-    key: str, text: str, end: int, fraction: bool, opening: str, role: Callable[[str], str | None]
-) -> str:
+def _place(key: str, text: str, end: int, fraction: bool, opening: str) -> str:
     """Name the counters that have no key, as in `Train: [4][120/321]` or `[2, 400] loss`."""
-    if role(key) is not None:
-        return key
     if not key and (pair := _PAIR.match(text)):
         return next((name for name in ("epoch", "progress") if pair.end(name) == end), "")
     if not key and text[:end].strip() == "[#" and text.startswith("]\t", end):
@@ -263,6 +247,4 @@ def _place(
     anonymous = not key or key.rpartition(" ")[2].lower() in _TRAIN_WORDS
     if anonymous and (key or "[" in opening) and _THEN_FRACTION.match(text, end):
         return "epoch"
-    if anonymous and (fraction or ("[" in opening and key)):
-        return "progress"
-    return key
+    return "progress" if anonymous and (fraction or ("[" in opening and key)) else key

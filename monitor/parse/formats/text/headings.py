@@ -1,15 +1,11 @@
 """Values that are indented under headings, which say what the values are of."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from monitor.core.snapshot import stateful
+from monitor.parse.config import ParserConfig
 from monitor.parse.keys.roles import PARTIAL, TIER, KeyRules, words
-
-if TYPE_CHECKING:
-    from monitor.parse.config import ParserConfig
 
 _HEADING = re.compile(r"[^\w:]{0,8}(?P<name>[^\W\d][\w#/@ .()-]{0,60}):")
 #: `--> EVAL PERFORMANCE`, `***** eval metrics *****`
@@ -60,12 +56,6 @@ class Outline:
         self._lines += 1
         while self.headings and (indent <= self.headings[-1].indent or self._lines > _MOST_LINES):
             self.headings.pop()
-
-    def is_aside(self) -> bool:
-        return any(heading.aside for heading in self.headings)
-
-    def is_evaluation(self) -> bool:
-        return any(heading.evaluation for heading in self.headings)
 
     def full_key(self, key: str) -> str | None:
         """The key with its headings, if that is a name that we know."""

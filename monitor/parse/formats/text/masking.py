@@ -5,7 +5,6 @@ worked out once, and reading a line is then a look-up and a few conversions.
 """
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,9 +24,8 @@ _NUMBER = re.compile(
 )
 
 
-class Block(NamedTuple):
-    masked_lines: list[bytes]
-    numbers: list[bytes]  #: Of all the lines, in order.
+#: The masked lines, and the numbers of all of them in order.
+Block = tuple[list[bytes], list[bytes]]
 
 
 def split(lines: bytes) -> Block:
@@ -37,7 +35,7 @@ def split(lines: bytes) -> Block:
 
 def _split_few(lines: bytes) -> Block:
     parts = _NUMBER.split(lines.replace(b"#", b"~"))
-    return Block(b"#".join(parts[::2])[:-1].split(b"\n"), parts[1::2])
+    return b"#".join(parts[::2])[:-1].split(b"\n"), parts[1::2]
 
 
 def _split_many(lines: bytes) -> Block:
@@ -48,8 +46,7 @@ def _split_many(lines: bytes) -> Block:
     number = digit.copy()
     number[1:-1] |= (byte[1:-1] == ord(".")) & (digit[:-2] | digit[2:])
 
-    signed = (byte[1:-1] == ord("-")) | (byte[1:-1] == ord("+"))
-    signed &= number[2:]
+    signed = ((byte[1:-1] == ord("-")) | (byte[1:-1] == ord("+"))) & number[2:]
     exponent = (lower[1:-2] == ord("e")) & number[:-3] & (digit[2:-1] | signed[1:])
     in_word = digit | (lower - np.uint8(ord("a")) < 26)
     in_word[1:-2] &= ~exponent
@@ -63,7 +60,7 @@ def _split_many(lines: bytes) -> Block:
     inner[1:] &= number[:-1]
     marked = np.frombuffer(data.replace(b"#", b"~"), np.uint8) * ~number + _MARK * number
     masked_lines = marked[~inner].tobytes()[len(_MARGIN) : -len(_MARGIN) - 1].split(b"\n")
-    return Block(masked_lines, (byte * number + _SPACE * ~number).tobytes().split())
+    return masked_lines, (byte * number + _SPACE * ~number).tobytes().split()
 
 
 def to_float(token: bytes, is_count: bool = True) -> float | None:

@@ -1,9 +1,12 @@
 """The numbers of one line, converted only when a template asks for them."""
 
+from collections.abc import Iterable
+
 from monitor.parse.entry import Entry
 from monitor.parse.formats.text.fields import DECIMALS, Field
 from monitor.parse.formats.text.masking import to_float
 from monitor.parse.formats.text.parts import ValuesPart
+from monitor.parse.formats.values import EntryBuilder
 
 #: As they are written, one for each `#` of the masked line.
 Numbers = list[bytes]
@@ -18,6 +21,14 @@ def field_value(field: Field, numbers: Numbers) -> float | None:
             return None
         total += number * factor
     return total
+
+
+def add_fields(
+    entry: EntryBuilder, fields: Iterable[Field], numbers: Numbers, prefix: str = ""
+) -> None:
+    for field in fields:
+        if (number := field_value(field, numbers)) is not None:
+            entry.add(prefix + field.key, number)
 
 
 def read_entry(part: ValuesPart, numbers: Numbers, line: int, text: str) -> Entry:

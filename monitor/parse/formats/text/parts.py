@@ -1,9 +1,10 @@
 """The parts of a template: what a line holds. Numbers are given by their index in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.core.events import Event, TrialNews
+from monitor.core.events import Event
 from monitor.parse.formats.text.fields import Field
 from monitor.parse.formats.text.headings import Heading
 from monitor.parse.formats.text.table import Header
@@ -70,15 +71,11 @@ class UntitledBar(NamedTuple):
     evaluation: ValuesPart
 
 
-class EventMatch(NamedTuple):
-    pattern: Message
+class MessageMatch(NamedTuple):
+    """A line that `rules/` knows: of an event, or of a trial."""
+
+    message: Message
     trainer: Trainer | None
-    numbers: dict[str, int]
-    name: tuple[str, int] | None  #: A checkpoint's masked name, and its first number.
-
-
-class TrialMatch(NamedTuple):
-    says: TrialNews
     groups: dict[str, tuple[str, int]]  #: The masked text of each, and its first number.
 
 
@@ -119,8 +116,7 @@ Ambiguous = LabelledValues | Estimates | EvaluationBar | EpochLine | ListedValue
 LinePart = (
     ValuesPart
     | Ambiguous
-    | EventMatch
-    | TrialMatch
+    | MessageMatch
     | KeyValueRow
     | Header
     | Heading
@@ -134,16 +130,15 @@ LinePart = (
 class LineTemplate:
     width: int  #: The count of its numbers.
     newline: int  #: 0 if it ends at a carriage return.
-    parts: tuple[LinePart, ...] = ()
-    remarks: tuple[Remark, ...] = ()  #: What it says beside its parts.
-    active: bool = False  #: It has parts, or opens a dict.
+    parts: Sequence[LinePart] = ()
+    remarks: Sequence[Remark] = ()  #: What it says beside its parts.
     refusal: str = ""  #: Why its numbers are not read, in words for the user.
     border: bool = False
     like_code: bool = False  #: It would be at home in source code, as `step = 1` would.
     indent: int = 0  #: With any prefix.
     #: For a dict over several lines: its fields here, and the braces it leaves open or closes.
-    fields: tuple[Field, ...] = ()
-    opens: tuple[str, ...] = ()
+    fields: Sequence[Field] = ()
+    opens: Sequence[str] = ()
     closes: int = 0
     continues: bool = False
     not_metrics: bool = False

@@ -135,8 +135,7 @@ def clean(masked_line: str) -> Cleaned:
         text = blank(text, *late.span())
     if clock is None and (stamp := _CLOCK.search(text, 0, 120)):
         clock = stamp.start("clock")
-    if end:
-        text = blank(text, 0, end)
+    text = blank(text, 0, end)
     is_dict = ("':" in text or '":' in text) and _DICT.search(text) is not None
     if is_dict:
         if quote := _QUOTED_LINE.match(text):

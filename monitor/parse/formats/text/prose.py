@@ -1,17 +1,12 @@
 """Tells prose, such as sampled completions, from lines that are worth reading, in one pass."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from monitor.core.signals import SIGNALS
+from monitor.parse.config import ParserConfig
 from monitor.parse.keys.mentions import EDGE, any_of
 from monitor.parse.keys.trainers import Message, known_lines
 from monitor.parse.prefilter import Prefilter
-
-if TYPE_CHECKING:
-    from monitor.parse.config import ParserConfig
 
 #: So many of the words below make a sentence; more if it has a count, as `done with step 5 in 2 s`.
 _IN_SENTENCE, _IN_SENTENCE_WITH_COUNT = 2, 4
@@ -80,9 +75,7 @@ def is_prose(text: str, config: ParserConfig) -> bool:
     for pattern in cues.words.find(text):
         if pattern is None or pattern.regex.search(text):
             return False
-    if not (found := cues.layouts.find(text)):
-        return True
-    if "layout" in found:
+    if "layout" in (found := cues.layouts.find(text)):
         return False
     if "count" in found:
         return _is_sentence(text, _IN_SENTENCE_WITH_COUNT)

@@ -11,7 +11,7 @@ _BY_PART: dict[type, tuple[bool, str]] = {
     Header: (True, "tried as the header of a table"),
     Heading: (True, "a heading for the lines below it"),
     parts.KeyValueRow: (True, "a row of a table of keys and values"),
-    parts.EventMatch: (False, "a known message that reports nothing here"),
+    parts.MessageMatch: (False, "a known message that reports nothing here"),
     parts.JsonLine: (False, "JSON that cannot be read"),
     parts.TooManyKeys: (False, "too many keys"),
     parts.EvaluationBar: (False, "an evaluation's bar that is not yet full"),

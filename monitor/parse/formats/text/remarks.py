@@ -1,6 +1,8 @@
 """What a line says in passing of the job's start, its length, its errors and its end."""
 
+import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from monitor.core.events import (
@@ -16,10 +18,10 @@ from monitor.parse import limits
 from monitor.parse.formats.base import Sink
 from monitor.parse.formats.text import prefixes
 from monitor.parse.formats.text.masking import to_float
+from monitor.parse.formats.text.new_line import NewLine
 from monitor.parse.formats.text.numbers import Numbers
 from monitor.parse.formats.text.parts import (
-    EventMatch,
-    LineTemplate,
+    MessageMatch,
     Remark,
     StatedLength,
     TimeLeft,
@@ -39,33 +41,18 @@ _PREFILTER = Prefilter((each.prefilter, each) for each in _KNOWN.remarks)
 _NO_TIME_LEFT = JobFinished(reason="an ETA of zero", certain=False, weak=True)
 
 
-def find(masked_line: str, text: str, template: LineTemplate) -> tuple[Remark, ...]:
-    """`text` is the masked line with its prefixes blanked."""
-    if template.refusal == "source code":
-        return ()
-    text = text[:_LONGEST_SETTINGS]
-    event = None if masked_line.endswith("\r") else _event(text)
-    for part in template.parts:
-        if type(part) is EventMatch and isinstance(part.pattern.event, _ENDINGS):
-            return (event,) if isinstance(event, ErrorSwallowed) else ()
-    found = _times(masked_line, text, template) if "#" in text else []
-    return (*found, event) if event else tuple(found)
-
-
-def _times(masked_line: str, text: str, template: LineTemplate) -> list[Remark]:
-    """The time that is left, and the lengths in the job's settings."""
-
-    def number(place: int) -> int:
-        return masked_line.count("#", 0, place)
-
-    lower = text.lower()
+def find(line: NewLine) -> Sequence[Remark]:
+    text, parts = line.cleaned.text[:_LONGEST_SETTINGS], line.template.parts
+    event = None if line.masked.endswith("\r") else _event(text)
+    if any(type(it) is MessageMatch and isinstance(it.message.event, _ENDINGS) for it in parts):
+        return [event] if isinstance(event, ErrorSwallowed) else ()
     found: list[Remark] = []
-    if template.parts and "eta" in lower and (eta := compiled(_KNOWN.eta).match(text)):
-        found.append(TimeLeft(range(number(eta.start("time")), number(eta.end("time")))))
-    if _LENGTH_WORDS.search(lower):
-        lengths = list(compiled(_KNOWN.length).finditer(text))[:_MOST_LENGTHS]
-        found += [StatedLength(number(it.start("length")), bool(it["epochs"])) for it in lengths]
-    return found
+    if parts and "eta" in text.lower() and (eta := compiled(_KNOWN.eta).match(text)):
+        found.append(TimeLeft(range(*map(line.number, eta.span("time")))))
+    if "#" in text and _LENGTH_WORDS.search(text.lower()):
+        for it in itertools.islice(compiled(_KNOWN.length).finditer(text), _MOST_LENGTHS):
+            found.append(StatedLength(line.number(it.start("length")), bool(it["epochs"])))
+    return [*found, event] if event else found
 
 
 def _event(text: str) -> Event | None:
@@ -92,7 +79,7 @@ class RemarkReader:
         self._eta_was_zero = False
         self._eta_is_of_epoch = False  # It has been zero, and has risen again.
 
-    def read(self, remarks: tuple[Remark, ...], numbers: Numbers, line: int, raw: bytes) -> None:
+    def read(self, remarks: Sequence[Remark], numbers: Numbers, line: int, raw: bytes) -> None:
         for remark in remarks:
             if isinstance(remark, TimeLeft):
                 self._time_left(remark, numbers, line)
@@ -110,9 +97,8 @@ class RemarkReader:
             self._sink.event(error, line, _BAR.sub("", text))
 
     def _time_left(self, eta: TimeLeft, numbers: Numbers, line: int) -> None:
-        if self._eta_is_of_epoch:
-            return
         is_zero = not any(to_float(numbers[at]) for at in reversed(eta.places))
-        self._eta_is_of_epoch, self._eta_was_zero = self._eta_was_zero and not is_zero, is_zero
-        if is_zero:
+        self._eta_is_of_epoch |= self._eta_was_zero and not is_zero
+        self._eta_was_zero = is_zero
+        if is_zero and not self._eta_is_of_epoch:
             self._sink.event(_NO_TIME_LEFT, line)

@@ -1,23 +1,18 @@
 """Tables with a header and a row for each step: CSV, TSV, and columns printed in a text log."""
 
-from __future__ import annotations
-
 import csv
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from monitor.core.signals import SIGNALS
 from monitor.core.snapshot import stateful
 from monitor.parse import limits
+from monitor.parse.config import ParserConfig
 from monitor.parse.formats.values import EntryBuilder, name_value
-
-if TYPE_CHECKING:
-    from monitor.parse.config import ParserConfig
 
 BORDER_MARKS = " \t\r-=+|:" + "".join(map(chr, range(0x2500, 0x2580)))
 _DELIMITERS = ",\t;|│┃║"
 _UPRIGHTS = str.maketrans("│┃║", "|||")
-_WORD = re.compile(r"\S+")
 _SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "avg", "overall", "summary"})
 _BAR = re.compile(
     r": ++\d{1,3}%(?:\|[^|]{0,400}\|| [^\w ]{1,400}+) *+(?P<count>\d{1,15})/(?P<total>\d{1,15})"
@@ -69,35 +64,32 @@ def split(line: str, delimiter: str) -> list[str]:
         return re.sub(r'"[^"]{1000,}+"', '""', line).replace('"', "").split(delimiter)
 
 
-def _names_signal(line: str, config: ParserConfig) -> bool:
-    return any(config.role_of(name) in SIGNALS for name in line.split())
-
-
 def find_header(masked_line: str, config: ParserConfig) -> Header | None:
     """Whether a line is names alone, with a signal or a step among them."""
     if "=" in masked_line or ": " in masked_line or masked_line.endswith("."):
         return None
-    delimiter = max(_DELIMITERS, key=masked_line.count)
-    if delimiter not in masked_line:
-        delimiter = " "
-    delimiter = delimiter.translate(_UPRIGHTS)
+    commonest = max(_DELIMITERS, key=masked_line.count)
+    delimiter = commonest.translate(_UPRIGHTS) if commonest in masked_line else " "
     # With single spaces it could be any sentence, so it must begin with what it counts.
     narrow = delimiter == " " and "  " not in masked_line.strip()
-    if narrow and not (_COUNTS.match(masked_line) and _names_signal(masked_line, config)):
+    if narrow and not _COUNTS.match(masked_line):
         return None
     names = [name for cell in split(masked_line, delimiter) if (name := cell.strip())]
-    if len(names) < 2 or not all(_NAME.fullmatch(name) for name in names):
+    if len(names) < 2 or not all(
+        _NAME.fullmatch(it) and not _HAS_NUMBER.search(it) for it in names
+    ):
         return None
-    if any(map(_HAS_NUMBER.search, names)):
+    is_sentence = (
+        names[-1].endswith(".")
+        or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names)
+        or len(_PROSE.findall(masked_line)) > (len(names) > _FEW_NAMES)
+    )
+    roles = {config.role_of(name) for name in names if name.count(" ") < 4}
+    if is_sentence or (narrow and roles.isdisjoint(SIGNALS)):
         return None
-    if names[-1].endswith(".") or 2 * sum(name.count(" ") >= 6 for name in names) >= len(names):
-        return None  # A sentence with commas.
-    if len(_PROSE.findall(masked_line)) > (len(names) > _FEW_NAMES):
-        return None
-    for name in names:
-        if config.role_of(name) in (*SIGNALS, "step", "epoch") and name.count(" ") < 4:
-            return Header(delimiter)
-    known = len(names) <= limits.KEYS and config.schema(tuple(names), "data").trainer
+    known = not roles.isdisjoint((*SIGNALS, "step", "epoch")) or (
+        len(names) <= limits.KEYS and config.schema(tuple(names), "data").trainer
+    )
     return Header(delimiter) if known else None
 
 
@@ -108,6 +100,8 @@ class Columns:
     def __init__(self, header: str, delimiter: str, prefixed: bool, config: ParserConfig) -> None:
         self.delimiter, self._prefixed = delimiter, prefixed
         self.names = [name.strip().lstrip("# ") for name in split(header, delimiter)]
+        if len(self.names) > limits.KEYS:
+            raise limits.SkippedError("many_keys")
         self._counters = [name for name in self.names if config.role_of(name) in ("step", "epoch")]
         #: Where each name begins and ends, in a table that is aligned by spaces.
         self._spans: list[tuple[int, int]] = []
@@ -115,29 +109,29 @@ class Columns:
             start = header.find(name, self._spans[-1][1] if self._spans else 0)
             self._spans.append((start, start + len(name)))
         self._fractions = list(filter(config.is_fraction, self.names))
-        self.rows = self.misses = 0
+        self.has_rows = self.has_missed = False
         self._open = ""  # A row so far, whose quoted cell goes on in the next line.
 
     def cells(self, line: str) -> list[str] | None:
         """The row's cells; none while it is incomplete; None for a line that is no row."""
-        starts_row = line.count(self.delimiter) >= 1 and line[:1] in '0123456789,;\t"'
         if self._open:
             line, self._open = f"{self._open} {line}", ""
             if len(line) > limits.LINE_BYTES:
                 raise limits.SkippedError("long_line")
-            starts_row = True
+        starts_row = self.delimiter in line and line[:1] in '0123456789,;\t"'
         if starts_row and line.count('"') % 2 and f'{self.delimiter}"' in line:
             self._open = line
             return []
         cells = split(line, self.delimiter) if self.delimiter != " " else line.split()
         missing = len(self.names) - len(cells)
         if self._prefixed:
-            return self._after_prefix(cells) if missing <= 0 else None
+            own = cells[-len(self.names) :]
+            return [own[0].strip().rpartition(" ")[2], *own[1:]] if missing <= 0 else None
         if self.delimiter == " " and missing:
             return self._renamed(cells) or (
                 self._aligned(line) if 0 < missing < len(cells) else None
             )
-        if missing and not (starts_row and (self.rows or missing > 0)):
+        if missing and not (starts_row and (self.has_rows or missing > 0)):
             return None
         if missing < 0 and any(cell.strip() for cell in cells[len(self.names) :]):
             raise limits.SkippedError("bad_row")  # Its cells may have slipped into other columns.
@@ -154,14 +148,10 @@ class Columns:
         entry.add_cells(row, has_comma or self.delimiter == ";")
         return entry
 
-    def _after_prefix(self, cells: list[str]) -> list[str]:
-        first, *rest = cells[-len(self.names) :]
-        return [first.strip().rpartition(" ")[2], *rest]
-
     def _aligned(self, line: str) -> list[str] | None:
         """The cells of a row with gaps: each belongs to the name that it stands under."""
         cells = [""] * len(self.names)
-        for word in _WORD.finditer(line):
+        for word in re.finditer(r"\S+", line):
             under = (
                 at
                 for at, (start, end) in enumerate(self._spans)
@@ -175,10 +165,8 @@ class Columns:
     def _renamed(self, cells: list[str]) -> list[str] | None:
         """The first row may show that names with one space between them are two columns."""
         header = " ".join(self.names)
-        names = header.split()
-        if len(names) > len(cells):
-            names = _COLUMN.findall(header)
-        if self.rows or len(names) != len(cells) or not cells[0][0].isdigit():
+        names = _COLUMN.findall(header) if len(header.split()) > len(cells) else header.split()
+        if self.has_rows or len(names) != len(cells) or not cells[0][0].isdigit():
             return None
         self.names, self._spans = names, []
         self._counters = [name for name in self._counters if name in names]
@@ -186,13 +174,8 @@ class Columns:
 
     def is_summary(self, cells: list[str], numeric: list[str]) -> bool:
         """Whether a row has a word where the others have their step, as a closing total does."""
-        first = cells[0].strip().lower()
-        if self.names[0] in self._counters:
-            return (
-                bool(first)
-                and self.names[0].partition("/")[0] not in numeric
-                and self.names[0] not in numeric
-            )
+        if (first := self.names[0]) in self._counters:
+            return bool(cells[0].strip()) and {first, first.partition("/")[0]}.isdisjoint(numeric)
         return any(cell.strip().lower() in _SUMMARIES for cell in cells[:2]) and not any(
             name in numeric for name in self._counters
         )

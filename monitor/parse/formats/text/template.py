@@ -1,12 +1,11 @@
 """Works out once what to do with all the lines with one masked form."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from monitor.parse import limits
+from monitor.parse.config import Cache, ParserConfig
 from monitor.parse.formats.text import bars, prefixes, prose, remarks, trials
 from monitor.parse.formats.text.bar_parts import titled_bar, untitled_bar
 from monitor.parse.formats.text.fields import Field
@@ -22,14 +21,12 @@ from monitor.parse.formats.text.parts import (
 from monitor.parse.formats.text.table import Header, find_header
 from monitor.parse.formats.text.value_parts import read_stretch
 
-if TYPE_CHECKING:
-    from monitor.parse.config import ParserConfig
-
 #: Lines that quote source code or shell commands say nothing of their own.
 _QUOTED_CODE = re.compile(r'^ *+(?:File "|raise |print\(|logg\w{1,8}\.\w{1,9}\(|\+{1,3} \w)')
 _FILL = re.compile(rb"%\|[^|#]{1,400}\|")
 _LAST_LIST = re.compile(rb"\[(?:[^\[\]{}:=,]{1,40}+,){16}[^\[\]{}:=]*+\]?$")
 _SHORT = 100
+_SOURCE_CODE = "source code"
 _LETTER = re.compile(r"[^\W_]")
 _ROW = re.compile(r" *+[|│┃](?:[^|│┃]{1,200}[|│┃][^|│┃]{0,200}[|│┃])++$")
 _PAIR = re.compile(r"[|│┃] ?(?P<key> *+[^|│┃]{1,200})[|│┃](?P<value>[^|│┃]{0,200})(?=[|│┃])")
@@ -48,17 +45,19 @@ _LIKE_CODE = re.compile(
 )
 
 
-def template_of(config: ParserConfig, masked_line: bytes) -> LineTemplate:
+def template_of(
+    config: ParserConfig, masked_line: bytes, key_digits: dict[int, bytes] | None = None
+) -> LineTemplate:
+    """With `key_digits`, that of the lines which have these numbers in their keys."""
+
     def make() -> LineTemplate:
         if (plain := _plain(masked_line)) == masked_line:
-            return make_template(config, masked_line)
-        return replace(template_of(config, plain), width=masked_line.count(b"#"))
+            return _make_template(config, masked_line, key_digits)
+        return replace(template_of(config, plain, key_digits), width=masked_line.count(b"#"))
 
-    known = config.templates
-    template: LineTemplate = known.get(masked_line) or known.make(
-        masked_line, _size(masked_line), make
-    )
-    return template
+    known: Cache[LineTemplate] = config.templates
+    key = (masked_line, *key_digits.values()) if key_digits else masked_line
+    return known.get(key) or known.make(key, len(masked_line) + 40 * masked_line.count(b"#"), make)
 
 
 def _plain(masked_line: bytes) -> bytes:
@@ -70,78 +69,59 @@ def _plain(masked_line: bytes) -> bytes:
     return masked_line
 
 
-def with_key_digits(
-    config: ParserConfig, general: LineTemplate, masked_line: bytes, digits: list[bytes]
-) -> LineTemplate:
-    """The template of the lines that have these numbers in their keys."""
-
-    def make() -> LineTemplate:
-        by_place = dict(zip(general.key_digit_places, map(bytes.decode, digits), strict=True))
-        return make_template(config, _plain(masked_line), by_place)
-
-    known, key = config.templates, (masked_line, *digits)
-    template: LineTemplate = known.get(key) or known.make(key, _size(masked_line), make)
-    return template
-
-
-def _size(masked_line: bytes) -> int:
-    return len(masked_line) + 40 * masked_line.count(b"#")
-
-
-def make_template(
-    config: ParserConfig, masked_line: bytes, key_digits: dict[int, str] | None = None
+def _make_template(
+    config: ParserConfig, masked_line: bytes, key_digits: dict[int, bytes] | None
 ) -> LineTemplate:
     template = LineTemplate(masked_line.count(b"#"), int(not masked_line.endswith(b"\r")))
     if _JSON.match(masked_line) and masked_line.rstrip(b" \t\r,").endswith(b"}"):
-        template.parts, template.active = (JsonLine(),), True
-        return template
-    line = masked_line.decode("utf-8", "replace")
-    cleaned = prefixes.clean(line)
+        return replace(template, parts=[JsonLine()])
+    masked = masked_line.decode("utf-8", "replace")
+    cleaned = prefixes.clean(masked)
     text = cleaned.text
     template.indent = len(text) - len(text.lstrip())
     if prose.is_prose(text, config):
         template.continues = _CONTINUES_DICT.match(text) is not None
-        template.refusal = (
-            "no known key, or a sentence" if "#" in text and _LETTER.search(text) else ""
-        )
+        if "#" in text and _LETTER.search(text):
+            template.refusal = "no known key, or a sentence"
         return template
-    _fill(NewLine(config, line, cleaned, template, key_digits))
-    template.remarks = remarks.find(line, text, template)
-    if template.refusal != "source code" and (trial := trials.find(line, text)):
-        template.parts = (trial, *template.parts)  # Any values on the line are that trial's.
-    template.active = bool(template.parts or template.opens)
+    line = NewLine(config, masked, cleaned, template, key_digits)
+    template.border = _BORDER.match(text) is not None
+    if not template.border:
+        template.parts = _of_table(line) or _of_text(line)
+    if template.refusal != _SOURCE_CODE:
+        template.remarks = remarks.find(line)
+        # Any values on a trial's line are that trial's.
+        template.parts = (*trials.find(line), *template.parts)
     return template
 
 
-def _fill(line: NewLine) -> None:
-    template, text = line.template, line.cleaned.text
-    if _BORDER.match(text):
-        template.border = True
-    elif header := _header(line):
-        template.parts = () if line.event_match(0, len(text)) else (header,)
-    elif _ROW.match(text):
-        pairs = [_pair(line, pair) for pair in _PAIR.finditer(text) if pair["key"].strip()]
-        template.parts = tuple(filter(None, pairs)) if all(pairs) else ()
-    if template.border or template.parts:
-        return
+def _of_table(line: NewLine) -> Sequence[LinePart]:
+    text = line.cleaned.text
+    if header := _header(line):
+        return [] if line.find_message(0, len(text))[0] else [header]
+    cells = _PAIR.finditer(text) if _ROW.match(text) else ()
+    pairs = [_pair(line, pair) for pair in cells if pair["key"].strip()]
+    return list(filter(None, pairs)) if all(pairs) else []
+
+
+def _of_text(line: NewLine) -> list[LinePart]:
+    text = line.cleaned.text
     heading = find_heading(text, line.config.key_rules)
+    headings: list[LinePart] = [heading] if heading else []
     if _QUOTED_CODE.match(text):
-        template.parts, template.refusal = (heading,) if heading else (), "source code"
-        if (known := line.event_match(0, len(text))) and known[0].pattern.part == "frame":
-            template.parts += (known[0],)
-    elif code := _STATEMENT.match(text):
-        template.parts, template.refusal = (
-            (SourceCode(),) if code["sure"] else (),
-            "source code",
-        )
-    elif untitled := bars.UNTITLED.match(text):
-        template.parts = tuple(untitled_bar(line, untitled))
-    elif "% [" in text and bars.KEYLESS.search(text):
-        template.refusal = "a progress bar with no keys"
-    else:
-        template.parts = tuple(_stretches(line)) or ((heading,) if heading else ())
-        template.like_code = bool(template.parts and _LIKE_CODE.match(line.masked))
-        _braces(line)
+        message, _ = line.find_message(0, len(text))
+        frame = [message] if message and message.message.part == "frame" else []
+        return [*headings, *frame, *line.refuse(_SOURCE_CODE)]
+    if code := _STATEMENT.match(text):
+        return line.refuse(_SOURCE_CODE) + ([SourceCode()] if code["sure"] else [])
+    if untitled := bars.UNTITLED.match(text):
+        return untitled_bar(line, untitled)
+    if "% [" in text and bars.KEYLESS.search(text):
+        return line.refuse("a progress bar with no keys")
+    parts = _stretches(line) or headings
+    line.template.like_code = bool(parts and _LIKE_CODE.match(line.masked))
+    _braces(line, bool(parts))
+    return parts
 
 
 def _header(line: NewLine) -> Header | None:
@@ -169,21 +149,19 @@ def _stretches(line: NewLine) -> list[LinePart]:
 
 def _pair(line: NewLine, row: re.Match[str]) -> KeyValueRow | None:
     key, value = row["key"].strip(), row["value"].strip().lower()
-    indented = row["key"].startswith(" ")
     if not value and key.endswith("/"):
-        return KeyValueRow(line.unmask_key(key, row.start("key")), False, None)
-    if not _LETTER.search(key):
-        return None
-    if value == "#":
-        item = Field("", ((line.number(row.start("value")), 1.0),))
-    elif value in ("nan", "inf", "-inf"):
+        item = None
+    elif value == "#" and _LETTER.search(key):
+        item = line.field("", row.start("value"))
+    elif value in ("nan", "inf", "-inf") and _LETTER.search(key):
         item = Field("", (), float(value))
     else:
         return None
+    indented = item is not None and row["key"].startswith(" ")
     return KeyValueRow(line.unmask_key(key, row.start("key")), indented, item)
 
 
-def _braces(line: NewLine) -> None:
+def _braces(line: NewLine, has_parts: bool) -> None:
     template, text = line.template, line.cleaned.text
     opens: list[str] = []
     for brace in _BRACE.finditer(text) if "{" in text or "}" in text else ():
@@ -194,9 +172,9 @@ def _braces(line: NewLine) -> None:
         else:
             template.closes += 1
     if line.cleaned.is_dict or text.endswith("{"):
-        template.opens = tuple(opens[: limits.NESTING])
+        template.opens = opens[: limits.NESTING]
     template.continues = _CONTINUES_DICT.match(text) is not None
     template.not_metrics |= "[{" in text
     lone = template.indent and len(template.fields) == 1  # It may stand under a heading.
-    if not (template.parts or template.opens or template.continues or lone):
+    if not (has_parts or template.opens or template.continues or lone):
         template.fields, template.key_digit_places = (), ()

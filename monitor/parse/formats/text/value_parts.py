@@ -1,7 +1,5 @@
 """Whether the keys and numbers in a line are logged values, and in which ways to read them."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 
@@ -34,15 +32,14 @@ def read_stretch(line: NewLine, start: int, end: int) -> list[LinePart]:
     """The parts of a stretch of the line that holds no progress bar."""
     if start >= end:
         return []
-    parts: list[LinePart] = []
-    if event_match := line.event_match(start, end):
-        if event_match[0].pattern.event is None:
-            return [event_match[0], *line.refuse("known to hold no training values")]
-        parts, end = [event_match[0]], event_match[1]
+    message, end = line.find_message(start, end)
+    parts: list[LinePart] = [message] if message else []
+    if message and message.message.event is None:
+        return parts + line.refuse("known to hold no training values")
     found = line.scan(start, end)
     if len(found.fields) > limits.KEYS:
         return [TooManyKeys()]
-    line.template.fields, line.template.not_metrics = tuple(found.fields), found.not_metrics
+    line.template.fields, line.template.not_metrics = found.fields, found.not_metrics
     if not found.fields:
         return parts
     if found.not_metrics or "[{" in line.cleaned.text[start:end]:
@@ -53,8 +50,7 @@ def read_stretch(line: NewLine, start: int, end: int) -> list[LinePart]:
         return [listed, *parts]
     if refusal := _refusal(line, values.schema, found, bool(parts)):
         return parts + line.refuse(refusal)
-    opening = "" if start else line.cleaned.text[: found.fields[0].span[0]]
-    if tag := opening and prefixes.tag(opening):
+    if not start and (tag := prefixes.tag(line.cleaned.text[: found.fields[0].start])):
         values = replace(values, tag=tag)
     return [_readings(line, values, found.fields), *parts]
 
@@ -87,26 +83,28 @@ def _as_free_text(schema: EntrySchema) -> EntrySchema:
 def _readings(line: NewLine, values: ValuesPart, found: list[Field]) -> LinePart:
     """The values, or each way to read them where the line alone does not tell."""
     schema = values.schema
-    roles = [line.config.role_of(key) for key in schema.keys]
-    if roles in (["epoch"], ["epoch", "epochs"]):
+    if list(map(line.config.role_of, schema.keys)) in (["epoch"], ["epoch", "epochs"]):
         return EpochLine(values)
-    if schema.kind is not STEPPED:
+    if schema.kind in (LOOSE, GROUP):
         return _labelled(line, values, found)
-    if schema.keys == _ESTIMATES and not any(item.joined for item in found) and found[0].terms:
+    if (
+        schema.kind is STEPPED
+        and schema.keys == _ESTIMATES
+        and found[0].terms
+        and not any(item.joined for item in found)
+    ):
         return Estimates(found[0].terms[0][0], values, line.values(found[2:], "line"))
     return values
 
 
 def _labelled(line: NewLine, values: ValuesPart, found: list[Field]) -> ValuesPart | LabelledValues:
     """Values with no key for their step may still have a number for it."""
-    if values.schema.kind not in (LOOSE, GROUP):
-        return values
     text, label = line.cleaned.text, line.cleaned.label
     bare = _BARE_COUNT.match(text)
     signals = [item.terms for item in found if line.config.role_of(item.key) in SIGNALS]
-    if bare and line.field("", bare.start("n")).terms in signals:
-        bare = None  # It is a value with its name after it: `2.5 avg loss`.
-    if bare and "epoch" not in values.schema.names:
+    # In `2.5 avg loss`, it is a value with its name after it.
+    is_count = bare and line.field("", bare.start("n")).terms not in signals
+    if bare and is_count and "epoch" not in values.schema.names:
         label, unknown, ranked = bare.start("n"), values, None
     elif (
         label is not None
