@@ -66,7 +66,7 @@ class Fault:
             status = _signal_of(event.exit_status) or f"exit status {event.exit_status}"
             known, at = look_up("exit_code", status, "", own)
         order: float = WEIGHTS.index(known.weight)
-        if _opens_traceback(line):
+        if opens_traceback(line):
             order = LAUNCHER - 0.75
         elif known.name == "exit_code":  # It tells less than a signal, and less with no status.
             order += 0.25 if status else 0.75
@@ -93,7 +93,7 @@ class Fault:
     @property
     def is_unnamed(self) -> bool:
         """Whether it is a traceback whose last line has not come."""
-        return _opens_traceback(self.line)
+        return opens_traceback(self.line)
 
     @property
     def shown(self) -> str:
@@ -129,10 +129,15 @@ def error_of_status(status: int, fatal: bool) -> ErrorLogged:
     return ErrorLogged(fatal=fatal, exit_status=status, text=text)
 
 
+def unnumbered(text: str) -> str:
+    """Process ids and sizes differ from one time to the next."""
+    return re.sub(r"\d[\da-fx]*", "", text)
+
+
 def _signal_of(status: int) -> str:
     number = -status if status < 0 else status - 128
     return signal.Signals(number).name if 0 < number <= signal.SIGSYS else ""
 
 
-def _opens_traceback(line: str) -> bool:
+def opens_traceback(line: str) -> bool:
     return "Traceback (most recent" in line

@@ -1,8 +1,7 @@
 """Launches that die, one after another, and get no further."""
 
-import re
-
 from monitor.core.snapshot import stateful
+from monitor.detect.causes import unnumbered
 
 _DEATHS = 3
 
@@ -29,12 +28,12 @@ class CrashLoop:
 
     def alike(self, cause: str) -> int:
         """How many launches in a row have died of this with no progress, with the present one."""
-        is_same = _unnumbered(cause) == self._cause and self.step <= self._died_at
+        is_same = unnumbered(cause) == self._cause and self.step <= self._died_at
         return self._alike + 1 if is_same else 1
 
     def remember(self, cause: str) -> None:
         """Another launch follows this one, which died of `cause`, if that is not empty."""
-        self._cause, self._died_at, self._alike = _unnumbered(cause), self.step, self.alike(cause)
+        self._cause, self._died_at, self._alike = unnumbered(cause), self.step, self.alike(cause)
 
     def on_end(self, died: bool, steps_left: bool) -> bool:
         """Gives whether it has just become a loop.
@@ -50,8 +49,3 @@ class CrashLoop:
         else:
             self.deaths, self._furthest = 1, self.step
         return self.deaths == _DEATHS
-
-
-def _unnumbered(cause: str) -> str:
-    """Process ids and sizes differ from one death to the next."""
-    return re.sub(r"\d[\da-fx]*", "", cause)

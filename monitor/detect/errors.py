@@ -8,7 +8,7 @@ from typing import NamedTuple
 from monitor.core.cause_table import KnownCause, look_up
 from monitor.core.events import BY_USER, ClueLogged, ErrorLogged, StopReason
 from monitor.core.snapshot import stateful
-from monitor.detect.causes import ERROR, LAUNCHER, SIGNAL, VAGUE, Fault
+from monitor.detect.causes import ERROR, LAUNCHER, SIGNAL, VAGUE, Fault, opens_traceback, unnumbered
 
 _PID = re.compile(r"\(pid: (\d+)\)")
 _MOST_FAULTS, _MOST_RANKS, _MOST_SUSPECTS, _RANKS_PER_NODE = 32, 4096, 4, 8
@@ -69,6 +69,11 @@ class Errors:
             self._report(error, fault.host)
         self.since, self.are_fatal = self.since or now, self.are_fatal or error.fatal
         return True
+
+    def repeats(self, error: ErrorLogged) -> bool:
+        """Whether it says nothing new, as the first line of any traceback does."""
+        line = unnumbered(error.text.strip())
+        return opens_traceback(line) or any(unnumbered(it.line) == line for it in self.faults)
 
     def add_clues(self, clues: Iterable[ClueLogged], own: Sequence[KnownCause]) -> None:
         """A clue weighs less than an error. One before the first error only explains symptoms."""

@@ -78,7 +78,7 @@ class JobState:
         self.relaunched = False  #: And has had no step since.
         self.ended_at: float | None = None  #: Of the latest evidence.
         self._ended_in = ""  # Its source.
-        self._steps_since = 0
+        self._ended_after = self._steps_since = 0  # The step before it, and how many since.
         self._forget_ending()
 
     def _forget_ending(self) -> None:
@@ -227,9 +227,13 @@ class JobState:
             self.errors, self.is_overdue = Errors(since, of_new_launch=True), False
         self.explained(self.errors)
         self._clues = []
+        # An error that comes again after a step does not put off the proof that it is survived.
+        is_survived = self.errors and self.loop.step != self._ended_after and not error.fatal
+        is_news = not (is_survived and self.errors.repeats(error))
         if self.errors.add(error, self.own_causes, now, self._recent_stop(now)):
             self.relaunched = self._went_on = False
-            self._note(error, now)
+            if is_news:
+                self._note(error, now)
 
     def _recent_stop(self, now: float | None) -> StopReason | None:
         return self._stop if (now or 0) - (self._stopped_at or 0) < _FALLOUT_SECONDS else None
@@ -259,3 +263,4 @@ class JobState:
 
     def _note(self, event: Event, now: float | None) -> None:
         self.ended_at, self._ended_in, self._steps_since = now or 0.0, event.source, 0
+        self._ended_after = self.loop.step

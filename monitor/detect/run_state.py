@@ -35,6 +35,9 @@ class RunState:
         self.step: int | None = None
         self.record = 0
         self.records = 0  #: In this attempt.
+        self.source = ""  #: The file of the latest record.
+        self.batch = math.inf  #: How many records came at one time, when some last did.
+        self._batched = 0  # The last of them.
         self.steps_done = 0  #: The sum of the strides.
         self.stride = 1  #: Steps between the last two records.
         self._stamps: deque[float] = deque(maxlen=4)  # Of the latest records.
@@ -51,6 +54,8 @@ class RunState:
 
     def set_time(self, now: float | None) -> None:
         before, self.now = self.now, now
+        if now != before and self.record > self._batched:
+            self.batch, self._batched = self.record - self._batched, self.record
         if self.unreadable and before is not None and now is not None and before < now:
             self.clock.add_gap(before, now)
 
@@ -77,7 +82,7 @@ class RunState:
             self._stamps.append(stamp)
         if self.records and self.step is not None and step > self.step:
             self.stride = step - self.step
-        self.step, self.record = step, record
+        self.step, self.record, self.source = step, record, source
         self.records += 1
         self.steps_done += self.stride
         return self.job.on_record(step, source, self.now)

@@ -63,6 +63,11 @@ class FileSink:
     def step(self) -> int | None:
         return self._progress.step
 
+    @property
+    def counts_steps(self) -> bool:
+        main = self._context.recorder.main
+        return main is not None and main.id.source == self.source
+
     def entry(self, entry: Entry) -> None:
         context, source, schema = self._context, self.source, entry.schema
         placed = None

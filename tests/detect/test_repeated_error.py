@@ -5,6 +5,7 @@ import pytest
 from monitor.core.model import RunIdentity
 from monitor.pipeline.pipeline import Pipeline, Profile
 from tests.support.detection import DEFAULTS, coins
+from tests.support.job import Job
 from tests.support.logs import PARSER_CONFIG
 
 GRADER = "WARNING grader failed: ConnectionError('the sandbox returned 503')"
@@ -73,6 +74,52 @@ def test_an_old_error_hides_no_new_one_whose_numbers_vary():
 def test_it_ends_when_the_error_has_stopped():
     (alert,) = incidents(GRADER, BEGINS + [False] * 30)
     assert alert.end_reason == "recovered"
+
+
+def in_two_files(comes, batch, lines=1):
+    """Errors are written at once, and steps so many at a time to another file."""
+    job, rows = Job(), ""
+    for step, has_error in enumerate(comes, 1):
+        job.now += 1
+        job.write(f"{GRADER}\n" * lines * int(has_error), "job.err")
+        rows += f'{{"step": {step}, "loss": 1.{step % 3}}}\n'
+        if not step % batch:
+            job.write(rows, "metrics.jsonl")
+            rows = ""
+    return job.alerts
+
+
+@pytest.mark.parametrize("batch", [1, 2, 5, 20, 100])
+@pytest.mark.parametrize("share", [0.8, 1.0])
+def test_the_steps_may_come_from_another_file_in_batches(batch, share):
+    (alert,) = in_two_files(coins([0.0] * 200 + [share] * 400), batch)
+    assert (alert.kind, alert.active) == ("repeated_error", True)
+    assert 200 < alert.onset_step < 210
+
+
+@pytest.mark.parametrize("batch", [1, 5, 20, 100])
+@pytest.mark.parametrize("shares", [[1.0] * 600, [0.6] * 600, [0.0] * 200 + [0.1] * 400])
+def test_batches_make_no_news_of_an_old_or_a_rare_error(batch, shares):
+    assert not in_two_files(coins(shares), batch)
+
+
+def test_many_lines_on_a_few_steps_are_not_most_steps():
+    assert not in_two_files(coins([0.0] * 200 + [0.1] * 400), batch=1, lines=64)
+
+
+@pytest.mark.parametrize("file", ["log", "job.err"])
+def test_a_traceback_that_is_survived_on_each_step_is_no_crash(file):
+    job = Job().train(40)
+    for _ in range(40):
+        job.write(f"{TRACEBACK}ConnectionError: judge is down\n", file).train(1)
+    assert job.story == [("repeated_error", None)]
+
+
+def test_a_new_error_among_those_that_are_survived_is_a_crash():
+    job = Job().train(40)
+    for error in ("ConnectionError: judge is down",) * 5 + ("KeyError: 'label'",):
+        job.write(f"{TRACEBACK}{error}\n").train(1)
+    assert job.wait(120).story == [("crash", None)]
 
 
 def test_a_secret_is_not_quoted():

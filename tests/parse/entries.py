@@ -6,6 +6,7 @@ from tests.support.logs import PARSER_CONFIG
 
 class Collector:
     config, step, observer = PARSER_CONFIG, None, None
+    counts_steps = True
 
     def __init__(self):
         self.entries, self.events, self.skips, self.unread = [], [], [], []

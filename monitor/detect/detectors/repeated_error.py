@@ -1,6 +1,7 @@
 """The job swallows an error, which has begun to come on most of its steps."""
 
 import re
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -13,6 +14,8 @@ from monitor.detect.base import Detector, DetectorConfig, FalseAlarmRate
 from monitor.detect.run_state import RunState
 
 _MOST_ERRORS = 32
+#: However far apart they are, so many bunches are looked at.
+_FEWEST_BUNCHES = 3
 #: Of a traceback's lines, this one says what went wrong.
 _EXCEPTION = re.compile(r"\b[A-Z]\w{0,80}(?:Error|Exception|Expired)\b|\bException\b(?=:)")
 
@@ -23,43 +26,64 @@ class RepeatedErrorConfig(DetectorConfig):
 
 
 @stateful
+@dataclass
+class _Bunch:
+    """The lines of one error between two records."""
+
+    record: int
+    step: int
+    steps: int = 1  #: On how many it came.
+
+
+@stateful
 class RepeatedError(Detector):
-    """A binomial test of how often an error comes now, against how often it came before."""
+    """A binomial test of how often an error comes now, against how often it came before.
+
+    Steps from another file than the error's may come in batches. Each line then stands for one
+    step of the batch that follows it.
+    """
 
     Config = RepeatedErrorConfig
 
-    told = ""
+    told, span = "", 0  # Its wording, and over how many records it was judged.
 
     def __init__(self) -> None:
-        #: By wording, the latest last: on how many steps it came, and the latest records and steps.
-        self.seen: dict[str, tuple[int, list[tuple[int, int]]]] = {}
+        #: By wording, the latest last: on how many steps it came earlier, and its latest bunches.
+        self.seen: dict[str, tuple[int, list[_Bunch]]] = {}
 
     def on_event(
         self, config: RepeatedErrorConfig, run: RunState, alert: AlertState, event: Event
     ) -> Verdict:
         if not (wording := _wording(event)):
             return None
-        count, recent = self.seen.pop(wording, (0, []))
-        recent = [each for each in recent if each[0] > run.records - config.window]
-        if not recent or recent[-1][0] != run.records:
-            count += 1
-            recent.append((run.records, (run.step or 0) + run.stride))
-        self.seen[wording] = count, recent
+        earlier, recent = self.seen.get(wording, (0, []))
+        if recent:
+            last = recent[-1]
+            if last.record == run.records:
+                last.steps += event.source != run.source
+                return None
+            last.steps = int(min(last.steps, run.records - last.record, run.batch))
+        recent.append(_Bunch(run.records, (run.step or 0) + run.stride))
+        while len(recent) > _FEWEST_BUNCHES and recent[0].record <= run.records - config.window:
+            earlier += recent.pop(0).steps
+        self.seen.pop(wording, None)
+        self.seen[wording] = earlier, recent
         if len(self.seen) > _MOST_ERRORS:
             del self.seen[next(iter(self.seen))]
-        times, (clean, onset) = len(recent), recent[0]
-        if alert.finding or 2 * times <= config.window:
+        span = max(config.window, run.records - recent[0].record + 1)
+        times = round(sum(each.steps for each in recent) * config.window / span)
+        if alert.finding or 2 * times <= config.window or len(recent) < _FEWEST_BUNCHES:
             return None
-        habit = (count - times + 1) / (max(clean, count - times) + 2)
+        habit = (earlier + 1) / (max(recent[0].record, earlier) + 2)
         if special.bdtrc(times - 1, config.window, habit) > config.false_alarm_rate:
             return None
-        self.told = wording
+        self.told, self.span, onset = wording, span, recent[0].step
         summary = f"An error has come on most steps since step {onset}: {excerpt(event.text)}"
         return Finding("warning", summary, onset)
 
     def on_step(self, config: RepeatedErrorConfig, run: RunState, alert: AlertState) -> Verdict:
         _, recent = self.seen.get(self.told, (0, []))
-        is_over = not recent or run.records - recent[-1][0] > 2 * config.window
+        is_over = not recent or run.records - recent[-1].record > 2 * self.span
         return HEALTHY if is_over else None
 
 

@@ -36,6 +36,10 @@ class Sink(Protocol):
     def step(self) -> int | None:
         """The run's latest step."""
 
+    @property
+    def counts_steps(self) -> bool:
+        """Whether the run's steps come from this file."""
+
     def entry(self, entry: Entry) -> None: ...
 
     def event(self, event: Event, line: int | None = None, text: str = "") -> None: ...

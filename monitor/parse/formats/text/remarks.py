@@ -30,6 +30,7 @@ from monitor.parse.keys.trainers import compiled, known_lines
 from monitor.parse.prefilter import Prefilter
 
 _LONGEST_REMARK, _LONGEST_SETTINGS, _MOST_LENGTHS = 400, 1 << 13, 4
+_MOST_REPEATS = 1000
 _LENGTH_WORDS = re.compile(r"epoch|(?:num|max|total|train|training|optimization)[ _-][siut]")
 _ENDINGS = (ErrorLogged, JobFinished, JobStopped)
 #: A message may be printed behind a progress bar.
@@ -76,6 +77,7 @@ class RemarkReader:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._last_error: tuple[int | None, str] | None = None  # Its step and wording.
+        self._repeats = 0
         self._eta_was_zero = False
         self._eta_is_of_epoch = False  # It has been zero, and has risen again.
 
@@ -91,8 +93,13 @@ class RemarkReader:
                 self._sink.event(LengthStated(length=int(length), in_epochs=remark.in_epochs), line)
 
     def _error(self, error: ErrorSwallowed, line: int, raw: bytes) -> None:
-        """It may come for each sample of a step, and once is enough."""
-        if (said := (self._sink.step, error.wording)) != self._last_error:
+        """It may come for each sample of a step, and once is enough.
+
+        Another file's steps may lag, so until they move, each line may be of a step of its own.
+        """
+        said = self._sink.step, error.wording
+        self._repeats = self._repeats + 1 if said == self._last_error else 0
+        if not self._repeats or (self._repeats < _MOST_REPEATS and not self._sink.counts_steps):
             self._last_error, text = said, raw[: limits.KEPT_TEXT].decode("utf-8", "replace")
             self._sink.event(error, line, _BAR.sub("", text))
 
