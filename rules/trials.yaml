@@ -13,6 +13,7 @@
 #     fails              The errors before and after this line are that trial's.
 #     fails last         The same, when all trials have run. It explains an exit status of 1.
 #     failed, pruned, finished   The trial is over.
+#     over               The study is, so a job that then hangs is only a warning.
 trials:
   # Optuna names a trial only when it is over.
   - {has: a new study created in, says: new study}
@@ -63,6 +64,14 @@ trials:
     pattern: 'About to run command: (?:.*?\.py\b)?(?P<params>.*)'
     says: begins
   - {has: 'cleaning up finished run: ', says: finished}
+  # What scripts print after a study. Optuna's bar, too, names the best trial.
+  - has: [best trial, best value, best param, best_param, best hyper, best config]
+    pattern: '^\W*+best[ _](?:trial|value|param|hyper|config)(?!.*(?:%\||so far))'
+    says: over
+  - {has: [number of finished trials, study statistics], says: over}
+  - has: [study, search, tuning, sweep]
+    pattern: '^\W*+(?:[\w-]{1,20} )?(?:study|search|tuning|sweep) (?:is |has )?<OVER>\b'
+    says: over
   # A loop of the job's own. A line with a result comes after the steps, and begins nothing.
   - has: [fold, trial, seed]
     pattern: '<ABOUT_TO>(?P<noun>fold|trial|seed)[ :~]{1,3}\[?(?P<name>#)(?: ?/ ?| of )#[^\w]*+$'

@@ -27,6 +27,7 @@ TrialNews = Literal[
     "failed",
     "pruned",
     "finished",
+    "over",
 ]
 
 _Class = TypeVar("_Class", bound=type)

@@ -295,6 +295,39 @@ def test_a_hang_in_a_trial_pages(last):
     assert job.told == [("stall", "1", "critical")]
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        "",
+        finished(0),
+        steps() + finished(0),
+        steps() + "Training finished\n" + finished(0),
+        steps() + finished(0) + "Best trial: 0. Best value: 1:  20%|██  | 1/5 [00:01<00:04]\n",
+        steps(25) + failed(0),
+        steps() + finished(0) + steps(),  # Its objective has yet to return.
+    ],
+)
+def test_a_study_that_hangs_outside_the_steps_of_a_trial_pages(log):
+    job = Told().write(STUDY + log).wait(HOUR)
+    assert [severity for kind, _, severity in job.told if kind == "stall"] == ["critical"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Best trial:\n",
+        "Best params: {'lr': 0.1}\n",
+        "Number of finished trials: 1\n",
+        "Hyperparameter search completed.\n",
+        "Optimization finished\n",
+        "Best value: 1.0\n" + steps(),  # The best is trained once more.
+    ],
+)
+def test_a_study_that_says_it_is_over_and_lingers_is_a_warning(words):
+    job = Told().write(STUDY + steps() + finished(0) + words).wait(HOUR)
+    assert [(kind, severity) for kind, _, severity in job.told] == [("stall", "warning")]
+
+
 def test_a_slow_start_of_the_next_trial_is_no_crash():
     job = Told().write(f"{STUDY}{steps(25)}{failed(0)}").wait(120).write(steps())
     assert job.told == [("crash", "0", "warning")]

@@ -106,7 +106,7 @@ def _at_end(run: WatchedRun, news: int, now: float, draining: bool) -> None:
 def _observe_job(run: WatchedRun, news: int, now: float) -> None:
     job, state = run.job, run.pipeline.evaluator.run.job
     job.step = run.pipeline.reader.step
-    job.steps_left = state.plan.is_short and not state.closing
+    job.steps_left = state.plan.is_short and not state.signs.closing
     for event in job.after_reading(news, readable=not run.trouble):
         run.observe(event)
         if state.alive:  # However old its log is, its trouble is not history.

@@ -81,7 +81,7 @@ class Crash(Detector):
         job = run.job
         # A survivor's next step cannot come sooner than its pace allows.
         since, wait = job.errors.since, max(config.wait_seconds, 2 * self.gap)
-        if job.is_overdue or (job.tracker and not job.alive):
+        if job.is_overdue or (job.signs.tracker and not job.alive):
             since, wait = job.ended_at, min(wait, _LAST_LINES_SECONDS)
         if since is None or run.now is None:
             return False
@@ -91,7 +91,8 @@ class Crash(Detector):
 
 def _unexplained(job: JobState) -> Errors:
     """No error was logged: there is only a tracker's word, if that, and any clues."""
-    errors, tracker = job.explained(Errors()), job.tracker
+    errors, tracker = Errors(), job.signs.tracker
+    errors.add_clues(job.clues, job.own_causes)
     error = ErrorLogged(cause=tracker.cause, text=tracker.text) if tracker else _SILENT
     errors.add(replace(error, fatal=True), job.own_causes)
     return errors
@@ -138,7 +139,7 @@ def _summary(run: RunState, errors: Errors, fault: Fault) -> str:
     if fault.known.name == _SILENT.cause:
         where = f"of {job.plan.total}" if job.plan.total else "in the midst of its training"
         return f"The job ended at step {run.step} {where}, without saying why"
-    if job.done:
+    if job.signs.done:
         when = "after its last step"
     elif errors.of_new_launch:
         when = "before the first step of its new launch"

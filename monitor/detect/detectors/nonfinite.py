@@ -61,7 +61,11 @@ class Nonfinite(Detector):
     ) -> Verdict:
         if not self.nans or not (loss := run.get("loss")) or loss.count:
             return None
-        over = isinstance(event, InputEnded | AttemptStarted) or run.job.closing or run.job.gone
+        over = (
+            isinstance(event, InputEnded | AttemptStarted)
+            or run.job.signs.closing
+            or run.job.signs.gone
+        )
         what = "Every value of the loss has been NaN or infinite"
         return _finding(what, self.onset, "loss", None, loss.last) if over else None
 

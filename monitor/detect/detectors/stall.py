@@ -132,7 +132,8 @@ class Stall(Detector):
         summary = f"No training step yet, and no new line for {duration(silence)}"
         if run.job.alive:
             summary += f", though {run.job.alive} is alive"
-        severity: Severity = "critical" if run.job.alive and run.trainer else "warning"
+        is_to_train = run.trainer or run.job.trial_due
+        severity: Severity = "critical" if run.job.alive and is_to_train else "warning"
         return Finding(severity, summary, None, advice_tag="startup")
 
     def _pace(self, run: RunState) -> float:

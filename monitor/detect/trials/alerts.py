@@ -176,7 +176,7 @@ class TrialAlerts:
     def take(self) -> list[IncidentChange]:
         """The changes that are due. Warnings wait a little for their trial's parameters."""
         store, now = self._store, self._run.now
-        may_wait = store.changes and self.study.is_in_guess and not self._run.job.gone
+        may_wait = store.changes and self.study.is_in_guess and not self._run.job.signs.gone
         if may_wait and now is not None and all(it.is_of_trial_alone for _, it in store.changes):
             self._held_since = self._held_since or now
             if now - self._held_since < _NAMING_SECONDS:

@@ -69,10 +69,10 @@ class TrialJudge:
         """What the detectors are to learn instead. After an `AttemptStarted`, call `turn`."""
         run, study, death = self._run, self._study, self._death
         self._began_at = self._began_at or run.now
-        self._was_seen |= bool(run.job.alive or run.job.gone)
+        self._was_seen |= bool(run.job.alive or run.job.signs.gone)
         match event:
-            case TrialLogged():
-                return self._on_line(event)
+            case TrialLogged() if event.says != "over":
+                return [*self._on_line(event), event]
             case _ if not (study.is_known or study.current):
                 pass
             case AttemptStarted():
@@ -135,7 +135,7 @@ class TrialJudge:
         """Whether the steps have just begun anew, though no line had ended their trial."""
         run, (ended_at, records) = self._run, self._former
         is_recent = run.now is not None and run.now - ended_at <= _LAG_SECONDS
-        return is_recent and run.records < records and not run.job.closing
+        return is_recent and run.records < records and not run.job.signs.closing
 
     def _take_errors(self, trial: Trial, event: Event, has_failed: bool = False) -> None:
         """The job has gone on, so its errors were this trial's."""
@@ -188,7 +188,11 @@ class TrialJudge:
     def _on_end(self, event: Event) -> list[Event]:
         """An exit status of 0 shows that the errors before it were only a trial's."""
         study, status = self._study, event.status if isinstance(event, JobExited) else None
-        if status == 0 and study.current and not (study.current.is_over or self._run.job.done):
+        if (
+            status == 0
+            and study.current
+            and not (study.current.is_over or self._run.job.signs.done)
+        ):
             self._take_errors(study.current, event)
         is_excused = status == 1 and self._excuses_exit and not self._run.job.errors
         self._tell_death()
@@ -217,7 +221,9 @@ class TrialJudge:
         """A copy of the current trial, and whether more of its `best` is better (1) or less."""
         run = self._run
         now = replace(trial, step=run.step if run.records else None, attempt=run.attempt)
-        is_short = run.job.plan.is_short and not run.job.closing if run.records else run.record > 0
+        is_short = (
+            run.job.plan.is_short and not run.job.signs.closing if run.records else run.record > 0
+        )
         crash = self._store.current("crash")
         if self._alerts.has_failure(trial) or (crash and crash.labels.get(TRIAL) == trial.name):
             now.status = "failed"
