@@ -54,22 +54,19 @@ class Event:
 
 
 @_event
-class SeriesStarted(Event):
-    """A key begins to feed a signal. Values that another key gave it are void."""
-
-    signal: str
-    traits: SeriesTraits
-    labels: Labels = ()
-    history: tuple[tuple[int, float], ...] = ()  #: The key's latest steps and values before this.
-    count: int = 0  #: Of all its values before this.
-    first: float = 0.0  #: The first of those.
-
-
-@_event
 class TraitsChanged(Event):
     signal: str
     traits: SeriesTraits
     labels: Labels = ()
+
+
+@_event
+class SeriesStarted(TraitsChanged):
+    """A key begins to feed a signal. Values that another key gave it are void."""
+
+    history: tuple[tuple[int, float], ...] = ()  #: The key's latest steps and values before this.
+    count: int = 0  #: Of all its values before this.
+    first: float = 0.0  #: The first of those.
 
 
 @_event

@@ -7,7 +7,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from math import isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from monitor.core.model import Incident
 from monitor.core.snapshot import stateful
@@ -118,9 +118,8 @@ class Curve:
 
     def outline(self, limit: int | None) -> list[tuple[int, float]]:
         """Steps and values that are spread evenly: the extremes of equal stretches, or all."""
-        curve = self
+        curve = self.copy()
         if limit is not None and self.count > limit:
-            curve = self.copy()
             curve._keep_extremes(self._width_for(limit), self.count, [])
         return list(zip(curve.steps, curve.values, strict=True))
 
@@ -148,15 +147,17 @@ class Curve:
 
     def _keep_extremes(self, width: int, end: int, exact: list[tuple[int, int]]) -> None:
         """Thin what is before the place `end`, but for the `exact` ranges."""
-        places, steps, values = self._places, self.steps, self.values
+        places, values = self._places, self.values
         done = self._lost + len(places)
         start = self._position(done - done % width)
         if (width, exact) != (self.width, self._exact):
             start, self.width, self._exact = 0, width, exact
         places.extend(range(done, end))
-        kept: set[int] = set()
-        for first, after in exact:
-            kept.update(range(bisect_left(places, first, start), bisect_left(places, after, start)))
+        kept = {
+            at
+            for first, after in exact
+            for at in range(bisect_left(places, first, start), bisect_left(places, after, start))
+        }
         at, stop = start, len(places)
         while at < stop:
             after = bisect_left(places, (places[at] // width + 1) * width, at)
@@ -167,9 +168,9 @@ class Curve:
         if not isfinite(sum(values[start:stop])):
             lost = (values[at] for at in range(start, stop) if at not in kept)
             self._lost_nonfinite += sum(not isfinite(value) for value in lost)
-        places[start:stop] = array("I", [places[at] for at in order])
-        steps[start:stop] = array("q", [steps[at] for at in order])
-        values[start:stop] = array("d", [values[at] for at in order])
+        columns: list[array[Any]] = [places, self.steps, values]
+        for column in columns:
+            column[start:stop] = array(column.typecode, [column[at] for at in order])
 
 
 def _extremes(values: list[float], offset: int) -> list[int]:

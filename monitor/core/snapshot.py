@@ -30,6 +30,7 @@ _CLASSES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
 _READER_RULES = ("signals.yaml", "trainers.yaml", "messages.yaml", "trials.yaml", "causes.yaml")
 _SCALARS = frozenset({type(None), bool, int, float, str})
+_BYTES = {"bytes": bytes, "bytearray": bytearray}
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "list": list,
     "tuple": tuple,
@@ -120,9 +121,7 @@ def load(data: bytes, shared: Mapping[str, object]) -> Any:
         if tag == "raw":
             kind, size = parts
             raw = (floats if kind == "d" else binary).read(size)
-            if kind in ("bytes", "bytearray"):
-                return raw if kind == "bytes" else bytearray(raw)
-            return array(kind, raw)
+            return _BYTES[kind](raw) if kind in _BYTES else array(kind, raw)
         if tag in ("again", "shared"):
             return (seen if tag == "again" else shared)[parts[0]]
         if isinstance(tag, str):

@@ -36,19 +36,22 @@ class Reader:
         """A source gives bytes or rows, and never both."""
         if source not in self._sources:
             sink = self._sink(source)
-            is_rows = isinstance(piece, Rows)
-            self._sources[source] = RowsFormat(sink) if is_rows else FileDecoder(source, sink)
+            self._sources[source] = (
+                RowsFormat(sink) if isinstance(piece, Rows) else FileDecoder(source, sink)
+            )
             self.main_source = self.main_source or source
         return self._read(source, piece, False)
 
     def _repeats_console(self, source: str) -> bool:
         """A trial's own files are not read if the sweep's console shows the training too."""
         console = self.progress.study_console
-        if console is None or trial_folder(source) in ("", trial_folder(console)):
+        if console not in self._context.assigners or trial_folder(source) in (
+            "",
+            trial_folder(console),
+        ):
             return False
-        assigner = self._context.assigners.get(console)
-        return (
-            any(row.stream.kind >= LOOSE for row in assigner.rows.values()) if assigner else False
+        return any(
+            row.stream.kind >= LOOSE for row in self._context.assigners[console].rows.values()
         )
 
     def restart(self, source: str, rotated: bool = False, rerun: bool = False) -> list[Item]:
@@ -71,13 +74,6 @@ class Reader:
 
     def close(self, source: str) -> list[Item]:
         return self._read(source, b"", True) if source in self._sources else []
-
-    def finish_lines(self) -> list[Item]:
-        """Read the unfinished last line of each text log. A later job may still append to it."""
-        for each in self._sources.values():
-            if isinstance(each, FileDecoder) and isinstance(each.format, TextFormat):
-                each.format.close()
-        return self.progress.drain()
 
     def close_all(self) -> list[Item]:
         return [item for source in self._sources for item in self.close(source)]
@@ -135,14 +131,20 @@ class Reader:
 
     @property
     def is_sweep(self) -> bool:
-        return self.progress.study_console is not None
+        return bool(self.progress.study_console)
 
     @property
     def records(self) -> int:
         return self.progress.records
 
     def note_job_ended(self) -> list[Item]:
-        """The job's process has ended, so a lower step from now on is a new attempt's."""
+        """The job's process has ended, so a lower step from now on is a new attempt's.
+
+        The unfinished last line of each text log is read. A later job may still append to it.
+        """
+        for each in self._sources.values():
+            if isinstance(each, FileDecoder) and isinstance(each.format, TextFormat):
+                each.format.close()
         self._context.restarts.flush()
         self.progress.ended = self.progress.may_have_ended = True
         return self.progress.drain()

@@ -45,12 +45,6 @@ class ChartPoints:
         self._used: set[str] = set()
         self._turns: dict[str, Turns] = {}  # By signal.
 
-    def leave_out(self, used: set[str]) -> None:
-        """These keys feed a signal or count the steps, and need no curve here."""
-        self._used = used
-        for key in self.others.keys() & used:
-            del self.others[key], self._sources[key]
-
     def add(self, entries: Iterable[LoggedEntry]) -> None:
         """A key has one value for a step, from the first of several files to reach it."""
         others, sources, used = self.others, self._sources, self._used
@@ -74,30 +68,38 @@ class ChartPoints:
             self._sources[key] = origin
             self.others.setdefault(key, Curve()).extend(origin[0], [step], [number])
 
-    def thin(self, signals: Iterable[Series], incidents: Sequence[Incident]) -> None:
-        """The incidents must be up to date with the values, so that those around them stay."""
+    def thin(
+        self, signals: Iterable[Series], incidents: Sequence[Incident], used: set[str]
+    ) -> None:
+        """The incidents must be up to date with the values, so that those around them stay.
+
+        The `used` keys feed a signal or count the steps, and need no curve here.
+        """
         points, other_points, whole = self.retention
         marks = [*marked_steps(incidents), *whole]
         for series in signals:
             if series.curve and points:
                 series.settle()
                 if series.signal in COMPARED:
-                    turns = self._turns_of(series.signal, series.curve).marks()
+                    turns = self._turns_of(series.signal, series.curve)
                     series.curve.thin(points, [*marks, *turns], LOOK_BACK)
                 else:
                     series.curve.thin(points, marks)
+        self._used = used
+        self.others = {key: curve for key, curve in self.others.items() if key not in used}
         regular = {key: curve for key, curve in self.others.items() if curve.count >= _REGULAR}
         if len(self.others) >= _MOST_KEYS:
             latest = max(curve.steps[-1] for curve in self.others.values())
-            for key in self.others.keys() - regular.keys():
-                if self.others[key].steps[-1] < latest:
-                    del self.others[key], self._sources[key]
+            self.others = regular | {
+                key: it for key, it in self.others.items() if it.steps[-1] == latest
+            }
+        self._sources = {key: self._sources[key] for key in self.others}
         share = max(other_points // max(len(regular), 2), _FEWEST_POINTS)
         for curve in regular.values():
             curve.thin(min(share, points or share), marks)
 
-    def _turns_of(self, signal: str, curve: Curve) -> Turns:
+    def _turns_of(self, signal: str, curve: Curve) -> list[MarkedSteps]:
         """A signal gets a new curve when another key becomes its source."""
         if signal not in self._turns or self._turns[signal].curve is not curve:
             self._turns[signal] = Turns(curve, COMPARED[signal])
-        return self._turns[signal]
+        return self._turns[signal].marks()

@@ -44,15 +44,14 @@ _THIN_EVERY = 192
 
 @dataclass(frozen=True)
 class Profile:
-    """How to read and judge a run. Runs with the same settings share one."""
+    """How to read and judge a run. Runs with the same settings share one.
+
+    A snapshot refers to its parts by name.
+    """
 
     parser_config: ParserConfig
     rules: Rules
     forecaster: Forecaster | None = None
-
-    def shared(self) -> dict[str, object]:
-        """The objects that a snapshot refers to by name."""
-        return vars(self)
 
 
 @snapshot.stateful
@@ -126,10 +125,9 @@ class Pipeline:
 
     def tick(self, now: float, stray: bool = False) -> list[IncidentChange]:
         """Let time pass, once every file is read to its end. A `stray` file need hold no steps."""
-        lines = 0 if stray else self.reader.progress.lines
         if self.evaluator.run.job.alive:
             self._note_life(now)
-        return self._evaluate([ClockTicked(lines=lines)], now)
+        return self._evaluate([ClockTicked(lines=0 if stray else self.reader.progress.lines)], now)
 
     def resume(self, now: float, after: float | None = None) -> None:
         """It was not read for so many seconds, or else since it was last told the time.
@@ -145,8 +143,7 @@ class Pipeline:
 
     def end(self, now: float | None = None, job_over: bool = False) -> list[IncidentChange]:
         """No more input will come. With `job_over`, a run that stopped short has died."""
-        items = self.reader.close_all()
-        return self._evaluate([*items, InputEnded(job_over=job_over)], now)
+        return self._evaluate([*self.reader.close_all(), InputEnded(job_over=job_over)], now)
 
     def observe(self, event: Event, now: float) -> list[IncidentChange]:
         """Take what is known of the job's process or from its scheduler.
@@ -158,8 +155,7 @@ class Pipeline:
             self.timeline.note_start(now - event.age if math.isfinite(event.age) else now)
         if isinstance(event, JobAlive) or (type(event) is JobExited and event.survivors):
             return self._evaluate([event], now)
-        last_lines = self.reader.finish_lines()
-        return self._evaluate([*last_lines, *self.reader.note_job_ended(), event], now)
+        return self._evaluate([*self.reader.note_job_ended(), event], now)
 
     def compared(self, standing: SiblingsCompared, now: float) -> list[IncidentChange]:
         """Take how the run stands among its siblings."""
@@ -207,12 +203,12 @@ class Pipeline:
         return reporting.run_summary(self.reader, self.evaluator)
 
     def snapshot(self, profile: Profile) -> bytes:
-        return snapshot.dump(self, profile.shared(), level=1)
+        return snapshot.dump(self, vars(profile), level=1)
 
     @staticmethod
     def restore(data: bytes, profile: Profile, identity: RunIdentity | None = None) -> Pipeline:
         """Carry on from a snapshot, under `profile`. Raises `SnapshotError` if it is not ours."""
-        pipeline = snapshot.load(data, profile.shared())
+        pipeline = snapshot.load(data, vars(profile))
         if not isinstance(pipeline, Pipeline):
             raise snapshot.SnapshotError("it holds no pipeline")
         pipeline.evaluator.reconfigure(profile.rules, profile.forecaster, identity)
@@ -233,9 +229,8 @@ class Pipeline:
         entries.clear()
         if self._unthinned >= _THIN_EVERY:
             self._unthinned = 0
-            watched = reporting.rule_keys(self.evaluator).values()
-            self.charts.leave_out(self.reader.inventory.used().difference(watched))
-            self.charts.thin(run.series[()].values(), self.incidents)
+            used = self.reader.inventory.used() - set(reporting.rule_keys(self.evaluator).values())
+            self.charts.thin(run.series[()].values(), self.incidents, used)
         if run.now is not None:
             self.intervals.keep_fresh(run.now)
         return changes

@@ -23,38 +23,37 @@ class Profiles:
 
     def __init__(self, config: Config, origin: str = "") -> None:
         """`origin` names the config file in errors."""
-        self._rules_path = config.rules
-        self.forecaster = _load_forecaster(config.forecaster)
-        rules = Rules.load(self._rules_path)
+        forecaster, rules = _load_forecaster(config.forecaster), Rules.load(config.rules)
         parser_config = ParserConfig.load(raw_keys=rules.raw_keys, causes=rules.causes)
-        default = Profile(parser_config, rules, self.forecaster)
-        self._profiles = {id(None): default}
-        self._entries = config.runs  # Kept alive, since they are looked up by id.
-        for index, run in enumerate(self._entries):
-            key = f"{origin or 'config'}: runs[{index}]"
-            own = run.signals or run.patterns or run.detectors
-            self._profiles[id(run)] = self._build(run, key, rules) if own else default
+        self._default = Profile(parser_config, rules, forecaster)
+        self._config = config  # Its runs are kept alive, since they are looked up by id.
+        self._own = {
+            id(run): self._build(run, f"{origin or 'config'}: runs[{index}]")
+            for index, run in enumerate(config.runs)
+            if run.signals or run.patterns or run.detectors
+        }
 
     def of(self, run: FoundRun) -> Profile:
-        return self._profiles[id(run.settings)]
+        return self._own.get(id(run.settings), self._default)
 
-    def _build(self, run: RunSettings, key: str, rules: Rules) -> Profile:
-        if run.detectors:
-            rules = Rules.load(self._rules_path, run.detectors, key)
+    def _build(self, run: RunSettings, key: str) -> Profile:
+        rules = (
+            Rules.load(self._config.rules, run.detectors, key)
+            if run.detectors
+            else self._default.rules
+        )
         try:
             parser_config = ParserConfig.load(
                 run.signals, run.patterns, rules.raw_keys, causes=rules.causes
             )
         except UserError as error:
             raise UserError(f"{key}: {error}") from None
-        return Profile(parser_config, rules, self.forecaster)
+        return Profile(parser_config, rules, self._default.forecaster)
 
 
 def _load_forecaster(settings: ForecasterSettings) -> Forecaster | None:
-    if not settings.enabled:
-        return None
     try:
-        return Forecaster.load(settings.model)
+        return Forecaster.load(settings.model) if settings.enabled else None
     except UserError as error:
         log.warning("%s; carrying on without forecasts", error)
         return None

@@ -31,8 +31,8 @@ class Turns:
         curve = self.curve
         blocks = (curve.count - self._start) // _BLOCK
         if blocks >= 4:
-            first = self._start - curve.count
-            values = np.array(curve.values[first:][: blocks * _BLOCK]).reshape(blocks, _BLOCK)
+            latest = curve.values[self._start - curve.count :]
+            values = np.array(latest[: blocks * _BLOCK]).reshape(blocks, _BLOCK)
             with np.errstate(all="ignore"):
                 means, spreads = self._better * values.mean(axis=1), values.std(axis=1)
                 shifts = np.convolve(means, [-0.5, -0.5, 0.5, 0.5], "valid")

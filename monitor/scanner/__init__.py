@@ -16,7 +16,9 @@ from monitor.reports.report import Report, RunReport
 from monitor.scanner.one_run import ScannedRun, scan_run, size_of, unread_path, written_at
 from monitor.scanner.workers import Progress, read_each
 from monitor.settings.config import config_path, load_config
-from monitor.siblings.finished import FinishedRuns
+from monitor.siblings.comparison import compare
+from monitor.siblings.finished import with_standing
+from monitor.siblings.grouping import groups
 from monitor.sources.discover import discover
 from monitor.sources.found_run import FoundRun
 from monitor.sources.passed_over import each_named
@@ -57,18 +59,25 @@ def scan_paths(
     retention = retention._replace(points=None if series else retention.points, whole=tuple(whole))
 
     def read(index: int, on_read: Callable[[int], None]) -> ScannedRun:
-        return scan_run(found[index], profiles.of(found[index]), retention, explain, on_read)
+        run = found[index]
+        scanned = scan_run(run, profiles.of(run), retention, explain, on_read)
+        scanned.report = _dated(
+            scanned.report, written_at(run), settings.history.older_than_seconds
+        )
+        return scanned
 
     # Only this process can read its standard input.
     jobs = 1 if any(STDIN in run.files for run in found) else jobs
     results = read_each(read, [size_of(run) for run in found], jobs, progress)
-    scanned = list(zip(found, results, strict=True))
-    for run, each in scanned:
-        each.report = _dated(each.report, written_at(run), settings.history.older_than_seconds)
-    report = _report(scanned, errors, profiles)
-    explanations = [each.explanation for each in results if each.explanation] if explain else None
-    ignored = report.ignored + each_named(others)
-    return replace(report, ignored=ignored, passed_over=others, explanations=explanations)
+    report = _report(list(zip(found, results, strict=True)), errors, profiles)
+    return replace(
+        report,
+        ignored=report.ignored + each_named(others),
+        passed_over=others,
+        explanations=[each.explanation for each in results if each.explanation]
+        if explain
+        else None,
+    )
 
 
 def _dated(run: RunReport, written: float, old_after: float) -> RunReport:
@@ -84,18 +93,22 @@ def _report(
     scanned: list[tuple[FoundRun, ScannedRun]], errors: list[str], profiles: Profiles
 ) -> Report:
     """`errors` are of the paths in which no run was found."""
-    runs, unread, finished = [], [unread_path(error) for error in errors], FinishedRuns()
-    errors, ignored = list(errors), list[str]()
+    unread = [*map(unread_path, errors), *(each.report for _, each in scanned if not each.summary)]
     with_runs = {run.pattern for run, each in scanned if each.summary}
+    errors, ignored = list(errors), list[str]()
     for run, each in scanned:
         errors += each.errors
-        if each.summary:
-            runs.append(each.report)
-            finished.add(each.summary, profiles.of(run))
-        else:
-            unread.append(each.report)
         if each.why_unread:
             # A folder of runs also holds files that are no logs: a fault only if none is one.
             is_stray = run.pattern in with_runs and os.path.isdir(run.pattern)
             (ignored if is_stray else errors).append(each.why_unread)
-    return Report(finished.with_notes(runs), errors, ignored, None, unread, finished.sweeps())
+    summaries = [each.summary for _, each in scanned if each.summary]
+    profile_of = {run.identity.name: profiles.of(run) for run, _ in scanned}
+    standings = dict(compare(summaries, lambda name: profile_of[name].forecaster))
+    runs = [
+        with_standing(run, standings[run.run], profile_of[run.run].rules)
+        if run.run in standings
+        else run
+        for run in (each.report for _, each in scanned if each.summary)
+    ]
+    return Report(runs, errors, ignored, None, unread, list(groups(summaries)))

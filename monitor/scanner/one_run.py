@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gzip
+import itertools
 import math
 import os
 import zlib
@@ -60,21 +61,21 @@ def scan_run(
         from monitor.parse.explanation import Explainer
 
         explainer = Explainer(pipeline.reader)
-    pieces = functools.partial(_whole_log, run, on_read, scanned.errors)
+    pieces = functools.partial(_whole_log, run, scanned.errors)
     for file, piece in in_step(run.files, pieces, profile.parser_config):
         if piece is None:
             pipeline.close(file)
-            continue
-        pipeline.feed(file, piece)
+        else:
+            pipeline.feed(file, piece)
         if isinstance(piece, bytes):
             head = head or piece[:4096]
+            on_read(len(piece))
     pipeline.end()
     report = pipeline.report(retention.points != 0)
     if explain:
         path = run.pattern if run.files[1:] else run.files[0]
         scanned.explanation = explainer.explain(report.run, path)
-    is_tracked = pipeline.reader.is_tracked
-    if report.records or is_tracked or any(incident.is_alert for incident in report.incidents):
+    if report.records or pipeline.reader.is_tracked or any(it.is_alert for it in report.incidents):
         scanned.report = replace(report, input_problem=signal_problem(report))
         scanned.summary = pipeline.summary()
     elif scanned.errors:
@@ -95,10 +96,9 @@ def unread_path(fault: str) -> RunReport:
 def size_of(run: FoundRun) -> int:
     """In bytes, as far as can be told without reading."""
     size = 0
-    for file in run.files:
-        for part in (*run.rotated.get(file, ()), file):
-            with contextlib.suppress(OSError):
-                size += os.path.getsize(part)
+    for part in itertools.chain(run.files, *run.rotated.values()):
+        with contextlib.suppress(OSError):
+            size += os.path.getsize(part)
     return size
 
 
@@ -116,15 +116,10 @@ def _written_at(path: str) -> float:
     return os.path.getmtime(path) if path != STDIN and os.path.isfile(path) else math.inf
 
 
-def _whole_log(
-    run: FoundRun, on_read: Callable[[int], None], errors: list[str], file: str
-) -> Iterator[bytes | Rows]:
+def _whole_log(run: FoundRun, errors: list[str], file: str) -> Iterator[bytes | Rows]:
     for part in (*run.rotated.get(file, ()), file):
         try:
-            for piece in _pieces(part, inflate=part != file):
-                yield piece
-                if isinstance(piece, bytes):
-                    on_read(len(piece))
+            yield from _pieces(part, inflate=part != file)
         except (OSError, EOFError, zlib.error) as error:
             errors.append(f"{part}: {getattr(error, 'strerror', None) or error}")
 

@@ -55,9 +55,11 @@ def _in_processes(
     context = multiprocessing.get_context("fork")
     done: Any = context.RawArray("q", len(sizes))
     lifeline, held = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (read, done, lifeline, held))
     try:
-        with pool, held:
+        with (
+            ProcessPoolExecutor(jobs, context, _start_worker, (read, done, lifeline, held)) as pool,
+            held,
+        ):
             # The largest go first, so that no long one is left to run alone at the end.
             order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
             futures = {index: pool.submit(_read_one, index) for index in order}

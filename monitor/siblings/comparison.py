@@ -54,9 +54,9 @@ def _by_main_signal(group: Sweep) -> Iterator[tuple[str, list[RunSummary]]]:
         for run in rest:
             curve = run.curves.get(signal)
             by_key[curve.key if curve and len(curve.bins) >= _SHORTEST else None].append(run)
-        rest = by_key.pop(None, [])
-        for runs in by_key.values():
-            if len(runs) >= FEWEST:
+        rest = []
+        for key, runs in by_key.items():
+            if key is not None and len(runs) >= FEWEST:
                 yield signal, runs
             else:
                 rest += runs
@@ -69,9 +69,8 @@ class _Table:
         self._signal, self._runs, self._labelled = signal, runs, labelled
         curves = [run.curves[signal] for run in runs]
         columns = np.arange(max(curve.bins[-1] for curve in curves) + 1)
-        self._values = np.empty((len(runs), len(columns)))
-        for row, curve in zip(self._values, curves, strict=True):
-            row[:] = COMPARED[signal] * np.interp(columns, curve.bins, curve.means, np.nan, np.nan)
+        rows = [np.interp(columns, curve.bins, curve.means, np.nan, np.nan) for curve in curves]
+        self._values = COMPARED[signal] * np.array(rows)
         counts = np.isfinite(self._values).sum(axis=0)
         self._shared = counts >= FEWEST
         self._median = np.sort(self._values, axis=0)[counts // 2, columns]
@@ -88,12 +87,18 @@ class _Table:
         level, others = float(levels[row]), _others(levels, row)
         if len(others) < FEWEST - 1:
             return None
-        usual, spread = _centre_and_spread(others)
+        # By medians, so that a second bad run does not hide the first.
+        usual = float(np.median(others))
+        spread = _MAD_SCALE * float(np.median(np.abs(others - usual)))
         gap, gaps = usual - level, self._median[bins] - own
         noise = _scatter(own[-_SHORTEST:]) / _RECENT**0.5
         forecast_gap, onset = gap, len(bins) - 1
         if gap > max(spread, noise):
-            if not (self._labelled or self._began_alike(row, bins[0], gap, own)):
+            # Runs of a sweep start level. One that was this far off from the start is another job.
+            start = np.median(_others(self._values[:, bins[0]], row))
+            if not (
+                self._labelled or abs(own[0] - start) <= gap / 2 + 3 * _scatter(own[:_SHORTEST])
+            ):
                 return None
             onset -= int(np.argmin(np.append(gaps[-2::-1] > gap / 4, False)))
             end = bin_of(run.total_steps or 0)
@@ -114,27 +119,10 @@ class _Table:
             forecast_gap=forecast_gap,
         )
 
-    def _began_alike(self, row: int, column: int, gap: float, own: Floats) -> bool:
-        """Runs of a sweep start level. One that was this far off from the start is another job."""
-        start, _ = _centre_and_spread(_others(self._values[:, column], row))
-        return bool(abs(own[0] - start) <= gap / 2 + 3 * _scatter(own[:_SHORTEST]))
-
 
 def _others(values: Floats, row: int) -> Floats:
-    known = np.isfinite(values)
-    known[row] = False
-    return values[known]
-
-
-def _middle(values: Floats) -> float:
-    ordered = np.sort(values)
-    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
-
-
-def _centre_and_spread(values: Floats) -> tuple[float, float]:
-    """By medians, so that a second bad run does not hide the first."""
-    centre = _middle(values)
-    return centre, _MAD_SCALE * _middle(np.abs(values - centre))
+    others = np.delete(values, row)
+    return others[np.isfinite(others)]
 
 
 def _scatter(values: Floats) -> float:

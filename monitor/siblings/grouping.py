@@ -36,19 +36,18 @@ def groups(summaries: Iterable[RunSummary]) -> Iterator[Sweep]:
             together[main and main.key, run.total_steps, *folders].append(run)
         rest = []
         for runs in together.values():
-            alike, unlike = _by_keys(runs)
-            if len(alike) >= FEWEST:
-                yield Sweep(alike)
-            rest += unlike if len(alike) >= FEWEST else runs
+            if alike := _with_usual_keys(runs):
+                yield Sweep(list(alike.values()))
+            rest += [run for run in runs if run.identity.name not in alike]
 
 
-def _by_keys(runs: list[RunSummary]) -> tuple[list[RunSummary], list[RunSummary]]:
-    """The runs that have the keys that most of them have, and the others."""
+def _with_usual_keys(runs: list[RunSummary]) -> dict[str, RunSummary]:
+    """By name, those that have the keys that most of them have, if they are enough."""
     counts = Counter(key for run in runs for key in run.keys)
     usual = {key for key, count in counts.items() if 2 * count > len(runs)}
-    alike: list[RunSummary] = []
-    unlike: list[RunSummary] = []
-    for run in runs:
-        same = len(usual.intersection(run.keys)) >= _SAME_KEYS * len(usual.union(run.keys))
-        (alike if same else unlike).append(run)
-    return alike, unlike
+    alike = {
+        run.identity.name: run
+        for run in runs
+        if len(usual.intersection(run.keys)) >= _SAME_KEYS * len(usual.union(run.keys))
+    }
+    return alike if len(alike) >= FEWEST else {}

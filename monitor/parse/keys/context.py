@@ -50,16 +50,16 @@ def apply_context(
             roles = {at: it for at, it in roles.items() if keys[at] != ("r",) or it.rank < TIER}
     if "epoch" not in best and "epoch" not in mapped and "reward" in best:
         roles |= _episodes_as_epochs(roles, keys)
-    guessed = {at for at, key_role in roles.items() if key_role.rank >= PARTIAL * TIER}
     if "epoch" in best:
-        roles = {at: it for at, it in roles.items() if it.role != "step" or at not in guessed}
+        roles = {
+            at: it for at, it in roles.items() if it.role != "step" or it.rank < PARTIAL * TIER
+        }
     # In free text, a key counts without a step or an epoch only if we know all after its last
     # slash, or if the line lists several parts of a loss.
     if style == "line" and best_positions(roles).keys().isdisjoint(("step", "epoch")):
         parts = {at for at, it in roles.items() if it.role == "loss" and len(keys[at]) <= _NAME}
-        doubtful = {at for at in guessed if roles[at].rank >= DESCRIBED * TIER}
-        doubtful -= parts if len(parts) > 1 else set()
-        roles = {at: it for at, it in roles.items() if at not in doubtful}
+        doubtful = {at for at, it in roles.items() if it.rank >= DESCRIBED * TIER}
+        roles = _without(roles, doubtful - parts if len(parts) > 1 else doubtful)
         if len(keys) >= _MANY and [(it.role, it.rank > 0) for it in roles.values()] == [
             ("kl", True)
         ]:
@@ -68,24 +68,22 @@ def apply_context(
         roles |= _among_evaluations(roles, keys, rules)
     roles |= _beside_a_policy_loss(roles, keys)
     if not (every_word.isdisjoint(rules.kl_terms) or is_reinforcement(roles, keys, rules)):
-        roles = {at: it for at, it in roles.items() if it.role != "kl" or it.rank == USER_RANK}
+        roles = _without(roles, _guessed(roles, "kl"))
     # A bare `score` is as often an accuracy or a BLEU as a reward.
     if every_word.isdisjoint(rules.reinforcement):
-        roles = {at: it for at, it in roles.items() if not _is_score(it, keys[at])}
+        rewards = _guessed(roles, "reward", "eval_reward")
+        roles = _without(roles, [at for at in rewards if keys[at][-1].startswith("score")])
     # An agent that plays episodes has no reference model, so its KL is that of the update.
     best = best_positions(roles)
     if "reward" in best and is_episodic(best, keys) and "approx_kl" not in best:
-        for at, key_role in roles.items():
-            if key_role.role == "kl" and key_role.rank != USER_RANK:
-                roles[at] = key_role._replace(role="approx_kl")
+        roles |= {at: it._replace(role="approx_kl") for at, it in _guessed(roles, "kl").items()}
     return roles
 
 
 def is_episodic(best: dict[str, int], keys: list[Words]) -> bool:
     """Whether the entry shows an agent in an environment."""
-    if "reward" in best and not _EPISODE_WORDS.isdisjoint(keys[best["reward"]]):
-        return True
-    return "mean_speed" in best and "fps" in keys[best["mean_speed"]]
+    of_episode = "reward" in best and not _EPISODE_WORDS.isdisjoint(keys[best["reward"]])
+    return of_episode or ("mean_speed" in best and "fps" in keys[best["mean_speed"]])
 
 
 def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
@@ -93,12 +91,12 @@ def is_reinforcement(roles: Roles, keys: list[Words], rules: KeyRules) -> bool:
 
     A KL alone does not: it is as often a term in the loss of a VAE or of a distillation.
     """
-    if not all(map(rules.reinforcement.isdisjoint, keys)):
-        return True
     best = {role: roles[at] for role, at in best_positions(roles).items()}
-    if "kl" in best and (best["kl"].rank < TIER or "entropy" in best):
-        return True
-    return not best.keys().isdisjoint(("reward", "approx_kl"))
+    return (
+        not all(map(rules.reinforcement.isdisjoint, keys))
+        or not best.keys().isdisjoint(("reward", "approx_kl"))
+        or ("kl" in best and (best["kl"].rank < TIER or "entropy" in best))
+    )
 
 
 def _values_and_means(
@@ -145,16 +143,18 @@ def _among_evaluations(roles: Roles, keys: list[Words], rules: KeyRules) -> Role
 
 def _beside_a_policy_loss(roles: Roles, keys: list[Words]) -> Roles:
     """There, `loss_value` is the critic's."""
-    losses = {at: it for at, it in roles.items() if it.role == "loss" and it.rank != USER_RANK}
-    if not any(it.policy for it in losses.values()):
-        return {}
+    losses = _guessed(roles, "loss")
     return {
         at: it._replace(role="value_loss", policy=True)
         for at, it in losses.items()
-        if keys[at][-2:] == ("loss", "value")
+        if keys[at][-2:] == ("loss", "value") and any(loss.policy for loss in losses.values())
     }
 
 
-def _is_score(key_role: KeyRole, key: Words) -> bool:
-    guessed = key_role.role in ("reward", "eval_reward") and key_role.rank != USER_RANK
-    return guessed and key[-1].startswith("score")
+def _guessed(roles: Roles, *wanted: str) -> Roles:
+    """The keys in these roles, but for those that the user has mapped."""
+    return {at: it for at, it in roles.items() if it.role in wanted and it.rank != USER_RANK}
+
+
+def _without(roles: Roles, positions: Container[int]) -> Roles:
+    return {at: it for at, it in roles.items() if at not in positions}

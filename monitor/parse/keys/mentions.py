@@ -1,7 +1,7 @@
 """An expression that finds known keys in a masked line, however their words are joined."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 Phrase = tuple[str, ...]
 
@@ -16,18 +16,15 @@ _DIGITS = re.compile(r"\d+")
 
 def any_of(phrases: Iterable[Phrase]) -> str:
     """For RE2, in lower case."""
-    return f"(?:{'|'.join(_expressions(set(phrases)))})"
+    known = set(phrases) - {()}
+    # A phrase that holds a word which is a phrase by itself needs no expression of its own.
+    alone = {phrase[0] for phrase in known if len(phrase) == 1 and len(phrase[0]) > _SHORT}
+    needed = (phrase for phrase in sorted(known) if len(phrase) == 1 or alone.isdisjoint(phrase))
+    return f"(?:{'|'.join(map(_expression, needed))})"
 
 
-def _expressions(phrases: set[Phrase]) -> Iterator[str]:
-    """A phrase that holds a word which is a phrase by itself needs none of its own."""
-    alone = {phrase[0] for phrase in phrases if len(phrase) == 1 and len(phrase[0]) > _SHORT}
-    for phrase in sorted(phrases):
-        if len(phrase) == 1 or (phrase and alone.isdisjoint(phrase)):
-            words = (_SPELLINGS.get(word) or _DIGITS.sub("#?", word) for word in phrase)
-            expression = "[^a-z]*".join(words)
-            if len("".join(phrase).encode()) <= _SHORT:
-                expression = EDGE + expression + EDGE
-            elif phrase[-1] == "sec":
-                expression += EDGE
-            yield expression
+def _expression(phrase: Phrase) -> str:
+    joined = "[^a-z]*".join(_SPELLINGS.get(word) or _DIGITS.sub("#?", word) for word in phrase)
+    if len("".join(phrase).encode()) <= _SHORT:
+        return EDGE + joined + EDGE
+    return joined + EDGE if phrase[-1] == "sec" else joined

@@ -24,10 +24,16 @@ _LONGEST_PHRASE, _LONGEST_KEY = 6, 24  # In words.
 _EVALUATED = ("loss", "reward")
 _PLACING = ("step", "total", "epoch", "epochs", "time")
 _REFERENCE = frozenset({"ref", "reference", "base", "sft"})
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "s": 1.0, "sec": 1.0, "secs": 1.0}
-_SECONDS |= {"seconds": 1.0, "min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "us": 1e-6,
+    "hours": 3600.0,
+}
 
-_CAMEL = re.compile(r"[A-Z](?<=[a-z].)")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _RATE = re.compile(
     r"/(?:s|secs?|seconds?)(?![a-z_])|(?<![a-z])per[ _-](?:s|secs?|seconds?)(?![a-z])"
 )
@@ -77,30 +83,17 @@ class _Components(BaseModel, extra="forbid"):
 
 class _Phrase(NamedTuple):
     role: str
+    rules: _Role
     tier: int
-    partial: str | None
-    filler: frozenset[str]
-    unless: frozenset[str]
     smoothed: bool
 
 
 def words(key: str) -> tuple[str, ...]:
     """`CurSamplesPerSec` and `cur_samples/s` are both (cur, samples, per, sec)."""
-    if (text := key.lower()) != key:
-        text = _CAMEL.sub(_after_space, key).lower()
-    if "/s" in text or "per" in text:
-        text = _RATE.sub(" per sec ", text)
-    if "s/" in text or "sec/" in text:
-        text = _PACE.sub(_per, text)
+    text = key if key.islower() else _CAMEL.sub(" ", key).lower()
+    if "/" in text or "per" in text:
+        text = _PACE.sub(lambda unit: f"{unit[1] or 'sec'} per ", _RATE.sub(" per sec ", text))
     return tuple(_WORD.findall(text))
-
-
-def _after_space(capital: re.Match[str]) -> str:
-    return " " + capital[0]
-
-
-def _per(unit: re.Match[str]) -> str:
-    return f"{unit[1] or 'sec'} per "
 
 
 def _expand(phrases: str) -> Iterator[tuple[str, ...]]:
@@ -133,6 +126,8 @@ class KeyRules(BaseModel, extra="forbid"):
     def model_post_init(self, context: object) -> None:
         self.never |= self.spreads
         self.not_metrics |= self.asides
+        for role in self.roles.values():
+            role.filler |= self.filler
 
     @functools.cached_property
     def alone(self) -> dict[tuple[str, ...], KeyRole]:
@@ -145,16 +140,13 @@ class KeyRules(BaseModel, extra="forbid"):
 
     @functools.cached_property
     def _phrases(self) -> dict[tuple[str, ...], _Phrase]:
-        known = {}
-        for name, role in self.roles.items():
-            filler, smoothed = self.filler | role.filler, set(_expand(role.smoothed))
-            for tier, phrases in enumerate(role.keys + role.exact):
-                partial = role.partial if tier < len(role.keys) else None
-                for each in _expand(phrases):
-                    known[each] = _Phrase(
-                        name, tier, partial, filler, role.unless, each in smoothed
-                    )
-        return known
+        smoothed = {name: set(_expand(role.smoothed)) for name, role in self.roles.items()}
+        return {
+            each: _Phrase(name, role, tier, each in smoothed[name])
+            for name, role in self.roles.items()
+            for tier, phrases in enumerate(role.keys + role.exact)
+            for each in _expand(phrases)
+        }
 
     @functools.cached_property
     def _first_words(self) -> frozenset[str]:
@@ -178,12 +170,14 @@ class KeyRules(BaseModel, extra="forbid"):
         if _ENDS_IN_A_COUNT.search(key):
             return None
         sections = [_unglue(words(each)) for each in _SECTION.split(_NO_EVALUATION.sub("", key))]
-        if self.evaluation.isdisjoint(itertools.chain(*sections)):
-            return self._role(sections)
-        if (named := self._role(sections)) and named.role == "eval_reward":
+        named = self._role(sections)
+        if self.evaluation.isdisjoint(itertools.chain(*sections)) or (
+            named and named.role == "eval_reward"
+        ):
             return named
-        rest = [[word for word in each if word not in self.evaluation] for each in sections]
-        found = self._role(rest)
+        found = self._role(
+            [[word for word in it if word not in self.evaluation] for it in sections]
+        )
         if found is None or found.role not in _EVALUATED:
             return None
         return found._replace(role=f"eval_{found.role}", policy=False)
@@ -201,10 +195,8 @@ class KeyRules(BaseModel, extra="forbid"):
         section = key[: found.start(1)]
         before = words(section if "reward" in section.lower() else key)
         is_total = name <= self.totals and not self.totals.isdisjoint(words(found[1]))
-        if is_total or not self.evaluation.isdisjoint(before):
-            return None
         is_name = named or (name and name.isdisjoint(self.never | parts.unless))
-        return found[1] if is_name else None
+        return found[1] if is_name and not is_total and self.evaluation.isdisjoint(before) else None
 
     def _role(self, sections: list[list[str]]) -> KeyRole | None:
         key = tuple(itertools.chain(*sections))
@@ -217,11 +209,10 @@ class KeyRules(BaseModel, extra="forbid"):
             return found
         if found.role in _PLACING or not self.spreads.isdisjoint(key[end:]):
             return None
-        role = found.role
-        if role == "approx_kl" and not _REFERENCE.isdisjoint(key[end:]):
-            role = "kl"
+        to_reference = found.role == "approx_kl" and not _REFERENCE.isdisjoint(key[end:])
         return found._replace(
-            role=role, rank=max(found.rank, DESCRIBED * TIER + min(found.rank // TIER, TIER - 1))
+            role="kl" if to_reference else found.role,
+            rank=max(found.rank, DESCRIBED * TIER + min(found.rank // TIER, TIER - 1)),
         )
 
     def _longest_phrase(self, key: tuple[str, ...], sections: set[int]) -> KeyRole | None:
@@ -249,18 +240,19 @@ class KeyRules(BaseModel, extra="forbid"):
             scale = next((_SECONDS[word] for word in reversed(key) if word in _SECONDS), 1.0)
             after -= _SECONDS.keys()
         others = before | after
-        if not (others.isdisjoint(self.never) and others.isdisjoint(phrase.unless)):
+        if not (others.isdisjoint(self.never) and others.isdisjoint(phrase.rules.unless)):
             return None
         if role == "throughput" and not others.isdisjoint(self.whole_run):
             role = "mean_speed"
         rolling = not others.isdisjoint(self.smoothed)
-        known = phrase.filler if role in _PLACING else phrase.filler | self.smoothed
+        known = phrase.rules.filler if role in _PLACING else phrase.rules.filler | self.smoothed
+        partial = phrase.rules.partial if phrase.tier < len(phrase.rules.keys) else None
         section = max(at for at in sections if at <= start)
         if others <= known:
             tier = ROLLING * rolling
-        elif after <= known and known.issuperset(key[section:start]) and phrase.partial:
+        elif after <= known and known.issuperset(key[section:start]) and partial:
             tier = PARTIAL
-        elif phrase.partial == "both" or (phrase.partial == "before" and after <= known):
+        elif partial == "both" or (partial == "before" and after <= known):
             tier = _UNKNOWN_BEFORE if after <= known else _UNKNOWN_AFTER
         else:
             return None

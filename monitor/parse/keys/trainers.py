@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -47,11 +47,7 @@ Part = Literal[
 Expression = Annotated[str, BeforeValidator("".join)]
 
 
-class _Data(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Message(_Data):
+class Message(BaseModel, extra="forbid", frozen=True):
     """A line that tells of an event. `rules/messages.yaml` explains the fields."""
 
     has: str | tuple[str, ...]
@@ -79,7 +75,7 @@ class Message(_Data):
         return "|".join(map(re.escape, (self.has,) if isinstance(self.has, str) else self.has))
 
 
-class TrialLine(Message):
+class TrialLine(Message, frozen=True):
     """`rules/trials.yaml` explains the fields."""
 
     says: events.TrialNews
@@ -105,7 +101,7 @@ class Trainer:
     library: bool = False
 
 
-class KnownLines(_Data):
+class KnownLines(BaseModel, extra="forbid", frozen=True):
     version: Literal[1]
     trainers: tuple[Trainer, ...]
     fragments: dict[str, Expression]
@@ -119,10 +115,9 @@ class KnownLines(_Data):
 
 @functools.cache
 def known_lines() -> KnownLines:
-    data: dict[str, Any] = read_yaml(shipped_rules("trainers.yaml"))
-    data |= read_yaml(shipped_rules("trials.yaml"))
-    path = shipped_rules("messages.yaml")
-    return validate(KnownLines, data | read_yaml(path), path.parent)
+    paths = [shipped_rules(f"{name}.yaml") for name in ("trainers", "trials", "messages")]
+    data = {name: part for path in paths for name, part in read_yaml(path).items()}
+    return validate(KnownLines, data, paths[0].parent)
 
 
 @functools.cache

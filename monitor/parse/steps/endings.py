@@ -43,10 +43,8 @@ class EndingFilter:
             self._first_step = step
         if epoch is not None and self._is_last_of_epochs(epoch):
             return True
-        if not self.lengths or step + stride < min(self.lengths):
-            return False
         room = stride + (self._first_step == 0)
-        return any(0 <= total - step < room for total in self.lengths)
+        return bool(self.lengths) and any(0 <= total - step < room for total in self.lengths)
 
     def _is_last_of_epochs(self, epoch: float) -> bool:
         if self._first_epoch is None:
@@ -54,19 +52,17 @@ class EndingFilter:
         if epoch != self._epoch:
             self._epoch, self._records_before, self._records = epoch, self._records, 0
         self._records += 1
-        if epoch + (self._first_epoch == 0) not in self._epochs:
-            return False
         # Where records do not divide an epoch evenly, one epoch has one more than another.
-        return self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
+        is_full = self._records >= self._records_before - (self._records_before > _FEWEST_RECORDS)
+        return is_full and epoch + (self._first_epoch == 0) in self._epochs
 
     def _is_believed(self, event: JobFinished, records: int) -> bool:
         if event.wording and not records:
             return event.certain
-        if event.wording:
-            if len(self._said_at) < _MOST_WORDINGS:
-                self._said_at.setdefault(event.wording, records)
-            if self._said_at.get(event.wording) != records:
-                return False
+        if event.wording and len(self._said_at) < _MOST_WORDINGS:
+            self._said_at.setdefault(event.wording, records)
+        if event.wording and self._said_at.get(event.wording) != records:
+            return False
         # Until a second epoch, nothing tells the end of an epoch from that of the run.
         in_first_epoch = self._epoch is not None and self._epoch == self._first_epoch
         return not event.weak or (records >= _FEWEST_RECORDS and not in_first_epoch)

@@ -54,7 +54,7 @@ class RunProgress:
         self._failed_in: str | None = None  # The file of a failure or a stop since the last record,
         self._steps_since: set[int] = set()  # and its steps since.
         self.endings = EndingFilter()
-        self.study_console: str | None = None  #: The file in which a library began its trials.
+        self.study_console = ""  #: The file in which a library began its trials.
         self.lines = 0
         self.skipped: dict[str, int] = {}
 
