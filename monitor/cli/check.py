@@ -61,8 +61,7 @@ def check(
         *(f"note: {problem}" for problem in problems),
         "OK",
     ]
-    for line in lines:
-        print(printable(line))
+    print("\n".join(map(printable, lines)))
 
 
 def _try_rules(runs: "list[FoundRun]", profiles: "Profiles") -> list[str]:

@@ -156,19 +156,23 @@ def unmute(pattern: Pattern, state_dir: AskedStateDir = None, url: AskedUrl = No
     ]
     names = {name for run in runs for name in (run.run, *run.aliases)}
     patterns = [[each] for each in (pattern, *names, *map(glob.escape, names))]
-    any_ended, left = False, []
-    for key, each in daemon.mutes().items():
-        in_config = key.startswith(CONFIG_PREFIX)
-        if not in_config and (pattern in (key, "*") or each.match.get("run") in patterns):
-            daemon.send("DELETE", f"mutes/{quote(key, safe='')}")
-            print(f"Unmuted {each.words}.")
-            any_ended = True
-        elif any(map(each.concerns, runs)):
-            left.append(f"{each.words} {'in the config file' if in_config else f'(unmute {key})'}")
-    if not any_ended:
+    mutes = daemon.mutes()
+    made = [key for key in mutes if not key.startswith(CONFIG_PREFIX)]
+    ending = [
+        key for key in made if pattern in (key, "*") or mutes[key].match.get("run") in patterns
+    ]
+    left = [
+        f"{each.words} {f'(unmute {key})' if key in made else 'in the config file'}"
+        for key, each in mutes.items()
+        if key not in ending and any(map(each.concerns, runs))
+    ]
+    if not ending:
         hint = (
             f"it is covered by {', '.join(left)}" if left else "`runvitals status` lists the mutes"
         )
         raise UserError(f"no mute was made for {pattern}; {hint}")
+    for key in ending:
+        daemon.send("DELETE", f"mutes/{quote(key, safe='')}")
+        print(f"Unmuted {mutes[key].words}.")
     for words in left:
         print(f"Still muted: {words}.")

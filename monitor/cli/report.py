@@ -40,7 +40,7 @@ def report(
         print(json.dumps({"version": VERSION, "runs": listed}, allow_nan=False))
     else:
         overview = Overview(runs, seconds)
-        lines = overview.lines(_MOST_IN_FULL if sys.stdout.isatty() else None)
-        print("\n".join([overview.title, *lines]))
+        most = _MOST_IN_FULL if sys.stdout.isatty() else None
+        print(overview.title, *overview.lines(most), sep="\n")
     for problem in problems:
         complain(problem)

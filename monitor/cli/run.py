@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import sys
 from itertools import pairwise
@@ -149,13 +148,13 @@ def _without_urls(options: list[str]) -> list[str]:
     """A receiver's URL is a secret, whatever it looks like."""
     from monitor.core.redaction import HIDDEN
 
-    return [
-        HIDDEN
-        if before in _URL_FLAGS
-        else re.sub(f"^({'|'.join(_URL_FLAGS)})=.*", rf"\1={HIDDEN}", word, flags=re.DOTALL)
-        for before, word in pairwise(["", *options])
-        if word != "--"
-    ]
+    def shown(before: str, word: str) -> str:
+        flag, equals, _ = word.partition("=")
+        if before in _URL_FLAGS:
+            return HIDDEN
+        return f"{flag}={HIDDEN}" if equals and flag in _URL_FLAGS else word
+
+    return [shown(before, word) for before, word in pairwise(["", *options]) if word != "--"]
 
 
 def _arguments(resume_with: str, restart: int) -> list[str]:
@@ -170,7 +169,7 @@ def _arguments(resume_with: str, restart: int) -> list[str]:
 
 def _kinds(values: list[str]) -> set[str]:
     if not values:
-        return set()
+        return set()  # The detectors are slow to import, and the job is waiting.
     from monitor.detect.detectors import KINDS
 
     kinds = {kind.strip() for value in values for kind in value.split(",")}

@@ -79,14 +79,13 @@ def print_incident(out: Terminal, run: RunReport, incident: Incident, advise: bo
         where += f" at step {incident.end_step}"
     severity = (incident.severity.upper(), STYLES[incident.severity])
     out.indented(Text.assemble(severity, (f" {printable(incident.rule)}", "bold"), "  ", where))
-    for line in (incident.summary, *incident.observations):
+    advice = [
+        f"A restart: {RESTART[incident.cause.restart]}" if incident.cause else None,
+        incident.checkpoint and f"Last checkpoint before it: {incident.checkpoint}",
+        *(f"Try: {each}" for each in incident.advice),
+    ]
+    for line in (incident.summary, *incident.observations, *filter(None, advice if advise else ())):
         out.say(line, indent=4)
-    if advise and incident.cause:
-        out.say(f"A restart: {RESTART[incident.cause.restart]}", indent=4)
-    if advise and incident.checkpoint:
-        out.say(f"Last checkpoint before it: {incident.checkpoint}", indent=4)
-    for advice in incident.advice if advise else ():
-        out.say(f"Try: {advice}", indent=4)
 
 
 def answers(incident: Incident, dormant: bool = False) -> list[str]:

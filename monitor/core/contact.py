@@ -12,6 +12,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path
 
 CONTACT_FILE, TOKEN_FILE = "daemon.json", "token"
@@ -115,15 +116,12 @@ def _write_locked(path: Path, text: str) -> int:
             raise FileExistsError(path)
     new = path.with_name(f".{path.name}.runvitals-new")
     new.unlink(missing_ok=True)
-    descriptor = os.open(new, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with open(descriptor, "w", closefd=False) as file:
-            file.write(text)
-        new.rename(path)
-    except OSError:
-        os.close(descriptor)
+        with open(new, "x", opener=partial(os.open, mode=0o600)) as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            print(text, end="", file=file, flush=True)
+            new.rename(path)
+            return os.dup(file.fileno())  # The lock lasts as long as either is open.
+    finally:
         new.unlink(missing_ok=True)
-        raise
-    return descriptor

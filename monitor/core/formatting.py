@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 
 _BARS = "▁▂▃▄▅▆▇█"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -80,16 +81,13 @@ def hours(seconds: float) -> str:
 def sparkline(values: Sequence[float], width: int = 40) -> str:
     """One bar for each stretch of values, at its mean; `!` where nothing in it is finite."""
     cells = min(width, len(values))
-    means: list[float | None] = []
-    for cell in range(cells):
-        stretch = values[cell * len(values) // cells : (cell + 1) * len(values) // cells]
-        finite = [value for value in stretch if math.isfinite(value)]
-        # Quartered, so that neither the sum nor the range of huge values overflows.
-        means.append(sum(value / 4 / len(finite) for value in finite) if finite else None)
-    known = [mean for mean in means if mean is not None]
-    low, high = min(known, default=0.0), max(known, default=0.0)
-    if math.isclose(low, high):
-        return "".join("!" if mean is None else _BARS[3] for mean in means)
-    return "".join(
-        "!" if mean is None else _BARS[round((mean - low) / (high - low) * 7)] for mean in means
-    )
+    edges = [cell * len(values) // max(cells, 1) for cell in range(cells + 1)]
+    finite = [list(filter(math.isfinite, values[start:end])) for start, end in pairwise(edges)]
+    # Quartered, so that neither the sum nor the range of huge values overflows.
+    means = {at: sum(it / 4 / len(own) for it in own) for at, own in enumerate(finite) if own}
+    low, high = min(means.values(), default=0.0), max(means.values(), default=0.0)
+    bars = {
+        at: _BARS[3 if math.isclose(low, high) else round((mean - low) / (high - low) * 7)]
+        for at, mean in means.items()
+    }
+    return "".join(bars.get(at, "!") for at in range(cells))

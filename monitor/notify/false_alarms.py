@@ -57,11 +57,10 @@ class FalseAlarms(Table[str, FalseAlarm]):
 
     def add(self, run: str, incident: Incident, latest: float | None, now: float) -> None:
         """`latest` is where the signal stands: whoever answered has seen that too."""
-        change = None
-        if incident.before is not None and incident.after is not None:
-            change = incident.after - incident.before
-            if change and latest is not None and (latest - incident.before) / change > 1:
-                change = latest - incident.before
+        before, after = incident.before, incident.after
+        change = None if before is None or after is None else after - before
+        if change and before is not None and latest is not None and (latest - before) / change > 1:
+            change = latest - before
         alarm = FalseAlarm(
             run=run,
             incident=replace(incident, acknowledged=False, muted=False),

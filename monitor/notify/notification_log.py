@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from monitor.core.model import EndReason, Incident, RunIdentity
@@ -72,11 +73,10 @@ class NotificationLog:
     def review(self, now: float, over: Container[str], busy: Container[str]) -> list[Notification]:
         """What time alone has made due. Receivers that are `busy` get no reminders on top."""
         owed: list[Notification] = []
-        for group in self.groups.values():
-            for receiver in self.receivers:
-                news = self.news(group, receiver, now)
-                owed += news.changes([])
-                owed += [] if receiver.name in busy else news.reminders(group.run.name in over)
+        for group, receiver in product(self.groups.values(), self.receivers):
+            news = self.news(group, receiver, now)
+            owed += news.changes([])
+            owed += [] if receiver.name in busy else news.reminders(group.run.name in over)
         return owed
 
     def active(self, *names: str) -> list[Incident]:

@@ -24,7 +24,7 @@ class Discord(ChatReceiver):
 
     def send(self, notification: Notification, external_url: str | None) -> float:
         content = render(notification, external_url)
-        # With at most six facts, the limits below add up to less than the 6,000 of a message.
+        # At most four facts are long, so the limits below add up to less than a message's 6,000.
         fields = [
             {"name": name, "value": _literal([value], 200), "inline": True}
             for name, value in content.facts.items()
