@@ -155,6 +155,7 @@ def incident_key(rule: str, labels: Iterable[tuple[str, str]]) -> str:
     return rule + "".join(f" {name}={value!r}" for name, value in sorted(labels))
 
 
+@stateful
 class IncidentChange(NamedTuple):
     """What happened to an incident, with the incident as it then stood."""
 

@@ -358,6 +358,12 @@ def test_a_warning_waits_only_a_minute_for_its_parameters():
     assert job.write(was_nan(0)).alerts[0].summary.startswith("Trial 0 (lr=0.0): Loss")
 
 
+def test_a_warning_that_waits_is_kept_in_a_snapshot():
+    job = Told().write(f"{STUDY}{steps(30, nan_from=20)}")
+    job.pipeline = Pipeline.restore(job.pipeline.snapshot(PROFILE), PROFILE)
+    assert job.wait(70).told == [("nonfinite", "0", "warning")]
+
+
 def test_a_study_in_which_nothing_works_pages_until_something_does():
     job = Told().write(STUDY)
     for number in range(7):
