@@ -47,7 +47,7 @@ ReadKey = tuple[tuple[str, ...], KeyRole | None]
 Value = TypeVar("Value")
 
 _NUMBER = re.compile(r"(?:(?<![a-z\d])[-+])?\d+(?:\.\d+)*")
-_MAPPABLE = (*SIGNALS, "step", "epoch")
+MAPPABLE = (*SIGNALS, "step", "epoch")
 _WHOLE_RUN = ("loss", "mean_speed", "time")
 _FRACTIONS = SIGNALS.keys() - {"throughput", "step_time", "loss_scale", "response_length"}
 _CACHED_BYTES = 1 << 19
@@ -115,8 +115,8 @@ class ParserConfig:
         causes: Sequence[KnownCause] = (),
     ) -> None:
         for signal in signals:
-            if signal not in _MAPPABLE:
-                raise UserError(f"signals.{signal}: not one of {', '.join(_MAPPABLE)}")
+            if signal not in MAPPABLE:
+                raise UserError(f"signals.{signal}: not one of {', '.join(MAPPABLE)}")
         self.key_rules = key_rules()
         self.patterns = [_compile(pattern) for pattern in patterns]
         self._trainers = trainers

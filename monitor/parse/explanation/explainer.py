@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from monitor.core.formatting import printable
 from monitor.core.redaction import HIDDEN, excerpt, redact
@@ -30,14 +31,14 @@ _STREAMS, _KEYS, _OVERRULES, _LONGEST_KEY = 5, 60, 4, 100
 _RARE_KINDS, _RARE_KEYS = 4, 6
 #: A kind of line or a key that came less often than this is worth no line of config.
 _REGULAR = 3
-_OF_TRAINING = re.compile(rb"loss|reward|grad|entropy|(?<![a-z])kl(?![a-z])", re.IGNORECASE)
+_OF_TRAINING = re.compile(r"loss|reward|grad|entropy|(?<![a-z])kl(?![a-z])", re.IGNORECASE)
 _STEPS_FROM = {
     "[progress bar]": "progress bar",
     "[lines]": "lines with no step",
     "[dicts]": "entries with no step",
 }
 
-KeyUses = list[tuple[Key, KeyUse]]
+Kinds = list[tuple[LineKind, KindExplanation]]
 
 
 class Explainer:
@@ -59,16 +60,15 @@ class Explainer:
         )
 
     def _file(self, path: str, tally: FileTally) -> FileExplanation:
-        reader = self._reader
-        judge = KeyJudge(tally, reader)
-        uses = [(key, judge.judge(key)) for key in tally.keys.values()]
-        uses.sort(key=_key_order)
+        judge = KeyJudge(tally, self._reader)
+        uses = sorted(((key, judge.judge(key)) for key in tally.keys.values()), key=_key_order)
         feeding = {key.name: use.feeds for key, use in uses if use.feeds}
         kinds, others = self._kinds(tally, feeding)
         streams = [it for it in tally.streams.values() if it.all_rows and it.id.name != "[other]"]
-        streams.sort(key=lambda it: (it is not reader.main_stream, -it.kind, -it.all_rows))
+        streams.sort(key=lambda it: (it is not self._reader.main_stream, -it.kind, -it.all_rows))
         regular = sum(not _key_order(each)[0] for each in uses)
         shown = min(regular + _RARE_KEYS, _KEYS)
+        is_blind = self._reader.signal_sources.keys().isdisjoint(("loss", "reward"))
         return FileExplanation(
             printable(path),
             [explained for _, explained in kinds],
@@ -77,19 +77,22 @@ class Explainer:
             len(streams[_STREAMS:]),
             [_key(key, use) for key, use in uses[:shown]],
             len(uses[shown:]),
-            [*self._signals(uses)][:_OVERRULES] + [*self._patterns(kinds)][:_OVERRULES],
+            [
+                *islice(self._signals(uses, is_blind), _OVERRULES),
+                *islice(self._patterns(kinds, is_blind), _OVERRULES),
+            ],
         )
 
     def _kinds(
         self, tally: FileTally, feeding: dict[str, tuple[str, ...]]
-    ) -> tuple[list[tuple[LineKind, KindExplanation]], Counter[str]]:
-        listed: dict[str, list[tuple[LineKind, KindExplanation]]] = {each: [] for each in _KINDS}
+    ) -> tuple[Kinds, Counter[str]]:
+        listed: dict[str, Kinds] = {each: [] for each in _KINDS}
         others = tally.others.copy()
         for kind in sorted(tally.kinds.values(), key=_kind_order):
             verdict, reason = self._verdict(kind, feeding)
             is_rare = kind.count < _REGULAR and verdict != "taken"
             if len(listed[verdict]) < (_RARE_KINDS if is_rare else _KINDS[verdict]):
-                example = excerpt(kind.first.decode(errors="replace"))
+                example = excerpt(kind.first)
                 template = patterns.NUMBER.sub("#", example)
                 explained = KindExplanation(kind.count, verdict, reason, template, example)
                 listed[verdict].append((kind, explained))
@@ -107,38 +110,35 @@ class Explainer:
             gives = [signal for signal in gives if sources[signal].stream is kind.stream]
         if main and kind.stream and kind.stream.id[:3] == main.id[:3]:  # Whatever its rank.
             gives.insert(0, "steps")
-        if gives:
-            return "taken", f"gives {', '.join(dict.fromkeys(gives))}"
-        if schema.closing:
-            return "taken", "the summary of a finished run"
-        if main and "epoch" in schema.names and schema.names.keys() <= {"epoch", "epochs"}:
-            return "taken", "tells an epoch"
-        if schema.candidates:
-            return "unused", "its keys were passed over, as told below"
-        if places := [_safe(key) for key in schema.names.values()]:
-            return "unused", f"has {', '.join(places)}, but no key of a signal"
-        return "unused", "no key of a signal"
+        places = ", ".join(map(_safe, schema.names.values()))
+        is_epoch = "epoch" in schema.names and schema.names.keys() <= {"epoch", "epochs"}
+        verdicts: list[tuple[object, Outcome, str]] = [
+            (gives, "taken", f"gives {', '.join(dict.fromkeys(gives))}"),
+            (schema.closing, "taken", "the summary of a finished run"),
+            (main and is_epoch, "taken", "tells an epoch"),
+            (schema.candidates, "unused", "its keys were passed over, as told below"),
+            (places, "unused", f"has {places}, but no key of a signal"),
+            (True, "unused", "no key of a signal"),
+        ]
+        return next((outcome, reason) for applies, outcome, reason in verdicts if applies)
 
     def _stream(self, stream: Stream) -> StreamExplanation:
         main, id = self._reader.main_stream, stream.id
         name = _STEPS_FROM.get(id.name, id.name)
         name += f" of {tag}" if (tag := id.tag.rstrip("?")) else ""
         name += "" if id.rank is None else f", rank {id.rank}"
-        if stream is main:
-            reason = "counts the run's steps"
-        elif stream.kind <= COUNTER:
-            reason = "has no signal"
-        elif main and id.rank != main.id.rank:
-            reason = "is of another rank"
-        elif main and id.source != main.id.source:
-            reason = "another file counts the steps"
-        elif stream.kind < LOOSE:
-            reason = "has no loss or reward"
-        else:
-            reason = "is outranked by the one that counts the steps"
+        reasons = [
+            (stream is main, "counts the run's steps"),
+            (stream.kind <= COUNTER, "has no signal"),
+            (main and id.rank != main.id.rank, "is of another rank"),
+            (main and id.source != main.id.source, "another file counts the steps"),
+            (stream.kind < LOOSE, "has no loss or reward"),
+            (True, "is outranked by the one that counts the steps"),
+        ]
+        reason = next(reason for applies, reason in reasons if applies)
         return StreamExplanation(_safe(name), stream.all_rows, stream.step, stream is main, reason)
 
-    def _signals(self, uses: KeyUses) -> Iterator[Overrule]:
+    def _signals(self, uses: list[tuple[Key, KeyUse]], is_blind: bool) -> Iterator[Overrule]:
         """One for each signal that has a rival, and guesses where there is no loss or reward."""
         sources, main = self._reader.signal_sources, self._reader.main_stream
         usable = [it for it in uses if it[0].count >= _REGULAR and _is_safe(it[0].name)]
@@ -146,7 +146,6 @@ class Explainer:
         is_counted = main is None or main.id.name in ("[lines]", "[dicts]")
         has_key = any("step" in key.roles for key, _ in uses)
         step = {"step": steps[0].name} if steps and is_counted and not has_key else {}
-        is_blind = sources.keys().isdisjoint(("loss", "reward"))
         if step and not is_blind:
             yield _mapping(step, f"takes the steps from {step['step']}")
         proposed = {""}
@@ -160,14 +159,14 @@ class Explainer:
                 effect = f"takes {signal} from {key.name}"
                 yield _mapping((step if is_blind else {}) | {signal: key.name}, effect)
 
-    def _patterns(self, kinds: list[tuple[LineKind, KindExplanation]]) -> Iterator[Overrule]:
-        is_blind = self._reader.signal_sources.keys().isdisjoint(("loss", "reward"))
+    def _patterns(self, kinds: Kinds, is_blind: bool) -> Iterator[Overrule]:
         for kind, explained in kinds:
-            if explained.verdict != "refused" or not kind.can_match or kind.count < _REGULAR:
-                continue
-            first, last = (each.decode(errors="replace") for each in (kind.first, kind.last))
-            if (is_blind or _OF_TRAINING.search(kind.first)) and (
-                found := patterns.propose(first, last, self._reader.config)
+            is_refused = explained.verdict == "refused" and kind.can_match
+            matters = kind.count >= _REGULAR and (is_blind or _OF_TRAINING.search(kind.first))
+            if (
+                is_refused
+                and matters
+                and (found := patterns.propose(kind.first, kind.last, self._reader.config))
             ):
                 quoted = found[0].replace("'", "''")
                 taken = ", ".join(f"{name} {value}" for name, value in found[1].items())
@@ -188,8 +187,7 @@ def _key_order(item: tuple[Key, KeyUse]) -> tuple[bool, int, int]:
 def _key(key: Key, use: KeyUse) -> KeyExplanation:
     last = key.last if math.isfinite(key.last) else str(key.last)
     shown = HIDDEN if HIDDEN in redact(f"{key.name}={key.last:.15g}") else last
-    reason = redact(use.reason)
-    return KeyExplanation(_safe(key.name), key.count, shown, list(use.feeds), reason)
+    return KeyExplanation(_safe(key.name), key.count, shown, list(use.feeds), redact(use.reason))
 
 
 def _mapping(signals: dict[str, str], effect: str) -> Overrule:

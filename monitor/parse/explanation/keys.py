@@ -51,9 +51,8 @@ class KeyJudge:
         if fed := tuple(s for s, it in self._own.items() if it.series.match.key == key.name):
             named = " and ".join(dict.fromkeys(map(_shown, fed)))
             return KeyUse(FEEDS, f"feeds {named}", tuple(dict.fromkeys(map(family, fed))))
-        for role in key.roles:
-            if role in SIGNALS:
-                return self._passed_over(key, role)
+        if signal := next((role for role in key.roles if role in SIGNALS), None):
+            return self._passed_over(key, signal)
         if "step" in key.roles and " ".join(words(key.name)) == self._counter:
             return KeyUse(FEEDS, "counts the steps")
         if "step" in key.roles and key.rises and key.last == self._lent_step:

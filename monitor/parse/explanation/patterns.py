@@ -4,7 +4,7 @@ import re
 
 from monitor.core.redaction import excerpt
 from monitor.core.signals import SIGNALS
-from monitor.parse.config import ParserConfig
+from monitor.parse.config import MAPPABLE, ParserConfig
 
 NUMBER = re.compile(r"(?:(?<!\w)[-+])?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _WORD = re.compile(r"[^\W\d][\w/]*")
@@ -12,6 +12,8 @@ _SPECIAL = re.compile(r"[\\.^$*+?()\[\]{}|]")
 _ANY_NUMBER = r"[-+\d.,e]+"
 _VALUE = r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|(?i:nan|inf))"
 _COUNT = r"\d+(?:,\d{3})*"
+#: The parts of a date or of a time of day have no more than one of these between them.
+_MARKS = frozenset(":-T")
 _LONGEST_LITERAL, _WORDS_BACK = 24, 3
 
 
@@ -22,14 +24,14 @@ def propose(first: str, last: str, config: ParserConfig) -> tuple[str, dict[str,
     """
     text = excerpt(first)
     numbers = list(NUMBER.finditer(text))
-    later = NUMBER.findall(excerpt(last))
     between = NUMBER.split(text)
-    names = _name_groups([each[0] for each in numbers], later, between, config)
+    names = _name_groups(
+        [each[0] for each in numbers], NUMBER.findall(excerpt(last)), between, config
+    )
     if SIGNALS.keys().isdisjoint(names.values()):
         return None
-    start = min(names)
-    while start and not _WORD.search(between[start]):  # It begins at a word, or with the line.
-        start -= 1
+    # It begins at a word, or with the line.
+    start = max((at for at in range(min(names) + 1) if _WORD.search(between[at])), default=0)
     pattern = "" if _WORD.search(between[start]) else r"^\s*"
     for at in range(start, max(names) + 1):
         literal = between[at]
@@ -52,19 +54,14 @@ def _name_groups(
     """By the words before each number; or else a count that rose, and a fraction that changed."""
     names: dict[int, str] = {}
     for at in range(len(numbers)):
-        for word in reversed(_WORD.findall(between[at])[-_WORDS_BACK:]):
-            key_role = config.key_rules.key_role(word)
-            if key_role and key_role.role in (*SIGNALS, "step", "epoch"):
-                if key_role.role not in names.values():
-                    names[at] = key_role.role
-                break
+        meant = map(config.key_rules.key_role, reversed(_WORD.findall(between[at])[-_WORDS_BACK:]))
+        role = next((it.role for it in meant if it and it.role in MAPPABLE), None)
+        if role and role not in names.values():
+            names[at] = role
     if len(later) != len(numbers):
         return names
     changed = [at for at, (old, new) in enumerate(zip(numbers, later, strict=True)) if old != new]
-    # The parts of a date or of a time of day have no more than a mark between them.
-    marks = (":", "-", "T")
-    free = [at for at in changed if at not in names and between[at] not in marks]
-    free = [at for at in free if between[at + 1] not in marks]
+    free = [at for at in changed if at not in names and _MARKS.isdisjoint(between[at : at + 2])]
     whole = [at for at in free if (numbers[at] + later[at]).replace(",", "").isdigit()]
     rose = [at for at in whole if _count(later[at]) > _count(numbers[at])]
     if rose and "step" not in names.values():

@@ -20,8 +20,8 @@ _CAPITAL = re.compile(r"(?<=.)(?=[A-Z])")
 @dataclass(slots=True)
 class LineKind:
     reason: str
-    first: bytes
-    last: bytes
+    first: str
+    last: str
     is_useful: bool = False
     schema: EntrySchema | None = None  #: If such lines gave entries.
     stream: Stream | None = None
@@ -59,14 +59,14 @@ class FileTally:
         self.others: Counter[str] = Counter()  #: By reason.
         self.keys: dict[str, Key] = {}
         self.streams: dict[StreamId, Stream] = {}
-        self._line = b""
+        self._line = ""
         self._given = 0  # Entries and events.
 
     def lines(
         self, lines: Iterable[tuple[bytes, bytes]], verdict: Callable[[bytes], tuple[bool, str]]
     ) -> Iterator[tuple[bytes, bytes]]:
         for masked_line, raw in lines:
-            self._line, given = raw, self._given
+            self._line, given = raw[:_LONGEST_LINE].decode(errors="replace"), self._given
             yield masked_line, raw
             if self._given == given and raw.strip():
                 is_useful, reason = verdict(masked_line)
@@ -75,21 +75,24 @@ class FileTally:
                 else:
                     form = masked_line[:_LONGEST_LINE].translate(None, _FILLING)
                     id = reason if is_useful else (reason, form)
-                    self._count(id, reason, raw, is_useful).can_match = True
-        self._line = b""
+                    self._count(id, reason, self._line, is_useful).can_match = True
+        self._line = ""
 
     def entry(self, entry: Entry, stream: Stream | None) -> None:
         self._given += 1
-        schema, is_scalar = entry.schema, entry.schema.style == "scalar"
-        text = entry.text.encode(errors="replace") or self._line or _spelled(entry)
+        schema = entry.schema
+        text = entry.text or self._line or _spelled(entry)
         if stream is None:
-            why = "a copy of a step that has passed"
-            why = "a bar at its start, or of another loop" if schema.style == "bar" else why
+            why = (
+                "a bar at its start, or of another loop"
+                if schema.style == "bar"
+                else "a copy of a step that has passed"
+            )
             self._count((why, schema.digest), why, text, False)
             return
         if len(self.streams) < _MOST_STREAMS:
             self.streams[stream.id] = stream
-        if is_scalar:
+        if schema.style == "scalar":
             self._count("scalar", "a value with a tag and a step of its own", text, True)
         else:
             kind = self._count((schema.digest, schema.style), "other values", text, False)
@@ -99,48 +102,41 @@ class FileTally:
     def event(self, event: Event, text: str) -> None:
         self._given += 1
         name = _CAPITAL.sub(" ", type(event).__name__).lower()
-        self._count(name, f"an event: {name}", text.encode(errors="replace"), True)
+        self._count(name, f"an event: {name}", text, True)
 
     def _note_keys(self, entry: Entry) -> None:
         schema, keys = entry.schema, self.keys
-        roles = [(it.position, it.match.signal) for it in schema.candidates]
-        roles += [(at, role) for role, at, _ in schema.slots]
-        firsts: dict[str, int] = {}
-        for at, name in enumerate(schema.keys):
-            firsts.setdefault(name, at)
-        known = {at for at, _ in roles}
-        for name, at in firsts.items():
-            value = entry.numbers[at]  # The first, of a key that comes twice.
+        roles = [(it.match.key, it.match.signal) for it in schema.candidates]
+        roles += [(name, role) for role, name in schema.names.items()]
+        known = dict(roles)
+        firsts = dict(zip(reversed(schema.keys), reversed(entry.numbers), strict=True))
+        for name in dict.fromkeys(schema.keys):  # A key may come twice.
             # Keys that mean something have room of their own.
-            if value is not None and (name in keys or len(keys) < _MOST_KEYS * (1 + (at in known))):
-                if name not in keys:
-                    keys[name] = Key(name, value)
-                keys[name].add(value)
-        for at, role in roles:
-            if key := keys.get(schema.keys[at]):
-                key.roles[role] = None
+            has_room = name in keys or len(keys) < _MOST_KEYS * (1 + (name in known))
+            if has_room and (value := firsts[name]) is not None:
+                keys.setdefault(name, Key(name, value)).add(value)
+        for name, role in roles:
+            if name in keys:
+                keys[name].roles[role] = None
 
-    def _count(self, id: Hashable, reason: str, text: bytes, is_useful: bool) -> LineKind:
+    def _count(self, id: Hashable, reason: str, text: str, is_useful: bool) -> LineKind:
         text = text[:_LONGEST_LINE]
-        if (kind := self.kinds.get(id)) is None:
-            if len(self.kinds) >= _MOST_KINDS:
-                self._forget_rare()
-            kind = self.kinds[id] = LineKind(reason, text, text, is_useful)
+        if id not in self.kinds and len(self.kinds) >= _MOST_KINDS:
+            self._forget_rare()
+        kind = self.kinds.setdefault(id, LineKind(reason, text, text, is_useful))
         kind.count += 1
         kind.last = text
         return kind
 
     def _forget_rare(self) -> None:
-        kinds = self.kinds
-        by_worth = sorted(kinds, key=lambda id: (kinds[id].is_useful, kinds[id].count))
-        for id in by_worth[: _MOST_KINDS // 2]:
-            kind = kinds.pop(id)
+        by_worth = sorted(self.kinds.items(), key=lambda it: (it[1].is_useful, it[1].count))
+        for id, kind in by_worth[: _MOST_KINDS // 2]:
+            del self.kinds[id]
             self.others[kind.reason] += kind.count
 
 
-def _spelled(entry: Entry) -> bytes:
+def _spelled(entry: Entry) -> str:
     """An entry that was no line of text."""
     pairs = [*zip(entry.schema.keys[:20], entry.numbers, strict=False)]
     pairs += [("step", entry.context["step"])] if entry.context and "step" in entry.context else []
-    shown = (f"{key}: {value:.8g}" for key, value in pairs if value is not None)
-    return ", ".join(shown).encode(errors="replace")
+    return ", ".join(f"{key}: {value:.8g}" for key, value in pairs if value is not None)

@@ -100,7 +100,7 @@ class KeyValueRow(NamedTuple):
 
 
 class JsonLine(NamedTuple):
-    pass
+    """The line is one JSON object."""
 
 
 class SourceCode(NamedTuple):

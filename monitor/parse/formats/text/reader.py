@@ -126,6 +126,7 @@ class TextFormat(FileFormat):
             digits = {at: numbers[at] for at in template.key_digit_places}
             template = template_of(self._config, masked_line, digits)
         line, text = self._line, raw[: limits.KEPT_TEXT].rstrip(b"\r").decode("utf-8", "replace")
+        # The user's patterns come first, and then what the line stands in: a block, code, a heading.
         is_taken = (
             (self._config.patterns and self._match_patterns(text, line))
             or (
@@ -190,9 +191,8 @@ class TextFormat(FileFormat):
                 self._context.see_statement(line)
             case TooManyKeys():
                 raise limits.SkippedError("many_keys")
-            case _:
-                if entry := self._context.entry(part, numbers, line, text):
-                    self._sink.entry(entry)
+            case _ if entry := self._context.entry(part, numbers, line, text):
+                self._sink.entry(entry)
 
     def _match_patterns(self, text: str, line: int) -> bool:
         for pattern in self._config.patterns:
@@ -224,7 +224,7 @@ class TextFormat(FileFormat):
 
     def _cells(self, columns: Columns, cells: list[str], bar: dict[str, float]) -> bool:
         entry = columns.entry(cells)
-        if not entry.keys or (len(entry.keys) < 2 and not columns.has_rows):
+        if len(entry.keys) < (1 if columns.has_rows else 2):
             return False
         if len(entry.keys) < len(cells) and columns.is_summary(cells, entry.keys):
             return columns.delimiter != " "
