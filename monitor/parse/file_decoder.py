@@ -34,20 +34,19 @@ class FileDecoder:
         return isinstance(self.format, TextFormat) and self._is_utf8 and not self._gunzip
 
     def feed(self, data: bytes, last: bool = False) -> None:
-        self._inflate(data)
+        self._inflate(data, last)
         if last:
             self._decode(b"", True)
-            if self._gunzip and self._gunzip.in_member and not self._gunzip.is_broken:
-                self._sink.unreadable("bad_gzip")
             if self.format:
                 self.format.close()
 
-    def _inflate(self, data: bytes) -> None:
+    def _inflate(self, data: bytes, last: bool) -> None:
         if self._gunzip is None:
             self._decode(data, False)
         elif not self._gunzip.is_broken:
             for piece, _ in self._gunzip.feed(data):
                 self._decode(piece, False)
+            self._gunzip.is_broken |= last and self._gunzip.in_member
             if self._gunzip.is_broken:
                 self._sink.unreadable("bad_gzip")
 
@@ -59,7 +58,7 @@ class FileDecoder:
                 return
             if data.startswith(encodings.GZIP_MAGIC) and not self._gunzip:
                 self._gunzip = encodings.Gunzip()
-                self._inflate(data)
+                self._inflate(data, last)
                 return
             self._begin(data[:_SIGNATURE])
         if self._is_noise:

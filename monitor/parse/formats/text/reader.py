@@ -126,7 +126,7 @@ class TextFormat(FileFormat):
             digits = {at: numbers[at] for at in template.key_digit_places}
             template = template_of(self._config, masked_line, digits)
         line, text = self._line, raw[: limits.KEPT_TEXT].rstrip(b"\r").decode("utf-8", "replace")
-        # The user's patterns come first, and then what the line stands in: a block, code, a heading.
+        # The user's patterns come first, and then a block, code or heading around the line.
         is_taken = (
             (self._config.patterns and self._match_patterns(text, line))
             or (
