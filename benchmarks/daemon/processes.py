@@ -8,7 +8,7 @@ from pathlib import Path
 from shutil import which
 
 from benchmarks.daemon.common import Row
-from monitor.daemon.run_job import RunJob
+from monitor.daemon.runs.run_job import RunJob
 from monitor.daemon.runs.stored_run import StoredRun
 from monitor.jobs.processes import ProcessScanner, scan
 from monitor.sources.position import Position

@@ -4,11 +4,11 @@ import contextlib
 import logging
 import queue
 import sys
-import threading
 import time
 
 from monitor.core.formatting import printable
 from monitor.core.redaction import without_tokens
+from monitor.daemon.threads import in_thread
 
 log = logging.getLogger("monitor")
 #: For lines that each run gives: at most this many are printed in a minute.
@@ -23,7 +23,7 @@ class ConsoleHandler(logging.Handler):
         super().__init__()
         self._lines: queue.Queue[tuple[bool, str]] = queue.Queue(10_000)
         self._minute, self._count = 0.0, 0
-        threading.Thread(target=self._print_all, name="console", daemon=True).start()
+        in_thread(self._print_all)
 
     def install(self) -> None:
         logging.getLogger().addHandler(self)

@@ -3,11 +3,15 @@
 import os
 import threading
 from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
 
+from monitor.core import clock
+from monitor.core.naming import holds_errors
 from monitor.core.redaction import without_tokens
 from monitor.core.run_summary import Sweep
 from monitor.daemon.job_files import JobFiles
 from monitor.daemon.loaded_config import LoadedConfig
+from monitor.daemon.runs import ending
 from monitor.daemon.runs.inputs import RunInput
 from monitor.daemon.runs.reading import poll
 from monitor.daemon.runs.restoring import read_again
@@ -19,6 +23,17 @@ from monitor.jobs.processes import ProcessScanner
 from monitor.notify.notification import CurrentState
 from monitor.sources.found_run import FoundRun
 from monitor.sources.joining.joiner import as_one
+from monitor.sources.position import Position
+
+
+@dataclass(slots=True)
+class IgnoredFile:
+    """It is left alone until it changes."""
+
+    mtime_ns: int
+    history: int  #: So many of its bytes, if it is followed later.
+    is_waiting: bool = False  #: Only for want of room.
+    seen_at: float = field(default_factory=clock.now)
 
 
 class Fleet:
@@ -30,10 +45,11 @@ class Fleet:
         self.runs: dict[str, WatchedRun] = {}
         self.placeholders: dict[str, WatchedRun] = {}  #: By PATH.
         self.followed: dict[str, WatchedRun] = {}  #: By absolute path.
+        self.ignored: dict[str, IgnoredFile] = {}  #: By absolute path.
         self.files, self.processes = JobFiles(), ProcessScanner()
         self.reading: FairScheduler[WatchedRun] = FairScheduler(poll)
         self.sweeps: list[Sweep] = []  #: As they were when runs were last compared.
-        self.screen: Screen | None = None
+        self.screens: list[Screen] = []
 
     def everything(self) -> list[WatchedRun]:
         return [*list(self.runs.values()), *list(self.placeholders.values())]
@@ -83,7 +99,7 @@ class Fleet:
         else:
             self.runs[run.name] = run
         self.followed.update(dict.fromkeys(run.stored.files, run))
-        run.screen = self.screen
+        run.screens = self.screens
         self.reading.add(run, first)
 
     def remove(self, run: WatchedRun) -> None:
@@ -94,15 +110,35 @@ class Fleet:
         else:
             del self.runs[run.name]
 
+    def follow(
+        self, run: WatchedRun, path: str, name: str, position: Position | None, header: bytes = b""
+    ) -> None:
+        """Give the run a file. A table that is to be read from its middle needs its `header`."""
+        with run.lock:
+            if header:
+                run.apply(lambda pipeline, now: pipeline.feed(name, header, now))
+            run.inputs.add(path, name, position)
+            run.mark_changed()
+        self.followed[path] = run
+        self.ignored.pop(path, None)
+
     def drop(self, run: WatchedRun, gone: RunInput) -> None:
-        run.drop(gone)
+        with run.lock:
+            run.inputs.remove(gone)
+            run.apply(lambda pipeline, now: pipeline.close(gone.name, now))
         self._unfollow(gone.path)
 
     def retire(self, run: WatchedRun) -> None:
         self.remove(run)
-        for each in run.inputs:
+        for each in run.inputs.all:
             self._unfollow(each.path)
-        run.retire()
+        ending.retire(run)
+
+    def evict(self, run: WatchedRun) -> None:
+        """If its files are written again, what they hold now is history."""
+        for path, (_, position) in list(run.stored.files.items()):
+            self.ignored[path] = IgnoredFile(position.mtime_ns, position.offset)
+        self.retire(run)
 
     def _unfollow(self, path: str) -> None:
         self.followed.pop(path, None)
@@ -110,7 +146,7 @@ class Fleet:
 
     def _place_again(self, run: WatchedRun, found: FoundRun) -> None:
         run.reconfigure(self.loaded.run_config(found))
-        for each in run.inputs:
+        for each in run.inputs.all:
             if each.path not in found.files and not run.inputs.pipes:
                 self.drop(run, each)
 
@@ -130,24 +166,23 @@ class Fleet:
 
 
 def _log_priority(path: str) -> tuple[bool, bool]:
-    return path.endswith("err"), path.endswith(("out", ".log", ".txt"))
+    return holds_errors(path), path.endswith(("out", ".log", ".txt"))
 
 
 def _current_state(run: WatchedRun) -> CurrentState:
     """For a message that is being sent. Values wait until the run has caught up with its log."""
     with run.lock:
-        job = run.job
-        own = [job.own_pid] if job.own_pid and not run.ending else []
-        files = [each.path for each in run.inputs if each.name not in run.inputs.pipes]
+        job, invocation = run.job, run.stored.job.invocation
+        own = [job.own_pid] if job.own_pid and not job.is_gone else []
+        files = [each.path for each in run.inputs.all if each.name not in run.inputs.pipes]
         files = [path for path in files if os.path.basename(path) != "trainer_state.json"]
-        paths = sorted(
-            filter(None, [job.invocation.output, *files]), key=_log_priority, reverse=True
-        )
+        paths = sorted(filter(None, [invocation.output, *files]), key=_log_priority, reverse=True)
         return CurrentState(
             values=run.pipeline.latest_values() if run.has_caught_up else {},
             pids=tuple(dict.fromkeys(own + job.writers.pids())),
-            slurm_id=job.slurm_id or (run.identity.labels.get("job_id") if job.own_pid else None),
-            host=job.invocation.host,
+            slurm_id=run.stored.job.slurm_id
+            or (run.identity.labels.get("job_id") if job.own_pid else None),
+            host=invocation.host,
             logs=tuple(map(without_tokens, paths)),
-            command=tuple(job.invocation.command),
+            command=tuple(invocation.command),
         )

@@ -62,7 +62,7 @@ class Historian:
                 return True
             written = _news(run), run.pipeline.timeline.alive_at, time.monotonic()
             report = run.report(points=True)
-            files = [*run.stored.files, *filter(None, [run.job.invocation.output])]
+            files = [*run.stored.files, *filter(None, [run.stored.job.invocation.output])]
         record = RunRecord(
             run=self._on_call.shown(report),
             at=report.ended_at or report.seen_at or time.time(),
@@ -98,6 +98,6 @@ def _is_worth_keeping(run: WatchedRun) -> bool:
 def _news(run: WatchedRun) -> object:
     """Incidents are replaced when they change, so equal ones are compared by identity alone."""
     evaluator = run.pipeline.evaluator
-    state = evaluator.status, evaluator.run.attempt, evaluator.run.job.alive, len(run.inputs)
+    state = evaluator.status, evaluator.run.attempt, evaluator.run.job.alive, len(run.inputs.all)
     alerts = [each for each in evaluator.incidents if each.is_alert] if evaluator.counts else []
-    return (*state, run.job.invocation, run.job.gpus_seen, alerts, run.answers)
+    return (*state, run.stored.job.invocation, run.stored.job.gpus_seen, alerts, run.answers)

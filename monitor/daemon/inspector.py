@@ -2,16 +2,16 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from concurrent import futures
 from dataclasses import replace
 
 from monitor.core.inspection import Inspection
 from monitor.core.model import Incident, IncidentChange
 from monitor.daemon.console import log
+from monitor.daemon.fleet import Fleet
 from monitor.daemon.runs.watched_run import WatchedRun
+from monitor.daemon.threads import in_thread
 from monitor.detect import advice
-from monitor.settings.config import Config
 
 #: The longest that an alert waits.
 _SECONDS = 8.5
@@ -25,91 +25,85 @@ _LATE = Inspection(problems=("No stacks: no answer came in time",))
 class Inspector:
     """Each look has a thread. Its run is read meanwhile, but is not saved, and so sends nothing."""
 
-    def __init__(self, config: Callable[[], Config]) -> None:
-        self._config = config
-        self._turns = threading.Semaphore(_MOST_AT_ONCE)
-        self._counts = Counter[str]()  # Of the looks that are `asking`, and of those `holding`.
-        self._changed = threading.Condition()
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._pool = futures.ThreadPoolExecutor(_MOST_AT_ONCE)
+        #: The looks that alerts are held for, each with the thread that then lets its alert go.
+        self._holding: dict[futures.Future[Inspection], threading.Thread] = {}
 
     def screen(self, run: WatchedRun, changes: list[IncidentChange]) -> list[IncidentChange]:
         for what, incident in changes:
-            is_alive = bool(run.pipeline.evaluator.run.job.alive) and not incident.certain
+            is_alive = run.is_alive and not incident.certain
             is_wanted = incident.kind in _KINDS and (is_alive or incident.kind == "crash")
             by_scheduler = incident.cause and incident.cause.kind in _BY_SCHEDULER
             is_news = incident.is_alert and incident.active and not incident.predicted
             is_wanted = (is_wanted or run.job.is_doomed) and not by_scheduler
             if is_news and what != "revised" and is_wanted and _is_reachable(run):
                 run.holds += 1
-                self._count(asking=1, holding=1)
                 wants_stacks = is_alive and (incident.kind == "stall" or run.job.is_doomed)
-                _start(self._complete, run, incident.id, wants_stacks)
+                asked = self._pool.submit(self._ask, run, wants_stacks)
+                self._holding[asked] = in_thread(self._complete, run, incident, asked, wants_stacks)
         return changes
 
     def wait(self) -> None:
         """Until no alert is held."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._counts["holding"], _SECONDS + 1)
+        deadline = time.monotonic() + _SECONDS + 1
+        for thread in list(self._holding.values()):
+            thread.join(deadline - time.monotonic())
 
-    def count_gpus(self, runs: Iterable[WatchedRun]) -> None:
+    def count_gpus(self) -> None:
         """Ask NVML about one job that is training, since a dead one is on no GPU any more."""
-        for run in runs:
-            job, is_alive = run.job, run.pipeline.evaluator.run.job.alive
+        for run in self._fleet.everything():
+            job = run.stored.job
             is_unknown = job.gpus_seen is None and not (job.invocation.gpus or _slurm_id(run))
-            if is_unknown and is_alive and run.pipeline.reader.records:
-                job.note_gpus(self.look(run, wants_stacks=False).gpu_count)
+            if is_unknown and run.is_alive and run.pipeline.reader.records:
+                job.gpus_seen = self.look(run, wants_stacks=False).gpu_count
                 run.mark_changed()
                 break
 
     def look(self, run: WatchedRun, wants_stacks: bool = True) -> Inspection:
-        """Even starting a program can hang, on the very file system that the job is stuck on."""
-        found: list[Inspection] = []
-        _start(lambda: found.append(self._ask(run, wants_stacks))).join(_SECONDS)
-        return found[0] if found else _LATE if wants_stacks else Inspection()
+        return _answer(self._pool.submit(self._ask, run, wants_stacks), wants_stacks)
 
     def _ask(self, run: WatchedRun, wants_stacks: bool) -> Inspection:
-        job, config, is_alive = run.job, self._config(), run.pipeline.evaluator.run.job.alive
-        pids = [job.own_pid] if job.own_pid and is_alive else job.writers.pids()
-        slurm_id = _slurm_id(run)
-        deadline = time.monotonic() + _SECONDS
-        with self._turns:
-            if time.monotonic() > deadline or not _is_reachable(run):
-                return Inspection()
-            try:
-                from monitor.jobs.inspection import inspect_job
-                from monitor.jobs.probe import ProbeRequest
+        from monitor.jobs.inspection import inspect_job
+        from monitor.jobs.probe import ProbeRequest
 
-                request = ProbeRequest(pids, job.own_variables, wants_stacks)
-                return inspect_job(request, slurm_id if config.slurm else "")
-            except Exception:  # The alert must go out without it.
-                log.exception("%s: a fault in runvitals; please report it", run.name)
-                return Inspection()
+        if not _is_reachable(run):
+            return Inspection()
+        job = run.job
+        pids = [job.own_pid] if job.own_pid and run.is_alive else job.writers.pids()
+        request = ProbeRequest(pids, job.own_variables, wants_stacks)
+        return inspect_job(request, _slurm_id(run) if self._fleet.loaded.config.slurm else "")
 
-    def _complete(self, run: WatchedRun, incident_id: str, wants_stacks: bool) -> None:
+    def _complete(
+        self, run: WatchedRun, alert: Incident, asked: futures.Future[Inspection], stacks: bool
+    ) -> None:
         deadline = time.monotonic() + _SECONDS
         try:
-            found = self.look(run, wants_stacks)
-            run.amend(incident_id, lambda incident: _with(incident, found, run))
-            run.logger.inspected(found)
+            found = _answer(asked, stacks)
+            run.amend(alert.id, lambda incident: _with(incident, found, run))
+            # Alerts that came together still go in one message.
+            futures.wait(list(self._holding), deadline - time.monotonic())
         finally:
-            self._count(asking=-1)
-            with self._changed:  # Alerts that came together still go in one message.
-                left = deadline - time.monotonic()
-                self._changed.wait_for(lambda: not self._counts["asking"], left)
-            with run.lock:
-                run.holds -= 1
-            run.saver.save_soon(run)
-            self._count(holding=-1)
+            run.release()
+            del self._holding[asked]
+        run.logger.inspected(found, alert)
 
-    def _count(self, **changes: int) -> None:
-        with self._changed:
-            self._counts.update(changes)
-            self._changed.notify_all()
+
+def _answer(asked: futures.Future[Inspection], wants_stacks: bool) -> Inspection:
+    """Even starting a program can hang, on the very file system that the job is stuck on."""
+    try:
+        return asked.result(_SECONDS)
+    except TimeoutError:
+        asked.cancel()
+        return _LATE if wants_stacks else Inspection()
+    except Exception:  # The alert must go out without it.
+        log.exception("a fault in runvitals; please report it")
+        return Inspection()
 
 
 def _slurm_id(run: WatchedRun) -> str:
-    return run.job.own_slurm_id or (
-        run.job.slurm_id if run.pipeline.evaluator.run.job.alive else ""
-    )
+    return run.job.own_slurm_id or (run.stored.job.slurm_id if run.is_alive else "")
 
 
 def _is_reachable(run: WatchedRun) -> bool:
@@ -134,9 +128,3 @@ def _with(incident: Incident, found: Inspection, run: WatchedRun) -> Incident:
         advice=advice.choose([tip for tip in tips if tip.when], None, {fact})
         + tuple(text for text in incident.advice if text not in outdated),
     )
-
-
-def _start(call: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=call, args=arguments, name="inspect", daemon=True)
-    thread.start()
-    return thread

@@ -19,20 +19,20 @@ class JobFiles:
         self.changed = False  #: The runs may no longer be what the evidence gives.
         self._writers: dict[str, Launch] = {}  # The last that was seen, even if it has ended.
         self._consoles: set[str] = set()
-        self._seen: OpenFiles | None = None
+        self.seen: OpenFiles | None = None  #: The last that `see` was given.
 
     def runs(self, new: Mapping[str, FoundRun]) -> list[FoundRun]:
         """The runs that these files and the `new` ones make."""
         return joined({**self.places, **new}, self.heads, self._writers, self._consoles)
 
-    def forget(self, path: str) -> FoundRun | None:
+    def forget(self, path: str) -> None:
         self._writers.pop(path, None)
         self._consoles.discard(path)
-        return self.places.pop(path, None)
+        self.places.pop(path, None)
 
     def see(self, open_files: OpenFiles, inodes: Mapping[str, int]) -> None:
         """Take note of who writes each file."""
-        self._seen = open_files
+        self.seen = open_files
         found = {
             path: writers
             for path, inode in inodes.items()
@@ -55,9 +55,6 @@ class JobFiles:
                 old = self._writers.get(path)
                 self.changed |= not old or old.id != first[:2]
                 self._writers[path] = Launch(first[:2], first.started, open_files.uptime)
-
-    def has_seen(self, open_files: OpenFiles) -> bool:
-        return open_files is self._seen
 
 
 def _first(processes: Collection[Process]) -> Process:

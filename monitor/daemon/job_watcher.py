@@ -35,7 +35,9 @@ class JobWatcher:
             job, files = run.job, run.job.files()
             writers = job.writers.update(files, scanner, last) if config.processes else JobNews()
             paths = [path for path, _ in files.inodes]
-            found = answer.job_of(paths, job.slurm_id) if usable and answer.by_id else None
+            found = (
+                answer.job_of(paths, run.stored.job.slurm_id) if usable and answer.by_id else None
+            )
             if job.decide(files, writers, found, answered or not usable):
                 run.dirty = True
 
@@ -47,7 +49,7 @@ class JobWatcher:
         runs = self._runs()
         files = {run.name: run.job.files() for run in runs}
         written_at = {name: each.modified_at for name, each in files.items()}
-        ids = {run.job.slurm_id for run in runs if run.job.slurm_id and not run.job.slurm_ended}
+        ids = {run.stored.job.slurm_id for run in runs if not run.job.slurm_ended} - {""}
         if not runs or (written_at == self._asked_about and ids.isdisjoint(self._answer.by_id)):
             return
         try:

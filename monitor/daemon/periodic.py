@@ -9,6 +9,8 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
+from monitor.daemon.threads import in_thread
+
 _CHECK_SECONDS = 0.5
 
 # Its warnings are of calls that were skipped since the last still runs, which is intended.
@@ -35,7 +37,6 @@ class PeriodicJobs:
             timezone=UTC,
         )
         self._stopped = threading.Event()
-        self._keeper = threading.Thread(target=self._keep_time, name="clock", daemon=True)
 
     def add(
         self,
@@ -51,7 +52,7 @@ class PeriodicJobs:
 
     def start(self) -> None:
         self._scheduler.start()
-        self._keeper.start()
+        self._keeper = in_thread(self._keep_time)
 
     def stop(self) -> None:
         """Calls that are under way are not waited for."""

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from enum import IntEnum
 from typing import Generic, Protocol, TypeVar
 
+from monitor.daemon.threads import in_thread
+
 #: Seconds after which a poll counts as hung, and how many may hang on one file system.
 _HUNG = 1.0
 _HUNG_PER_GROUP = 8
@@ -96,9 +98,7 @@ class FairScheduler(Generic[Item]):
             self._draining = True
             self._items = {item: left or Backlog.LIVE for item, left in self._items.items()}
         while True:
-            cycle = threading.Thread(target=self.run_cycle, daemon=True)
-            cycle.start()
-            cycle.join(0.2)
+            in_thread(self.run_cycle).join(0.2)
             with self._lock:
                 unfinished = {item: left for item, left in self._items.items() if left}
             moving = unfinished.keys() - self.hung(_HUNG / 2)
@@ -123,7 +123,7 @@ class FairScheduler(Generic[Item]):
                 item = self._queues[queue].popleft()
                 if self._blocked and item.group in self._blocked:
                     self._idle.append(item)
-                elif item in self._items:
+                elif item in self._items and item not in self._busy:  # It may have been added anew.
                     self._busy[item] = time.monotonic()
                     return item, queue
             return None

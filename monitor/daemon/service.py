@@ -4,23 +4,21 @@ import contextlib
 import gc
 import queue
 import signal
-import threading
 import time
-from collections.abc import Callable
 
+from monitor.core.formatting import some
 from monitor.core.version import __version__
-from monitor.daemon import systemd
+from monitor.daemon import stopping, systemd
 from monitor.daemon.console import log
-from monitor.daemon.fleet import Fleet
-from monitor.daemon.intake.intake import Intake
-from monitor.daemon.job_watcher import JobWatcher
+from monitor.daemon.endpoint import Endpoint
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
+from monitor.daemon.parts import DaemonParts
 from monitor.daemon.periodic import PeriodicJobs
-from monitor.daemon.report_schedule import ReportSchedule
+from monitor.daemon.report_schedule import send_due_reports
+from monitor.daemon.runs.reading import note_pause
 from monitor.daemon.runs.watched_run import Phase
 from monitor.daemon.sibling_watcher import SiblingWatcher
-from monitor.daemon.storage.saver import RunSaver
-from monitor.daemon.storage.startup import open_state
+from monitor.daemon.threads import in_thread
 from monitor.daemon.view import FleetView
 from monitor.errors import UserError
 
@@ -28,12 +26,8 @@ from monitor.errors import UserError
 _MAX_CYCLES = 48
 #: Every so many seconds, changed runs are saved for at most so much processor time.
 _SAVE_EVERY, _SAVE_FOR = 2.0, 0.04
-#: At a stop, messages are tried for so long, and again so often.
-_FLUSH_SECONDS, _RETRY_SECONDS = 4.0, 2.5
-#: At a stop, the history gets so long.
-_RECORD_SECONDS = 3.0
-#: A stop may take so long, and saves until then. Slurm and Kubernetes kill after 30 seconds.
-_STOP_SECONDS = 25.0
+#: At a stop, messages are tried for so long.
+_SEND_SECONDS = 4.0
 #: Even a look that finds nothing costs. So for each run, cycles of reading are so much further
 #: apart, up to a second, and so are the checks of processes and of news for the history.
 _READ_SECONDS_PER_RUN, _CHECK_SECONDS_PER_RUN = 0.0008, 0.002
@@ -46,25 +40,16 @@ class Daemon:
 
     def __init__(self, options: WatchOptions, signals: "queue.SimpleQueue[int]") -> None:
         self._options, self._signals = options, signals
-        loaded = LoadedConfig(options)
+        self._first = loaded = LoadedConfig(options)
         if not loaded.namer.patterns:
             raise UserError("nothing to watch: give a PATH, or a config file that has `runs`")
-        self._store, self._outbox, self._stored = open_state(loaded)
-        self._saver = RunSaver(self._store, self._outbox)
-        self._fleet = Fleet(loaded, self._saver)
-        self._outbox.senders.look_up = self._fleet.current_states
-        self._intake = Intake(self._fleet)
-        self._view = FleetView(self._fleet, self._intake, self._store, self._outbox)
-        self._fleet.screen = self._view.inspector.screen
-        self._jobs = JobWatcher(self._fleet)
-        self._server = None
-        if loaded.config.listen != "off":
-            from monitor.serve.server import Server
-
-            self._server = Server(loaded.config.listen, self._view, loaded.token)
+        gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
+        self._parts = DaemonParts(loaded)
+        self._fleet = self._parts.fleet
+        self._view = FleetView(self._parts)
+        self._endpoint = Endpoint(self._view, loaded, self._parts.store.folder)
         self._periodic = PeriodicJobs(2 * _MAX_CYCLES + 8)
         self._read_at = time.monotonic()
-        self._first = loaded.config
         self._stamp = self._last_stamp = loaded.stamp
         self._is_reload_due = False
 
@@ -79,63 +64,54 @@ class Daemon:
                 self._is_reload_due = True
             if ping and self._view.healthy():
                 systemd.notify("WATCHDOG=1")
-        self._stop()
+        self._stop(_SEND_SECONDS)
 
     def _start(self) -> None:
-        fleet, loaded = self._fleet, self._fleet.loaded
-        self._log_startup(loaded)
-        gc.freeze()  # Modules and models stay for good: spare the collector from walking them.
-        fleet.resume(self._stored)
-        self._stored = []
-        self._intake.reconfigure()
-        self._outbox.senders.start()
-        _in_thread(self._saver.run_forever)
-        if self._server:
-            self._server.start()
-        self._announce(loaded)
+        parts = self._parts
+        self._log_startup(", ".join(each.name for each in self._first.config.receivers))
+        parts.outbox.senders.start()
+        in_thread(self._fleet.saver.run_forever)
+        if self._endpoint.server:
+            self._endpoint.server.start()
+        self._endpoint.announce(self._first)
         # What is there at start-up is history, so it is listed before anyone is told to go ahead.
-        _in_thread(self._intake.searching.run_cycle).join(1)
+        in_thread(parts.intake.searching.run_cycle).join(1)
         self._schedule()
         self._view.is_ready = True
-        systemd.notify("READY=1", f"STATUS=Watching {len(self._intake.watchers)} path(s)")
+        systemd.notify("READY=1", f"STATUS=Watching {len(parts.intake.watchers)} path(s)")
 
-    def _announce(self, loaded: LoadedConfig) -> None:
-        self._view.announcer.announce(self._server.address if self._server else None, loaded)
-
-    def _log_startup(self, loaded: LoadedConfig) -> None:
-        paths = list(loaded.namer.patterns)
-        more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
-        log.info("runvitals %s is watching %s%s", __version__, ", ".join(paths[:5]), more)
-        if self._store.folder:
-            log.info("state is kept in %s", self._store.folder)
-        if self._server:
-            log.info("status page and metrics: http://%s", self._server.address)
-        if names := [receiver.name for receiver in loaded.config.receivers]:
-            log.info("alerts go to %s", ", ".join(names))
+    def _log_startup(self, receivers: str) -> None:
+        paths = some(list(self._first.namer.patterns), 5)
+        log.info("runvitals %s is watching %s", __version__, paths)
+        if folder := self._parts.store.folder:
+            log.info("state is kept in %s", folder)
+        if server := self._endpoint.server:
+            log.info("status page and metrics: http://%s", server.address)
+        if receivers:
+            log.info("alerts go to %s", receivers)
         else:
             log.info("no receiver is set, so alerts are only shown; see --slack and --webhook")
 
     def _schedule(self) -> None:
-        fleet, every = self._fleet, self._periodic.add
-        every(self._intake.searching.run_cycle, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
+        parts, fleet, every = self._parts, self._fleet, self._periodic.add
+        every(parts.intake.searching.run_cycle, lambda: fleet.loaded.config.interval, _MAX_CYCLES)
         every(self._read, self._read_seconds, _MAX_CYCLES)
         every(self._deliver, 1)
         every(self._check_settings, 1)
-        every(self._view.on_call.review, 1)
-        every(self._view.on_call.prune, 60)
-        every(self._intake.clean_up, 2)
+        every(parts.on_call.review, 1)
+        every(parts.on_call.prune, 60)
+        every(parts.intake.clean_up, 2)
         if not self._options.own_job:  # Otherwise its exit status is known.
-            every(self._jobs.check_jobs, self._check_seconds)
-            every(self._jobs.ask_slurm, 1)
-        historian, instance = self._view.historian, fleet.loaded.config.instance
-        every(lambda: self._view.inspector.count_gpus(fleet.everything()), 2)
-        every(historian.write, self._check_seconds)
-        every(historian.prune, 3600)
-        every(ReportSchedule(historian, self._outbox, instance).send_due, 1)
+            every(parts.jobs.check_jobs, self._check_seconds)
+            every(parts.jobs.ask_slurm, 1)
+        every(parts.inspector.count_gpus, 2)
+        every(parts.historian.write, self._check_seconds)
+        every(parts.historian.prune, 3600)
+        every(lambda: send_due_reports(parts), 20)
         every(SiblingWatcher(fleet).compare_when_due, 2)
         # The collector's own threshold is high, so small cycles would pile up for hours.
         every(lambda: gc.collect(1), 20)
-        every(lambda: self._saver.save_changed(fleet.everything(), _SAVE_FOR), _SAVE_EVERY)
+        every(lambda: fleet.saver.save_changed(fleet.everything(), _SAVE_FOR), _SAVE_EVERY)
         self._periodic.start()
 
     def _check_seconds(self) -> float:
@@ -150,19 +126,16 @@ class Daemon:
         gap, self._read_at = now - self._read_at, now
         if gap > self._read_seconds() + _PAUSE_SECONDS:
             for run in self._fleet.everything():
-                run.note_pause(gap)
+                note_pause(run, gap)
         live = sum(not run.stored.backfill.dormant for run in self._fleet.everything())
         # What slower cycles add to an alert's delay is taken from its wait for like alerts.
         wait = max(2 * self._fleet.loaded.config.interval - self._read_seconds(), 0.01)
-        self._outbox.poll_seconds = wait if live > 1 else 0.0
+        self._parts.outbox.poll_seconds = wait if live > 1 else 0.0
         self._fleet.reading.run_cycle()
 
     def _deliver(self) -> None:
-        self._outbox.tick(
-            over={
-                name for run in self._fleet.everything() if run.over for name in run.identity.names
-            }
-        )
+        over = {name for run in self._fleet.everything() if run.over for name in run.identity.names}
+        self._parts.outbox.tick(over)
 
     def _check_settings(self) -> None:
         """Reload a changed file once it has stopped changing, since half of one may be valid."""
@@ -170,7 +143,7 @@ class Daemon:
         if not (self._is_reload_due or self._last_stamp == previous != self._stamp):
             return
         self._stamp, self._is_reload_due = self._last_stamp, False
-        systemd.reloading()
+        systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             self._apply(LoadedConfig(self._options))
             self._view.config_problem = ""
@@ -185,67 +158,24 @@ class Daemon:
         config = loaded.config
         if not loaded.namer.patterns:
             raise UserError(f"{loaded.file}: it leaves nothing to watch")
-        self._outbox.reconfigure(config.receivers, config.mutes, config.external_url)
-        if self._server:
-            self._server.set_token(loaded.token)
-        self._announce(loaded)
+        self._parts.outbox.reconfigure(config.receivers, config.mutes, config.external_url)
+        self._endpoint.announce(loaded)
         self._fleet.reconfigure(loaded)
-        self._intake.reconfigure()
+        self._parts.intake.reconfigure()
         self._stamp = loaded.stamp
         for key in ("listen", "state_dir"):
-            if getattr(config, key) != getattr(self._first, key):
+            if getattr(config, key) != getattr(self._first.config, key):
                 log.warning("the new %s takes effect at the next start", key)
 
     def _pipes_ended(self) -> bool:
-        fleet = self._fleet
-        runs = (
-            fleet.followed.get(each.pattern.root) for each in list(self._intake.watchers.values())
-        )
+        watchers = list(self._parts.intake.watchers.values())
+        runs = (self._fleet.followed.get(each.pattern.root) for each in watchers)
         return all(run and run.phase is Phase.ENDED for run in runs)
 
-    def _stop(self, flush_seconds: float = _FLUSH_SECONDS) -> None:
-        """Read to the end and send first: the last lines are the crash, and time is short."""
-        fleet, final = self._fleet, self._options.final_on_exit
-        self._view.is_ready, deadline = False, time.monotonic() + _STOP_SECONDS
+    def _stop(self, send_seconds: float) -> None:
+        self._view.is_ready = False
         systemd.notify("STOPPING=1")
         self._periodic.stop()
-        if final:
-            self._jobs.check_jobs(last=True)
-        self._intake.searching.finish(0.5, 0.5)
-        unread = fleet.reading.finish(10, 10 if final else 0.5)
-        fleet.reading.end_cycle()  # A backlog would take the processor from saving.
-        for run in fleet.everything():
-            if final and run not in unread:
-                run.end()
-        send_until = time.monotonic() + flush_seconds
-        sender = _in_thread(self._send_and_save, deadline, send_until)
-        deadline = max(deadline, send_until + 1)
-        # The state may be on a file system that hangs.
-        while sender.is_alive() and time.monotonic() < deadline and self._saver.stuck_for() < 10:
-            sender.join(0.2)
-        if unsaved := sum(run.dirty for run in fleet.everything()):
-            log.warning("%d run(s) were not saved; the next start reads their lines again", unsaved)
-        if unread:
-            log.warning("%d run(s) were not read to the end", len(unread))
-        if unsent := sum(self._outbox.senders.pending().values()):
-            log.warning("%d message(s) could not be sent yet; the next start sends them", unsent)
+        stopping.finish(self._parts, send_seconds)
+        in_thread(self._endpoint.files.withdraw).join(1)
         log.info("stopped")
-
-    def _send_and_save(self, deadline: float, send_until: float) -> None:
-        self._view.inspector.wait()
-        self._saver.save_urgent()
-        # Cut short any back-off, so that sending goes on while we save.
-        self._outbox.senders.flush(0)
-        recorder = _in_thread(self._view.historian.write, _RECORD_SECONDS, True)
-        self._saver.save_changed(self._fleet.everything(), max(deadline - time.monotonic() - 2, 1))
-        while not self._outbox.senders.flush(_RETRY_SECONDS) and time.monotonic() < send_until:
-            pass
-        self._outbox.senders.stop()
-        recorder.join(_RECORD_SECONDS)
-        self._view.announcer.withdraw()
-
-
-def _in_thread(call: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=call, args=arguments, daemon=True)
-    thread.start()
-    return thread

@@ -2,7 +2,9 @@
 
 import time
 
+from monitor.core.run_summary import RunSummary
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.siblings.comparison import compare
 from monitor.siblings.grouping import groups
 
@@ -25,7 +27,7 @@ class SiblingWatcher:
     def compare(self) -> None:
         """Tell each run how it stands, unless no run and no setting has changed."""
         runs = dict(self._fleet.runs)
-        summaries = [summary for run in runs.values() if (summary := run.summary())]
+        summaries = [_summary(run) for run in runs.values() if run.has_caught_up]
         state = [(each, runs[each.identity.name].config.profile) for each in summaries]
         if state != self._compared:
             self._compared, self._fleet.sweeps = state, list(groups(summaries))
@@ -33,3 +35,8 @@ class SiblingWatcher:
                 summaries, lambda name: runs[name].config.profile.forecaster
             ):
                 runs[name].compared(standing)
+
+
+def _summary(run: WatchedRun) -> RunSummary:
+    with run.lock:
+        return run.pipeline.summary()

@@ -2,28 +2,20 @@
 
 import contextlib
 import os
+import re
 import socket
-import time
 
 
 def notify(*lines: str) -> None:
     address = os.environ.get("NOTIFY_SOCKET", "")
-    if not address.startswith(("/", "@")):
-        return
-    if address.startswith("@"):
-        address = "\0" + address[1:]
-    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-        sender.settimeout(1)
-        sender.sendto("\n".join(lines).encode(), address)
+    if address.startswith(("/", "@")):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as out:
+            out.settimeout(1)
+            out.sendto("\n".join(lines).encode(), re.sub("^@", "\0", address))
 
 
-def reloading() -> None:
-    notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
-
-
-def watchdog_seconds() -> float | None:
-    """How often to show a sign of life, if systemd wants one from this process."""
+def watchdog_seconds() -> float:
+    """How often to show a sign of life, if systemd wants one from this process; else 0."""
     period, pid = os.environ.get("WATCHDOG_USEC", ""), os.environ.get("WATCHDOG_PID")
-    if period.isdecimal() and int(period) and pid in (None, str(os.getpid())):
-        return int(period) / 1e6 / 3
-    return None
+    is_wanted = period.isdecimal() and pid in (None, str(os.getpid()))
+    return int(period) / 1e6 / 3 if is_wanted else 0.0

@@ -6,7 +6,9 @@ import time
 
 from monitor.core.events import JobAlive, JobGone, JobStopped
 from monitor.daemon.fleet import Fleet
+from monitor.daemon.runs.reading import tick
 from monitor.daemon.runs.watched_run import Phase, WatchedRun
+from monitor.daemon.threads import in_thread
 from monitor.launch.beginning import Beginning
 from monitor.launch.files import ChildFiles
 from monitor.launch.job_end import JobEnd
@@ -32,10 +34,9 @@ class Attempt:
         self.end = end
         self._fleet, self._run, self._files, self._replay = fleet, run, files, replay
         self._over, self._is_killed = threading.Event(), False
-        run.ending, run.job.own_pid = [], end.pid
+        run.job.is_gone, run.job.own_pid = False, end.pid
         run.observe(JobAlive())
-        self._searcher = threading.Thread(target=self._search, daemon=True)
-        self._searcher.start()
+        self._searcher = in_thread(self._search)
 
     @property
     def is_over(self) -> bool:
@@ -47,24 +48,26 @@ class Attempt:
         run.set_fault(_UNHEARD if self.end.is_unheard and not ending else "")
         if not ending:
             return
-        run.ending = [JobGone()]
+        run.job.is_gone = True
         self._over.set()
         self._searcher.join(2)
         if self.end.has_exited:
-            run.tick()
+            tick(run)
             self._read_to_end()
-        for event in run.ending if self._is_killed else ending:
+        for event in [JobGone()] if self._is_killed else ending:
             run.observe(event)
 
     def note_killed(self) -> None:
         """We end it, so its exit status says nothing."""
         if not self.is_over:
-            self._is_killed, self._run.ending = True, [JobGone()]
+            self._is_killed = self._run.job.is_gone = True
             self._run.observe(JobStopped(reason="cancelled"))
 
     def _read_to_end(self) -> None:
         """After a flood of output, its last lines matter most."""
-        (pipe,) = (each.source for each in self._run.inputs if isinstance(each.source, PipeReader))
+        (pipe,) = (
+            each.source for each in self._run.inputs.all if isinstance(each.source, PipeReader)
+        )
         for seconds in _LAST_READ_SECONDS:
             deadline = time.monotonic() + seconds
             while (left := deadline - time.monotonic()) > 0:
@@ -83,18 +86,17 @@ class Attempt:
             for path, beginning in found.items():
                 if run.phase < Phase.ENDED and not here.excludes(path) and self._make_room():
                     position, header = Beginning() if self._replay else beginning
-                    self._fleet.followed[path] = run
-                    run.add(path, path, position, header)
+                    self._fleet.follow(run, path, path, position, header)
             delay = (time.thread_time() - worked) * _DELAY_PER_WORK
             self._over.wait(min(max(delay, _SEARCH_SECONDS), _MAX_DELAY))
 
     def _make_room(self) -> bool:
         """A long job has a file for each checkpoint, and the latest are those that matter."""
         inputs = self._run.inputs
-        states = [each for each in inputs if each.path.endswith("trainer_state.json")]
-        if len(inputs) > _MAX_FILES and states:
+        states = [each for each in inputs.all if each.path.endswith("trainer_state.json")]
+        if len(inputs.all) > _MAX_FILES and states:
             self._fleet.drop(self._run, states[0])
-        return len(inputs) <= _MAX_FILES
+        return len(inputs.all) <= _MAX_FILES
 
 
 def _must_wait(run: WatchedRun, path: str) -> bool:

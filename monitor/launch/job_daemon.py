@@ -7,17 +7,16 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Set
-from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from monitor.core import clock
 from monitor.core.redaction import redact_command
 from monitor.daemon.console import log
-from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
+from monitor.daemon.loaded_config import WatchOptions
+from monitor.daemon.runs import ending
 from monitor.daemon.runs.finish import FinishNotice
 from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.daemon.service import Daemon
-from monitor.errors import UserError
 from monitor.launch.attempt import Attempt
 from monitor.launch.files import ChildFiles
 from monitor.launch.job_end import JobEnd
@@ -27,7 +26,7 @@ from monitor.launch.restarts import Restarts
 from monitor.launch.start import JobStart
 from monitor.launch.stop_on import StopOn
 from monitor.launch.wording import JobConsole, summary
-from monitor.settings.config import Config, load_config
+from monitor.settings.config import load_config
 
 _SEND_SECONDS = 30
 #: What has been killed gets so long to go, as it frees its memory.
@@ -51,35 +50,27 @@ def watch_job(
     log.setLevel(logging.INFO)
     threading.excepthook = lambda fault: log.error("a fault in runvitals", exc_info=fault.exc_value)
     pid, members = connection.recv(), Members(start.mark)
-    config = load_config(options.config, options.flags)
     members.add(pid)
-    end = JobEnd(pid, connection, config.slurm)
-    daemon = JobDaemon(options, config.listen, tell)
+    end = JobEnd(pid, connection, load_config(options.config, options.flags).slurm)
+    daemon = JobDaemon(options, tell)
     daemon.follow(members, start, end, StopOn(stop_on - restarts.kinds), restarts)
     tell(None)
 
 
 class JobDaemon(Daemon):
-    def __init__(
-        self, options: WatchOptions, listen: str, tell: Callable[[str | Restart], None]
-    ) -> None:
-        options = replace(options, flags={**options.flags, "listen": "off"})
+    def __init__(self, options: WatchOptions, tell: Callable[[str | Restart], None]) -> None:
         super().__init__(options, queue.SimpleQueue())
         self._tell = tell
-        if listen != "off":
-            self._serve(listen)
 
     def follow(
         self, members: Members, start: JobStart, end: JobEnd, stop_on: StopOn, restarts: Restarts
     ) -> None:
-        inspector = self._view.inspector
-        self._fleet.screen = lambda run, changes: inspector.screen(
-            run, restarts.screen(run, stop_on.screen(run, changes))
-        )
+        inspector = self._parts.inspector
+        self._fleet.screens[:0] = stop_on.screen, restarts.screen
         self._start()
         run = self._piped_run()
         resume_with = redact_command(restarts.resume_with)
-        run.job.started(end.pid, start.invocation._replace(resume_with=resume_with))
+        run.stored.job.invocation = start.invocation._replace(resume_with=resume_with)
         run.job.own_variables = {MARK: start.mark}
         run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
         run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
@@ -93,11 +84,12 @@ class JobDaemon(Daemon):
                 continue
             inspector.wait()
             may_restart = attempt.end.is_wanted and not stop_on.kind
-            if not (restart := restarts.decide(run, attempt.is_over, may_restart, self._tell)):
+            if not (restart := restarts.decide(run, attempt.is_over, may_restart)):
                 continue
             answer = self._restart(run, restart, attempt, members)
             if isinstance(answer, CalledOff):
-                restarts.call_off(run, answer, self._tell)
+                self._tell(f"the restart is off: {answer.why}")
+                restarts.call_off(run, answer)
                 break
             members.add(answer)
             attempt = Attempt(self._fleet, run, attempt.end.next(answer), files, replay)
@@ -107,7 +99,7 @@ class JobDaemon(Daemon):
         inspector.wait()
         attempt.note_killed()
         self._fleet.reading.remove(run)
-        run.end()
+        ending.end(run)
         if stop_on.kind or restarts.has_given_up:
             how = f"SIGTERM now, and SIGKILL after {GRACE_SECONDS} s"
             self._tell(f"stopping the job{stop_on.kind and f' on {stop_on.kind}'}: {how}")
@@ -132,27 +124,14 @@ class JobDaemon(Daemon):
         self._tell(restart)
         return attempt.end.answer()
 
-    def _serve(self, listen: str) -> None:
-        """Another job may have the port, and then any free one will do."""
-        from monitor.serve.server import Server
-
-        token = self._fleet.loaded.token
-        try:
-            self._server = Server(listen, self._view, token)
-        except UserError as error:
-            if listen != Config.model_fields["listen"].default:
-                log.warning("%s", str(error).partition(";")[0] + "; using a free local port")
-            with contextlib.suppress(UserError):
-                self._server = Server("127.0.0.1:0", self._view, token)
-
-    def _log_startup(self, loaded: LoadedConfig) -> None:
-        names = ", ".join(receiver.name for receiver in loaded.config.receivers)
-        parts = [
-            f"alerts go to {names}" if names else "no receiver is set, so alerts show only here"
-        ]
-        if self._server:
-            parts.append(f"status page and metrics: http://{self._server.address}")
-        self._tell("; ".join(parts))
+    def _log_startup(self, receivers: str) -> None:
+        line = (
+            f"alerts go to {receivers}"
+            if receivers
+            else "no receiver is set, so alerts show only here"
+        )
+        server = self._endpoint.server
+        self._tell(f"{line}; status page and metrics: http://{server.address}" if server else line)
 
     def _piped_run(self) -> WatchedRun:
         while True:

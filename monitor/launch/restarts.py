@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from monitor.core import clock
@@ -10,7 +10,6 @@ from monitor.core.formatting import counted, duration
 from monitor.core.model import Incident, IncidentChange, Severity
 from monitor.core.redaction import redact
 from monitor.daemon.runs.checkpoints import Checkpoint, last_before, whole_checkpoints
-from monitor.daemon.runs.outgoing import shifted
 from monitor.daemon.runs.watched_run import WatchedRun
 from monitor.launch.messages import CalledOff, Restart
 from monitor.reports.report import CHECKPOINT_MARK
@@ -20,8 +19,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 5, 300
 #: A job that has said that it dies gets so long to say why, and to exit.
 _DYING_SECONDS = 5
 _IN_VAIN = {"no": "that would not help", "elsewhere": "it needs another machine"}
-
-Say = Callable[[str], None]
 
 
 class Restarts:
@@ -58,9 +55,7 @@ class Restarts:
     def is_due(self, has_ended: bool) -> bool:
         return bool(self._held) and (has_ended or time.monotonic() >= self._due_at)
 
-    def decide(
-        self, run: WatchedRun, has_ended: bool, may_restart: bool, say: Say
-    ) -> Restart | None:
+    def decide(self, run: WatchedRun, has_ended: bool, may_restart: bool) -> Restart | None:
         """Lets the held alert go, with what is done about it.
 
         A crash and a stall that come together are one failure, which the crash speaks for.
@@ -75,10 +70,6 @@ class Restarts:
                 must_end = any(each.kind in self._kills for each in due)
                 self.has_given_up = must_end and not (restart or has_ended)
                 words += ", and has killed it" * self.has_given_up
-                say(
-                    words.removeprefix("runvitals ")
-                    + ", so it is sent as a warning" * bool(restart)
-                )
                 self._decided.update(each.id for each in due)
                 decided = _with_words(incident, words, "warning" if restart else "critical")
                 run.amend(incident.id, lambda it: _with_words(it, words, decided.severity))
@@ -101,21 +92,18 @@ class Restarts:
                 run.publish([IncidentChange("ended", promised)])
             run.show(promised)
 
-    def call_off(self, run: WatchedRun, reason: CalledOff, say: Say) -> None:
+    def call_off(self, run: WatchedRun, reason: CalledOff) -> None:
         """A warning has said that the job would be back, so that it is not is a page.
 
         Not so if its user has stopped it, and knows.
         """
-        say(f"the restart is off: {reason.why}")
         with run.lock:
             assert self._promised
             severity: Severity = "warning" if reason.by_user else "critical"
             words = f"That did not happen: {reason.why}"
             failed = run.show(_with_words(self._promised, words, severity))
             if not reason.by_user:
-                sent = shifted(failed, clock.lead())
-                run.unsaved.changes.append(IncidentChange("escalated", sent))
-                run.saver.save_soon(run)
+                run.send([IncidentChange("escalated", failed)])
 
     def close(self, run: WatchedRun) -> None:
         """Nothing is held from now on."""
@@ -128,9 +116,9 @@ class Restarts:
         return is_grave and incident.active and incident.id not in self._decided
 
     def _release(self, run: WatchedRun) -> None:
-        run.holds -= bool(self._held)
-        self._held, run.job.is_doomed = None, False
-        run.saver.save_soon(run)
+        if self._held:
+            self._held, run.job.is_doomed = None, False
+            run.release()
 
     def _plan(
         self, run: WatchedRun, incident: Incident, alerts: dict[str, Incident]

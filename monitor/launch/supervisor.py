@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from monitor.core.formatting import complain, duration
+from monitor.daemon.threads import in_thread
 from monitor.jobs.processes import ptrace_scope
 from monitor.launch.forwarding import FORWARDED, SignalForwarder
 from monitor.launch.messages import CalledOff, Signalled
@@ -48,7 +49,7 @@ class Supervisor:
             self._watcher.kill()
             complain(_refusal(command[0], error))
             return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_RUNNABLE
-        self._watcher.listen()
+        in_thread(self._watcher.listen)
         while job:
             started, status = time.monotonic(), self._wait(job)
             is_relayed = self._await(self._relay.finish, math.inf)

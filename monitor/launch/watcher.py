@@ -8,7 +8,6 @@ import fcntl
 import os
 import queue
 import signal
-import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
@@ -44,10 +43,6 @@ class WatcherProcess:
         #: What it says once an attempt is over: None if it has ended.
         self.answers: queue.SimpleQueue[Restart | None] = queue.SimpleQueue()
 
-    def listen(self) -> None:
-        """The job has started."""
-        threading.Thread(target=self._listen, name="listen", daemon=True).start()
-
     def feed(self, data: bytes) -> None:
         """Never waits, so call it often. Far behind, the oldest output is passed over."""
         self._backlog += data
@@ -79,7 +74,8 @@ class WatcherProcess:
         with contextlib.suppress(OSError):
             self._connection.send(message)
 
-    def _listen(self) -> None:
+    def listen(self) -> None:
+        """The loop of a thread of its own, once the job has started."""
         try:
             for message in iter(self._connection.recv, None):
                 (self.answers.put if isinstance(message, Restart) else self._say)(message)

@@ -49,7 +49,7 @@ class DemoDaemon(Daemon):
             "slurm": False,
         }
         super().__init__(WatchOptions(paths=[str(self.logs)], flags=flags), queue.SimpleQueue())
-        del self._view.historian.folders[0]  # Made-up runs are no part of the user's history.
+        del self._parts.historian.folders[0]  # Made-up runs are no part of the user's history.
 
     @contextmanager
     def watching(self) -> Iterator[str]:
@@ -59,7 +59,7 @@ class DemoDaemon(Daemon):
             try:
                 while not (self._view.ready() or running.done()):
                     time.sleep(0.02)
-                yield f"http://{self._server and self._server.address}"
+                yield f"http://{self._endpoint.server and self._endpoint.server.address}"
             finally:
                 self._signals.put(signal.SIGTERM)
                 running.result()

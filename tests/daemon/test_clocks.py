@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from monitor.daemon.periodic import PeriodicJobs
+from monitor.daemon.runs.reading import note_pause
 from tests.support.runs import FATAL, HEALTHY, TRACEBACK
 
 HOUR, DAY = 3600, 86400
@@ -72,7 +73,7 @@ def test_our_absence_is_not_the_pace(harness, absence):
         if absence == "restart":
             harness.start()
         else:
-            harness.fleet.runs["a"].note_pause(HOUR)
+            note_pause(harness.fleet.runs["a"], HOUR)
             harness.cycle(0)
         train(harness, first + 5, first + 10)
     assert harness.cycle(900).sent() == STALL

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from monitor.daemon.report_schedule import ReportSchedule
+from monitor.daemon.report_schedule import send_due_reports
 from monitor.errors import UserError
 from monitor.notify.cron import cron_trigger
 from monitor.settings.config import load_config
@@ -20,13 +20,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
 
 
-def schedule(harness):
-    return ReportSchedule(harness.view.historian, harness.outbox, "node7")
-
-
-def reports(harness, *schedules):
-    for each in schedules:
-        each.send_due()
+def reports(harness, looks=1):
+    for _ in range(looks):
+        send_due_reports(harness.parts)
     harness.sent()
     alerts = (each for each in harness.hook.alerts() if each["labels"]["kind"] == "report")
     return [each["annotations"] for each in alerts]
@@ -35,17 +31,16 @@ def reports(harness, *schedules):
 def test_one_that_was_missed_is_sent_once_however_many_daemons_have_the_receiver(harness):
     hook = {"type": "webhook", "url": harness.hook.url, "digest": "0 8 * * *"}
     harness.configure(receivers=[hook | {"match": {"run": "ppo*"}}], retention_seconds=9 * DAY)
-    assert reports(harness, schedule(harness.start())) == []
+    assert reports(harness.start()) == []
     harness.step_clock(3 * DAY)
     for name in ("ppo.log", "private.log"):
         harness.write(name, *HEALTHY[:50], FATAL)
-    daemons = schedule(harness.start().cycle()), schedule(harness)
-    (report,) = reports(harness, *daemons, *daemons)
+    (report,) = reports(harness.start().cycle(), looks=4)
     assert report["title"] == "Last 3 days: 1 run (1 failed)"
     assert "ppo: peer, crashed at" in report["description"]
-    assert len(reports(harness, schedule(harness.start()))) == 1
+    assert len(reports(harness.start())) == 1
     harness.step_clock(DAY)
-    assert len(reports(harness, schedule(harness))) == 2
+    assert len(reports(harness)) == 2
 
 
 def test_the_installed_daemon_sends_it_to_slack(watch, tmp_path):

@@ -104,6 +104,19 @@ def test_a_full_disk_stops_no_alert(watch, hook, tmp_path):
     assert (daemon.stop(), len(hook.requests)) == (0, 1)
 
 
+def test_a_write_that_fails_repeats_no_message(harness, hook):
+    receiver = {"type": "webhook", "url": hook.url, "send_finished": True}
+    harness.configure(receivers=[receiver])
+    harness.start().write("a.log", *HEALTHY[:50], b"Training finished\n")
+    harness.cycle()
+    sql("CREATE TRIGGER full BEFORE INSERT ON outbox_messages BEGIN SELECT RAISE(FAIL, ''); END")
+    harness.write("b.log", *HEALTHY[:50], b"Training finished\n")
+    assert [run for run, kind, _ in harness.cycle().cycle().sent() if kind == "finished"] == [
+        "a",
+        "b",
+    ]
+
+
 def test_a_given_folder_must_be_usable_and_the_default_need_not(harness, monkeypatch, caplog):
     blocked = harness.write("a.log", FATAL)
     harness.configure(state_dir=f"{blocked}/state")

@@ -1,6 +1,7 @@
 """`run --restart`, with real processes. A pause is 5 seconds, so the jobs run at once."""
 
 import json
+import re
 import signal
 import subprocess
 
@@ -108,6 +109,8 @@ def test_what_is_restarted_from_where_and_what_is_told(jobs):
         assert [severity for severity, _ in told] == [severity for severity, _ in expected], said
         for (_, summary), (_, words) in zip(told, expected, strict=True):
             assert words.format(jobs.folder / run) in summary.replace("NaN", "nan")
+        shown = re.findall(r"FIRING \w+ \((\w+)\)", said)
+        assert shown == [severity for severity, _ in told], said
         assert len(starts(jobs, run)) == 1 + sum(severity == "warning" for severity, _ in told)
     checkpoint = str(jobs.folder / "killed_while_saving/ckpt-20")
     assert starts(jobs, "killed_while_saving") == [

@@ -5,11 +5,8 @@ import os
 import time
 
 from monitor.core import clock
-from monitor.daemon.fleet import Fleet
-from monitor.daemon.intake.intake import Intake
 from monitor.daemon.loaded_config import LoadedConfig, WatchOptions
-from monitor.daemon.storage.saver import RunSaver
-from monitor.daemon.storage.startup import open_state
+from monitor.daemon.parts import DaemonParts
 from monitor.daemon.view import FleetView
 from tests.support.tailing import append
 
@@ -38,14 +35,9 @@ class DaemonHarness:
         self.kill()
         config = self.folder / "config.yaml"
         self._options = WatchOptions(paths=paths or ["logs"], config=config, **options)
-        loaded = LoadedConfig(self._options)
-        self.store, self.outbox, stored = open_state(loaded)
-        self.saver = RunSaver(self.store, self.outbox)
-        self.fleet = Fleet(loaded, self.saver)
-        self.intake = Intake(self.fleet)
-        self.view = FleetView(self.fleet, self.intake, self.store, self.outbox)
-        self.fleet.resume(stored)
-        self.intake.reconfigure()
+        self.parts = parts = DaemonParts(LoadedConfig(self._options))
+        self.store, self.outbox, self.saver = parts.store, parts.outbox, parts.fleet.saver
+        self.fleet, self.intake, self.view = parts.fleet, parts.intake, FleetView(parts)
         return self.cycle()
 
     def reload(self, **settings):

@@ -3,95 +3,60 @@
 import contextlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from monitor.core import clock
 from monitor.daemon.console import rate_limited_log
-from monitor.daemon.fleet import Fleet
+from monitor.daemon.fleet import Fleet, IgnoredFile
 from monitor.daemon.intake.path_watcher import DiscoveredFile, PathWatcher
 from monitor.sources.handle import FileHandle
 from monitor.sources.position import Position
 
-#: An ignored file that no search has shown for so long is forgotten.
-_MISSING_SECONDS = 86400
+
+def candidates(
+    fleet: Fleet, watcher: PathWatcher, discovered: list[DiscoveredFile], room_after: float
+) -> dict[DiscoveredFile, int]:
+    """The files to follow if there is room, newest first, each with its bytes of history.
+
+    There is room for a file that was written after `room_after`.
+    """
+    changed = [file for file in discovered if _has_changed(fleet, file, room_after)]
+    positions, own_output = _positions(fleet) if changed else {}, _own_output()
+    histories = {}
+    for file in sorted(changed, key=lambda file: -file.mtime):
+        is_ours = (file.device, file.inode) in own_output and file.path != watcher.pattern.root
+        if is_ours and file.path not in fleet.ignored:
+            rate_limited_log.info("%s is left out: it is the output of this daemon", file.name)
+        if is_ours or (
+            not file.is_stream and _is_renamed(file.path, positions.get(file.inode, ()))
+        ):
+            fleet.ignored[file.path] = IgnoredFile(file.mtime_ns, file.size)
+        else:
+            histories[file] = _history(fleet, file, watcher.is_first_search)
+    return histories
 
 
-@dataclass(slots=True)
-class _Ignored:
-    mtime_ns: int
-    history: int
-    waiting: bool  #: Only for want of room.
-    seen_at: float = field(default_factory=clock.now)
+def _has_changed(fleet: Fleet, file: DiscoveredFile, room_after: float) -> bool:
+    if (ignored := fleet.ignored.get(file.path)) is None:
+        return True
+    ignored.seen_at = clock.now()
+    return ignored.mtime_ns != file.mtime_ns or (ignored.is_waiting and file.mtime > room_after)
 
 
-class FileAdmission:
-    """Remembers the files that are left alone until they change, or until there is room."""
+def _history(fleet: Fleet, file: DiscoveredFile, at_start: bool) -> int:
+    if ignored := fleet.ignored.get(file.path):
+        return ignored.history if file.size >= ignored.history else 0
+    is_old = clock.age(file.mtime) > fleet.loaded.config.history.older_than_seconds
+    return file.size if (at_start or is_old) and not fleet.loaded.options.replay else 0
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-        self._ignored: dict[str, _Ignored] = {}
 
-    def candidates(
-        self, watcher: PathWatcher, discovered: list[DiscoveredFile], room_after: float
-    ) -> list[tuple[DiscoveredFile, int]]:
-        """The files to follow if there is room, newest first, each with its bytes of history.
-
-        There is room for a file that was written after `room_after`.
-        """
-        changed = [file for file in discovered if self._has_changed(file, room_after)]
-        positions, own_output = self._positions() if changed else {}, _own_output()
-        candidates = []
-        for file in sorted(changed, key=lambda file: -file.mtime):
-            if file.is_stream:
-                candidates.append((file, 0))
-            elif (file.device, file.inode) in own_output and file.path != watcher.pattern.root:
-                if file.path not in self._ignored:
-                    rate_limited_log.info(
-                        "%s is left out: it is the output of this daemon", file.name
-                    )
-                self.ignore(file.path, file.mtime_ns, file.size)
-            elif _holds(file.path, positions.get(file.inode, ())):
-                self.ignore(file.path, file.mtime_ns, file.size)  # A followed log, renamed.
-            else:
-                candidates.append((file, self._history(file, watcher.is_first_search)))
-        return candidates
-
-    def ignore(self, path: str, mtime_ns: int, history: int, waiting: bool = False) -> None:
-        """If it is followed later, so many of its bytes are `history`."""
-        self._ignored[path] = _Ignored(mtime_ns, history, waiting)
-
-    def admitted(self, path: str) -> None:
-        self._ignored.pop(path, None)
-
-    def is_waiting(self, path: str) -> bool:
-        ignored = self._ignored.get(path)
-        return ignored is not None and ignored.waiting
-
-    def prune(self) -> None:
-        since = clock.now() - _MISSING_SECONDS
-        self._ignored = {path: it for path, it in self._ignored.items() if it.seen_at > since}
-
-    def _has_changed(self, file: DiscoveredFile, room_after: float) -> bool:
-        if (ignored := self._ignored.get(file.path)) is None:
-            return True
-        ignored.seen_at = clock.now()
-        return ignored.mtime_ns != file.mtime_ns or (ignored.waiting and file.mtime > room_after)
-
-    def _history(self, file: DiscoveredFile, at_start: bool) -> int:
-        if ignored := self._ignored.get(file.path):
-            return ignored.history if file.size >= ignored.history else 0
-        loaded = self._fleet.loaded
-        is_old = clock.age(file.mtime) > loaded.config.history.older_than_seconds
-        return file.size if (at_start or is_old) and not loaded.options.replay else 0
-
-    def _positions(self) -> dict[int, list[Position]]:
-        """Of the files that are followed, or were until a rotation; by inode."""
-        positions: dict[int, list[Position]] = {}
-        for follower in (each for run in self._fleet.everything() for each in run.inputs.followers):
-            for position in (follower.position, follower.former):
-                if position and position.length:
-                    positions.setdefault(position.inode, []).append(position)
-        return positions
+def _positions(fleet: Fleet) -> dict[int, list[Position]]:
+    """Of the files that are followed, or were until a rotation; by inode."""
+    positions: dict[int, list[Position]] = {}
+    for follower in (each for run in fleet.everything() for each in run.inputs.followers):
+        for position in (follower.position, follower.former):
+            if position and position.length:
+                positions.setdefault(position.inode, []).append(position)
+    return positions
 
 
 def _own_output() -> set[tuple[int, int]]:
@@ -103,9 +68,9 @@ def _own_output() -> set[tuple[int, int]]:
     return files
 
 
-def _holds(path: str, positions: Iterable[Position]) -> bool:
-    for position in positions:
-        with contextlib.suppress(OSError):
-            if position.is_in(FileHandle(path)):
-                return True
-    return False
+def _is_renamed(path: str, positions: Iterable[Position]) -> bool:
+    """Whether it is a followed log under another name."""
+    try:
+        return any(position.is_in(FileHandle(path)) for position in positions)
+    except OSError:
+        return False

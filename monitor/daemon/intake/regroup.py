@@ -11,8 +11,8 @@ from monitor.daemon.fleet import Fleet
 from monitor.daemon.runs.backfill import BackfillFilter
 from monitor.daemon.runs.finish import FinishNotice
 from monitor.daemon.runs.restoring import read_again
-from monitor.daemon.runs.stored_run import StoredRun
-from monitor.daemon.runs.watched_run import WatchedRun
+from monitor.daemon.runs.stored_run import StoredJob, StoredRun
+from monitor.daemon.runs.watched_run import Phase, WatchedRun
 from monitor.sources.found_run import FoundRun
 
 
@@ -30,7 +30,8 @@ def regroup(fleet: Fleet, runs: list[FoundRun]) -> None:
             moves.append((found, sorted(olds, key=lambda old: old is not same)))
     for old in dict.fromkeys(old for _, olds in moves for old in olds):
         fleet.remove(old)
-        old.abandon()
+        with old.lock:
+            old.phase = Phase.GONE  # It ends nothing: other runs go on with its files.
     for found, olds in moves:
         run = WatchedRun(fleet.loaded.run_config(found), _merged(found, olds), fleet.saver)
         read_again(run)
@@ -55,7 +56,7 @@ def _merged(found: FoundRun, olds: Sequence[WatchedRun]) -> StoredRun:
         files={path: at for run in runs for path, at in run.files.items() if path in found.files},
         written_at=max(run.written_at for run in runs),
         compressed=any(run.compressed for run in runs),
-        job=copy.deepcopy(main.stored.job) if main else {},
+        job=copy.deepcopy(main.stored.job) if main else StoredJob(),
         backfill=BackfillFilter(release_at=min(awake, default=None), sent=sent),
         finish=FinishNotice(
             min(filter(None, (run.finish.working_since for run in runs)), default=None),

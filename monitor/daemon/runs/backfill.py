@@ -1,6 +1,6 @@
 """Which of a run's incidents are to be sent, and which are history."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from monitor.core.model import Incident, IncidentChange
@@ -66,11 +66,11 @@ class BackfillFilter:
         if replay:
             self.release_at = 0.0
 
-    def adopted(self, incidents: Iterable[Incident], before: Iterable[str]) -> None:
+    def adopted(self, incidents: Iterable[Incident], before: Container[str]) -> None:
         """The log has been read again. `before` are the ids that had been sent as open."""
-        ids, active = set(before), [incident for incident in incidents if incident.active]
-        self.sent = {incident.key: incident.id for incident in active if incident.id in ids}
-        self.held = [incident.id for incident in active if incident.id not in ids]
+        active = [incident for incident in incidents if incident.active]
+        self.sent = {incident.key: incident.id for incident in active if incident.id in before}
+        self.held = [incident.id for incident in active if incident.id not in before]
 
     def _mark_sent(self, change: IncidentChange) -> IncidentChange:
         if change.what == "ended":

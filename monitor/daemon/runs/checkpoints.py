@@ -4,11 +4,11 @@ Only those that the run itself has told of count. Another in the same folder may
 """
 
 import os
-import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.core.events import CheckpointSaved
+from monitor.daemon.threads import in_thread
 from monitor.detect.incidents.evidence import is_done
 
 #: A file system that hangs for so long is taken to have them all.
@@ -38,7 +38,5 @@ def whole_checkpoints(
 def last_before(checkpoints: Sequence[Checkpoint], step: float) -> Checkpoint | None:
     earlier, missing = [each for each in checkpoints if each.step < step], set[Checkpoint]()
     gone = (each for each in earlier if "://" not in each.path and not os.path.exists(each.path))
-    looking = threading.Thread(target=missing.update, args=[gone], daemon=True)
-    looking.start()
-    looking.join(_LOOK_SECONDS)
+    in_thread(missing.update, gone).join(_LOOK_SECONDS)
     return max((each for each in earlier if each not in missing), default=None)

@@ -1,6 +1,7 @@
 """When a run owes the message that its job has finished, and what that message holds."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from monitor.core.model import Incident
@@ -29,10 +30,6 @@ class FinishNotice:
         if self.working_since is None:
             self.working_since, self.seen_from_start = now, from_start
 
-    def note_unfinished(self) -> None:
-        """The present attempt is not the one whose finish was told."""
-        self.told = False
-
     def take(
         self, pipeline: Pipeline, written_at: float, now: float, ended: bool, own_job: bool
     ) -> FinishedJob | None:
@@ -48,15 +45,6 @@ class FinishNotice:
             return None
         self.told = True
         report = pipeline.report(points=True)
-        values = []
-        for name, sign in () if report.trials else RESULTS.items():
-            if signal := report.signals.get(name):
-                points = [point for point in signal.points or () if math.isfinite(point[1])]
-                series = evaluator.run.get(name)
-                if name == "loss" and not (series and series.traits.supervised):
-                    points = []  # A lower policy loss is no better.
-                best = max(points, key=lambda point: sign * point[1], default=(None, None))
-                values.append(FinalValue(SIGNALS[name].title, signal.last, best[1], best[0]))
         notes = (each for each in report.incidents if not (each.is_alert or report.trials))
         return FinishedJob(
             own_job=own_job,
@@ -64,7 +52,7 @@ class FinishNotice:
             seen_from_start=self.seen_from_start,
             step=report.last_step if report.records and not report.trials else None,
             total_steps=report.total_steps,
-            values=tuple(values),
+            values=() if report.trials else tuple(_final_values(pipeline, report)),
             checkpoint=evaluator.last_checkpoint,
             notes=tuple(each.summary for each in notes if each.end_reason != "withdrawn")[-5:],
             alerts=sum(report.incident_counts.values()),
@@ -72,6 +60,17 @@ class FinishNotice:
             trials=tuple(report.trial_outcome),
             has_failed_trials=report.has_failed_trials,
         )
+
+
+def _final_values(pipeline: Pipeline, report: RunReport) -> Iterator[FinalValue]:
+    """A loss has a best value only if it is supervised: a lower policy loss is no better."""
+    for name, sign in RESULTS.items():
+        if signal := report.signals.get(name):
+            series = pipeline.evaluator.run.get(name)
+            has_best = name != "loss" or (series and series.traits.supervised)
+            points = (it for it in signal.points or () if has_best and math.isfinite(it[1]))
+            step, best = max(points, key=lambda point: sign * point[1], default=(None, None))
+            yield FinalValue(SIGNALS[name].title, signal.last, best, step)
 
 
 def _unrecovered(report: RunReport) -> list[Incident]:

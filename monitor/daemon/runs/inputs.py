@@ -63,41 +63,36 @@ class RunInputs:
     def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
         self.replaying = False  #: What is read again is news, and not history.
-        self._all: list[RunInput] = []  # Replaced and never changed, so any thread may go over it.
-        self._errors: list[RunInput] = []
+        #: In the order of reading. It is replaced and never changed, so any thread may go over it.
+        self.all: list[RunInput] = []
         for path, (name, position) in list(stored.files.items()):
             self.add(path, name, position)
 
-    def __iter__(self) -> Iterator[RunInput]:
-        return iter(self._all)
-
-    def __len__(self) -> int:
-        return len(self._all)
-
-    def add(self, path: str, name: str, position: Position | None) -> RunInput:
+    def add(self, path: str, name: str, position: Position | None) -> None:
         """Without a position, it is a pipe."""
+        source: Follower | RowFollower | PipeReader
         if position is None:
-            added = RunInput(path, name, PipeReader(name))
+            source = PipeReader(name)
         else:
             rows = row_source(path)
             source = RowFollower(rows, position) if rows else Follower(path, position)
-            added = RunInput(path, name, source)
             self._stored.files[path] = (name, position)
-        self._arrange([*(each for each in self if each.path != path), added])
-        return added
+        others = (each for each in self.all if each.path != path)
+        inputs = [*others, RunInput(path, name, source)]
+        self.all = sorted(inputs, key=lambda each: reading_order(each.name))
 
     def remove(self, gone: RunInput) -> None:
         self._stored.files.pop(gone.path, None)
-        self._arrange([each for each in self if each.path != gone.path])
+        self.all = [each for each in self.all if each.path != gone.path]
 
     def read(self, now: float, draining: bool) -> Iterator[tuple[RunInput, Chunk | None]]:
         """One chunk of each input, in order. Stop at an input that has more."""
         # Errors are read first and given last: a step that was written before a crash, but read
         # after it, would pass for a recovery.
-        errors = self._errors
+        errors = [each for each in self.all[1:] if holds_errors(each.name)]
         for each in errors:
             each.ahead = each.ahead or each.poll(now, draining)
-        for each in self._all:
+        for each in self.all:
             chunk, each.ahead = each.ahead, None
             yield each, chunk if chunk or each in errors else each.poll(now, draining)
 
@@ -108,60 +103,49 @@ class RunInputs:
             if position.cursor:
                 history = max(position.offset, position.history)
                 position = Position(history=history, mtime_ns=position.mtime_ns)
-            source = self.add(
-                path, name, position._replace(history=0) if replay else position
-            ).source
-            if isinstance(source, Follower) and position.offset:
-                source.rewind(history=not replay)
+            self.add(path, name, position._replace(history=0) if replay else position)
+        for follower in self.followers:
+            if follower.position.offset:
+                follower.rewind(history=not replay)
 
     def read_again(self, now: float) -> tuple[RunInput, Chunk | None] | None:
         """After `rewind`. No chunk while a file is being copied over; None if none has more."""
-        latest = max((each.source.written_at for each in self), default=0.0)
+        latest = max((each.source.written_at for each in self.all), default=0.0)
 
         def is_recent(each: RunInput) -> bool:
             """An old error that is read after the steps that followed it would be a new crash."""
             return not holds_errors(each.name) or each.source.written_at > latest - _FLUSH_SECONDS
 
-        for each in sorted((each for each in self if each.source.rereading), key=is_recent):
+        for each in sorted((each for each in self.all if each.source.rereading), key=is_recent):
             chunk = each.poll(now, draining=True)
             if chunk or (each.lag and not each.source.trouble):
                 return each, chunk
         return None
-
-    def note_position(self, each: RunInput, position: Position | None) -> None:
-        """The pipeline has been given all that lies before it."""
-        self._stored.compressed |= each.is_compressed
-        if position and each.path in self._stored.files:
-            self._stored.files[each.path] = (each.name, position)
 
     def note_written(self, at: float) -> None:
         self._stored.written_at = max(self._stored.written_at, min(at, clock.now()))
 
     @property
     def lag(self) -> int:
-        return sum(each.lag for each in self._all)
+        return sum(each.lag for each in self.all)
 
     @property
     def followers(self) -> list[Follower]:
-        return [each.source for each in self._all if isinstance(each.source, Follower)]
+        return [each.source for each in self.all if isinstance(each.source, Follower)]
 
     @property
     def pipes(self) -> list[str]:
-        return [each.name for each in self._all if isinstance(each.source, PipeReader)]
+        return [each.name for each in self.all if isinstance(each.source, PipeReader)]
 
     @property
     def ended(self) -> bool:
         """Whether they are all pipes that have been closed and emptied."""
-        return bool(self._all) and all(each.source.ended and not each.lag for each in self._all)
+        return bool(self.all) and all(each.source.ended and not each.lag for each in self.all)
 
     def trouble(self, wanted: bool) -> str:
         """Why one cannot be read. Deletion counts if all are gone, and they are `wanted`."""
-        for each in self._all:
+        for each in self.all:
             if each.source.trouble and not each.gone_since:
                 return f"{each.name}: {each.source.trouble}"
-        all_gone = self._all and all(each.gone_since for each in self._all)
-        return f"{self._all[-1].name}: {GONE}" if wanted and all_gone else ""
-
-    def _arrange(self, inputs: list[RunInput]) -> None:
-        self._all = sorted(inputs, key=lambda each: reading_order(each.name))
-        self._errors = [each for each in self._all[1:] if holds_errors(each.name)]
+        all_gone = self.all and all(each.gone_since for each in self.all)
+        return f"{self.all[-1].name}: {GONE}" if wanted and all_gone else ""

@@ -1,10 +1,8 @@
 """What a run hands to the saver. Its incidents are on the wall clock from here on."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
-from monitor.core.model import Incident, IncidentChange, RunIdentity
-from monitor.daemon.runs.stored_run import RunRow
+from monitor.core.model import Incident, IncidentChange
 from monitor.notify.notification import FinishedJob
 
 
@@ -20,14 +18,6 @@ class Unsaved:
         self.finished += old.finished
         self.replaces |= {name, *old.replaces}
         old.changes, old.finished = [], []
-
-
-class RunUpdate(NamedTuple):
-    """What one transaction does for a run."""
-
-    identity: RunIdentity
-    unsaved: Unsaved
-    row: RunRow | None  #: None: forget the run.
 
 
 def shifted(incident: Incident, seconds: int) -> Incident:

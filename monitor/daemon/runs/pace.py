@@ -20,9 +20,6 @@ class Pace:
         if step is not None and at and at > latest + _SAMPLE_SECONDS:
             self._samples.append((step, at))
 
-    def restart(self) -> None:
-        self._samples.clear()
-
     def seconds_left(self, run: RunReport) -> float | None:
         step, at = run.last_step, run.last_step_at
         if run.status != "running" or not (run.total_steps and step and at):

@@ -4,13 +4,14 @@ One thread at a time polls a run. Files are read outside its lock, so nothing wa
 """
 
 from monitor.core import clock
-from monitor.core.events import JobGone
-from monitor.daemon.runs import restoring
+from monitor.daemon.runs import ending, restoring
 from monitor.daemon.runs.inputs import RunInput
 from monitor.daemon.runs.watched_run import Phase, WatchedRun
 from monitor.daemon.scheduler import Backlog
 from monitor.sources.chunk import Chunk
 
+#: A file with no steps among logs that has been silent for so long is a note, and no fault.
+_STRAY_SECONDS = 120
 _TICK_SECONDS = 1.0
 #: A run whose last step is this recent has little need of the clock, so it gets it seldom.
 _STEPPING_SECONDS, _SELDOM_SECONDS = 2.0, 10.0
@@ -36,24 +37,45 @@ def poll(run: WatchedRun, draining: bool) -> Backlog:
     return Backlog.NOTHING
 
 
+def tick(run: WatchedRun, hung: str = "") -> None:
+    """Let time pass. The run has been read to its end, unless a read has `hung`."""
+    with run.lock:
+        now, stored, reader = clock.now(), run.stored, run.pipeline.reader
+        run.ticked_at, run.silence = now, now - max(stored.written_at, stored.seen_at)
+        trouble = hung or run.failure or run.inputs.trouble(run.in_training) or stored.fault
+        if trouble != run.trouble or run.phase is Phase.CATCHING_UP:
+            if not stored.is_placeholder:
+                run.logger.trouble(run.trouble, trouble)
+            run.trouble = trouble
+            run.apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
+        is_quiet = run.among_logs and now - stored.written_at > _STRAY_SECONDS
+        is_stray = is_quiet and not (reader.records or reader.trainer)
+        run.apply(lambda pipeline, now: pipeline.tick(now, is_stray), is_tick=True)
+
+
+def note_pause(run: WatchedRun, seconds: float) -> None:
+    """The daemon has read nothing for so long."""
+    with run.lock:
+        run.pipeline.resume(clock.now(), seconds)
+
+
 def _take(run: WatchedRun, each: RunInput, chunk: Chunk | None) -> None:
     """With no chunk, the file may yet have been moved, or be written where we cannot see."""
     source, stored = each.source, run.stored
-    known = stored.files.get(each.path)
-    if not (chunk or source.trouble or (known and known[1] is not source.position)):
-        return
     with run.lock:
         if run.phase >= Phase.RETIRED:
             return
-        run.inputs.note_position(each, chunk.position if chunk else source.position)
+        stored.compressed |= each.is_compressed
+        known, position = stored.files.get(each.path), chunk.position if chunk else source.position
+        if known and position and position != known[1]:
+            stored.files[each.path] = (each.name, position)
+            run.mark_changed()
         if chunk:
             _feed(run, each.name, chunk)
         elif source.trouble and clock.from_wall(source.written_at) > stored.written_at + 1:
             run.inputs.note_written(clock.from_wall(source.written_at))
             stored.backfill.wake(clock.now(), stepped=True)
-        elif known == stored.files.get(each.path):
-            return
-        run.mark_changed()
+            run.mark_changed()
 
 
 def _feed(run: WatchedRun, name: str, chunk: Chunk) -> None:
@@ -76,6 +98,7 @@ def _feed(run: WatchedRun, name: str, chunk: Chunk) -> None:
         if run.job.own_pid:  # Its output is unbuffered, and on this machine.
             run.apply(lambda pipeline, _: pipeline.time_step(chunk.written_at, when))
     run.logger.note_input(now)
+    run.mark_changed()
     if chunk.rotated:  # What came before it may not be there to read again.
         run.saver.save_soon(run)
 
@@ -89,18 +112,17 @@ def _at_end(run: WatchedRun, news: int, now: float, draining: bool) -> None:
     # Runs tick together, and so alert together.
     is_due = now // every != run.ticked_at // every or run.phase is Phase.CATCHING_UP
     if is_due and not run.job.is_in_doubt:
-        run.tick()
+        tick(run)
         run.phase = Phase.LIVE
         run.pace.sample(pipeline.reader.step, pipeline.last_step_at)
     if backfill.held:
         run.publish(backfill.release(pipeline.incidents, now))
     if now >= run.logger.due:
         run.describe(caught_up=True)
-    run.tell_if_finished(now)
+    ending.tell_if_finished(run)
     if run.inputs.ended:
-        if not (run.ending or draining):  # The signal that stops us may have stopped the job.
-            run.ending = [JobGone()]
-        run.end()
+        run.job.is_gone |= not draining  # The signal that stops us may have stopped the job.
+        ending.end(run)
 
 
 def _observe_job(run: WatchedRun, news: int, now: float) -> None:

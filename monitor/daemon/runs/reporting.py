@@ -11,7 +11,6 @@ from monitor.daemon.runs.inputs import RunInputs
 from monitor.daemon.runs.outgoing import shifted
 from monitor.daemon.runs.pace import Pace
 from monitor.daemon.runs.stored_run import StoredRun
-from monitor.jobs.invocation import Invocation
 from monitor.pipeline.pipeline import Pipeline
 from monitor.reports.failures import last_failure
 from monitor.reports.input_problems import live_problem
@@ -28,13 +27,13 @@ def report_of(
     points: bool,
 ) -> RunReport:
     """The pipeline's report, with what only the daemon knows."""
-    report, lead, names = pipeline.report(points), clock.lead(), [each.name for each in inputs]
+    report, lead, names = pipeline.report(points), clock.lead(), [each.name for each in inputs.all]
     dormant, trainer = (
         stored.backfill.dormant or bool(stored.backfill.held),
         pipeline.reader.trainer,
     )
     invocation, gpus = (
-        Invocation(*stored.job.get("invocation", ())),
+        stored.job.invocation,
         identity.labels.get("gpus", ""),
     )
     times = {name: at + lead for name in TIMES if (at := getattr(report, name))}
@@ -50,9 +49,7 @@ def report_of(
         run_options=None if invocation.run_options is None else list(invocation.run_options),
         folder=invocation.folder or None,
         host=invocation.host or None,
-        gpus=int(gpus)
-        if gpus.isdecimal()
-        else invocation.gpus or stored.job.get("gpus_seen") or None,
+        gpus=int(gpus) if gpus.isdecimal() else invocation.gpus or stored.job.gpus_seen or None,
         checkpoint=_checkpoint(pipeline, report, invocation.folder),
         labels=identity.labels,
         aliases=list(identity.aliases),

@@ -20,8 +20,9 @@ def restore(run: WatchedRun) -> None:
         try:
             run.pipeline = Pipeline.restore(snapshot, config.profile, run.identity)
         except SnapshotError as error:
-            why = f"as for its snapshot, {error}"
-            rate_limited_log.info("%s: reading the log again; %s", run.name, why)
+            rate_limited_log.info(
+                "%s: reading the log again; as for its snapshot, %s", run.name, error
+            )
             read_again(run)
             return
         if run.phase is Phase.STORED:
@@ -39,7 +40,7 @@ def read_again(run: WatchedRun, replay: bool = False) -> None:
     run.pipeline.resume(clock.now())
     run.logger.reading_again(replay)
     run.stored.backfill.reading_again(replay)
-    run.job.repeat()
+    run.job.must_repeat = True
     run.inputs.rewind(replay)
     run.mark_changed()
 
@@ -53,10 +54,8 @@ def finish_rereading(run: WatchedRun) -> None:
             run.apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
             told = run.saver.told({*run.identity.names, *unsaved.replaces})
             unsaved.changes += adopt(run.pipeline, stored.backfill, told, unsaved.changes)
-            if run.pipeline.evaluator.status != "finished":
-                stored.finish.note_unfinished()
+            stored.finish.told &= run.pipeline.evaluator.status == "finished"
             run.phase = Phase.CATCHING_UP
-            run.mark_changed()
             run.saver.save_soon(run)
 
 

@@ -48,8 +48,9 @@ class RunLogger:
             word = _WORDS.get(incident.end_reason or "", f"ENDED ({incident.end_reason})")
             log.info("%s: %s %s%s", run, word, incident.rule, at)
 
-    def inspected(self, found: Inspection) -> None:
-        for line in filter(None, (found.place, *found.problems, *found.gpus)):
+    def inspected(self, found: Inspection, alert: Incident) -> None:
+        place = "" if alert.kind == "stall" else found.place  # A stall's summary has it.
+        for line in filter(None, (place, *found.problems, *found.gpus)):
             log.info("%s: %s", self._run, line)
 
     def resumed(self, incidents: list[Incident]) -> None:

@@ -8,6 +8,8 @@ from pydantic import TypeAdapter
 
 from monitor.daemon.runs.backfill import BackfillFilter
 from monitor.daemon.runs.finish import FinishNotice
+from monitor.jobs.invocation import Invocation
+from monitor.jobs.news import JobNews
 from monitor.sources.position import Position
 
 
@@ -15,6 +17,16 @@ class RunRow(NamedTuple):
     name: str
     data: str  #: The `StoredRun`, as JSON that every later release can read.
     snapshot: bytes | None  #: A cache, of use only to the release that wrote it.
+
+
+@dataclass
+class StoredJob:
+    writers: dict[str, Any] = field(default_factory=dict)  #: As `RunWriters` saves them.
+    slurm_id: str = ""
+    invocation: Invocation = field(default_factory=Invocation)
+    gpus_seen: int | None = None  #: By NVML, once it has been asked.
+    told: JobNews = field(default_factory=JobNews)  #: What the pipeline has last been told,
+    step: int | None = None  #: and at which step.
 
 
 @dataclass
@@ -34,7 +46,7 @@ class StoredRun:
     written_at: float = 0.0
     compressed: bool = False  #: zlib's state cannot be saved, so the run has no snapshot.
     # Owned by `RunJob`:
-    job: dict[str, Any] = field(default_factory=dict)
+    job: StoredJob = field(default_factory=StoredJob)
     # These own their fields:
     backfill: BackfillFilter = field(default_factory=BackfillFilter)
     finish: FinishNotice = field(default_factory=FinishNotice)

@@ -1,10 +1,10 @@
 """One watched run: it guards its pipeline, and keeps what comes of that for the saver.
 
-`reading.py` feeds it from its inputs, and `restoring.py` brings its pipeline back.
+`reading.py` feeds it, `restoring.py` brings its pipeline back, and `ending.py` ends it.
 """
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
 from typing import Protocol
@@ -12,22 +12,17 @@ from typing import Protocol
 from monitor.core import clock
 from monitor.core.events import Event, SiblingsCompared
 from monitor.core.model import Incident, IncidentChange, RunIdentity
-from monitor.core.run_summary import RunSummary
 from monitor.daemon.loaded_config import RunConfig
-from monitor.daemon.run_job import RunJob
-from monitor.daemon.runs.inputs import RunInput, RunInputs
+from monitor.daemon.runs.inputs import RunInputs
 from monitor.daemon.runs.outgoing import Unsaved, shifted
 from monitor.daemon.runs.pace import Pace
 from monitor.daemon.runs.reporting import report_of
+from monitor.daemon.runs.run_job import RunJob
 from monitor.daemon.runs.run_logger import RunLogger
 from monitor.daemon.runs.stored_run import StoredRun
 from monitor.notify.notification_log import Told
 from monitor.pipeline.pipeline import Pipeline
 from monitor.reports.report import RunReport
-from monitor.sources.position import Position
-
-#: A file with no steps among logs that has been silent for so long is a note, and no fault.
-_STRAY_SECONDS = 120
 
 #: Is given the changes to a run's incidents, and gives those to send.
 Screen = Callable[["WatchedRun", list[IncidentChange]], list[IncidentChange]]
@@ -75,9 +70,10 @@ class WatchedRun:
         self.silence = 0.0  #: In seconds, when it was last read to its end.
         #: Its PATH also gives runs that have steps, or that may prove to after a restart.
         self.among_logs = bool(stored.files)
-        self.ending: list[Event] = []  #: How its job ended; told when its input has ended too.
-        self.screen: Screen | None = None
-        self.holds = 0  #: Alerts that are being added to. Until they are whole, it is not saved.
+        self.screens: Sequence[Screen] = ()
+        #: Alerts that are being added to. Until each `release`, nothing is said, saved or sent.
+        self.holds = 0
+        self._unsaid = 0  # So many of the last unsaved changes, which the console has yet to show.
         self.saver, self.snapshot = saver, snapshot
         self.applied = config  #: The one that the pipeline is under.
         #: It is fed only through `apply`.
@@ -113,24 +109,9 @@ class WatchedRun:
         return self.may_have_steps and not (self.stored.backfill.dormant or self.over)
 
     @property
-    def reported_silent(self) -> bool:
-        """Whether it has stalled, or has gone blind for want of its files."""
-        kinds = ("stall", "blind") if self.trouble else ("stall",)
-        is_silent = any(each.active and each.kind in kinds for each in self.pipeline.incidents)
-        return is_silent and self.phase is Phase.LIVE and not self.inputs.pipes
-
-    def add(self, path: str, name: str, position: Position | None, header: bytes = b"") -> None:
-        """A table that is to be read from its middle needs its `header`."""
-        with self.lock:
-            if header:
-                self.apply(lambda pipeline, now: pipeline.feed(name, header, now))
-            self.inputs.add(path, name, position)
-            self.mark_changed()
-
-    def drop(self, gone: RunInput) -> None:
-        with self.lock:
-            self.inputs.remove(gone)
-            self._change(lambda pipeline, now: pipeline.close(gone.name, now))
+    def is_alive(self) -> bool:
+        """Whether its pipeline knows of a process, or of a job in Slurm."""
+        return bool(self.pipeline.evaluator.run.job.alive)
 
     def reconfigure(self, config: RunConfig) -> None:
         """Settings that differ from those in force are applied at the next poll."""
@@ -141,62 +122,12 @@ class WatchedRun:
     def set_fault(self, fault: str) -> None:
         self.stored.fault, self._report = fault, None
 
-    def tick(self, hung: str = "") -> None:
-        """Let time pass. The run has been read to its end, unless a read has `hung`."""
-        with self.lock:
-            now, stored, reader = clock.now(), self.stored, self.pipeline.reader
-            self.ticked_at, self.silence = now, now - max(stored.written_at, stored.seen_at)
-            trouble = hung or self.failure or self.inputs.trouble(self.in_training) or stored.fault
-            if trouble != self.trouble or self.phase is Phase.CATCHING_UP:
-                if not stored.is_placeholder:
-                    self.logger.trouble(self.trouble, trouble)
-                self.trouble, self._report = trouble, None
-                self.apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
-            is_quiet = self.among_logs and now - stored.written_at > _STRAY_SECONDS
-            is_stray = is_quiet and not (reader.records or reader.trainer)
-            self.apply(lambda pipeline, now: pipeline.tick(now, is_stray))
-
-    def note_pause(self, seconds: float) -> None:
-        """The daemon has read nothing for so long."""
-        with self.lock:
-            self.pipeline.resume(clock.now(), seconds)
-
     def observe(self, event: Event) -> None:
         """Tell the pipeline something of the job itself, at once."""
-        self._change(lambda pipeline, now: pipeline.observe(event, now))
+        self.apply(lambda pipeline, now: pipeline.observe(event, now))
 
     def compared(self, standing: SiblingsCompared) -> None:
-        self._change(lambda pipeline, now: pipeline.compared(standing, now))
-
-    def end(self) -> None:
-        """No more input will come."""
-        with self.lock:
-            if self.phase < Phase.ENDED:
-                for event in self.ending:
-                    self.observe(event)
-                self._change(lambda pipeline, now: pipeline.end(now, self.applied.job_over))
-                self.phase = Phase.ENDED
-                self.describe(caught_up=True)
-                self.tell_if_finished(clock.now())
-
-    def retire(self) -> None:
-        """End its incidents, and have the store forget it."""
-        with self.lock:
-            if self.stored.is_placeholder and not self.stored.fault:
-                self.apply(lambda pipeline, now: pipeline.unreadable("", now))
-            self.apply(lambda pipeline, now: pipeline.expire(now))
-            self.phase = Phase.RETIRED
-            self.saver.save_soon(self)
-
-    def abandon(self) -> None:
-        """Stop reading and judging, and end nothing: other runs go on with its files."""
-        with self.lock:
-            self.phase = Phase.GONE
-
-    def summary(self) -> RunSummary | None:
-        """None until it has caught up with its log."""
-        with self.lock:
-            return self.pipeline.summary() if self.has_caught_up else None
+        self.apply(lambda pipeline, now: pipeline.compared(standing, now))
 
     def report(self, points: bool = False) -> RunReport:
         """Without `points`, it is kept until something changes."""
@@ -209,48 +140,54 @@ class WatchedRun:
                 self._report = basis, report_of(*parts, self.trouble, points)
             return self._report[1]
 
-    def tell_if_finished(self, now: float) -> None:
-        stored, ended, own_job = self.stored, self.phase is Phase.ENDED, bool(self.job.own_pid)
-        if job := stored.finish.take(self.pipeline, stored.written_at, now, ended, own_job):
-            self.unsaved.finished.append(job)
-            self.saver.save_soon(self)
-
-    def _change(self, call: _PipelineCall) -> None:
+    def apply(self, call: _PipelineCall, history: bool = False, is_tick: bool = False) -> None:
+        """A tick that changes no incident is not worth saving."""
         with self.lock:
-            self.apply(call)
-            self.mark_changed()
-
-    def apply(self, call: _PipelineCall, history: bool = False) -> None:
-        if not Phase.STORED < self.phase < Phase.ENDED:
-            return
-        attempts = self.pipeline.reader.attempts
-        try:
-            changes = call(self.pipeline, clock.now())
-        except Exception as error:  # A fault of ours makes this run blind, and stops no other.
-            self.logger.fault(error)
-            self.failure = f"the log, because runvitals failed on it ({type(error).__name__})"
-            return
-        if self.pipeline.reader.attempts != attempts and self.phase is not Phase.REREADING:
-            self.stored.finish.note_unfinished()
-            self.pace.restart()
-        if changes:
-            self.mark_changed()
-            self.publish(self.stored.backfill.filter(changes, history))
+            is_fed = Phase.STORED < self.phase < Phase.ENDED
+            attempts = self.pipeline.reader.attempts
+            try:
+                changes = call(self.pipeline, clock.now()) if is_fed else []
+            except Exception as error:  # A fault of ours makes this run blind, and stops no other.
+                self.logger.fault(error)
+                self.failure = f"the log, because runvitals failed on it ({type(error).__name__})"
+                return
+            if self.pipeline.reader.attempts != attempts and self.phase is not Phase.REREADING:
+                self.stored.finish.told = False
+                self.pace = Pace()
+            if changes or not is_tick:
+                self.mark_changed()
+            if changes:
+                self.publish(self.stored.backfill.filter(changes, history))
 
     def publish(self, changes: list[IncidentChange]) -> None:
-        if changes := self.screen(self, changes) if self.screen else changes:
+        for screen in self.screens:
+            changes = screen(self, changes)
+        self.send(changes)
+
+    def send(self, changes: list[IncidentChange]) -> None:
+        """The console waits for a held alert too, so that it says what the receivers hear."""
+        for what, incident in changes:
+            self.unsaved.changes.append(IncidentChange(what, shifted(incident, clock.lead())))
+            self._unsaid += 1
             self.mark_changed()
-            self.describe(caught_up=False)
-            for what, incident in changes:
-                self.logger.announce(what, incident)
-                self.unsaved.changes.append(IncidentChange(what, shifted(incident, clock.lead())))
-            if any(change.incident.is_alert for change in changes):
+            if incident.is_alert:
                 self.saver.save_soon(self)
+        if self._unsaid and not self.holds:
+            self.describe(caught_up=False)
+            for change in self.unsaved.changes[-self._unsaid :]:
+                self.logger.announce(*change)
+            self._unsaid = 0
+
+    def release(self) -> None:
+        """End one of the `holds`."""
+        with self.lock:
+            self.holds -= 1
+            self.send([])
+            self.saver.save_soon(self)
 
     def show(self, incident: Incident) -> Incident:
         """Have reports give it in place of the pipeline's own of that id."""
-        self.pipeline.evaluator.amend(incident.id, lambda _: incident)
-        self.mark_changed()
+        self.amend(incident.id, lambda _: incident)
         return incident
 
     def amend(self, incident_id: str, change: Callable[[Incident], Incident]) -> None:
@@ -264,11 +201,11 @@ class WatchedRun:
             self.mark_changed()
 
     def describe(self, caught_up: bool) -> None:
-        if self.inputs and not self.trouble:
+        if self.inputs.all and not self.trouble:
             self.logger.describe(self.report(), self.pipeline.reader, caught_up)
 
     def labelled(self) -> RunIdentity:
-        identity, job_id = self.identity, self.job.slurm_id
+        identity, job_id = self.identity, self.stored.job.slurm_id
         return (
             replace(identity, labels={"job_id": job_id} | identity.labels) if job_id else identity
         )

@@ -6,8 +6,10 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-from monitor.daemon.runs.outgoing import RunUpdate, Unsaved
+from monitor.core.model import RunIdentity
+from monitor.daemon.runs.outgoing import Unsaved
 from monitor.daemon.runs.restoring import packed
 from monitor.daemon.runs.stored_run import RunRow
 from monitor.daemon.runs.watched_run import Phase, WatchedRun
@@ -16,6 +18,15 @@ from monitor.notify.notification_log import Told
 from monitor.notify.outbox import Outbox
 
 _BATCH = 25
+
+
+class _Update(NamedTuple):
+    """What one transaction does for a run."""
+
+    run: WatchedRun
+    identity: RunIdentity
+    unsaved: Unsaved
+    row: RunRow | None  #: None: forget the run.
 
 
 class RunSaver:
@@ -71,33 +82,30 @@ class RunSaver:
 
     def _save_batch(self, queue: OrderedDict[WatchedRun, None], deadline: float = math.inf) -> None:
         """A run that was handed over has no update. Its row goes when its successor's comes."""
-        updates: list[tuple[WatchedRun, RunUpdate]] = []
+        updates: list[_Update] = []
         while queue and len(updates) < _BATCH and time.thread_time() < deadline:
-            run, _ = queue.popitem(last=False)
-            if update := _take_update(run):
-                updates.append((run, update))
-                self._to_delete |= update.unsaved.replaces
-        self._to_delete |= {run.name for run, update in updates if not update.row}
-        self._to_delete -= {run.name for run, update in updates if update.row}
-        unsent, self._busy_since = [update for _, update in updates], time.monotonic()
+            if update := _take_update(queue.popitem(last=False)[0]):
+                updates.append(update)
+                self._to_delete |= {update.run.name, *update.unsaved.replaces}
+        rows = [update.row for update in updates if update.row]
+        self._to_delete -= {row.name for row in rows}
+        unsent, self._busy_since = iter(updates), time.monotonic()
         try:
             with self._store.transaction() as db:
-                while unsent:
-                    self._send(unsent[0], db)
-                    del unsent[0]
+                for update in unsent:
+                    self._send(update, db)
                 db.executemany("DELETE FROM runs WHERE name = ?", zip(self._to_delete))
-                rows = [update.row for _, update in updates if update.row]
                 db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", rows)
             self._to_delete.clear()
         except sqlite3.Error:  # The store has said so. Alerts still go out, from memory.
             for update in unsent:
                 self._send(update, None)
-            for run, _ in updates:
-                run.dirty = True
+            for update in updates:
+                update.run.dirty = True
         finally:
             self._busy_since = math.inf
 
-    def _send(self, update: RunUpdate, db: sqlite3.Connection | None) -> None:
+    def _send(self, update: _Update, db: sqlite3.Connection | None) -> None:
         run, log, now = update.identity, self._outbox.log, time.time()
         with self._outbox.editing(db) as owed:
             self._outbox.enqueue(run, update.unsaved.changes)
@@ -107,7 +115,7 @@ class RunSaver:
                 owed += log.forget(name, now)
 
 
-def _take_update(run: WatchedRun) -> RunUpdate | None:
+def _take_update(run: WatchedRun) -> _Update | None:
     """What is to be saved and sent. The positions in it agree with the snapshot."""
     with run.lock:
         if run.phase is Phase.GONE or (run.holds and run.phase is not Phase.RETIRED):
@@ -118,4 +126,4 @@ def _take_update(run: WatchedRun) -> RunUpdate | None:
             snapshot = packed(run)
             row = RunRow(run.name, run.stored.encode(), snapshot)
         unsaved, run.unsaved, run.dirty = run.unsaved, Unsaved(), False
-        return RunUpdate(run.labelled(), unsaved, row)
+        return _Update(run, run.labelled(), unsaved, row)

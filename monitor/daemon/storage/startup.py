@@ -3,7 +3,6 @@
 import itertools
 import os
 import sqlite3
-import threading
 
 from monitor.core.naming import STDIN
 from monitor.daemon.console import log
@@ -16,6 +15,7 @@ from monitor.daemon.storage.state import (
     default_folder,
     sweep,
 )
+from monitor.daemon.threads import in_thread
 from monitor.notify.outbox import Outbox
 
 
@@ -63,7 +63,7 @@ def _open_store(loaded: LoadedConfig) -> StateStore:
         try:
             folder = default_folder(config.instance, [*watched, "." * slot])
             store = StateStore(folder)
-            threading.Thread(target=sweep, args=[folder.parent], daemon=True).start()
+            in_thread(sweep, folder.parent)
             return store
         except StateInUseError:
             if not piped:

@@ -4,11 +4,11 @@ import math
 import os
 import time
 from collections import deque
+from dataclasses import replace
 from itertools import takewhile
 
 from monitor.core.events import Event
 from monitor.daemon.runs.stored_run import StoredRun
-from monitor.jobs.invocation import Invocation
 from monitor.jobs.news import JobNews, weigh
 from monitor.jobs.slurm import SlurmJob
 from monitor.jobs.writers import RunFiles, RunWriters
@@ -26,47 +26,36 @@ class RunJob:
     """`JobWatcher` calls `decide`. The run's own thread calls the rest, and waits for nothing."""
 
     def __init__(self, stored: StoredRun) -> None:
-        self._stored, saved = stored, stored.job
-        self.writers = RunWriters(saved.get("writers", {}))
-        self.slurm_id: str = saved.get("slurm_id", "")
-        self.invocation = Invocation(*saved.get("invocation", ()))
-        self.gpus_seen: int | None = saved.get("gpus_seen")  #: By NVML, once it has been asked.
+        self._stored, self._job = stored, stored.job
+        self.writers = RunWriters(stored.job.writers)
         self.step: int | None = None
         self.steps_left = False
         self.own_pid: int | None = None  #: Of the command that `run` has started.
         self.own_variables: dict[str, str] = {}  #: That only that command's processes have.
         self.own_slurm_id = ""  #: Of the job that `run` is in.
         self.is_doomed = False  #: `run` is about to kill it.
+        self.is_gone = False  #: It is known to have ended, which is told when its input has too.
         self.is_read = False  #: Its files have been read to their end once.
+        self.must_repeat = False  #: A new pipeline knows nothing of what the old one was told.
         self._real_paths: dict[str, str] = {}
-        self._told = self._latest = JobNews(*saved.get("told", ()))
-        self._told_at_step: int | None = saved.get("step")
+        self._latest = stored.job.told
         self._untold: deque[tuple[float, JobNews]] = deque(maxlen=_MOST_UNTOLD)  # With when due.
-        self._repeat = False
-        self._doubted_until = time.monotonic() + _DOUBT_SECONDS * self.is_alive
+        self._doubted_until = time.monotonic() + _DOUBT_SECONDS * self.is_told_alive
 
     @property
     def slurm_ended(self) -> bool:
         """Whether Slurm has no more to say of the job that is known."""
-        return self._told.detail == self.slurm_id and SlurmJob("", self._told.state).ended
+        told = self._job.told
+        return told.detail == self._job.slurm_id and SlurmJob("", told.state).ended
 
     @property
-    def is_alive(self) -> bool:
-        return self._told.state == "alive"
+    def is_told_alive(self) -> bool:
+        return self._job.told.state == "alive"
 
     @property
     def is_in_doubt(self) -> bool:
         """It was alive when the daemon stopped, and may have ended long since."""
-        return self.is_alive and time.monotonic() < self._doubted_until
-
-    def started(self, pid: int, invocation: Invocation) -> None:
-        """`run` has started its command."""
-        self.own_pid, self.invocation = pid, invocation
-        self._store()
-
-    def note_gpus(self, count: int) -> None:
-        self.gpus_seen = count
-        self._store()
+        return self.is_told_alive and time.monotonic() < self._doubted_until
 
     def files(self) -> RunFiles:
         files, real = list(self._stored.files.items()), self._real_paths
@@ -84,15 +73,17 @@ class RunJob:
 
         Unless `slurm_known`, Slurm's first answer is yet to come.
         """
+        known = self._job
+        before = replace(known)
         if job and job.ended and 0 < job.ends_at < files.modified_at - _REUSED_SECONDS:
             job = None
-        self.slurm_id = job.id if job else self.slurm_id
+        known.slurm_id = job.id if job else known.slurm_id
         if not self.own_pid:
-            invocation = self.writers.invocation or self.invocation
-            self.invocation = invocation.in_slurm(job) if job else invocation
+            invocation = self.writers.invocation or known.invocation
+            known.invocation = invocation.in_slurm(job) if job else invocation
         # Of a job that has ended, or that Slurm has yet to tell of, a lack of writers says nothing.
         is_settled = self._latest.is_ending and not (writers and writers.state == "alive")
-        if job is None and (is_settled or (self.slurm_id and not slurm_known)):
+        if job is None and (is_settled or (known.slurm_id and not slurm_known)):
             writers = None
         if (news := weigh(writers, job)) and news != self._latest:
             wait = _LAST_LINES_SECONDS if news.failed or (job and not job.running) else 0.0
@@ -100,7 +91,8 @@ class RunJob:
             self._latest = news
         if news and news.state == "alive":
             self._doubted_until = 0.0
-        return self._store()
+        self._store_writers()
+        return known != before
 
     def before_reading(self, draining: bool) -> int:
         """How much news may be told once the files have been read to their end from now."""
@@ -111,31 +103,20 @@ class RunJob:
 
     def after_reading(self, due: int, readable: bool) -> list[Event]:
         """The events that the pipeline is now owed."""
+        known = self._job
         self.is_read = True
-        still_holds = self.is_alive or self.step == self._told_at_step
-        events = self._told.events() if self._repeat and still_holds else []
-        self._repeat = False
+        still_holds = self.is_told_alive or self.step == known.step
+        events = known.told.events() if self.must_repeat and still_holds else []
+        self.must_repeat = False
         for _ in range(due):
             if self._untold[0][1].state == "gone" and not readable:  # The log may say why.
                 break
-            self._told, self._told_at_step = self._untold.popleft()[1], self.step
-            events += self._told.events()
-            self._store()
+            known.told, known.step = self._untold.popleft()[1], self.step
+            events += known.told.events()
+            self._store_writers()
         return events
 
-    def repeat(self) -> None:
-        """A new pipeline reads the log again, and knows nothing of what the old one was told."""
-        self._repeat = True
-
-    def _store(self) -> bool:
+    def _store_writers(self) -> None:
         """Until its news is told, a restart must find the writers that have gone."""
-        old = self._stored.job
-        self._stored.job = {
-            "writers": old.get("writers", {}) if self._untold else self.writers.saved,
-            "slurm_id": self.slurm_id,
-            "invocation": self.invocation,
-            "gpus_seen": self.gpus_seen,
-            "told": self._told,
-            "step": self._told_at_step,
-        }
-        return old != self._stored.job
+        if not self._untold:
+            self._job.writers = self.writers.saved
