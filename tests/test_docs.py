@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
 import yaml
 
 from monitor.cli import app
+from monitor.core.model import CauseKind
 from monitor.core.signals import SIGNALS
 from monitor.detect import Rules
 from monitor.detect.custom import CustomConfig
@@ -36,9 +38,9 @@ def text_of(page):
 
 
 def rows(page, heading):
-    """The table whose first column has that heading, with the code spans of each cell."""
-    table = text_of(page).split(f"\n| {heading} |")[1].split("\n\n")[0]
-    lines = [line.split("|")[1:-1] for line in table.splitlines()[2:]]
+    """The tables whose first column has that heading, with the code spans of each cell."""
+    tables = [rest.split("\n\n")[0] for rest in text_of(page).split(f"\n| {heading} |")[1:]]
+    lines = [line.split("|")[1:-1] for table in tables for line in table.splitlines()[2:]]
     return [[re.findall("`(.+?)`", cell) for cell in line] for line in lines]
 
 
@@ -70,8 +72,6 @@ def test_commands_and_flags():
     for names, users, _ in rows("configuration", "Flag"):
         for user in users:
             flags[user] |= {name.split()[0] for name in names}
-    for user, page in (("demo", "pages"), ("train", "forecaster")):
-        flags[user] |= {name.split()[0] for name in documented(page, "Flag")}
     assert flags == {
         name: {flag for option in command.params for flag in option.opts if flag.startswith("--")}
         for name, command in commands.items()
@@ -84,24 +84,23 @@ def test_config_keys_and_variables():
         inner = getattr(field.annotation, "model_fields", None)
         keys |= {f"{name}.{key}" for key in inner} if inner else {name}
     assert documented("configuration", "Key") == keys
+    assert documented("configuration", "Key", 1) == {f"RUNVITALS_{it.upper()}" for it in VARIABLES}
     assert documented("configuration", "Key of a run") == set(RunSettings.model_fields)
     assert documented("receivers", "Key") == {"type", *Receiver.model_fields}
-    for key in VARIABLES:
-        assert f"`RUNVITALS_{key.upper()}`" in text_of("configuration")
 
 
-def test_detectors_and_their_keys():
-    sections = dict(re.findall(r"(?s)### `(\w+)`\n(.+?)(?=\n#)", text_of("detectors")))
-    assert sections.keys() == DETECTORS.keys()
+def test_detectors_and_causes():
+    assert documented("detectors", "Kind") == DETECTORS.keys()
+    shipped = yaml.safe_load((ROOT / "rules/detectors.yaml").read_text())["detectors"]
     for kind, detector in DETECTORS.items():
-        keys = detector.Config.model_fields.keys() - {"enabled", "severity"}
-        assert keys <= set(re.findall("`(.+?)`", sections[kind])), kind
-    assert documented("detectors", "Key of a custom rule") == set(CustomConfig.model_fields)
+        assert detector.Config.model_fields.keys() - {"enabled", "severity"} == shipped[kind].keys()
+    assert documented("tuning", "Key of a custom rule") == set(CustomConfig.model_fields)
+    assert documented("jobs", "Cause") == set(get_args(CauseKind))
 
 
 def test_signals_trainers_and_limits():
     assert documented("formats", "Signal") == set(SIGNALS)
-    assert documented("formats", "Trainer or file", 1) >= {
+    assert documented("formats", "Source", 1) >= {
         trainer.name for trainer in known_lines().trainers
     }
     for reason in limits.EXPLANATIONS:
