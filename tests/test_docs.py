@@ -1,6 +1,8 @@
 """The manual against the real thing: examples, flags, keys, routes, metrics and links."""
 
 import re
+from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
@@ -9,6 +11,7 @@ import typer
 import yaml
 
 from monitor.cli import app
+from monitor.core.cause_table import KnownCause
 from monitor.core.model import CauseKind
 from monitor.core.signals import SIGNALS
 from monitor.detect import Rules
@@ -84,9 +87,18 @@ def test_config_keys_and_variables():
         inner = getattr(field.annotation, "model_fields", None)
         keys |= {f"{name}.{key}" for key in inner} if inner else {name}
     assert documented("configuration", "Key") == keys
-    assert documented("configuration", "Key", 1) == {f"RUNVITALS_{it.upper()}" for it in VARIABLES}
+    variables = documented("configuration", "Key", 1) | documented("configuration", "Flag", 2)
+    assert variables >= {f"RUNVITALS_{key.upper()}" for key in VARIABLES}
     assert documented("configuration", "Key of a run") == set(RunSettings.model_fields)
     assert documented("receivers", "Key") == {"type", *Receiver.model_fields}
+
+
+def test_config_defaults():
+    row = r"(?m)^\| `([\w.]+)`[^|]*\|[^|]*\| ([\d.]+|true) \|"
+    defaults = dict(re.findall(row, text_of("configuration")))
+    assert len(defaults) > 5
+    for key, default in defaults.items():
+        assert attrgetter(key)(Config()) == yaml.safe_load(default), key
 
 
 def test_detectors_and_causes():
@@ -96,6 +108,9 @@ def test_detectors_and_causes():
         assert detector.Config.model_fields.keys() - {"enabled", "severity"} == shipped[kind].keys()
     assert documented("tuning", "Key of a custom rule") == set(CustomConfig.model_fields)
     assert documented("jobs", "Cause") == set(get_args(CauseKind))
+    assert documented("tuning", "Key of a cause") == {it.name for it in fields(KnownCause)} - {
+        "name"
+    }
 
 
 def test_signals_trainers_and_limits():

@@ -13,4 +13,4 @@ configMapGenerator:
 images:
   - name: runvitals
     newName: registry.example.org/runvitals  # Where you pushed the image.
-    newTag: 0.2.0
+    newTag: 0.3.0

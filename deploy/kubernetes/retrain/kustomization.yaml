@@ -4,4 +4,4 @@ resources: [job.yaml]
 images:
   - name: runvitals-train
     newName: registry.example.org/runvitals-train  # Where you pushed the image.
-    newTag: 0.2.0
+    newTag: 0.3.0
