@@ -11,6 +11,7 @@ from monitor.core.snapshot import stateful
 from monitor.detect.causes import ERROR, LAUNCHER, SIGNAL, VAGUE, Fault, opens_traceback, unnumbered
 
 _PID = re.compile(r"\(pid: (\d+)\)")
+_TASK = re.compile(r"(\d{1,6}): ")
 _MOST_FAULTS, _MOST_RANKS, _MOST_SUSPECTS, _RANKS_PER_NODE = 32, 4096, 4, 8
 #: The kinds of clue that an exception follows in the same process.
 _OF_CODE = ("code", "numerics", "gpu_memory")
@@ -120,6 +121,10 @@ class Errors:
             rank = None
         elif rank is None and reports and reports[0].rank not in self._waiting:
             rank, host = (rank, host) if host not in (None, reports[0].host) else reports[0][:2]
+        # A task of `srun --label` is a rank, unless a launcher inside it has ranks of its own.
+        has_culprit = not (best.known.kind == "peer" or best.known.whole_job)
+        if has_culprit and not self._hosts and (task := _TASK.match(best.line)):
+            rank = int(task[1])
         host = host or (None if rank is None else self._hosts.get(rank))
         return replace(best, rank=rank, host=host, where=best.where or told.where)
 

@@ -38,6 +38,11 @@ def on_rank(rank, *error):
     return "".join(f"[rank{rank}]: {line}\n" for line in raised(*error).splitlines())
 
 
+def in_task(task, text):
+    """As `srun --label` prints it."""
+    return "".join(f"{task:2}: {line}\n" for line in text.splitlines())
+
+
 def timed_out(*ranks):
     line = "[rank{0}]:[E Group.cpp:5] [Rank {0}] Watchdog caught collective operation timeout: W\n"
     return "".join(map(line.format, ranks))
@@ -170,6 +175,17 @@ DEATHS = {
         ("host_memory", "-9", 1),
     ),
     "a segmentation fault": (on_rank(0, PEER) + torchrun(1, -11), ("code", "-11", 1)),
+    "a task of Slurm's": (
+        in_task(0, raised(PEER))
+        + in_task(3, raised("KeyError: 1"))
+        + "srun: error: n1: task 3: Exited with exit code 1\n",
+        ("code", "KeyError", 3),
+    ),
+    "a task that lost its peer": (in_task(3, raised(PEER)), ("peer", "closed", None)),
+    "a task with a launcher in it": (
+        in_task(1, raised("KeyError: 1") + torchrun(9, 1)),
+        ("code", "KeyError", 9),
+    ),
     "an exit status": (torchrun(1, 3), ("unknown", "exitcode: 3", 1)),
     "a kill that Slurm explains": (torchrun(3, -9) + OOM_KILL, ("host_memory", "oom_kill", 3)),
     "a kill by mpirun's word": (
