@@ -33,6 +33,11 @@ def without_suffix(path: str) -> str:
     return _SUFFIX.sub("", path, count=1)
 
 
+def is_trainer_state(path: str) -> bool:
+    """The Hugging Face Trainer's history, which it writes last into each checkpoint."""
+    return path.rpartition("/")[2] == "trainer_state.json"
+
+
 def holds_errors(path: str) -> bool:
     return path.endswith((".err", "stderr", "stderr.log"))
 
@@ -51,7 +56,7 @@ def reading_order(path: str) -> list[str | int]:
     """
     parts = re.split(r"([0-9]{1,18})", path)
     numbered = (int(part) if index % 2 else part for index, part in enumerate(parts))
-    stage = (not path.endswith("trainer_state.json")) + path.endswith((".log", ".out", ".txt"))
+    stage = (not is_trainer_state(path)) + path.endswith((".log", ".out", ".txt"))
     return [holds_errors(path), stage, -path.count("/"), *numbered]
 
 
@@ -102,6 +107,5 @@ def fill_template(template: str, run: str, file: PurePath, folder: PurePath) -> 
 
 
 def is_source(path: str) -> bool:
-    """Whether, by its name, a person wrote it. MLflow's `meta.yaml` stands for a run's values."""
-    file = PurePath(path)
-    return file.suffix[1:].lower() in SOURCE_SUFFIXES.split() and file.name != "meta.yaml"
+    """Whether, by its name, a person wrote this text."""
+    return PurePath(path).suffix[1:].lower() in SOURCE_SUFFIXES.split()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 
 from monitor.core import clock
-from monitor.core.naming import holds_errors
+from monitor.core.naming import holds_errors, is_trainer_state
 from monitor.core.redaction import without_tokens
 from monitor.core.run_summary import Sweep
 from monitor.daemon.job_files import JobFiles
@@ -175,7 +175,7 @@ def _current_state(run: WatchedRun) -> CurrentState:
         job, invocation = run.job, run.stored.job.invocation
         own = [job.own_pid] if job.own_pid and not job.is_gone else []
         files = [each.path for each in run.inputs.all if each.name not in run.inputs.pipes]
-        files = [path for path in files if os.path.basename(path) != "trainer_state.json"]
+        files = [path for path in files if not is_trainer_state(path)]
         paths = sorted(filter(None, [invocation.output, *files]), key=_log_priority, reverse=True)
         return CurrentState(
             values=run.pipeline.latest_values() if run.has_caught_up else {},

@@ -5,6 +5,7 @@ import threading
 import time
 
 from monitor.core.events import JobAlive, JobGone, JobStopped
+from monitor.core.naming import is_trainer_state
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.runs.reading import tick
 from monitor.daemon.runs.watched_run import Phase, WatchedRun
@@ -93,7 +94,7 @@ class Attempt:
     def _make_room(self) -> bool:
         """A long job has a file for each checkpoint, and the latest are those that matter."""
         inputs = self._run.inputs
-        states = [each for each in inputs.all if each.path.endswith("trainer_state.json")]
+        states = [each for each in inputs.all if is_trainer_state(each.path)]
         if len(inputs.all) > _MAX_FILES and states:
             self._fleet.drop(self._run, states[0])
         return len(inputs.all) <= _MAX_FILES

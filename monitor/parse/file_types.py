@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 import webencodings
 
-from monitor.core.naming import SOURCE_SUFFIXES
+from monitor.core.naming import SOURCE_SUFFIXES, is_trainer_state
 from monitor.parse.decode import encodings
 from monitor.parse.formats import tfrecord, wandb_records
 
@@ -63,7 +63,7 @@ def why_no_log(path: Path, head: bytes) -> str:
     if path.suffix == ".wandb":
         return "it does not begin as a W&B run does"
     if _CHECKPOINT.fullmatch(path.parent.name):
-        return "" if path.name == "trainer_state.json" else "part of a checkpoint"
+        return "" if is_trainer_state(path.name) else "part of a checkpoint"
     # A job may print its own script first. A script's own name has no suffix, or a language's.
     if head.startswith(b"#!") and path.suffix in ("", ".bash", ".zsh", ".pbs", ".job", ".pl"):
         return "a script"
@@ -72,7 +72,7 @@ def why_no_log(path: Path, head: bytes) -> str:
 
 def run_file(relative: PurePath) -> PurePath:
     """What a file's run is named after: its folder, if the folder's files continue one another."""
-    if relative.name == "trainer_state.json":
+    if is_trainer_state(relative.name):
         folder = relative.parent
         return folder.parent if _CHECKPOINT.fullmatch(folder.name) else folder
     return relative.parent if "tfevents" in relative.name else relative

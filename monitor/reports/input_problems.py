@@ -37,7 +37,12 @@ def path_problem(fault: str, live: bool) -> InputProblem:
 
 
 def stepless_problem(
-    report: RunReport, trainer: str | None, empty: bool, live: bool, head: bytes = b""
+    report: RunReport,
+    trainer: str | None,
+    empty: bool,
+    live: bool,
+    head: bytes = b"",
+    tracked: bool = False,
 ) -> InputProblem:
     """For a log in which no step was recognised. `head` is its beginning, if that is at hand."""
     if empty:
@@ -46,7 +51,7 @@ def stepless_problem(
             "Python holds its output back unless `PYTHONUNBUFFERED=1` is set."
         )
         return InputProblem("empty", "The log is empty.", (advice,))
-    if why := _why_no_text(report, head):
+    if not tracked and (why := _why_no_text(report, head)):
         advice = "Name the job's console log or its metrics file instead, or the folder with both."
         script = "To start a script and watch it, use `runvitals run -- python SCRIPT`."
         tips = (advice, script) if is_source(report.path or "") else (advice,)
@@ -76,7 +81,7 @@ def signal_problem(report: RunReport) -> InputProblem | None:
 
 
 def live_problem(
-    report: RunReport, trouble: str | None, trainer: str | None, empty: bool
+    report: RunReport, trouble: str | None, trainer: str | None, empty: bool, tracked: bool = False
 ) -> InputProblem | None:
     """`trouble` is why its files cannot be read, or None until they are read to their end."""
     running = report.status in ("running", "stalled")
@@ -86,7 +91,7 @@ def live_problem(
         return signal_problem(report)
     if trouble is None:
         return InputProblem("reading", "It has not been read as far as its first step yet.")
-    return stepless_problem(report, trainer, empty, live=running)
+    return stepless_problem(report, trainer, empty, live=running, tracked=tracked)
 
 
 def is_empty(report: RunReport, head: bytes) -> bool:

@@ -78,6 +78,11 @@ def test_a_long_run_is_read_whole_before_its_ending(harness, store):
     assert (run.records, run.attempts, run.status, run.lag_bytes) == (3000, 1, "finished", 0)
 
 
+def test_a_run_with_no_step_yet_is_not_taken_for_a_file_of_settings(harness, store):
+    store.log(store.start("a"), [("parameters", 0, 7.0)])
+    assert harness.start().cycle().runs()["a"].input_problem.reason == "no steps"
+
+
 def test_runs_are_followed_as_they_appear(harness, store):
     first = begin(store)
     harness.start()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from monitor.core.events import CheckpointSaved
+from monitor.core.naming import is_trainer_state
 from monitor.daemon.threads import in_thread
 from monitor.detect.incidents.evidence import is_done
 
@@ -27,7 +28,7 @@ def whole_checkpoints(
     whole: dict[str, int] = {}
     for step, saved in told:
         path = saved.name if "://" in saved.name else os.path.join(folder, saved.name)
-        if saved.source.endswith("trainer_state.json"):
+        if is_trainer_state(saved.source):
             path = os.path.dirname(os.path.abspath(saved.source))
         whole.pop(path, None)  # It has been overwritten.
         if saved.name and (step < last_step or is_done(saved)):

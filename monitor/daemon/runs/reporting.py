@@ -56,7 +56,9 @@ def report_of(
         lag_bytes=inputs.lag,
         seconds_left=None if dormant else pace.seconds_left(report),
         incidents=[shifted(each, lead) for each in report.incidents],
-        input_problem=live_problem(report, stored.fault or trouble, trainer, not report.paths),
+        input_problem=live_problem(
+            report, stored.fault or trouble, trainer, not report.paths, pipeline.reader.is_tracked
+        ),
         dormant=dormant,
     )
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from monitor.core.events import CheckpointSaved
 from monitor.core.model import Sample
+from monitor.core.naming import is_trainer_state
 from monitor.core.redaction import excerpt, redact
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import Finding
@@ -81,7 +82,7 @@ def _before_damaged(known: _Checkpoints, line: str) -> _Checkpoints:
 
 def is_done(saved: CheckpointSaved) -> bool:
     """Whether it is told of as whole. A `trainer_state.json` is written last."""
-    return saved.source.endswith("trainer_state.json") or "saved" in saved.text.lower()
+    return is_trainer_state(saved.source) or "saved" in saved.text.lower()
 
 
 def _shown(step: int, saved: CheckpointSaved) -> str:

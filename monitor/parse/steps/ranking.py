@@ -102,7 +102,7 @@ def takeover(
 
 def _rows_to_count(stream: Stream) -> float:
     """A bare count may be any loop's, and one object with no loss or reward holds settings."""
-    if stream.rows < _IN_SOURCE and is_source(stream.id.source):
+    if stream.rows < _IN_SOURCE and stream.style != "scalar" and is_source(stream.id.source):
         return _IN_SOURCE
     if stream.kind <= COUNTER:
         return ESTABLISHED + is_bar(stream) if stream.kind is COUNTER else math.inf

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
-from monitor.core.naming import without_suffix
+from monitor.core.naming import is_trainer_state, without_suffix
 
 #: Words that say what a file or folder holds, and not whose it is.
 _PLAIN_WORDS = """
@@ -111,7 +111,7 @@ def kind_of(path: str, is_tracked: bool) -> PartKind:
         return PartKind.TRACKER
     if "tfevents" in name:
         return PartKind.EVENTS
-    if name == "trainer_state.json":
+    if is_trainer_state(name):
         return PartKind.CHECKPOINTS
     if _TABLE.search(name):
         return PartKind.TABLE
