@@ -51,6 +51,30 @@ def test_a_dict_takes_its_step_from_the_bar_that_it_is_glued_to():
     assert reading.events(JobFinished)
 
 
+@pytest.mark.parametrize("skips", [1, 2, 3])
+@pytest.mark.parametrize("every", [1, 4, 5, 7, 50])
+def test_a_dict_has_its_own_step_under_a_bar_that_skips_steps(every, skips):
+    def bar(step):
+        return f"\r 4%|▍ | {step}/400 [00:10<02:00, {10 * skips - 4}.50it/s]"
+
+    log = "\r 0%| | 0/400 [00:00<?, ?it/s]"
+    for step in range(1, 401):
+        log += bar(step) * (step % skips == 0)
+        if step % every == 0:
+            values = f"{{'loss': 1.{step}1, 'learning_rate': 0.1, 'epoch': {step / 400}}}"
+            log += f"\r      \r{values}\n{bar(step)}"
+    known = 0 if every == 50 else 2  # Until the bar has shown its pace and the interval.
+    assert read(log).steps()[known:] == list(range(every, 401, every))[known:]
+
+
+def test_the_rate_of_a_resumed_bar_moves_no_dict():
+    log = "\r 0%| | 0/900 [00:00<?, ?it/s]" + "".join(
+        f"\r 4%|▍ | {step}/900 [00:10<02:00, 99.50it/s]{{'loss': 1.{step}, 'epoch': 0.{step}}}\n"
+        for step in range(503, 520)
+    )
+    assert read(log).steps() == list(range(503, 520))
+
+
 def test_a_bar_that_is_drawn_many_times_counts_each_step_once():
     bar = "\rEpoch $epoch:  5%|▌  | $batch/20 [00:01<00:20,  2.0it/s, loss=$loss]"
     assert place(read(write(bar * 3))) == (1, 60, 60)

@@ -11,6 +11,8 @@ _RESUME_JUMP = 20
 #: tqdm counts those steps in its rate, and has forgotten them after so many drawings.
 _RESUME_DRAWINGS = 30
 _NEARLY_FULL = 0.9
+#: tqdm draws ten times a second at most, so a bar may be about so many seconds behind.
+_UNDRAWN_SECONDS = 0.125
 
 
 @stateful
@@ -24,6 +26,10 @@ class Bars:
         self._other: tuple[int | None, int] | None = None
         self._shows_loss = False
         self._jump = self._unsettled = 0
+        self._undrawn = 0.0  # The most steps that may have been taken since the last drawing.
+        self._awaits_redrawing = False
+        self._redrawn = 0  # The count right after the latest entry.
+        self._interval = 5  # What the entries' steps are multiples of. Most jobs' are of this.
 
     @property
     def is_proven(self) -> bool:
@@ -60,6 +66,9 @@ class Bars:
         move = counter.move(count, epoch, ended, wraps=True)
         self._other = None
         self.restarts += move == "back"
+        if self._awaits_redrawing:
+            self._interval, self._redrawn = math.gcd(count, self._redrawn), count
+            self._awaits_redrawing = False
         if move != "stays":
             self._read_rate(values, count, before)
         return move
@@ -99,6 +108,17 @@ class Bars:
         main.counter.has_entries = True
         return max(main.counter.step, 0)
 
+    def steps_behind(self, counter: StepCounter) -> int:
+        """How far the main bar is short of the dict that is written under it.
+
+        A quick bar skips steps. tqdm draws it again right after the dict, with the true count,
+        and that tells at which steps the later dicts come.
+        """
+        self._awaits_redrawing = True
+        behind = -counter.printed % max(self._interval, 1)
+        fits = counter.printed + behind <= (counter.total or math.inf)
+        return behind if fits and behind <= self._undrawn else 0
+
     def _read_rate(self, values: dict[str, float], count: int, before: int) -> None:
         if count > before and self._jump > _RESUME_JUMP * (count - max(before, 0)):
             self._unsettled = _RESUME_DRAWINGS
@@ -106,6 +126,8 @@ class Bars:
         self._unsettled = max(self._unsettled - 1, 0)
         pace = values.get("pace")
         self.rate = None if self._unsettled else 1 / pace if pace else values.get("rate")
+        if self.rate and before > 0:  # By its highest rate, since a pause lowers the rate for long.
+            self._undrawn = max(self._undrawn, self.rate * _UNDRAWN_SECONDS)
 
     def _adopt(self, source: str, total: int | None, shows_loss: bool) -> Stream:
         """A bar of losses with a new total, as for the next epoch, carries on from the last."""
@@ -114,5 +136,5 @@ class Bars:
         elif self.main.counter.printed >= _NEARLY_FULL * (self.main.counter.total or math.inf):
             self.main.counter.next_epoch()
         self.main.counter.total, self.rate, self._other = total, None, None
-        self._shows_loss = shows_loss
+        self._shows_loss, self._undrawn = shows_loss, 0.0
         return self.main

@@ -61,7 +61,7 @@ class StepInference:
         if in_text and (step := self._bars.step_of_entry(self._source, progress.ended)) is not None:
             if is_copy and step == self._bar_step:
                 return False
-            self._follow_bar(step, went_back, values, progress.length.total)
+            self._follow_bar(step, went_back, style == "group", values, progress.length.total)
         elif by_epoch and epoch is not None and style != "group":
             self.step = int(epoch)
             return epoch != before
@@ -80,7 +80,7 @@ class StepInference:
         return None, bar is not None and bar.printed == bar.total and not bar.wrapped
 
     def _follow_bar(
-        self, step: int, went_back: bool, values: dict[str, float], total: int | None
+        self, step: int, went_back: bool, is_dict: bool, values: dict[str, float], total: int | None
     ) -> None:
         bars, moved = self._bars, step != self._bar_step
         went_back |= bars.restarts != self._bar_restarts
@@ -94,7 +94,8 @@ class StepInference:
             self._lagging_stride = 0
         self._unmoved = 1 if moved else self._unmoved + 1
         self._bar_step, self._bar_restarts = step, bars.restarts
-        step = self._lagging_stride * self._rows or step
+        behind = bars.steps_behind(bars.main.counter) if is_dict and bars.main else 0
+        step = self._lagging_stride * self._rows or step + behind
         # Buffered output brings several entries at once, under one drawing of the bar.
         if self._rows > 1 and step <= self.step and not went_back:
             step = max(min(self.step + 1, total or self.step + 1), self.step)
