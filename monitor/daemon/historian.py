@@ -5,12 +5,13 @@ import threading
 import time
 from pathlib import Path
 
+from monitor.core import clock
 from monitor.daemon.console import log
 from monitor.daemon.fleet import Fleet
 from monitor.daemon.on_call import OnCall
 from monitor.daemon.runs.watched_run import Phase, WatchedRun
 from monitor.errors import UserError
-from monitor.history.records import RunRecord, history_folders, prune, write_record
+from monitor.history.records import RunRecord, history_folders, last_report, prune, write_record
 from monitor.notify.archive import KEPT_SECONDS
 
 #: A run that only goes on is written so often, as far as so much processor time in a round allows.
@@ -56,7 +57,16 @@ class Historian:
         except UserError as error:
             self._complain(str(error))
 
+    def _recall(self, run: WatchedRun) -> None:
+        """Only the history has the times of a run that was read again, as after an upgrade."""
+        pipeline, known = run.pipeline, last_report(self.folders, run.report().id)
+        with run.lock:
+            pipeline.timeline.recall(known, clock.lead(), pipeline.reader.progress)
+            run.mark_changed()
+
     def _write(self, run: WatchedRun) -> bool:
+        if run.pipeline.timeline.is_partial:
+            self._recall(run)
         with run.lock:
             if run.phase >= Phase.RETIRED:  # Its alerts have expired, and were not recovered from.
                 return True
@@ -100,4 +110,11 @@ def _news(run: WatchedRun) -> object:
     evaluator = run.pipeline.evaluator
     state = evaluator.status, evaluator.run.attempt, evaluator.run.job.alive, len(run.inputs.all)
     alerts = [each for each in evaluator.incidents if each.is_alert] if evaluator.counts else []
-    return (*state, run.stored.job.invocation, run.stored.job.gpus_seen, alerts, run.answers)
+    return (
+        *state,
+        run.pipeline.timeline.is_partial,
+        run.stored.job.invocation,
+        run.stored.job.gpus_seen,
+        alerts,
+        run.answers,
+    )

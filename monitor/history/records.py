@@ -64,12 +64,22 @@ def write_record(folder: Path, record: RunRecord) -> None:
 
 def _with_known_times(run: RunReport, folder: Path) -> RunReport:
     """The log of an ended run that is read again, as after an upgrade, no longer tells them."""
-    with suppress(*_UNREADABLE):
-        if run.ended_at and (old := _read(f"{folder}/{run.id}.json", False).run).ended_at:
-            knows_more = (old.run_seconds or 0) > (run.run_seconds or 0)
-            if knows_more and old.last_step == run.last_step:
-                return replace(run, **{name: getattr(old, name) for name in _TIMES})
+    old = last_report([folder], run.id) if run.ended_at else None
+    if (
+        old
+        and old.ended_at
+        and old.last_step == run.last_step
+        and (old.run_seconds or 0) > (run.run_seconds or 0)
+    ):
+        return replace(run, **{name: getattr(old, name) for name in _TIMES})
     return run
+
+
+def last_report(folders: list[Path], run_id: str | None) -> RunReport | None:
+    for folder in folders:
+        with suppress(*_UNREADABLE):
+            return _read(f"{folder}/{run_id}.json", False).run
+    return None
 
 
 def read_records(folders: list[Path], since: float) -> list[RunRecord]:

@@ -168,6 +168,7 @@ class Pipeline:
         and no other incident is to get one of the `used` ids.
         """
         self.evaluator.adopt(sent, known, used)
+        self.timeline.is_partial = True
 
     def expire(self, now: float) -> list[IncidentChange]:
         """End every open incident, because the run is about to be forgotten."""

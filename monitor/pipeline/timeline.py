@@ -6,6 +6,9 @@ import numpy as np
 
 from monitor.core.model import Incident
 from monitor.core.snapshot import stateful
+from monitor.parse.steps.progress import RunProgress
+from monitor.reports.failures import last_failure
+from monitor.reports.report import RunReport
 
 _MOST_POINTS = 96
 
@@ -19,6 +22,7 @@ class Timeline:
         self.alive_at: float | None = None  #: The last sign of the job.
         self.seconds = 0.0
         self.attempt = 1
+        self.is_partial = False  #: The log was read again, and a log does not tell these times.
         self._lost = 0.0  # By the attempts before this one.
         # Steps of this attempt, and `seconds` at each. They are evenly thinned.
         self._steps, self._times = array("d", [0]), array("d", [0])
@@ -50,9 +54,31 @@ class Timeline:
         self.attempt, self._lost = attempt, self.lost_seconds(failure)
         self._steps, self._times = array("d", [0]), array("d", [self.seconds])
 
+    def recall(self, known: RunReport | None, lead: float, progress: RunProgress) -> None:
+        """Go on from the run as it was `known` before, in times that were so far ahead of ours."""
+        self.is_partial = False
+        if not (known and known.run_seconds and known.started_at and known.seen_at):
+            return
+        self.started_at, seen_at = known.started_at - lead, known.seen_at - lead
+        self.alive_at = max(self.alive_at or seen_at, seen_at)
+        since = 0.0 if known.ended_at else self.alive_at - seen_at
+        self.seconds = known.run_seconds + since
+        # All records are taken to have come at one pace.
+        step, records = progress.step or 0, progress.attempt_records
+        began = self.seconds * (progress.records - records) / max(progress.records, 1)
+        self._steps = array("d", [step - records * progress.stride, step])
+        self._times = array("d", [began, self.seconds])
+        # What it is still losing is counted from its checkpoint, and so must not be counted twice.
+        is_same = known.attempts >= self.attempt
+        failure = last_failure(known.incidents, known.status) if is_same else None
+        self._lost = (known.lost_seconds or 0.0) - self._lost_by(failure, known.run_seconds)
+
     def lost_seconds(self, failure: Incident | None) -> float:
-        """With this attempt's time since the checkpoint before its `failure`, or since it began."""
+        """Of all attempts, where the present one has that `failure`."""
+        return max(self._lost + self._lost_by(failure, self.seconds), 0.0)
+
+    def _lost_by(self, failure: Incident | None, until: float) -> float:
+        """This attempt's time since the checkpoint before its failure, or since it began."""
         if failure is None:
-            return self._lost
-        kept = np.interp(failure.checkpoint_step or 0, self._steps, self._times)
-        return self._lost + self.seconds - float(kept)
+            return 0.0
+        return until - float(np.interp(failure.checkpoint_step or 0, self._steps, self._times))

@@ -7,6 +7,7 @@ import pytest
 
 from monitor.core import snapshot
 from monitor.core.events import ErrorLogged
+from monitor.history.records import last_report
 from monitor.sources import reread
 from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
@@ -39,6 +40,32 @@ def test_a_stall_goes_on_though_its_log_chatters(harness, hook, upgrade):
     harness.write("a.log", HEALTHY[50])
     assert heard(harness.cycle(1)) == [("stall", "firing"), ("stall", "resolved")]
     assert len(set(ids(hook))) == 1
+
+
+@pytest.mark.parametrize("is_dead", [False, True])
+def test_an_upgrade_keeps_the_time_that_a_run_has_worked_and_lost(harness, upgrade, is_dead):
+    def train(steps):
+        for at in range(0, len(steps), 10):
+            harness.write("a.log", *steps[at : at + 10], age=-100)
+            harness.cycle(100)
+
+    def figures():
+        harness.parts.historian.write(seconds=60, is_last=True)
+        run = harness.runs()["a"]
+        assert last_report(harness.parts.historian.folders, run.id).lost_seconds == run.lost_seconds
+        return run.attempts, run.started_at, run.run_seconds, run.lost_seconds
+
+    harness.start()
+    train([*HEALTHY[:59], FATAL])
+    train([*HEALTHY[:39], FATAL if is_dead else HEALTHY[39]])
+    attempts, _, _, lost = before = figures()
+    assert (attempts, lost > 400) == (2, True)
+    harness.save()
+    upgrade()
+    assert figures() == pytest.approx(before, abs=2)
+    if not is_dead:
+        train([*HEALTHY[40:49], FATAL])
+        assert figures()[-1] == pytest.approx(lost + 500, abs=100)
 
 
 def test_a_crash_that_no_log_shows_goes_on(harness, upgrade):
