@@ -195,7 +195,7 @@ class JobState:
         self.errors.add_clues(self.clues, self.own_causes)
         self.clues = []
         # An error that comes again after a step does not put off the proof that it is survived.
-        has_stepped = self.errors and self.loop.step != self._ended_after
+        has_stepped = bool(self.errors) and self.loop.step != self._ended_after
         is_survived = has_stepped and not error.fatal and self.errors.repeats(error)
         if self.errors.add(error, self.own_causes, now, self._recent_stop(now)):
             self.relaunched = self.signs.went_on = False
