@@ -58,12 +58,11 @@ class KnownCause:
 
     def find(self, line: str, stack: str) -> int | None:
         """Where in the line it is told, if the entry fits."""
-        if self.raised_in and not _compiled(self.raised_in).search(stack):
+        has_test = self.has or self.pattern or self.raised_in
+        if not (has_test and _compiled(self.raised_in).search(stack)):
             return None
-        if self.pattern or self.has:
-            match = _compiled(self.pattern, self.has).search(line)
-            return match.start() if match else None
-        return 0 if self.raised_in else None
+        match = _compiled(self.pattern, self.has).search(line)
+        return match.start() if match else None
 
 
 def _usable(entry: KnownCause) -> KnownCause:

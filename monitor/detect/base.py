@@ -37,7 +37,7 @@ class Detector:
     values of its state stand in the class, where they take no room in memory or in a snapshot.
     """
 
-    Config: ClassVar[type[DetectorConfig]] = DetectorConfig
+    Config: ClassVar[type[DetectorConfig]]  #: A class within it.
     #: Each of these gets an instance, and so may any key in a custom rule. With none, the run does.
     signals: ClassVar[tuple[str, ...]] = ()
     #: The run's one instance is given the values of this signal.

@@ -7,6 +7,7 @@ from monitor.core.formatting import number
 from monitor.core.signals import COMPONENT, family
 from monitor.detect.run_state import RunState
 from monitor.detect.series import Series
+from monitor.detect.stats import successive_noise
 
 #: A level is the mean of so many values, and its noise is taken from so many.
 _LEVEL, _NOISE = 5, 32
@@ -44,6 +45,5 @@ def has_learned(run: RunState) -> bool:
 
 
 def _margin(series: Series) -> float:
-    """By the mean square successive difference, to which a single fall adds little."""
-    values = series.values[-_NOISE:]
-    return _LUCK * math.dist(values[1:], values[:-1]) / math.sqrt(2 * len(values))
+    """A single fall adds little to it."""
+    return _LUCK * successive_noise(series.values[-_NOISE:])

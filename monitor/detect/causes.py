@@ -91,11 +91,6 @@ class Fault:
         return self.order >= ECHO
 
     @property
-    def is_unnamed(self) -> bool:
-        """Whether it is a traceback whose last line has not come."""
-        return opens_traceback(self.line)
-
-    @property
     def shown(self) -> str:
         """Its line, fit to be sent. An error that is not known may quote training text."""
         line = redact(self.line)
@@ -104,7 +99,7 @@ class Fault:
     @property
     def words(self) -> str:
         """What the job did, with the start of the error's own message."""
-        detail = self.status or self.shown * (not self.is_unnamed)
+        detail = self.status or self.shown * (not opens_traceback(self.line))
         for opening in _OPENINGS:
             if match := opening.match(detail):
                 detail = detail[match.end() :]
@@ -140,4 +135,5 @@ def _signal_of(status: int) -> str:
 
 
 def opens_traceback(line: str) -> bool:
+    """Such a line stands for the error until the traceback's last line has come."""
     return "Traceback (most recent" in line

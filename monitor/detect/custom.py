@@ -30,20 +30,22 @@ class CustomConfig(DetectorConfig):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         usable = [kind for kind, detector in DETECTORS.items() if detector.signals]
-        if self.name in DETECTORS:
-            raise ValueError("name is taken by a built-in detector")
-        if (self.key is None) == (self.signal is None):
-            raise ValueError("give one of key and signal")
-        if self.signal not in (None, *SIGNALS):
-            raise ValueError(f"signal must be one of {', '.join(SIGNALS)}")
-        if (self.above is None and self.below is None) == (self.detector is None):
-            raise ValueError("give either a threshold (above, below) or a detector")
-        if self.detector not in (None, *usable):
-            raise ValueError(f"detector must be one of {', '.join(usable)}")
-        if self.above is not None and self.below is not None and self.above < self.below:
-            raise ValueError("above is less than below, so every value would fire")
-        if self.settings is not None and not (self.detector and isinstance(self.settings, dict)):
-            raise ValueError("settings are the keys of a detector")
+        limits = [each for each in (self.below, self.above) if each is not None]
+        takes_settings = self.detector and isinstance(self.settings, dict)
+        demands = {
+            "name is taken by a built-in detector": self.name not in DETECTORS,
+            "give one of key and signal": (self.key is None) != (self.signal is None),
+            f"signal must be one of {', '.join(SIGNALS)}": self.signal in (None, *SIGNALS),
+            "give either a threshold (above, below) or a detector": (
+                bool(limits) == (self.detector is None)
+            ),
+            f"detector must be one of {', '.join(usable)}": self.detector in (None, *usable),
+            "above is less than below, so every value would fire": limits == sorted(limits),
+            "settings are the keys of a detector": self.settings is None or takes_settings,
+        }
+        for complaint, is_met in demands.items():
+            if not is_met:
+                raise ValueError(complaint)
         return self
 
 

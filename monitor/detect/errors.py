@@ -58,7 +58,7 @@ class Errors:
         if stop and _is_fallout(fault, error, stop):
             return False
         if error.exit_status is None:  # This is that traceback's last line.
-            self.faults = [each for each in self.faults if not each.is_unnamed]
+            self.faults = [each for each in self.faults if not opens_traceback(each.line)]
         if fault.known.weight == "harmless" and not error.fatal:
             self.since = self.since if self else None
             return False

@@ -26,7 +26,8 @@ from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Verdict
 from monitor.detect.base import NEVER
 from monitor.detect.detectors import CUSTOM
-from monitor.detect.incidents.builder import IncidentBuilder
+from monitor.detect.incidents.adoption import adopt
+from monitor.detect.incidents.evidence import checkpoint_name
 from monitor.detect.incidents.store import NOT_IN_LOG, IncidentStore
 from monitor.detect.rule_set import RuleInstance, RuleSet, SeriesJudges
 from monitor.detect.rules import Rule, Rules
@@ -50,10 +51,9 @@ class RuleEvaluator:
         launch: str = "",
     ) -> None:
         self.run = RunState(charted)
-        self._builder = IncidentBuilder(IncidentStore(identity, launch), rules, self.run)
-        self._store = self._builder.store
-        self._alerts = TrialAlerts(self._builder)
-        self.trials = TrialJudge(self._builder, self._alerts)
+        self._store = IncidentStore(identity, self.run, launch)
+        self._alerts = TrialAlerts(self._store)
+        self.trials = TrialJudge(self._store, self._alerts, rules)
         self._rule_set = RuleSet({}, (), False, ())
         self.reconfigure(rules, forecaster)
 
@@ -62,15 +62,15 @@ class RuleEvaluator:
     ) -> None:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
         self._store.identity = identity or self._store.identity
-        self._builder.rules, self.run.forecaster = rules, forecaster
-        self.run.job.own_causes = rules.causes
+        self._all_rules = self.trials.rules = rules
+        self.run.forecaster, self.run.job.own_causes = forecaster, rules.causes
         self._matching = rules.matching(self._store.identity)
         self._arrange(self._rule_set)
         self._end_unfounded("expired")
 
     def feed(self, items: Iterable[Item], now: float | None = None) -> list[IncidentChange]:
         """Most values lie in their judges' band, and cost no more than this loop."""
-        run, rules, samples = self.run, self._rules, self._builder.evidence.samples
+        run, rules, samples = self.run, self._rules, self.run.samples
         run.set_time(now)
         woken: list[SeriesJudges] = []
         stepping, by_labels = self._rule_set.of_run, self._rule_set.judges
@@ -104,7 +104,7 @@ class RuleEvaluator:
         """What the log does not show stays open until its detector finds the run well."""
         judged = {instance.key: instance for instance in self._rule_set.of_run}
         known = [each for each in known if each.kind not in NOT_IN_LOG or each.key in judged]
-        self._store.adopt(sent, known, used)
+        adopt(self._store, sent, known, used)
         for each in self._store.open_incidents():
             instance = judged.get(each.key)
             if each.kind in NOT_IN_LOG and instance and not instance.alert.is_open:
@@ -123,9 +123,8 @@ class RuleEvaluator:
     def expire(self, now: float) -> list[IncidentChange]:
         self.run.set_time(now)
         self._arrange(())
-        self._end_unfounded("expired")
-        for each in sorted(self._store.lasting):
-            self._store.close(each, "expired", self.run)
+        for id_ in list(self._store.by_id):
+            self._store.end(id_, "expired")
         return self._store.take()
 
     @property
@@ -161,12 +160,12 @@ class RuleEvaluator:
 
     @property
     def last_checkpoint(self) -> str | None:
-        return self._builder.evidence.last_checkpoint
+        return checkpoint_name(*self.checkpoints[-1]) if self.checkpoints else None
 
     @property
     def checkpoints(self) -> Sequence[tuple[int, CheckpointSaved]]:
         """Each with its step; oldest first."""
-        return self._builder.evidence.checkpoints
+        return self.run.checkpoints
 
     def armed(self) -> list[str]:
         """The rules that have what they need to fire."""
@@ -190,7 +189,7 @@ class RuleEvaluator:
 
     @property
     def _rules(self) -> dict[str, Rule]:
-        return self._builder.rules.enabled(self._matching)
+        return self._all_rules.enabled(self._matching)
 
     def _arrange(self, kept: Iterable[RuleInstance]) -> None:
         predicts = self.run.forecaster is not None
@@ -242,15 +241,12 @@ class RuleEvaluator:
                 config = rules[each.rule].config
                 if verdict := each.detector.on_event(config, run, each.alert, event):
                     self._advance(each, verdict, event.line)
-        if isinstance(event, CheckpointSaved):
-            self._builder.evidence.on_checkpoint(event)
-        elif isinstance(event, AttemptStarted):  # The detectors have seen the attempt that ends.
+        if isinstance(event, AttemptStarted):  # The detectors have seen the attempt that ends.
             self.trials.turn()
             looping = run.job.loop
             self._arrange(each for each in self._rule_set if looping and each.rule == "crash")
             self._end_unfounded("superseded")
             run.restart(event.renumbers)
-            self._builder.evidence.samples.clear()
 
     def _start_series(self, event: SeriesStarted) -> SeriesJudges:
         """The key's earlier values set the baselines, and a finding that still holds counts."""
@@ -277,7 +273,7 @@ class RuleEvaluator:
         if not (verdict or counts_values):
             return
         if isinstance(verdict, Finding) and verdict.supersedes:
-            self._store.end(instance.key, "superseded", self.run)
+            self._store.end(self._store.open.get(instance.key, ""), "superseded")
             instance.alert = AlertState()
         alert, record = instance.alert, self.run.record if detector.may_recur and not replay else 0
         known = alert.finding
@@ -290,17 +286,12 @@ class RuleEvaluator:
             self._alerts.on_finding(rule, instance.labels, news, line, instance.predicts)
             if rule.kind == "crash":
                 self.trials.add_outcome()
-        elif (incident := self._store.current(instance.key)) and not self._is_upheld(incident):
-            self._store.end(incident.key, news, self.run)
-
-    def _is_upheld(self, incident: Incident) -> bool:
-        """A prediction that a detector has confirmed rests on that detector alone."""
-        return any(
-            each.alert.is_open and each.key == incident.key and each.predicts == incident.predicted
-            for each in self._rule_set
-        )
+        else:
+            self._end_unfounded(news)
 
     def _end_unfounded(self, reason: EndReason) -> None:
+        """A prediction that a detector has confirmed rests on that detector alone."""
         for incident in self._store.open_incidents():
-            if not self._is_upheld(incident):
-                self._store.end(incident.key, reason, self.run)
+            firing = ((each.key, each.predicts) for each in self._rule_set if each.alert.is_open)
+            if (incident.key, incident.predicted) not in firing:
+                self._store.end(incident.id, reason)

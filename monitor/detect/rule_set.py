@@ -7,6 +7,7 @@ from monitor.core.signals import COMPONENT, family, member_labels
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState
 from monitor.detect.base import Detector
+from monitor.detect.detectors import CUSTOM
 from monitor.detect.detectors.dead_reward_function import DeadRewardFunction
 from monitor.detect.prediction.early_warning import EarlyWarning
 from monitor.detect.rules import Rule
@@ -81,7 +82,8 @@ class RuleSet:
         own = {
             rule.name: self._instance(rule.name, rule.detector(), series)
             for rule in rules.values()
-            if asked_as in rule.signals and (rule.per_labels or not labels)
+            if asked_as in rule.signals
+            if not labels or (rule.detector.per_labels and rule.kind != CUSTOM)
         }
         instances = list(own.values())
         if not labels:

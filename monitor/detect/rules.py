@@ -1,7 +1,7 @@
 """Loading rules: the shipped ones, a user's file over them, and overlays for some runs."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -31,12 +31,9 @@ class Rule(NamedTuple):
     config: DetectorConfig
     signals: tuple[str, ...]
     severity: Severity | None
+    tips: Sequence[Tip]  #: Those of its kind.
     pending_for: int = 1
-    advice: tuple[str, ...] = ()
-
-    @property
-    def per_labels(self) -> bool:
-        return self.kind != CUSTOM and self.detector.per_labels
+    advice: tuple[str, ...] = ()  #: In their place.
 
 
 class _ForRuns(StrictModel):
@@ -46,10 +43,11 @@ class _ForRuns(StrictModel):
     detectors: dict[str, dict[str, Any] | None]
 
     def fits(self, identity: RunIdentity) -> bool:
-        return any(self._fits({**identity.labels, "run": name}) for name in identity.names)
-
-    def _fits(self, labels: dict[str, str]) -> bool:
-        return all(key in labels and fnmatchcase(labels[key], v) for key, v in self.match.items())
+        names = ({**identity.labels, "run": name} for name in identity.names)
+        return any(
+            all(key in labels and fnmatchcase(labels[key], it) for key, it in self.match.items())
+            for labels in names
+        )
 
 
 class _File(StrictModel):
@@ -77,7 +75,7 @@ class Rules:
     def __init__(self, file: _File, origin: str, overlay: Layer, overlay_origin: str) -> None:
         self._file, self._origin = file, origin
         self._overlay, self._overlay_origin = overlay, overlay_origin
-        self._resolved: dict[tuple[int, ...], dict[str, Rule]] = {}
+        self.enabled = functools.cache(self._resolve)
         self.causes = file.causes  #: The user's own.
         shipped = _shipped("advice.yaml").advice
         for kind in file.advice.keys() - set(KINDS):
@@ -103,13 +101,8 @@ class Rules:
         """Which entries of `runs` apply to a run."""
         return tuple(at for at, entry in enumerate(self._file.runs) if entry.fits(identity))
 
-    def enabled(self, matching: tuple[int, ...]) -> dict[str, Rule]:
-        """The rules that are on, by name, for the runs that match these entries."""
-        if matching not in self._resolved:
-            self._resolved[matching] = self._resolve(matching)
-        return self._resolved[matching]
-
     def _resolve(self, matching: tuple[int, ...]) -> dict[str, Rule]:
+        """The rules that are on, by name, for the runs that match these entries."""
         data: dict[str, dict[str, Any]] = {kind: {} for kind in DETECTORS}
         settings: dict[str, DetectorConfig] = {}
         for at, rule in enumerate(self._file.custom):
@@ -139,13 +132,24 @@ class Rules:
 
     def _rule(self, name: str, keys: DetectorConfig, data: dict[str, dict[str, Any]]) -> Rule:
         if not isinstance(keys, CustomConfig):
-            return Rule(name, name, DETECTORS[name], keys, DETECTORS[name].signals, keys.severity)
+            signals = DETECTORS[name].signals
+            return Rule(
+                name, name, DETECTORS[name], keys, signals, keys.severity, self.advice[name]
+            )
         detector: type[Detector] = Threshold
         config: DetectorConfig = keys
         if keys.detector:
             detector, merged = DETECTORS[keys.detector], data[keys.detector] | (keys.settings or {})
             config = validate(detector.Config, merged, self._origin, f"custom.{name}.settings")
-        signal = keys.signal or f"{RAW_KEY}{keys.key}"
+        signals, tips = (keys.signal or f"{RAW_KEY}{keys.key}",), self.advice[CUSTOM]
         return Rule(
-            name, CUSTOM, detector, config, (signal,), keys.severity, keys.for_steps, keys.advice
+            name,
+            CUSTOM,
+            detector,
+            config,
+            signals,
+            keys.severity,
+            tips,
+            keys.for_steps,
+            keys.advice,
         )

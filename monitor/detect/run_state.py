@@ -7,13 +7,14 @@ from itertools import pairwise
 from statistics import median
 
 from monitor.core.events import (
+    CheckpointSaved,
     ErrorSwallowed,
     Event,
     ReadabilityChanged,
     StepsSkipped,
     TrainerRecognised,
 )
-from monitor.core.model import Labels, SeriesTraits
+from monitor.core.model import Labels, Sample, SeriesTraits
 from monitor.core.snapshot import stateful
 from monitor.detect.job_state import JobState
 from monitor.detect.run_clock import RunClock
@@ -22,6 +23,7 @@ from monitor.forecast import Forecaster
 
 #: What has been wrong for this long needs no further records to confirm it.
 _ENOUGH_SECONDS = 1800
+_SAMPLES, _CHECKPOINTS = 6, 32
 
 
 @stateful
@@ -51,6 +53,8 @@ class RunState:
         self.skipped_at = -2  #: The record of the latest.
         self._has_skip_lines = False
         self.swallowed: ErrorSwallowed | None = None  #: The latest.
+        self.samples: deque[Sample] = deque(maxlen=_SAMPLES)  #: The latest of this attempt.
+        self.checkpoints: list[tuple[int, CheckpointSaved]] = []  #: With their steps; oldest first.
 
     def set_time(self, now: float | None) -> None:
         before, self.now = self.now, now
@@ -122,12 +126,18 @@ class RunState:
                 self.swallowed = event
             case TrainerRecognised():
                 self.trainer = event.name
+            case CheckpointSaved():
+                step = event.saved_step or event.step or 0
+                self.checkpoints = [*(it for it in self.checkpoints if it[0] < step), (step, event)]
+                if len(self.checkpoints) > _CHECKPOINTS:  # So that a distant onset still finds one.
+                    del self.checkpoints[1 : _CHECKPOINTS // 2 : 2]
 
     def restart(self, renumbers: bool) -> None:
         """Begin a new attempt or trial, in which nothing is compared with the last."""
         self.attempt += renumbers
         self.records = self.steps_done = 0
         self.job.resume()
+        self.samples.clear()
         for series in self.all_series():
             series.settle()
             series.begin_attempt(self.attempt)

@@ -13,22 +13,17 @@ from monitor.detect.run_state import RunState
 from monitor.detect.series import Series
 
 
-class BehindSiblingsConfig(DetectorConfig):
-    notes = True
-
-    factor: float = Field(ge=1)
-    min_gap: float = Field(ge=0)
-
-
 @stateful
 class BehindSiblings(Detector):
-    Config = BehindSiblingsConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        factor: float = Field(ge=1)
+        min_gap: float = Field(ge=0)
 
     compared = False
 
-    def on_event(
-        self, config: BehindSiblingsConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         if not isinstance(event, SiblingsCompared):
             return None
         self.compared, direction = True, COMPARED[event.signal]
@@ -57,5 +52,5 @@ class BehindSiblings(Detector):
             threshold=limit,
         )
 
-    def armed(self, config: BehindSiblingsConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return self.compared

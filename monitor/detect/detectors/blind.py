@@ -11,58 +11,44 @@ from monitor.detect.run_state import RunState
 from monitor.detect.series import Series
 
 
-class BlindConfig(DetectorConfig):
-    min_seconds: float = Field(ge=0)
-    min_lines: int = Field(ge=1)
-    startup_factor: float = Field(ge=1)
-
-
 def _reported(alert: AlertState, tag: str) -> bool:
     return alert.finding is not None and alert.finding.advice_tag == tag
 
 
 @stateful
 class Blind(Detector):
-    Config = BlindConfig
+    class Config(DetectorConfig):
+        min_seconds: float = Field(ge=0)
+        min_lines: int = Field(ge=1)
+        startup_factor: float = Field(ge=1)
 
-    unreadable_at: float | None = None
-    first_line_at: float | None = None
+    def __init__(self) -> None:
+        self.since: dict[str, float] = {}  #: When each trouble was first seen, by its tag.
 
-    def on_step(self, config: BlindConfig, run: RunState, alert: AlertState) -> Verdict:
+    def on_step(self, config: Config, run: RunState, alert: AlertState) -> Verdict:
         return HEALTHY if _reported(alert, "unrecognised") else None
 
-    def on_event(
-        self, config: BlindConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         if not run.unreadable:
-            self.unreadable_at = None
+            self.since.pop("unreadable", None)
             if _reported(alert, "unreadable"):
                 return HEALTHY
+        lines = event.lines if isinstance(event, ClockTicked) and not run.record else 0
         # The log of a job that is over may be moved or deleted.
-        if alert.finding or run.now is None or run.job.ending.status != "running":
+        is_watched = run.job.ending.status == "running"
+        if alert.finding or run.now is None or not (is_watched and (run.unreadable or lines)):
             return None
-        if run.unreadable:
-            return self._unreadable(config, run, run.now)
-        if isinstance(event, ClockTicked) and event.lines and not run.record:
-            return self._unrecognised(config, run, run.now, event.lines)
-        return None
-
-    def armed(self, config: BlindConfig, run: RunState, series: Series | None) -> bool:
-        return run.now is not None
-
-    def _unreadable(self, config: BlindConfig, run: RunState, now: float) -> Verdict:
-        self.unreadable_at = now if self.unreadable_at is None else self.unreadable_at
-        if now - self.unreadable_at < config.min_seconds:
-            return None
-        summary = f"Nothing could be read for {duration(now - self.unreadable_at)}"
-        return Finding("warning", f"{summary}: {run.unreadable}", run.step, advice_tag="unreadable")
-
-    def _unrecognised(self, config: BlindConfig, run: RunState, now: float, lines: int) -> Verdict:
-        self.first_line_at = now if self.first_line_at is None else self.first_line_at
-        waited = now - self.first_line_at
+        tag = "unreadable" if run.unreadable else "unrecognised"
+        waited = run.now - self.since.setdefault(tag, run.now)
+        if run.unreadable and waited >= config.min_seconds:
+            summary = f"Nothing could be read for {duration(waited)}: {run.unreadable}"
+            return Finding("warning", summary, run.step, advice_tag=tag)
         # A trainer that has shown its banner may load and compile for a long time.
         allowed_seconds = config.min_seconds * (config.startup_factor if run.trainer else 1)
         if lines < config.min_lines or waited < allowed_seconds:
             return None
         summary = f"No training step was recognised in {lines:,} lines, after {duration(waited)}"
-        return Finding("warning", summary, None, advice_tag="unrecognised")
+        return Finding("warning", summary, None, advice_tag=tag)
+
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
+        return run.now is not None

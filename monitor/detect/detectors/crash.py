@@ -32,21 +32,17 @@ _SILENT = ErrorLogged(cause="vanished")
 _BUILD_PATH = re.compile(r"(?<![\w./-])[\w./+-]{1,600}/(?=[\w-]{1,80}\.(?:cc|[ch]pp|cu|h):\d)")
 
 
-class CrashConfig(DetectorConfig):
-    wait_seconds: float = Field(ge=0)
-
-
 @stateful
 class Crash(Detector):
-    Config = CrashConfig
+    class Config(DetectorConfig):
+        wait_seconds: float = Field(ge=0)
 
-    def __init__(self) -> None:
-        self.step_at: float | None = None
-        self.gap = 0.0  # Between the last two steps that came apart.
-        self.told: Errors | None = None  # Those that were last reported.
-        self.shown: object = None  # What was then known of them.
+    step_at: float | None = None
+    gap = 0.0  # Between the last two steps that came apart.
+    told: Errors | None = None  # Those that were last reported.
+    shown: object = None  # What was then known of them.
 
-    def on_step(self, config: CrashConfig, run: RunState, alert: AlertState) -> Verdict:
+    def on_step(self, config: Config, run: RunState, alert: AlertState) -> Verdict:
         if run.now != self.step_at:
             since, until = self.step_at, run.now
             if since is not None and until is not None and not run.clock.unwatched(since, until):
@@ -54,9 +50,7 @@ class Crash(Detector):
             self.step_at = run.now
         return None if alert.finding and run.job.loop else HEALTHY
 
-    def on_event(
-        self, config: CrashConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         job = run.job
         if job.ending.status != "crashed":
             goes_on = isinstance(event, Progressed) and job.ended_at is None and not job.loop
@@ -77,7 +71,7 @@ class Crash(Detector):
         self.told, self.shown = job.errors, shown
         return _finding(run, errors)._replace(supersedes=is_another, revises=revises)
 
-    def _has_waited(self, config: CrashConfig, run: RunState) -> bool:
+    def _has_waited(self, config: Config, run: RunState) -> bool:
         job = run.job
         # A survivor's next step cannot come sooner than its pace allows.
         since, wait = job.errors.since, max(config.wait_seconds, 2 * self.gap)

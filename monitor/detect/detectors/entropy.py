@@ -11,41 +11,35 @@ from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, Series
 
 
-class EntropyCollapseConfig(DetectorConfig):
-    notes = True
-
-    share: float = Field(gt=0, lt=0.5)
-
-
 @stateful
 class EntropyCollapse(LevelShift):
-    Config = EntropyCollapseConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        share: float = Field(gt=0, lt=0.5)
+
     signals, rises = ("entropy",), False
 
-    def on_value(
-        self, config: EntropyCollapseConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         """A policy that learns grows sure of its answers. That is no news unless asked for."""
         verdict = super().on_value(config, run, alert, series)
         is_note = isinstance(verdict, Finding) and not config.severity
         return None if is_note and series.signal == "entropy" and has_learned(run) else verdict
 
-    def _limit(self, config: EntropyCollapseConfig, series: Series, best: float) -> float:
+    def _limit(self, config: Config, series: Series, best: float) -> float:
         return config.share * best if best > 0 else -HUGE
-
-
-class EntropyExplosionConfig(DetectorConfig):
-    notes = True
-
-    factor: float = Field(gt=1)
-    floor: float = Field(gt=0)
 
 
 @stateful
 class EntropyExplosion(LevelShift):
-    Config = EntropyExplosionConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        factor: float = Field(gt=1)
+        floor: float = Field(gt=0)
+
     signals, rises = ("entropy",), True
 
-    def _limit(self, config: EntropyExplosionConfig, series: Series, best: float) -> float:
+    def _limit(self, config: Config, series: Series, best: float) -> float:
         """A return to where it began is no explosion, and a negative entropy has no factors."""
         return max(config.factor * self.first, config.floor) if best > 0 else HUGE

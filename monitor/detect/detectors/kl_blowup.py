@@ -32,17 +32,15 @@ _SPIKES = 4
 _YOUNG_JUMP, _LEAST_JUMP = 15, 0.5
 
 
-class KlConfig(DetectorConfig):
-    factor: float = Field(gt=1)
-    plateau_factor: float = Field(gt=1)
-    floor: float = Field(gt=0)
-    ceiling: float = Field(gt=0)
-    for_steps: int = Field(ge=1, le=32)
-
-
 @stateful
 class KlBlowup(Detector):
-    Config = KlConfig
+    class Config(DetectorConfig):
+        factor: float = Field(gt=1)
+        plateau_factor: float = Field(gt=1)
+        floor: float = Field(gt=0)
+        ceiling: float = Field(gt=0)
+        for_steps: int = Field(ge=1, le=32)
+
     signals = ("kl", "approx_kl", "rollout_mismatch")
     may_recur = True
 
@@ -50,9 +48,7 @@ class KlBlowup(Detector):
         # A count, the highest usual level by then, and whether that was a plateau.
         self.readings: list[tuple[int, float, bool]] = []
 
-    def on_value(
-        self, config: KlConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         if alert.finding:
             return _while_firing(config, series, alert.finding)
         if not series.count % _every(series):
@@ -69,10 +65,10 @@ class KlBlowup(Detector):
         severity: Severity = "critical" if level > _CRITICAL_FACTOR * cutoff else "warning"
         return _finding(series, steps, severity, before, cutoff)
 
-    def armed(self, config: KlConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return bool(self.readings)
 
-    def _threshold(self, config: KlConfig, series: Series) -> tuple[float, float]:
+    def _threshold(self, config: Config, series: Series) -> tuple[float, float]:
         """The earlier reading that sets the lowest threshold, and that threshold.
 
         A policy that drifts steadily from its reference gains KL with the square of its age. One
@@ -113,7 +109,7 @@ class KlBlowup(Detector):
         self.readings = [*old, *readings[1 - _READINGS :], (count, usual, flat)]
 
 
-def _while_firing(config: KlConfig, series: Series, reported: Finding) -> Verdict:
+def _while_firing(config: KlBlowup.Config, series: Series, reported: Finding) -> Verdict:
     passed, level = reported.threshold, _held(series, config.for_steps)
     if abs(series.last) < passed / 2:
         return Healthy(2 * _BLOCK)

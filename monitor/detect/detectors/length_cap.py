@@ -20,25 +20,21 @@ _NEAR = 0.02
 _MARGIN = 0.02
 
 
-class LengthCapConfig(DetectorConfig):
-    truncated: float = Field(gt=0, le=1)
-    min_rise: float = Field(gt=0, lt=1)
-    for_steps: int = Field(ge=1)
-
-
 @stateful
 class LengthCap(LevelShift):
     """The truncated share is judged where it is logged, and the mean length where it is not."""
 
-    Config = LengthCapConfig
+    class Config(DetectorConfig):
+        truncated: float = Field(gt=0, le=1)
+        min_rise: float = Field(gt=0, lt=1)
+        for_steps: int = Field(ge=1)
+
     signals, rises = ("truncated_ratio", "response_length"), True
 
     longest, repeats = 0.0, 0
     cap = HUGE
 
-    def on_value(
-        self, config: LengthCapConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         if series.signal == "truncated_ratio":
             return super().on_value(config, run, alert, series) if 0 <= series.last <= 1 else None
         if series.signal == "response_length" and run.latest("truncated_ratio", 1):
@@ -52,7 +48,7 @@ class LengthCap(LevelShift):
         self.high = min(self.high, math.nextafter(self.longest, 0))  # Those may be repeats.
         return verdict
 
-    def _limit(self, config: LengthCapConfig, series: Series, best: float) -> float:
+    def _limit(self, config: Config, series: Series, best: float) -> float:
         if series.signal != "truncated_ratio":
             return max(best / (1 - config.min_rise / 2), self.cap * (1 - _NEAR))
         least = max(config.truncated, best + config.min_rise)

@@ -18,18 +18,16 @@ from monitor.detect.series import Series
 _REWARDS_BEFORE, _REWARDS_SINCE = 16, 4
 
 
-class LengthCollapseConfig(DetectorConfig):
-    share: float = Field(gt=0, lt=1)
-    max_length: float = Field(gt=1)
-    for_steps: int = Field(ge=1)
-
-
 @stateful
 class LengthCollapse(LevelShift):
-    Config = LengthCollapseConfig
+    class Config(DetectorConfig):
+        share: float = Field(gt=0, lt=1)
+        max_length: float = Field(gt=1)
+        for_steps: int = Field(ge=1)
+
     signals, rises = ("response_length",), False
 
-    def _limit(self, config: LengthCollapseConfig, series: Series, best: float) -> float:
+    def _limit(self, config: Config, series: Series, best: float) -> float:
         return min(config.share * best, config.max_length)
 
     def _finding(

@@ -42,24 +42,20 @@ _HELD, _EXPLOSION = 3, 100
 _YOUNG_FACTOR = 10
 
 
-class LossConfig(DetectorConfig):
-    min_rise: float = Field(gt=0)
-    for_steps: int = Field(ge=2, le=96)
-    false_alarm_rate: FalseAlarmRate
-
-
 @stateful
 class LossDivergence(Drawdown):
-    Config = LossConfig
+    class Config(DetectorConfig):
+        min_rise: float = Field(gt=0)
+        for_steps: int = Field(ge=2, le=96)
+        false_alarm_rate: FalseAlarmRate
+
     signals = ("loss", "value_loss")
     per_labels = True
 
     signed = False  # A loss that goes below zero has no meaningful ratios.
     usual_size = 0.0  # Of a loss that can only explode: the highest that it has kept up.
 
-    def on_value(
-        self, config: LossConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         self.signed |= series.last < 0 and not alert.finding
         if not self._has_level(series):
             return self._explosion(run, alert, series)
@@ -73,7 +69,7 @@ class LossDivergence(Drawdown):
             return None
         return verdict
 
-    def armed(self, config: LossConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return series is not None and self._has_level(series) and bool(self.synopsis.kept)
 
     def _has_level(self, series: Series) -> bool:
@@ -84,7 +80,7 @@ class LossDivergence(Drawdown):
         is_main = series.traits.supervised and not series.labels
         return not self.signed and (is_main or series.signal not in self.signals)
 
-    def _least(self, config: LossConfig, series: Series, slow: bool = False) -> float:
+    def _least(self, config: Config, series: Series, slow: bool = False) -> float:
         best = self._value(self.best)
         progress = self._value(self.origin) - best
         rise = _PROGRESS_SHARE * progress if progress > config.min_rise * best else _SMALL_RISE
@@ -95,7 +91,7 @@ class LossDivergence(Drawdown):
             share = min(share, max(share / 2, lost))
         return math.log1p(max(share, sudden))
 
-    def _waits(self, config: LossConfig, run: RunState, series: Series) -> tuple[int, int]:
+    def _waits(self, config: Config, run: RunState, series: Series) -> tuple[int, int]:
         return _FEWEST, run.records_to_wait(config.for_steps, 3)
 
     def _is_total(self, series: Series, level: float) -> bool:

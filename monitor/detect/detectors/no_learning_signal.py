@@ -23,20 +23,16 @@ _CHANCE = 1e-6
 _FLOOR = 0.1
 
 
-class NoLearningSignalConfig(DetectorConfig):
-    for_steps: int = Field(ge=2)
-
-
 @stateful
 class NoLearningSignal(Detector):
     """A step is *flat* if its rewards have no spread or, failing that, its reward is the lowest."""
 
-    Config = NoLearningSignalConfig
+    class Config(DetectorConfig):
+        for_steps: int = Field(ge=2)
+
     signals = ("reward",)
 
-    def on_value(
-        self, config: NoLearningSignalConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         rewards, spreads = series.values, run.latest("reward_std", 2 * KEPT_VALUES)
         values, flat = (spreads, _ZERO) if spreads else (rewards, rewards[-1])
         is_flat = _ZERO.__gt__ if spreads else flat.__eq__

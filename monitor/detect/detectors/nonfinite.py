@@ -20,15 +20,13 @@ _JOINT_STEPS = 10
 _RECOVERED = Healthy(30)
 
 
-class NonfiniteConfig(DetectorConfig):
-    for_steps: int = Field(ge=1)
-    disguised_steps: int = Field(ge=1)
-    startup_steps: int = Field(ge=1)
-
-
 @stateful
 class Nonfinite(Detector):
-    Config = NonfiniteConfig
+    class Config(DetectorConfig):
+        for_steps: int = Field(ge=1)
+        disguised_steps: int = Field(ge=1)
+        startup_steps: int = Field(ge=1)
+
     #: Not the reward, which is NaN wherever no episode has ended.
     signals = ("loss", "grad_norm", "value_loss", "kl", "approx_kl", "entropy")
     per_labels = takes_nonfinite = True
@@ -37,9 +35,7 @@ class Nonfinite(Detector):
     nans = onset = 0  # Values in a row that were not finite, and the step of the first.
     zeros = 0
 
-    def on_value(
-        self, config: NonfiniteConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         if not math.isfinite(series.last):
             return self._nan(config, run, series) or RELAPSE
         self.nans = 0
@@ -56,9 +52,7 @@ class Nonfinite(Detector):
             return _left_out(config, loss, series)
         return _RECOVERED
 
-    def on_event(
-        self, config: NonfiniteConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         if not self.nans or not (loss := run.get("loss")) or loss.count:
             return None
         over = (
@@ -69,7 +63,7 @@ class Nonfinite(Detector):
         what = "Every value of the loss has been NaN or infinite"
         return _finding(what, self.onset, "loss", None, loss.last) if over else None
 
-    def _nan(self, config: NonfiniteConfig, run: RunState, series: Series) -> Verdict:
+    def _nan(self, config: Config, run: RunState, series: Series) -> Verdict:
         """A part of a loss is NaN for a batch that has nothing for it, so it must last longer."""
         is_main = series.signal == "loss" and not series.labels
         if _is_excused(run, series):
@@ -90,7 +84,7 @@ class Nonfinite(Detector):
         before = series.values[-1] if series.count else None
         return _finding(what, self.onset, series.signal, before, series.last)
 
-    def _zero(self, config: NonfiniteConfig, series: Series) -> Verdict:
+    def _zero(self, config: Config, series: Series) -> Verdict:
         earlier = series.values[: -self.zeros][-50:]
         needed = config.disguised_steps if series.count > self.zeros else config.startup_steps
         # Zeros that came now and then before are rounding, or batches with nothing to learn from.
@@ -117,7 +111,7 @@ def _is_excused(run: RunState, series: Series) -> bool:
     return (skipped and not is_zero) or is_old or bool(series.labels)
 
 
-def _left_out(config: NonfiniteConfig, loss: Series, norm: Series) -> Verdict:
+def _left_out(config: Nonfinite.Config, loss: Series, norm: Series) -> Verdict:
     """It means something only if the two used to come together, and the norm goes on alone.
 
     Another file may just be flushed less often.

@@ -20,24 +20,20 @@ _LATEST_START = 10
 _WARMING = 1.02
 
 
-class NotLearningConfig(DetectorConfig):
-    notes = True
-
-    min_change: float = Field(gt=0, lt=1)
-    for_steps: int = Field(ge=_BLOCK)
-
-
 @stateful
 class NotLearning(Detector):
-    Config = NotLearningConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        min_change: float = Field(gt=0, lt=1)
+        for_steps: int = Field(ge=_BLOCK)
+
     signals = ("loss",)
 
     start = 0.0  # 0 once the loss has moved, or if its start was not seen.
     first_step = 0
 
-    def on_value(
-        self, config: NotLearningConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         is_start = run.attempt == 1 and series.steps[0] <= _LATEST_START
         if series.count == _START and (is_start or len(set(series.values)) == 1):
             self.start, self.first_step = max(fmean(series.values), 0.0), series.steps[0]

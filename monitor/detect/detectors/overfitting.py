@@ -22,24 +22,20 @@ _NOISE_MULTIPLE = 6
 _BLOCK = 3
 
 
-class OverfittingConfig(DetectorConfig):
-    notes = True
-
-    min_change: float = Field(gt=0)
-    for_evaluations: int = Field(ge=1)
-
-
 @stateful
 class Overfitting(Detector):
-    Config = OverfittingConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        min_change: float = Field(gt=0)
+        for_evaluations: int = Field(ge=1)
+
     signals = tuple(_PAIRS)
 
     best, best_step = math.inf, 0  # Signed so that higher is worse.
     then, training_count = math.nan, 0  # Training when evaluation was at its best.
 
-    def on_value(
-        self, config: OverfittingConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         # A custom rule's key is taken for a loss.
         signal, sign = _PAIRS.get(series.signal, _PAIRS["eval_loss"])
         training = run.get(signal)

@@ -24,16 +24,14 @@ _USUAL_START = 2.0**16
 _MOST_UNSEEN = 3
 
 
-class OverflowConfig(DetectorConfig):
-    skips: int = Field(ge=1)
-    startup_skips: int = Field(ge=1)
-    scale_fall: float = Field(gt=1)
-    min_scale: float = Field(ge=0)
-
-
 @stateful
 class OverflowStreak(Detector):
-    Config = OverflowConfig
+    class Config(DetectorConfig):
+        skips: int = Field(ge=1)
+        startup_skips: int = Field(ge=1)
+        scale_fall: float = Field(gt=1)
+        min_scale: float = Field(ge=0)
+
     reads = "loss_scale"
     may_recur = True
 
@@ -48,16 +46,14 @@ class OverflowStreak(Detector):
     scale_before: float | None = None
     peak, peak_step = 0.0, 0
 
-    def on_step(self, config: OverflowConfig, run: RunState, alert: AlertState) -> Verdict:
+    def on_step(self, config: Config, run: RunState, alert: AlertState) -> Verdict:
         is_clean = run.steps_done - self.clean_from >= max(_RECOVERED, 3 * run.stride)
         if not (alert.finding and is_clean) or self._scale_too_low(config, 8):
             return RELAPSE
         self.net_skips = 0.0
         return HEALTHY
 
-    def on_event(
-        self, config: OverflowConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         if not isinstance(event, StepsSkipped):
             return None
         self._settle(run)
@@ -67,9 +63,7 @@ class OverflowStreak(Detector):
             self.scale = event.scale
         return self._check(config, run, event.text)
 
-    def on_value(
-        self, config: OverflowConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         scale = series.last
         before = scale if self.scale is None else self.scale
         if scale < 0:
@@ -82,7 +76,7 @@ class OverflowStreak(Detector):
             self.peak, self.peak_step = min(scale, _USUAL_START), series.step
         return self._check(config, run, "") if scale < before else None
 
-    def armed(self, config: OverflowConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return self.announced or self.scale is not None or run.get("grad_norm") is not None
 
     def _settle(self, run: RunState, has_grown: bool = False) -> None:
@@ -108,17 +102,17 @@ class OverflowStreak(Detector):
     def _net_skips(self, steps_done: int) -> float:
         return max(self.net_skips - _CLEAN_STEP_CREDIT * max(steps_done - self.clean_from, 0), 0.0)
 
-    def _skips_too_often(self, config: OverflowConfig, run: RunState) -> bool:
+    def _skips_too_often(self, config: Config, run: RunState) -> bool:
         """As many skips among clean steps count too, if they are a large share of all."""
         steps = (run.step or 0) + run.stride - (self.onset or 0)
         enough = max(config.skips, _LARGE_SHARE * steps)
         return self.settled and not self.sampled and self.skipped >= enough
 
-    def _scale_too_low(self, config: OverflowConfig, margin: float = 1) -> bool:
+    def _scale_too_low(self, config: Config, margin: float = 1) -> bool:
         cutoff = max(config.min_scale, self.peak / config.scale_fall)
         return self.scale is not None and self.scale <= margin * cutoff
 
-    def _check(self, config: OverflowConfig, run: RunState, text: str) -> Verdict:
+    def _check(self, config: Config, run: RunState, text: str) -> Verdict:
         series = run.get("loss_scale")
         lowest = max(1.0, (series and series.traits.floor) or 0.0)
         bottom = self.scale is not None and self.scale <= lowest

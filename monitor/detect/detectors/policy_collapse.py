@@ -22,19 +22,15 @@ _CHANCE = 1e-6
 _AT_ONCE = 4
 
 
-class PolicyCollapseConfig(DetectorConfig):
-    share: float = Field(gt=0, lt=0.5)
-    for_steps: int = Field(ge=2, le=40)
-
-
 @stateful
 class PolicyCollapse(Detector):
-    Config = PolicyCollapseConfig
+    class Config(DetectorConfig):
+        share: float = Field(gt=0, lt=0.5)
+        for_steps: int = Field(ge=2, le=40)
+
     signals = ("entropy",)
 
-    def on_value(
-        self, config: PolicyCollapseConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         peak = series.highest
         if peak <= 0:  # That of continuous actions may be negative, and has no zero.
             self.sleep(NEVER, high=0.0)

@@ -20,11 +20,6 @@ _FEWEST_BUNCHES = 3
 _EXCEPTION = re.compile(r"\b[A-Z]\w{0,80}(?:Error|Exception|Expired)\b|\bException\b(?=:)")
 
 
-class RepeatedErrorConfig(DetectorConfig):
-    window: int = Field(ge=4, le=1000)
-    false_alarm_rate: FalseAlarmRate
-
-
 @stateful
 @dataclass
 class _Bunch:
@@ -43,7 +38,9 @@ class RepeatedError(Detector):
     step of the batch that follows it.
     """
 
-    Config = RepeatedErrorConfig
+    class Config(DetectorConfig):
+        window: int = Field(ge=4, le=1000)
+        false_alarm_rate: FalseAlarmRate
 
     told, span = "", 0  # Its wording, and over how many records it was judged.
 
@@ -51,9 +48,7 @@ class RepeatedError(Detector):
         #: By wording, the latest last: on how many steps it came earlier, and its latest bunches.
         self.seen: dict[str, tuple[int, list[_Bunch]]] = {}
 
-    def on_event(
-        self, config: RepeatedErrorConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         if not (wording := _wording(event)):
             return None
         earlier, recent = self.seen.get(wording, (0, []))
@@ -81,7 +76,7 @@ class RepeatedError(Detector):
         summary = f"An error has come on most steps since step {onset}: {excerpt(event.text)}"
         return Finding("warning", summary, onset)
 
-    def on_step(self, config: RepeatedErrorConfig, run: RunState, alert: AlertState) -> Verdict:
+    def on_step(self, config: Config, run: RunState, alert: AlertState) -> Verdict:
         _, recent = self.seen.get(self.told, (0, []))
         is_over = not recent or run.records - recent[-1].record > 2 * self.span
         return HEALTHY if is_over else None

@@ -27,24 +27,20 @@ _TOTAL = 0.1
 _YOUNG = 20
 
 
-class RewardConfig(DetectorConfig):
-    min_drop: float = Field(gt=0)
-    min_gain_lost: float = Field(gt=0)
-    min_noise_multiple: float = Field(ge=0)
-    false_alarm_rate: FalseAlarmRate
-
-
 @stateful
 class RewardCollapse(Drawdown):
     """A reward may have either sign, so it is its own score."""
 
-    Config = RewardConfig
+    class Config(DetectorConfig):
+        min_drop: float = Field(gt=0)
+        min_gain_lost: float = Field(gt=0)
+        min_noise_multiple: float = Field(ge=0)
+        false_alarm_rate: FalseAlarmRate
+
     signals = ("reward",)
     sign = 1
 
-    def on_value(
-        self, config: RewardConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         self.noise_multiple = config.min_noise_multiple
         verdict = super().on_value(config, run, alert, series)
         if verdict or alert.finding or not self.synopsis.kept:
@@ -56,13 +52,13 @@ class RewardCollapse(Drawdown):
             return self._opened(config, run, series, median(series.values[-length:]))
         return None
 
-    def threshold(self, config: RewardConfig, series: Series) -> tuple[float, float]:
+    def threshold(self, config: Config, series: Series) -> tuple[float, float]:
         noise = self.noise_multiple * self._noise(series, _FEWEST)
         if self.best > 0 <= self.origin:  # Near zero it has collapsed, however noisy it was.
             noise = min(noise, (1 - _NEAR_FLOOR) * self.best)
         return self.best, max(self._least(config, series), noise)
 
-    def _least(self, config: RewardConfig, series: Series, slow: bool = False) -> float:
+    def _least(self, config: Config, series: Series, slow: bool = False) -> float:
         if series.count < _YOUNG:
             has_level = self.best > 0 and series.count >= 2 * _FEWEST
             return max(config.min_drop, 1 - _NEAR_FLOOR) * self.best if has_level else HUGE
@@ -70,7 +66,7 @@ class RewardCollapse(Drawdown):
         share, start = (share / 2, self.start) if slow else (share, self.origin)
         return max(share * abs(self.best), config.min_gain_lost * (self.best - start))
 
-    def _waits(self, config: RewardConfig, run: RunState, series: Series) -> tuple[int, int]:
+    def _waits(self, config: Config, run: RunState, series: Series) -> tuple[int, int]:
         return _FEWEST, _FEWEST
 
     def _is_total(self, series: Series, level: float) -> bool:
@@ -97,7 +93,7 @@ class RewardCollapse(Drawdown):
         is_floor = floor < self.best and floor <= min(series.values + self.synopsis.levels)
         return floor + share * (self.best - floor) if is_floor else -HUGE
 
-    def _floor_streak(self, config: RewardConfig, series: Series) -> int:
+    def _floor_streak(self, config: Config, series: Series) -> int:
         """How many of the last values are near the floor, if that is too many for chance.
 
         This needs no measure of noise, which says little of wins and losses, and which one early

@@ -17,30 +17,19 @@ _NEIGHBOURS, _REVIEW, _FEWEST = 48, 32, 16
 _QUIET_VALUES = 200
 
 
-class SpikeConfig(DetectorConfig):
-    notes = True
-
-    factor: float = Field(gt=1)
-    loss_factor: float = Field(gt=1)
-
-
-def _factor(config: SpikeConfig, series: Series) -> float:
-    """How far above its neighbours a spike stands; 0 for a policy loss, which swings freely."""
-    if series.signal != "loss":
-        return config.factor
-    return config.loss_factor if series.traits.supervised else 0.0
-
-
 @stateful
 class Spike(Detector):
-    Config = SpikeConfig
+    class Config(DetectorConfig):
+        notes = True
+
+        factor: float = Field(gt=1)
+        loss_factor: float = Field(gt=1)
+
     signals = ("loss", "grad_norm", "kl", "approx_kl")
 
     quiet_until = _FEWEST
 
-    def on_value(
-        self, config: SpikeConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         values, factor = series.values, _factor(config, series)
         if series.count < self.quiet_until or not factor:
             self.sleep(self.quiet_until if factor else NEVER)
@@ -61,5 +50,12 @@ class Spike(Detector):
         summary = f"{series.title} spiked from {number(usual)} to {number(peak)} at step {step}"
         return Finding("info", summary, step, series.signal, usual, peak, transient=True)
 
-    def armed(self, config: SpikeConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return series is not None and _factor(config, series) > 0
+
+
+def _factor(config: Spike.Config, series: Series) -> float:
+    """How far above its neighbours a spike stands; 0 for a policy loss, which swings freely."""
+    if series.signal != "loss":
+        return config.factor
+    return config.loss_factor if series.traits.supervised else 0.0

@@ -18,33 +18,27 @@ _PATIENCE = 3
 _STOPS = {"preempted": "preempted or requeued", "suspended": "suspended"}
 
 
-class StallConfig(DetectorConfig):
-    min_seconds: float = Field(gt=0)
-    factor: float = Field(ge=1)
-
-
 @stateful
 class Stall(Detector):
-    Config = StallConfig
+    class Config(DetectorConfig):
+        min_seconds: float = Field(gt=0)
+        factor: float = Field(ge=1)
 
-    def __init__(self) -> None:
-        self.step_at: float | None = None
-        self.longest = 0.0  # Wait for a step: an evaluation, a checkpoint, a buffer filling.
-        self.waits = 0
-        self.lines: int | None = None  # At the last tick, if there was one since the last step.
-        self.line_at, self.is_growing = 0.0, False  # When they changed; and with no step.
-        self.was_over = False
+    step_at: float | None = None
+    longest = 0.0  # Wait for a step: an evaluation, a checkpoint, a buffer filling.
+    waits = 0
+    lines: int | None = None  # At the last tick, if there was one since the last step.
+    line_at, is_growing = 0.0, False  # When they changed; and with no step.
+    was_over = False
 
-    def on_step(self, config: StallConfig, run: RunState, alert: AlertState) -> Verdict:
+    def on_step(self, config: Config, run: RunState, alert: AlertState) -> Verdict:
         since, until = self.step_at, run.now
         if since is not None and until is not None and since < until and not self.was_over:
             self._learn(config, run, since, until)
         self.step_at, self.lines, self.was_over = until, None, False
         return HEALTHY
 
-    def on_event(
-        self, config: StallConfig, run: RunState, alert: AlertState, event: Event
-    ) -> Verdict:
+    def on_event(self, config: Config, run: RunState, alert: AlertState, event: Event) -> Verdict:
         job, (status, _, severity) = run.job, run.job.ending
         self.was_over |= status != "running" and not job.errors
         if not severity:
@@ -70,10 +64,10 @@ class Stall(Detector):
             return self._before_first_step(config, run, run.now - self.line_at)
         return self._in_training(config, run, run.now, run.now - job.progress_at)
 
-    def armed(self, config: StallConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         return self.step_at is not None and run.job.ending.status == "running"
 
-    def _learn(self, config: StallConfig, run: RunState, since: float, until: float) -> None:
+    def _learn(self, config: Config, run: RunState, since: float, until: float) -> None:
         """A wait counts as far as it was watched and allowed: a hang must not become the pace."""
         unwatched = run.clock.unwatched(since, until)
         if self.waits or not unwatched:  # Part of a wait does not show that the pace is quick.
@@ -81,9 +75,7 @@ class Stall(Detector):
             self.longest = max(self.longest, wait)
             self.waits += not unwatched
 
-    def _in_training(
-        self, config: StallConfig, run: RunState, now: float, silence: float
-    ) -> Verdict:
+    def _in_training(self, config: Config, run: RunState, now: float, silence: float) -> Verdict:
         job = run.job
         if silence < config.min_seconds:
             return None
@@ -107,7 +99,7 @@ class Stall(Detector):
         summary += ". The job may simply have finished: its log has no ending and no plan"
         return Finding("warning", summary, run.step, advice_tag="doubt")
 
-    def _after_end(self, config: StallConfig, run: RunState, now: float, event: Event) -> Verdict:
+    def _after_end(self, config: Config, run: RunState, now: float, event: Event) -> Verdict:
         """It was stopped by something other than its user, or has gone and nothing says how."""
         status, how, _ = run.job.ending
         when = f"at step {run.step}" if run.record else "before its first step"
@@ -125,7 +117,7 @@ class Stall(Detector):
             return None
         return Finding("warning", summary, run.step, advice_tag="stopped")
 
-    def _before_first_step(self, config: StallConfig, run: RunState, silence: float) -> Verdict:
+    def _before_first_step(self, config: Config, run: RunState, silence: float) -> Verdict:
         """While the log grows, the job is starting, or else `blind` speaks."""
         if not (self.lines or run.job.alive) or silence < self._allowed_silence(config, run):
             return None
@@ -147,6 +139,6 @@ class Stall(Detector):
             return max(self.longest, run.stride / min(rate.values))
         return self.longest
 
-    def _allowed_silence(self, config: StallConfig, run: RunState) -> float:
+    def _allowed_silence(self, config: Config, run: RunState) -> float:
         # Until something is known of the pace, the shortest silence that counts stands in for it.
         return max(config.min_seconds, config.factor * (self._pace(run) or config.min_seconds))

@@ -33,24 +33,20 @@ _SINKING_STRETCHES, _SINKING_RECORDS = 10, 96
 _STEADY = 5
 
 
-class ThroughputConfig(DetectorConfig):
-    min_drop: float = Field(gt=0, lt=1)
-    note_drop: float = Field(gt=0, lt=1)
-    for_steps: int = Field(ge=2, le=96)
-    min_seconds: float = Field(ge=0)
-    false_alarm_rate: FalseAlarmRate
-
-
 @stateful
 class ThroughputDrop(Drawdown):
-    Config = ThroughputConfig
+    class Config(DetectorConfig):
+        min_drop: float = Field(gt=0, lt=1)
+        note_drop: float = Field(gt=0, lt=1)
+        for_steps: int = Field(ge=2, le=96)
+        min_seconds: float = Field(ge=0)
+        false_alarm_rate: FalseAlarmRate
+
     signals = ("throughput", "step_time")
     #: The first steps compile, fill caches and start with empty buffers: they say nothing of speed.
     skip = 2
 
-    def on_value(
-        self, config: ThroughputConfig, run: RunState, alert: AlertState, series: Series
-    ) -> Verdict:
+    def on_value(self, config: Config, run: RunState, alert: AlertState, series: Series) -> Verdict:
         if not alert.finding and _is_outranked(run, series):
             self.sleep(next_multiple(series.count, NOISE_SPAN))
             return None
@@ -67,7 +63,7 @@ class ThroughputDrop(Drawdown):
             return None
         return self._opened(config, run, series, level)._replace(severity="info")
 
-    def armed(self, config: ThroughputConfig, run: RunState, series: Series | None) -> bool:
+    def armed(self, config: Config, run: RunState, series: Series | None) -> bool:
         if not (series and self.synopsis.kept) or _is_outranked(run, series):
             return False
         if series.traits.derived:
@@ -76,20 +72,20 @@ class ThroughputDrop(Drawdown):
         has_long_steps = self.sign < 0 and self._value(self.best) >= _LONG_STEP_SECONDS
         return has_long_steps or series.count >= _BASELINE
 
-    def _least(self, config: ThroughputConfig, series: Series, slow: bool = False) -> float:
+    def _least(self, config: Config, series: Series, slow: bool = False) -> float:
         """Pauses make no trend."""
         factor = _DERIVED_FACTOR if series.traits.derived and not slow else 1
         return -math.log1p(-config.min_drop) * factor
 
     def _sudden(
-        self, config: ThroughputConfig, run: RunState, series: Series, least: float, edge: float
+        self, config: Config, run: RunState, series: Series, least: float, edge: float
     ) -> float | None:
         """An averaged speed stays low for a while after a pause, but is already over halfway up."""
         scores = self._scores(series, KEPT_VALUES) if series.traits.smoothed else ()
         is_trail = scores and 2 * scores[-1] > self.best + min(scores)
         return None if is_trail else super()._sudden(config, run, series, least, edge)
 
-    def _slow(self, config: ThroughputConfig, run: RunState, series: Series) -> float | None:
+    def _slow(self, config: Config, run: RunState, series: Series) -> float | None:
         levels = self.synopsis.levels
         level = max(levels[-LATEST:])
         is_old = len(levels) >= _SINKING_STRETCHES and run.records >= _SINKING_RECORDS
@@ -97,7 +93,7 @@ class ThroughputDrop(Drawdown):
             return None
         return level if fmean(a > b for a, b in combinations(levels, 2)) > _SINKING else None
 
-    def _waits(self, config: ThroughputConfig, run: RunState, series: Series) -> tuple[int, int]:
+    def _waits(self, config: Config, run: RunState, series: Series) -> tuple[int, int]:
         seconds = run.record_seconds() or math.inf
         fewest = max(_FEWEST, math.ceil(min(config.min_seconds / seconds, _ENOUGH)))
         usual = config.for_steps * (_DERIVED_WAIT if series.traits.derived else 1)
@@ -112,9 +108,7 @@ class ThroughputDrop(Drawdown):
         scores = sorted(self._scores(series, NOISE_SPAN + without)[:-without]) or [0.0]
         return (scores[-1 - len(scores) // 4] - scores[len(scores) // 4]) / 1.35
 
-    def _opened(
-        self, config: ThroughputConfig, run: RunState, series: Series, level: float
-    ) -> Finding:
+    def _opened(self, config: Config, run: RunState, series: Series, level: float) -> Finding:
         finding = super()._opened(config, run, series, level)
         slow_rank = slow_rank_phrase(run, finding.onset_step or 0)
         more = f": {-math.expm1(level - self.best):.0%} less speed{slow_rank}"

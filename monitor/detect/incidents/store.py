@@ -1,12 +1,13 @@
 """The life of a run's incidents: opening once, escalating, grouping and ending."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 from monitor.core.model import SEVERITY_RANK, EndReason, Incident, IncidentChange, RunIdentity
 from monitor.core.snapshot import stateful
-from monitor.core.trials import TRIAL
+from monitor.detect.alert import Finding
 from monitor.detect.run_state import RunState
 
 #: Incidents kept for reports. Open ones always stay, and notes go first.
@@ -55,17 +56,17 @@ _PARTS_OF_COLLAPSE = ("entropy_collapse", "no_learning_signal")
 class IncidentStore:
     """Each key, a rule with its labels, has at most one open incident.
 
+    The alerts of past trials *last*: they are active, but hold no key, and no detector ends them.
     Changes pile up until they are taken.
     """
 
-    def __init__(self, identity: RunIdentity, launch: str = "") -> None:
-        self.identity, self._launch = identity, launch
+    def __init__(self, identity: RunIdentity, run: RunState, launch: str) -> None:
+        self.identity, self.run, self._launch = identity, run, launch
         self.counts: dict[str, int] = {}
         self.open: dict[str, str] = {}  #: Ids, by key.
-        self.lasting: set[str] = set()  #: Ids of the alerts of past trials. No detector ends them.
         self.by_id: dict[str, Incident] = {}  #: Oldest first.
         self.changes: list[IncidentChange] = []
-        self._used: set[str] = set()  # The ids that an earlier reading of the log gave out.
+        self.used: set[str] = set()  #: The ids that an earlier reading of the log gave out.
 
     def take(self) -> list[IncidentChange]:
         changes, self.changes = self.changes, []
@@ -77,75 +78,34 @@ class IncidentStore:
     def open_incidents(self) -> list[Incident]:
         return [self.by_id[known] for known in self.open.values()]
 
-    def new_id(self, key: str, run: RunState) -> str:
+    def is_active(self, id_: str) -> bool:
+        return id_ in self.by_id and self.by_id[id_].active
+
+    def lasts(self, id_: str) -> bool:
+        return self.is_active(id_) and id_ not in self.open.values()
+
+    def new_id(self, key: str) -> str:
         """The same on every reading of the log. Two can open on one record only by the clock."""
-        instance = self.identity.labels.get("instance", "") + self._launch
-        return self._unused(f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}")
+        run, instance = self.run, self.identity.labels.get("instance", "") + self._launch
+        text = f"{instance}\0{self.identity.name}\0{run.attempt}\0{key}\0{run.record}"
+        return self.unused_id(text)
 
-    def adopt(self, sent: Mapping[str, str], known: Sequence[Incident], used: set[str]) -> None:
-        """Give open incidents the ids that they were `sent` under, and open the `known` ones.
-
-        A new reading may number records and attempts otherwise, so incidents match by key, or
-        else by rule. One that matches none must not have a `used` id, or it would not be sent.
-        """
-        self._used = used | set(sent.values())
-        sent, known = self._adopt_lasting(sent, known)
-        unmatched = {key: id_ for key, id_ in sent.items() if key not in self.open}
-        names = {}
-        for incident in self.open_incidents():
-            same_rule = (key for key in unmatched if key.partition(" ")[0] == incident.rule)
-            if incident.key in sent:
-                names[incident.id] = sent[incident.key]
-            elif key := next(same_rule, None):
-                names[incident.id] = unmatched.pop(key)
-            elif incident.id in self._used:
-                names[incident.id] = self._unused(incident.id)
-        self._rename(names)
-        for old in known:
-            if old.id in self.open.values():
-                new = self.by_id[old.id]
-                severity = max(old.severity, new.severity, key=SEVERITY_RANK.__getitem__)
-                started_at = old.started_at or new.started_at
-                self.by_id[old.id] = replace(new, severity=severity, started_at=started_at)
-            elif old.kind in NOT_IN_LOG and old.key not in self.open:
-                self.counts[old.kind] = self.counts.get(old.kind, 0) + (old.id not in self.by_id)
-                self.open[old.key], self.by_id[old.id] = old.id, old
-
-    def _adopt_lasting(
-        self, sent: Mapping[str, str], known: Sequence[Incident]
-    ) -> tuple[dict[str, str], list[Incident]]:
-        """Those of past trials match by their trial too. Gives the others."""
-        ours = {
-            (it.key, it.labels.get(TRIAL)): it.id
-            for it in map(self.by_id.__getitem__, self.lasting)
-        }
-        names = {
-            new: old.id for old in known if (new := ours.get((old.key, old.labels.get(TRIAL))))
-        }
-        self._rename(names)
-        past = self.lasting | {it.id for it in known if it.is_of_trial_alone and it.kind == "crash"}
-        others = [each for each in known if each.id not in past]
-        return {key: id_ for key, id_ in sent.items() if id_ not in past}, others
-
-    def _rename(self, names: Mapping[str, str]) -> None:
-        """An ended incident gives way if it has one of the new ids."""
-        taken = set(names.values())
-        kept = (each for each in self.by_id.values() if each.active or each.id not in taken)
-        self.by_id = {
-            (id_ := names.get(each.id, each.id)): replace(
-                each, id=id_, symptom_of=names.get(each.symptom_of or "", each.symptom_of)
-            )
-            for each in kept
-        }
-        self.open = {key: names.get(id_, id_) for key, id_ in self.open.items()}
-        self.lasting = {names.get(id_, id_) for id_ in self.lasting}
-
-    def _unused(self, text: str) -> str:
+    def unused_id(self, text: str) -> str:
         while True:
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-            if digest not in self.by_id and digest not in self._used:
+            if digest not in self.by_id and digest not in self.used:
                 return digest
             text += "\0again"
+
+    def is_news(self, key: str, finding: Finding, predicted: bool) -> bool:
+        """Whether it opens an incident, confirms its prediction, escalates it or revises it."""
+        if not (old := self.current(key)):
+            return True
+        rise = SEVERITY_RANK[finding.severity] - SEVERITY_RANK[old.severity]
+        if predicted:
+            return rise > 0 and not old.is_alert
+        is_surer = old.predicted or finding.certain > old.certain
+        return rise > 0 or finding.revises or (rise == 0 and is_surer)
 
     def put(self, incident: Incident) -> None:
         """Open an incident, or replace the open one of its key with one that says more."""
@@ -156,7 +116,6 @@ class IncidentStore:
             if (note := self.current(key)) and not note.is_alert:
                 del self.by_id[self.open.pop(key)]
         if incident.is_alert and not (old and old.is_alert):
-            self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
             incident = replace(incident, symptom_of=incident.symptom_of or self._root(incident))
         elif old:
             incident = replace(
@@ -171,13 +130,24 @@ class IncidentStore:
                 severity=max(old.severity, incident.severity, key=SEVERITY_RANK.__getitem__),
             )
         self.open[incident.key] = incident.id
-        self.by_id[incident.id] = incident
-        change = IncidentChange("escalated" if old else "opened", incident)
         is_alike = old and (old.certain, old.severity) == (incident.certain, incident.severity)
         if is_alike and incident.cause:
-            change = IncidentChange("revised", incident)
-        self.changes.append(change)
-        self._make_room()
+            self.record("revised", incident)
+        else:
+            self.record("escalated" if old else "opened", incident)
+
+    def record(
+        self, what: Literal["opened", "escalated", "revised", "ended"], incident: Incident
+    ) -> None:
+        """Keep it, and tell what has changed. An alert that was not `put` lasts."""
+        old = self.by_id.get(incident.id)
+        self.by_id[incident.id] = incident
+        if incident.is_alert and not (old and old.is_alert):
+            self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
+        self.changes.append(IncidentChange(what, incident))
+        ended = [each for each in self.by_id.values() if not each.active]
+        if ended and len(self.by_id) > MOST_KEPT:
+            del self.by_id[min(ended, key=lambda known: known.is_alert).id]
 
     def amend(self, id_: str, change: Callable[[Incident], Incident]) -> None:
         """Also in the changes that have not been taken."""
@@ -187,37 +157,13 @@ class IncidentStore:
             IncidentChange(what, change(it) if it.id == id_ else it) for what, it in self.changes
         ]
 
-    def set_aside(self, key: str) -> None:
-        """The trial of an open alert is over. The alert lasts, and its key is free again."""
-        if self.by_id[self.open[key]].is_alert:
-            self.lasting.add(self.open.pop(key))
-
-    def add_lasting(self, incident: Incident, run: RunState) -> None:
-        """One that no detector has raised. A note ends at once."""
-        self.by_id[incident.id] = incident
-        self.changes.append(IncidentChange("opened", incident))
-        if incident.is_alert:
-            self.counts[incident.kind] = self.counts.get(incident.kind, 0) + 1
-            self.lasting.add(incident.id)
-        else:
-            self.close(incident.id, "superseded", run)
-        self._make_room()
-
-    def _make_room(self) -> None:
-        if len(self.by_id) > MOST_KEPT:
-            ended = [known for known in self.by_id.values() if not known.active]
-            if ended:
-                del self.by_id[min(ended, key=lambda known: known.is_alert).id]
-
-    def end(self, key: str, reason: EndReason, run: RunState) -> None:
-        if key in self.open:
-            self.close(self.open.pop(key), reason, run)
-
-    def close(self, id_: str, reason: EndReason, run: RunState) -> None:
-        self.lasting.discard(id_)
-        ended = replace(self.by_id[id_], end_reason=reason, end_step=run.step, ended_at=run.now)
-        self.by_id[id_] = ended
-        self.changes.append(IncidentChange("ended", ended))
+    def end(self, id_: str, reason: EndReason) -> None:
+        if self.is_active(id_):
+            self.open = {key: each for key, each in self.open.items() if each != id_}
+            run, old = self.run, self.by_id[id_]
+            self.record(
+                "ended", replace(old, end_reason=reason, end_step=run.step, ended_at=run.now)
+            )
 
     def _root(self, new: Incident) -> str | None:
         """The incident that `new` is a symptom of, if there is one."""

@@ -6,7 +6,7 @@ from monitor.core.formatting import number
 from monitor.core.snapshot import stateful
 from monitor.detect.alert import AlertState, Finding, Healthy, Verdict
 from monitor.detect.base import Detector, next_multiple, review_every
-from monitor.detect.detectors.reward_collapse import RewardConfig
+from monitor.detect.detectors.reward_collapse import RewardCollapse
 from monitor.detect.run_state import RunState
 from monitor.detect.series import HUGE, KEPT_VALUES, Series
 from monitor.detect.stats import streak
@@ -48,7 +48,7 @@ class EarlyWarning(Detector):
         self.judge, self.judged = judge, judged
 
     def on_value(
-        self, config: RewardConfig, run: RunState, alert: AlertState, series: Series
+        self, config: RewardCollapse.Config, run: RunState, alert: AlertState, series: Series
     ) -> Verdict:
         count, values = series.count, series.values
         every = _LONGEST_STREAK if count <= 64 else review_every(count)
@@ -66,7 +66,7 @@ class EarlyWarning(Detector):
             return None
         return self._predict(run.forecaster, series, needed, bad)
 
-    def _review(self, config: RewardConfig, series: Series, fresh: int) -> None:
+    def _review(self, config: RewardCollapse.Config, series: Series, fresh: int) -> None:
         """Read the detector's levels anew, and how far the `fresh` values have strayed."""
         if not self.judged.finding:
             self.usual, self.span = self.judge.threshold(config, series)

@@ -5,11 +5,11 @@ from functools import partial
 
 from monitor.core.model import Incident, IncidentChange, Labels, incident_key
 from monitor.core.snapshot import stateful
-from monitor.core.trials import TRIAL
+from monitor.core.trials import TRIAL, title
 from monitor.detect.alert import Finding
 from monitor.detect.detectors import CUSTOM
-from monitor.detect.incidents.builder import IncidentBuilder
-from monitor.detect.incidents.store import NOT_IN_LOG, TRAINING_FAILURES
+from monitor.detect.incidents.builder import write_up
+from monitor.detect.incidents.store import NOT_IN_LOG, TRAINING_FAILURES, IncidentStore
 from monitor.detect.rules import Rule
 from monitor.detect.trials.study import Study, Trial
 
@@ -23,13 +23,13 @@ _NAMING_SECONDS = 60
 
 @stateful
 class TrialAlerts:
-    """Every finding passes through here on its way to the builder."""
+    """Every finding passes through here on its way to the store."""
 
-    def __init__(self, builder: IncidentBuilder) -> None:
+    def __init__(self, store: IncidentStore) -> None:
         self.study = Study()
         #: The trial that a line has last ended or blamed, and at which record.
         self.last_named: tuple[Trial, int] | None = None
-        self._builder, self._store, self._run = builder, builder.store, builder.run
+        self._store, self._run = store, store.run
         self._openings: dict[str, str] = {}  # Of the current trial's summaries, by id.
         self._troubled = 0  # Trials that have had an alert.
         self._held_since: float | None = None
@@ -43,24 +43,35 @@ class TrialAlerts:
         line: int | None,
         predicted: bool = False,
     ) -> None:
+        store, key = self._store, incident_key(rule.name, labels)
         trial, is_alone = self._subject(rule), rule.kind not in NOT_IN_LOG
         if trial and is_alone and finding.severity != "info":
             if not predicted and (rule.kind in TRAINING_FAILURES or rule.kind == CUSTOM):
-                trial.failing.add(incident_key(rule.name, labels))
+                trial.failing.add(key)
             if self.study.is_known:
-                is_sent = not (predicted or self._has_lasting(trial)) and self._is_told(trial)
+                is_sent = not (predicted or store.lasts(trial.alert)) and self._is_told(trial)
                 finding = finding._replace(severity="warning" if is_sent else "info")
-        is_alone &= self.study.is_known
-        stamp = partial(self._stamp, trial) if trial else None
-        self._builder.on_finding(rule, labels, finding, line, predicted, is_alone, stamp)
+        # A rule's own severity is for its alerts, or else its notes. It raises no prediction.
+        applies = finding.severity != "info" or rule.config.notes
+        if rule.severity and applies and (rule.severity == "info" or not predicted):
+            finding = finding._replace(severity=rule.severity)
+        if store.is_news(key, finding, predicted):
+            of_trial = is_alone and self.study.is_known
+            new = write_up(
+                store, rule, labels, finding, line, predicted=predicted, of_trial=of_trial
+            )
+            store.put(self._stamp(trial, new) if trial else new)
+            if finding.transient:
+                store.end(new.id, "recovered")
 
     def on_death(self, trial: Trial, rule: Rule, finding: Finding, line: int | None) -> None:
+        """Its alert lasts, and a note ends at once."""
         finding = finding if self._is_told(trial) else finding._replace(severity="info")
-        incident = self._builder.write(rule, (), finding, line, predicted=False, trial=True)
+        incident = write_up(self._store, rule, (), finding, line, of_trial=True)
         is_current = trial is self.study.current  # Or else the latest steps are another's.
         incident = replace(
             incident,
-            id=self._store.new_id(f"{rule.name} {trial.name}", self._run),
+            id=self._store.new_id(f"{rule.name} {trial.name}"),
             attempt=incident.attempt if is_current else trial.attempt,
             step=finding.onset_step,
             checkpoint=None,
@@ -68,9 +79,12 @@ class TrialAlerts:
             excerpt=incident.excerpt if is_current else incident.excerpt[-len(finding.lines) :],
         )
         incident = self._stamp(trial, incident)
-        self._store.add_lasting(incident, self._run)
+        self._store.record("opened", incident)
+        if not incident.is_alert:
+            self._store.end(incident.id, "superseded")
         trial.alert = incident.symptom_of or incident.id
         self._last_failure = incident.id
+        self.review()
 
     def _subject(self, rule: Rule) -> Trial | None:
         """A job that dies after a trial's last line does so in no trial, unless that failed."""
@@ -88,8 +102,9 @@ class TrialAlerts:
         return trial.is_told
 
     def _named(self, trial: Trial, old_opening: str, incident: Incident) -> Incident:
-        opening = f"{self.study.title(trial)}: " * self.study.is_known
-        if trial is self.study.current:
+        study = self.study
+        opening = f"{title(study.noun.capitalize(), trial.name, trial.params)}: " * study.is_known
+        if trial is study.current:
             self._openings[incident.id] = opening
         labels = incident.labels | ({TRIAL: trial.name} if opening else {})
         summary = opening + incident.summary.removeprefix(old_opening)
@@ -100,7 +115,7 @@ class TrialAlerts:
         incident = self._named(trial, "", incident)
         if not (incident.is_of_trial_alone and incident.is_alert) or incident.id == trial.alert:
             return incident
-        if self.has_alert(trial):
+        if self._store.is_active(trial.alert):
             return replace(incident, symptom_of=trial.alert)
         if incident.key in trial.failing:
             trial.alert = incident.id
@@ -111,10 +126,9 @@ class TrialAlerts:
 
     def rename(self) -> None:
         """The current trial's incidents take its name and parameters, as they are now known."""
-        trial, by_id = self.study.current, self._store.by_id
         openings, self._openings = self._openings, {}
         for id_, opening in openings.items():
-            if trial and id_ in by_id:
+            if (trial := self.study.current) and id_ in self._store.by_id:
                 self._store.amend(id_, partial(self._named, trial, opening))
 
     def hand_over(self) -> None:
@@ -128,23 +142,18 @@ class TrialAlerts:
         self._openings = {id_: it for id_, it in self._openings.items() if id_ in open_ids}
         self.rename()
 
-    def has_alert(self, trial: Trial) -> bool:
-        return trial.alert in self._store.lasting or trial.alert in self._store.open.values()
-
     def has_failure(self, trial: Trial) -> bool:
         """Whether an alert on its curves has not recovered."""
         is_open = trial is self.study.current and not trial.failing.isdisjoint(self._store.open)
-        return is_open or self._has_lasting(trial)
-
-    def _has_lasting(self, trial: Trial) -> bool:
-        return trial.alert in self._store.lasting
+        return is_open or self._store.lasts(trial.alert)
 
     def set_aside(self, trial: Trial) -> None:
         """Its steps are over. What is wrong with it stays so, whatever the next steps are like."""
         self.rename()
         for key in [key for key in self._store.open if key in trial.failing]:
             trial.status, self._last_failure = "failed", self._store.open[key]
-            self._store.set_aside(key)
+            if self._store.by_id[self._last_failure].is_alert:
+                del self._store.open[key]  # It lasts, and its key is free again.
         trial.failing, self.last_named = set(), None
         self._openings = {} if self.study.has_next else self._openings
 
@@ -153,10 +162,10 @@ class TrialAlerts:
         store, failed = self._store, self.study.failed_in_a_row()
         needed = _IN_A_ROW + min(self.study.counts()["finished"], _MOST_CREDIT)
         if self._page and not failed:
-            store.close(self._page, "recovered", self._run)
+            store.end(self._page, "recovered")
             self._page = ""
         elif not self._page and failed >= needed and (last := store.by_id.get(self._last_failure)):
-            self._page = store.new_id("trials", self._run)
+            self._page = store.new_id("trials")
             page = replace(
                 last,
                 id=self._page,
@@ -171,7 +180,7 @@ class TrialAlerts:
                 end_step=None,
                 ended_at=None,
             )
-            store.add_lasting(page, self._run)
+            store.record("opened", page)
 
     def take(self) -> list[IncidentChange]:
         """The changes that are due. Warnings wait a little for their trial's parameters."""

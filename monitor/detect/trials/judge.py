@@ -22,7 +22,8 @@ from monitor.core.snapshot import stateful
 from monitor.core.trials import TRIAL, TrialReport
 from monitor.detect.detectors.crash import trial_finding
 from monitor.detect.errors import Errors
-from monitor.detect.incidents.builder import IncidentBuilder
+from monitor.detect.incidents.store import IncidentStore
+from monitor.detect.rules import Rules
 from monitor.detect.trials.alerts import TrialAlerts
 from monitor.detect.trials.study import Trial
 
@@ -50,10 +51,9 @@ class _Death:
 class TrialJudge:
     """It stands between the events and the detectors, and takes a trial's errors off the job."""
 
-    def __init__(self, builder: IncidentBuilder, alerts: TrialAlerts) -> None:
-        self._run, self._store = builder.run, builder.store
+    def __init__(self, store: IncidentStore, alerts: TrialAlerts, rules: Rules) -> None:
+        self._run, self._store, self.rules = store.run, store, rules
         self._alerts, self._study = alerts, alerts.study
-        self._builder = builder
         self._death: _Death | None = None
         self._job_died = False  # And its study has been started again.
         self._excuses_exit = self._was_seen = False
@@ -71,8 +71,14 @@ class TrialJudge:
         self._began_at = self._began_at or run.now
         self._was_seen |= bool(run.job.alive or run.job.signs.gone)
         match event:
+            case TrialLogged(says="fails" | "fails last" | "failed" | "pruned" | "finished"):
+                return [*self._on_outcome(event), event]
             case TrialLogged() if event.says != "over":
-                return [*self._on_line(event), event]
+                self._job_died |= event.says in ("study", "new study") and bool(run.job.errors)
+                begins = study.announce(event, run.records > 0, bool(run.job.errors))
+                self._alerts.rename()
+                if begins:
+                    return [self._boundary(AttemptStarted(line=event.line, renumbers=False)), event]
             case _ if not (study.is_known or study.current):
                 pass
             case AttemptStarted():
@@ -91,15 +97,8 @@ class TrialJudge:
                 return self._on_end(event)
         return [event]
 
-    def _on_line(self, event: TrialLogged) -> list[Event]:
+    def _on_outcome(self, event: TrialLogged) -> list[Event]:
         run, study, says = self._run, self._study, event.says
-        if says not in ("fails", "fails last", "failed", "pruned", "finished"):
-            self._job_died |= says in ("study", "new study") and bool(run.job.errors)
-            begins = study.announce(event, run.records > 0, bool(run.job.errors))
-            self._alerts.rename()
-            return (
-                [self._boundary(AttemptStarted(line=event.line, renumbers=False))] if begins else []
-            )
         is_late = self._has_only_begun and study.is_in_guess
         if not (trial := study.named_by(event)):
             return []
@@ -125,8 +124,7 @@ class TrialJudge:
         if death := self._death:
             death.takes_errors = not trial.is_over
             death.is_nan = event.value is not None and math.isnan(event.value)
-        if event.best:
-            study.name_best(event.best)
+        study.best_name = event.best or study.best_name
         ending = replace(_TRIAL_ENDED, line=event.line, source=event.source)
         return [] if study.is_in_guess else [ending]
 
@@ -175,13 +173,13 @@ class TrialJudge:
         if trial and (study.is_known or study.has_next):
             study.is_known = True
             self._alerts.set_aside(trial)
-            now, sign = self._as_it_stands(trial, "finished")
+            now = self._as_it_stands(trial, "finished")
             trial.step, trial.attempt = now.step, run.attempt
             # What a restart has lost is the job's loss.
             trial.seconds = 0.0 if self._store.current("crash") else self._seconds(run.now)
             if study.has_next:
-                trial.status, trial.best, self._began_at = now.status, now.best, run.now
-                study.best = study.better(trial, sign)
+                trial.status, trial.best, trial.sign = now.status, now.best, now.sign
+                self._began_at = run.now
                 self._alerts.review()
         study.begin_next()
 
@@ -210,15 +208,13 @@ class TrialJudge:
         self._death, trial = None, death.trial
         step = run.step if trial is self._study.current and run.records else trial.step
         kind = "nonfinite" if death.is_nan else "crash"
-        rules = self._builder.rules
-        rule = rules.enabled(rules.matching(self._store.identity)).get(kind)
-        if rule and (death.errors or not self._alerts.has_alert(trial)):
+        rule = self.rules.enabled(self.rules.matching(self._store.identity)).get(kind)
+        if rule and (death.errors or not self._store.is_active(trial.alert)):
             finding = trial_finding(death.errors, death.event.text, step)
             self._alerts.on_death(trial, rule, finding, death.event.line)
-            self._alerts.review()
 
-    def _as_it_stands(self, trial: Trial, status: Status) -> tuple[Trial, int]:
-        """A copy of the current trial, and whether more of its `best` is better (1) or less."""
+    def _as_it_stands(self, trial: Trial, status: Status) -> Trial:
+        """A copy of the current trial. `status` is the run's."""
         run = self._run
         now = replace(trial, step=run.step if run.records else None, attempt=run.attempt)
         is_short = (
@@ -229,12 +225,12 @@ class TrialJudge:
             now.status = "failed"
         elif trial.status == "running" and status not in ("running", "stalled"):
             now.status = "stopped" if status == "stopped" or is_short else "finished"
-        for signal, sign in reversed(RESULTS.items()) if trial.best is None else ():
+        # The last of these that it has tells the most.
+        for signal, sign in RESULTS.items() if trial.best is None else ():
             series = run.get(signal)
             if series and series.values and (signal != "loss" or series.traits.supervised):
-                now.best = max(series.values) if sign > 0 else min(series.values)
-                return now, sign
-        return now, 0
+                now.best, now.sign = (max if sign > 0 else min)(series.values), sign
+        return now
 
     def _seconds(self, until: float | None) -> float:
         return max(until - self._began_at, 0.0) if until and self._began_at else 0.0
@@ -247,10 +243,10 @@ class TrialJudge:
         study = self._study
         if not (study.is_known and study.trials):
             return [], [], 0.0
-        now, sign = self._as_it_stands(study.current or Trial(""), status)
+        now = self._as_it_stands(study.current or Trial(""), status)
         is_lost = now.status == "failed" and status != "crashed"
         lost = study.lost_seconds + is_lost * self._seconds(self._run.job.progress_at)
-        return *study.shown(now, sign), lost
+        return *study.shown(now), lost
 
     def add_outcome(self) -> None:
         """The alert of a study that has crashed is the last word on it."""

@@ -8,7 +8,7 @@ from itertools import takewhile
 from monitor.core.events import TrialLogged
 from monitor.core.redaction import redact, safe_name
 from monitor.core.snapshot import stateful
-from monitor.core.trials import TrialReport, TrialStatus, outcome, title
+from monitor.core.trials import TrialReport, TrialStatus, outcome
 
 _MOST_KEPT, _LONGEST_PARAMS = 200, 600
 _UNNAMED = "?"
@@ -25,6 +25,7 @@ class Trial:
     status: TrialStatus = "running"
     is_over: bool = False  #: A line has said so.
     best: float | None = None
+    sign: int = 0  #: 1 if more of that is better, -1 if less is, and 0 if only its library knows.
     #: These three are known once the steps are another's.
     step: int | None = None
     attempt: int = 1
@@ -48,8 +49,7 @@ class Study:
         self.trials: list[Trial] = []  #: Oldest first; a bounded number.
         self.current: Trial | None = None  #: The one whose steps are being read.
         self.batches = 0  #: How often a library has said that it begins to run trials.
-        self.best: Trial | None = None
-        self._best_is_named = False
+        self.best_name = ""  #: By the library's word.
         self._dropped: dict[str, int] = {}  # How many are no longer among `trials`, by status.
         self._dropped_seconds = 0.0  # Of those that have failed.
         self._authority = _SEED
@@ -156,28 +156,20 @@ class Study:
     def _add(self, trial: Trial) -> Trial:
         self.trials.append(trial)
         if len(self.trials) > _MOST_KEPT:
-            older = (each for each in self.trials[: _MOST_KEPT // 2] if each is not self.best)
+            best = self._best(self.trials)
+            older = (each for each in self.trials[: _MOST_KEPT // 2] if each is not best)
             dropped = min(older, key=lambda each: each.status in ("failed", "stopped"))
             self.trials.remove(dropped)
             self._dropped[dropped.status] = self._dropped.get(dropped.status, 0) + 1
             self._dropped_seconds += dropped.seconds * (dropped.status == "failed")
         return trial
 
-    def name_best(self, name: str) -> None:
-        """Only the library knows whether its value is to rise or to fall."""
-        self._best_is_named = True
-        self.best = next((each for each in reversed(self.trials) if each.name == name), self.best)
-
-    def better(self, trial: Trial, sign: int) -> Trial | None:
-        """It or the best so far. With a `sign` of 1, more is better; with 0, that is not known."""
-        best = self.best if self.best and self.best.status == "finished" else None
-        if self._best_is_named or trial.status != "finished" or trial.best is None or not sign:
-            return best
-        return best if best and sign * (best.best or 0) >= sign * trial.best else trial
-
-    def title(self, trial: Trial) -> str:
-        """At the start of a sentence."""
-        return title(self.noun.capitalize(), trial.name, trial.params)
+    def _best(self, trials: list[Trial]) -> Trial | None:
+        finished = [each for each in trials if each.status == "finished"]
+        if self.best_name:
+            return next((each for each in reversed(finished) if each.name == self.best_name), None)
+        rated = (each for each in finished if each.sign)
+        return max(rated, key=lambda each: each.sign * (each.best or 0), default=None)
 
     def counts(self) -> Counter[str]:
         return Counter(self._dropped) + Counter(each.status for each in self.trials)
@@ -193,14 +185,14 @@ class Study:
         ended = (each for each in reversed(self.trials) if each.status != "running")
         return len(list(takewhile(lambda each: each.status == "failed", ended)))
 
-    def shown(self, current: Trial, sign: int) -> tuple[list[TrialReport], list[str]]:
+    def shown(self, current: Trial) -> tuple[list[TrialReport], list[str]]:
         """Its trials and its outcome, with the `current` trial as it stands by now."""
-        trials = [
-            (current if each is self.current else each).report(self.noun) for each in self.trials
-        ]
+        trials = [current if each is self.current else each for each in self.trials]
+        reports, best = [each.report(self.noun) for each in trials], self._best(trials)
         counts = Counter(self._dropped) + Counter(each.status for each in trials)
-        best = self.better(current, sign)
-        return trials, outcome(self.noun, trials, counts, best.report(self.noun) if best else None)
+        return reports, outcome(
+            self.noun, reports, counts, best.report(self.noun) if best else None
+        )
 
 
 def _plain(params: str) -> str:
