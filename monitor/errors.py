@@ -1,5 +1,7 @@
 """The errors that users see."""
 
+NO_SUCH_RUN = "no run has that name; `runvitals status` lists them"
+
 
 class UserError(Exception):
     """A fault in what the user gave us. Its text is one line that names the cause."""

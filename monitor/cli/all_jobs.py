@@ -12,7 +12,7 @@ from monitor.cli.finding import reachable
 from monitor.cli.options import asked_folder
 from monitor.core.model import RunIdentity
 from monitor.daemon.storage.state import copy_of_state, default_base
-from monitor.errors import UserError
+from monitor.errors import NO_SUCH_RUN, UserError
 from monitor.history.records import read_history
 from monitor.history.unwatched import as_they_stand
 from monitor.notify.archive import KEPT_SECONDS, ArchivedAlert
@@ -52,7 +52,7 @@ class AllJobs:
         past = (run for run in self._past(KEPT_SECONDS) if name in (run.run, *run.aliases))
         reports += [Report([run], self.problems) for run in past if run.id not in self.owners]
         if not reports:
-            raise UserError("no run has that name; `runvitals status` lists them")
+            raise UserError(NO_SUCH_RUN)
         return max(reports, key=lambda each: each.runs[0].ended_at or each.runs[0].seen_at or 0)
 
     def mutes(self) -> list[MuteSettings]:

@@ -32,8 +32,8 @@ class Endpoint:
             self.server.set_token(loaded.token)
             host, _, port = self.server.address.rpartition(":")
             url = f"http://{_WILDCARDS.get(host, host)}:{port}"
-        if url and not (loaded.token or self._view.token):
-            self._view.token, self._token_is_saved = self.files.make_token()
+        if url and not (loaded.token or self._view.made_token):
+            self._view.made_token, self._token_is_saved = self.files.make_token()
         self.files.publish(
             Contact(
                 url=url,
@@ -41,7 +41,7 @@ class Endpoint:
                 token_file=_absolute(loaded.config.token_file),
                 config=_absolute(loaded.file),
                 has_token=bool(loaded.token),
-                made_token=None if self._token_is_saved else self._view.token,
+                made_token=None if self._token_is_saved else self._view.made_token,
             )
         )
 

@@ -32,24 +32,22 @@ class Historian:
     def write(self, seconds: float = 0.05, is_last: bool = False) -> None:
         """Runs with news first, for up to so many `seconds` of processor time."""
         with self._writing:
-            self._write_changed(seconds, is_last)
-
-    def _write_changed(self, seconds: float, is_last: bool) -> None:
-        began, runs = time.thread_time(), list(self._fleet.runs.values())
-        self._written = {run: self._written[run] for run in runs if run in self._written}
-        urgent, stale = [], []
-        for run in filter(_is_worth_keeping, runs):
-            news, alive_at, at = self._written.get(run, (None, None, 0.0))
-            if news != _news(run):
-                urgent.append(run)
-            elif alive_at != run.pipeline.timeline.alive_at:
-                stale += [run] * (is_last or time.monotonic() - at > _REFRESH_SECONDS)
-        urgent.sort(key=lambda run: not (run.over or run.pipeline.evaluator.counts))
-        stale.sort(key=lambda run: self._written[run][2])
-        for queue, limit in ((urgent, seconds), (stale, seconds if is_last else _REFRESH_FOR)):
-            for run in queue:
-                if time.thread_time() - began > limit or not self._write(run):
-                    return
+            began, runs = time.thread_time(), list(self._fleet.runs.values())
+            self._written = {run: self._written[run] for run in runs if run in self._written}
+            urgent, stale = [], []
+            for run in filter(_is_worth_keeping, runs):
+                news, alive_at, at = self._written.get(run, (None, None, 0.0))
+                is_due = is_last or time.monotonic() - at > _REFRESH_SECONDS
+                if news != _news(run):
+                    urgent.append(run)
+                elif is_due and alive_at != run.pipeline.timeline.alive_at:
+                    stale.append(run)
+            urgent.sort(key=lambda run: not (run.over or run.pipeline.evaluator.counts))
+            stale.sort(key=lambda run: self._written[run][2])
+            for queue, limit in ((urgent, seconds), (stale, seconds if is_last else _REFRESH_FOR)):
+                for run in queue:
+                    if time.thread_time() - began > limit or not self._write(run):
+                        return
 
     def prune(self) -> None:
         try:

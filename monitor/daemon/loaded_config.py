@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from monitor.core.fallback import fallback
 from monitor.core.naming import check_template
 from monitor.errors import UserError
 from monitor.pipeline.pipeline import Profile
@@ -80,14 +81,13 @@ class LoadedConfig:
 
 
 def _stamps(*paths: Path | None) -> list[tuple[int, int, int] | None]:
-    stamps: list[tuple[int, int, int] | None] = []
-    for path in filter(None, paths):
-        try:
-            status = os.stat(path)
-            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns))
-        except OSError:
-            stamps.append(None)
-    return stamps
+    return [_stamp(path) for path in paths if path]
+
+
+@fallback(None)
+def _stamp(path: Path) -> tuple[int, int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _digest(*parts: object) -> str:

@@ -31,12 +31,9 @@ class OnCall:
 
     def shown(self, report: RunReport) -> RunReport:
         """The report with the answers to its incidents."""
-        if not report.incidents:
-            return report
         run, judge = _identity(report), self._log.false_alarms.judge
-        return replace(
-            report, incidents=[self._marked(run, judge(run, each)) for each in report.incidents]
-        )
+        incidents = [self._marked(run, judge(run, each)) for each in report.incidents]
+        return replace(report, incidents=incidents) if incidents else report
 
     def alerts(self, since: float) -> list[ArchivedAlert]:
         """Those that are open, or have changed since then; oldest first."""
@@ -151,21 +148,17 @@ class OnCall:
         return replace(incident, acknowledged=acknowledged, muted=muted)
 
     def _find(self, prefix: str) -> ArchivedAlert:
-        found = {
-            each.incident.id: each
-            for each in self.alerts(0)
-            if each.incident.id.startswith(prefix.lower())
-        }
+        found = [each for each in self.alerts(0) if each.incident.id.startswith(prefix.lower())]
         if not found:
             raise UnknownIdError(
                 f"no alert has the id {prefix[:40]}; `runvitals alerts` lists them"
             )
         if len(found) > 1:
-            some = ", ".join(key[:8] for key in list(found)[:4])
+            some = ", ".join(each.incident.id[:8] for each in found[:4])
             raise UserError(
                 f"{len(found)} ids start with {prefix}, such as {some}: give more of it"
             )
-        return found.popitem()[1]
+        return found[0]
 
 
 def _identity(report: RunReport) -> RunIdentity:

@@ -15,7 +15,7 @@ class FleetView:
     def __init__(self, parts: DaemonParts) -> None:
         self.is_ready = False
         self.config_problem = ""
-        self.token: str | None = None  #: Of the daemon's own making, if none is configured.
+        self.made_token: str | None = None
         self._parts, self._fleet, self.on_call = parts, parts.fleet, parts.on_call
 
     def runs(self) -> list[RunReport]:
@@ -53,12 +53,6 @@ class FleetView:
     def healthy(self) -> bool:
         limit = STUCK_SECONDS + 2 * self._fleet.loaded.config.interval
         return max(self._fleet.reading.stuck_for(), self._fleet.saver.stuck_for()) < limit
-
-    def made_token(self) -> str | None:
-        return self.token
-
-    def ready(self) -> bool:
-        return self.is_ready
 
     def status(self) -> DaemonStatus:
         parts, senders = self._parts, self._parts.outbox.senders

@@ -6,7 +6,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from multiprocessing.connection import Connection
 
 from monitor.core import clock
@@ -68,12 +68,7 @@ class JobDaemon(Daemon):
         inspector = self._parts.inspector
         self._fleet.screens[:0] = stop_on.screen, restarts.screen
         self._start()
-        run = self._piped_run()
-        resume_with = redact_command(restarts.resume_with)
-        run.stored.job.invocation = start.invocation._replace(resume_with=resume_with)
-        run.job.own_variables = {MARK: start.mark}
-        run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
-        run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
+        run = self._own_run(start, restarts.resume_with)
         files, replay = ChildFiles(members, start), self._options.replay
         attempt = Attempt(self._fleet, run, end, files, replay)
         with run.lock:
@@ -133,9 +128,15 @@ class JobDaemon(Daemon):
         server = self._endpoint.server
         self._tell(f"{line}; status page and metrics: http://{server.address}" if server else line)
 
-    def _piped_run(self) -> WatchedRun:
-        while True:
-            for run in self._fleet.everything():
-                if run.inputs.pipes:
-                    return run
+    def _own_run(self, start: JobStart, resume_with: Sequence[str]) -> WatchedRun:
+        """Waits for the run of standard input, and tells it what we know of its job."""
+        while not (piped := [run for run in self._fleet.everything() if run.inputs.pipes]):
             time.sleep(0.01)
+        run = piped[0]
+        run.stored.job.invocation = start.invocation._replace(
+            resume_with=redact_command(resume_with)
+        )
+        run.stored.finish = FinishNotice(clock.from_wall(start.at), seen_from_start=True)
+        run.job.own_variables = {MARK: start.mark}
+        run.job.own_slurm_id = os.environ.get("SLURM_JOB_ID", "")
+        return run

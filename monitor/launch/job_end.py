@@ -11,6 +11,7 @@ from typing import cast
 import psutil
 
 from monitor.core.events import STOP_SIGNALS, Event, JobExited, JobGone, JobStopped
+from monitor.core.fallback import fallback
 from monitor.detect.causes import is_failing
 from monitor.jobs import slurm
 from monitor.jobs.exits import ExitWatch
@@ -78,12 +79,10 @@ class JobEnd:
             self._by_slurm = JobNews.of_slurm(job).events()
         return []
 
+    @fallback(CalledOff("`runvitals run` was killed"), EOFError)
     def answer(self) -> int | CalledOff:
         """Waits for the answer to a `Restart`."""
-        try:
-            return cast(int | CalledOff, self._connection.recv())
-        except (EOFError, OSError):
-            return CalledOff("`runvitals run` was killed")
+        return cast(int | CalledOff, self._connection.recv())
 
     def next(self, pid: int) -> "JobEnd":
         """That of the next attempt."""

@@ -6,6 +6,8 @@ import time
 
 import psutil
 
+from monitor.core.fallback import fallback
+
 #: A variable that the job's processes inherit. It still shows whose they are when they are orphans.
 MARK = "RUNVITALS_JOB"
 GRACE_SECONDS = 10
@@ -54,16 +56,12 @@ class Members:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(number)
 
+    @fallback(False, psutil.Error)
     def _is_member(self, process: psutil.Process) -> bool:
-        try:
-            descends = not self._living.isdisjoint((process, *process.parents()))
-            return descends or process.environ().get(MARK) == self._mark
-        except (psutil.Error, OSError):
-            return False
+        descends = not self._living.isdisjoint((process, *process.parents()))
+        return descends or process.environ().get(MARK) == self._mark
 
 
+@fallback(False, psutil.Error)
 def _lives(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -31,9 +31,8 @@ class Restarts:
         self.kinds = _KINDS if most else frozenset()  #: Of the alerts that are for it to act on.
         self._most, self.resume_with, self._folder = most, resume_with, folder
         self._kills = {"stall", *stop_on}
-        self._is_on, self._count = most > 0, 0
-        self._held: Incident | None = None
-        self._due_at = 0.0
+        self._count = 0
+        self._due_at: float | None = None  # When to decide on the alert that is held.
         self._decided: set[str] = set()  # Ids.
         self._promised: Incident | None = None  # The warning of a restart that is under way.
         self._stalled_at = -1
@@ -45,15 +44,15 @@ class Restarts:
             return [
                 it for it in changes if not it.incident.active and it.incident.id != promised.id
             ]
-        for _, incident in changes if self._is_on else ():
-            if self._is_undecided(incident) and not self._held:
-                self._held, run.job.is_doomed = incident, True
+        for _, incident in changes:
+            if self._is_undecided(incident) and self._due_at is None:
+                run.job.is_doomed = True
                 self._due_at = time.monotonic() + _DYING_SECONDS * incident.certain
                 run.holds += 1
         return changes
 
     def is_due(self, has_ended: bool) -> bool:
-        return bool(self._held) and (has_ended or time.monotonic() >= self._due_at)
+        return self._due_at is not None and (has_ended or time.monotonic() >= self._due_at)
 
     def decide(self, run: WatchedRun, has_ended: bool, may_restart: bool) -> Restart | None:
         """Lets the held alert go, with what is done about it.
@@ -108,16 +107,16 @@ class Restarts:
     def close(self, run: WatchedRun) -> None:
         """Nothing is held from now on."""
         with run.lock:
-            self._is_on = False
+            self.kinds = frozenset()
             self._release(run)
 
     def _is_undecided(self, incident: Incident) -> bool:
-        is_grave = incident.kind in _KINDS and incident.severity == "critical"
+        is_grave = incident.kind in self.kinds and incident.severity == "critical"
         return is_grave and incident.active and incident.id not in self._decided
 
     def _release(self, run: WatchedRun) -> None:
-        if self._held:
-            self._held, run.job.is_doomed = None, False
+        if self._due_at is not None:
+            self._due_at, run.job.is_doomed = None, False
             run.release()
 
     def _plan(

@@ -18,8 +18,8 @@ class StopOn:
             return []
         for at, (what, incident) in enumerate(changes):
             is_confirmed = incident.is_alert and incident.active and not incident.predicted
-            is_confirmed &= not incident.is_of_trial_alone
-            if is_confirmed and incident.kind in self._kinds and not run.job.is_gone:
+            is_listed = incident.kind in self._kinds and not incident.is_of_trial_alone
+            if is_confirmed and is_listed and not run.job.is_gone:
                 run.job.is_doomed = True
                 self.kind, step = incident.kind, run.report().last_step
                 when = "before its first step" if step is None else f"at step {step}"

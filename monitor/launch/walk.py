@@ -33,11 +33,8 @@ def walk(
                     return
                 if entry.name.startswith(".") or entry.name in _NOT_OUTPUT or entry.path in seen:
                     continue
-                try:
-                    status = entry.stat(follow_symlinks=False)
-                except OSError:
-                    continue
-                yield entry.path, status
-                if stat.S_ISDIR(status.st_mode):
-                    changed = status.st_mtime
-                    heapq.heappush(folders, (changed < since, depth + 1, -changed, entry.path))
+                with contextlib.suppress(OSError):
+                    yield entry.path, (status := entry.stat(follow_symlinks=False))
+                    if stat.S_ISDIR(status.st_mode):
+                        changed = status.st_mtime
+                        heapq.heappush(folders, (changed < since, depth + 1, -changed, entry.path))

@@ -11,7 +11,7 @@ from typing import Any
 from werkzeug.wrappers import Response
 
 from monitor.detect.detectors import KINDS
-from monitor.errors import UnknownIdError, UserError
+from monitor.errors import NO_SUCH_RUN, UnknownIdError, UserError
 from monitor.notify.archive import alerts_json
 from monitor.notify.durations import parse_duration
 from monitor.notify.mutes import CONFIG_PREFIX
@@ -22,7 +22,6 @@ from monitor.serve.metrics import CONTENT_TYPE, render_metrics
 from monitor.serve.request import DaemonRequest, text
 
 Json = dict[str, Any]
-_NO_SUCH_RUN = "no run has that name; `runvitals status` lists them"
 
 
 def healthz(request: DaemonRequest) -> Response:
@@ -30,7 +29,7 @@ def healthz(request: DaemonRequest) -> Response:
 
 
 def readyz(request: DaemonRequest) -> Response:
-    return text("ok") if request.view.ready() else text("starting or stopping", 503)
+    return text("ok") if request.view.is_ready else text("starting or stopping", 503)
 
 
 def metrics(request: DaemonRequest) -> Response:
@@ -46,7 +45,7 @@ def runs(request: DaemonRequest) -> Response:
         return _json(Report(view.runs(), problems, unread=view.unread()).to_json())
     if run := view.run(name):
         return _json(Report([run], problems).to_json())
-    raise UnknownIdError(_NO_SUCH_RUN)
+    raise UnknownIdError(NO_SUCH_RUN)
 
 
 def stacks(request: DaemonRequest) -> Response:
@@ -54,7 +53,7 @@ def stacks(request: DaemonRequest) -> Response:
         raise UserError('send JSON such as {"run": "train"}')
     if found := request.view.inspect(name):
         return _json({"version": VERSION} | asdict(found))
-    raise UnknownIdError(_NO_SUCH_RUN)
+    raise UnknownIdError(NO_SUCH_RUN)
 
 
 def history(request: DaemonRequest) -> Response:

@@ -57,7 +57,7 @@ class Routes:
         self.token, self._view = token, view
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        request = DaemonRequest(environ, self._view, self.token or self._view.made_token())
+        request = DaemonRequest(environ, self._view, self.token or self._view.made_token)
         try:
             response = self._refusal(request) or _answer(request)
         except UserError as error:

@@ -49,11 +49,11 @@ class OnCallView(Protocol):
 class DaemonView(Protocol):
     """Called from the server's threads. No method may wait on a log or a receiver."""
 
+    is_ready: bool  #: From the end of start-up until shutdown begins. It never waits for a log.
+    made_token: str | None  #: What writes and other users need when no token is configured.
+
     @property
     def on_call(self) -> OnCallView: ...
-
-    def made_token(self) -> str | None:
-        """What writes and other users need when no token is configured."""
 
     def runs(self) -> list[RunReport]:
         """Every run, without points."""
@@ -75,8 +75,5 @@ class DaemonView(Protocol):
 
     def healthy(self) -> bool:
         """False while the poll loop is stuck."""
-
-    def ready(self) -> bool:
-        """True from the end of start-up until shutdown begins. It never waits for a log."""
 
     def status(self) -> DaemonStatus: ...

@@ -57,7 +57,7 @@ class DemoDaemon(Daemon):
         with ThreadPoolExecutor() as pool:
             running = pool.submit(self.run)
             try:
-                while not (self._view.ready() or running.done()):
+                while not (self._view.is_ready or running.done()):
                     time.sleep(0.02)
                 yield f"http://{self._endpoint.server and self._endpoint.server.address}"
             finally:

@@ -100,6 +100,7 @@ class FakeDaemon:
     reports: list = field(default_factory=list)
     is_healthy: bool = True
     is_ready: bool = True
+    made_token: str | None = None
     daemon: DaemonStatus = field(default_factory=DaemonStatus)
 
     def runs(self):
@@ -131,14 +132,8 @@ class FakeDaemon:
             for incident in run.incidents
         ]
 
-    def made_token(self):
-        return None
-
     def healthy(self):
         return self.is_healthy
-
-    def ready(self):
-        return self.is_ready
 
     def status(self):
         return self.daemon

@@ -37,7 +37,7 @@ def socket_of(user, host="127.0.0.1"):
 
 @pytest.fixture
 def ask(fake_daemon):
-    fake_daemon.reports, fake_daemon.made_token = [collapsed()], lambda: "made-up"
+    fake_daemon.reports, fake_daemon.made_token = [collapsed()], "made-up"
     servers = {}
     with ExitStack() as stack:
 

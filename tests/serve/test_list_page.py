@@ -137,7 +137,7 @@ def test_an_alerts_advice_stays_in_view_after_it_has_ended(page, url, fake_daemo
 
 
 def test_an_error_goes_when_its_cause_does(page, server, url, fake_daemon):
-    fake_daemon.reports, fake_daemon.made_token = [collapsed()], lambda: "right"
+    fake_daemon.reports, fake_daemon.made_token = [collapsed()], "right"
     page.open(f"{url}/run?name=ppo/train#token=wrong")
     page.wait(lambda: "refuses this browser's token" in page.each("#refused")[0])
     page.refresh()

@@ -1,10 +1,11 @@
 """Which of the files that match are to be followed, and how much of each is history."""
 
-import contextlib
 import os
 from collections.abc import Iterable
 
 from monitor.core import clock
+from monitor.core.fallback import fallback
+from monitor.core.grouping import grouped
 from monitor.daemon.console import rate_limited_log
 from monitor.daemon.fleet import Fleet, IgnoredFile
 from monitor.daemon.intake.path_watcher import DiscoveredFile, PathWatcher
@@ -20,7 +21,7 @@ def candidates(
     There is room for a file that was written after `room_after`.
     """
     changed = [file for file in discovered if _has_changed(fleet, file, room_after)]
-    positions, own_output = _positions(fleet) if changed else {}, _own_output()
+    positions, own_output = _positions(fleet) if changed else {}, (_file_of(1), _file_of(2))
     histories = {}
     for file in sorted(changed, key=lambda file: -file.mtime):
         is_ours = (file.device, file.inode) in own_output and file.path != watcher.pattern.root
@@ -51,26 +52,18 @@ def _history(fleet: Fleet, file: DiscoveredFile, at_start: bool) -> int:
 
 def _positions(fleet: Fleet) -> dict[int, list[Position]]:
     """Of the files that are followed, or were until a rotation; by inode."""
-    positions: dict[int, list[Position]] = {}
-    for follower in (each for run in fleet.everything() for each in run.inputs.followers):
-        for position in (follower.position, follower.former):
-            if position and position.length:
-                positions.setdefault(position.inode, []).append(position)
-    return positions
+    followers = (each for run in fleet.everything() for each in run.inputs.followers)
+    positions = (at for it in followers for at in (it.position, it.former) if at and at.length)
+    return grouped(positions, lambda position: position.inode)
 
 
-def _own_output() -> set[tuple[int, int]]:
-    files = set()
-    for fd in (1, 2):
-        with contextlib.suppress(OSError):
-            status = os.fstat(fd)
-            files.add((status.st_dev, status.st_ino))
-    return files
+@fallback(None)
+def _file_of(fd: int) -> tuple[int, int]:
+    status = os.fstat(fd)
+    return status.st_dev, status.st_ino
 
 
+@fallback(False)
 def _is_renamed(path: str, positions: Iterable[Position]) -> bool:
     """Whether it is a followed log under another name."""
-    try:
-        return any(position.is_in(FileHandle(path)) for position in positions)
-    except OSError:
-        return False
+    return any(position.is_in(FileHandle(path)) for position in positions)

@@ -141,8 +141,8 @@ class Intake:
         watcher.is_over_limit = bool(waiting)
         # A run whose file has vanished says so itself.
         has_runs = any(run.stored.pattern == text for run in self._fleet.runs.values())
-        if watcher.errors and (watcher.matches or not has_runs):
-            self._set_problem(watcher, watcher.errors[0])
+        if watcher.listing.errors and (watcher.listing.files or not has_runs):
+            self._set_problem(watcher, watcher.listing.errors[0])
         elif any(clock.age(file.mtime) < config.history.older_than_seconds for file in waiting):
             self._set_problem(watcher, over_limit, is_said=True)
         else:

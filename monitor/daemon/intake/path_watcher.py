@@ -10,7 +10,7 @@ from monitor.daemon.console import rate_limited_log
 from monitor.daemon.scheduler import Backlog
 from monitor.sources.data_files import MANY_FILES
 from monitor.sources.passed_over import summarised
-from monitor.sources.pattern import PathPattern
+from monitor.sources.pattern import PathListing, PathPattern
 from monitor.sources.search import LogSearch, split_rotated
 from monitor.sources.trackers.base import StoreBusyError
 from monitor.sources.trackers.sources import row_source
@@ -55,13 +55,11 @@ class PathWatcher:
         self.pattern, self.group = pattern, pattern.root.split("/")[1]
         #: No search has ended yet: what is found now was there at start-up.
         self.is_first_search = True
-        self.errors: list[str] = []
-        self.matches = 0
+        self.listing = PathListing()  #: Of the last search.
         self.problem = ""
         self.is_over_limit = False
         self._search = LogSearch(pattern, _MOST_NEW_FILES)
         self._followed, self._report = followed, report
-        self._files: list[str] = []
         self._paths: dict[str, str] = {}  # The name of each, by absolute path.
         self._passed_over: set[str] = set()
         self._due = self._tell_at = 0.0
@@ -72,10 +70,9 @@ class PathWatcher:
         if began < self._due and not draining:
             return Backlog.NOTHING
         listing = self._search.run()
-        if listing.files != self._files:
-            self._files = listing.files
+        if listing.files != self.listing.files:
             self._paths = {os.path.abspath(f): f for f in split_rotated(listing.files, followed)}
-        self.errors, self.matches = listing.errors, len(listing.files)
+        self.listing = listing
         new = [(name, path) for path, name in self._paths.items() if path not in followed]
         discovered = [file for each in new if (file := _look_at(*each, listing.is_stream))]
         self._report(self, discovered)

@@ -9,7 +9,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from monitor.core import clock
@@ -70,7 +70,7 @@ class StateStore:
         self.folder = folder
         self.problem = ""
         self._lock = threading.Lock()
-        self._claim: int | None = None
+        self._claim = ExitStack()
         self._db = _connect(":memory:")
         self._on_disk = False
         self._saved_lead = 0
@@ -88,9 +88,10 @@ class StateStore:
 
     def _take(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._claim = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        self._claim.callback(os.close, lock)
         try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             self.close()
             raise StateInUseError(
@@ -159,9 +160,7 @@ class StateStore:
 
     def close(self) -> None:
         self._db.close()
-        if self._claim is not None:
-            os.close(self._claim)
-            self._claim = None
+        self._claim.close()
 
     def _complain(self, why: str) -> None:
         if not self.problem:
