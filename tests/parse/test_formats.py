@@ -1,10 +1,12 @@
 """Each kind of log yields its signals, all of their values, and nothing else."""
 
+import gzip
+
 import pytest
 
 from monitor.core.signals import SIGNALS
 from monitor.parse import ParserConfig
-from tests.parse.files import FILES, LINE
+from tests.parse.files import FILES, LINE, cri
 from tests.parse.samples import GENERIC, NAMED, TABLES
 from tests.support.logs import STEPS, expected, read, write
 
@@ -99,3 +101,14 @@ def test_a_sample_is_given_when_its_line_ends():
     reader = read().reader
     assert reader.feed("log", b"step 1 loss 2.5") == []
     assert reader.feed("log", b"5\n")[-1].values == {"loss": 2.55}
+
+
+def test_a_gzip_file_that_is_cut_short_is_counted_once():
+    reader = read(gzip.compress(write(LINE))[:-20]).reader
+    reader.close_all()
+    assert reader.skipped == {"bad_gzip": 1}
+
+
+def test_a_containers_log_that_goes_on_long_after_its_last_step_is_told_of():
+    log = write(LINE, tail="something else of the job's\n" * 200)
+    assert read(cri(log)).reader.skipped == read(log).reader.skipped == {"no_step": 1}

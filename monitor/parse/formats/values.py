@@ -83,7 +83,9 @@ def _written_number(text: str, decimal_comma: bool) -> float | None:
 class EntryBuilder:
     """Keys and numbers, being gathered."""
 
-    def __init__(self, kind: str = "") -> None:
+    def __init__(self, kind: str = "", media_key: str | None = None) -> None:
+        """A nested object that has `media_key` describes an image or a table, and is left out."""
+        self._media_key = media_key
         self.keys: list[str] = []
         self.numbers: list[float] = []
         self.kind = kind
@@ -126,7 +128,7 @@ class EntryBuilder:
                 self.numbers.append(float(value))
             elif kind is str:
                 self.add_text(prefix + key, value)
-            elif kind is dict and "_type" not in value:  # W&B's images and tables are no metrics.
+            elif kind is dict and self._media_key not in value:
                 self.add_json(value, f"{prefix}{key}/", depth + 1)
 
     def build(

@@ -60,7 +60,7 @@ class WandbFormat(FileFormat):
         data = {_key(item): _value(item) for item in history.item}
         # Of images and tables, whose sizes are no metrics.
         media = {key.removesuffix("/_type") for key in data if key.endswith("/_type")}
-        entry = EntryBuilder()
+        entry = EntryBuilder(media_key="_type")
         entry.add_json(data)
         row = dict(zip(entry.keys, entry.numbers, strict=True))
         if len(row) > limits.KEYS:
