@@ -150,3 +150,23 @@ def test_a_backlog_gets_its_share_though_the_other_polls_never_let_up(monkeypatc
         polls.clear()
         fair.run_cycle()
     assert 8 <= polls[scheduler.Backlog.HISTORY] <= 17
+
+
+def test_an_item_that_is_added_anew_is_never_polled_twice_at_once():
+    polls = []
+
+    def poll(item, draining):
+        polls.append(item)
+        if len(polls) == 1:  # The next cycle begins meanwhile.
+            cycles.run_cycle()
+        return scheduler.Backlog.NOTHING
+
+    class Item:
+        group = 0
+
+    cycles, item = scheduler.FairScheduler(poll), Item()
+    cycles.add(item)
+    cycles.remove(item)
+    cycles.add(item)
+    cycles.run_cycle()
+    assert polls == [item]
