@@ -1,6 +1,6 @@
 """The types that every stage shares: samples, and the incidents that they lead to."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -161,6 +161,10 @@ class IncidentChange(NamedTuple):
 
     what: Literal["opened", "escalated", "revised", "ended"]
     incident: Incident
+
+    def amended(self, id_: str, change: Callable[[Incident], Incident]) -> "IncidentChange":
+        """With `change` made to its incident, if that has this id."""
+        return self._replace(incident=change(self.incident)) if self.incident.id == id_ else self
 
 
 @stateful

@@ -195,8 +195,7 @@ class WatchedRun:
         with self.lock:
             self.pipeline.evaluator.amend(incident_id, change)
             self.unsaved.changes = [
-                IncidentChange(what, change(incident) if incident.id == incident_id else incident)
-                for what, incident in self.unsaved.changes
+                each.amended(incident_id, change) for each in self.unsaved.changes
             ]
             self.mark_changed()
 

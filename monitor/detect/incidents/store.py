@@ -153,9 +153,7 @@ class IncidentStore:
         """Also in the changes that have not been taken."""
         if incident := self.by_id.get(id_):
             self.by_id[id_] = change(incident)
-        self.changes = [
-            IncidentChange(what, change(it) if it.id == id_ else it) for what, it in self.changes
-        ]
+        self.changes = [each.amended(id_, change) for each in self.changes]
 
     def end(self, id_: str, reason: EndReason) -> None:
         if self.is_active(id_):
