@@ -5,7 +5,6 @@ from math import isfinite
 
 from monitor.core.events import (
     AttemptStarted,
-    CheckpointSaved,
     ErrorLogged,
     Event,
     Item,
@@ -61,7 +60,7 @@ class RuleEvaluator:
         self, rules: Rules, forecaster: Forecaster | None, identity: RunIdentity | None = None
     ) -> None:
         """Apply new settings and keep baselines. Incidents of rules that are gone expire."""
-        self._store.identity = identity or self._store.identity
+        self._store.identity = identity or self.identity
         self._all_rules = self.trials.rules = rules
         self.run.forecaster, self.run.job.own_causes = forecaster, rules.causes
         self._matching = rules.matching(self._store.identity)
@@ -160,12 +159,7 @@ class RuleEvaluator:
 
     @property
     def last_checkpoint(self) -> str | None:
-        return checkpoint_name(*self.checkpoints[-1]) if self.checkpoints else None
-
-    @property
-    def checkpoints(self) -> Sequence[tuple[int, CheckpointSaved]]:
-        """Each with its step; oldest first."""
-        return self.run.checkpoints
+        return checkpoint_name(*self.run.checkpoints[-1]) if self.run.checkpoints else None
 
     def armed(self) -> list[str]:
         """The rules that have what they need to fire."""

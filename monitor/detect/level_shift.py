@@ -1,6 +1,7 @@
 """A detector of a series that has moved by a large factor from the best level that it kept up."""
 
 import math
+from abc import ABC, abstractmethod
 from statistics import median
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ _YOUNG, _BLOCK = 3, 8
 _MOST_EVIDENCE = 2.0
 
 
-class LevelShift(Detector):
+class LevelShift(Detector, ABC):
     """A value at the `_limit` is one unit of evidence, and one twice as far from the best level is
     two. It takes `for_steps` units in a row. It ends when a block is all over halfway back.
     """
@@ -57,9 +58,9 @@ class LevelShift(Detector):
         length = decline_length([sign * value for value in values], sign * best, sign * limit)
         return self._finding(run, series, best, after, series.step_back(length))
 
+    @abstractmethod
     def _limit(self, config: Any, series: Series, best: float) -> float:
         """The value past which the series is in trouble."""
-        raise NotImplementedError
 
     def _level(self, series: Series, value: float) -> float:
         """The scale on which distances are measured. Zero and less are as low as it goes."""

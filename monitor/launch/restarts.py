@@ -135,7 +135,7 @@ class Restarts:
             and evaluator.run.job.errors.of_new_launch
         ):
             trouble = self._resumed_from.step  # It could not be loaded.
-        whole = whole_checkpoints(evaluator.checkpoints, step, self._folder)
+        whole = whole_checkpoints(evaluator.run.checkpoints, step, self._folder)
         checkpoint = last_before(whole, trouble)
         needs_one = any(CHECKPOINT_MARK in word for word in self.resume_with)
         reasons = (

@@ -56,7 +56,7 @@ class FileSink:
         self.observer = observer
         self.source, self._context, self.config = source, context, context.config
         self._progress = context.progress
-        self._data_entries = 0
+        self._data_entries = self._rows = 0
         self._last_row_line = self._dropped = 0  # And the losses that had no place since.
 
     @property
@@ -64,9 +64,8 @@ class FileSink:
         return self._progress.step
 
     @property
-    def counts_steps(self) -> bool:
-        main = self._context.recorder.main
-        return main is not None and main.id.source == self.source
+    def own_steps(self) -> int:
+        return self._rows if 2 * self._rows > self._progress.records else 0
 
     def entry(self, entry: Entry) -> None:
         context, source, schema = self._context, self.source, entry.schema
@@ -83,6 +82,7 @@ class FileSink:
             else:
                 if placed.begins_row and (schema.kind > COUNTER or schema.style == "bar"):
                     self._last_row_line, self._dropped = entry.line or 0, 0
+                    self._rows += 1
                     self._progress.rows += 1
                     self._progress.advances += schema.style == "bar"
                 context.restarts.take(source, placed)

@@ -107,6 +107,19 @@ def test_many_lines_on_a_few_steps_are_not_most_steps():
     assert not in_two_files(coins([0.0] * 200 + [0.1] * 400), batch=1, lines=64)
 
 
+@pytest.mark.parametrize(("share", "kinds"), [(0.2, []), (1.0, ["repeated_error"])])
+def test_ranks_that_are_read_in_turns_count_each_step_once(share, kinds):
+    pipeline, comes = Job().pipeline, coins([0.0] * 200 + [share] * 200)
+    steps = [
+        f"{GRADER}\n" * 8 * int(has_error) + f"step {step} loss 1.{step % 3}\n"
+        for step, has_error in enumerate(comes, 1)
+    ]
+    for at in range(0, len(steps), 10):
+        for rank in range(8):
+            pipeline.feed(f"rank{rank}.log", "".join(steps[at : at + 10]).encode())
+    assert [each.kind for each in pipeline.incidents] == kinds
+
+
 @pytest.mark.parametrize("file", ["log", "job.err"])
 def test_a_traceback_that_is_survived_on_each_step_is_no_crash(file):
     job = Job().train(40)

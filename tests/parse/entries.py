@@ -6,7 +6,7 @@ from tests.support.logs import PARSER_CONFIG
 
 class Collector:
     config, step, observer = PARSER_CONFIG, None, None
-    counts_steps = True
+    own_steps = 1
 
     def __init__(self):
         self.entries, self.events, self.skips, self.unread = [], [], [], []

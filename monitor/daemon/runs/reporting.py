@@ -69,6 +69,6 @@ def _checkpoint(pipeline: Pipeline, report: RunReport, folder: str) -> str | Non
     if not (failure or report.status == "stopped"):
         return None
     until = (failure.checkpoint_step or 0) if failure else step
-    whole = whole_checkpoints(pipeline.evaluator.checkpoints, step, folder)
+    whole = whole_checkpoints(pipeline.evaluator.run.checkpoints, step, folder)
     latest = max((each for each in whole if each.step <= until), default=None)
     return latest and redact(latest.path)

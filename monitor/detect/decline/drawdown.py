@@ -1,6 +1,7 @@
 """A detector of a curve that has fallen from the best level that it kept up: its *drawdown*."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from statistics import median
 from typing import Any, ClassVar
@@ -28,7 +29,7 @@ _RARE = 1e-3
 _REVERSING = 0.25
 
 
-class Drawdown(Detector):
+class Drawdown(Detector, ABC):
     """Levels are compared as *scores*, of which higher is better: by default, the logarithm.
 
     A fall counts if it is `_least` or more, and either sudden and far beyond the noise, or slow
@@ -79,17 +80,17 @@ class Drawdown(Detector):
     def armed(self, config: Any, run: RunState, series: Series | None) -> bool:
         return bool(self.synopsis.kept)
 
+    @abstractmethod
     def _least(self, config: Any, series: Series, slow: bool = False) -> float:
         """The smallest fall that is an alert."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _waits(self, config: Any, run: RunState, series: Series) -> tuple[int, int]:
         """The values that show a sudden fall: the fewest, and those for one of the least size."""
-        raise NotImplementedError
 
     def _is_total(self, series: Series, level: float) -> bool:
         """Whether nothing is left of what the run had learned."""
-        raise NotImplementedError
+        return False
 
     def _score(self, value: float) -> float:
         """Zero and less have no logarithm, and say nothing."""

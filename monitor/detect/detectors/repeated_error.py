@@ -27,6 +27,7 @@ class _Bunch:
 
     record: int
     step: int
+    source: str  #: The file of the first. Other ranks' files only say the same.
     steps: int = 1  #: On how many it came.
 
 
@@ -35,7 +36,7 @@ class RepeatedError(Detector):
     """A binomial test of how often an error comes now, against how often it came before.
 
     Steps from another file than the error's may come in batches. Each line then stands for one
-    step of the batch that follows it.
+    step of the batch that follows it, unless the steps' own file has told of the error too.
     """
 
     class Config(DetectorConfig):
@@ -53,12 +54,16 @@ class RepeatedError(Detector):
             return None
         earlier, recent = self.seen.get(wording, (0, []))
         if recent:
-            last = recent[-1]
-            if last.record == run.records:
-                last.steps += event.source != run.source
+            last, is_apart = recent[-1], event.source != run.source
+            since = run.records - last.record
+            is_copy = (
+                is_apart and last.source == run.source and since < min(run.batch, config.window)
+            )
+            if is_copy or not since:
+                last.steps += is_apart and event.source == last.source
                 return None
-            last.steps = int(min(last.steps, run.records - last.record, run.batch))
-        recent.append(_Bunch(run.records, (run.step or 0) + run.stride))
+            last.steps = int(min(last.steps, since, run.batch))
+        recent.append(_Bunch(run.records, (run.step or 0) + run.stride, event.source))
         while len(recent) > _FEWEST_BUNCHES and recent[0].record <= run.records - config.window:
             earlier += recent.pop(0).steps
         self.seen.pop(wording, None)

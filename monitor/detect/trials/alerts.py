@@ -8,8 +8,8 @@ from monitor.core.snapshot import stateful
 from monitor.core.trials import TRIAL, title
 from monitor.detect.alert import Finding
 from monitor.detect.detectors import CUSTOM
-from monitor.detect.incidents.builder import write_up
 from monitor.detect.incidents.store import NOT_IN_LOG, TRAINING_FAILURES, IncidentStore
+from monitor.detect.incidents.write_up import write_up
 from monitor.detect.rules import Rule
 from monitor.detect.trials.study import Study, Trial
 

@@ -37,8 +37,8 @@ class Sink(Protocol):
         """The run's latest step."""
 
     @property
-    def counts_steps(self) -> bool:
-        """Whether the run's steps come from this file."""
+    def own_steps(self) -> int:
+        """How many steps this file has shown; 0 unless that is most of the run's."""
 
     def entry(self, entry: Entry) -> None: ...
 

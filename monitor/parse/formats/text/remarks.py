@@ -95,11 +95,12 @@ class RemarkReader:
     def _error(self, error: ErrorSwallowed, line: int, raw: bytes) -> None:
         """It may come for each sample of a step, and once is enough.
 
-        Another file's steps may lag, so until they move, each line may be of a step of its own.
+        In a file that does not show the steps, each line may be of a step of its own.
         """
-        said = self._sink.step, error.wording
+        own_steps = self._sink.own_steps
+        said = own_steps or self._sink.step, error.wording
         self._repeats = self._repeats + 1 if said == self._last_error else 0
-        if not self._repeats or (self._repeats < _MOST_REPEATS and not self._sink.counts_steps):
+        if not self._repeats or (self._repeats < _MOST_REPEATS and not own_steps):
             self._last_error, text = said, raw[: limits.KEPT_TEXT].decode("utf-8", "replace")
             self._sink.event(error, line, _BAR.sub("", text))
 
