@@ -69,17 +69,13 @@ def trial_folder(path: str) -> str:
 def rotation(path: str) -> tuple[str, tuple[int, str]] | None:
     """For `train.log.2.gz` or `0.log.20270115-080000`: the live file, and a key, oldest first."""
     match = _ROTATED.fullmatch(path)
-    if match is None:
-        return None
-    return match["live"], (-int(match["number"] or 0), match["date"] or "")
+    return match and (match["live"], (-int(match["number"] or 0), match["date"] or ""))
 
 
 def pod_labels(path: str) -> dict[str, str]:
     """The namespace, pod and container that the path of a Kubernetes log spells out."""
-    for layout in _POD_LOGS:
-        if match := layout.search(path):
-            return match.groupdict()
-    return {}
+    matches = (layout.search(path) for layout in _POD_LOGS)
+    return next((match.groupdict() for match in matches if match), {})
 
 
 def check_template(template: str) -> str:

@@ -31,11 +31,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}:{where} not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise UserError(f"{path}: not valid YAML text") from None
-    if data is None:
-        return {}
-    if not isinstance(data, dict):
+    if not isinstance(data, dict | None):
         raise UserError(f"{path}: expected keys and values at the top level")
-    return data
+    return data or {}
 
 
 def validate(model: type[Model], data: Any, origin: object, where: str = "") -> Model:

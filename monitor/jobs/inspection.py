@@ -4,9 +4,7 @@ import ctypes
 import json
 import os
 import re
-import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 
 import psutil
@@ -19,6 +17,7 @@ from monitor.core.inspection import Inspection
 from monitor.core.redaction import redact
 from monitor.jobs.gpus import describe_gpus
 from monitor.jobs.probe import MODULE, NodeState, ProbeRequest
+from monitor.jobs.programs import run_program
 from monitor.jobs.slurm import ask_from_inside
 from monitor.jobs.stacks import group_stacks
 
@@ -44,13 +43,11 @@ def inspect_job(request: ProbeRequest, slurm_id: str) -> Inspection:
         )
     elif not (request.wants_stacks or _has_driver()):
         return Inspection()
-    nodes, problem = _ask([*command, json.dumps(request)])
-    problems = [problem] if problem else []
-    unread = defaultdict(list)
-    for node in nodes:
-        for each in filter(lambda process: process.problem, node.processes):
-            unread[each.problem].append(f"{node.host}:{each.pid} ({each.state})")
-    problems += [f"No stack of {some(names, 2)}: {why}" for why, names in unread.items()]
+    nodes, problems = _ask([*command, json.dumps(request)])
+    unread = ((node.host, each) for node in nodes for each in node.processes if each.problem)
+    for why, found in grouped(unread, lambda it: it[1].problem).items():
+        names = [f"{host}:{each.pid} ({each.state})" for host, each in found]
+        problems.append(f"No stack of {some(names, 2)}: {why}")
     gpus = [f"The GPU driver on {node.host} does not answer" for node in nodes if node.gpus is None]
     gpus += describe_gpus({node.host: node.gpus or () for node in nodes})
     return Inspection(
@@ -72,33 +69,21 @@ def _has_driver() -> bool:
     return bool(ctypes.CDLL("libnvidia-ml.so.1"))
 
 
-def _ask(command: Sequence[str]) -> tuple[list[NodeState], str]:
+def _ask(command: Sequence[str]) -> tuple[list[NodeState], list[str]]:
     """The answers that come in time, and what is known of the others."""
     environment = {name: it for name, it in os.environ.items() if not _NOT_PASSED.match(name)}
-    try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-            env=environment,
-        )
-        output, said = done.stdout, done.stderr
-    except subprocess.TimeoutExpired as error:
-        output, said = error.stdout or b"", b"no answer came in time"
-    except OSError as error:
-        output, said = b"", f"{command[0]}: {error.strerror}".encode()
-    by_task = grouped(re.findall(rb"(?m)^( *\d+: )?(.+)", output), lambda line: line[0])
+    done = run_program(command, _SECONDS, environment)
+    by_task = grouped(re.findall(rb"(?m)^( *\d+: )?(.+)", done.stdout), lambda line: line[0])
     texts = (b"".join(piece for _, piece in lines) for lines in by_task.values())
     nodes = list(filter(None, map(_node, texts)))
     if nodes and len(nodes) == nodes[0].nodes:
-        return nodes, ""
-    why = said.decode(errors="replace").strip().rpartition("\n")[2]
+        return nodes, []
+    why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     hosts = some(sorted(node.host for node in nodes), 8)
     which = (
         f" from {counted(nodes[0].nodes - len(nodes), 'node')} (all but {hosts})" if nodes else ""
     )
-    return nodes, f"No stacks{which}: {why}"
+    return nodes, [f"No stacks{which}: {why}"]
 
 
 @fallback(None, ValueError)

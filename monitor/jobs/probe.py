@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import sys
 import sysconfig
 import time
@@ -23,6 +22,7 @@ import psutil
 from monitor.core.fallback import fallback
 from monitor.jobs.gpus import GpuState, read_gpus
 from monitor.jobs.processes import describe, is_gone, ptrace_scope, world
+from monitor.jobs.programs import run_program
 
 MODULE = "monitor.jobs.probe"
 _SECONDS, _MOST_FRAMES = 5.0, 200
@@ -129,12 +129,7 @@ def _dump(process: psutil.Process, deadline: float) -> tuple[list[tuple[str, str
     program = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or "py-spy"
     command = [program, "dump", "--nonblocking", "--json", "--pid", str(process.pid)]
     for _ in range(3):
-        try:
-            done = subprocess.run(command, capture_output=True, timeout=deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
-            return [], "py-spy gave no answer in time"
-        except OSError as error:
-            return [], f"py-spy cannot be run: {error.strerror}"
+        done = run_program(command, deadline - time.monotonic())
         if threads := not done.returncode and json.loads(done.stdout):
             main = next((it for it in threads if it["os_thread_id"] == process.pid), threads[-1])
             frames = [(it["name"], it["filename"], it["line"]) for it in main["frames"]]

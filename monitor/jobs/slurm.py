@@ -2,13 +2,13 @@
 
 import os
 import re
-import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from monitor.core.fallback import fallback
+from monitor.jobs.programs import run_program
 
 _TIMEOUT_SECONDS = 20
 _RUNNING = frozenset({"RUNNING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT"})
@@ -21,7 +21,7 @@ _HELD_FOR = re.compile(r"held|hold|launch.failed|^launch$", re.IGNORECASE)
 _REQUEUED_NODE_FAIL = "REQUEUED_NODE_FAIL"  # With `HELD`, a state of our own naming.
 _ENDING_FOR = {"TimeLimit": "TIMEOUT", "NodeDown": "NODE_FAIL", "Preempted": "PREEMPTED"}
 _DOWN = re.compile(r"\bState=\S*(?:DOWN|NOT_RESPONDING)")
-_ACCOUNTING = "--format=JobIDRaw,State,ExitCode,End"
+_ACCOUNT = re.compile(r"^(.*)\|(\w*).*\|(.*)\|(.*)$", re.MULTILINE)
 _PATH = re.compile(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)$", re.MULTILINE)
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)", re.MULTILINE)
 _GPUS = re.compile(r"gres/gpu=(\d+)")
@@ -96,10 +96,9 @@ def ask(
     names = {os.path.basename(path) for path in paths}
     try:
         for job, outputs in parse_jobs(_run("scontrol", "--all", "show", "job")):
-            named = [path for path in outputs if os.path.basename(path) in names]
-            watched = {path if path in paths else os.path.realpath(path) for path in named} & {
-                *paths
-            }
+            named = (path for path in outputs if os.path.basename(path) in names)
+            real = {path if path in paths else os.path.realpath(path) for path in named}
+            watched = real.intersection(paths)
             if watched or job.id in ids:
                 answer.by_id[job.id] = _after_requeue(job, (before or {}).get(job.id))
             for path in watched:
@@ -150,8 +149,12 @@ def _is_down(nodes: str) -> bool:
 
 @fallback((), SlurmError)  # Many clusters have no accounting.
 def _accounts(ids: list[str], *flags: str) -> list[SlurmJob]:
-    text = _run("sacct", "-nXP", *flags, _ACCOUNTING, "--jobs=" + ",".join(ids)) if ids else ""
-    return [_job(*cells) for row in text.splitlines() if len(cells := row.split("|")) == 4]
+    columns = "--format=JobIDRaw,State,ExitCode,End"
+    text = _run("sacct", "-nXP", *flags, columns, "--jobs=" + ",".join(ids)) if ids else ""
+    return [
+        SlurmJob(job_id, state, _status(code), _number(end))
+        for job_id, state, code, end in _ACCOUNT.findall(text)
+    ]
 
 
 def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
@@ -160,31 +163,37 @@ def parse_jobs(text: str) -> Iterator[tuple[SlurmJob, set[str]]]:
         head, _, body = record.partition("\n")
         head, _, name = head.partition(" JobName=")
         # Free text, such as a comment, comes after the fields that matter.
-        fields = dict(reversed(_FIELD.findall(f"{head}\n{body}"))) | {"JobName": name}
+        fields = defaultdict(str, reversed(_FIELD.findall(f"{head}\n{body}")), JobName=name)
         files = dict(_PATH.findall(body))
         folder, script = files.pop("WorkDir", "/"), files.pop("Command", "")
-        gpus = _GPUS.search(fields.get("AllocTRES") or fields.get("TRES", ""))
         outputs = {os.path.normpath(os.path.join(folder, _fill(f, fields))) for f in files.values()}
-        state, code, end = (fields.get(key, "") for key in ("JobState", "ExitCode", "EndTime"))
-        never_ran = state == "CANCELLED" and "BatchHost" not in fields
-        reason, restarts, start = (fields.get(k, "") for k in ("Reason", "Restarts", "StartTime"))
+        state, reason = fields["JobState"], fields["Reason"]
+        never_ran = state == "CANCELLED" and not fields["BatchHost"]
         is_held = state in _HELD or (state == "PENDING" and _HELD_FOR.search(reason))
-        job = _job(fields["JobId"], "HELD" if is_held else state, code, end)._replace(
-            started_at=float(start) if start.isdecimal() else 0.0,
-            nodes=fields.get("NodeList") or fields.get("BatchHost", ""),
-            restarts=int(restarts) if restarts.isdecimal() else 0,
-            reason="Preempted" if fields.get("PreemptTime", "").isdecimal() else reason,
-            script=script * (fields.get("BatchFlag", "0") != "0" and script != "(null)"),
+        gpus = _GPUS.search(fields["AllocTRES"] or fields["TRES"])
+        job = SlurmJob(
+            fields["JobId"],
+            "HELD" if is_held else state,
+            _status(fields["ExitCode"]),
+            ends_at=_number(fields["EndTime"]),
+            started_at=_number(fields["StartTime"]),
+            nodes=fields["NodeList"] or fields["BatchHost"],
+            restarts=_number(fields["Restarts"]),
+            reason="Preempted" if fields["PreemptTime"].isdecimal() else reason,
+            script=script if _number(fields["BatchFlag"]) and script != "(null)" else "",
             folder=folder,
             gpus=int(gpus[1]) if gpus else 0,
         )
         yield job, set() if never_ran else outputs
 
 
-def _job(job_id: str, state: str, code: str, end: str) -> SlurmJob:
-    state, match = state.partition(" ")[0], re.fullmatch(r"(\d+):(\d+)", code)
-    status = (-int(match[2]) or int(match[1])) if match else 0
-    return SlurmJob(job_id, state, status, float(end) if end.isdecimal() else 0)
+def _status(code: str) -> int:
+    status, _, signal = code.partition(":")
+    return -_number(signal) or _number(status)
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() else 0
 
 
 def _fill(pattern: str, fields: Mapping[str, str]) -> str:
@@ -211,19 +220,9 @@ def _fill(pattern: str, fields: Mapping[str, str]) -> str:
 
 
 def _run(*command: str) -> str:
-    try:
-        done = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
-            env=os.environ | {"SLURM_TIME_FORMAT": "%s"},
-        )
-    except subprocess.TimeoutExpired:
-        raise SlurmError(f"{command[0]} gave no answer in {_TIMEOUT_SECONDS} seconds") from None
-    except OSError as error:
-        raise SlurmError(f"{command[0]}: {error.strerror}") from None
+    done = run_program(command, _TIMEOUT_SECONDS, os.environ | {"SLURM_TIME_FORMAT": "%s"})
     if done.returncode:
-        lines = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
-        raise SlurmError(f"{command[0]}: {lines[-1][:200] if lines else 'it failed'}")
+        said = (done.stderr or done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
+        prefix = f"{command[0]}: "
+        raise SlurmError(prefix + (said.removeprefix(prefix)[:200] or "it failed"))
     return os.fsdecode(done.stdout)

@@ -3,13 +3,14 @@
 import functools
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 from statistics import mode
 from typing import Any, NamedTuple
 
 from monitor.core.formatting import some
+from monitor.core.grouping import grouped
 from monitor.core.inspection import StackGroup
 from monitor.core.redaction import redact
 from monitor.core.yaml_files import read_yaml, shipped_rules
@@ -73,15 +74,15 @@ def group_stacks(nodes: Sequence[NodeState]) -> list[StackGroup]:
         and parent.process.rank == each.process.rank
     }
     claims = Counter(each.process.rank for key, each in busy.items() if key not in owners)
-    alike: dict[tuple[int, bool, tuple[_Frame, ...]], list[_Busy]] = defaultdict(list)
-    for key, each in busy.items():
-        owner = owners.get(key)
+
+    def likeness(each: _Busy) -> tuple[int, bool, tuple[_Frame, ...]]:
+        owner = owners.get((each.host, each.process.pid))
         is_aside = owner and owner.waits_for != "workers"
-        tier = len(_WAITS) if is_aside else _WAITS.index(each.waits_for)
-        alike[tier, bool(owner), each.frames].append(each)
+        return len(_WAITS) if is_aside else _WAITS.index(each.waits_for), bool(owner), each.frames
+
     groups = [
         (tier, _group(members, is_worker, claims))
-        for (tier, is_worker, _), members in alike.items()
+        for (tier, is_worker, _), members in grouped(busy.values(), likeness).items()
     ]
     groups.sort(key=lambda it: _order(*it))
     return [group for _, group in groups[:_MOST_GROUPS]]

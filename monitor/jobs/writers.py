@@ -116,9 +116,8 @@ class RunWriters:
         holder = _kind(self._holders)
         worst = self._worst_exit(files.steps_left) if self._exits else None
         trainer_left = worst and not worst.process.is_wrapper
-        exited = None
-        if worst and worst.status is not None:
-            exited = JobNews("exited", holder, worst.status)
+        status = worst.status if worst else None
+        exited = None if status is None else JobNews("exited", holder, status)
         if exited and (exited.failed or last or (trainer_left and holder == "shell")):
             return exited
         if holder != "trainer" and not (trainer_left or self._saw_steps):

@@ -111,7 +111,7 @@ class Follower:
         if self.trouble not in ("", GONE) and not past.has_begun:
             return None
         holder = self._holder(live, old) if self.position.length else None
-        if holder:  # Without one, each chunk would wait anew.
+        if holder:  # One that is lost is waited for once, and not for each chunk.
             self._waiting_since = None
         chunk = past.read(holder)
         self._held = holder if chunk or holder is not live else None
@@ -131,16 +131,9 @@ class Follower:
 
     def _holder(self, live: FileHandle | None, old: FileHandle | None) -> FileHandle | None:
         """The file that holds what was read: the one at the path, the `old` one, or a sibling."""
+        if live and self._resumed:
+            self._check_resumed(live)
         position, in_place = self.position, live and live.inode == self.position.inode
-        changed = live and in_place and live.mtime_ns != position.mtime_ns
-        if (
-            live
-            and changed
-            and self._resumed
-            and Siblings(self.path, position).was_copied_away(live)
-        ):
-            self.position = position = position._replace(cut=True)
-        self._resumed &= not live
         live = live if position.length and not position.cut else None
         holds = live and position.is_in(live)
         if holds and in_place:
@@ -155,6 +148,14 @@ class Follower:
             self._give_up(live, old)
         self._held = old or self._held
         return old
+
+    def _check_resumed(self, live: FileHandle) -> None:
+        """It may have been copied away and begun anew, with the same banner, while we were down."""
+        position = self.position
+        changed = live.inode == position.inode and live.mtime_ns != position.mtime_ns
+        if changed and Siblings(self.path, position).was_copied_away(live):
+            self.position = position._replace(cut=True)
+        self._resumed = False
 
     def _give_up(self, live: FileHandle, old: FileHandle | None) -> None:
         """The file at the path is not the one that was read, unless it soon becomes that again.

@@ -65,7 +65,7 @@ class Part:
     def __post_init__(self) -> None:
         kind, file = self.kind, os.path.basename(self.path)
         self.words = _WORD.findall(file.lower())
-        self.holds_errors = not {"e", "err", "error", "errors", "stderr"}.isdisjoint(self.words)
+        self.names_errors = not {"e", "err", "error", "errors", "stderr"}.isdisjoint(self.words)
         #: Empty where the file's name is not the user's choice.
         self.stem = "" if kind in _NAMED_BY_LIBRARY else without_suffix(file)
         is_generic = is_plain(self.stem) and not (kind is PartKind.LOG and self.stem.isdigit())
@@ -99,7 +99,7 @@ class Part:
         """A sort key under which the part that names a run comes first."""
         likely = next((at for at, word in enumerate(_CONSOLE_WORDS) if word in self.words), 99)
         kind = PartKind.RANK if self.kind is PartKind.LOG and self.rank is not None else self.kind
-        return kind, self.holds_errors, self.path.count("/"), self.rank or 0, likely, self.path
+        return kind, self.names_errors, self.path.count("/"), self.rank or 0, likely, self.path
 
     def _below(self, path: str) -> str:
         return path.removeprefix(self.root).lower()

@@ -101,7 +101,7 @@ class JoinRule:
                 ranks[0].is_log &= not (ranks[0].first.names_a_rank or ranks[0].parts[1:])
         logs = (job for job in _left(jobs) if job.is_log)
         for streams in grouped(logs, lambda job: job.first.streams).values():
-            self._take(streams[0], (job for job in streams if job.first.holds_errors))
+            self._take(streams[0], (job for job in streams if job.first.names_errors))
         return _left(jobs)
 
     def _by_sweep(self, jobs: list[_Job]) -> None:

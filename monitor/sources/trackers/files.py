@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from monitor.core.fallback import fallback
 from monitor.parse.formats import event_folders, tfrecord, wandb_records
 from monitor.parse.limits import SkippedError
 from monitor.sources.handle import read_head
@@ -70,11 +71,9 @@ def tensorboard_run(path: Path) -> TrackedRun | None:
     return above if event_folders.VALIDATION.fullmatch(folder.name) else None
 
 
+@fallback(())
 def _names(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
+    return os.listdir(folder)
 
 
 def _has_events(folder: Path) -> bool:
