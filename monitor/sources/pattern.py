@@ -113,18 +113,18 @@ class PathPattern:
         glob = "*" if deep else parts[0]
         for name, is_folder in _entries(folder, glob, listing.errors):
             path = prefix + name
-            if is_folder and not deep:
+            if not is_folder:
+                is_likely = not glob.endswith("*") or might_be_log(name) or name.endswith(SUFFIXES)
+                if is_likely and not rest:
+                    yield path
+                elif not rest:
+                    listing.passed_over[path] = NOT_A_LOG
+            elif not deep:
                 yield from self._walk(path, rest, links, listing)
-            elif is_folder and name in _NOT_RUNS:
+            elif name in _NOT_RUNS:
                 listing.passed_over[path] = "such a folder holds no runs"
-            elif is_folder and not _loops(path, links):
+            elif not _loops(path, links):
                 yield from self._walk(path, parts, links, listing)
-            elif is_folder or rest:
-                continue
-            elif not glob.endswith("*") or might_be_log(name) or name.endswith(SUFFIXES):
-                yield path
-            else:
-                listing.passed_over[path] = NOT_A_LOG
 
 
 def _entries(folder: str, glob: str, errors: list[str]) -> list[tuple[str, bool]]:

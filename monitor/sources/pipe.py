@@ -1,10 +1,11 @@
 """Standard input and other pipes."""
 
-import os
+import re
 import select
 import threading
 import time
 from collections import deque
+from io import FileIO
 
 from monitor.core.naming import STDIN
 from monitor.sources.chunk import CHUNK, Chunk
@@ -13,6 +14,7 @@ from monitor.sources.links import open_checked
 _BUFFER, _LAST_BYTES = 16 << 20, 1 << 17
 #: What arrives within one such span of time is given out together.
 _GRAIN_SECONDS = 0.04
+_LINE_END = re.compile(rb"[\r\n]")
 
 
 class PipeReader:
@@ -43,7 +45,8 @@ class PipeReader:
     def poll(self, may_wait: bool = True) -> Chunk | None:
         with self._room:
             if self.hurries and len(self._buffer) > 2 * _LAST_BYTES:
-                self._buffer[: self._buffer.find(b"\n", -_LAST_BYTES) + 1] = b"\n"
+                line_end = _LINE_END.search(self._buffer, len(self._buffer) - _LAST_BYTES)
+                del self._buffer[: line_end.start() if line_end else 0]
             given, self.written_at = self.received - len(self._buffer), time.time()
             while self._arrivals and self._arrivals[0][0] <= given:
                 self._arrivals.popleft()
@@ -56,27 +59,25 @@ class PipeReader:
         return Chunk(data, arrived_at)
 
     def _drain(self) -> None:
+        path, is_stdin = self._path, self._path == STDIN
         try:
-            if self._path == STDIN or self._path.startswith(("/dev/", "/proc/")):
-                self._copy(0 if self._path == STDIN else open_checked(self._path, os.O_RDONLY))
-                return
-            while True:  # A named pipe may have one writer after another.
-                with open(self._path, "rb", buffering=0, opener=open_checked) as pipe:
-                    self._copy(pipe.fileno())
+            while self._open:
+                with FileIO(
+                    0 if is_stdin else path, closefd=not is_stdin, opener=open_checked
+                ) as pipe:
+                    self._copy(pipe)
+                # A named pipe may have one writer after another.
+                self._open = not (is_stdin or path.startswith(("/dev/", "/proc/")))
         except OSError as error:
             self.trouble = error.strerror or "it cannot be read"
         finally:
             self._open = False
 
-    def _copy(self, fd: int) -> None:
-        while True:
-            try:
-                data = os.read(fd, CHUNK)
-            except BlockingIOError:  # The parent process left the pipe non-blocking.
-                select.select([fd], [], [])
+    def _copy(self, pipe: FileIO) -> None:
+        while (data := pipe.read(CHUNK)) != b"":
+            if data is None:  # The parent process left the pipe non-blocking.
+                select.select([pipe], [], [])
                 continue
-            if not data:
-                return
             with self._room:
                 self._room.wait_for(lambda: len(self._buffer) < _BUFFER)
                 self._buffer += data

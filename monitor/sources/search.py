@@ -13,7 +13,7 @@ from monitor.sources.handle import read_head
 from monitor.sources.patience import patiently
 from monitor.sources.pattern import PathListing, PathPattern
 from monitor.sources.trackers import mlflow_database, mlflow_files
-from monitor.sources.trackers.base import StoreBusyError
+from monitor.sources.trackers.base import Extent, StoreBusyError, file_extent
 from monitor.sources.trackers.files import TooEarlyError
 from monitor.sources.trackers.mlflow_database import Database, NoStoreError
 from monitor.sources.trackers.sources import describe
@@ -28,6 +28,7 @@ class _Judgement(NamedTuple):
 
 
 _UNSEEN = _Judgement(data_files.NOT_YET, -1)
+_extent = fallback(Extent(0, 0))(file_extent)
 
 
 class LogSearch:
@@ -82,9 +83,11 @@ class LogSearch:
 
     def _judge_changed(self, files: list[str]) -> None:
         self._judged = judged = {file: self._judged.get(file, _UNSEEN) for file in files}
-        unsure = [(*_extent(file), file) for file, each in judged.items() if each.size is not None]
-        changed = sorted((each for each in unsure if each[1] != judged[each[2]].size), reverse=True)
-        for _, size, file in changed[: self._most_new]:
+        unsure = [(file, _extent(file)) for file, each in judged.items() if each.size is not None]
+        changed = [
+            (it.mtime_ns, it.size, file) for file, it in unsure if it.size != judged[file].size
+        ]
+        for _, size, file in sorted(changed, reverse=True)[: self._most_new]:
             if len(unsure) > data_files.MANY_FILES and not data_files.may_be_log(file):
                 judged[file] = _Judgement(data_files.NO_VALUES, size)
             else:
@@ -116,13 +119,6 @@ class LogSearch:
         return direct != path and self.pattern.below(direct) is not None
 
 
-@fallback((0.0, 0))
-def _extent(file: str) -> tuple[float, int]:
-    """When it was written, and its size."""
-    status = os.stat(file)
-    return status.st_mtime, status.st_size
-
-
 def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, list[str]]:
     """Each live file with its rotated copies, oldest first.
 
@@ -130,9 +126,9 @@ def split_rotated(files: list[str], followed: Container[str] = ()) -> dict[str, 
     """
     live: dict[str, list[str]] = {file: [] for file in files}
     for (of, _), file in sorted((found, file) for file in files if (found := rotation(file))):
-        if of in live and not rotation(of):
+        is_copy = of in live and not rotation(of)
+        if is_copy:
             live[of].append(file)
-        elif os.path.abspath(of) not in followed:
-            continue
-        live.pop(file, None)
+        if is_copy or os.path.abspath(of) in followed:
+            live.pop(file, None)
     return live

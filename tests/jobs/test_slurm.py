@@ -105,6 +105,27 @@ def test_a_job_that_was_held_before_it_was_first_seen_has_written_its_file(comma
     assert slurm.ask({"/runs/a.log"}, ()).job_of(["/runs/a.log"], "").state == "HELD"
 
 
+@pytest.mark.parametrize(
+    ("script", "said", "no_cluster"),
+    [
+        (None, "No such file or directory", True),
+        ("echo 'scontrol: fatal: no configuration source' >&2; exit 1", "fatal: no config", True),
+        ("exec /bin/sleep 9", "no answer came in time", False),
+        ("exit 1", "it failed", False),
+    ],
+)
+def test_why_the_controller_gave_no_answer(
+    command, tmp_path, monkeypatch, script, said, no_cluster
+):
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.setattr(slurm, "_TIMEOUT_SECONDS", 2)
+    if script:
+        command("scontrol", script)
+    with pytest.raises(slurm.SlurmError, match=f"^scontrol: {said}") as raised:
+        slurm.ask((), ())
+    assert raised.value.no_cluster == no_cluster
+
+
 def test_a_script_that_completes_hides_no_failure_of_its_trainer():
     failed = JobNews("exited", "", 3)
     assert weigh(failed, SlurmJob("7", "COMPLETED")) == failed

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from monitor.parse import Rows
 from monitor.sources.patience import patiently
-from monitor.sources.position import Position
 from monitor.sources.trackers import files, mlflow_database, mlflow_files
 from monitor.sources.trackers.base import Extent, RowSource, TrackedRun, file_extent
 
@@ -40,7 +39,7 @@ def describe(path: str) -> TrackedRun | None:
 
 
 def read_all(source: RowSource) -> Iterator[Rows]:
-    position, lag = Position(), 1
-    while lag:
-        rows, position, lag = patiently(partial(source.read, position.cursor))
-        yield rows
+    batch = None
+    while not batch or batch.lag:
+        batch = patiently(partial(source.read, batch.position.cursor if batch else ""))
+        yield batch.rows
