@@ -16,7 +16,7 @@ from monitor.sources.handle import FileHandle
 from monitor.sources.patience import patiently
 from monitor.sources.position import Position
 from monitor.sources.reread import Reread
-from monitor.sources.rotated import DISTURBED, Siblings
+from monitor.sources.rotated import DISTURBED, Neighbours
 
 #: Seconds to wait for NULs to turn into data, for a copy to end, and for a stale size to catch up.
 NUL_WAIT_SECONDS, COPY_WAIT_SECONDS, SIZE_WAIT_SECONDS = 5, 30, 90
@@ -130,7 +130,7 @@ class Follower:
         return chunk
 
     def _holder(self, live: FileHandle | None, old: FileHandle | None) -> FileHandle | None:
-        """The file that holds what was read: the one at the path, the `old` one, or a sibling."""
+        """What holds the bytes that were read: the `live` file, the `old` one or a neighbour."""
         if live and self._resumed:
             self._check_resumed(live)
         position, in_place = self.position, live and live.inode == self.position.inode
@@ -140,7 +140,7 @@ class Follower:
             return live
         if not (old and position.is_still_in(old)):
             may_have_moved = position.inode and (position.length or not in_place)
-            old = Siblings(self.path, position).holder() if may_have_moved else None
+            old = Neighbours(self.path, position).holder() if may_have_moved else None
         # Under a new inode, it goes on only if the old file is no longer there to go on in.
         if holds and (not old or old.deleted or old.inode != position.inode):
             return live
@@ -153,7 +153,7 @@ class Follower:
         """It may have been copied away and begun anew, with the same banner, while we were down."""
         position = self.position
         changed = live.inode == position.inode and live.mtime_ns != position.mtime_ns
-        if changed and Siblings(self.path, position).was_copied_away(live):
+        if changed and Neighbours(self.path, position).was_copied_away(live):
             self.position = position._replace(cut=True)
         self._resumed = False
 
@@ -189,7 +189,7 @@ class Follower:
         start, data = _beginning(live) if live else (0, b"")
         untouched = live and (live.inode, live.mtime_ns) == (old.inode, old.mtime_ns)
         new_here = not old.inode or (untouched and not old.length)
-        kept, copy = (False, None) if new_here else Siblings(self.path, old).next_copy(live)
+        kept, copy = (False, None) if new_here else Neighbours(self.path, old).next_copy(live)
         if copy:
             self._held, (start, data) = copy, _beginning(copy)
         file = copy or live

@@ -3,7 +3,7 @@
 from monitor.sources.chunk import CHUNK, Chunk
 from monitor.sources.handle import FileHandle
 from monitor.sources.position import Position
-from monitor.sources.rotated import Siblings
+from monitor.sources.rotated import Neighbours
 
 
 class Reread:
@@ -31,7 +31,7 @@ class Reread:
 
     def _move_on(self, holder: FileHandle | None) -> None:
         end = self._end
-        _, copy = Siblings(self._path, self._at).next_copy(holder)
+        _, copy = Neighbours(self._path, self._at).next_copy(holder)
         # By its content, since the holder may have been compressed since it was found.
         has_end = copy and end.length and copy.mtime_ns >= end.mtime_ns and end.is_in(copy)
         if copy and copy.mtime_ns <= end.latest_ns and not has_end:

@@ -17,7 +17,7 @@ _SLACK_NS = 2_000_000_000  # Copying and compressing may round a file's time dow
 _SAMPLE = 4096
 
 
-class Siblings:
+class Neighbours:
     """The files beside a log that are named after it or have its inode, and are not older."""
 
     def __init__(self, path: str, position: Position) -> None:

@@ -102,7 +102,7 @@ def test_a_long_rotation_does_not_cut_the_reading_again_short(harness, upgrade, 
     harness.write("a.log", *COLLAPSE[130:140])
     harness.cycle().save()
     with monkeypatch.context() as patch:
-        patch.setattr(reread, "Siblings", rotating)
+        patch.setattr(reread, "Neighbours", rotating)
         upgrade()
     assert harness.cycle(1).runs()["a"].records == 140
     assert heard(harness) == [("reward_collapse", "firing")]
