@@ -3,10 +3,10 @@
 import math
 import signal
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar, dataclass_transform
+from typing import Literal, dataclass_transform
 
 from monitor.core.model import Labels, Sample, SeriesTraits
-from monitor.core.snapshot import stateful
+from monitor.core.snapshot import Class, stateful
 
 #: Ctrl-C and `scancel` are the user's own. Slurm has a step `torn down` for any reason.
 StopReason = Literal[
@@ -30,11 +30,9 @@ TrialNews = Literal[
     "over",
 ]
 
-_Class = TypeVar("_Class", bound=type)
-
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-def _event(cls: _Class) -> _Class:
+def _event(cls: Class) -> Class:
     dataclass(frozen=True, kw_only=True)(cls)
     return stateful(cls)
 

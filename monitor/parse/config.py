@@ -165,7 +165,7 @@ class ParserConfig:
 
     def _read_key(self, key: str) -> ReadKey:
         spelled = words(key)
-        key_role = self.key_rules.key_role(key) if self.key_rules.may_know(spelled) else None
+        key_role = self.key_rules.key_role(key)
         if spelled in self._mapped:
             role = self._mapped[spelled]
             scale = key_role.scale if key_role and role == "step_time" else 1.0

@@ -27,16 +27,16 @@ class Reader:
         self.config, self.progress = config, RunProgress(keep_entries)
         self._context = ParseContext(config, self.progress)
         self.inventory = self._context.recorder.inventory
-        self._sources: dict[str, FileDecoder | RowsFormat] = {}
+        self.sources: dict[str, FileDecoder | RowsFormat] = {}
         self._was_rewritten = False  # Any of its files.
         self.main_source: str | None = None  #: The file of the latest record.
         self.observers: Callable[[str], Observer] | None = None  #: Gives that of a source.
 
     def feed(self, source: str, piece: bytes | Rows) -> list[Item]:
         """A source gives bytes or rows, and never both."""
-        if source not in self._sources:
+        if source not in self.sources:
             sink = self._sink(source)
-            self._sources[source] = (
+            self.sources[source] = (
                 RowsFormat(sink) if isinstance(piece, Rows) else FileDecoder(source, sink)
             )
             self.main_source = self.main_source or source
@@ -44,15 +44,9 @@ class Reader:
 
     def _repeats_console(self, source: str) -> bool:
         """A trial's own files are not read if the sweep's console shows the training too."""
-        console = self.progress.study_console
-        if console not in self._context.assigners or trial_folder(source) in (
-            "",
-            trial_folder(console),
-        ):
-            return False
-        return any(
-            row.stream.kind >= LOOSE for row in self._context.assigners[console].rows.values()
-        )
+        console, assigners = self.progress.study_console, self._context.assigners
+        is_trial = console in assigners and trial_folder(source) not in ("", trial_folder(console))
+        return is_trial and any(it.stream.kind >= LOOSE for it in assigners[console].rows.values())
 
     def restart(self, source: str, rotated: bool = False, rerun: bool = False) -> list[Item]:
         """The file begins anew. Its unfinished line may be cut in a number, so it is dropped.
@@ -60,23 +54,23 @@ class Reader:
         Plain lines that were `rotated` simply go on: rotation may have cut one in two.
         The rows of a `rerun` are new, though they are the same as those before.
         """
-        old = self._sources.get(source)
+        old = self.sources.get(source)
         if not rotated:
             # What it held was lost to a reading again. The first such file begins the attempt.
             self.progress.may_have_ended |= old is None and not self._was_rewritten
             self._was_rewritten = True
         if isinstance(old, FileDecoder) and not (rotated and old.appendable):
-            self._sources[source] = FileDecoder(source, self._sink(source), old.format)
+            self.sources[source] = FileDecoder(source, self._sink(source), old.format)
             self.progress.may_have_ended |= not rotated
             if rerun and isinstance(old.format, TextFormat) and source in self._context.rewrites:
                 self._context.rewrites[source].expect_rerun()
         return []
 
     def close(self, source: str) -> list[Item]:
-        return self._read(source, b"", True) if source in self._sources else []
+        return self._read(source, b"", True) if source in self.sources else []
 
     def close_all(self) -> list[Item]:
-        return [item for source in self._sources for item in self.close(source)]
+        return [item for source in self.sources for item in self.close(source)]
 
     def _sink(self, source: str) -> FileSink:
         return FileSink(source, self._context, self.observers(source) if self.observers else None)
@@ -84,7 +78,7 @@ class Reader:
     def _read(self, source: str, piece: bytes | Rows, last: bool) -> list[Item]:
         if self._repeats_console(source):
             return []
-        reader, place = self._sources[source], (self.records, self.step)
+        reader, place = self.sources[source], (self.records, self.step)
         if isinstance(reader, FileDecoder) and not isinstance(piece, Rows):
             reader.feed(piece, last)
         elif isinstance(reader, RowsFormat) and isinstance(piece, Rows):
@@ -105,10 +99,6 @@ class Reader:
         return self._context.recorder.selector.sources
 
     @property
-    def sources(self) -> list[str]:
-        return list(self._sources)
-
-    @property
     def trainer(self) -> str | None:
         return self.inventory.trainer
 
@@ -117,7 +107,7 @@ class Reader:
         """The trainer's name, or else the kind of file; None until a step has been read."""
         if not self.records:
             return None
-        reader = self._sources[self.main_source or ""]
+        reader = self.sources[self.main_source or ""]
         format_ = reader.format if isinstance(reader, FileDecoder) else reader
         return self.trainer or (format_.name if format_ else "text")
 
@@ -126,7 +116,7 @@ class Reader:
         """Whether a tracker has it as a run, which it then is even with no step."""
         return any(
             isinstance(each, RowsFormat) or isinstance(each.format, WandbFormat)
-            for each in self._sources.values()
+            for each in self.sources.values()
         )
 
     @property
@@ -142,7 +132,7 @@ class Reader:
 
         The unfinished last line of each text log is read. A later job may still append to it.
         """
-        for each in self._sources.values():
+        for each in self.sources.values():
             if isinstance(each, FileDecoder) and isinstance(each.format, TextFormat):
                 each.format.close()
         self._context.restarts.flush()

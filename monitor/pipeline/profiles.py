@@ -23,9 +23,9 @@ class Profiles:
 
     def __init__(self, config: Config, origin: str = "") -> None:
         """`origin` names the config file in errors."""
-        forecaster, rules = _load_forecaster(config.forecaster), Rules.load(config.rules)
+        rules = Rules.load(config.rules)
         parser_config = ParserConfig.load(raw_keys=rules.raw_keys, causes=rules.causes)
-        self._default = Profile(parser_config, rules, forecaster)
+        self._default = Profile(parser_config, rules, _load_forecaster(config.forecaster))
         self._config = config  # Its runs are kept alive, since they are looked up by id.
         self._own = {
             id(run): self._build(run, f"{origin or 'config'}: runs[{index}]")

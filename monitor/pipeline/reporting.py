@@ -37,7 +37,7 @@ def run_report(
         run=identity.name,
         aliases=list(identity.aliases),
         path=reader.main_source,
-        paths=reader.sources,
+        paths=list(reader.sources),
         labels=identity.labels,
         format=reader.format,
         status=status,

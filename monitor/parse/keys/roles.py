@@ -148,22 +148,9 @@ class KeyRules(BaseModel, extra="forbid"):
             for each in _expand(phrases)
         }
 
-    @functools.cached_property
-    def _first_words(self) -> frozenset[str]:
-        return frozenset(phrase[0] for phrase in self._phrases)
-
-    @functools.cached_property
-    def _last_words(self) -> frozenset[str]:
-        return frozenset(phrase[-1] for phrase in self._phrases)
-
     def phrases(self) -> Iterator[tuple[tuple[str, ...], str]]:
         """Each that has a role wherever it stands, with that role."""
         return ((words, phrase.role) for words, phrase in self._phrases.items())
-
-    def may_know(self, key: tuple[str, ...]) -> bool:
-        """Whether a key with these words could have a role."""
-        lacks_phrase = self._first_words.isdisjoint(key) or self._last_words.isdisjoint(key)
-        return not lacks_phrase or any(map(_GLUED.fullmatch, key))
 
     def key_role(self, key: str) -> KeyRole | None:
         """What a key means wherever it stands."""
@@ -217,12 +204,11 @@ class KeyRules(BaseModel, extra="forbid"):
 
     def _longest_phrase(self, key: tuple[str, ...], sections: set[int]) -> KeyRole | None:
         """A refused phrase hides the shorter ones inside it. `sections`: where each begins."""
-        starts = [at for at, word in enumerate(key) if word in self._first_words]
         for length in range(min(len(key), _LONGEST_PHRASE), 0, -1):
             found = [
                 self._rate(phrase, key, at, at + length, sections)
-                for at in starts
-                if at + length <= len(key) and (phrase := self._phrases.get(key[at : at + length]))
+                for at in range(len(key) - length + 1)
+                if (phrase := self._phrases.get(key[at : at + length]))
             ]
             if found:
                 return min(filter(None, found), key=_preference, default=None)
@@ -271,8 +257,7 @@ def key_rules() -> KeyRules:
 
 def _unglue(key: tuple[str, ...]) -> list[str]:
     """`valloss` is (val, loss), and `qf1_loss` is (qf, loss, 1)."""
-    if not any(parts := list(map(_GLUED.fullmatch, key))):
-        return list(key)
+    parts = list(map(_GLUED.fullmatch, key))
     split = [m.group("front", "stem") if m else (w,) for w, m in zip(key, parts, strict=True)]
     return [*filter(None, itertools.chain(*split)), *(m["n"] for m in parts if m and m["n"])]
 

@@ -58,10 +58,8 @@ class _Row:
 
     def goes_on_with(self, schema: EntrySchema, step: int) -> bool:
         """Whether a line with a new tag or rank, or cut short, is the next after this row."""
-        counter, is_same_count = (
-            self.stream.counter,
-            self.stream.id.name == (schema.counter or "step"),
-        )
+        counter = self.stream.counter
+        is_same_count = self.stream.id.name == (schema.counter or "step")
         keys = {match.key for match in schema.matches if not match.signal.startswith("eval_")}
         same = (
             self.schema == schema.digest if is_same_count else len(keys) > 1 and keys <= self.keys
@@ -75,9 +73,8 @@ class StepAssigner:
         self._source, self._progress, self._bars = source, progress, bars
         found = _RANK_IN_PATH.search(source)
         self._rank = int(found[found.lastindex or 0]) if found else None
-        self.rows: dict[
-            tuple[str, str, int | None], _Row
-        ] = {}  #: By a stream's name, tag and rank.
+        #: By a stream's name, tag and rank.
+        self.rows: dict[tuple[str, str, int | None], _Row] = {}
         self._latest: _Row | None = None  # Of the last entry that moved a count of losses.
         self._heading: StepCounter | None = None  # The count that may head the next values.
         self._heading_line = -_SAME_HEADING
@@ -111,11 +108,8 @@ class StepAssigner:
     ) -> PlacedEntry | None:
         schema, epochs, latest = entry.schema, self._epochs, self._latest
         # A line that only mentions a step, as of a checkpoint, does not move the count of losses.
-        key = (
-            schema.counter or "step",
-            entry.tag if schema.kind > SIDE_VALUE else f"{entry.tag}?",
-            rank,
-        )
+        tag = entry.tag if schema.kind > SIDE_VALUE else f"{entry.tag}?"
+        key = schema.counter or "step", tag, rank
         if (row := self.rows.get(key)) is None:
             row = latest if latest and latest.goes_on_with(schema, step) else self._new_row(key)
         counter = row.stream.counter

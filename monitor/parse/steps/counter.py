@@ -39,13 +39,16 @@ class StepCounter:
         if (former := self._former) and self._resumes(former, printed, epoch):
             vars(self).update(vars(former), advances=self.advances)
         last, went_back = self.printed, False
-        epochs_back = 0 if epoch == self.epoch else self._epochs_back(epoch)
+        epochs_back = 0  # Of a count that starts anew in each.
+        if epoch != self.epoch and self._offset and epoch is not None and self.epoch is not None:
+            epochs_back = max(math.floor(self.epoch) - math.floor(epoch), 0)
         if printed > last and not epochs_back:
             if last < 0:
                 self.first = printed
             else:
                 self.stride = printed - last
-                self.spans_epochs |= self.epoch is not None and int(epoch or 0) > int(self.epoch)
+                if epoch != self.epoch and self.epoch is not None:
+                    self.spans_epochs |= int(epoch or 0) > int(self.epoch)
         elif self._is_next_epoch(printed, epoch, wraps and not ended):
             self._epoch_length = self.total or last + (self.stride if self.first == 0 else 0)
             self._offset = max(self._offset + self._epoch_length, self.step + 1 - printed)
@@ -56,9 +59,8 @@ class StepCounter:
             return "lags"
         else:
             self._former = None if ended else self._former or copy.copy(self)
-            self._offset = max(self._offset - epochs_back * self._epoch_length, 0)
-            if epoch is None or self.epoch is None:
-                self._offset = 0
+            is_kept = epoch is not None and self.epoch is not None
+            self._offset = max(self._offset - epochs_back * self._epoch_length, 0) if is_kept else 0
             if not self._offset:
                 self.first, self.stride = printed, 0
             went_back = True
@@ -72,12 +74,6 @@ class StepCounter:
     def next_epoch(self) -> None:
         """What is printed next counts on from here."""
         self._offset, self.printed = self.step, 0
-
-    def _epochs_back(self, epoch: float | None) -> int:
-        """By how many epochs a count that starts anew in each has gone back."""
-        if epoch is None or self.epoch is None or not self.wrapped:
-            return 0
-        return max(math.floor(self.epoch) - math.floor(epoch), 0)
 
     def _resumes(self, former: "StepCounter", printed: int, epoch: float | None) -> bool:
         """Whether this is the next step of the count as it was, and not of the count as it is."""

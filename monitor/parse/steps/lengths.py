@@ -6,8 +6,11 @@ from monitor.core.events import StepsPlanned
 from monitor.core.snapshot import stateful
 from monitor.parse.steps.counter import StepCounter
 
-#: Most steps tell the same plan as the one before.
-_plan = functools.lru_cache(maxsize=256)(StepsPlanned)
+
+@functools.lru_cache(maxsize=256)
+def _plan(total: int | None, unfinished: bool, more_epochs: bool) -> StepsPlanned:
+    """Most steps tell the same plan as the one before."""
+    return StepsPlanned(total=total, unfinished=unfinished, more_epochs=more_epochs)
 
 
 @stateful
@@ -40,7 +43,7 @@ class Epochs:
 
     def plan(self) -> StepsPlanned | None:
         """With no total of steps."""
-        return None if self.left is None else _plan(total=None, more_epochs=self.left > 0)
+        return None if self.left is None else _plan(None, False, self.left > 0)
 
     def plan_for(
         self, counter: StepCounter, is_per_epoch: bool, is_full: bool
@@ -48,10 +51,8 @@ class Epochs:
         """The plan by a count's total, and whether this is its last step."""
         if not is_per_epoch:
             total = None if counter.wrapped else counter.total
-            return _plan(total=total, unfinished=not is_full), is_full and not counter.wrapped
+            return _plan(total, not is_full, False), is_full and not counter.wrapped
         left, total = self.left, None
         if left is not None and counter.total and counter.printed <= counter.total:
             total = counter.step - counter.printed + (left + 1) * counter.total
-        unfinished = bool(counter.total) and not is_full
-        plan = _plan(total=total, unfinished=unfinished, more_epochs=bool(left))
-        return plan, left == 0 and is_full
+        return _plan(total, bool(counter.total) and not is_full, bool(left)), left == 0 and is_full

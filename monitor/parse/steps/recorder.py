@@ -74,7 +74,7 @@ class Recorder:
             self._record(placed, self.main, opens)
         elif schema.style in ("scalar", "data") and schema.candidates:
             # With no main stream yet, its values are only kept.
-            slots = stream.find_slots((schema.digest, self._mains), entry)
+            slots = stream.find_slots(entry, self._mains)
             self._store(stream, slots, entry.numbers, placed.step, {})
         if progress.logged is not None:
             self._log(placed, progress.logged)
@@ -110,10 +110,13 @@ class Recorder:
 
     def _record(self, placed: PlacedEntry, main: Stream, opens: bool) -> None:
         stream, entry, places, progress = placed.stream, placed.entry, placed.places, self._progress
-        schema, rank, key = entry.schema, stream.id.rank, (entry.schema.digest, self._mains)
-        slots = stream.slots[key] if key in stream.slots else stream.find_slots(key, entry)
+        schema, rank = entry.schema, stream.id.rank
+        if (slots := stream.slots.get((schema.digest, self._mains))) is None:
+            slots = stream.find_slots(entry, self._mains)
         # The lines of one file are in order of time, so they share the main stream's steps.
-        in_order = stream.id.source == main.id.source and schema.style != "scalar"
+        in_order = (
+            stream is main or stream.id.source == main.id.source
+        ) and schema.style != "scalar"
         is_main_rank = rank is None or rank == main.id.rank
         step = main.step if in_order and rank == main.id.rank else placed.step
         labelled: _Labelled = {}
@@ -122,7 +125,11 @@ class Recorder:
             values |= self._store_one(main, _ANNOUNCED_SCALE, progress.announced_scale)
             progress.announced_scale = None
         # Each scalar has a time of its own, which is a better clock than any key.
-        if is_main_rank and (opens or in_order) and (speed := self._work_out(placed, main, opens)):
+        is_timed = (
+            schema.paced or "stamp" in places or "rate" in places or "step_time" in schema.names
+        )
+        is_own = is_main_rank and (opens or in_order)
+        if is_timed and is_own and (speed := self._work_out(placed, main, opens)):
             values |= self._store_one(main, *speed)
         # A loss in free text, or on a bar that is not the main one, counts once in a record.
         if stream is not main and schema.kind in (LOOSE, BAR):
@@ -136,12 +143,13 @@ class Recorder:
             progress.out.append(
                 Sample(step, record, entry.line, values, entry.text, (), source, clock)
             )
-        self._has_ranks |= not is_main_rank and bool(slots)
-        if self._has_ranks and rank is not None and (own := self._of_rank(placed, slots)):
-            labelled.setdefault((("rank", str(rank)),), {}).update(own)
-        for labels, others in labelled.items():
+        if rank is not None:
+            self._has_ranks |= not is_main_rank and bool(slots)
+            if self._has_ranks and (own := self._of_rank(placed, slots)):
+                labelled.setdefault((("rank", str(rank)),), {}).update(own)
+        for labels in labelled:
             progress.out.append(
-                Sample(step, record, entry.line, others, entry.text, labels, source)
+                Sample(step, record, entry.line, labelled[labels], entry.text, labels, source)
             )
 
     def _store(
@@ -185,9 +193,8 @@ class Recorder:
     def _work_out(self, placed: PlacedEntry, main: Stream, opens: bool) -> Speed:
         """The main stream's speed, where it is no key's value."""
         places, names = placed.places, placed.entry.schema.names
-        duration = "step_time" in names and placed.stream.series.get(
-            ("step_time", names["step_time"])
-        )
+        key = names.get("step_time")
+        duration = placed.stream.series.get(("step_time", key)) if key else None
         if duration and duration.accumulates and duration.values:
             places = places | {"time": duration.values[-1]}
             names = names | {"time": duration.match.key}
@@ -230,10 +237,14 @@ class Recorder:
             )
 
     def _check_stated_length(self, placed: PlacedEntry) -> None:
-        progress, epoch = self._progress, placed.places.get("epoch")
-        is_last = progress.endings.is_last(placed.step, progress.stride, epoch)
+        progress, entry = self._progress, placed.entry
+        is_last = progress.endings.is_last(placed.step, progress.stride, placed.places.get("epoch"))
         if is_last and progress.stride and not progress.length.is_short:
-            reason, entry = "the last step by its settings", placed.entry
             progress.emit(
-                JobFinished(reason=reason, certain=False, line=entry.line, text=entry.text)
+                JobFinished(
+                    reason="the last step by its settings",
+                    certain=False,
+                    line=entry.line,
+                    text=entry.text,
+                )
             )

@@ -28,38 +28,38 @@ Input = PlacedEntry | SkipMessage | Event
 class RestartFilter:
     def __init__(self, progress: RunProgress, recorder: Recorder) -> None:
         self._progress, self._recorder = progress, recorder
-        self._stream: Stream | None = None  # The one whose count broke.
         self._held: list[Input] = []
-        self._steps: list[int] = []  # Of its rows since.
-        self._nonfinite = 0
+        self._rows: list[PlacedEntry] = []  # Those of them that begin a row of the broken count.
         self._inner_loop = 0  # The most rows after which the old count has resumed.
         self._given_up_at = -1  # The step that the latest restart went back from.
 
     def take(self, source: str, item: Input) -> None:
-        if self._stream and is_ending(item):
+        if self._rows and is_ending(item):
             self.flush()
         self._progress.source = source
-        if self._stream and source == self._stream.id.source:
-            self._take_during_break(self._stream, item)
-        elif type(item) is not PlacedEntry or not self._breaks(item):
+        if self._rows and source == self._rows[0].stream.id.source:
+            self._take_during_break(self._rows[0].stream, item)
+        elif type(item) is not PlacedEntry:
             self._apply(item)
+        elif not (item.stream is self._recorder.main and self._breaks(item)):
+            self._recorder.take(item)
         else:
-            self._stream = item.stream
-            self._hold(item)
+            self._held, self._rows = [item], [item]
             if self._progress.may_have_ended and item.step < item.stream.step:
-                self._release(item.stream, keep_rows=True)
+                self._release(keep_rows=True)
 
     def flush(self) -> None:
         """No more rows can be waited for."""
-        while stream := self._stream:
-            leapt = self._steps[0] > stream.step
-            self._release(stream, keep_rows=leapt or len(self._steps) > max(self._inner_loop, 1))
+        while rows := self._rows:
+            leapt = rows[0].step > rows[0].stream.step
+            self._release(keep_rows=leapt or len(rows) > max(self._inner_loop, 1))
 
     def _breaks(self, placed: PlacedEntry) -> bool:
         stream, stride = placed.stream, self._progress.stride
+        if placed.renumbers:
+            stream.step = min(stream.step, placed.step)
         jump = placed.step - stream.step
-        is_main_row = stream is self._recorder.main and placed.begins_row
-        if jump == stride or placed.renumbers or not is_main_row:
+        if jump == stride or placed.renumbers or not placed.begins_row:
             return False
         if 0 < placed.step - self._given_up_at < jump:  # It was a long inner loop after all.
             self._inner_loop, self._given_up_at = max(self._inner_loop, stream.rows), -1
@@ -68,33 +68,30 @@ class RestartFilter:
         return jump < 0
 
     def _take_during_break(self, stream: Stream, item: Input) -> None:
+        rows, old = self._rows, stream.step
         if isinstance(item, PlacedEntry) and item.stream is stream and item.begins_row:
-            step, old, latest = item.step, stream.step, self._steps[-1]
             # A restart from a late checkpoint reaches the old step, and does not jump to it.
-            if old <= step < latest or latest < old < step:
-                if latest < old:
-                    self._inner_loop = max(self._inner_loop, len(self._steps))
-                self._release(stream, keep_rows=False)
+            if old <= item.step < rows[-1].step or rows[-1].step < old < item.step:
+                if rows[-1].step < old:
+                    self._inner_loop = max(self._inner_loop, len(rows))
+                self._release(keep_rows=False)
                 self._apply(item)
                 return
-        self._hold(item)
-        rows = len(self._steps)
-        caught_up = rows > 1 and self._steps[-1] >= stream.step
-        went_on = rows > self._inner_loop and (rows >= _ROWS or self._nonfinite > 1)
-        if caught_up or went_on or len(self._held) >= _MOST_HELD:
-            self._release(stream, keep_rows=True)
-
-    def _hold(self, item: Input) -> None:
-        self._held.append(item)
-        if isinstance(item, PlacedEntry) and item.stream is self._stream and item.begins_row:
-            self._steps.append(item.step)
-            if len(self._steps) == _ROWS and all(a > b for a, b in pairwise(self._steps)):
+            rows.append(item)
+            if len(rows) == _ROWS and all(a.step > b.step for a, b in pairwise(rows)):
                 self._progress.skip("newest_first")
-            self._nonfinite += not math.isfinite(item.entry.values().get("loss", 0.0))
+        self._held.append(item)
+        caught_up = len(rows) > 1 and rows[-1].step >= old
+        losses = (row.entry.values().get("loss", 0.0) for row in rows)
+        went_on = len(rows) > self._inner_loop and (
+            len(rows) >= _ROWS or sum(not math.isfinite(loss) for loss in losses) > 1
+        )
+        if caught_up or went_on or len(self._held) >= _MOST_HELD:
+            self._release(keep_rows=True)
 
-    def _release(self, stream: Stream, keep_rows: bool) -> None:
-        first, *rest = self._held
-        self._stream, self._held, self._steps, self._nonfinite = None, [], [], 0
+    def _release(self, keep_rows: bool) -> None:
+        stream, (first, *rest) = self._rows[0].stream, self._held
+        self._held, self._rows = [], []
         if keep_rows:
             self._progress.source = stream.id.source
             self._apply(first)

@@ -125,10 +125,8 @@ class SignalSelector:
     def _change(self, new: Source, old: Source | None) -> None:
         """A new source brings the values that it had before its latest one."""
         series, progress = new.series, self._progress
-        signal, earlier = (
-            series.match.signal,
-            tuple(zip(series.steps, series.values, strict=True))[:-1],
-        )
+        signal = series.match.signal
+        earlier = tuple(zip(series.steps, series.values, strict=True))[:-1]
         if signal in ("reward", "approx_kl"):
             self.note_reinforcement()
         if old:

@@ -82,16 +82,16 @@ class Stream:
         """How many of its latest rows are past a step of another stream."""
         return min(self.streak, -((step - self.step) // max(self.counter.stride, 1)))
 
-    def find_slots(self, key: tuple[int, int], entry: Entry) -> Slots:
+    def find_slots(self, entry: Entry, mains: int) -> Slots:
         """Each of the entry's keys is reviewed at its next value."""
         if len(self.slots) >= _MOST_SLOTS:
             self.slots.clear()
-        self.slots[key] = tuple(
+        slots = self.slots[entry.schema.digest, mains] = tuple(
             (position, series.prepare(entry.numbers[position], scale), series)
             for position, scale, match in entry.schema.candidates
             if (series := self.series_of(match))
         )
-        return self.slots[key]
+        return slots
 
     def series_of(self, match: KeyMatch) -> KeySeries | None:
         key = match.signal, match.key
