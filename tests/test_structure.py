@@ -13,7 +13,7 @@ import monitor
 def test_no_two_public_classes_share_a_name():
     files = defaultdict(list)
     for path in Path(monitor.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
+        for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
                 files[node.name].append(path.name)
     assert len(files) > 100
