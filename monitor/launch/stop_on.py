@@ -19,7 +19,10 @@ class StopOn:
         for at, (what, incident) in enumerate(changes):
             is_confirmed = incident.is_alert and incident.active and not incident.predicted
             is_listed = incident.kind in self._kinds and not incident.is_of_trial_alone
-            if is_confirmed and is_listed and not run.job.is_gone:
+            # A job that is silent after its training may be writing its final save.
+            ending = run.pipeline.evaluator.run.job.ending
+            is_doubt = incident.kind == "stall" and ending.severity != "critical"
+            if is_confirmed and is_listed and not (is_doubt or run.job.is_gone):
                 run.job.is_doomed = True
                 self.kind, step = incident.kind, run.report().last_step
                 when = "before its first step" if step is None else f"at step {step}"

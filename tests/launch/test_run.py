@@ -309,6 +309,19 @@ def test_a_file_that_another_process_has_open_is_not_taken(jobs):
         assert b"no training step was recognised" in job.communicate(b"\n", 60)[1]
 
 
+@pytest.mark.parametrize(("last", "status"), [(100, 0), (60, 128 + signal.SIGTERM)])
+def test_stop_on_spares_a_silent_final_save_and_no_hang(jobs, last, status):
+    (jobs.folder / "rules.yaml").write_text("detectors: {stall: {min_seconds: 1}}")
+    job = jobs.start(
+        f"steps(1, {last}); wait_for('saved')", "--stop-on=stall", "--rules=rules.yaml"
+    )
+    jobs.webhook.wait(jobs.fired, 60)
+    if not status:
+        (jobs.folder / "saved").touch()
+    job.communicate(timeout=60)
+    assert job.returncode == status
+
+
 def test_stop_on_ends_the_job_and_its_orphans_with_one_alert(jobs):
     code = """
         signal.signal(signal.SIGTERM, lambda *_: steps(41, 50) or time.sleep(0.3) or 1 / 0)
