@@ -93,6 +93,12 @@ def test_the_lines_of_config_work_when_pasted(runvitals, tmp_path, data, last):
         assert loss(tmp_path / "config.yaml") == (40, last, True)
 
 
+def test_an_unknown_key_that_rises_is_first_offered_as_the_reward(explain):
+    (file,) = explain(log(lambda n: f"step={n} wins={n / (n + 9):.4f}"))["files"]
+    offered = [each["config"] for each in file["overrules"]]
+    assert offered == ['signals: {reward: "wins"}', 'signals: {loss: "wins"}']
+
+
 def test_a_file_with_nothing_recognised_is_explained_in_json(runvitals, tmp_path):
     (tmp_path / "a.log").write_bytes(log(lambda n: f"{n}> {9 / n:.4f}"))
     command = [runvitals, "scan", "a.log", "--json"]

@@ -153,7 +153,8 @@ class Explainer:
             signal = use.could_feed
             guess = is_blind and use.relevance == UNKNOWN and not key.is_whole
             if guess and key.rises + key.falls:
-                yield _mapping({"loss": key.name} | step, f"if {key.name} is the loss")
+                for it in ("reward", "loss") if key.rises > key.falls else ("loss", "reward"):
+                    yield _mapping({it: key.name} | step, f"if {key.name} is the {it}")
             elif signal not in proposed and (use.relevance == RIVAL or signal not in sources):
                 proposed.add(signal)
                 effect = f"takes {signal} from {key.name}"
