@@ -49,7 +49,11 @@ class FailedRun(NamedTuple):
         key = cause.restart if cause else self.failure.kind
         advice = _RESTART.get(key, "find the cause before you restart it")
         advice = advice.capitalize() if run.ended_at else f"Stop it first; {advice}"
-        return f"{advice}. " + "Its command is not known. " * (not run.command) + self._checkpoint
+        if not run.command:
+            advice += ". Its command is not known"
+        elif run.run_options is None and run.command[0] != "sbatch":
+            advice += ". Redirect its output as before, so that it is watched"
+        return f"{advice}. {self._checkpoint}"
 
     @property
     def command(self) -> str:

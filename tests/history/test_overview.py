@@ -71,6 +71,8 @@ def failed(**fields):
 
 
 def test_a_command_that_does_not_name_the_checkpoint_says_so():
+    assert "Redirect its output" in failed().next_step
+    assert "Redirect" not in failed(run_options=[]).next_step
     assert "does not name" in failed(checkpoint="out/40").next_step
     assert (
         "does not name" not in failed(checkpoint="out/40", resume_with=["{checkpoint}"]).next_step
