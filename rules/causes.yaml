@@ -1,5 +1,5 @@
 # Why jobs die. An error has the cause of the first entry that fits it, and the entries under
-# `causes` in your rules file come before these. docs/causes.md explains the keys.
+# `causes` in your rules file come before these. docs/tuning.md explains the keys.
 #
 # An entry also fits an error that has its `name` as `why`, in messages.yaml or trainers.yaml.
 # Of a job's errors, the one with the greatest weight is the cause. From the greatest:
