@@ -138,16 +138,20 @@ class Follower:
         holds = live and position.is_in(live)
         if holds and in_place:
             return live
-        if not (old and position.is_still_in(old)):
-            may_have_moved = position.inode and (position.length or not in_place)
-            old = Neighbours(self.path, position).holder() if may_have_moved else None
+        holder = old if old and position.is_still_in(old) else None
+        may_have_moved = position.inode and (position.length or not in_place)
+        if may_have_moved and not self._may_have_more(holder):
+            holder = Neighbours(self.path, position).holder() or holder
         # Under a new inode, it goes on only if the old file is no longer there to go on in.
-        if holds and (not old or old.deleted or old.inode != position.inode):
+        if holds and (not holder or holder.deleted or holder.inode != position.inode):
             return live
         if live:
-            self._give_up(live, old)
-        self._held = old or self._held
-        return old
+            self._give_up(live, holder or old)
+        self._held = holder or self._held
+        return holder
+
+    def _may_have_more(self, file: FileHandle | None) -> bool:
+        return file is not None and not (file.deleted and file.size <= self.position.offset)
 
     def _check_resumed(self, live: FileHandle) -> None:
         """It may have been copied away and begun anew, with the same banner, while we were down."""
@@ -165,8 +169,7 @@ class Follower:
         position, in_place = self.position, live.inode == self.position.inode
         if in_place and not (old or position.binary) and b"\0" in position.around(live, 0)[0]:
             self._wait_on_nuls(live)
-        has_no_more = not old or (old.deleted and old.size <= position.offset)
-        if has_no_more and position.compare(live)[1]:
+        if not self._may_have_more(old) and position.compare(live)[1]:
             is_stale = live.mtime_ns <= position.mtime_ns
             self._wait_up_to(SIZE_WAIT_SECONDS if is_stale else COPY_WAIT_SECONDS)
         if in_place:  # A file that has stayed empty is no copy, so nothing in it will repeat.

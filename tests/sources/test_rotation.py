@@ -54,6 +54,23 @@ def test_the_copy_is_finished_though_the_truncated_file_is_then_taken_away(log, 
     assert tail.read() == lines(200, 210)
 
 
+def test_an_empty_log_is_not_waited_for_if_ours_was_overwritten_and_rotated(log):
+    tail = Tail(log)
+    tail.read()
+    log.write_bytes(lines(0, 10, "other"))
+    log.rename(sibling(log, ".1"))
+    log.touch()
+    assert tail.read() == RESTART + lines(0, 10, "other")
+
+
+def test_a_log_that_is_replaced_by_a_longer_copy_and_rotated_is_finished(log, tail):
+    (copy := log.with_name("copy")).write_bytes(lines(0, 210))
+    copy.replace(log)
+    log.rename(sibling(log, ".1"))
+    log.write_bytes(lines(210, 220))
+    assert tail.read() == lines(200, 220)
+
+
 def test_a_line_torn_by_rotation_is_whole(log, tail):
     append(log, b"200 step loss 0.")
     copytruncate(log)
