@@ -1,5 +1,6 @@
 """State that is old, newer, damaged, out of room, or has nowhere to go."""
 
+import errno
 import re
 import resource
 import sqlite3
@@ -88,6 +89,23 @@ def test_damaged_state_is_set_aside_and_the_watch_goes_on(harness, caplog, damag
     (kept,) = Path("state").glob("state.db.damaged-*[0-9]")
     assert kept.read_bytes() == damaged
     assert caplog.text.count(f"starting afresh, and keeping it as {harness.folder / kept}") == 1
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.ENOSPC, "disk is full"), sqlite3.OperationalError("disk is full")]
+)
+def test_damaged_state_on_a_full_disk_stops_no_alert(harness, monkeypatch, error):
+    def connect(path, usual=state._connect):
+        if path != ":memory:" and not Path(path).stat().st_size:
+            raise error
+        return usual(path)
+
+    harness.write("a.log", *HEALTHY[:9], FATAL)
+    harness.start().kill()
+    sql("UPDATE runs SET record = '['")
+    monkeypatch.setattr(state, "_connect", connect)
+    assert harness.start().sent() == [CRASH]
+    assert "disk is full; it is kept in memory" in harness.store.problem
 
 
 def test_a_full_disk_stops_no_alert(watch, hook, tmp_path):

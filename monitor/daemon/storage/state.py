@@ -80,7 +80,7 @@ class StateStore:
             self._take(folder)
             self._open(folder / _FILE)
         except (OSError, sqlite3.OperationalError) as error:
-            why = str(error.strerror if isinstance(error, OSError) else error)
+            why = _reason(error)
             if isinstance(error, OSError) and error.errno not in _NO_ROOM:
                 self.close()
                 raise StateUnwritableError(f"cannot keep state in {folder}: {why}") from None
@@ -123,11 +123,16 @@ class StateStore:
         kept = path.with_name(f"{_FILE}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
         self._db.close()
         self.problem = ""
-        path.rename(kept)
-        with suppress(FileNotFoundError):
-            os.rename(f"{path}-journal", f"{kept}-journal")
-        log.warning("the state is damaged (%s); starting afresh, and keeping it as %s", why, kept)
-        self._open(path)
+        try:
+            path.rename(kept)
+            with suppress(FileNotFoundError):
+                os.rename(f"{path}-journal", f"{kept}-journal")
+            log.warning(
+                "the state is damaged (%s); starting afresh, and keeping it as %s", why, kept
+            )
+            self._open(path)
+        except (OSError, sqlite3.OperationalError) as error:
+            self.use_memory(_reason(error))
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -166,6 +171,10 @@ class StateStore:
         if not self.problem:
             self.problem = f"cannot save state in {self.folder}: {why}"
             log.warning("%s", self.problem)
+
+
+def _reason(error: Exception) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error)
 
 
 def copy_of_state(folder: Path, since: float) -> sqlite3.Connection | None:
