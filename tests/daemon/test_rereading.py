@@ -75,7 +75,8 @@ def test_a_crash_that_no_log_shows_goes_on(harness, upgrade):
     assert upgrade().cycle(20_000).runs()["a"].status == "crashed"
     assert heard(harness) == [("crash", "firing")]
     harness.write("a.log", *HEALTHY[50:55])
-    assert heard(harness.cycle(3)) == [("crash", "firing"), ("crash", "resolved")]
+    # The second cycle is sure to bring a tick of the clock, which must not open it again.
+    assert heard(harness.cycle(3).cycle(10)) == [("crash", "firing"), ("crash", "resolved")]
 
 
 @pytest.mark.parametrize("compressed", [False, True])
