@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 #: As it was given: the job must not inherit what we set for ourselves.
 _ENVIRONMENT = dict(os.environ)
-_URL_FLAGS = ("--slack", "--webhook")
 
 
 def run(
@@ -130,7 +129,7 @@ def run(
         from monitor.daemon.loaded_config import LoadedConfig
 
         LoadedConfig(options())  # It takes half a second, and only these leave it a fault to find.
-    start = JobStart.now(command, _without_urls(sys.argv[2 : -len(command)]))
+    start = JobStart.now(command, _without_secrets(sys.argv[2 : -len(command)], arguments))
 
     def watch(connection: Connection) -> None:
         from monitor.launch.job_daemon import watch_job
@@ -144,15 +143,19 @@ def run(
     os._exit(Supervisor(watch).run(command, _ENVIRONMENT | {MARK: start.mark}))
 
 
-def _without_urls(options: list[str]) -> list[str]:
-    """A receiver's URL is a secret, whatever it looks like."""
-    from monitor.core.redaction import HIDDEN
+def _without_secrets(options: list[str], resume_with: list[str]) -> list[str]:
+    """A receiver's URL is one, whatever it looks like. `resume_with` is judged word by word."""
+    from monitor.core.redaction import HIDDEN, redact_command
+
+    secret = ["--slack", "--webhook"]
+    if redact_command(resume_with) != resume_with:
+        secret.append("--resume-with")
 
     def shown(before: str, word: str) -> str:
         flag, equals, _ = word.partition("=")
-        if before in _URL_FLAGS:
+        if before in secret:
             return HIDDEN
-        return f"{flag}={HIDDEN}" if equals and flag in _URL_FLAGS else word
+        return f"{flag}={HIDDEN}" if equals and flag in secret else word
 
     return [shown(before, word) for before, word in pairwise(["", *options]) if word != "--"]
 

@@ -118,6 +118,14 @@ def test_the_command_to_paste_has_no_receivers_url(runvitals, ask, home, tmp_pat
     assert not any(b"plain-words" in it.read_bytes() for it in home.rglob("*") if it.is_file())
 
 
+def test_arguments_to_resume_with_are_judged_as_the_words_that_they_are(runvitals, home, tmp_path):
+    options = ["--listen", "off", "--restart", "1", "--resume-with", '"--token" "plain-words"']
+    subprocess.run([runvitals, "run", *options, "true"], cwd=tmp_path, capture_output=True)
+    stored = b"".join(it.read_bytes() for it in home.rglob("*") if it.is_file())
+    assert b"--resume-with" in stored
+    assert b"plain-words" not in stored
+
+
 def test_a_run_outlasts_its_log_and_its_daemon_and_is_not_said_to_run(runvitals, ask, tmp_path):
     (logs := tmp_path / "logs").mkdir()
     (logs / "dead.log").write_bytes(STEPS.encode() + FATAL)
