@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -177,6 +179,7 @@ def test_several_daemons_need_no_choice_and_share_no_id(runvitals, ask, tmp_path
 @pytest.mark.parametrize("commit", ["4faae4e", "5027cec"])
 def test_a_releases_alerts_are_read_from_its_state_which_stays_as_it_is(ask, home, commit):
     script = (Path(__file__).parents[1] / f"daemon/released/{commit}.sql").read_text()
+    script = re.sub(r'("(?:at|started_at)": )[\d.]+', rf"\g<1>{time.time() - 60}", script)
     (folder := home / "runvitals/node7-0123456789ab").mkdir(parents=True)
     with closing(sqlite3.connect(folder / "state.db")) as db:
         db.executescript(script)
@@ -184,7 +187,7 @@ def test_a_releases_alerts_are_read_from_its_state_which_stays_as_it_is(ask, hom
         rows = [json.loads(text) for _, text in db.execute(f"SELECT * FROM outbox_{table}")]
     before = (folder / "state.db").read_bytes()
     ids = {row["incident"]["id"] if "incident" in row else row["id"] for row in rows}
-    alerts = ask("alerts", "--since", "52w", "--json")["incidents"]
+    alerts = ask("alerts", "--json")["incidents"]
     assert {each["id"] for each in alerts} == ids != set()
     assert (folder / "state.db").read_bytes() == before
 
