@@ -190,14 +190,14 @@ def _headline(notice: Notice) -> str:
         return f"{incident_name(primary)} closed, as its trial is over"
     if primary.end_reason:
         return _ENDINGS[primary.end_reason].format(incident_name(primary))
-    state = "predicted" if primary.predicted else primary.severity
-    changed = {
-        ("reminder", state): f"still {state}",
-        ("escalated", "critical"): "now critical",
-        # Only a prediction is less urgent than a warning.
-        ("escalated", "warning"): "warning, as predicted" if notice.previous else state,
-    }
-    return f"{incident_name(primary)} ({changed.get((notice.reason, state), state)})"
+    state: str = "predicted" if primary.predicted else primary.severity
+    if notice.reason == "reminder":
+        state = f"still {state}"
+    elif notice.reason == "escalated" and state == "critical":
+        state = "now critical"
+    elif notice.reason == "escalated" and state == "warning" and notice.previous:
+        state = "warning, as predicted"  # Only a prediction is less urgent than a warning.
+    return f"{incident_name(primary)} ({state})"
 
 
 def _tone(notice: Notice) -> Tone:

@@ -67,14 +67,13 @@ def _level(run: RunReport) -> str:
     alerts, problem = [each for each in run.incidents if each.is_alert], run.input_problem
     if severities := [each.severity for each in alerts if each.active]:
         return "history" if run.dormant else min(severities, key=LEVELS.index)
-    applies = {
-        "failed": run.status == "crashed" or last_failure(run.incidents, run.status),
-        "no signal": problem and problem.reason == "no signal",
-        "no data": problem or not run.records,
-        "no ending": run.status == "ended",
-        "past alerts": alerts or run.unlisted_alerts,
-    }
-    return next(filter(applies.get, applies), "ok")
+    if run.status == "crashed" or last_failure(run.incidents, run.status):
+        return "failed"
+    if problem or not run.records:
+        return "no signal" if problem and problem.reason == "no signal" else "no data"
+    if run.status == "ended":
+        return "no ending"
+    return "past alerts" if alerts or run.unlisted_alerts else "ok"
 
 
 def worst_first(runs: Iterable[RunReport]) -> list[RunHealth]:

@@ -24,13 +24,11 @@ class Neighbours:
         self._position, self._log = position, resolve(path)
         self._folder, self._name = os.path.split(self._log.path)
         listed = self._list()
-        self._status = {
-            name: status
-            for name in listed
-            if not (name.endswith(".gz") and name.removesuffix(".gz") in listed)  # Half written.
-            and (status := os.stat(os.path.join(self._folder, name))).st_mtime_ns
-            >= position.mtime_ns - _SLACK_NS
-        }
+        half_written = {f"{name}.gz" for name in listed}
+        whole = (name for name in listed if name not in half_written)
+        status = {name: os.stat(os.path.join(self._folder, name)) for name in whole}
+        oldest = position.mtime_ns - _SLACK_NS
+        self._status = {name: it for name, it in status.items() if it.st_mtime_ns >= oldest}
         if listed and self._list() != listed:
             raise BlockingIOError
         rotated = sorted((found, name) for name in self._status if (found := rotation(name)))
