@@ -8,7 +8,7 @@ REPLAY = $(BIN)/python $(DATA)/tools/replay_jobs.py $(DATA)/jobs --command $(abs
 # The tests start the command hundreds of times, and use little of torch: compile on first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test replay bench forecaster check-deploy clean
+.PHONY: run test quick replay bench forecaster check-deploy clean
 
 # Watch LOGS, or without them run the demo. ARGS go to the command.
 run: $(VENV)/.run
@@ -21,6 +21,9 @@ test: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	RUNVITALS_TEST_DATA=$(abspath $(DATA)) $(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+
+quick: $(VENV)/.dev
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow" $(ARGS)
 
 # Replay recorded jobs under the daemon, with their processes seen and unseen. It needs root.
 replay: $(VENV)/.dev

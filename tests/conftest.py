@@ -23,6 +23,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A test is slow if it starts the command or another program, or reads the real logs."""
+    for item in items:
+        if {"runvitals", "program", "shared", "jobs"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 def require(present, what):
     """Skip a test that lacks `what`, except in CI, where it must be there."""
     if not present:

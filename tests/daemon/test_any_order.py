@@ -7,6 +7,8 @@ import pytest
 from monitor.core import snapshot
 from tests.support.eventful_job import EventfulJob, disagreements, heard
 
+pytestmark = pytest.mark.slow
+
 RUN, TURNS = "job/train", 40
 
 

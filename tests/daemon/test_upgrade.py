@@ -11,6 +11,8 @@ import pytest
 from tests.support.receivers import PagerDuty
 from tests.support.released_logs import ANSWERED_LOGS, LOGS, kl, losses, rows
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).with_name("released")
 
 

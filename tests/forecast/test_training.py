@@ -13,6 +13,8 @@ torch = pytest.importorskip("torch")
 from monitor.forecast.train.network import Network  # noqa: E402
 from monitor.forecast.train.training import Device, TrainingConfig, find_device, train  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 SMALL = Device(batch=128)
 
 

@@ -12,6 +12,8 @@ from monitor.jobs.news import JobNews
 from monitor.jobs.processes import OpenFiles, ProcessScanner, is_gone, pid_scope, scan, still_open
 from monitor.jobs.writers import RunFiles, RunWriters
 
+pytestmark = pytest.mark.slow
+
 WAIT = f"{sys.executable} -S -c 'import time; time.sleep(60)'"
 
 
