@@ -26,7 +26,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A test is slow if it starts the command or another program, or reads the real logs."""
     for item in items:
-        if {"runvitals", "program", "shared", "jobs"} & set(item.fixturenames):
+        if {"runvitals", "jobs", "program", "any_browser", "shared"} & set(item.fixturenames):
             item.add_marker("slow")
 
 
