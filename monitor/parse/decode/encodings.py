@@ -56,6 +56,7 @@ class Gunzip:
                 piece = self._inflater.decompress(data, _PIECE)
             except zlib.error:
                 self.is_broken = True
+                self._inflater = None  # It is large, and a cutter has one for each plain file.
                 return
             self.in_member = not self._inflater.eof
             data = self._inflater.unconsumed_tail if self.in_member else self._inflater.unused_data
