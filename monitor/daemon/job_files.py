@@ -47,7 +47,9 @@ class JobFiles:
         for path in inodes:
             writer = printers.get(writer_of_events(path))
             if path in found:
-                writer = _first([each.process for each in found[path]])
+                # What starts a job may hold its log too, but not as its own console.
+                own = [it.process for it in found[path] if it.console and not it.process.is_wrapper]
+                writer = _first(own or [each.process for each in found[path]])
                 if writer.pid not in printers and (parent := open_files.parent(writer)):
                     writer = printers.get(parent.pid, writer)
             if writer:

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from monitor.daemon.job_files import JobFiles
 from monitor.jobs import exits
 from monitor.jobs.news import JobNews
 from monitor.jobs.processes import OpenFiles, ProcessScanner, is_gone, pid_scope, scan, still_open
@@ -50,6 +51,19 @@ def test_the_ranks_of_a_job_are_one_launch_and_two_jobs_are_two(shell, tmp_path)
     index = scan()
     first, second, other = (index.launcher(each.process) for each in ranks)
     assert first == second != other
+
+
+def test_a_driver_that_holds_its_jobs_console_open_does_not_split_the_job(shell, tmp_path):
+    job = f"exec {WAIT} 3> metrics.csv"
+    driver = (
+        f"import subprocess; subprocess.run(['bash', '-c', {job!r}], stdout=open('a.log', 'w'))"
+    )
+    shell(f"exec {sys.executable} -c {shlex.quote(driver)}")
+    paths = [tmp_path / "a.log", tmp_path / "metrics.csv"]
+    until(lambda: [len(trainers(path)) for path in paths] == [2, 1])
+    files = JobFiles()
+    files.see(scan(), {str(path): path.stat().st_ino for path in paths})
+    assert len({files._writers[str(path)].id for path in paths}) == 1
 
 
 def test_jobs_of_one_rank_each_are_two_launches(shell, tmp_path):
