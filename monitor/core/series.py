@@ -118,8 +118,9 @@ class Curve:
 
     def outline(self, limit: int | None) -> list[tuple[int, float]]:
         """Steps and values that are spread evenly: the extremes of equal stretches, or all."""
-        curve = self.copy()
+        curve = self
         if limit is not None and self.count > limit:
+            curve = self.copy()
             curve._keep_extremes(self._width_for(limit), self.count, [])
         return list(zip(curve.steps, curve.values, strict=True))
 
