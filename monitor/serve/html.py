@@ -31,7 +31,7 @@ from monitor.serve.sweep import sweep_views
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLES = ("page.css", "chart.css", "print.css")
 #: One script, in this order: they share their top-level names. The pages are complete without it.
-_SCRIPTS = ("patch.js", "steady.js", "times.js", "live.js", "buttons.js", "filter.js", "print.js")
+_SCRIPTS = ("patch", "steady", "times", "live", "buttons", "filter", "links", "print")
 #: They follow in a block, which keeps their names from the others.
 _CHART_SCRIPTS = ("axis", "curve", "plot", "group", "run", "compare", "sweep", "zoom", "start")
 
@@ -148,7 +148,8 @@ def _environment() -> Environment:
         "quoted": partial(quote, safe="", errors="surrogateescape"),
     }
     charts = _joined([f"charts/{name}.js" for name in _CHART_SCRIPTS])
-    style, script = _joined(_STYLES), f"{_joined(_SCRIPTS)}{{\n{charts}}}"
+    scripts = _joined([f"{name}.js" for name in _SCRIPTS])
+    style, script = _joined(_STYLES), f"{scripts}{{\n{charts}}}"
     environment.globals |= {
         "version": __version__,
         "actions": actions,

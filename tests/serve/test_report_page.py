@@ -34,6 +34,22 @@ def test_a_run_leads_back_to_its_row_and_the_filter_stays(any_page, saved):
     assert page.errors() == []
 
 
+def test_a_link_that_was_resolved_before_the_filter_was_typed_keeps_it(any_page, saved):
+    page = any_page
+    page.open(saved(*(report(f"run{n}") for n in range(3))))
+    page.browser.execute_script("""
+        const old = document.querySelector("#row-3 a"), link = old.cloneNode(true);
+        old.replaceWith(link);
+        link.hash;
+        const input = document.getElementById("filter");
+        input.value = "run2";
+        input.dispatchEvent(new Event("input"));
+        link.click();
+    """)
+    page.wait(lambda: page.browser.current_url.endswith("#run-3"))
+    assert page.browser.current_url.endswith("?filter=run2#run-3")
+
+
 def test_the_filter_and_the_way_back_work_in_a_notebook(page, tmp_path):
     runs = [report(f"run{n}") for n in range(3)]
     cell = NotebookReport.of(Report(runs), keep_points=True)._repr_html_()
