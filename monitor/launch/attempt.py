@@ -20,6 +20,10 @@ from monitor.sources.pipe import PipeReader
 
 #: Searches for files are this far apart, or this many times as far as one worked.
 _SEARCH_SECONDS, _DELAY_PER_WORK, _MAX_DELAY = 1.0, 100, 30.0
+#: A search walks for so long. The last takes longer, since no other will find what it misses.
+_WALK_SECONDS, _LAST_WALK_SECONDS = 0.25, 10
+#: A last search that takes so long hangs on its file system.
+_LAST_SEARCH_SECONDS = 20
 #: At the end: for all the output, and for its last lines.
 _LAST_READ_SECONDS = (5, 5)
 _MAX_FILES = 256
@@ -51,7 +55,7 @@ class Attempt:
             return
         run.job.is_gone = True
         self._over.set()
-        self._searcher.join(2)
+        self._searcher.join(_LAST_SEARCH_SECONDS)
         if self.end.has_exited:
             tick(run)
             self._read_to_end()
@@ -83,7 +87,10 @@ class Attempt:
         while not is_last:
             is_last, worked = self.is_over, time.thread_time()
             here = PathPattern(".", self._fleet.loaded.config.exclude)
-            found = self._files.search(lambda: _own_values(run), lambda it: _must_wait(run, it))
+            seconds = _LAST_WALK_SECONDS if is_last else _WALK_SECONDS
+            found = self._files.search(
+                seconds, lambda: _own_values(run), lambda it: _must_wait(run, it)
+            )
             for path, beginning in found.items():
                 if run.phase < Phase.ENDED and not here.excludes(path) and self._make_room():
                     position, header = Beginning() if self._replay else beginning

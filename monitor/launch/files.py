@@ -25,7 +25,7 @@ from monitor.sources.search import LogSearch
 from monitor.sources.trackers import mlflow_database
 from monitor.sources.trackers.sources import sources_in
 
-_WALK_SECONDS, _MAX_CLAIMS = 0.25, 10_000
+_MAX_CLAIMS = 10_000
 #: What counts even if the job is not seen to have it open. Free text does not.
 _METRICS = re.compile(r"tfevents[^/]*$|/trainer_state\.json$|\.(?:csv|tsv|jsonl|ndjson|wandb)$")
 #: Libraries' logs of their own workings, and W&B's copy of the console.
@@ -53,11 +53,14 @@ class ChildFiles:
         self._settled: set[str] = set()  # Given, or refused for good.
 
     def search(
-        self, own_values: Callable[[], LoggedValues], must_wait: Callable[[str], bool]
+        self,
+        seconds: float,
+        own_values: Callable[[], LoggedValues],
+        must_wait: Callable[[str], bool],
     ) -> dict[str, Beginning]:
         """The files that have not been given before, but for those that `must_wait`."""
         # Before the writers are looked for, or a file that is opened in between would have none.
-        walked = list(walk(self._start.paths, self._start.at, _WALK_SECONDS))
+        walked = list(walk(self._start.paths, self._start.at, seconds))
         own_values, opened, found = functools.cache(own_values), self._note_claims(), {}
         for path in sorted(set(self._new_files(walked, opened)) - self._settled):
             with contextlib.suppress(OSError):

@@ -19,9 +19,9 @@ from monitor.launch.output import OutputRelay
 from monitor.launch.tracing import traceable
 from monitor.launch.watcher import Watch, WatcherProcess
 
-#: The longest wait after the job's end: for its output to be judged or its last processes to be
-#: stopped, and for 30 s of sending.
-_FINISH_SECONDS = 65
+#: The longest wait after the job's end: for its files to be found, for its output to be judged or
+#: its last processes to be stopped, and for 30 s of sending.
+_FINISH_SECONDS = 85
 _ENDING = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 

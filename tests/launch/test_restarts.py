@@ -123,6 +123,25 @@ def test_what_is_restarted_from_where_and_what_is_told(jobs):
     assert sorted(still_open) == sorted(run for run in CASES if CASES[run][2])
 
 
+#: The job's output folder takes 3 seconds to list.
+SLOW_DISK = """
+import os, time
+def scandir(path, scandir=os.scandir):
+    time.sleep(3 * str(path).endswith("/out"))
+    return scandir(path)
+os.scandir = scandir
+"""
+
+
+def test_a_restart_waits_for_a_slow_search_for_the_last_checkpoint(jobs, tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    (site / "sitecustomize.py").write_text(SLOW_DISK)
+    jobs.env["PYTHONPATH"] = str(site)
+    job = jobs.start(RESUMES + CASES["trainer"][0], "--restart=1", arguments=["out"])
+    job.communicate(timeout=90)
+    assert starts(jobs, "train")[1] == ["2", str(jobs.folder / "out/checkpoint-20")]
+
+
 def test_a_job_that_hangs_after_its_error_is_dealt_with_once(jobs):
     rules = "{version: 1, detectors: {stall: {min_seconds: 3, factor: 4}}}"
     (jobs.folder / "rules.yaml").write_text(rules)
