@@ -2,7 +2,8 @@
 #
 # `has` and `pattern` are as in messages.yaml, and `~` stands for the log's own `#`. The groups are
 # `name`, `noun`, `params` (with `key`, if they come one on a line), the trial's `value`, `why` it
-# failed, and the name of the `best` trial so far. The first entry that matches has a line.
+# failed, the name of the `best` trial so far, and the `total` of trials. The first entry that
+# matches has a line.
 #   says
 #     study, new study   A library begins to run trials. In a new one, they count from 0.
 #     begins             A trial begins.
@@ -74,7 +75,7 @@ trials:
     says: over
   # A loop of the job's own. A line with a result comes after the steps, and begins nothing.
   - has: [fold, trial, seed]
-    pattern: '<ABOUT_TO>(?P<noun>fold|trial|seed)[ :~]{1,3}\[?(?P<name>#)(?: ?/ ?| of )#[^\w]*+$'
+    pattern: '<ABOUT_TO>(?P<noun>fold|trial|seed)[ :~]{1,3}\[?(?P<name>#)(?: ?/ ?| of )(?P<total>#)[^\w]*+$'
     says: first
   - has: [fold, trial]
     pattern: '<ABOUT_TO>(?P<noun>fold|trial)[ :~_-]{0,3}\[?(?P<name>#)(?:(?: ?/ ?| of )#)?<NO_RESULT>'

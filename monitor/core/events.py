@@ -85,6 +85,7 @@ class TrialLogged(Event):
     params: str = ""
     value: float | None = None  #: Its result, by the study's own measure.
     best: str = ""  #: The name of the best trial so far.
+    has_next: bool = False  #: By its heading's count, another trial is to follow it.
 
 
 @_event

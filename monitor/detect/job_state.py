@@ -56,6 +56,7 @@ class JobState:
         self.own_causes: tuple[KnownCause, ...] = ()  #: Of the user's rules.
         #: The line after which a study is to run another trial, unless it says that it is over.
         self.trial_due: TrialLogged | None = None
+        self._has_folds_left = False  # By the count in the headings of the job's own loop.
         self.clues: list[ClueLogged] = []  #: That have come since the last step, with no error.
         self._stepped = False  # In this launch.
         self.resume()
@@ -77,7 +78,7 @@ class JobState:
             fatal=self.errors.are_fatal,
             alive=bool(self.alive),
             steps_left=self.plan.is_short,
-            trials_left=bool(self.trial_due),
+            trials_left=bool(self.trial_due) or self._has_folds_left,
         )
 
     @property
@@ -124,7 +125,9 @@ class JobState:
             case AttemptStarted(is_restart=True):
                 self.loop.remember(self.errors.summary)
                 self._count_death(bool(self.errors), now)
-            case TrialLogged(says=says) if says not in ("heading", "first", "params", "fails"):
+            case TrialLogged(says="first"):
+                self._has_folds_left = event.has_next
+            case TrialLogged(says=says) if says not in ("heading", "params", "fails"):
                 self.trial_due = event if _promises_trial(event) else None
             case JobAlive():
                 is_new = now and self.progress_at and now - event.age > self.progress_at

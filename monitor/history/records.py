@@ -144,8 +144,7 @@ def _read(path: str, charts: bool) -> RunRecord:
         head = json.loads(file.readline())
         for name, points in json.loads(file.readline()).items() if charts else ():
             head["run"]["signals"][name]["points"] = points
-    # An earlier release did not record the options.
-    head["run"] = read_run({"run_options": [] if head["is_own_job"] else None} | head["run"])
+    head["run"] = read_run(head["run"])
     return RunRecord(**{name: head[name] for name in RunRecord.__slots__})
 
 

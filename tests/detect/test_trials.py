@@ -328,6 +328,27 @@ def test_a_study_that_says_it_is_over_and_lingers_is_a_warning(words):
     assert [(kind, severity) for kind, _, severity in job.told] == [("stall", "warning")]
 
 
+@pytest.mark.parametrize(
+    ("headings", "severity"),
+    [
+        (["Fold 1/3"], "critical"),
+        (["Fold 1/3", "Fold 2/3"], "critical"),
+        (["== Seed 0 of 3 ==", "== Seed 1 of 3 =="], "critical"),
+        (["Fold 1/2", "Fold 2/2"], "warning"),
+        (["Fold 0/2", "Fold 1/2"], "warning"),
+        (["Fold 2/3"], "warning"),  # One task of an array.
+        (["Fold 1", "Fold 2"], "warning"),
+    ],
+)
+def test_a_hang_after_a_fold_pages_if_more_are_to_come(headings, severity):
+    job = Told().write("".join(f"{each}\n{steps()}Training finished\n" for each in headings))
+    assert [(kind, level) for kind, _, level in job.wait(HOUR).told] == [("stall", severity)]
+
+
+def test_a_job_that_exits_well_after_its_first_fold_has_finished():
+    assert Told().write(f"Fold 1/3\n{steps()}").exit(0).wait(HOUR).told == []
+
+
 def test_a_slow_start_of_the_next_trial_is_no_crash():
     job = Told().write(f"{STUDY}{steps(25)}{failed(0)}").wait(120).write(steps())
     assert job.told == [("crash", "0", "warning")]

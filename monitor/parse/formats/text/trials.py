@@ -1,5 +1,7 @@
 """Reads the lines that begin or end a trial."""
 
+import math
+
 from monitor.core.events import TrialLogged, TrialNews
 from monitor.core.snapshot import stateful
 from monitor.parse.formats.base import Sink
@@ -30,6 +32,7 @@ class TrialReader:
         self._sink = sink
         self._heading = ("", b"")
         self._params_until = 0
+        self._lowest = math.inf  # Of the numbers in headings such as `Fold 2/5`.
 
     def read(
         self, says: TrialNews, match: MessageMatch, numbers: Numbers, line: int, text: str
@@ -50,5 +53,12 @@ class TrialReader:
             params="=".join(filter(None, (found.get("key"), found.get("params")))),
             value=to_float(found.get("value", "").encode()),
             best=found.get("best", ""),
+            has_next="total" in found and self._has_next(found["name"], found["total"]),
         )
         self._sink.event(event, line, found.get("why") or text)
+
+    def _has_next(self, name: str, total: str) -> bool:
+        """A loop counts from 0 or 1. A job that begins further on may train that one alone."""
+        number, planned = (to_float(each.encode()) or 0 for each in (name, total))
+        self._lowest = min(self._lowest, number)
+        return self._lowest <= 1 and number - self._lowest + 1 < planned
