@@ -112,7 +112,8 @@ def _relaunched_at(run: RunReport, started: dict[tuple[str | None, ...], float])
         return None
     ways = ((), resume_words(run, run.checkpoint))
     latest = max(started.get((run.folder, *run.command, *added), 0.0) for added in ways)
-    return latest if latest > run.ended_at else None
+    # Times are kept to the second, and a shell's loop starts it again within one.
+    return latest if latest >= run.ended_at and latest != run.started_at else None
 
 
 def _ranked(names: Iterable[str]) -> str:

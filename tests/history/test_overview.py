@@ -70,6 +70,13 @@ def failed(**fields):
     return Overview([one], HOUR).failed[0]
 
 
+def test_a_start_in_the_second_of_the_death_counts_unless_it_is_its_own():
+    how = {"command": ["python", "a.py"], "ended_at": NOW}
+    again = run("b", started_at=NOW, **how)
+    assert Overview([run("a", "crashed", [OOM], **how), again], HOUR).failed[0].relaunched_at == NOW
+    assert failed(started_at=NOW).relaunched_at is None
+
+
 def test_a_command_that_does_not_name_the_checkpoint_says_so():
     assert "Redirect its output" in failed().next_step
     assert "Redirect" not in failed(run_options=[]).next_step
