@@ -68,6 +68,20 @@ def test_an_upgrade_keeps_the_time_that_a_run_has_worked_and_lost(harness, upgra
         assert figures()[-1] == pytest.approx(lost + 500, abs=100)
 
 
+def test_a_log_that_is_deleted_during_an_upgrade_is_missed_if_it_was_in_training(harness, upgrade):
+    harness.start().write("a.log", *HEALTHY[:50])
+    harness.write("done.log", *HEALTHY[:50], b"Training finished\n")
+    harness.write("notes.log", b"nothing to see\n")
+    harness.cycle().cycle(10).save()
+    before = harness.sent()
+    for name in ("a.log", "done.log", "notes.log"):
+        (harness.folder / "logs" / name).unlink()
+    upgrade()
+    for _ in range(4):
+        harness.cycle(400)
+    assert harness.sent()[len(before) :] == [("a", "blind", "firing")]
+
+
 def test_a_crash_that_no_log_shows_goes_on(harness, upgrade):
     harness.start().write("a.log", *HEALTHY[:50])
     harness.cycle().fleet.runs["a"].observe(ErrorLogged(cause="node_failure", fatal=True))

@@ -79,8 +79,14 @@ def test_only_the_end_of_the_job_itself_is_a_crash_also_across_restarts(runvital
     ):
         off.start()
         daemon.start()
+        (tmp_path / "unseen").touch()
         processes = jobs(*JOBS)
         dead = ["again", "killed", "read", "shell-hides", "tee"]
+        watched = {*dead, "unplanned", "trial", "closed-short", "shell-last", "meanwhile"}
+        daemon.wait(
+            lambda: watched <= {name for name, it in daemon.runs().items() if it["command"]}
+        )
+        (tmp_path / "unseen").unlink()
         daemon.wait(lambda: len(crashes(hook)) >= 5 and statuses(daemon)["unplanned"] != "running")
         (tmp_path / "go").touch()
         daemon.wait(lambda: statuses(daemon)["trial"] == "finished")

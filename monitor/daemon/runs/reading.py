@@ -48,6 +48,9 @@ def tick(run: WatchedRun, hung: str = "") -> None:
                 run.logger.trouble(run.trouble, trouble)
             run.trouble = trouble
             run.apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
+        if not trouble and stored.was_training != bool(reader.records and not run.over):
+            stored.was_training ^= True
+            run.mark_changed()
         is_quiet = run.among_logs and now - stored.written_at > _STRAY_SECONDS
         is_stray = is_quiet and not (reader.records or reader.trainer)
         run.apply(lambda pipeline, now: pipeline.tick(now, is_stray), is_tick=True)

@@ -40,6 +40,7 @@ class StoredRun:
     fault: str = ""  #: Why it cannot be read, where its inputs cannot tell.
     reading: str = ""  #: A digest of the settings under which the log was parsed.
     launch: str = ""  #: It tells the run from others of its name, in its incidents' ids too.
+    was_training: bool = False  #: When it could last be read. A deleted log no longer tells that.
     # Owned by `RunInputs`:
     #: By absolute path: the name under which the file was found, and how far it has been read.
     files: dict[str, tuple[str, Position]] = field(default_factory=dict)

@@ -101,7 +101,9 @@ class WatchedRun:
 
     @property
     def may_have_steps(self) -> bool:
-        return not self.has_caught_up or self.pipeline.reader.records > 0
+        return (
+            not self.has_caught_up or self.pipeline.reader.records > 0 or self.stored.was_training
+        )
 
     @property
     def in_training(self) -> bool:

@@ -72,6 +72,7 @@ def _to_version_11(db: sqlite3.Connection) -> None:
     db.execute("CREATE TABLE IF NOT EXISTS clock AS SELECT 0 AS lead, 0.0 AS at")
     for name, text in db.execute("SELECT name, record FROM runs").fetchall():
         run = {k: v for k, v in json.loads(text).items() if k not in ("aliases", "rereading")}
+        run["was_training"] = run.get("working_since") is not None
         run["finish"] = {
             "working_since": run.pop("working_since", None),
             "seen_from_start": run.pop("seen_from_start", False),
@@ -86,5 +87,5 @@ def _to_version_11(db: sqlite3.Connection) -> None:
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], object]] = {
     10: _to_version_10,
     11: _to_version_11,
-    12: lambda db: None,  # An invocation may have the options of `run`.
+    12: lambda db: None,  # A run has `was_training`, and an invocation the options of `run`.
 }
