@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from monitor.core.naming import writer_of_events
-from monitor.jobs.processes import OpenFiles, Process
+from monitor.jobs.processes import OpenFiles, Process, Writer
 from monitor.sources.found_run import FoundRun
 from monitor.sources.joining.heads import Heads
 from monitor.sources.joining.joiner import joined
@@ -40,16 +40,14 @@ class JobFiles:
         }
         printers: dict[int, Process] = {}  # For each that prints to a console log: the first.
         for path, writers in found.items():
-            if printing := [writer.process for writer in writers if writer.console]:
+            if printing := [writer for writer in writers if writer.console]:
                 self.changed |= path not in self._consoles
                 self._consoles.add(path)
-                printers |= {process.pid: _first(printing) for process in printing}
+                printers |= {each.process.pid: _first(printing) for each in printing}
         for path in inodes:
             writer = printers.get(writer_of_events(path))
             if path in found:
-                # What starts a job may hold its log too, but not as its own console.
-                own = [it.process for it in found[path] if it.console and not it.process.is_wrapper]
-                writer = _first(own or [each.process for each in found[path]])
+                writer = _first(found[path])
                 if writer.pid not in printers and (parent := open_files.parent(writer)):
                     writer = printers.get(parent.pid, writer)
             if writer:
@@ -59,5 +57,5 @@ class JobFiles:
                 self._writers[path] = Launch(first[:2], first.started, open_files.uptime)
 
 
-def _first(processes: Collection[Process]) -> Process:
-    return min(processes, key=lambda each: (each.is_wrapper, each.started, each.pid))
+def _first(writers: Collection[Writer]) -> Process:
+    return min(writers, key=Writer.seniority).process

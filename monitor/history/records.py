@@ -20,7 +20,6 @@ from monitor.notify.archive import KEPT_SECONDS
 from monitor.reports.report import VERSION, RunReport, read_run, run_json
 
 _CHART_POINTS = 96
-_TIMES = ("started_at", "ended_at", "run_seconds", "lost_seconds")
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
 
@@ -45,7 +44,7 @@ def history_folders(state_dir: Path | None) -> list[Path]:
 
 def write_record(folder: Path, record: RunRecord) -> None:
     """Raises `OSError`, and then leaves the run's earlier record as it was."""
-    run = _with_known_times(record.run, folder)
+    run = record.run
     signals = {
         name: replace(it, forecast=None, points=(it.curve or Curve()).outline(_CHART_POINTS))
         for name, it in run.signals.items()
@@ -60,19 +59,6 @@ def write_record(folder: Path, record: RunRecord) -> None:
         print(json.dumps(charts), file=file)
     os.utime(new, (record.at, record.at))
     new.replace(new.with_suffix(".json"))
-
-
-def _with_known_times(run: RunReport, folder: Path) -> RunReport:
-    """The log of an ended run that is read again, as after an upgrade, no longer tells them."""
-    old = last_report([folder], run.id) if run.ended_at else None
-    if (
-        old
-        and old.ended_at
-        and old.last_step == run.last_step
-        and (old.run_seconds or 0) > (run.run_seconds or 0)
-    ):
-        return replace(run, **{name: getattr(old, name) for name in _TIMES})
-    return run
 
 
 def last_report(folders: list[Path], run_id: str | None) -> RunReport | None:

@@ -79,6 +79,11 @@ class Writer(NamedTuple):
     link: str  #: What `fd` refers to: the file, or a pipe that leads to it.
     same_mounts: bool  #: Whether a path means to it what it does to us.
 
+    def seniority(self) -> tuple[bool, bool, float, int]:
+        """The least stands for the job. What starts it may hold its log, but not as a console."""
+        process, is_wrapper = self.process, self.process.is_wrapper
+        return is_wrapper, is_wrapper or not self.console, process.started, process.pid
+
 
 class OpenFiles:
     """What one scan saw. It never changes, and asking it does no I/O."""

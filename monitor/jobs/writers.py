@@ -196,17 +196,13 @@ class RunWriters:
                 hold.until = now
         old, self._holders = self._holders, self._find_holders(now)
         if self._holders != old and _kind(self._holders) == "trainer":
-            first = min(self._holders, key=self._seniority)
+            first = min(self._holders, key=lambda it: self._holds[it.pid].writer.seniority())
             self.invocation = self.invocation if first in old else Invocation.of_process(first.pid)
         before = _kind(old)
         if before != (kind := _kind(self._holders)):
             self._look_again(now)
             if kind == "trainer" or not before:  # It is another launch.
                 self._exits = []
-
-    def _seniority(self, process: Process) -> tuple[bool, float]:
-        """What starts a job may hold its log too, but not as its own console."""
-        return not self._holds[process.pid].writer.console, process.started
 
     def _find_holders(self, now: float) -> list[Process]:
         holders = [

@@ -3,7 +3,6 @@
 import os
 import socket
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -155,14 +154,6 @@ def test_a_job_that_two_have_watched_counts_once_and_each_night_of_one_log_count
         write_record(tmp_path, each)
     kept = {each.run.run for each in read_records([tmp_path], 0)}
     assert kept == {"by run", "by another run", "yesterday", "joined"}
-
-
-@pytest.mark.parametrize(("last_step", "lost"), [(28, HOUR), (90, None)])
-def test_a_log_that_is_read_again_keeps_what_it_cost_unless_it_went_on(tmp_path, last_step, lost):
-    first = run("a", "crashed", [OOM], last_step=28, lost_seconds=HOUR)
-    for each in (first, run("a", "crashed", [OOM], last_step=last_step, run_seconds=None)):
-        write_record(tmp_path, replace(record("a", []), run=each))
-    assert [it.run.lost_seconds for it in read_records([tmp_path], 0)] == [lost]
 
 
 def test_a_record_is_private_and_is_kept_for_30_days(tmp_path):
