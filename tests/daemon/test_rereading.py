@@ -9,6 +9,7 @@ from monitor.core import snapshot
 from monitor.core.events import ErrorLogged
 from monitor.history.records import last_report
 from monitor.sources import reread
+from monitor.sources.rotated import Neighbours
 from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
 from tests.support.runs import COLLAPSE, FATAL, HEALTHY, TRACEBACK
@@ -229,3 +230,39 @@ def test_a_rerun_dies_again_though_only_its_old_table_could_be_read_again(harnes
     job.die()
     sent = upgrade().cycle().cycle(61).sent()
     assert [status for *_, status in sent] == ["firing", "resolved", "firing"]
+
+
+def test_a_job_that_is_back_at_once_has_recovered_though_its_table_leads(harness):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=True, buffered=True)
+    job.train(100)
+    harness.cycle(1)
+    job.rerun()
+    harness.cycle(1)
+    job.die()
+    harness.cycle(1)
+    job.train(93)
+    job.train(3)
+    assert [status for *_, status in harness.cycle(1).sent()] == ["firing", "resolved"]
+    job.die()
+    assert [status for *_, status in harness.cycle(1).sent()] == ["firing", "resolved", "firing"]
+
+
+def test_a_log_that_is_emptied_as_its_rollback_is_read_sends_nothing_old(harness, monkeypatch):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=False)
+    job.train(60)
+    job.go_nan()
+    job.train(400)
+    assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
+    job.roll_back(200)
+    listed, reruns = Neighbours.next_copy, [lambda: job.log.write_text("")]
+
+    def next_copy(*arguments):
+        while reruns:
+            reruns.pop()()
+        return listed(*arguments)
+
+    monkeypatch.setattr(Neighbours, "next_copy", next_copy)
+    harness.cycle(1)
+    job.rerun()
+    assert len(harness.cycle(1).cycle(1).sent()) == 2
+    assert (reruns, harness.runs()["job/train"].last_step) == ([], 60)

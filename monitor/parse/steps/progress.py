@@ -51,7 +51,7 @@ class RunProgress:
         #: The same, or a file has begun anew, or the bar went back: a lower step is a restart.
         self.may_have_ended = False
         self._finished_at = -1
-        self._failed_in: str | None = None  # The file of a failure or a stop since the last record,
+        self._failed_in: str | None = None  # The file of a failure or a stop with no record since,
         self._steps_since: set[int] = set()  # and its steps since.
         self.endings = EndingFilter()
         self.study_console = ""  #: The file in which a library began its trials.
@@ -65,7 +65,8 @@ class RunProgress:
         self.records += 1
         self.attempt_records += 1
         self.ended = self.may_have_ended = False
-        self._failed_in = None
+        if self.source == self._failed_in:  # Another file may only flush what came before.
+            self._failed_in = None
 
     def note_step_behind(self, source: str, step: int) -> None:
         """A file that is read after another may show an error among steps that are no news."""
