@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from tests.support.daemon import Watch
-from tests.support.eventful_job import EventfulJob, disagreements, heard
+from tests.support.eventful_job import EventfulJob, disagreements, heard, kind_of
 from tests.support.receivers import Webhook
 
 
@@ -59,7 +59,8 @@ class Jobs:
         for request in self._hook.accepted[self._requests :]:
             self._requests += 1
             for alert in request.json["alerts"]:
-                self._ids[alert["labels"]["run"]].add(alert["fingerprint"])
+                if kind_of(alert) != "loop":
+                    self._ids[alert["labels"]["run"]].add(alert["fingerprint"])
         return len(self._ids[run]) < self.by_run[run].failures.total()
 
     def faults(self, daemon: Watch) -> list[str]:

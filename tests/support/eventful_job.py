@@ -133,10 +133,16 @@ def _rows(first, losses):
     return "".join(f"{step},{loss}\n" for step, loss in enumerate(losses, first))
 
 
+def kind_of(alert):
+    """A job that is rolled back three times is in a loop, which is no failure that it counts."""
+    is_loop = "keeps being restarted" in alert["annotations"]["summary"]
+    return "loop" if is_loop else alert["labels"]["kind"]
+
+
 def heard(hook, run):
     """By id: an alert's kind, and the last word on it."""
     alerts = (alert for alert in hook.alerts() if alert["labels"]["run"] == run)
-    return {alert["fingerprint"]: (alert["labels"]["kind"], alert["status"]) for alert in alerts}
+    return {alert["fingerprint"]: (kind_of(alert), alert["status"]) for alert in alerts}
 
 
 def disagreements(job, told, believed):
@@ -146,7 +152,7 @@ def disagreements(job, told, believed):
         ids[kind].add(id_)
     faults = [
         f"{job.failures[kind]} times {kind}, and {len(ids[kind])} alerts"
-        for kind in (job.failures.keys() | ids.keys()) - {"stall"}
+        for kind in (job.failures.keys() | ids.keys()) - {"stall", "loop"}
         if job.failures[kind] != len(ids[kind])
     ]
     firing = {id_ for id_, (_, status) in told.items() if status == "firing"}
