@@ -130,8 +130,10 @@ class JobState:
             case TrialLogged(says=says) if says not in ("heading", "params", "fails"):
                 self.trial_due = event if _promises_trial(event) else None
             case JobAlive():
-                is_new = now and self.progress_at and now - event.age > self.progress_at
-                if event.how and (is_new or self.is_dead or signs.exited_well):
+                # One that is older than the last sign of the job may only be slow to die.
+                since = self.progress_at or self.errors.since
+                is_new = now and since and now - event.age > since
+                if event.how and (is_new or signs.gone or signs.exited_well):
                     self._relaunch(now)
                 self.alive = event.how
             case JobStarting() if self._is_launch(event, now):

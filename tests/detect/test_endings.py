@@ -205,6 +205,14 @@ def test_a_job_that_is_started_again_and_again_and_never_steps(end, sent):
     assert [(alert.kind, alert.severity) for alert in job.alerts] == sent
 
 
+@pytest.mark.parametrize("steps", [0, 20])
+@pytest.mark.parametrize(("age", "deaths"), [(HOUR, 1), (3, 2)])
+def test_a_process_that_is_seen_late_is_a_new_launch_only_if_it_is_young(steps, age, deaths):
+    timeout = "[rank0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)\n"
+    job = Job(90).train(steps).write(timeout).wait(20).observe(JobAlive(age=age)).write(timeout)
+    assert outcome(job) == ("crashed", CRASH * deaths)
+
+
 @pytest.mark.parametrize(("batches", "story"), [(30, []), (90, [("crash", "recovered")])])
 def test_an_evaluation_after_an_error_delays_the_crash_to_ten_waits(batches, story):
     job = Job(90).observe(ALIVE).train(20).write(ERROR)
