@@ -207,8 +207,6 @@ class Follower:
         history, rerun = 0 if copy or old.length else min(old.history, file.size), False
         if old.length and not (kept or copy):  # What it repeats was sent before.
             repeated, size = old.compare(file)[0], file.size - start
-            if _beginning(file) != (start, data):  # It has changed again since `data` was read.
-                raise BlockingIOError
             went_back = size < old.length and size <= 2 * repeated
             history, rerun = start + repeated, went_back or (old.cut and not old.marks)
         self._trusted = 0

@@ -38,13 +38,19 @@ class FileHandle:
         status = os.fstat(self.fd)
         self.device, self.inode, self.size = status.st_dev, status.st_ino, status.st_size
         self.mtime_ns, self.deleted = status.st_mtime_ns, not status.st_nlink
-        self.stamp = (self.inode, self.size, self.mtime_ns, status.st_ctime_ns)
+        self.stamp = _stamp(status)
         return status
 
     def read(self, offset: int, size: int) -> bytes:
-        """No further than the known size, so that the bytes and `mtime_ns` agree."""
-        size = min(size, self.size - offset)
-        return os.pread(self.fd, size, offset) if size > 0 else b""
+        """No further than the known size, so that the bytes and `mtime_ns` agree.
+
+        Raises `BlockingIOError` if it was cut since, or a copy under way would seem another log.
+        """
+        size, known = min(size, self.size - offset), self.stamp
+        data = os.pread(self.fd, size, offset) if size > 0 else b""
+        if len(data) < size and known != _stamp(self.refresh()):
+            raise BlockingIOError(errno.EAGAIN, "It is being rewritten")
+        return data
 
     def content_start(self) -> int:
         """The end of the hole that truncation leaves under a writer which keeps its offset."""
@@ -90,3 +96,7 @@ class GzipFileHandle(FileHandle):
 
 def read_head(path: str, size: int) -> bytes:
     return FileHandle(path).read(0, size)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

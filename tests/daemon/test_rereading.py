@@ -9,6 +9,7 @@ from monitor.core import snapshot
 from monitor.core.events import ErrorLogged
 from monitor.history.records import last_report
 from monitor.sources import reread
+from monitor.sources.follower import Follower
 from monitor.sources.rotated import Neighbours
 from tests.support.eventful_job import EventfulJob
 from tests.support.job_files import content
@@ -245,6 +246,29 @@ def test_a_job_that_is_back_at_once_has_recovered_though_its_table_leads(harness
     assert [status for *_, status in harness.cycle(1).sent()] == ["firing", "resolved"]
     job.die()
     assert [status for *_, status in harness.cycle(1).sent()] == ["firing", "resolved", "firing"]
+
+
+def test_a_copy_that_begins_just_after_the_log_is_opened_sends_nothing_old(harness, monkeypatch):
+    job = EventfulJob(harness.start().folder / "logs/job", joined=False)
+    job.train(100)
+    job.die()
+    job.train(100)
+    assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
+    job.train(1)
+    whole, opened = job.log.read_text(), Follower._open
+    parts = [whole[:1000]]
+
+    def open_and_copy(follower):
+        live = opened(follower)
+        while parts:
+            job.log.write_text(parts.pop())
+        return live
+
+    monkeypatch.setattr(Follower, "_open", open_and_copy)
+    harness.cycle(1).cycle(1)
+    job.log.write_text(whole)
+    assert (len(harness.cycle(1).cycle(1).sent()), parts) == (2, [])
+    assert harness.runs()["job/train"].records == 201
 
 
 def test_a_log_that_is_emptied_as_its_rollback_is_read_sends_nothing_old(harness, monkeypatch):
