@@ -62,7 +62,12 @@ def _in_processes(
         ):
             # The largest go first, so that no long one is left to run alone at the end.
             order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
-            futures = {index: pool.submit(_read_one, index) for index in order}
+            # A pool that Ctrl-C interrupts as it starts cannot be shut down.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                futures = {index: pool.submit(_read_one, index) for index in order}
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             while progress and wait(futures.values(), _PROGRESS_SECONDS).not_done:
                 progress(sum(done), sum(sizes))
             return [futures[index].result() for index in range(len(sizes))]
