@@ -68,7 +68,6 @@ class Jobs:
         for run, job in self.by_run.items():
             alerts = [each for each in runs[run]["incidents"] if each["severity"] != "info"]
             believed = [each["id"] for each in alerts if not each["end_reason"]]
-            faults += [
-                f"{run}: {it}" for it in disagreements(job, heard(self._hook, run), believed)
-            ]
+            found = disagreements(job, heard(self._hook, run), believed, uncounted=["loop"])
+            faults += [f"{run}: {it}" for it in found]
         return faults

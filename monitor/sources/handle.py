@@ -38,7 +38,7 @@ class FileHandle:
         status = os.fstat(self.fd)
         self.device, self.inode, self.size = status.st_dev, status.st_ino, status.st_size
         self.mtime_ns, self.deleted = status.st_mtime_ns, not status.st_nlink
-        self.stamp = _stamp(status)
+        self.stamp = (self.inode, self.size, self.mtime_ns, status.st_ctime_ns)
         return status
 
     def read(self, offset: int, size: int) -> bytes:
@@ -48,8 +48,10 @@ class FileHandle:
         """
         size, known = min(size, self.size - offset), self.stamp
         data = os.pread(self.fd, size, offset) if size > 0 else b""
-        if len(data) < size and known != _stamp(self.refresh()):
-            raise BlockingIOError(errno.EAGAIN, "It is being rewritten")
+        if len(data) < size:
+            self.refresh()
+            if self.stamp != known:
+                raise BlockingIOError(errno.EAGAIN, "It is being rewritten")
         return data
 
     def content_start(self) -> int:
@@ -96,7 +98,3 @@ class GzipFileHandle(FileHandle):
 
 def read_head(path: str, size: int) -> bytes:
     return FileHandle(path).read(0, size)
-
-
-def _stamp(status: os.stat_result) -> tuple[int, int, int, int]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

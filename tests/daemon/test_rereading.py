@@ -248,6 +248,20 @@ def test_a_job_that_is_back_at_once_has_recovered_though_its_table_leads(harness
     assert [status for *_, status in harness.cycle(1).sent()] == ["firing", "resolved", "firing"]
 
 
+def write_after(monkeypatch, owner, method, log, text):
+    """The log is written over just after the method's next call. Gives what is still to write."""
+    called, texts = getattr(owner, method), [text]
+
+    def call_and_write(*arguments):
+        result = called(*arguments)
+        while texts:
+            log.write_text(texts.pop())
+        return result
+
+    monkeypatch.setattr(owner, method, call_and_write)
+    return texts
+
+
 def test_a_copy_that_begins_just_after_the_log_is_opened_sends_nothing_old(harness, monkeypatch):
     job = EventfulJob(harness.start().folder / "logs/job", joined=False)
     job.train(100)
@@ -255,16 +269,8 @@ def test_a_copy_that_begins_just_after_the_log_is_opened_sends_nothing_old(harne
     job.train(100)
     assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
     job.train(1)
-    whole, opened = job.log.read_text(), Follower._open
-    parts = [whole[:1000]]
-
-    def open_and_copy(follower):
-        live = opened(follower)
-        while parts:
-            job.log.write_text(parts.pop())
-        return live
-
-    monkeypatch.setattr(Follower, "_open", open_and_copy)
+    whole = job.log.read_text()
+    parts = write_after(monkeypatch, Follower, "_open", job.log, whole[:1000])
     harness.cycle(1).cycle(1)
     job.log.write_text(whole)
     assert (len(harness.cycle(1).cycle(1).sent()), parts) == (2, [])
@@ -278,14 +284,7 @@ def test_a_log_that_is_emptied_as_its_rollback_is_read_sends_nothing_old(harness
     job.train(400)
     assert [status for *_, status in harness.cycle().sent()] == ["firing", "resolved"]
     job.roll_back(200)
-    listed, reruns = Neighbours.next_copy, [lambda: job.log.write_text("")]
-
-    def next_copy(*arguments):
-        while reruns:
-            reruns.pop()()
-        return listed(*arguments)
-
-    monkeypatch.setattr(Neighbours, "next_copy", next_copy)
+    reruns = write_after(monkeypatch, Neighbours, "next_copy", job.log, "")
     harness.cycle(1)
     job.rerun()
     assert len(harness.cycle(1).cycle(1).sent()) == 2

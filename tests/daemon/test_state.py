@@ -114,7 +114,8 @@ def test_a_full_disk_stops_no_alert(watch, hook, tmp_path):
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4000, usual[1]))
     append(tmp_path / "a.log", b"".join(HEALTHY[:50]) + FATAL)
     daemon.wait(lambda: hook.accepted and "alerts are still sent" in daemon.output)
-    assert daemon.metric("runvitals_problems", area="state") >= 1  # The history may be another.
+    daemon.wait(lambda: "cannot keep the history" in daemon.output)
+    assert daemon.metric("runvitals_problems", area="state") == 2
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, usual)
     daemon.wait(lambda: "the state is being saved again" in daemon.output)
     daemon.stop()

@@ -134,7 +134,7 @@ def _rows(first, losses):
 
 
 def kind_of(alert):
-    """A job that is rolled back three times is in a loop, which is no failure that it counts."""
+    """A job that is rolled back three times is in a loop, which is none of its own crashes."""
     is_loop = "keeps being restarted" in alert["annotations"]["summary"]
     return "loop" if is_loop else alert["labels"]["kind"]
 
@@ -145,14 +145,14 @@ def heard(hook, run):
     return {alert["fingerprint"]: (kind_of(alert), alert["status"]) for alert in alerts}
 
 
-def disagreements(job, told, believed):
+def disagreements(job, told, believed, uncounted=()):
     """`told` is as `heard` gives it, and `believed` has the ids of the daemon's open alerts."""
     ids = defaultdict(set)
     for id_, (kind, _) in told.items():
         ids[kind].add(id_)
     faults = [
         f"{job.failures[kind]} times {kind}, and {len(ids[kind])} alerts"
-        for kind in (job.failures.keys() | ids.keys()) - {"stall", "loop"}
+        for kind in (job.failures.keys() | ids.keys()) - {"stall", *uncounted}
         if job.failures[kind] != len(ids[kind])
     ]
     firing = {id_ for id_, (_, status) in told.items() if status == "firing"}

@@ -48,8 +48,9 @@ def tick(run: WatchedRun, hung: str = "") -> None:
                 run.logger.trouble(run.trouble, trouble)
             run.trouble = trouble
             run.apply(lambda pipeline, now: pipeline.unreadable(trouble, now))
-        if not trouble and stored.was_training != bool(reader.records and not run.over):
-            stored.was_training ^= True
+        is_training = reader.records > 0 and not run.over
+        if not trouble and stored.was_training != is_training:
+            stored.was_training = is_training
             run.mark_changed()
         is_quiet = run.among_logs and now - stored.written_at > _STRAY_SECONDS
         is_stray = is_quiet and not (reader.records or reader.trainer)
